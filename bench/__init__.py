@@ -1,0 +1,1 @@
+"""Benchmarks of Stoker against its yardsticks."""

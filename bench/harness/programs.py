@@ -1,0 +1,88 @@
+"""How each program is called, and what it needs of the machine."""
+
+import importlib.util
+import json
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from .plan import Job, Program, Setup
+
+_LINK_SECONDS = 0.5  # The link is steady, so longer would only cost time.
+
+
+def training_recipe(images: Path) -> dict[str, Any]:
+    """The ImageNet training recipe, as a pipeline file."""
+    ops = [
+        {"op": "decode_image"},
+        {"op": "random_resized_crop", "size": 224},
+        {"op": "random_flip"},
+        {"op": "normalize", "dtype": "bfloat16"},
+    ]
+    return {
+        "source": {"type": "image_folder", "path": str(images)},
+        "fields": {"image": {"ops": ops}, "label": {}},
+        "batch_size": 256,
+        "shuffle": True,
+        "seed": 42,
+        "last_batch": "discard",
+    }
+
+
+def stoker(recipe: Callable[[Path], dict[str, Any]]) -> Program:
+    def command(setup: Setup, jobs: Sequence[Job]) -> list[str]:
+        (job,) = jobs
+        pipeline = setup.scratch / f"{job.contender.name}.json"
+        pipeline.write_text(json.dumps(recipe(setup.images)))
+        flags = ["--seconds", str(setup.seconds), "--workers", str(job.workers)]
+        flags += [*job.contender.arguments, "--json"]
+        return [str(setup.bin / "stoker"), "bench", str(pipeline), *flags]
+
+    return Program(command)
+
+
+def _libjpeg(setup: Setup, jobs: Sequence[Job]) -> list[str]:
+    (job,) = jobs
+    program = setup.bin / "stoker-yardstick-libjpeg"
+    return [str(program), str(setup.images), str(setup.seconds), str(job.workers)]
+
+
+def _pytorch(setup: Setup, jobs: Sequence[Job]) -> list[str]:
+    script = Path(__file__).parent.parent / "yardsticks" / "pytorch_loader.py"
+    loaders = [f"{job.contender.arguments[0]}:{job.workers}" for job in jobs]
+    return [sys.executable, str(script), str(setup.images), str(setup.seconds), *loaders]
+
+
+def _nvjpeg(setup: Setup, jobs: Sequence[Job]) -> list[str]:
+    program = setup.bin / "stoker-yardstick-nvjpeg"
+    backends = [job.contender.arguments[0] for job in jobs]
+    cores = setup.machine.cores
+    return [str(program), str(setup.images), str(setup.seconds), str(cores), *backends]
+
+
+def _link(setup: Setup, jobs: Sequence[Job]) -> list[str]:
+    return [str(setup.bin / "stoker-yardstick-link"), str(min(setup.seconds, _LINK_SECONDS))]
+
+
+LIBJPEG = Program(_libjpeg)
+PYTORCH = Program(_pytorch, slow_to_start=True)
+NVJPEG = Program(_nvjpeg, slow_to_start=True)
+LINK = Program(_link)
+
+
+def needs_gpu(setup: Setup) -> str | None:
+    # If Stoker could not even say, it should run and fail rather than pass as skipped.
+    return "Stoker finds no GPU" if setup.machine.gpus == [] else None
+
+
+def needs_pytorch(setup: Setup) -> str | None:
+    missing = [name for name in ("torch", "torchvision") if not importlib.util.find_spec(name)]
+    return f"not installed: {', '.join(missing)}" if missing else None
+
+
+def needs_program(name: str, built_with: str) -> Callable[[Setup], str | None]:
+    def obstacle(setup: Setup) -> str | None:
+        return None if (setup.bin / name).exists() else f"{name} is only built with {built_with}"
+
+    return obstacle

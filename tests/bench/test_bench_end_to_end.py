@@ -1,0 +1,72 @@
+"""Runs the real programs, from the folder that STOKER_BIN names."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from PIL import Image
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+@pytest.fixture
+def programs() -> Path:
+    if "STOKER_BIN" not in os.environ:
+        pytest.skip("STOKER_BIN does not name the folder of built programs")
+    return Path(os.environ["STOKER_BIN"]).resolve()
+
+
+@pytest.fixture
+def photos(tmp_path: Path) -> Path:
+    for number, mode in enumerate(["RGB", "RGB", "L", "RGB"]):
+        path = tmp_path / "photos" / f"class{number % 2}" / f"{number}.jpg"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        Image.effect_noise((90 + 7 * number, 64), 40).convert(mode).save(path)
+    return tmp_path / "photos"
+
+
+def run_harness(photos: Path, programs: Path, only: str) -> subprocess.CompletedProcess[str]:
+    command = [sys.executable, "-m", "bench.harness", str(photos), "--bin", str(programs)]
+    command += ["--out", str(photos.parent / "out"), "--scratch", str(photos.parent / "scratch")]
+    command += ["--workers", "1,2", "--seconds", "0.2", "--repeats", "1", "--files", "600"]
+    return subprocess.run([*command, "--only", only], cwd=ROOT, capture_output=True, text=True)
+
+
+def test_one_command_writes_the_table_the_json_and_the_chart(
+    photos: Path, programs: Path, tmp_path: Path
+) -> None:
+    pytest.importorskip("matplotlib")
+    names = {"stoker-gpu", "stoker-cpu", "libjpeg", "link"}
+    finished = run_harness(photos, programs, ",".join(names))
+
+    assert finished.returncode == 0, finished.stderr
+    results = json.loads((tmp_path / "out/results.json").read_text())
+    measured = {(run["contender"], run["workers"]) for run in results["runs"]}
+    assert measured >= {(name, n) for name in ("stoker-cpu", "libjpeg") for n in (1, 2)}
+    assert {name for name, _ in measured} | set(results["skipped"]) == names
+    assert results["dataset"]["files"] == 600
+    assert "Stoker" in results["machine"]["versions"]
+    assert (tmp_path / "out/results.md").read_text() == finished.stdout
+    assert (tmp_path / "out/chart.png").read_bytes().startswith(b"\x89PNG")
+    assert not list((tmp_path / "scratch").iterdir())
+
+
+def test_a_missing_program_fails_the_run(photos: Path, tmp_path: Path) -> None:
+    finished = run_harness(photos, tmp_path / "nothing", "stoker-gpu")
+    assert finished.returncode == 1
+    assert "Failed stoker-gpu" in finished.stdout
+
+
+def test_the_ceiling_counts_and_skips_what_libjpeg_cannot_decode(
+    photos: Path, programs: Path
+) -> None:
+    Image.new("RGB", (40, 30)).save(photos / "class0/drawing.png")
+    Image.new("CMYK", (40, 30)).save(photos / "class0/print.jpg")
+    (photos / "class1/empty.jpg").touch()
+    command = [str(programs / "stoker-yardstick-libjpeg"), str(photos), "0.1", "2"]
+    result = json.loads(subprocess.check_output(command))
+    assert (result["files"], result["skipped_files"]) == (7, 3)
+    assert result["samples_per_second"] > 0
