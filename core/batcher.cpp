@@ -1,0 +1,63 @@
+#include "core/batcher.hpp"
+
+#include <algorithm>
+
+namespace stoker {
+namespace {
+
+__extension__ using Wide = __int128;
+
+}  // namespace
+
+Batcher::Batcher(const Settings& settings)
+    : settings_(settings), stride_(settings.batch_size * settings.world) {}
+
+Cursor Batcher::start(std::int64_t epoch, Cursor known) const {
+  if (settings_.last_batch != LastBatch::rollover) return {epoch, 0, 0};
+  if (epoch == known.epoch && known.step == 0) return known;
+  if (epoch <= known.epoch) known = {};
+  const Wide between = (Wide{epoch - known.epoch} * settings_.positions) - known.position;
+  return {epoch, 0, -static_cast<std::int64_t>(between % stride_)};
+}
+
+std::int64_t Batcher::steps_left(Cursor cursor) const {
+  const std::int64_t left = settings_.positions - cursor.position;
+  const bool whole_steps_only =
+      settings_.last_batch == LastBatch::discard || settings_.last_batch == LastBatch::rollover;
+  return (whole_steps_only ? left : left + stride_ - 1) / stride_;
+}
+
+std::optional<Cursor> Batcher::settle(Cursor cursor) const {
+  if (steps_left(cursor) > 0) return cursor;
+  std::int64_t epochs = 1;
+  if (settings_.last_batch == LastBatch::rollover) {
+    epochs = (stride_ + cursor.position - 1) / settings_.positions;
+  }
+  const Cursor next = start(cursor.epoch + epochs, cursor);
+  if (steps_left(next) == 0) return std::nullopt;
+  return next;
+}
+
+Step Batcher::step(Cursor cursor) const {
+  const std::int64_t covered = std::min(stride_, settings_.positions - cursor.position);
+  const std::int64_t share = covered / settings_.world;
+  const std::int64_t extra = covered % settings_.world;
+  const std::int64_t rank = settings_.rank;
+  const std::int64_t first = cursor.position + (rank * share) + std::min(rank, extra);
+  const std::int64_t rows = share + (rank < extra ? 1 : 0);
+
+  Step step;
+  step.at = cursor;
+  step.places.reserve(static_cast<std::size_t>(rows));
+  for (std::int64_t position = first; position < first + rows; ++position) {
+    const std::int64_t back = position < 0 ? ((-position - 1) / settings_.positions) + 1 : 0;
+    step.places.push_back({cursor.epoch - back, position + (back * settings_.positions)});
+  }
+  const std::int64_t least = settings_.last_batch == LastBatch::pad ? settings_.batch_size : 1;
+  step.padding = std::max<std::int64_t>(0, least - rows);
+  step.next = {cursor.epoch, cursor.step + 1, cursor.position + covered};
+  if (steps_left(step.next) == 0) step.next = start(cursor.epoch + 1, step.next);
+  return step;
+}
+
+}  // namespace stoker

@@ -1,0 +1,131 @@
+#include "stoker/pipeline.hpp"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "core/pipeline_json.hpp"
+#include "core/text.hpp"
+#include "core/text_file.hpp"
+#include "stoker/errors.hpp"
+
+namespace stoker {
+namespace {
+
+constexpr std::int64_t kMaxBatchSize = std::int64_t{1} << 24;
+constexpr std::size_t kMaxFields = 256;
+
+void require_range(std::string_view key, std::int64_t value, std::int64_t greatest) {
+  if (value < 1 || value > greatest) {
+    refuse_value(key, fmt::format("a number from 1 to {}", greatest), value);
+  }
+}
+
+void validate(const PipelineSpec& spec) {
+  require_range("batch_size", spec.batch_size, kMaxBatchSize);
+  if (!(spec.max_error_rate >= 0 && spec.max_error_rate <= 1)) {
+    refuse_value("max_error_rate", "a fraction from 0 to 1", spec.max_error_rate);
+  }
+  require_range("limits.image_pixels", spec.limits.image_pixels, std::int64_t{1} << 36);
+  require_range("limits.jpeg_scans", spec.limits.jpeg_scans, 1'000'000);
+  require_range("limits.sample_bytes", spec.limits.sample_bytes, std::int64_t{1} << 36);
+  if (spec.fields.size() > kMaxFields) {
+    refuse("fields", fmt::format("there are more than the limit of {}", kMaxFields));
+  }
+  for (const FieldSpec& field : spec.fields) {
+    // Names become file names, JSON keys and log text.
+    if (field.name.empty() || printable(field.name) != field.name ||
+        field.name.find('/') != std::string::npos) {
+      refuse_value("fields", "a name of printable characters without \"/\"", field.name);
+    }
+    if (std::ranges::count(spec.fields, field.name, &FieldSpec::name) > 1) {
+      refuse("fields", fmt::format("there are two fields named \"{}\"", field.name));
+    }
+  }
+}
+
+/// What a pipeline file would hold, so that C++ values pass the same checks as a file's.
+Json tagged(const char* tag, const std::string& name, const std::vector<std::uint8_t>& arguments) {
+  Json json = Json::from_cbor(arguments);
+  json[tag] = name;
+  return json;
+}
+
+PipelineSpec with_source(const Json& source) {
+  PipelineSpec spec;
+  spec.source = read_source(source, ".");
+  return spec;
+}
+
+}  // namespace
+
+const PipelineSpec& spec_of(const Pipeline& pipeline) { return *pipeline.spec_; }
+
+Pipeline::Pipeline(Spec spec) : spec_(std::make_shared<const Spec>(std::move(spec))) {
+  validate(*spec_);
+}
+
+Pipeline::Pipeline(const Description& source)
+    : Pipeline(with_source(tagged("type", source.name_, source.arguments_))) {}
+
+Pipeline Pipeline::from_json(std::string_view text, const std::filesystem::path& folder) {
+  return Pipeline(read_pipeline(parse_json(text), folder.empty() ? "." : folder));
+}
+
+Pipeline Pipeline::from_file(const std::filesystem::path& file) {
+  try {
+    return from_json(read_document(file), file.parent_path());
+  } catch (const PipelineError& error) {
+    refuse(file.string(), error.what());
+  }
+}
+
+std::string Pipeline::to_json() const { return dump_json(write_pipeline(*spec_), 2); }
+
+bool Pipeline::operator==(const Pipeline& other) const {
+  return write_pipeline(*spec_) == write_pipeline(*other.spec_);
+}
+
+Pipeline Pipeline::field(const Field& field) const {
+  Json json = {{"ops", Json::array()}};
+  if (!field.from.empty()) json["from"] = field.from;
+  for (const Description& op : field.ops) {
+    json["ops"].push_back(tagged("op", op.name_, op.arguments_));
+  }
+  Spec spec = *spec_;
+  spec.fields.push_back(read_field(field.name, json));
+  return Pipeline(std::move(spec));
+}
+
+Pipeline Pipeline::shuffle(bool shuffle) const {
+  Spec spec = *spec_;
+  spec.shuffle = shuffle;
+  return Pipeline(std::move(spec));
+}
+
+Pipeline Pipeline::seed(std::uint64_t seed) const {
+  Spec spec = *spec_;
+  spec.seed = seed;
+  return Pipeline(std::move(spec));
+}
+
+Pipeline Pipeline::batch(std::int64_t size, LastBatch last) const {
+  Spec spec = *spec_;
+  spec.batch_size = size;
+  spec.last_batch = last;
+  return Pipeline(std::move(spec));
+}
+
+Pipeline Pipeline::on_error(OnError policy, double max_error_rate) const {
+  Spec spec = *spec_;
+  spec.on_error = policy;
+  spec.max_error_rate = max_error_rate;
+  return Pipeline(std::move(spec));
+}
+
+Pipeline Pipeline::limits(const Limits& limits) const {
+  Spec spec = *spec_;
+  spec.limits = limits;
+  return Pipeline(std::move(spec));
+}
+
+}  // namespace stoker

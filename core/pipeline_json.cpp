@@ -1,0 +1,126 @@
+#include "core/pipeline_json.hpp"
+
+#include <array>
+#include <nlohmann/json.hpp>
+#include <utility>
+
+#include "core/text.hpp"
+
+namespace stoker {
+namespace {
+
+constexpr int kVersion = 1;
+
+/// One default value of each alternative.
+template <class... Alternatives>
+auto catalog(std::type_identity<std::variant<Alternatives...>> /*tag*/) {
+  return std::array{std::variant<Alternatives...>(Alternatives{})...};
+}
+
+template <class Variant>
+std::string_view name_in(const Variant& value) {
+  return std::visit([](const auto& described) { return described.name; }, value);
+}
+
+template <class Variant>
+Arguments arguments_in(Variant& value) {
+  return std::visit([](auto& described) { return arguments_of(described); }, value);
+}
+
+/// Reads `{tag: name, arguments...}`.
+template <class Variant>
+Variant read_tagged(const Json& json, const std::string& tag, const std::string& where,
+                    const std::filesystem::path& folder) {
+  if (!json.is_object()) refuse_value(where, fmt::format(R"({{"{}": ...}})", tag), json);
+  if (!json.contains(tag)) refuse(where, fmt::format("the key \"{}\" is missing", tag));
+  const Json& name = json.at(tag);
+  if (!name.is_string()) refuse_value(member_path(where, tag), "a string", name);
+  const auto& text = name.template get_ref<const std::string&>();
+
+  std::vector<std::string_view> known;
+  for (Variant& value : catalog(std::type_identity<Variant>())) {
+    known.push_back(name_in(value));
+    if (known.back() != text) continue;
+    read_arguments(json, arguments_in(value), where, std::array<std::string_view, 1>{tag}, folder);
+    return value;
+  }
+  refuse(where, fmt::format("unknown {} {}; {}", tag, quote(name), suggestion(text, known)));
+}
+
+template <class Variant>
+Json write_tagged(Variant& value, const std::string& tag) {
+  Json json = {{tag, name_in(value)}};
+  write_arguments(arguments_in(value), json);
+  return json;
+}
+
+const Json& required_member(const Json& json, const std::string& key) {
+  if (!json.contains(key)) refuse("", fmt::format("the key \"{}\" is missing", key));
+  return json.at(key);
+}
+
+}  // namespace
+
+SourceSpec read_source(const Json& json, const std::filesystem::path& folder) {
+  return read_tagged<SourceSpec>(json, "type", "source", std::filesystem::absolute(folder));
+}
+
+FieldSpec read_field(const std::string& name, const Json& json) {
+  const std::string where = member_path("fields", name);
+  FieldSpec field{name, name, {}};
+  Arguments arguments;
+  arguments("from", field.from);
+  read_arguments(json, arguments, where, std::array<std::string_view, 1>{"ops"});
+  if (!json.contains("ops")) return field;
+  const Json& ops = json.at("ops");
+  if (!ops.is_array()) refuse_value(where + ".ops", "a list", ops);
+  for (const Json& op : ops) {
+    const std::string place = fmt::format("{}.ops[{}]", where, field.ops.size());
+    field.ops.push_back(read_tagged<OpSpec>(op, "op", place, {}));
+  }
+  return field;
+}
+
+PipelineSpec read_pipeline(const Json& json, const std::filesystem::path& folder) {
+  if (json.is_object() && json.contains("version") && json.at("version") != kVersion) {
+    refuse("version", fmt::format("this Stoker reads version {}, and the file has {}", kVersion,
+                                  quote(json.at("version"))));
+  }
+  PipelineSpec spec;
+  constexpr auto others = std::to_array<std::string_view>({"version", "source", "fields", "limits"});
+  read_arguments(json, arguments_of(spec), "", others);
+  spec.source = read_source(required_member(json, "source"), folder);
+  const Json& fields = required_member(json, "fields");
+  if (!fields.is_object()) refuse_value("fields", "an object with a key for each field", fields);
+  for (auto field = fields.begin(); field != fields.end(); ++field) {
+    spec.fields.push_back(read_field(field.key(), field.value()));
+  }
+  if (json.contains("limits")) {
+    read_arguments(json.at("limits"), arguments_of(spec.limits), "limits");
+  }
+  return spec;
+}
+
+Json write_pipeline(PipelineSpec spec) {
+  Json json = {{"version", kVersion},
+               {"source", write_tagged(spec.source, "type")},
+               {"fields", Json::object()}};
+  for (FieldSpec& field : spec.fields) {
+    Json ops = Json::array();
+    for (OpSpec& op : field.ops) ops.push_back(write_tagged(op, "op"));
+    json["fields"][field.name] = {{"from", field.from}, {"ops", std::move(ops)}};
+  }
+  write_arguments(arguments_of(spec), json);
+  write_arguments(arguments_of(spec.limits), json["limits"]);
+  return json;
+}
+
+std::vector<std::uint8_t> pack(const PipelineSpec& spec) {
+  return Json::to_cbor(write_pipeline(spec));
+}
+
+PipelineSpec unpack_pipeline(Bytes bytes) {
+  return read_pipeline(Json::from_cbor(bytes.begin(), bytes.end()), "/");
+}
+
+}  // namespace stoker

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "core/buffer.hpp"
+#include "stoker/ops.hpp"
+#include "stoker/pipeline.hpp"
+#include "stoker/sources.hpp"
+
+namespace stoker {
+
+// The built-in sources and ops. Naming one here puts it in pipeline files; the compiler then asks
+// for its `open_source` in datasets/ or its `add_op` in ops/.
+using SourceSpec = std::variant<ImageFolder>;
+using OpSpec = std::variant<DecodeImage, Resize, CenterCrop, RandomCrop, RandomResizedCrop,
+                            RandomFlip, Normalize>;
+
+struct FieldSpec {
+  std::string name;
+  std::string from;
+  std::vector<OpSpec> ops;
+};
+
+struct Pipeline::Spec {
+  SourceSpec source;
+  std::vector<FieldSpec> fields;
+  std::int64_t batch_size = 1;
+  bool shuffle = false;
+  std::uint64_t seed = 0;
+  LastBatch last_batch = LastBatch::keep;
+  OnError on_error = OnError::raise;
+  double max_error_rate = 0.01;
+  Limits limits;
+
+  /// The plain values.
+  void describe(Arguments& argument) {
+    argument("batch_size", batch_size);
+    argument("shuffle", shuffle);
+    argument("seed", seed);
+    argument("last_batch", last_batch);
+    argument("on_error", on_error);
+    argument("max_error_rate", max_error_rate);
+  }
+};
+
+using PipelineSpec = Pipeline::Spec;
+
+const PipelineSpec& spec_of(const Pipeline& pipeline);
+
+/// A pipeline as it crosses to another process. Unlike JSON, this carries any bytes in a path.
+std::vector<std::uint8_t> pack(const PipelineSpec& spec);
+PipelineSpec unpack_pipeline(Bytes bytes);
+
+}  // namespace stoker

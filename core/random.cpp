@@ -1,0 +1,92 @@
+#include "core/random.hpp"
+
+#include <bit>
+#include <cmath>
+#include <numbers>
+
+namespace stoker {
+namespace {
+
+constexpr std::uint32_t low_word(std::uint64_t value) { return static_cast<std::uint32_t>(value); }
+constexpr std::uint32_t high_word(std::uint64_t value) { return low_word(value >> 32U); }
+
+// libm's log and exp differ between builds in the last place; these series do not. frexp, ldexp
+// and floor are exact.
+
+double portable_log(double x) {
+  int exponent = 0;
+  const double fraction = std::frexp(x, &exponent);
+  const double z = (fraction - 1) / (fraction + 1);
+  double sum = 0;
+  for (int k = 35; k >= 1; k -= 2) sum = (sum * z * z) + (1.0 / k);
+  return (2 * z * sum) + (exponent * std::numbers::ln2);
+}
+
+double portable_exp(double x) {
+  const double twos = std::floor((x / std::numbers::ln2) + 0.5);
+  const double rest = x - (twos * std::numbers::ln2);
+  double sum = 1;
+  for (int k = 14; k >= 1; --k) sum = 1 + (sum * rest / k);
+  return std::ldexp(sum, static_cast<int>(twos));
+}
+
+}  // namespace
+
+Hash& Hash::add(std::string_view text) {
+  add(text.size());
+  for (std::size_t at = 0; at < text.size(); at += 8) {
+    std::uint64_t word = 0;
+    for (const char c : text.substr(at, 8)) word = word << 8U | static_cast<unsigned char>(c);
+    add(word);
+  }
+  return *this;
+}
+
+std::array<std::uint32_t, 4> philox(std::array<std::uint32_t, 4> counter, std::uint64_t key) {
+  std::uint32_t key0 = low_word(key);
+  std::uint32_t key1 = high_word(key);
+  for (int round = 0; round < 10; ++round) {
+    const std::uint64_t first = std::uint64_t{0xd2511f53} * counter[0];
+    const std::uint64_t second = std::uint64_t{0xcd9e8d57} * counter[2];
+    counter = {high_word(second) ^ counter[1] ^ key0, low_word(second),
+               high_word(first) ^ counter[3] ^ key1, low_word(first)};
+    key0 += 0x9e3779b9;
+    key1 += 0xbb67ae85;
+  }
+  return counter;
+}
+
+Random::Random(std::uint64_t key, std::int64_t epoch, std::int64_t position)
+    : key_(key),
+      counter_{0, static_cast<std::uint32_t>(epoch), low_word(static_cast<std::uint64_t>(position)),
+               high_word(static_cast<std::uint64_t>(position))} {}
+
+std::uint64_t Random::bits() {
+  const auto block = philox(counter_, key_);
+  ++counter_[0];
+  return std::uint64_t{block[1]} << 32U | block[0];
+}
+
+double Random::uniform() { return static_cast<double>(bits() >> 11U) * 0x1p-53; }
+
+double Random::log_uniform(double low, double high) {
+  return low * portable_exp(uniform() * (portable_log(high) - portable_log(low)));
+}
+
+std::int64_t Random::below(std::int64_t count) {
+  const auto range = static_cast<std::uint64_t>(count);
+  const std::uint64_t mask = std::bit_ceil(range) - 1;
+  for (;;) {
+    const std::uint64_t value = bits() & mask;
+    if (value < range) return static_cast<std::int64_t>(value);
+  }
+}
+
+std::int64_t round_half_even(double value) {
+  const double floor = std::floor(value);
+  const auto whole = static_cast<std::int64_t>(floor);
+  const double rest = value - floor;
+  return whole + (rest > 0.5 || (rest == 0.5 && whole % 2 != 0) ? 1 : 0);
+}
+
+}  // namespace stoker

@@ -1,0 +1,63 @@
+#include "stoker/state.hpp"
+
+#include <array>
+#include <nlohmann/json.hpp>
+
+#include "core/json.hpp"
+#include "core/text.hpp"
+#include "core/text_file.hpp"
+#include "stoker/errors.hpp"
+
+namespace stoker {
+namespace {
+
+constexpr int kVersion = 1;
+
+Arguments members(State& state) {
+  Arguments member;
+  member.required("epoch", state.epoch);
+  member.required("step", state.step);
+  member.required("position", state.position);
+  member.required("seed", state.seed);
+  member.required("shuffle", state.shuffle);
+  member.required("samples", state.samples);
+  member.required("fingerprint", state.fingerprint);
+  return member;
+}
+
+}  // namespace
+
+std::string State::to_json() const {
+  State copy = *this;
+  Json json = {{"version", kVersion}};
+  write_arguments(members(copy), json);
+  return dump_json(json, -1);
+}
+
+void State::save(const std::filesystem::path& file) const {
+  write_atomically(file, to_json() + "\n");
+}
+
+State State::from_json(std::string_view text) {
+  const Json json = parse_json(text);
+  if (!json.is_object() || !json.contains("version") || !json.contains("epoch")) {
+    throw PipelineError(R"(not a loader state, which is an object with "version" and "epoch")");
+  }
+  if (json.at("version") != kVersion) {
+    refuse("version", fmt::format("this Stoker reads states of version {}, and this one has {}",
+                                  kVersion, quote(json.at("version"))));
+  }
+  State state;
+  read_arguments(json, members(state), "", std::array<std::string_view, 1>{"version"});
+  return state;
+}
+
+State State::from_file(const std::filesystem::path& file) {
+  try {
+    return from_json(read_document(file));
+  } catch (const PipelineError& error) {
+    refuse(file.string(), error.what());
+  }
+}
+
+}  // namespace stoker

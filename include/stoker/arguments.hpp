@@ -1,0 +1,111 @@
+#pragma once
+
+#include <array>
+#include <concepts>
+#include <cstdint>
+#include <filesystem>
+#include <initializer_list>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <type_traits>
+#include <variant>
+#include <vector>
+
+#include "stoker/export.hpp"
+
+namespace stoker {
+
+/// An argument that is one number or several, as in torchvision: `224` or `{224, 320}`.
+template <class T>
+struct OneOrMore {
+  OneOrMore() = default;
+  OneOrMore(T value) : values{value} {}
+  OneOrMore(std::initializer_list<T> list) : values(list) {}
+  OneOrMore(std::vector<T> list) : values(std::move(list)) {}
+
+  std::vector<T> values;
+};
+
+/// Collects the arguments of a source or an op from its `describe`:
+///
+///     void describe(st::Arguments& argument) {
+///       argument.required("size", size);
+///       argument("p", p);
+///     }
+///
+/// That one function drives reading and writing pipeline files, and the suggestions in errors.
+class Arguments {
+ public:
+  /// An enumeration, which files spell by name.
+  struct Choice {
+    std::uint8_t* value;
+    std::span<const std::string_view> names;
+  };
+
+  using Target = std::variant<bool*, int*, std::int64_t*, std::uint64_t*, double*, std::string*,
+                              std::filesystem::path*, std::optional<int>*, std::array<double, 2>*,
+                              OneOrMore<int>*, OneOrMore<double>*, std::vector<std::string>*,
+                              Choice>;
+
+  struct Entry {
+    std::string_view key;
+    Target target;
+    bool required;
+  };
+
+  /// An argument that a file may leave out. It then keeps the value that it has now.
+  template <class T>
+  void operator()(std::string_view key, T& value) {
+    entries_.push_back({key, target(value), false});
+  }
+
+  template <class T>
+  void required(std::string_view key, T& value) {
+    entries_.push_back({key, target(value), true});
+  }
+
+  [[nodiscard]] const std::vector<Entry>& entries() const { return entries_; }
+
+ private:
+  template <class T>
+  static Target target(T& value) {
+    if constexpr (std::is_enum_v<T>) {
+      static_assert(sizeof(T) == 1, "give the enumeration the underlying type std::uint8_t");
+      return Choice{reinterpret_cast<std::uint8_t*>(&value), names_of(value)};
+    } else {
+      return &value;
+    }
+  }
+
+  std::vector<Entry> entries_;
+};
+
+/// What a source or an op provides, to be named in a pipeline.
+template <class T>
+concept Described = std::copy_constructible<T> && requires(T value, Arguments& arguments) {
+  { T::name } -> std::convertible_to<std::string_view>;
+  value.describe(arguments);
+};
+
+/// Any source or op, reduced to its name and the values of its arguments.
+class STOKER_API Description {
+ public:
+  template <Described T>
+  Description(T value) : name_(T::name) {
+    Arguments arguments;
+    value.describe(arguments);
+    capture(arguments);
+  }
+
+ private:
+  friend class Pipeline;
+
+  void capture(const Arguments& arguments);
+
+  std::string name_;
+  std::vector<std::uint8_t> arguments_;
+};
+
+}  // namespace stoker

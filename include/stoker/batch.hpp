@@ -1,0 +1,81 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "stoker/export.hpp"
+#include "stoker/state.hpp"
+#include "stoker/tensor.hpp"
+
+namespace stoker {
+
+/// A sample that `on_error` replaced or masked.
+struct BadSample {
+  std::int64_t row = 0;    ///< The row that it was meant for.
+  std::int64_t index = 0;  ///< Its place in the whole source.
+  std::string message{};   ///< Its file, and what is wrong with it.
+};
+
+/// A lease on the tensors of one step. Dropping it lets the loader use their memory again.
+///
+/// On a GPU, the tensors are ready for work queued on the stream given to `Loader::epoch`, and
+/// their memory is not reused until the work queued there before the drop has finished. That
+/// stream must outlive the batch. A batch may outlive its loader, and be dropped on any thread.
+///
+/// A padding row has index -1, zeros in its tensors, and -100 in signed integer scalars.
+class STOKER_API Batch {
+ public:
+  /// An empty batch, like one that was moved from. Its other members throw `Error`.
+  Batch();
+  Batch(Batch&& other) noexcept;
+  Batch& operator=(Batch&& other) noexcept;
+  ~Batch();
+
+  /// False if empty.
+  explicit operator bool() const { return lease_ != nullptr; }
+
+  /// Throws `Error`, listing the fields, if there is no tensor of that name.
+  const Tensor& operator[](std::string_view field) const;
+
+  /// Each row of a field that has no decoder, on the host.
+  [[nodiscard]] const std::vector<std::string>& bytes(std::string_view field) const;
+
+  /// The names of all fields, in the pipeline's order.
+  [[nodiscard]] std::vector<std::string> fields() const;
+
+  /// Whether `operator[]` has this field. Any other field is in `bytes`.
+  [[nodiscard]] bool has_tensor(std::string_view field) const;
+
+  /// Copies a tensor to the host, in the row-major order of its shape. Waits for the stream.
+  [[nodiscard]] std::vector<std::byte> to_host(std::string_view field) const;
+
+  /// The rows, with and without padding rows.
+  [[nodiscard]] std::int64_t size() const;
+  [[nodiscard]] std::int64_t valid() const;
+
+  /// Each row's place in the whole source.
+  [[nodiscard]] const std::vector<std::int64_t>& index() const;
+
+  [[nodiscard]] const std::vector<BadSample>& errors() const;
+
+  [[nodiscard]] std::int64_t epoch() const;
+  [[nodiscard]] std::int64_t step() const;
+
+  /// The place after this batch. After an epoch's last batch, it is the start of the next epoch.
+  [[nodiscard]] State state() const;
+
+  /// The library's own view of a batch.
+  class Lease;
+  explicit Batch(std::unique_ptr<Lease> lease);
+
+ private:
+  [[nodiscard]] const Lease& lease() const;
+
+  std::unique_ptr<Lease> lease_;
+};
+
+}  // namespace stoker

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "stoker/export.hpp"
+#include "stoker/options.hpp"
+#include "stoker/pipeline.hpp"
+
+namespace stoker {
+
+/// Something wrong with one sample.
+struct Finding {
+  std::int64_t index = 0;
+
+  /// Bad samples cannot be loaded. The others are damaged: they load, with some wrong pixels.
+  bool bad = false;
+
+  /// The sample's file, and what is wrong with it.
+  std::string message{};
+};
+
+struct CheckProgress {
+  std::int64_t checked = 0;
+  std::int64_t samples = 0;
+
+  /// What was found since the last call, in the source's order.
+  std::vector<Finding> findings{};
+};
+
+/// Decodes every sample of a pipeline whole, on the CPU, whatever its shard and crops.
+/// Calls `report` on this thread as it goes.
+STOKER_API void check(const Pipeline& pipeline, const Options& options,
+                      const std::function<void(const CheckProgress&)>& report);
+
+}  // namespace stoker

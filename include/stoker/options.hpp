@@ -1,0 +1,64 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <filesystem>
+#include <functional>
+#include <optional>
+
+#include "stoker/device.hpp"
+#include "stoker/export.hpp"
+
+namespace stoker {
+
+/// This process's part of a distributed job. Ranks get disjoint samples and equally many steps.
+struct STOKER_API Shard {
+  int rank = 0;
+  int world = 1;
+
+  /// The rank among those on this machine, which picks the GPU. -1 if unknown.
+  int local_rank = -1;
+
+  /// The ranks on this machine, which share its cores.
+  int local_world = 1;
+
+  /// What torchrun, Open MPI or Slurm's srun set, tried in that order; the whole job under none.
+  /// Throws `PipelineError` if their variables are malformed.
+  static Shard from_environment();
+
+  friend bool operator==(const Shard&, const Shard&) = default;
+};
+
+/// How to load. No option but `shard` changes a byte of any batch.
+struct Options {
+  /// Worker processes. By default, one for each core that this rank may use.
+  /// 0 decodes on a thread of this process, for debugging.
+  std::optional<int> workers{};
+
+  Device device{};
+  Shard shard{};
+
+  /// Batches loaded ahead of the one in use. The loader has memory for `prefetch + 1` batches,
+  /// which is also the most that you can hold at once. By default 4, or more where batches are too
+  /// small to keep every worker busy.
+  std::optional<int> prefetch{};
+
+  /// Bytes of shared memory for all the workers' rings. By default 16 MiB a worker.
+  std::optional<std::size_t> memory{};
+
+  /// The most GPU memory to take, in bytes. By default what the batches need, plus 192 MiB of
+  /// scratch. If their size depends on the data, what is left of 1 GiB is set aside for them.
+  std::optional<std::size_t> gpu_memory{};
+
+  /// A worker that spends longer than this on one sample is replaced.
+  std::chrono::duration<double> timeout = std::chrono::seconds(120);
+
+  /// By default `$STOKER_WORKER`, or else the `stoker-worker` that came with the library.
+  std::filesystem::path worker_program{};
+
+  /// Polled by the calling thread as it waits for the loader, at least every 50 ms. If it returns
+  /// true, the wait ends with `Interrupted`. This is how a program answers Ctrl-C.
+  std::function<bool()> interrupt{};
+};
+
+}  // namespace stoker

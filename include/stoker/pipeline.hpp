@@ -1,0 +1,125 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "stoker/arguments.hpp"
+#include "stoker/export.hpp"
+
+namespace stoker {
+
+/// What becomes of the samples that do not fill a last step on every rank.
+enum class LastBatch : std::uint8_t {
+  keep,      ///< A short batch, split evenly. A rank left with nothing gets one padding row.
+  discard,   ///< They are dropped.
+  rollover,  ///< They open the next epoch.
+  pad,       ///< As `keep`, then filled to the batch size with padding rows.
+};
+
+/// What becomes of a sample whose bytes are bad.
+enum class OnError : std::uint8_t {
+  raise,    ///< `SampleError` is thrown in place of its batch.
+  replace,  ///< Another sample takes its row, the same one in every run.
+  mask,     ///< Its row is a padding row.
+};
+
+inline std::span<const std::string_view> names_of(LastBatch /*tag*/) {
+  static constexpr auto names =
+      std::to_array<std::string_view>({"keep", "discard", "rollover", "pad"});
+  return names;
+}
+inline std::span<const std::string_view> names_of(OnError /*tag*/) {
+  static constexpr auto names = std::to_array<std::string_view>({"raise", "replace", "mask"});
+  return names;
+}
+
+/// A sample past one of these is a bad sample.
+struct Limits {
+  std::int64_t image_pixels = 256'000'000;
+  int jpeg_scans = 500;
+
+  /// Of a column as stored, and of an image after any op.
+  std::int64_t sample_bytes = std::int64_t{1} << 30;
+
+  void describe(Arguments& argument) {
+    argument("image_pixels", image_pixels);
+    argument("jpeg_scans", jpeg_scans);
+    argument("sample_bytes", sample_bytes);
+  }
+};
+
+/// A field with everything spelled out, for a column of another name or ops chosen at run time.
+struct Field {
+  std::string name{};
+
+  /// The source's column, or alternatives as `"jpg;png"`. Empty means `name`.
+  std::string from{};
+
+  std::vector<Description> ops{};
+};
+
+/// What to load. An immutable value: each builder returns a changed copy.
+///
+/// Builders and readers throw `PipelineError` for what is wrong by itself. What depends on the
+/// data or on the order of the ops is checked when a `Loader` is made.
+class STOKER_API Pipeline {
+ public:
+  /// A relative path in the source starts at the current folder.
+  explicit Pipeline(const Description& source);
+
+  /// Reads a pipeline file. Relative paths in it start at its folder.
+  static Pipeline from_file(const std::filesystem::path& file);
+
+  /// Reads the text of a pipeline file. Relative paths in it start at `folder`.
+  static Pipeline from_json(std::string_view text, const std::filesystem::path& folder = ".");
+
+  /// The text of a pipeline file, with every default written out and every path absolute.
+  [[nodiscard]] std::string to_json() const;
+
+  /// Adds a field: the column of that name, put through the ops in the order written.
+  template <Described... Ops>
+  [[nodiscard]] Pipeline field(std::string name, Ops... ops) const {
+    return field(Field{std::move(name), {}, {Description(std::move(ops))...}});
+  }
+  [[nodiscard]] Pipeline field(const Field& field) const;
+
+  /// Visits the samples in another order each epoch.
+  [[nodiscard]] Pipeline shuffle(bool shuffle = true) const;
+
+  /// Keys the order and every random draw. The default is 0.
+  [[nodiscard]] Pipeline seed(std::uint64_t seed) const;
+
+  /// The rows in a batch, on each rank. The default is 1.
+  [[nodiscard]] Pipeline batch(std::int64_t size, LastBatch last = LastBatch::keep) const;
+
+  /// After the first 100 bad samples, a greater share of them than `max_error_rate` raises.
+  [[nodiscard]] Pipeline on_error(OnError policy, double max_error_rate = 0.01) const;
+
+  [[nodiscard]] Pipeline limits(const Limits& limits) const;
+
+  bool operator==(const Pipeline& other) const;
+
+  // Copying is cheap, and leaves no pipeline empty as moving would.
+  Pipeline(const Pipeline&) = default;
+  Pipeline& operator=(const Pipeline&) = default;
+  ~Pipeline() = default;
+
+  /// The library's own view of a pipeline.
+  struct Spec;
+
+ private:
+  friend const Spec& spec_of(const Pipeline& pipeline);
+
+  explicit Pipeline(Spec spec);
+
+  std::shared_ptr<const Spec> spec_;
+};
+
+}  // namespace stoker

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+#include "stoker/export.hpp"
+
+namespace stoker {
+
+/// A place in the stream of batches, to be saved with a checkpoint. The same on every rank.
+struct STOKER_API State {
+  std::int64_t epoch = 0;
+
+  /// The steps already taken in that epoch.
+  std::int64_t step = 0;
+
+  /// The samples that all ranks together have taken from it. With `rollover`, -n means that the
+  /// last n samples before it come first.
+  std::int64_t position = 0;
+
+  // What decides the order. `Loader::load_state` refuses a state that differs in one of these.
+  std::uint64_t seed = 0;
+  bool shuffle = false;
+  std::int64_t samples = 0;
+
+  /// Of the samples' keys and labels, but not of the folder that they are in.
+  std::string fingerprint{};
+
+  /// One line of versioned JSON.
+  [[nodiscard]] std::string to_json() const;
+
+  /// Writes that to a file. Whenever the program dies, the file is the old one or the new, whole.
+  void save(const std::filesystem::path& file) const;
+
+  /// These throw `PipelineError` for anything that is not a state.
+  static State from_json(std::string_view text);
+  static State from_file(const std::filesystem::path& file);
+
+  friend bool operator==(const State&, const State&) = default;
+};
+
+}  // namespace stoker

@@ -1,0 +1,89 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "stoker/export.hpp"
+
+namespace stoker {
+
+/// What keeps a loader from going faster.
+enum class Bottleneck : std::uint8_t {
+  unknown,   ///< No batch has been taken.
+  storage,   ///< Workers spend most of their time reading.
+  decoding,  ///< Workers spend most of their time decoding.
+  gpu,       ///< Workers wait for copies and collation kernels.
+  consumer,  ///< The loader waits for your loop, or for its work on the GPU.
+  collation, ///< Workers wait for the loader's thread, which puts batches together.
+};
+
+/// How samples get from the rings into batches.
+enum class Transfer : std::uint8_t {
+  host,    ///< They stay on the CPU.
+  pinned,  ///< The GPU copies straight from the rings.
+  staged,  ///< The rings could not be pinned, so slots go through a pinned buffer.
+};
+
+inline std::span<const std::string_view> names_of(Bottleneck /*tag*/) {
+  static constexpr auto names = std::to_array<std::string_view>(
+      {"unknown", "storage", "decoding", "gpu", "consumer", "collation"});
+  return names;
+}
+inline std::span<const std::string_view> names_of(Transfer /*tag*/) {
+  static constexpr auto names = std::to_array<std::string_view>({"host", "pinned", "staged"});
+  return names;
+}
+
+/// Where a loader's time and memory go. Counts and times run from when it was made.
+struct STOKER_API Stats {
+  // Handed out.
+  std::int64_t batches = 0;
+  std::int64_t samples = 0;
+  std::int64_t bad_samples = 0;
+
+  // The start, in seconds since the loader's constructor was called.
+  double device_ready_seconds = 0;  ///< The CUDA context existed; 0 on the CPU.
+  double first_batch_seconds = 0;   ///< The first batch was complete.
+
+  // Your loop.
+  double seconds = 0;       ///< From asking for the first batch to getting the latest.
+  double wait_seconds = 0;  ///< The part of that spent waiting for batches.
+
+  // Workers, with times summed over all of them.
+  int workers = 0;
+  std::int64_t worker_restarts = 0;
+  std::int64_t bytes_read = 0;
+  double read_seconds = 0;
+  double decode_seconds = 0;
+  double transform_seconds = 0;  ///< Ops that the workers ran themselves.
+  double ring_wait_seconds = 0;  ///< Waiting for room in their rings.
+  double worker_cpu_seconds = 0;
+
+  // Copying and collating.
+  Transfer transfer = Transfer::host;
+  std::int64_t bytes_copied = 0;
+  double collate_seconds = 0;      ///< On the loader's thread.
+  double gpu_seconds = 0;          ///< In collation kernels.
+  double stream_wait_seconds = 0;  ///< Waiting for your stream to finish with a batch's memory.
+  std::int64_t kernel_launches = 0;
+
+  // Memory, in bytes.
+  std::size_t ring_bytes = 0;
+  std::size_t index_bytes = 0;
+  std::size_t gpu_bytes = 0;
+
+  [[nodiscard]] double samples_per_second() const;
+  [[nodiscard]] Bottleneck bottleneck() const;
+
+  /// One sentence that names the bottleneck and what would lift it.
+  [[nodiscard]] std::string summary() const;
+
+  /// What happened after `earlier` was taken from the same loader: one epoch, say.
+  [[nodiscard]] Stats since(const Stats& earlier) const;
+};
+
+}  // namespace stoker
