@@ -1,0 +1,87 @@
+"""Fixtures for testing Stoker through its programs.
+
+Test files are not on the import path. A module beside them is imported by its whole name:
+`from tests.pixels import reference`.
+"""
+
+import json
+import os
+import subprocess
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[1]
+
+Stoker = Callable[..., subprocess.CompletedProcess[str]]
+
+
+@pytest.fixture(scope="session")
+def bin_folder() -> Path:
+    folder = Path(os.environ.get("STOKER_BIN", ROOT / "build" / "bin")).resolve()
+    if not (folder / "stoker").exists():
+        pytest.fail(f"{folder} has no stoker program: run ./dev build, or set STOKER_BIN")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def stoker(bin_folder: Path) -> Stoker:
+    """Runs `stoker`. `env` adds to the environment; other keywords go to `subprocess.run`."""
+
+    def run(
+        *arguments: object,
+        check: bool = True,
+        env: Mapping[str, str] | None = None,
+        timeout: float = 120,
+        **keywords: Any,
+    ) -> subprocess.CompletedProcess[str]:
+        command = [str(bin_folder / "stoker"), *map(str, arguments)]
+        done = subprocess.run(
+            command,
+            check=False,
+            env={**os.environ, **(env or {})},
+            timeout=timeout,
+            capture_output=True,
+            text=True,
+            **keywords,
+        )
+        if check and done.returncode != 0:
+            pytest.fail(f"{' '.join(command)} exited with {done.returncode}:\n{done.stderr}")
+        return done
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def data() -> Path:
+    """The folder of public test files."""
+    if not os.environ.get("STOKER_TEST_DATA"):
+        pytest.skip("STOKER_TEST_DATA does not name the folder of public test files")
+    return Path(os.environ["STOKER_TEST_DATA"]).resolve(strict=True)
+
+
+@pytest.fixture(scope="session")
+def gpu(stoker: Stoker) -> None:
+    """Skips without a GPU, or fails if STOKER_REQUIRE_GPU is 1."""
+    if json.loads(stoker("doctor", "--json", check=False).stdout)["gpus"]:
+        return
+    if os.environ.get("STOKER_REQUIRE_GPU") == "1":
+        pytest.fail("STOKER_REQUIRE_GPU is set, but Stoker finds no GPU")
+    pytest.skip("no GPU")
+
+
+@pytest.fixture(scope="session", params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def device(request: pytest.FixtureRequest) -> str:
+    if request.param == "cuda":
+        request.getfixturevalue("gpu")
+    return str(request.param)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
+    """Lets `-m gpu` select every test that uses the `gpu` fixture."""
+    for item in items:
+        if "gpu" in getattr(item, "fixturenames", ()):
+            item.add_marker(pytest.mark.gpu)
