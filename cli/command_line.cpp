@@ -1,0 +1,154 @@
+#include "cli/command_line.hpp"
+
+#include <fmt/format.h>
+
+#include <CLI/CLI.hpp>
+#include <string>
+
+#include "cli/flag_values.hpp"
+#include "cli/output.hpp"
+#include "stoker/errors.hpp"
+#include "stoker/system.hpp"
+
+namespace stoker::cli {
+namespace {
+
+/// Adds a flag whose text `parse` turns into `target`. The usage is such as "--workers N".
+template <class Target, class Parse>
+void add_value(CLI::App& app, std::string_view usage, Target& target, Parse parse,
+               const std::string& help) {
+  const std::string names(usage.substr(0, usage.find(' ')));
+  const std::string flag = names.substr(names.find("--"));
+  const auto store = [&target, parse, flag](const std::string& text) {
+    target = parse(FlagValue{flag, text});
+  };
+  app.add_option_function<std::string>(names, store, help)
+      ->type_name(std::string(usage.substr(names.size() + 1)))
+      ->take_last();
+}
+
+CLI::App& add_command(CLI::App& app, const std::string& name, const std::string& help,
+                      Input& input) {
+  CLI::App& command = *app.add_subcommand(name, help);
+  const auto store = [&input](const std::string& text) {
+    input.pipeline = parse_path({"PIPELINE", text});
+  };
+  command
+      .add_option_function<std::string>(
+          "PIPELINE", store, "A pipeline file, or an image folder for the ImageNet training recipe")
+      ->type_name("")
+      ->required();
+
+  Options& options = input.options;
+  add_value(command, "--workers N", options.workers, parse_count<int, 0>,
+            "Worker processes (default: one a core); 0 decodes in this process");
+  add_value(
+      command, "--timeout SECONDS", options.timeout,
+      [](FlagValue value) { return std::chrono::duration<double>(parse_seconds(value)); },
+      "Replace a worker that spends longer on one sample (default: 120)");
+  add_value(command, "--memory SIZE", options.memory, parse_size,
+            "Shared memory for all the workers' rings, such as 512MiB");
+  return command;
+}
+
+/// For the commands that take batches.
+void add_delivery_flags(CLI::App& command, Options& options) {
+  add_value(command, "--device DEVICE", options.device, parse_device,
+            "auto (default), cpu, cuda or cuda:N");
+  add_value(command, "--shard R/W|env", options.shard, parse_shard,
+            "Load as rank R of W, or as torchrun, mpirun or srun says");
+  add_value(command, "--prefetch N", options.prefetch, parse_count<int, 0>,
+            "Batches loaded ahead of the one in use");
+  add_value(command, "--gpu-memory SIZE", options.gpu_memory, parse_size,
+            "The most GPU memory to take, such as 1GiB");
+}
+
+CLI::App& add_run(CLI::App& app, RunCommand& run) {
+  CLI::App& command =
+      add_command(app, "run", "Load, then say how fast it went and what limited it", run.input);
+  add_delivery_flags(command, run.input.options);
+  add_value(command, "--epochs N", run.epochs, parse_count<std::int64_t, 0>,
+            "Run until epoch N begins (default: 1)");
+  add_value(command, "--batches N", run.batches, parse_count<std::int64_t, 0>,
+            "Stop after N batches, if the epochs have not ended before");
+  add_value(command, "--save-state FILE", run.save_state, parse_path,
+            "Write the position when the run ends, fails or is interrupted");
+  add_value(command, "--resume FILE", run.resume, parse_path, "Start from a saved position");
+  command.add_flag("--digest", run.digest, "Print a JSON line of checksums for each batch");
+  add_value(command, "--dump DIR", run.dump, parse_path,
+            "Write each tensor as DIR/000003.image.npy");
+  return command;
+}
+
+CLI::App& add_bench(CLI::App& app, BenchCommand& bench) {
+  CLI::App& command =
+      add_command(app, "bench", "Measure the steady rate, after a warm-up", bench.input);
+  add_delivery_flags(command, bench.input.options);
+  add_value(command, "--seconds S", bench.seconds, parse_seconds,
+            "How long to measure (default: 5)");
+  command.add_flag("--json", bench.json, "Print one JSON object");
+  return command;
+}
+
+CLI::App& add_preview(CLI::App& app, PreviewCommand& preview) {
+  CLI::App& command =
+      add_command(app, "preview", "Draw the first batch as the model sees it", preview.input);
+  add_delivery_flags(command, preview.input.options);
+  add_value(command, "-o,--output FILE", preview.output, parse_path,
+            "The PNG to write (default: preview.png)");
+  return command;
+}
+
+/// CLI11 would only say that a subcommand is required.
+void require_known_command(CLI::App& app, std::string_view word) {
+  std::string known;
+  for (const CLI::App* command : app.get_subcommands({})) {
+    if (command->get_name() == word) return;
+    known += (known.empty() ? "" : ", ") + command->get_name();
+  }
+  const std::string problem =
+      word.empty() ? "no command was given" : fmt::format("unknown command \"{}\"", word);
+  throw PipelineError(fmt::format("{}; the commands are {} (see stoker --help)", problem, known));
+}
+
+}  // namespace
+
+std::optional<Command> parse_command_line(int argc, const char* const* argv) {
+  CLI::App app("Stoker loads training data onto the GPU.", "stoker");
+  app.set_version_flag("--version", fmt::format("stoker {}", version()), "Print the version");
+  app.require_subcommand(0, 1);
+
+  RunCommand run;
+  BenchCommand bench;
+  PreviewCommand preview;
+  CheckCommand check;
+  DoctorCommand doctor;
+  std::optional<Command> chosen;
+  add_run(app, run).callback([&] { chosen = run; });
+  add_bench(app, bench).callback([&] { chosen = bench; });
+  add_preview(app, preview).callback([&] { chosen = preview; });
+  add_command(app, "check", "Decode every sample, and list the bad and the damaged", check.input)
+      .callback([&] { chosen = check; });
+  app.add_subcommand("doctor", "Show the GPUs, cores, memory and codecs that Stoker can use")
+      ->callback([&] { chosen = doctor; })
+      ->add_flag("--json", doctor.json, "Print one JSON object");
+
+  const std::string_view first = argc > 1 ? argv[1] : "";
+  if (!first.starts_with('-')) require_known_command(app, first);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::CallForVersion& request) {
+    print(fmt::format("{}\n", request.what()));
+    return std::nullopt;
+  } catch (const CLI::Success&) {
+    print(app.help());
+    return std::nullopt;
+  } catch (const CLI::ParseError& error) {
+    const std::string command = first.starts_with('-') ? "" : fmt::format("{} ", first);
+    throw PipelineError(fmt::format("{} (see stoker {}--help)", error.what(), command));
+  }
+  if (!chosen) require_known_command(app, "");
+  return chosen;
+}
+
+}  // namespace stoker::cli

@@ -1,0 +1,122 @@
+// `stoker preview`
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "cli/commands.hpp"
+#include "cli/contact_sheet.hpp"
+#include "cli/floats.hpp"
+#include "cli/input.hpp"
+#include "cli/output.hpp"
+#include "cli/report.hpp"
+
+namespace stoker::cli {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr std::size_t kMostTiles = 64;
+
+/// How to get a field's pixels back: `(value * std + mean) * scale`.
+struct ImageField {
+  std::string name{};
+  std::vector<double> mean = {0};
+  std::vector<double> std = {1};
+  double scale = 1;
+  bool channels_first = false;
+};
+
+std::vector<double> one_or_more(const Json& json) {
+  return json.is_array() ? json.get<std::vector<double>>() : std::vector{json.get<double>()};
+}
+
+std::vector<ImageField> image_fields(const Pipeline& pipeline) {
+  const Json spec = Json::parse(pipeline.to_json());
+  std::vector<ImageField> fields;
+  for (const auto& [name, field] : spec.at("fields").items()) {
+    ImageField image{.name = name};
+    bool decoded = false;
+    for (const Json& op : field.at("ops")) {
+      if (op.at("op") == "decode_image") decoded = true;
+      if (op.at("op") != "normalize") continue;
+      image = {name, one_or_more(op.at("mean")), one_or_more(op.at("std")), 255,
+               op.at("layout") != "nhwc"};
+    }
+    if (decoded && fields.size() < kMostTiles) fields.push_back(std::move(image));
+  }
+  return fields;
+}
+
+/// The first `rows` rows of a field.
+std::vector<Picture> tiles_of(const Batch& batch, const ImageField& field, std::size_t rows) {
+  const auto extent = [&](std::size_t axis) {
+    return static_cast<std::size_t>(batch[field.name].shape().at(axis));
+  };
+  const std::size_t channels = extent(field.channels_first ? 1 : 3);
+  Picture picture(extent(field.channels_first ? 3 : 2), extent(field.channels_first ? 2 : 1));
+  const std::size_t pixels = picture.width() * picture.height();
+  const std::vector<float> values = floats_of(batch, field.name);
+
+  std::vector<Picture> tiles;
+  for (std::size_t row = 0; row < rows; ++row) {
+    for (std::size_t shown = 0; shown < Picture::kChannels; ++shown) {
+      const std::size_t channel = channels < Picture::kChannels ? 0 : shown;
+      const double mean = field.mean[channel % field.mean.size()];
+      const double deviation = field.std[channel % field.std.size()];
+      for (std::size_t pixel = 0; pixel < pixels; ++pixel) {
+        const std::size_t at =
+            field.channels_first ? (channel * pixels) + pixel : (pixel * channels) + channel;
+        const double value = values[(row * pixels * channels) + at];
+        const double level = std::clamp(((value * deviation) + mean) * field.scale, 0.0, 255.0);
+        picture.at(pixel % picture.width(), pixel / picture.width())[shown] =
+            static_cast<std::uint8_t>(std::lround(level));
+      }
+    }
+    tiles.push_back(as_tile(picture));
+  }
+  return tiles;
+}
+
+/// Returns what it drew, in words. The fields of one row stand side by side.
+std::string draw(const Batch& batch, const std::vector<ImageField>& fields,
+                 const std::filesystem::path& file) {
+  const std::size_t rows =
+      std::min(static_cast<std::size_t>(batch.size()), kMostTiles / fields.size());
+  std::vector<Picture> tiles(rows * fields.size(), Picture(0, 0));
+  for (std::size_t column = 0; column < fields.size(); ++column) {
+    std::vector<Picture> made = tiles_of(batch, fields[column], rows);
+    for (std::size_t row = 0; row < rows; ++row) {
+      tiles[(row * fields.size()) + column] = std::move(made[row]);
+    }
+  }
+  const Picture sheet = contact_sheet(tiles, fields.size());
+  sheet.save_png(file);
+  return fmt::format("Wrote {} ({} x {}): {} of the first batch's {}\n", file.string(),
+                     sheet.width(), sheet.height(), rows, counted(batch.size(), "row", "rows"));
+}
+
+}  // namespace
+
+int execute(const PreviewCommand& command) {
+  const Pipeline pipeline = open_pipeline(command.input.pipeline);
+  const std::vector<ImageField> fields = image_fields(pipeline);
+  if (fields.empty()) throw PipelineError("there is nothing to draw: no field has decode_image");
+  require_writable("--output", command.output);
+
+  // The bytes are the same on every device, and one batch is not worth starting CUDA for.
+  Options options = interruptible(command.input.options);
+  if (options.device == Device()) options.device = Device::cpu();
+  options.prefetch = options.prefetch.value_or(1);
+
+  Loader loader(pipeline, options);
+  take_batches(loader, pipeline, [&](const Batch& batch) {
+    print(draw(batch, fields, command.output));
+    return false;
+  });
+  return kSuccess;
+}
+
+}  // namespace stoker::cli

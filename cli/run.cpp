@@ -1,0 +1,137 @@
+// `stoker run`
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <exception>
+
+#include "cli/commands.hpp"
+#include "cli/digest.hpp"
+#include "cli/dump.hpp"
+#include "cli/input.hpp"
+#include "cli/output.hpp"
+#include "cli/progress_bar.hpp"
+#include "cli/report.hpp"
+#include "cli/signals.hpp"
+#include "cli/stopwatch.hpp"
+
+namespace stoker::cli {
+namespace {
+
+/// Takes the batches of a run. However that ends, `position()` is the place after the last batch
+/// whose dump and digest were written whole, so a resumed run neither repeats nor misses a line.
+class Run {
+ public:
+  Run(const RunCommand& command, Loader& loader)
+      : command_(command), loader_(loader), position_(loader.state()) {}
+
+  void take_all() {
+    for (std::int64_t epoch = position_.epoch; epoch < command_.epochs && !has_enough(); ++epoch) {
+      throw_if_stopped();
+      take_epoch(epoch);
+    }
+  }
+
+  [[nodiscard]] const State& position() const { return position_; }
+
+ private:
+  [[nodiscard]] bool has_enough() const { return batches_ == command_.batches; }
+
+  void take_epoch(std::int64_t epoch) {
+    const std::string label = fmt::format("epoch {}", epoch);
+    const std::int64_t steps = loader_.steps(epoch);
+    for (const Batch& batch : loader_.epoch(epoch)) {
+      write(batch);
+      position_ = batch.state();
+      ++batches_;
+      samples_ += batch.valid();
+      bar_.show(label, batch.step() + 1, steps, samples_);
+      if (has_enough() || position_.epoch >= command_.epochs) {
+        wait_until_finished(batch);
+        return;
+      }
+      throw_if_stopped();
+    }
+  }
+
+  void write(const Batch& batch) {
+    if (!command_.dump.empty()) dump_batch(batch, command_.dump, batches_);
+    if (!command_.digest) return;
+    const std::string line = digest_line(batch);
+    if (::isatty(STDOUT_FILENO) != 0) bar_.erase();
+    print(line);
+  }
+
+  const RunCommand& command_;
+  Loader& loader_;
+  State position_;
+  std::int64_t batches_ = 0;
+  std::int64_t samples_ = 0;
+  ProgressBar bar_;
+};
+
+void resume(Loader& loader, const State& state, const RunCommand& command) {
+  try {
+    loader.load_state(state);
+  } catch (const PipelineError& error) {
+    throw PipelineError(fmt::format("{}: {}", command.resume.string(), error.what()));
+  }
+  if (state.epoch >= command.epochs) {
+    remark(
+        fmt::format("nothing to do: {} is at epoch {}, and the run ends as epoch {} begins "
+                    "(raise --epochs to go on)",
+                    command.resume.string(), state.epoch, command.epochs));
+  }
+}
+
+/// Returns the seconds that the batches took.
+double take_and_save(const RunCommand& command, Loader& loader) {
+  Run run(command, loader);
+  const auto save = [&] {
+    if (!command.save_state.empty()) run.position().save(command.save_state);
+  };
+  const Stopwatch stopwatch;
+  try {
+    run.take_all();
+  } catch (const Interrupted&) {
+    // What was done so far is saved and reported as usual, and `main` sets the exit status.
+    if (stop_signal() == 0) throw;
+  } catch (const OutputClosed&) {
+    save();
+    throw;
+  } catch (const std::exception&) {
+    try {
+      save();
+    } catch (const Error& error) {  // It must not hide why the run failed.
+      remark(fmt::format("error: {}", error.what()));
+    }
+    throw;
+  }
+  const double seconds = stopwatch.seconds();
+  save();
+  return seconds;
+}
+
+}  // namespace
+
+int execute(const RunCommand& command) {
+  const Pipeline pipeline = open_pipeline(command.input.pipeline);
+  std::optional<State> start;
+  if (!command.resume.empty()) start = State::from_file(command.resume);
+  if (!command.dump.empty()) prepare_dump_folder(command.dump);
+  if (!command.save_state.empty()) require_writable("--save-state", command.save_state);
+
+  Loader loader(pipeline, interruptible(command.input.options));
+  if (start) resume(loader, *start, command);
+  const double seconds = take_and_save(command, loader);
+
+  const std::string text = report(loader.stats(), seconds, loader.device());
+  if (command.digest) {
+    print_aside(text);
+  } else {
+    print(text);
+  }
+  return kSuccess;
+}
+
+}  // namespace stoker::cli

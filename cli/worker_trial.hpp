@@ -1,0 +1,11 @@
+#pragma once
+
+#include <string>
+
+namespace stoker::cli {
+
+/// Has one real worker decode one small picture, in a temporary folder.
+/// Returns what went wrong, or nothing.
+std::string try_worker();
+
+}  // namespace stoker::cli
