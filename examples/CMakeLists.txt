@@ -1,0 +1,16 @@
+function(stoker_add_example name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;USES")
+  add_executable(stoker-example-${name} ${arg_SOURCES})
+  target_link_libraries(stoker-example-${name} PRIVATE ${arg_USES} stoker_warnings)
+  target_include_directories(stoker-example-${name} PRIVATE ${PROJECT_SOURCE_DIR}/include)
+endfunction()
+
+stoker_add_example(checkpoint SOURCES checkpoint.cpp USES stoker)
+
+stoker_add_example(make-folder
+  SOURCES make_folder/main.cpp make_folder/scene.cpp make_folder/shapes.cpp
+  USES JPEG::JPEG Threads::Threads)
+
+if(STOKER_WITH_CUDA)
+  stoker_add_example(train-loop SOURCES train_loop.cpp train_step.cu USES stoker CUDA::cudart_static)
+endif()
