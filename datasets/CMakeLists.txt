@@ -1,0 +1,3 @@
+stoker_add_part(stoker_datasets
+  SOURCES image_folder.cpp image_tree.cpp source.cpp storage.cpp
+  USES stoker_core)

@@ -1,0 +1,18 @@
+#pragma once
+
+// Looks over a JPEG's scans without decoding them. `scans` runs from the first scan's coded data to
+// the end of the file, so that a thumbnail's end marker is not taken for the picture's.
+
+#include <optional>
+
+#include "core/buffer.hpp"
+
+namespace stoker {
+
+/// For a file of one scan. Takes constant time if the marker is the last thing in the file.
+bool has_end_marker(Bytes scans);
+
+/// How many scans libjpeg will find, or nothing if no end marker follows the last.
+std::optional<std::int64_t> count_scans(Bytes scans);
+
+}  // namespace stoker

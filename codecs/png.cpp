@@ -1,0 +1,117 @@
+// PNG, through libpng. Rows are inflated one at a time, down to the window's last, and only the
+// window's pixels are kept. Gamma and transparency are ignored, as Pillow's `convert` ignores them.
+
+#include <fmt/core.h>
+
+#include <array>
+#include <cstring>
+#include <span>
+
+#include "codecs/color.hpp"
+#include "codecs/image_format.hpp"
+#include "codecs/png_reader.hpp"
+#include "core/faults.hpp"
+
+namespace stoker {
+namespace {
+
+constexpr std::string_view kSignature = "\x89PNG\r\n\x1a\n";
+
+/// The pixels (x + i * x_step, y + j * y_step), which a file stores as one image.
+struct Pass {
+  int x;
+  int y;
+  int x_step;
+  int y_step;
+};
+
+constexpr auto kOnePass = std::to_array<Pass>({{0, 0, 1, 1}});
+constexpr auto kAdam7 = std::to_array<Pass>({{0, 0, 8, 8},
+                                             {4, 0, 8, 8},
+                                             {0, 4, 4, 8},
+                                             {2, 0, 4, 4},
+                                             {0, 2, 2, 4},
+                                             {1, 0, 2, 2},
+                                             {0, 1, 1, 2}});
+
+bool has_end_chunk(Bytes file) {
+  constexpr std::size_t kFraming = 12;  // A chunk's length, type and checksum.
+  for (std::size_t at = kSignature.size(); at + kFraming <= file.size();
+       at += kFraming + png_get_uint_32(&file[at])) {
+    if (as_text(file.subspan(at + 4, 4)) == "IEND") return true;
+  }
+  return false;
+}
+
+/// Copies the window's part of a pass's row, which is gray or RGB, to row `y` of `out`.
+void place(const std::uint8_t* row, int channels, Pass pass, int y, const ImageView& out) {
+  const int skipped = (out.rect.x.begin - pass.x + pass.x_step - 1) / pass.x_step;
+  std::ptrdiff_t at = std::ptrdiff_t{skipped} * channels;
+  if (pass.x_step == 1 && channels == out.channels) {
+    std::memcpy(out.at(out.rect.x.begin, y), row + at, out.pitch());
+    return;
+  }
+  const std::ptrdiff_t next = channels == 3 ? 1 : 0;
+  for (int x = pass.x + (skipped * pass.x_step); x < out.rect.x.end; x += pass.x_step) {
+    store_color(row[at], row[at + next], row[at + (2 * next)], out.at(x, y), out.channels);
+    at += channels;
+  }
+}
+
+class PngCodec final : public ImageCodec {
+ public:
+  Extent open(Bytes file, const Limits& limits) override {
+    if (!has_end_chunk(file)) throw BadData("the PNG is cut short: it has no end chunk");
+    reader_ = std::make_unique<PngReader>(file);
+    reader_->read_header();
+    extent_ = checked_extent(png_get_image_width(reader_->png(), reader_->info()),
+                             png_get_image_height(reader_->png(), reader_->info()), limits);
+    return extent_;
+  }
+
+  [[nodiscard]] Rect widen(Rect needed) const override { return needed; }
+
+  void decode(const ImageView& out) override {
+    png_struct* const png = reader_->png();
+    png_info* const info = reader_->info();
+    reader_->run([&] {
+      png_set_expand(png);
+      png_set_strip_16(png);
+      png_set_strip_alpha(png);
+      png_read_update_info(png, info);
+    });
+    const int channels = png_get_channels(png, info);
+    std::uint8_t* const row = row_.take(png_get_rowbytes(png, info)).data();
+    std::span<const Pass> passes = kOnePass;
+    if (png_get_interlace_type(png, info) == PNG_INTERLACE_ADAM7) passes = kAdam7;
+
+    for (const Pass& pass : passes) {
+      if (pass.x >= extent_.width) continue;
+      const int bottom = &pass == &passes.back() ? out.rect.y.end : extent_.height;
+      for (int y = pass.y; y < bottom; y += pass.y_step) {
+        const bool wanted = out.rect.y.contains(y);
+        reader_->run([&] { png_read_row(png, wanted ? row : nullptr, nullptr); });
+        if (wanted) place(row, channels, pass, y, out);
+      }
+    }
+    if (out.rect.y.end == extent_.height) reader_->finish();
+  }
+
+  [[nodiscard]] std::string damage() const override { return reader_->damage(); }
+
+ private:
+  std::unique_ptr<PngReader> reader_;
+  Extent extent_;
+  Buffer row_;
+};
+
+}  // namespace
+
+const ImageFormat kPngFormat{
+    .name = "PNG",
+    .recognises = [](std::string_view file) { return file.starts_with(kSignature); },
+    .make = []() -> std::unique_ptr<ImageCodec> { return std::make_unique<PngCodec>(); },
+    .library = [] { return fmt::format("libpng {}", png_get_libpng_ver(nullptr)); },
+};
+
+}  // namespace stoker

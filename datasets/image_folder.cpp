@@ -1,0 +1,130 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstring>
+#include <iterator>
+#include <set>
+#include <utility>
+
+#include "core/faults.hpp"
+#include "datasets/formats.hpp"
+#include "datasets/image_tree.hpp"
+#include "datasets/storage.hpp"
+#include "stoker/errors.hpp"
+
+namespace stoker {
+namespace {
+
+constexpr std::size_t kLabelColumn = 1;
+constexpr std::size_t kMostWarnings = 20;
+
+void check_classes(const std::vector<std::string>& classes, const std::vector<std::string>& folders,
+                   const std::string& path) {
+  std::set<std::string_view> seen;
+  for (const std::string& name : classes) {
+    if (!seen.insert(name).second) {
+      throw PipelineError(fmt::format("source.classes: \"{}\" is named twice", name));
+    }
+    if (!std::ranges::binary_search(folders, name)) {
+      throw PipelineError(fmt::format("source.classes: {} has no class folder \"{}\"", path, name));
+    }
+  }
+}
+
+/// Adds the images of `catalog.classes`.
+void add_classes(ImageTree& tree, IndexBuilder& index, Catalog& catalog) {
+  std::int32_t label = 0;
+  for (const std::string& name : catalog.classes) {
+    const std::vector<ImageGroup> groups = tree.images_below(name);
+    for (const ImageGroup& group : groups) {
+      index.begin_group(group.folder + "/");
+      for (const std::string& image : group.names) index.add(image, label);
+    }
+    if (groups.empty()) {
+      catalog.warnings.push_back(fmt::format(
+          "the class folder {}{} has no images; it keeps the label {}", catalog.root, name, label));
+    }
+    ++label;
+  }
+}
+
+/// Adds the images at the top, as one class with the folder's name.
+void add_only_class(const ImageTree& tree, IndexBuilder& index, Catalog& catalog) {
+  const auto folder = std::filesystem::absolute(catalog.root).lexically_normal().parent_path();
+  catalog.classes = {folder.filename().string()};
+  catalog.warnings.clear();
+  index.begin_group("");
+  for (const std::string& image : tree.top_images()) index.add(image, 0);
+}
+
+void shorten(std::vector<std::string>& warnings) {
+  if (warnings.size() <= kMostWarnings + 1) return;
+  const std::size_t more = warnings.size() - kMostWarnings;
+  warnings.resize(kMostWarnings);
+  warnings.push_back(fmt::format("and {} more warnings about the image folder", more));
+}
+
+class ImageFolderSource final : public Source {
+ public:
+  ImageFolderSource(ImageFolder spec, const Limits& limits)
+      : spec_(std::move(spec)), limits_(limits) {}
+
+  std::vector<std::uint8_t> list(const std::function<void()>& alive) override {
+    const std::string path = spec_.path.string();
+    if (path.empty()) throw PipelineError("source.path: it is empty; name a folder of images");
+    Catalog catalog;
+    catalog.schema = {{.name = "image"},
+                      {.name = "label", .kind = Column::Kind::tensor, .dtype = DType::int64}};
+    catalog.root = path.ends_with('/') ? path : path + "/";
+
+    ImageTree tree(catalog.root, alive);
+    check_classes(spec_.classes, tree.top_folders(), path);
+    catalog.classes = spec_.classes.empty() ? tree.top_folders() : spec_.classes;
+    IndexBuilder index;
+    add_classes(tree, index, catalog);
+    if (index.size() == 0 && spec_.classes.empty()) {
+      add_only_class(tree, index, catalog);
+    } else if (!tree.top_images().empty()) {
+      catalog.warnings.push_back(
+          fmt::format("images beside the class folders are left out: {}{} is the first of {}",
+                      catalog.root, tree.top_images().front(), tree.top_images().size()));
+    }
+    if (index.size() == 0) {
+      throw PipelineError(fmt::format("source.path: {} has no images{} (files ending in {})", path,
+                                      spec_.classes.empty() ? "" : " in source.classes",
+                                      image_suffixes()));
+    }
+    std::ranges::copy(tree.warnings(), std::back_inserter(catalog.warnings));
+    shorten(catalog.warnings);
+    return index.finish(catalog);
+  }
+
+  Bytes read(const Index& index, std::int64_t sample, std::size_t column, Buffer& buffer) override {
+    if (column == kLabelColumn) {
+      const std::int64_t label = index.label(sample);
+      const MutableBytes bytes = buffer.take(sizeof label);
+      std::memcpy(bytes.data(), &label, sizeof label);
+      return bytes;
+    }
+    const StoredFile file(index.location(sample));
+    if (std::cmp_greater(file.size(), limits_.sample_bytes)) {
+      throw BadData(fmt::format("the file has {} bytes, more than limits.sample_bytes ({})",
+                                file.size(), limits_.sample_bytes));
+    }
+    const MutableBytes bytes = buffer.take(file.size());
+    file.read(0, bytes);
+    return bytes;
+  }
+
+ private:
+  ImageFolder spec_;
+  Limits limits_;
+};
+
+}  // namespace
+
+std::unique_ptr<Source> open_format(const ImageFolder& spec, const Limits& limits) {
+  return std::make_unique<ImageFolderSource>(spec, limits);
+}
+
+}  // namespace stoker
