@@ -16,7 +16,7 @@
 
 namespace {
 
-constexpr int skipped_status = 77;  // SKIP_RETURN_CODE in tests/CMakeLists.txt.
+constexpr int kSkippedStatus = 77;  // SKIP_RETURN_CODE in tests/CMakeLists.txt.
 
 bool missed_gpu = false;
 
@@ -43,5 +43,5 @@ int main(int argc, char** argv) {
   session.configData().allowZeroTests = true;  // As in version 2.
 #endif
   if (session.run(argc, argv) != 0) return EXIT_FAILURE;
-  return missed_gpu ? skipped_status : EXIT_SUCCESS;
+  return missed_gpu ? kSkippedStatus : EXIT_SUCCESS;
 }

@@ -1,0 +1,56 @@
+# shellcheck shell=bash
+# Configuring and building.
+
+cores=$(env -u OMP_NUM_THREADS -u OMP_THREAD_LIMIT nproc)
+
+# configure FOLDER [CMAKE_ARGUMENT...]: runs CMake, unless the last run had the same arguments.
+configure() {
+  local folder=$1 arguments=() extra
+  read -ra extra <<<"${STOKER_CMAKE_ARGS:-}"
+  if has ccache; then arguments+=(-DCMAKE_{CXX,CUDA}_COMPILER_LAUNCHER=ccache); fi
+  arguments+=("${extra[@]}" "${@:2}")
+  local stamp=$folder/dev-arguments
+  if [[ ! -f $folder/CMakeCache.txt || ! -f $stamp || $(<"$stamp") != "${arguments[*]}" ]]; then
+    rm -f "$stamp"
+    CMAKE_GENERATOR=Ninja cmake -S . -B "$folder" --no-warn-unused-cli "${arguments[@]}"
+    echo "${arguments[*]}" >"$stamp"
+  fi
+}
+
+# compile FOLDER [TARGET...]
+compile() {
+  local targets=("${@:2}")
+  cmake --build "$1" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$cores}" \
+    --target "${targets[@]:-all}"
+}
+
+# configure_with_tests FOLDER [CMAKE_ARGUMENT...]
+configure_with_tests() {
+  if has_catch2; then need_build_tools; else need_build_tools catch2; fi
+  configure "$@" -DSTOKER_BUILD_TESTS=ON
+}
+
+# build_with_tests [TARGET...]
+build_with_tests() {
+  configure_with_tests build
+  compile build "$@"
+}
+
+# build_programs TARGET...: needs no Catch2.
+build_programs() {
+  need_build_tools
+  configure build -DSTOKER_BUILD_TESTS=OFF
+  compile build "$@"
+}
+
+has_gpu() {
+  local no_gpus='"gpus": *\[[[:space:]]*\]' report
+  report=$(build/bin/stoker doctor --json) || true
+  [[ $report == *'"gpus"'* && ! $report =~ $no_gpus ]]
+}
+
+say_back_end() {
+  if [[ -x build/bin/stoker ]] && ! has_gpu; then
+    say "no GPU or no CUDA Toolkit, so Stoker uses its CPU back end (see build/bin/stoker doctor)"
+  fi
+}

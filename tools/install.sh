@@ -1,0 +1,118 @@
+# shellcheck shell=bash
+# Finds what a command needs by trying it, not by asking dpkg, so that a machine with no network
+# or with tools from elsewhere installs nothing.
+
+has() { command -v "$1" >/dev/null; }
+
+has_header() {
+  local prefix prefixes flags=()
+  IFS=: read -ra prefixes <<<"${CMAKE_PREFIX_PATH:-}"
+  for prefix in "${prefixes[@]}"; do flags+=("-I$prefix/include"); done
+  printf '#if !__has_include(<%s>)\n#error\n#endif\n' "$1" |
+    "${CXX:-c++}" -E -x c++ "${flags[@]}" - &>/dev/null
+}
+
+has_catch2() { has_header catch2/catch.hpp || has_header catch2/catch_test_macros.hpp; }
+
+apt_get() {
+  local as_root=()
+  has apt-get || fail "there is no apt-get here: install the equivalents of these: ${wanted[*]}"
+  if ((EUID != 0)); then
+    has sudo || fail "there is no sudo here: as root, run: apt-get install ${wanted[*]}"
+    as_root=(sudo)
+  fi
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300 "$@"
+}
+
+apt_update() {
+  [[ -z ${apt_updated:-} ]] || return 0
+  apt_updated=1
+  # One broken source, which may have nothing to do with these packages, should not stop us.
+  apt_get update || say "some package lists could not be updated"
+}
+
+apt_install() {
+  (($# > 0)) || return 0
+  wanted=("$@")
+  say "installing $*"
+  apt_update
+  apt_get install -y --no-install-recommends "$@" >/dev/null || fail "could not install $*"
+}
+
+# need_build_tools [PACKAGE...]: what the library and the programs need, and those packages too.
+need_build_tools() {
+  local missing=("$@") pair
+  has "${CXX:-c++}" || missing+=(g++)
+  has cmake || missing+=(cmake)
+  has ninja || missing+=(ninja-build)
+  for pair in boost/asio.hpp=libboost-dev CLI/CLI.hpp=libcli11-dev fmt/core.h=libfmt-dev \
+    jpeglib.h=libjpeg-dev nlohmann/json.hpp=nlohmann-json3-dev png.h=libpng-dev \
+    spdlog/spdlog.h=libspdlog-dev zlib.h=zlib1g-dev; do
+    has_header "${pair%=*}" || missing+=("${pair#*=}")
+  done
+  # A build works without ccache, so it is never the only reason to install.
+  if ((${#missing[@]} > 0)) && ! has ccache; then missing+=(ccache); fi
+  apt_install "${missing[@]}"
+}
+
+need_mpirun() { has mpirun || apt_install openmpi-bin; }
+
+# need_llvm_tool NAME: sets `llvm_tool` to version 22 of it, or else to the newest to be had.
+need_llvm_tool() {
+  local version
+  for version in 22 21 20 19 18; do
+    llvm_tool=$1-$version
+    if has "$llvm_tool"; then return; fi
+    has apt-get || continue
+    wanted=("$llvm_tool")
+    apt_update
+    if [[ $(LC_ALL=C apt-cache policy "$llvm_tool") == *"Candidate: "[0-9]* ]]; then
+      apt_install "$llvm_tool"
+      return
+    fi
+  done
+  llvm_tool=$1
+  has "$1" || apt_install "$1"
+}
+
+venv=$PWD/build/venv
+
+# The pixel tests compare with this release of Pillow. The linters are pinned so that a new rule
+# does not fail an old commit.
+declare -A requirement=(
+  [PIL]=pillow==12.3.0 [xdist]=pytest-xdist [ruff]=ruff==0.17.8 [mypy]=mypy==2.5.0
+)
+
+# has_modules PYTHON MODULE...
+has_modules() {
+  "$1" -c 'import importlib.util, sys
+sys.exit(not all(map(importlib.util.find_spec, sys.argv[1:])))' "${@:2}" &>/dev/null
+}
+
+# use_present_python MODULE...: sets `python` to one that has them, in any version, if there is one.
+use_present_python() {
+  if [[ -n ${STOKER_PYTHON:-} ]]; then
+    python=$STOKER_PYTHON
+    return
+  fi
+  for python in "$venv/bin/python" python3; do
+    if has_modules "$python" "$@"; then return; fi
+  done
+  return 1
+}
+
+# need_python MODULE...: sets `python` to one that has them, in the versions above.
+need_python() {
+  python=${STOKER_PYTHON:-$venv/bin/python}
+  [[ -z ${STOKER_PYTHON:-} ]] || return 0
+  if ! has_modules "$python" pip; then
+    has_modules python3 ensurepip || apt_install python3-venv ca-certificates
+    python3 -m venv --clear "$venv"
+  fi
+  local module packages=() pip=("$python" -m pip --disable-pip-version-check install --quiet)
+  for module in "$@"; do packages+=("${requirement[$module]:-$module}"); done
+  if ! "${pip[@]}" --no-index "${packages[@]}" &>/dev/null; then
+    say "installing ${packages[*]} into build/venv"
+    "${pip[@]}" "${packages[@]}"
+  fi
+}

@@ -1,0 +1,124 @@
+# shellcheck shell=bash
+# The test commands. Each goes on after a failure, so that one run shows them all.
+
+test_modules=(pytest xdist PIL numpy matplotlib)
+
+# Put before a test runner, by `sanitize`.
+launcher=()
+
+# run_ctest FOLDER [ARGUMENT...]: also lists the cases that were skipped inside the programs.
+run_ctest() {
+  local status=0
+  "${launcher[@]}" ctest --test-dir "$1" --output-on-failure --no-tests=error "${@:2}" || status=1
+  grep -ah '^SKIPPED ' "$1/Testing/Temporary/LastTest.log" || true
+  return $status
+}
+
+# run_pytest FOLDER [ARGUMENT...]
+run_pytest() {
+  STOKER_BIN=$PWD/$1/bin "${launcher[@]}" "${python:?}" -m pytest -q "${@:2}"
+}
+
+test_all() {
+  local status=0
+  need_mpirun
+  need_python "${test_modules[@]}"
+  build_with_tests
+  say_back_end
+  run_ctest build || status=1
+  run_pytest build || status=1
+  ((status == 0)) || fail "some tests failed"
+}
+
+sanitize() {
+  local folder checks status=0 threaded=(shm workers loader gpu_collate)
+  case $1 in
+    address) folder=build/asan checks=address,undefined ;;
+    thread) folder=build/tsan checks=thread ;;
+    *) misuse "sanitize takes \"address\" or \"thread\", not \"$1\"" ;;
+  esac
+  configure_with_tests $folder -DSTOKER_SANITIZE=$checks -DSTOKER_CUDA=OFF \
+    -DSTOKER_BUILD_EXTRAS=OFF -DCMAKE_BUILD_TYPE=None "-DCMAKE_CXX_FLAGS=-O1 -g1"
+
+  # GCC 12's runtimes cannot place their shadow memory under a recent kernel's randomisation.
+  if setarch -R true &>/dev/null; then launcher=(setarch -R); fi
+
+  # A worker that a sanitizer stops is replaced, and its test passes: so reports go to files, and
+  # any report fails the run. Tests send workers fatal signals on purpose; those are no reports.
+  local reports=$PWD/$folder/reports
+  local options="log_path='$reports/report':handle_segv=0:handle_sigbus=0:handle_sigfpe=0"
+  local -x ASAN_OPTIONS=$options TSAN_OPTIONS=$options UBSAN_OPTIONS=$options:print_stacktrace=1
+  rm -rf "$reports"
+  mkdir "$reports"
+
+  if [[ $1 == address ]]; then
+    need_mpirun
+    need_python "${test_modules[@]}"
+    compile $folder
+    run_ctest $folder --label-exclude gpu --exclude-regex public_headers || status=1
+    run_pytest $folder -m "not gpu and not unsanitized" --ignore tests/bench \
+      --numprocesses "${cores:?}" || status=1
+  else
+    compile $folder stoker-worker "${threaded[@]/#/test_}"
+    run_ctest $folder --tests-regex "^($(IFS='|' && echo "${threaded[*]}"))\$" || status=1
+  fi
+  if grep -rqE 'SUMMARY: |runtime error' "$reports"; then
+    cat "$reports"/*
+    status=1
+  fi
+  ((status == 0)) || fail "some tests failed under -fsanitize=$checks"
+}
+
+build_for_gpu() {
+  build_with_tests
+  has_gpu || fail "this needs a GPU, and Stoker finds none (see build/bin/stoker doctor)"
+  export STOKER_REQUIRE_GPU=1
+}
+
+gpu_test() {
+  local status=0 parallel=()
+  build_for_gpu
+  use_present_python pytest PIL numpy || need_python "${test_modules[@]}"
+  if has_modules "$python" xdist; then parallel=(--numprocesses $((cores < 8 ? cores : 8))); fi
+  # The C++ programs have the GPU to themselves, so that they can measure its memory and timing.
+  run_ctest build --label-regex gpu --parallel 1 || status=1
+  run_pytest build -m gpu "${parallel[@]}" || status=1
+  ((status == 0)) || fail "some GPU tests failed"
+}
+
+# under_compute_sanitizer TOOL NAME...
+under_compute_sanitizer() {
+  local name status=0
+  for name in "${@:2}"; do
+    echo "test_$name under $1"
+    compute-sanitizer --tool "$1" --error-exitcode 1 --target-processes application-only \
+      --report-api-errors no --require-cuda-init no \
+      "build/tests/test_$name" '[gpu]~[unsanitized]~[.]' || status=1
+  done
+  return $status
+}
+
+gpu_sanitize() {
+  local tool names failed=() tools=(memcheck racecheck initcheck synccheck)
+  local -A job
+  build_for_gpu
+  PATH+=:${CUDA_HOME:-/usr/local/cuda}/bin
+  has compute-sanitizer || fail "compute-sanitizer, from the CUDA Toolkit, is not on the PATH"
+  mapfile -t names < <(ctest --test-dir build -N -L gpu | sed -n 's/.*#.*: \(.*\)_gpu$/\1/p')
+  ((${#names[@]} > 0)) || fail "this build has no GPU tests"
+  for tool in "${tools[@]}"; do
+    under_compute_sanitizer "$tool" "${names[@]}" &>"build/$tool.log" &
+    job[$tool]=$!
+  done
+  for tool in "${tools[@]}"; do
+    wait "${job[$tool]}" || failed+=("$tool")
+    cat "build/$tool.log"
+  done
+  ((${#failed[@]} == 0)) || fail "not clean under ${failed[*]}"
+  say "clean under ${tools[*]}"
+}
+
+chaos() {
+  build_with_tests stoker-worker test_recovery
+  STOKER_CHAOS_EVENTS=${STOKER_CHAOS_EVENTS:-1000} build/tests/test_recovery "[chaos]"
+}
