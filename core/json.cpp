@@ -11,7 +11,59 @@
 namespace stoker {
 namespace {
 
-constexpr int kMaxDepth = 32;
+constexpr std::size_t kMaxDepth = 32;
+
+// An ordered object finds a key by looking at them all, so filling one takes quadratic time.
+constexpr std::size_t kMaxKeys = 1024;
+
+/// A first pass, which builds nothing and refuses what is too deep, too wide or ambiguous.
+/// A parser callback could do the same, but takes quadratic time on a list of objects.
+class Bounds final : public Json::json_sax_t {
+ public:
+  bool start_object(std::size_t /*size*/) override { return open(); }
+  bool start_array(std::size_t /*size*/) override { return open(); }
+  bool end_object() override { return close(); }
+  bool end_array() override { return close(); }
+
+  bool key(std::string& name) override {
+    if (!keys_.back().insert(name).second) {
+      refuse("", fmt::format("the key {} appears twice in one object", quote(name)));
+    }
+    if (keys_.back().size() > kMaxKeys) {
+      refuse("", fmt::format("an object has more than the limit of {} keys", kMaxKeys));
+    }
+    return true;
+  }
+
+  bool null() override { return true; }
+  bool boolean(bool /*value*/) override { return true; }
+  bool number_integer(std::int64_t /*value*/) override { return true; }
+  bool number_unsigned(std::uint64_t /*value*/) override { return true; }
+  bool number_float(double /*value*/, const std::string& /*text*/) override { return true; }
+  bool string(std::string& /*value*/) override { return true; }
+  bool binary(Json::binary_t& /*value*/) override { return true; }
+
+  /// The second pass stops at the same place, and says why.
+  bool parse_error(std::size_t /*at*/, const std::string& /*token*/,
+                   const Json::exception& /*error*/) override {
+    return false;
+  }
+
+ private:
+  bool open() {
+    if (keys_.size() == kMaxDepth) {
+      refuse("", fmt::format("it nests deeper than {} levels", kMaxDepth));
+    }
+    keys_.emplace_back();
+    return true;
+  }
+  bool close() {
+    keys_.pop_back();
+    return true;
+  }
+
+  std::vector<std::set<std::string>> keys_;  ///< Of each object or list that is open.
+};
 
 /// nlohmann's message without its "[json.exception.parse_error.101] parse error at ".
 std::string plain_message(const Json::exception& error) {
@@ -29,19 +81,11 @@ Json parse_json(std::string_view text) {
   const std::string utf8 = to_utf8(text);
   if (utf8.find_first_not_of(" \t\r\n") == std::string::npos) throw PipelineError("it is empty");
 
-  std::vector<std::set<std::string>> open_objects;
-  const auto watch = [&](int depth, Json::parse_event_t event, const Json& value) {
-    using Event = Json::parse_event_t;
-    if (depth > kMaxDepth) refuse("", fmt::format("it nests deeper than {} levels", kMaxDepth));
-    if (event == Event::object_start) open_objects.emplace_back();
-    if (event == Event::object_end) open_objects.pop_back();
-    if (event == Event::key && !open_objects.back().insert(value.get<std::string>()).second) {
-      refuse("", fmt::format("the key {} appears twice in one object", quote(value)));
-    }
-    return true;
-  };
   try {
-    return Json::parse(utf8, watch, /*allow_exceptions=*/true, /*ignore_comments=*/true);
+    Bounds bounds;
+    Json::sax_parse(utf8, &bounds, Json::input_format_t::json, /*strict=*/true,
+                    /*ignore_comments=*/true);
+    return Json::parse(utf8, nullptr, /*allow_exceptions=*/true, /*ignore_comments=*/true);
   } catch (const Json::exception& error) {
     throw PipelineError("not valid JSON: " + plain_message(error));
   }
