@@ -87,7 +87,8 @@ PipelineSpec read_pipeline(const Json& json, const std::filesystem::path& folder
                                   quote(json.at("version"))));
   }
   PipelineSpec spec;
-  constexpr auto others = std::to_array<std::string_view>({"version", "source", "fields", "limits"});
+  constexpr auto others =
+      std::to_array<std::string_view>({"version", "source", "fields", "limits"});
   read_arguments(json, arguments_of(spec), "", others);
   spec.source = read_source(required_member(json, "source"), folder);
   const Json& fields = required_member(json, "fields");

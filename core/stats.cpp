@@ -33,7 +33,8 @@ Bottleneck Stats::bottleneck() const {
     if (fraction(stream_wait_seconds, seconds) > 0.5) return Bottleneck::consumer;
     if (fraction(collate_seconds, seconds) > workers_busy) return Bottleneck::collation;
     const bool rings_full = ring_wait_seconds > busy_seconds(*this) / 4;
-    if (transfer != Transfer::host && (rings_full || fraction(gpu_seconds, seconds) > workers_busy)) {
+    if (transfer != Transfer::host &&
+        (rings_full || fraction(gpu_seconds, seconds) > workers_busy)) {
       return Bottleneck::gpu;
     }
     if (fraction(wait_seconds, seconds) < 1 - workers_busy) return Bottleneck::consumer;
@@ -63,11 +64,13 @@ std::string Stats::summary() const {
           100 * worker_load(*this));
     case Bottleneck::consumer:
       return fmt::format(
-          "Limited by the consumer: the loader keeps up, with its workers busy {:.0f}% of the time.",
+          "Limited by the consumer: the loader keeps up, with its workers busy {:.0f}% of the "
+          "time.",
           100 * worker_load(*this));
     case Bottleneck::collation:
       return fmt::format(
-          "Limited by collation: putting batches together took {:.0f}% of the loader thread's time; "
+          "Limited by collation: putting batches together took {:.0f}% of the loader thread's "
+          "time; "
           "a GPU, a smaller dtype or larger batches would help.",
           percent(collate_seconds, seconds));
   }
@@ -76,9 +79,9 @@ std::string Stats::summary() const {
 
 Stats Stats::since(const Stats& earlier) const {
   Stats result = *this;
-  for (const auto count : {&Stats::batches, &Stats::samples, &Stats::bad_samples,
-                           &Stats::worker_restarts, &Stats::bytes_read, &Stats::bytes_copied,
-                           &Stats::kernel_launches}) {
+  for (const auto count :
+       {&Stats::batches, &Stats::samples, &Stats::bad_samples, &Stats::worker_restarts,
+        &Stats::bytes_read, &Stats::bytes_copied, &Stats::kernel_launches}) {
     result.*count -= earlier.*count;
   }
   for (const auto time :
