@@ -51,15 +51,6 @@ void write_rows(const std::string& stem, const std::vector<std::string>& rows) {
   write_npy(stem + "_offsets", DType::int64, {std::ssize(offsets)}, offsets);
 }
 
-/// A field may be called "image/encoded", which must not become a path.
-std::string as_file_name(std::string_view field) {
-  std::string name;
-  for (const char c : field) {
-    name += c == '/' || c == '%' || c == '\0' ? fmt::format("%{:02X}", int{c}) : std::string(1, c);
-  }
-  return name;
-}
-
 }  // namespace
 
 void prepare_dump_folder(const fs::path& folder) {
@@ -74,7 +65,7 @@ void prepare_dump_folder(const fs::path& folder) {
 
 void dump_batch(const Batch& batch, const fs::path& folder, std::int64_t number) {
   for (const std::string& field : batch.fields()) {
-    const std::string stem = folder / fmt::format("{:06}.{}", number, as_file_name(field));
+    const std::string stem = folder / fmt::format("{:06}.{}", number, field);
     if (!batch.has_tensor(field)) {
       write_rows(stem, batch.bytes(field));
     } else if (const Tensor& tensor = batch[field]; tensor.dtype() == DType::bfloat16) {
