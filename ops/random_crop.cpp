@@ -1,0 +1,68 @@
+#include "core/faults.hpp"
+#include "core/text.hpp"
+#include "ops/field_builder.hpp"
+
+namespace stoker {
+namespace {
+
+/// An axis with its padding, in the image's own coordinates. torchvision makes up a shortfall on
+/// both sides, each by the whole amount.
+Interval padded(int side, int before, int after, int crop, bool pad_if_needed) {
+  const Interval all{-before, side + after};
+  const int missing = pad_if_needed && crop > all.size() ? crop - all.size() : 0;
+  return {all.begin - missing, all.end + missing};
+}
+
+Interval draw_inside(Interval all, int crop, Random& random) {
+  const int begin = all.begin + static_cast<int>(random.below(all.size() - crop + 1));
+  return {begin, begin + crop};
+}
+
+/// Left, top, right, bottom.
+std::array<int, 4> padding_of(const RandomCrop& op, const FieldBuilder& field) {
+  const std::vector<int>& given = op.padding.values;
+  if (given.size() == 3 || given.size() > 4) field.refuse("padding", "expected 1, 2 or 4 numbers");
+  std::array<int, 4> sides{};
+  for (std::size_t i = 0; i < sides.size(); ++i) {
+    sides[i] = given[i % given.size()];
+    if (sides[i] >= 0 && sides[i] <= kMaxSide) continue;
+    field.refuse("padding", fmt::format("expected 0 to {}, found {}", kMaxSide, sides[i]));
+  }
+  return sides;
+}
+
+std::uint32_t fill_of(const RandomCrop& op, const FieldBuilder& field) {
+  std::uint32_t colour = 0;
+  unsigned shift = 0;
+  for (const int value : field.per_channel("fill", op.fill)) {
+    if (value < 0 || value > 255) {
+      field.refuse("fill", fmt::format("expected 0 to 255, found {}", value));
+    }
+    colour |= static_cast<std::uint32_t>(value) << shift;
+    shift += 8;
+  }
+  return colour;
+}
+
+}  // namespace
+
+void add_op(const RandomCrop& op, FieldBuilder& field) {
+  const Extent size = field.extent_of(op.size);
+  const auto padding = padding_of(op, field);
+  const std::uint32_t fill = fill_of(op, field);
+  field.move_pixels(size, [=, if_needed = op.pad_if_needed](Geometry& image, Random& random) {
+    const Extent whole = image.extent();
+    const Rect all{padded(whole.width, padding[0], padding[2], size.width, if_needed),
+                   padded(whole.height, padding[1], padding[3], size.height, if_needed)};
+    if (all.x.size() < size.width || all.y.size() < size.height) {
+      throw BadData(fmt::format(
+          "random_crop cannot take {} x {} pixels from {} x {}; resize first, or set pad_if_needed",
+          size.width, size.height, all.x.size(), all.y.size()));
+    }
+    const Interval y = draw_inside(all.y, size.height, random);
+    const Interval x = draw_inside(all.x, size.width, random);
+    image.window({x, y}, fill);
+  });
+}
+
+}  // namespace stoker
