@@ -1,0 +1,14 @@
+# What runs in a worker. It must never link CUDA.
+stoker_add_part(stoker_worker
+  SOURCES executor.cpp field_loader.cpp worker.cpp
+  USES stoker_ops stoker_datasets stoker_codecs stoker_shm)
+add_library(stoker::worker ALIAS stoker_worker)
+
+add_executable(stoker-worker main.cpp)
+target_link_libraries(stoker-worker PRIVATE stoker::worker stoker_warnings)
+
+# What spawns and supervises workers. It knows nothing of pipelines.
+stoker_add_part(stoker_pool
+  SOURCES event_loop.cpp placer.cpp pool.cpp process.cpp program.cpp resources.cpp restarts.cpp
+  USES stoker_shm Threads::Threads
+  PRIVATE Boost::headers ${CMAKE_DL_LIBS})

@@ -1,0 +1,130 @@
+#include "shm/channel.hpp"
+
+#include <fcntl.h>
+#include <sys/socket.h>
+
+#include <array>
+#include <cerrno>
+#include <cstring>
+
+#include "core/text.hpp"
+#include "shm/segment.hpp"
+#include "stoker/errors.hpp"
+
+namespace stoker {
+namespace {
+
+struct TaskHeader {
+  std::uint64_t ticket;
+  std::uint32_t id;
+  Cut cut;
+};
+
+constexpr std::size_t kMaxBody = sizeof(TaskHeader) + (kMaxTaskRows * sizeof(TaskRow));
+
+/// What `sendmsg` and `recvmsg` take: a type, a body and room for one descriptor.
+class Envelope {
+ public:
+  Envelope(Message::Type* type, void* body, std::size_t bytes)
+      : parts_{{{type, sizeof *type}, {body, bytes}}} {
+    header.msg_iov = parts_.data();
+    header.msg_iovlen = parts_.size();
+    header.msg_control = control_.data();
+    header.msg_controllen = control_.size();
+  }
+
+  msghdr header{};
+
+ private:
+  std::array<iovec, 2> parts_;
+  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int))> control_{};
+};
+
+}  // namespace
+
+std::string_view build_name() {
+  static const auto* const name =
+      new std::string(fmt::format("Stoker {} (protocol {})", STOKER_VERSION, kProtocol));
+  return *name;
+}
+
+std::pair<Channel, Descriptor> Channel::make() {
+  std::array<int, 2> ends{};
+  if (::socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0) {
+    fail_system_call("make a socket for a worker");
+  }
+  ::fcntl(ends[0], F_SETFL, O_NONBLOCK);
+  return {Channel(Descriptor(ends[0])), Descriptor(ends[1])};
+}
+
+void Channel::send(Message::Type type, std::string_view text, int fd) const {
+  text = text.substr(0, kMaxBody);
+  Envelope envelope(&type, const_cast<char*>(text.data()), text.size());
+  if (fd < 0) {
+    envelope.header.msg_control = nullptr;
+    envelope.header.msg_controllen = 0;
+  } else {
+    cmsghdr* const control = CMSG_FIRSTHDR(&envelope.header);
+    control->cmsg_level = SOL_SOCKET;
+    control->cmsg_type = SCM_RIGHTS;
+    control->cmsg_len = CMSG_LEN(sizeof fd);
+    std::memcpy(CMSG_DATA(control), &fd, sizeof fd);
+  }
+  // A worker is sent at most two tasks at a time, and those fit the socket's buffer.
+  while (::sendmsg(socket_.get(), &envelope.header, MSG_NOSIGNAL) < 0) {
+    if (errno == EPIPE || errno == ECONNRESET) return;
+    if (errno != EINTR) fail_system_call("send a message between loader and worker");
+  }
+}
+
+void Channel::send(const Task& task) const {
+  const TaskHeader header{task.ticket, task.id, task.cut};
+  std::string body(reinterpret_cast<const char*>(&header), sizeof header);
+  body.append(reinterpret_cast<const char*>(task.rows.data()), std::span(task.rows).size_bytes());
+  send(Message::Type::task, body);
+}
+
+std::optional<Message> Channel::receive() {
+  Message message;
+  std::array<std::uint8_t, kMaxBody> body;
+  Envelope envelope(&message.type, body.data(), body.size());
+  ssize_t got = -1;
+  // A peer that dies with messages unread gives one ECONNRESET, before what it had sent.
+  while (got < 0) {
+    got = ::recvmsg(socket_.get(), &envelope.header, MSG_CMSG_CLOEXEC);
+    if (got < 0 && errno == EAGAIN) return std::nullopt;
+    if (got < 0 && errno != EINTR && errno != ECONNRESET) got = 0;
+  }
+  if (got == 0) {
+    closed_ = true;
+    return std::nullopt;
+  }
+  if (const cmsghdr* const control = CMSG_FIRSTHDR(&envelope.header)) {
+    int fd = -1;
+    std::memcpy(&fd, CMSG_DATA(control), sizeof fd);
+    message.fd = Descriptor(fd);
+  }
+  if ((envelope.header.msg_flags & MSG_CTRUNC) != 0) {
+    errno = EMFILE;
+    fail_system_call("receive the index of the data");
+  }
+  message.body.assign(body.begin(), body.begin() + (got - 1));
+  return message;
+}
+
+Task task_of(const Message& message) {
+  const Bytes body = message.body;
+  if (body.size() <= sizeof(TaskHeader) ||
+      (body.size() - sizeof(TaskHeader)) % sizeof(TaskRow) != 0) {
+    throw WorkerError("a task is malformed");
+  }
+  TaskHeader header{};
+  std::memcpy(&header, body.data(), sizeof header);
+  const Bytes rows = body.subspan(sizeof header);
+  Task task{header.ticket, header.cut, std::vector<TaskRow>(rows.size() / sizeof(TaskRow)),
+            header.id};
+  std::memcpy(task.rows.data(), rows.data(), rows.size());
+  return task;
+}
+
+}  // namespace stoker

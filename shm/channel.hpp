@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "core/descriptor.hpp"
+#include "shm/record.hpp"
+
+namespace stoker {
+
+struct Message {
+  enum class Type : std::uint8_t {
+    // From a worker.
+    ready,    ///< Its first message. The body is its `build_name()`.
+    listed,   ///< With the index's descriptor.
+    refused,  ///< The body is the message of a PipelineError.
+    // To a worker.
+    list,
+    index,  ///< With the index's descriptor.
+    task,
+  };
+
+  Type type = Type::ready;
+  std::vector<std::uint8_t> body;
+  Descriptor fd;
+
+  [[nodiscard]] std::string_view text() const {
+    return {reinterpret_cast<const char*>(body.data()), body.size()};
+  }
+};
+
+/// Parent and worker must agree on this: the version, and that of the protocol.
+std::string_view build_name();
+
+/// One end of the socket between the parent and a worker. Messages arrive whole and in order.
+class Channel {
+ public:
+  explicit Channel(Descriptor socket) : socket_(std::move(socket)) {}
+
+  /// The parent's end, which never blocks, and the worker's, which does.
+  static std::pair<Channel, Descriptor> make();
+
+  [[nodiscard]] int fd() const { return socket_.get(); }
+
+  /// Sending to a peer that is gone does nothing: its death is noticed by `receive`.
+  void send(Message::Type type, std::string_view text = {}, int fd = -1) const;
+  void send(const Task& task) const;
+
+  /// None if there is no message now, or if the peer is gone and `closed()`.
+  std::optional<Message> receive();
+  [[nodiscard]] bool closed() const { return closed_; }
+
+ private:
+  Descriptor socket_;
+  bool closed_ = false;
+};
+
+/// Throws WorkerError if the message is not a task.
+Task task_of(const Message& message);
+
+}  // namespace stoker

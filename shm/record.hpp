@@ -1,0 +1,97 @@
+#pragma once
+
+// What goes to a worker, and what comes back. All of it is plain data of a fixed layout.
+
+#include <array>
+#include <cstdint>
+#include <vector>
+
+#include "core/buffer.hpp"
+#include "core/sampler.hpp"
+#include "core/shape.hpp"
+
+namespace stoker {
+
+/// Raise it with any change to records, rings, messages or the index.
+constexpr int kProtocol = 1;
+
+/// How far a worker takes a sample.
+enum class Cut : std::uint32_t {
+  finished,   ///< Through every step.
+  decoded,    ///< To its decoded window, where the back end can do the rest.
+  inspected,  ///< It decodes the sample whole, and reports only what is wrong with it.
+};
+
+struct TaskRow {
+  std::int64_t index = 0;  ///< The sample.
+  Place place;             ///< What keys its draws.
+  std::uint32_t row = 0;
+  std::uint32_t attempt = 0;  ///< How many samples were tried in this row before.
+};
+
+/// Rows of one batch to load.
+struct Task {
+  std::uint64_t ticket = 0;  ///< Names the batch. Later batches have greater tickets.
+  Cut cut = Cut::finished;
+  std::vector<TaskRow> rows;
+  std::uint32_t id = 0;  ///< Given when the task is placed on a worker.
+};
+
+/// The most rows in a task that is placed on a worker.
+constexpr std::size_t kMaxTaskRows = 1024;
+
+/// Describes some bytes of a slot: one field of one row, or what went wrong with that row.
+struct Record {
+  enum class Kind : std::uint32_t {
+    finished,    ///< Bytes [begin, begin + bytes) of a value that takes `total`.
+    decoded,     ///< Pixels, with `steps_left` still to do.
+    bad,         ///< The message of a BadData. None of the row's fields is sent.
+    unreadable,  ///< The message of an IoFault, likewise.
+    inspected,   ///< What is damaged in the sample; no bytes if nothing is.
+  };
+
+  std::uint64_t ticket = 0;
+  std::uint32_t row = 0;
+  std::uint32_t attempt = 0;
+  std::uint32_t field = 0;
+  Kind kind = Kind::finished;
+  std::uint32_t offset = 0;  ///< In the slot.
+  std::uint32_t bytes = 0;
+  std::uint64_t begin = 0;
+  std::uint64_t total = 0;
+  Shape shape;  ///< Of the finished value.
+  std::array<std::uint8_t, 80> steps_left{};
+};
+
+/// What a worker spent since its slot before.
+struct Effort {
+  double read_seconds = 0;
+  double decode_seconds = 0;
+  double transform_seconds = 0;
+  double ring_wait_seconds = 0;
+  double cpu_seconds = 0;
+  std::int64_t bytes_read = 0;
+
+  [[nodiscard]] double busy_seconds() const {
+    return read_seconds + decode_seconds + transform_seconds;
+  }
+};
+
+struct SlotSummary {
+  std::uint32_t task = 0;
+  std::uint32_t rows_done = 0;  ///< The task's first rows that are whole in this slot or before it.
+  std::uint32_t records = 0;
+  std::uint32_t payload_bytes = 0;
+  Effort effort;
+};
+
+/// A published slot. The payload is in the ring; the rest is the reader's own copy.
+struct Slot {
+  int ring = 0;
+  std::uint64_t generation = 0;
+  SlotSummary summary;
+  Bytes payload;
+  std::vector<Record> records;
+};
+
+}  // namespace stoker

@@ -1,0 +1,86 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+
+#include "shm/ring_layout.hpp"
+
+namespace stoker {
+
+/// The points at which a worker can be watched. Tests crash and stop workers at each.
+enum class Stage : std::uint8_t {
+  task_received,
+  sample_begun,
+  record_added,
+  sample_written,
+  summary_written,
+  generation_set,
+  published,
+};
+
+/// Called with the sample last begun.
+using Probe = std::function<void(Stage, std::int64_t sample)>;
+
+/// Thrown out of a wait for room, when the ring's owner closes it.
+struct RingClosed : std::exception {};
+
+/// A worker's end of its ring. It goes on from wherever the writer before it stopped.
+class RingWriter {
+ public:
+  RingWriter(MutableBytes ring, const RingCursor& cursor, int doorbell, Probe probe = {});
+
+  void begin_task(const Task& task);
+  void begin_sample(std::int64_t sample);
+  void end_sample();
+
+  /// Publishes the rest, and says that nothing more will come for this task.
+  void end_task(const Task& task);
+
+  [[nodiscard]] bool wanted(const Task& task) const;
+
+  /// Shows that the writer is not hung.
+  void beat();
+
+  /// The room that a record with a payload of this size takes.
+  static std::size_t footprint(std::size_t bytes) {
+    return round_up(bytes, kPayloadAlignment) + sizeof(Record);
+  }
+  [[nodiscard]] bool could_fit(std::size_t footprints) const {
+    return footprints <= ring_.slot_size();
+  }
+
+  /// Makes sure that the next records land in one slot, waiting for one if need be. They must be
+  /// such that they `could_fit`.
+  void make_room(std::size_t footprints, std::size_t records);
+
+  /// Adds a record, in room that was made. Returns where its payload goes.
+  MutableBytes add(Record record, std::size_t bytes);
+
+  /// Takes back the records added since `make_room`.
+  void take_back();
+
+  /// Adds a value of any size, as records with `begin` and `total`, over as many slots as it takes.
+  void stream(Record record, Bytes value);
+
+  /// What will be reported with the next slot.
+  Effort& effort() { return summary_.effort; }
+
+ private:
+  void acquire();
+  void publish();
+  [[nodiscard]] std::size_t room() const;
+  void reach(Stage stage) const;
+
+  RingView ring_;
+  const RingCursor& cursor_;
+  int doorbell_;
+  Probe probe_;
+  std::uint64_t generation_;  ///< Of the slot being written, or next to be.
+  bool acquired_ = false;
+  SlotSummary summary_;
+  SlotSummary before_room_;
+  std::int64_t sample_ = -1;
+  double cpu_seconds_;
+};
+
+}  // namespace stoker

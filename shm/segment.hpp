@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+
+#include "core/buffer.hpp"
+#include "core/descriptor.hpp"
+
+namespace boost::interprocess {
+class mapped_region;
+}
+
+namespace stoker {
+
+/// Shared memory in a memfd that is sealed against resizing. It has no name, so nothing is left
+/// behind however its users end, and it is outside the quota of /dev/shm. A forked child does not
+/// inherit the mapping. Faults throw WorkerError.
+class Segment {
+ public:
+  enum class Access : std::uint8_t {
+    read,
+    write,
+    write_now,  ///< Also takes every page at once, rather than at its first use.
+  };
+
+  /// Zeroed and writable. `name` shows in /proc/PID/maps.
+  static Segment create(const char* name, std::size_t bytes);
+
+  /// Holds a copy of `content`, and is sealed against writing as well.
+  static Segment freeze(const char* name, Bytes content);
+
+  /// Maps a segment that another process made.
+  Segment(Descriptor fd, Access access);
+
+  Segment(Segment&& other) noexcept;
+  Segment& operator=(Segment&& other) noexcept;
+  ~Segment();
+
+  [[nodiscard]] MutableBytes bytes() const { return bytes_; }
+  [[nodiscard]] int fd() const { return fd_.get(); }
+
+ private:
+  Descriptor fd_;
+  std::unique_ptr<boost::interprocess::mapped_region> region_;
+  MutableBytes bytes_;
+};
+
+/// Throws WorkerError for a system call that has just failed, as "cannot `action`: reason".
+[[noreturn]] void fail_system_call(const char* action);
+
+}  // namespace stoker

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <deque>
+#include <string_view>
+
+#include "shm/ring_writer.hpp"
+#include "workers/field_loader.hpp"
+
+namespace stoker {
+
+/// Does tasks: what a worker is, apart from being a process.
+///
+/// A sample is sent whole or as one error record, never as some fields and then an error.
+class Executor {
+ public:
+  /// Throws PipelineError if the pipeline does not suit the data.
+  Executor(const PipelineSpec& spec, Source& source, Bytes index, RingWriter& ring);
+
+  void run(const Task& task);
+
+ private:
+  void load(const Task& task, const TaskRow& row);
+  void open_fields(const TaskRow& row);
+  [[nodiscard]] std::size_t footprints(Cut cut) const;
+  void write_in_slot(Cut cut, Record record);
+  void write_streamed(Record record);
+  void write_text(Record record, Record::Kind kind, std::string_view text);
+
+  Source& source_;
+  Index index_;
+  Plan plan_;
+  RingWriter& ring_;
+  std::deque<FieldLoader> fields_;
+};
+
+}  // namespace stoker

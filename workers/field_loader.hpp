@@ -1,0 +1,56 @@
+#pragma once
+
+#include <array>
+#include <vector>
+
+#include "codecs/image_decoder.hpp"
+#include "datasets/source.hpp"
+#include "ops/backend.hpp"
+#include "ops/host_pass.hpp"
+#include "ops/plan.hpp"
+#include "shm/record.hpp"
+
+namespace stoker {
+
+/// Takes one field of one sample after another as far as a cut. Sizing comes before the work, so
+/// that the result can be made in the slot that carries it. Throws BadData and IoFault.
+class FieldLoader {
+ public:
+  FieldLoader(const FieldPlan& field, const Limits& limits) : field_(field), limits_(limits) {}
+
+  /// Reads the column; for an image, also its header, and makes the draws.
+  void open(Source& source, const Index& index, const TaskRow& row, Effort& effort);
+
+  /// The size of the result at a cut. A sample that can't be cut there is finished instead.
+  [[nodiscard]] std::size_t bytes(Cut cut) const;
+
+  /// Sets what a record says about the result.
+  void describe(Cut cut, Record& record) const;
+
+  /// Makes the result, once after each `open`.
+  void write(Cut cut, MutableBytes out, Effort& effort);
+
+  /// In place of `write`: decodes all of the sample, and returns what is damaged in it.
+  std::string inspect();
+
+ private:
+  [[nodiscard]] bool leaves_steps(Cut cut) const;
+  [[nodiscard]] ImageView decoded_view(std::uint8_t* data) const;
+  void finish_image(ImageView image, MutableBytes out);
+
+  const FieldPlan& field_;
+  const Limits& limits_;
+  Buffer stored_;
+  Bytes column_;
+  Shape shape_;
+
+  ImageDecoder decoder_;
+  ImageCodec* codec_ = nullptr;
+  Geometry geometry_;
+  std::vector<Rect> needed_;  ///< Of each pass's input, and last the whole output.
+  Rect decoded_;
+  HostPass host_pass_;
+  std::array<Buffer, 2> images_;
+};
+
+}  // namespace stoker

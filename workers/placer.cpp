@@ -1,0 +1,128 @@
+#include "workers/placer.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+namespace stoker {
+namespace {
+
+/// One task to do and one to follow, so that a worker never waits for the parent.
+constexpr std::size_t kDepth = 2;
+
+// A slice should be worth its messages, yet not so long that a batch waits for one worker.
+constexpr double kShortestSlice = 0.0005;
+constexpr double kLongestSlice = 0.016;
+constexpr std::size_t kFirstSliceRows = 8;
+
+Task slice_of(const Task& task, std::size_t begin, std::size_t count) {
+  const auto rows = std::span(task.rows).subspan(begin, count);
+  return {task.ticket, task.cut, {rows.begin(), rows.end()}};
+}
+
+}  // namespace
+
+void Placer::add(Task task) {
+  if (task.rows.empty() || task.ticket < first_ticket_) return;
+  const auto place = std::ranges::lower_bound(queue_, task.ticket, {},
+                                              [](const Work& work) { return work.task.ticket; });
+  queue_.insert(place, Work{std::move(task)});
+}
+
+void Placer::cancel_before(std::uint64_t ticket) {
+  first_ticket_ = ticket;
+  std::erase_if(queue_, [&](const Work& work) { return work.task.ticket < ticket; });
+  for (Worker& worker : workers_) {
+    if (worker.retry && worker.retry->task.ticket < ticket) worker.retry.reset();
+  }
+}
+
+void Placer::open(int worker) {
+  workers_[to_size(worker)].open = true;
+  workers_[to_size(worker)].fresh = true;
+}
+
+std::size_t Placer::slice_rows(const Work& work) const {
+  const std::size_t share = (work.task.rows.size() + workers_.size() - 1) / workers_.size();
+  if (rows_ == 0) return std::min(share, kFirstSliceRows);
+  const double each = std::max(seconds_ / rows_, 1e-9);
+  const double rows =
+      std::clamp(static_cast<double>(share), kShortestSlice / each, kLongestSlice / each);
+  return std::clamp<std::size_t>(static_cast<std::size_t>(rows), 1, kMaxTaskRows);
+}
+
+std::optional<Placer::Placement> Placer::next() {
+  Worker* idlest = nullptr;
+  for (Worker& worker : workers_) {
+    if (!worker.open) continue;
+    if (auto retry = std::exchange(worker.retry, std::nullopt)) {
+      return give(worker, std::move(*retry));
+    }
+    if (worker.held.size() < (idlest == nullptr ? kDepth : idlest->held.size())) idlest = &worker;
+  }
+  if (idlest == nullptr || queue_.empty()) return std::nullopt;
+
+  Work& first = queue_.front();
+  const std::size_t count = std::min(slice_rows(first), first.task.rows.size() - first.done);
+  Work slice{slice_of(first.task, first.done, count)};
+  first.done += count;
+  if (first.done == first.task.rows.size()) queue_.pop_front();
+  return give(*idlest, std::move(slice));
+}
+
+Placer::Placement Placer::give(Worker& worker, Work work) {
+  if (++last_id_ == 0) ++last_id_;  // In a ring, 0 means no task.
+  work.task.id = last_id_;
+  worker.held.push_back(std::move(work));
+  return {static_cast<int>(&worker - workers_.data()), &worker.held.back().task};
+}
+
+bool Placer::progress(int worker, const SlotSummary& slot) {
+  Worker& self = workers_[to_size(worker)];
+  if (self.held.empty()) return false;
+  Work& work = self.held.front();
+  if (slot.task != work.task.id || slot.rows_done < work.done ||
+      slot.rows_done > work.task.rows.size()) {
+    return false;
+  }
+  if (work.task.ticket >= first_ticket_ && std::isfinite(slot.effort.busy_seconds())) {
+    constexpr double fade = 0.97;
+    seconds_ = (seconds_ * fade) + slot.effort.busy_seconds();
+    rows_ = (rows_ * fade) + static_cast<double>(slot.rows_done - work.done);
+  }
+  if (slot.rows_done > 0) self.fresh = false;
+  work.done = slot.rows_done;
+  if (work.done == work.task.rows.size()) self.held.pop_front();
+  return true;
+}
+
+std::optional<LostRow> Placer::close(int worker, std::optional<WorkingOn> working_on) {
+  Worker& self = workers_[to_size(worker)];
+  self.open = false;
+  std::optional<LostRow> lost;
+  for (const Work& work : std::exchange(self.held, {})) {
+    if (work.task.ticket < first_ticket_) continue;
+    const std::size_t size = work.task.rows.size();
+    const bool on_it = working_on && working_on->task == work.task.id &&
+                       working_on->offset >= work.done && working_on->offset < size;
+    if (!on_it && work.strikes > 0) {  // It died before its retry: that proves nothing.
+      self.retry = work;
+      continue;
+    }
+    const std::size_t suspect = on_it ? working_on->offset : size;
+    add(slice_of(work.task, work.done, suspect - work.done));
+    if (!on_it) continue;
+    add(slice_of(work.task, suspect + 1, size - suspect - 1));
+    // A worker that has loaded other samples may have died of those.
+    const int strikes = self.fresh && suspect == 0 ? work.strikes + 1 : 0;
+    if (strikes == kStrikes) {
+      lost = LostRow{work.task.ticket, work.task.rows[suspect], {}};
+    } else {
+      if (self.retry) add(std::move(self.retry->task));
+      self.retry = Work{slice_of(work.task, suspect, 1), 0, strikes};
+    }
+  }
+  return lost;
+}
+
+}  // namespace stoker

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <optional>
+#include <vector>
+
+#include "shm/ring_set.hpp"
+#include "workers/feed.hpp"
+
+namespace stoker {
+
+/// Cuts tasks into slices and decides which worker does each. No threads, clocks or system calls.
+///
+/// Every row added is in exactly one place until it is reported done, cancelled or given up on:
+/// the queue, a worker's hands, or the retry kept for a worker's replacement.
+class Placer {
+ public:
+  /// A sample is given up on once this many fresh workers in a row have died on it.
+  static constexpr int kStrikes = 3;
+
+  struct Placement {
+    int worker;
+    const Task* task;  ///< Valid until the next call.
+  };
+
+  explicit Placer(int workers) : workers_(to_size(workers)) {}
+
+  void add(Task task);
+  void cancel_before(std::uint64_t ticket);
+
+  /// A new worker can take tasks.
+  void open(int worker);
+
+  /// Places one slice, if there is work and a worker with room for it.
+  std::optional<Placement> next();
+
+  /// A worker published a slot. Returns false if that is not about the task that it was to do next.
+  bool progress(int worker, const SlotSummary& slot);
+
+  /// A worker died, maybe in the middle of a sample. Its other rows are queued again, and that one
+  /// is the first thing that its replacement does. Returns the row if it has no strike left.
+  std::optional<LostRow> close(int worker, std::optional<WorkingOn> working_on);
+
+  [[nodiscard]] bool busy(int worker) const { return !workers_[to_size(worker)].held.empty(); }
+
+ private:
+  struct Work {
+    Task task;
+    std::size_t done = 0;  ///< Its first rows that are reported, or in the queue, sliced off.
+    int strikes = 0;
+  };
+
+  struct Worker {
+    bool open = false;
+    bool fresh = true;  ///< It has reported nothing.
+    std::deque<Work> held;
+    std::optional<Work> retry;
+  };
+
+  [[nodiscard]] std::size_t slice_rows(const Work& work) const;
+  Placement give(Worker& worker, Work work);
+
+  std::vector<Worker> workers_;
+  std::deque<Work> queue_;
+  std::uint64_t first_ticket_ = 0;
+  std::uint32_t last_id_ = 0;
+
+  // Of recent rows, with the older ones fading.
+  double seconds_ = 0;
+  double rows_ = 0;
+};
+
+}  // namespace stoker

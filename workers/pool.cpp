@@ -1,0 +1,199 @@
+#include "workers/pool.hpp"
+
+#include <array>
+#include <utility>
+
+#include "core/log.hpp"
+#include "core/text.hpp"
+#include "stoker/errors.hpp"
+#include "workers/launch.hpp"
+
+namespace stoker {
+
+// Worker members are all set by `spawn`.
+// NOLINTBEGIN(bugprone-unchecked-optional-access)
+
+Pool::Pool(EventLoop& loop, Listener& listener, PoolSettings settings, Bytes pipeline)
+    : loop_(loop),
+      listener_(listener),
+      settings_(std::move(settings)),
+      pipeline_(Segment::freeze("stoker-pipeline", pipeline)),
+      rings_(settings_.workers, settings_.ring_bytes),
+      placer_(settings_.workers),
+      restarts_(settings_.workers, settings_.timeout),
+      workers_(to_size(settings_.workers)),
+      on_slots_(loop, rings_.doorbell(),
+                [this] {
+                  rings_.silence();
+                  for (int number = 0; number < rings_.size(); ++number) read_slots(number);
+                }),
+      watchdog_(loop, [this] { look_for_hangs(); }) {
+  for (int number = 0; number < settings_.workers; ++number) spawn(number);
+}
+
+Pool::~Pool() {
+  // They hold nothing that needs saving. Killed first, they all end at once.
+  for (const auto& worker : workers_) {
+    if (worker) worker->process->kill();
+  }
+}
+
+void Pool::submit(Task task) {
+  placer_.add(std::move(task));
+  place_tasks();
+}
+
+void Pool::cancel_before(std::uint64_t ticket) {
+  placer_.cancel_before(ticket);
+  rings_.cancel_before(ticket);
+}
+
+void Pool::spawn(int number) {
+  auto worker = std::make_unique<Worker>();
+  auto [channel, far_end] = Channel::make();
+  worker->channel = std::move(channel);
+  const std::array passed = {far_end.get(), rings_.segment(number).fd(), rings_.cursors().fd(),
+                             rings_.doorbell(), pipeline_.fd()};
+  static_assert(launch::kChannel + std::tuple_size_v<decltype(passed)> == launch::kFirstUnused);
+  worker->process.emplace(settings_.program,
+                          std::vector<std::string>{"--worker", std::to_string(number), "--parent",
+                                                   std::to_string(::getpid())},
+                          settings_.environment, passed);
+  worker->on_message.emplace(loop_, worker->channel->fd(), [this, number] {
+    read_messages(number);
+    if (workers_[to_size(number)]->channel->closed()) replace(number, /*hung=*/false);
+  });
+  // A fork by the host can keep the socket open after the worker has died.
+  if (const int fd = worker->process->exit_fd(); fd >= 0) {
+    worker->on_exit.emplace(loop_, fd, [this, number] { replace(number, /*hung=*/false); });
+  }
+  // Sent at once, so that the data is listed while the parent starts CUDA.
+  if (number == kLister && !index_) worker->channel->send(Message::Type::list);
+  workers_[to_size(number)] = std::move(worker);
+  watch_workers();
+}
+
+void Pool::read_messages(int number) {
+  while (auto message = workers_[to_size(number)]->channel->receive()) {
+    handle(number, std::move(*message));
+  }
+}
+
+void Pool::handle(int number, Message message) {
+  Worker& worker = *workers_[to_size(number)];
+  if (!worker.ready) {
+    if (message.type != Message::Type::ready || message.text() != build_name()) {
+      throw WorkerError(
+          fmt::format("the worker program {} is of \"{}\", and this is {}: rebuild it",
+                      settings_.program.string(), message.text().substr(0, 60), build_name()));
+    }
+    worker.ready = true;
+    restarts_.started(number);
+    if (index_) open(number);
+  } else if (message.type == Message::Type::refused) {
+    throw PipelineError(message.text());
+  } else if (message.type == Message::Type::listed && !index_) {
+    index_ = std::make_shared<Segment>(std::move(message.fd), Segment::Access::read);
+    restarts_.delivered(number);
+    for (int other = 0; other < rings_.size(); ++other) {
+      if (workers_[to_size(other)]->ready) open(other);
+    }
+    listener_.on_index(index_);
+  } else {
+    throw WorkerError("a worker sent a message out of turn");
+  }
+}
+
+void Pool::open(int number) {
+  workers_[to_size(number)]->channel->send(Message::Type::index, {}, index_->fd());
+  placer_.open(number);
+  place_tasks();
+}
+
+void Pool::read_slots(int number) {
+  // At most one turn of the ring, so that a fast worker can't starve the loop. It rings again.
+  for (std::size_t turn = 0; turn < kSlots; ++turn) {
+    auto slot = rings_.read(number);
+    if (!slot) return;
+    if (!placer_.progress(number, slot->summary)) {
+      throw WorkerError("a worker reported a task that it was not given");
+    }
+    restarts_.delivered(number);
+    place_tasks();
+    listener_.on_slot(std::move(*slot));
+  }
+}
+
+void Pool::place_tasks() {
+  while (const auto placed = placer_.next()) {
+    workers_[to_size(placed->worker)]->channel->send(*placed->task);
+    watch_workers();
+  }
+}
+
+bool Pool::has_work(int number) const {
+  return placer_.busy(number) || (number == kLister && !index_);
+}
+
+void Pool::watch_workers() {
+  if (watchdog_.armed()) return;
+  since_look_.lap();
+  watchdog_.fire_within(restarts_.period());
+}
+
+// The watchdog runs only while some worker owes something, so that an idle loader uses no CPU.
+void Pool::look_for_hangs() {
+  const double elapsed = since_look_.lap();
+  for (int number = 0; number < rings_.size(); ++number) {
+    read_slots(number);
+    Worker& worker = *workers_[to_size(number)];
+    const bool waited_for = !worker.ready || has_work(number);
+    const bool owes = !worker.ready || (has_work(number) && !rings_.full(number));
+    if (restarts_.hung(number, worker.ready, owes, rings_.heartbeat(number), elapsed)) {
+      replace(number, /*hung=*/true);
+    } else if (!worker.on_exit && worker.process->wait(0)) {
+      replace(number, /*hung=*/false);
+    }
+    if (waited_for) watch_workers();
+  }
+}
+
+void Pool::replace(int number, bool hung) {
+  Worker& worker = *workers_[to_size(number)];
+  // Its socket closes a moment before it ends, and a kill in between would hide the cause.
+  if (!hung) worker.process->wait(0.1);
+  Exit exit = worker.process->end();
+  if (hung) {
+    exit = {true, fmt::format("made no progress within the timeout of {} s", settings_.timeout)};
+  }
+  read_messages(number);
+  read_slots(number);
+
+  const auto working_on = rings_.working_on(number);
+  const Restarts::Death death{worker.ready, has_work(number), working_on.has_value(), exit.killed};
+  if (!restarts_.replace(number, death)) {
+    const char* const stage = !worker.ready ? "cannot start"
+                              : index_      ? "keep dying"
+                                            : "keep dying before the data is listed";
+    throw WorkerError(fmt::format("workers {}: the last one ({}) {}", stage,
+                                  settings_.program.string(), exit.text));
+  }
+  if (worker.ready) {
+    log::warn(fmt::format("worker {} (process {}) {}; starting another", number,
+                          worker.process->pid(), exit.text));
+  }
+  auto lost = placer_.close(number, working_on);
+  workers_[to_size(number)].reset();
+  rings_.reset_writer(number);
+  spawn(number);
+  place_tasks();
+  if (lost) {
+    lost->reason = fmt::format("this sample took down {} fresh workers in a row; the last one {}",
+                               Placer::kStrikes, exit.text);
+    listener_.on_lost(std::move(*lost));
+  }
+}
+
+// NOLINTEND(bugprone-unchecked-optional-access)
+
+}  // namespace stoker

@@ -1,0 +1,83 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/clock.hpp"
+#include "shm/channel.hpp"
+#include "shm/ring_set.hpp"
+#include "workers/event_loop.hpp"
+#include "workers/feed.hpp"
+#include "workers/placer.hpp"
+#include "workers/process.hpp"
+#include "workers/restarts.hpp"
+
+namespace stoker {
+
+struct PoolSettings {
+  int workers = 1;
+  std::size_t ring_bytes = kDefaultRingBytes;
+  double timeout = 120;
+  std::filesystem::path program;
+  std::vector<std::string> environment;
+};
+
+/// Spawns workers, gives them tasks, and replaces the ones that die or hang.
+///
+/// The kernel kills a worker when the thread that spawned it ends. So the pool must be made, run
+/// and destroyed on one thread, and its workers go with the parent however that ends.
+class Pool final : public Feed {
+ public:
+  /// Every worker exists when this returns. `pipeline` is a packed pipeline.
+  Pool(EventLoop& loop, Listener& listener, PoolSettings settings, Bytes pipeline);
+  Pool(const Pool&) = delete;
+  Pool& operator=(const Pool&) = delete;
+  ~Pool() override;
+
+  [[nodiscard]] std::vector<MutableBytes> rings() const override { return rings_.memory(); }
+  void submit(Task task) override;
+  void cancel_before(std::uint64_t ticket) override;
+  bool release(const Slot& slot) override { return rings_.release(slot); }
+  [[nodiscard]] std::int64_t restarts() const override { return restarts_.count(); }
+
+ private:
+  struct Worker {
+    std::optional<Channel> channel;
+    std::optional<Process> process;
+    std::optional<Watch> on_message;
+    std::optional<Watch> on_exit;
+    bool ready = false;
+  };
+
+  /// The worker that lists the data.
+  static constexpr int kLister = 0;
+
+  void spawn(int number);
+  void read_messages(int number);
+  void handle(int number, Message message);
+  void open(int number);
+  void read_slots(int number);
+  void place_tasks();
+  [[nodiscard]] bool has_work(int number) const;
+  void watch_workers();
+  void look_for_hangs();
+  void replace(int number, bool hung);
+
+  EventLoop& loop_;
+  Listener& listener_;
+  PoolSettings settings_;
+  Segment pipeline_;
+  RingSet rings_;
+  Placer placer_;
+  Restarts restarts_;
+  std::shared_ptr<const Segment> index_;
+  std::vector<std::unique_ptr<Worker>> workers_;
+  Watch on_slots_;
+  Timer watchdog_;
+  Stopwatch since_look_;
+};
+
+}  // namespace stoker

@@ -1,0 +1,145 @@
+#include "workers/resources.hpp"
+
+#include <dlfcn.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cmath>
+#include <fstream>
+#include <string>
+#include <vector>
+
+#include "core/parse.hpp"
+#include "core/shape.hpp"
+
+namespace stoker {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Past this, more workers only add memory: one thread collates for all of them.
+constexpr int kMostDefaultWorkers = 64;
+
+/// A worker takes three descriptors. Two loaders should leave the host over half of its limit.
+constexpr std::size_t kFilesForEachWorker = 16;
+
+/// The nth word of a file, if it is a positive number. "max" and -1 mean no limit.
+std::optional<double> number_in(const fs::path& file, int word = 0) {
+  std::ifstream in(file);
+  std::string text;
+  for (int i = 0; i <= word; ++i) in >> text;
+  const auto value = parse_number<std::int64_t>(text);
+  if (!in || !value || *value <= 0) return std::nullopt;
+  return static_cast<double>(*value);
+}
+
+template <class T>
+void lower(std::optional<T>& limit, T value) {
+  limit = std::min(limit.value_or(value), value);
+}
+
+void read_group(const fs::path& group, CgroupLimits& limits) {
+  auto quota = number_in(group / "cpu.max");
+  auto period = number_in(group / "cpu.max", 1);
+  if (!quota) {
+    quota = number_in(group / "cpu.cfs_quota_us");
+    period = number_in(group / "cpu.cfs_period_us");
+  }
+  if (quota && period) lower(limits.cores, *quota / *period);
+  for (const char* const file : {"memory.max", "memory.limit_in_bytes"}) {
+    const auto bytes = number_in(group / file);
+    if (bytes && *bytes < 0x1p60) lower(limits.memory_bytes, static_cast<std::size_t>(*bytes));
+  }
+}
+
+void add_affinity_of(pid_t task, cpu_set_t& cores) {
+  cpu_set_t more;
+  if (::sched_getaffinity(task, sizeof more, &more) == 0) CPU_OR(&cores, &cores, &more);
+}
+
+/// With binding on, an OpenMP runtime confines the first thread to one place as it loads. Its
+/// places are made from the cores that the process had before.
+void add_openmp_places(void* library, cpu_set_t& cores) {
+  const auto places = reinterpret_cast<int (*)()>(::dlsym(library, "omp_get_num_places"));
+  const auto size = reinterpret_cast<int (*)(int)>(::dlsym(library, "omp_get_place_num_procs"));
+  const auto list =
+      reinterpret_cast<void (*)(int, int*)>(::dlsym(library, "omp_get_place_proc_ids"));
+  if (places == nullptr || size == nullptr || list == nullptr) return;
+  for (int place = 0; place < places(); ++place) {
+    std::vector<int> ids(to_size(size(place)));
+    list(place, ids.data());
+    for (const int id : ids) CPU_SET(to_size(id), &cores);
+  }
+}
+
+bool openmp_may_bind() {
+  const auto names = {"OMP_PROC_BIND", "OMP_PLACES", "GOMP_CPU_AFFINITY", "KMP_AFFINITY"};
+  return std::ranges::any_of(names, [](const char* name) { return std::getenv(name) != nullptr; });
+}
+
+cpu_set_t affinity_of_process() {
+  cpu_set_t cores;
+  CPU_ZERO(&cores);
+  add_affinity_of(0, cores);
+  add_affinity_of(::getpid(), cores);
+  if (!openmp_may_bind()) return cores;
+  add_openmp_places(RTLD_DEFAULT, cores);
+  for (const char* const name : {"libgomp.so.1", "libomp.so", "libomp.so.5", "libiomp5.so"}) {
+    if (void* const library = ::dlopen(name, RTLD_NOW | RTLD_NOLOAD)) {
+      add_openmp_places(library, cores);
+      ::dlclose(library);
+    }
+  }
+  // A runtime under any other name shows at least in where its threads are.
+  std::error_code ignored;
+  for (const auto& task : fs::directory_iterator("/proc/self/task", ignored)) {
+    add_affinity_of(parse_number<pid_t>(task.path().filename().native()).value_or(0), cores);
+  }
+  return cores;
+}
+
+}  // namespace
+
+CgroupLimits read_cgroup_limits(const fs::path& root) {
+  CgroupLimits limits;
+  std::ifstream groups(root / "proc/self/cgroup");
+  // Each line is "id:controllers:path"; version 2 names no controllers.
+  for (std::string line; std::getline(groups, line);) {
+    const std::size_t first = line.find(':');
+    const std::size_t second = line.find(':', first + 1);
+    if (second == std::string::npos) continue;
+    fs::path group = root / "sys/fs/cgroup" / line.substr(first + 1, second - first - 1);
+    read_group(group, limits);
+    for (const fs::path& part : fs::path(line.substr(second + 1)).relative_path()) {
+      read_group(group /= part, limits);
+    }
+  }
+  return limits;
+}
+
+Resources Resources::of_this_process() {
+  Resources resources;
+  resources.affinity = affinity_of_process();
+  resources.cores = std::max(1, CPU_COUNT(&resources.affinity));
+  cpu_set_t with_launcher = resources.affinity;
+  add_affinity_of(::getppid(), with_launcher);
+  resources.launcher_cores = std::max(1, CPU_COUNT(&with_launcher));
+  resources.cgroup = read_cgroup_limits();
+  resources.memory_bytes = to_size(::sysconf(_SC_PHYS_PAGES)) * to_size(::sysconf(_SC_PAGESIZE));
+  rlimit files{};
+  ::getrlimit(RLIMIT_NOFILE, &files);
+  resources.open_files = files.rlim_cur;
+  return resources;
+}
+
+// A launcher that binds each rank to cores of its own has already divided them.
+int Resources::default_workers(int ranks) const {
+  double shared = launcher_cores;
+  if (cgroup.cores) shared = std::min(shared, std::ceil(*cgroup.cores));
+  const auto by_files = static_cast<int>(
+      std::min<std::size_t>(open_files / kFilesForEachWorker, kMostDefaultWorkers));
+  return std::max(1, std::min({static_cast<int>(shared) / ranks, cores, by_files}));
+}
+
+}  // namespace stoker

@@ -1,0 +1,40 @@
+#pragma once
+
+// What this process may use of the machine.
+
+#include <sched.h>
+
+#include <cstddef>
+#include <filesystem>
+#include <optional>
+
+namespace stoker {
+
+/// The least limits of this process's control group and those above it, version 1 or 2.
+struct CgroupLimits {
+  std::optional<double> cores;
+  std::optional<std::size_t> memory_bytes;
+};
+
+/// `root` is the folder that holds proc/ and sys/.
+CgroupLimits read_cgroup_limits(const std::filesystem::path& root = "/");
+
+struct Resources {
+  /// The cores of the process. They are not those of the calling thread, if OpenMP has bound that.
+  cpu_set_t affinity{};
+  int cores = 1;
+
+  /// Those and the cores of the parent process, which a launcher divides among its ranks.
+  int launcher_cores = 1;
+
+  CgroupLimits cgroup;
+  std::size_t memory_bytes = 0;
+  std::size_t open_files = 0;
+
+  static Resources of_this_process();
+
+  /// One for each core of a rank that shares the machine with others, `ranks` in all.
+  [[nodiscard]] int default_workers(int ranks) const;
+};
+
+}  // namespace stoker

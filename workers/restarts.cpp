@@ -1,0 +1,56 @@
+#include "workers/restarts.hpp"
+
+#include <algorithm>
+
+namespace stoker {
+namespace {
+
+// Three crashes in a row end a loader. Kills from outside take seven times as many, since a
+// few can land on starting workers by chance.
+constexpr int kCrashCost = 7;
+constexpr int kKillCost = 1;
+constexpr int kMostFutile = 3 * kCrashCost;
+
+/// However short the timeout for a sample, a process needs time to start.
+constexpr double kLeastStartSeconds = 2;
+
+}  // namespace
+
+Restarts::Restarts(int workers, double timeout)
+    : workers_(to_size(workers)),
+      timeout_(timeout),
+      period_(std::clamp(timeout / 8, 0.002, 0.25)) {}
+
+bool Restarts::hung(int worker, bool ready, bool owes, std::uint64_t heartbeat, double elapsed) {
+  Worker& self = workers_[to_size(worker)];
+  if (!owes) {
+    self.silence = -1;
+  } else if (self.silence < 0 || heartbeat != self.heartbeat) {
+    self.silence = 0;
+  } else {
+    self.silence += elapsed > 2 * period_ ? period_ : elapsed;
+  }
+  self.heartbeat = heartbeat;
+  return self.silence >= (ready ? timeout_ : std::max(timeout_, kLeastStartSeconds));
+}
+
+void Restarts::started(int worker) {
+  any_started_ = true;
+  workers_[to_size(worker)].silence = -1;
+}
+
+void Restarts::delivered(int worker) { workers_[to_size(worker)].futile = 0; }
+
+bool Restarts::replace(int worker, const Death& death) {
+  Worker& self = workers_[to_size(worker)];
+  self.silence = -1;
+  const bool killed_while_idle = death.killed && death.ready && !death.had_work;
+  if (!death.in_sample && !killed_while_idle) {
+    self.futile += death.killed && any_started_ ? kKillCost : kCrashCost;
+  }
+  if (self.futile >= kMostFutile) return false;
+  ++count_;
+  return true;
+}
+
+}  // namespace stoker
