@@ -44,10 +44,10 @@ class Arguments {
     std::span<const std::string_view> names;
   };
 
-  using Target = std::variant<bool*, int*, std::int64_t*, std::uint64_t*, double*, std::string*,
-                              std::filesystem::path*, std::optional<int>*, std::array<double, 2>*,
-                              OneOrMore<int>*, OneOrMore<double>*, std::vector<std::string>*,
-                              Choice>;
+  using Target =
+      std::variant<bool*, int*, std::int64_t*, std::uint64_t*, double*, std::string*,
+                   std::filesystem::path*, std::optional<int>*, std::array<double, 2>*,
+                   OneOrMore<int>*, OneOrMore<double>*, std::vector<std::string>*, Choice>;
 
   struct Entry {
     std::string_view key;

@@ -30,10 +30,9 @@ enum class DType : std::uint8_t {
 
 /// The names of an enumeration's values, in order, as pipeline files spell them.
 inline std::span<const std::string_view> names_of(DType /*tag*/) {
-  static constexpr auto names =
-      std::to_array<std::string_view>({"uint8", "int8", "uint16", "int16", "uint32", "int32",
-                                       "uint64", "int64", "float16", "bfloat16", "float32",
-                                       "float64"});
+  static constexpr auto names = std::to_array<std::string_view>(
+      {"uint8", "int8", "uint16", "int16", "uint32", "int32", "uint64", "int64", "float16",
+       "bfloat16", "float32", "float64"});
   return names;
 }
 

@@ -13,12 +13,12 @@ namespace stoker {
 
 /// What keeps a loader from going faster.
 enum class Bottleneck : std::uint8_t {
-  unknown,   ///< No batch has been taken.
-  storage,   ///< Workers spend most of their time reading.
-  decoding,  ///< Workers spend most of their time decoding.
-  gpu,       ///< Workers wait for copies and collation kernels.
-  consumer,  ///< The loader waits for your loop, or for its work on the GPU.
-  collation, ///< Workers wait for the loader's thread, which puts batches together.
+  unknown,    ///< No batch has been taken.
+  storage,    ///< Workers spend most of their time reading.
+  decoding,   ///< Workers spend most of their time decoding.
+  gpu,        ///< Workers wait for copies and collation kernels.
+  consumer,   ///< The loader waits for your loop, or for its work on the GPU.
+  collation,  ///< Workers wait for the loader's thread, which puts batches together.
 };
 
 /// How samples get from the rings into batches.

@@ -1,0 +1,256 @@
+// The order of things on the GPU:
+//
+//   copy stream     slot, slot, ..., items | copied
+//   kernel stream   wait copied, wait released | kernels | over ... fills | ready
+//   user's stream   wait ready | the user's kernels | released
+//
+// The copy stream waits for nothing, so rings drain as long as there is scratch memory. A sub-batch
+// is filled again only once the host has seen that its kernels are over. Every wait is for an event
+// that is already recorded, so the streams cannot deadlock.
+
+#include "gpu_collate/gpu_backend.hpp"
+
+#include <algorithm>
+#include <deque>
+
+#include "core/log.hpp"
+#include "core/text.hpp"
+#include "gpu_collate/slot_copier.hpp"
+#include "gpu_collate/sub_batch.hpp"
+#include "shm/ring_layout.hpp"
+#include "stoker/errors.hpp"
+
+namespace stoker::gpu {
+namespace {
+
+constexpr std::size_t kMiB = std::size_t{1} << 20;
+
+/// One sub-batch fills while the other is collated.
+constexpr std::size_t kSubBatches = 2;
+constexpr std::size_t kSubBatchBytes = 96 * kMiB;
+constexpr std::size_t kBudgetIfBatchesVary = 1024 * kMiB;
+
+struct Sizes {
+  std::size_t buffer;
+  std::size_t sub_batch;
+};
+
+Sizes divide_memory(const BackendSettings& settings) {
+  const std::size_t buffers = to_size(settings.buffers);
+  const std::size_t batch = std::max<std::size_t>(settings.batch_bytes, 1);
+  const std::size_t least =
+      SubBatch::kItemBytes + SubBatch::bytes_for(settings.slot_bytes, kMaxRecords);
+  const std::size_t best = std::max(least, kSubBatchBytes);
+  const std::size_t budget = settings.budget.value_or(
+      (buffers * batch) + (settings.batches_vary ? kBudgetIfBatchesVary : kSubBatches * best));
+  if (budget < (buffers * batch) + (kSubBatches * least)) {
+    throw PipelineError(fmt::format(
+        "gpu_memory: {} cannot hold {} batches of {} and {} of scratch; raise it, or lower "
+        "prefetch",
+        format_bytes(budget), buffers, format_bytes(batch), format_bytes(kSubBatches * least)));
+  }
+  const std::size_t spare = budget - (buffers * batch);
+  if (!settings.batches_vary) return {batch, std::min(best, spare / kSubBatches)};
+  const std::size_t sub_batch = std::clamp(spare / 2 / kSubBatches, least, best);
+  return {(budget - (kSubBatches * sub_batch)) / buffers, sub_batch};
+}
+
+class GpuBackend final : public Backend {
+ public:
+  GpuBackend(std::shared_ptr<Device> device, std::shared_ptr<const Plan> plan,
+             const BackendSettings& settings)
+      : device_(std::move(device)),
+        plan_(std::move(plan)),
+        sizes_(divide_memory(settings)),
+        slot_bytes_(settings.slot_bytes),
+        copier_(*device_),
+        kernels_(device_->make_stream()),
+        copied_(device_->make_event(false)) {
+    for (int i = 0; i < settings.buffers; ++i) {
+      buffers_.push_back({device_->allocate(sizes_.buffer), device_->make_event(false),
+                          device_->make_event(false)});
+    }
+    for (std::size_t i = 0; i < kSubBatches; ++i) {
+      scratch_.push_back({SubBatch(*device_, *plan_, sizes_.sub_batch), device_->make_event(true),
+                          device_->make_event(true), device_->make_event(true)});
+    }
+    for (const FieldPlan& field : plan_->fields) {
+      const std::size_t bytes = std::span(field.lookup).size_bytes();
+      const auto& lookup = lookups_.emplace_back(bytes == 0 ? nullptr : device_->allocate(bytes));
+      if (lookup) device_->copy(lookup.get(), field.lookup.data(), bytes, kernels_.get());
+    }
+    device_->synchronize(kernels_.get());
+  }
+
+  GpuBackend(const GpuBackend&) = delete;
+  GpuBackend& operator=(const GpuBackend&) = delete;
+
+  ~GpuBackend() override {
+    try {
+      device_->synchronize(kernels_.get());
+      for (const Buffer& buffer : buffers_) device_->synchronize(buffer.released.get());
+    } catch (const DeviceError& error) {  // Then nothing runs on the GPU any more.
+      log::debug(error.what());
+    }
+  }
+
+  [[nodiscard]] stoker::Device device() const override {
+    return stoker::Device::cuda(device_->ordinal());
+  }
+  [[nodiscard]] std::size_t capacity() const override { return sizes_.buffer; }
+
+  void attach(std::span<const MutableBytes> rings) override { copier_.attach(rings, slot_bytes_); }
+
+  void detach() noexcept override {
+    try {
+      copier_.detach();
+    } catch (const DeviceError& error) {
+      log::debug(error.what());
+    }
+  }
+
+  bool has_room(std::size_t bytes, std::size_t pieces) override {
+    if (!filling().launched && !filling().work.has_room(bytes, pieces)) collate();
+    return is_free(filling()) && copier_.has_room();
+  }
+
+  void take(Bytes slot, std::span<const Piece> pieces) override {
+    if (pieces.empty()) slot = {};
+    SubBatch& work = filling().work;
+    std::uint8_t* const on_device = work.allocate(slot.size());
+    copier_.copy(slot, on_device);
+    bytes_copied_ += std::ssize(slot);
+    for (const Piece& piece : pieces) {
+      Buffer& buffer = buffers_[to_size(piece.buffer)];
+      buffer.has_pieces = true;
+      work.add(piece, on_device, buffer.memory.get());
+    }
+  }
+
+  std::uint64_t slots_copied() override { return copier_.finished(); }
+
+  std::uint8_t* finish(int number, std::size_t /*bytes*/, std::span<const Fill> fills) override {
+    const Buffer& buffer = buffers_[to_size(number)];
+    if (buffer.has_pieces) collate();
+    if (!fills.empty()) device_->wait(kernels_.get(), buffer.released.get());
+    for (const Fill& fill : fills) {
+      launch(FillWork{buffer.memory.get() + fill.destination, fill.bytes, fill.pattern});
+    }
+    device_->record(buffer.ready.get(), kernels_.get());
+    return buffer.memory.get();
+  }
+
+  // Copies that are still under way come before any later one into the same scratch memory.
+  void abandon() override {
+    if (!filling().launched) filling().work.clear();
+    for (Buffer& buffer : buffers_) buffer.has_pieces = false;
+  }
+
+  void report(Stats& stats) const override {
+    stats.transfer = copier_.staged() ? Transfer::staged : Transfer::pinned;
+    stats.bytes_copied = bytes_copied_;
+    stats.gpu_seconds = gpu_seconds_;
+    stats.stream_wait_seconds = stream_wait_seconds_;
+    stats.kernel_launches = launches_;
+    stats.gpu_bytes = (buffers_.size() * sizes_.buffer) + (kSubBatches * sizes_.sub_batch);
+  }
+
+  void hand_over(int number, Stream stream) override {
+    Event ready = buffers_[to_size(number)].ready.get();
+    // A captured stream may not wait for work outside its graph.
+    if (device_->capturing(stream)) {
+      device_->synchronize(ready);
+    } else {
+      device_->wait(stream, ready);
+    }
+  }
+
+  bool give_back(int number, Stream stream) override {
+    if (device_->capturing(stream)) return false;
+    device_->record(buffers_[to_size(number)].released.get(), stream);
+    return true;
+  }
+
+  void read(const void* from, std::span<std::byte> to, Stream stream) override {
+    device_->copy(to.data(), from, to.size(), stream);
+    device_->synchronize(stream);
+  }
+
+ private:
+  struct Buffer {
+    Owned<std::uint8_t> memory;
+    Owned<CUevent_st> ready;
+    Owned<CUevent_st> released;
+    bool has_pieces = false;  ///< In the sub-batch being filled.
+  };
+
+  struct Scratch {
+    SubBatch work;
+    Owned<CUevent_st> copied;   ///< Its slots are on the GPU.
+    Owned<CUevent_st> started;  ///< The user has finished with its buffers.
+    Owned<CUevent_st> over;
+    bool launched = false;
+  };
+
+  Scratch& filling() { return scratch_[turn_ % kSubBatches]; }
+
+  bool is_free(Scratch& scratch) {
+    if (!scratch.launched) return true;
+    if (!device_->done(scratch.over.get())) return false;
+    stream_wait_seconds_ += device_->seconds_between(scratch.copied.get(), scratch.started.get());
+    gpu_seconds_ += device_->seconds_between(scratch.started.get(), scratch.over.get());
+    scratch.work.clear();
+    scratch.launched = false;
+    return true;
+  }
+
+  /// Launches the sub-batch being filled, and turns to the next.
+  void collate() {
+    Scratch& scratch = filling();
+    const std::vector<Work> launches = scratch.work.upload(lookups_, copier_.stream());
+    device_->record(copied_.get(), copier_.stream());
+    device_->wait(kernels_.get(), copied_.get());
+    device_->record(scratch.copied.get(), kernels_.get());
+    for (Buffer& buffer : buffers_) {
+      if (buffer.has_pieces) device_->wait(kernels_.get(), buffer.released.get());
+      buffer.has_pieces = false;
+    }
+    device_->record(scratch.started.get(), kernels_.get());
+    for (const Work& work : launches) launch(work);
+    device_->record(scratch.over.get(), kernels_.get());
+    scratch.launched = true;
+    ++turn_;
+  }
+
+  void launch(const Work& work) {
+    device_->launch(work, kernels_.get());
+    launches_ += std::holds_alternative<ImageWork>(work) ? 2 : 1;
+  }
+
+  std::shared_ptr<Device> device_;
+  std::shared_ptr<const Plan> plan_;
+  Sizes sizes_;
+  std::size_t slot_bytes_;
+  SlotCopier copier_;
+  Owned<CUstream_st> kernels_;
+  Owned<CUevent_st> copied_;
+  std::vector<Buffer> buffers_;
+  std::deque<Scratch> scratch_;
+  std::vector<Owned<std::uint8_t>> lookups_;
+  std::size_t turn_ = 0;
+
+  std::int64_t bytes_copied_ = 0;
+  std::int64_t launches_ = 0;
+  double gpu_seconds_ = 0;
+  double stream_wait_seconds_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Backend> make_backend(std::shared_ptr<Device> device,
+                                      std::shared_ptr<const Plan> plan,
+                                      const BackendSettings& settings) {
+  return std::make_unique<GpuBackend>(std::move(device), std::move(plan), settings);
+}
+
+}  // namespace stoker::gpu

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include "gpu_collate/work.hpp"
+
+namespace stoker::gpu {
+
+// Each queues its kernels on the current context, and returns the status of that.
+cudaError_t launch(const ImageWork& work, cudaStream_t stream);
+cudaError_t launch(const CopyWork& work, cudaStream_t stream);
+cudaError_t launch(const FillWork& work, cudaStream_t stream);
+
+/// Loads every kernel now. Left to its first launch, loading one may wait for the whole device.
+cudaError_t load_kernels();
+
+}  // namespace stoker::gpu

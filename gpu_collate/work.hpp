@@ -1,0 +1,75 @@
+#pragma once
+
+// What the kernels are given, and the work of one thread where host code can share it.
+
+#include <cstddef>
+#include <cstdint>
+
+#include "ops/pass.hpp"
+
+namespace stoker::gpu {
+
+/// One image to take through its last pass. All pointers are to device memory.
+struct ImageItem {
+  Pass pass;
+  ImageView in;
+  int* table_x = nullptr;
+  int* table_y = nullptr;
+  std::uint8_t* out = nullptr;
+};
+
+/// The images of one field, from any batches.
+struct ImageWork {
+  const ImageItem* items = nullptr;
+  int count = 0;
+  Extent largest;  ///< No output is wider or higher.
+  PixelFormat format;
+  const std::uint32_t* lookup = nullptr;  ///< Null for uint8.
+};
+
+/// Finished bytes to put in place. Longer runs are split, so that many blocks share them.
+struct CopyItem {
+  static constexpr std::size_t kMostBytes = 32768;
+
+  const std::uint8_t* from = nullptr;
+  std::uint8_t* to = nullptr;
+  std::size_t bytes = 0;
+};
+
+struct CopyWork {
+  const CopyItem* items = nullptr;
+  int count = 0;
+};
+
+struct FillWork {
+  std::uint8_t* to = nullptr;
+  std::size_t bytes = 0;
+  std::uint64_t pattern = 0;
+};
+
+/// Fills in output pixel `at` of an axis's table. Taps are counted from the first pixel held; a
+/// pixel with a tap outside `held` gets none, so that no table can lead a read out of the image.
+STOKER_HOST_DEVICE inline void tabulate(const Axis& axis, Filter filter, Interval held, int at,
+                                        int* table) {
+  const std::ptrdiff_t out = axis.out;
+  Interval taps;
+  if (axis.shown.contains(at)) {
+    taps =
+        Resampler(axis, filter).weigh(axis.origin + (axis.step * at), table + (2 * out) + at, out);
+  }
+  const bool inside = !taps.empty() && taps.begin >= held.begin && taps.end <= held.end;
+  table[at] = inside ? taps.begin - held.begin : 0;
+  table[out + at] = inside ? taps.size() : 0;
+}
+
+/// Which element of an output row holds channel c of pixel (x, y).
+STOKER_HOST_DEVICE inline std::size_t element_at(const PixelFormat& format, Extent size, int x,
+                                                 int y, int c) {
+  const auto width = static_cast<std::size_t>(size.width);
+  const std::size_t pixel = (static_cast<std::size_t>(y) * width) + static_cast<std::size_t>(x);
+  const auto channel = static_cast<std::size_t>(c);
+  return format.planar ? (channel * width * static_cast<std::size_t>(size.height)) + pixel
+                       : (pixel * static_cast<std::size_t>(format.channels)) + channel;
+}
+
+}  // namespace stoker::gpu

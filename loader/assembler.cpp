@@ -1,0 +1,61 @@
+#include "loader/assembler.hpp"
+
+namespace stoker {
+
+Assembler::Assembler(AssemblyRules rules, const Batcher& batcher, Cut cut, int buffers)
+    : rules_(std::move(rules)), batcher_(batcher), cut_(cut), cursor_(batcher.settle({})) {
+  for (int buffer = 0; buffer < buffers; ++buffer) recycle(buffer);
+}
+
+std::uint64_t Assembler::seek(Cursor cursor) {
+  for (const OpenBatch& batch : open_) recycle(batch.buffer());
+  first_ticket_ += open_.size();
+  open_.clear();
+  cursor_ = batcher_.settle(cursor);
+  return first_ticket_;
+}
+
+std::vector<Task> Assembler::take_tasks() {
+  for (; cursor_ && !free_.empty(); free_.pop_front()) {
+    const Step step = batcher_.step(*cursor_);
+    open_.emplace_back(rules_, step, free_.front());
+    cursor_ = batcher_.settle(step.next);
+  }
+  std::vector<Task> tasks;
+  for (std::size_t i = 0; i < open_.size(); ++i) {
+    std::vector<TaskRow> rows = open_[i].take_requests();
+    if (!rows.empty()) tasks.push_back({first_ticket_ + i, cut_, std::move(rows)});
+  }
+  return tasks;
+}
+
+OpenBatch* Assembler::find(std::uint64_t ticket) {
+  const bool open = ticket >= first_ticket_ && ticket - first_ticket_ < open_.size();
+  return open ? &open_[ticket - first_ticket_] : nullptr;
+}
+
+std::vector<Piece> Assembler::take(const Slot& slot) {
+  std::vector<Piece> pieces;
+  for (const Record& record : slot.records) {
+    OpenBatch* const batch = find(record.ticket);
+    if (batch == nullptr) continue;
+    if (auto piece = batch->take(validate(record, slot.payload, rules_.plan, cut_))) {
+      pieces.push_back(*piece);
+    }
+  }
+  return pieces;
+}
+
+void Assembler::lose(const LostRow& lost) {
+  if (OpenBatch* const batch = find(lost.ticket)) batch->lose(lost.row, lost.reason);
+}
+
+std::optional<Assembled> Assembler::close_next() {
+  if (open_.empty() || !open_.front().complete()) return std::nullopt;
+  Assembled batch = open_.front().close();
+  open_.pop_front();
+  ++first_ticket_;
+  return batch;
+}
+
+}  // namespace stoker

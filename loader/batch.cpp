@@ -1,0 +1,90 @@
+#include "stoker/batch.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "core/text.hpp"
+#include "loader/lease.hpp"
+#include "stoker/errors.hpp"
+
+namespace stoker {
+namespace {
+
+/// Reorders the elements of a `channels_last` tensor as its shape, N x C x H x W, says.
+std::vector<std::byte> with_channels_first(const std::vector<std::byte>& nhwc,
+                                           const Tensor& tensor) {
+  const std::size_t element = size_of(tensor.dtype());
+  const std::size_t channels = to_size(tensor.shape()[1]);
+  const std::size_t pixels = to_size(tensor.shape()[2] * tensor.shape()[3]);
+  std::vector<std::byte> nchw(nhwc.size());
+  std::byte* to = nchw.data();
+  for (std::size_t plane = 0; plane < to_size(tensor.shape()[0]) * channels; ++plane) {
+    const std::size_t first = (plane / channels * channels * pixels) + (plane % channels);
+    for (std::size_t pixel = 0; pixel < pixels; ++pixel, to += element) {
+      std::memcpy(to, &nhwc[(first + (pixel * channels)) * element], element);
+    }
+  }
+  return nchw;
+}
+
+}  // namespace
+
+Batch::Batch() = default;
+Batch::Batch(std::unique_ptr<Lease> lease) : lease_(std::move(lease)) {}
+Batch::Batch(Batch&& other) noexcept = default;
+Batch& Batch::operator=(Batch&& other) noexcept = default;
+Batch::~Batch() = default;
+
+const Batch::Lease& Batch::lease() const {
+  if (!lease_) throw Error("the batch is empty: it was moved from, or its loop has gone on");
+  lease_->mailbox().owner().require();
+  return *lease_;
+}
+
+const Tensor& Batch::operator[](std::string_view field) const {
+  const Lease& self = lease();
+  if (const auto& tensor = self.tensor(self.find(field))) return *tensor;
+  throw Error(fmt::format(
+      "the field \"{}\" has no decoder, so it is not a tensor: use bytes(), or add decode_image",
+      field));
+}
+
+const std::vector<std::string>& Batch::bytes(std::string_view field) const {
+  const Lease& self = lease();
+  const std::size_t number = self.find(field);
+  if (self.tensor(number)) {
+    throw Error(fmt::format("the field \"{}\" is a tensor: use [] or to_host()", field));
+  }
+  return self.batch().host_bytes[number];
+}
+
+std::vector<std::string> Batch::fields() const {
+  std::vector<std::string> names;
+  for (const FieldPlan& field : lease().plan().fields) names.push_back(field.name);
+  return names;
+}
+
+bool Batch::has_tensor(std::string_view field) const {
+  return std::ranges::any_of(lease().plan().fields, [&](const FieldPlan& known) {
+    return known.name == field && known.form != FieldPlan::Form::host_bytes;
+  });
+}
+
+std::vector<std::byte> Batch::to_host(std::string_view field) const {
+  const Tensor& tensor = (*this)[field];
+  const Lease& self = lease();
+  std::vector<std::byte> bytes(tensor.size_bytes());
+  self.mailbox().opened().backend->read(tensor.data(), bytes, self.stream());
+  if (self.plan().fields[self.find(field)].layout != Layout::channels_last) return bytes;
+  return with_channels_first(bytes, tensor);
+}
+
+std::int64_t Batch::size() const { return std::ssize(index()); }
+std::int64_t Batch::valid() const { return size() - std::ranges::count(index(), -1); }
+const std::vector<std::int64_t>& Batch::index() const { return lease().batch().index; }
+const std::vector<BadSample>& Batch::errors() const { return lease().batch().errors; }
+std::int64_t Batch::epoch() const { return lease().batch().at.epoch; }
+std::int64_t Batch::step() const { return lease().batch().at.step; }
+State Batch::state() const { return lease().after(); }
+
+}  // namespace stoker

@@ -1,0 +1,122 @@
+#include "stoker/check.hpp"
+
+#include <algorithm>
+#include <deque>
+
+#include "core/log.hpp"
+#include "core/text.hpp"
+#include "loader/settings.hpp"
+#include "loader/validate.hpp"
+#include "stoker/errors.hpp"
+
+namespace stoker {
+namespace {
+
+constexpr std::int64_t kRunRows = 512;
+constexpr std::size_t kRunsAhead = 8;
+constexpr double kInterruptPoll = 0.025;
+
+/// Has a feed inspect the samples in runs, and reports the runs in order. A run's ticket is its
+/// number. It needs no batches, so it runs the event loop on the calling thread.
+class Checker final : Feed::Listener {
+ public:
+  Checker(const PipelineSpec& spec, const Settings& settings,
+          const std::function<void(const CheckProgress&)>& report)
+      : spec_(spec),
+        settings_(settings),
+        report_(report),
+        feed_(make_feed(loop_, *this, settings, spec)),
+        poll_(loop_, [this] { poll(); }) {}
+
+  void run() {
+    if (settings_.options.interrupt) poll();
+    loop_.run();
+  }
+
+ private:
+  struct Run {
+    std::vector<bool> seen;
+    std::size_t left;
+    std::vector<Finding> findings;
+  };
+
+  void poll() {
+    if (settings_.options.interrupt()) throw Interrupted();
+    poll_.fire_within(kInterruptPoll);
+  }
+
+  void on_index(std::shared_ptr<const Segment> segment) override {
+    segment_ = std::move(segment);
+    index_ = std::make_unique<Index>(segment_->bytes());
+    plan_ = compile(spec_, index_->catalog().schema);
+    for (const std::string& warning : index_->catalog().warnings) log::warn(warning);
+    advance();
+  }
+
+  void on_slot(Slot slot) override {
+    for (const Record& record : slot.records) {
+      const Bytes text = validate(record, slot.payload, plan_, Cut::inspected).payload;
+      note(record.ticket, record.row, record.kind != Record::Kind::inspected,
+           std::string(text.begin(), text.end()));
+    }
+    feed_->release(slot);
+    advance();
+  }
+
+  void on_lost(LostRow lost) override {
+    note(lost.ticket, lost.row.row, /*bad=*/true, lost.reason);
+    advance();
+  }
+
+  void note(std::uint64_t ticket, std::uint32_t row, bool bad, const std::string& text) {
+    if (ticket < first_ticket_) return;
+    Run& run = runs_.at(ticket - first_ticket_);
+    if (run.seen.at(row)) return;
+    run.seen[row] = true;
+    --run.left;
+    if (!bad && text.empty()) return;
+    const std::int64_t sample = (static_cast<std::int64_t>(ticket) * kRunRows) + row;
+    run.findings.push_back({sample, bad, printable(index_->location(sample) + ": " + text)});
+  }
+
+  void advance() {
+    const std::int64_t samples = index_->size();
+    for (; !runs_.empty() && runs_.front().left == 0; runs_.pop_front()) {
+      const auto checked = std::min(samples, static_cast<std::int64_t>(++first_ticket_) * kRunRows);
+      std::ranges::sort(runs_.front().findings, {}, &Finding::index);
+      report_({checked, samples, std::move(runs_.front().findings)});
+    }
+    while (runs_.size() < kRunsAhead && asked_ < samples) {
+      Task task{first_ticket_ + runs_.size(), Cut::inspected, {}};
+      for (std::uint32_t row = 0; row < kRunRows && asked_ < samples; ++row, ++asked_) {
+        task.rows.push_back({asked_, {0, asked_}, row, 0});
+      }
+      runs_.push_back({std::vector<bool>(task.rows.size()), task.rows.size(), {}});
+      feed_->submit(std::move(task));
+    }
+    if (runs_.empty()) loop_.stop();
+  }
+
+  const PipelineSpec& spec_;
+  const Settings& settings_;
+  const std::function<void(const CheckProgress&)>& report_;
+  EventLoop loop_;
+  std::unique_ptr<Feed> feed_;
+  Timer poll_;
+  std::shared_ptr<const Segment> segment_;
+  std::unique_ptr<Index> index_;
+  Plan plan_;
+  std::deque<Run> runs_;
+  std::uint64_t first_ticket_ = 0;
+  std::int64_t asked_ = 0;
+};
+
+}  // namespace
+
+void check(const Pipeline& pipeline, const Options& options,
+           const std::function<void(const CheckProgress&)>& report) {
+  const Settings settings(options, Resources::of_this_process());
+  Checker(spec_of(pipeline), settings, report).run();
+}
+
+}  // namespace stoker

@@ -1,0 +1,193 @@
+#include "loader/engine.hpp"
+
+#include <algorithm>
+
+#include "core/log.hpp"
+#include "core/text.hpp"
+#include "gpu_collate/cuda.hpp"
+#include "gpu_collate/gpu_backend.hpp"
+#include "loader/cpu_backend.hpp"
+#include "stoker/errors.hpp"
+
+namespace stoker {
+namespace {
+
+// The GPU is polled, and only while something waits for it: its callbacks are skipped after a
+// fault, and a thread that blocked on it could not watch the workers.
+constexpr double kSoonestPoll = 50e-6;
+constexpr double kLatestPoll = 5e-3;
+
+}  // namespace
+
+Engine::Engine(EventLoop& loop, Mailbox& mailbox, const PipelineSpec& spec,
+               const Settings& settings, Stopwatch clock)
+    : mailbox_(mailbox),
+      spec_(spec),
+      settings_(settings),
+      clock_(clock),
+      feed_(make_feed(loop, *this, settings, spec)),
+      poll_(loop, [this] { pump(); }) {
+  stats_.workers = settings.pool.workers;
+  stats_.ring_bytes = settings.all_ring_bytes();
+  mailbox_.connect([this, &loop](int buffer) {
+    loop.post([this, buffer] {
+      assembler_->recycle(buffer);
+      pump();
+    });
+  });
+}
+
+Engine::~Engine() {
+  mailbox_.connect(nullptr);
+  if (opened_.backend) opened_.backend->detach();
+}
+
+void Engine::use_device(std::shared_ptr<gpu::Device> gpu) {
+  if (gpu) stats_.device_ready_seconds = clock_.seconds();
+  gpu_ = std::move(gpu);
+  has_device_ = true;
+  open_if_ready();
+}
+
+void Engine::on_index(std::shared_ptr<const Segment> segment) {
+  opened_.index = std::make_shared<const Index>(segment->bytes());
+  stats_.index_bytes = segment->bytes().size();
+  opened_.segment = std::move(segment);
+  opened_.plan = std::make_shared<const Plan>(compile(spec_, opened_.index->catalog().schema));
+  for (const std::string& warning : opened_.index->catalog().warnings) log::warn(warning);
+  open_if_ready();
+}
+
+void Engine::make_backend() {
+  const std::size_t bytes = BatchLayout(*opened_.plan, to_size(spec_.batch_size)).bytes();
+  const bool varies = BatchLayout::varies(*opened_.plan);
+  opened_.buffers = settings_.buffers(spec_.batch_size, varies && gpu_);
+  if (gpu_) {
+    opened_.backend =
+        gpu::make_backend(gpu_, opened_.plan,
+                          {opened_.buffers, bytes, varies, slot_bytes(settings_.pool.ring_bytes),
+                           settings_.options.gpu_memory});
+    return;
+  }
+  const std::size_t capacity =
+      (settings_.memory_limit() - stats_.ring_bytes) / to_size(opened_.buffers);
+  if (bytes > capacity) {
+    throw PipelineError(fmt::format(
+        "batch_size: {} batches of {} and rings of {} are more than {}; lower it, or prefetch",
+        opened_.buffers, format_bytes(bytes), format_bytes(stats_.ring_bytes),
+        settings_.describe_memory_limit()));
+  }
+  opened_.backend = make_cpu_backend(opened_.buffers, capacity);
+}
+
+void Engine::open_if_ready() {
+  if (!has_device_ || !opened_.plan) return;
+  const gpu::TraceRange range("stoker: open");
+  make_backend();
+  const std::int64_t samples = opened_.index->size();
+  assembler_ = std::make_unique<Assembler>(
+      AssemblyRules{*opened_.plan, *opened_.index, Sampler(samples, spec_.shuffle, spec_.seed),
+                    spec_.on_error, opened_.backend->capacity(),
+                    gpu_ ? "raise the option gpu_memory, or lower batch_size"
+                         : "lower batch_size, or the option prefetch"},
+      make_batcher(spec_, settings_.options.shard, samples), gpu_ ? Cut::decoded : Cut::finished,
+      opened_.buffers);
+  // The workers can decode while their rings are being pinned.
+  for (Task& task : assembler_->take_tasks()) feed_->submit(std::move(task));
+  opened_.backend->attach(feed_->rings());
+  publish();
+  mailbox_.open(opened_);
+  pump();
+}
+
+void Engine::seek(std::uint64_t run, Cursor cursor) {
+  run_ = run;
+  feed_->cancel_before(assembler_->seek(cursor));
+  opened_.backend->abandon();
+  pump();
+}
+
+void Engine::on_slot(Slot slot) {
+  const Effort& effort = slot.summary.effort;
+  stats_.bytes_read += effort.bytes_read;
+  stats_.read_seconds += effort.read_seconds;
+  stats_.decode_seconds += effort.decode_seconds;
+  stats_.transform_seconds += effort.transform_seconds;
+  stats_.ring_wait_seconds += effort.ring_wait_seconds;
+  stats_.worker_cpu_seconds += effort.cpu_seconds;
+  arrived_.push_back(std::move(slot));
+  pump();
+}
+
+void Engine::on_lost(LostRow lost) {
+  assembler_->lose(lost);
+  pump();
+}
+
+void Engine::pump() {
+  const Stopwatch busy;
+  take_slots();
+  finish_batches();
+  release_slots();
+  for (Task& task : assembler_->take_tasks()) feed_->submit(std::move(task));
+  finish_batches();  // One of padding rows alone is complete as it opens.
+  stats_.collate_seconds += busy.seconds();
+
+  const auto deliverable = [this] {
+    return !finished_.empty() && finished_.front().slots <= slots_released_;
+  };
+  if (deliverable() && stats_.first_batch_seconds == 0)
+    stats_.first_batch_seconds = clock_.seconds();
+  publish();
+  for (; deliverable(); finished_.pop_front()) {
+    mailbox_.deliver(finished_.front().run, std::move(finished_.front().batch));
+  }
+
+  // A slot that nothing waits for is usually released when the next one comes.
+  if (!arrived_.empty() || !finished_.empty()) {
+    poll_.fire_within(std::clamp(since_progress_.seconds() / 4, kSoonestPoll, kLatestPoll));
+  } else if (!copying_.empty()) {
+    poll_.fire_within(copying_.size() + 1 < kSlots ? kLatestPoll : 4 * kSoonestPoll);
+  }
+}
+
+void Engine::take_slots() {
+  Backend& backend = *opened_.backend;
+  for (; !arrived_.empty(); arrived_.pop_front()) {
+    Slot& slot = arrived_.front();
+    if (!backend.has_room(slot.payload.size(), slot.records.size())) return;
+    const gpu::TraceRange range("stoker: copy a slot");
+    backend.take(slot.payload, assembler_->take(slot));
+    copying_.push_back(std::move(slot));
+    since_progress_.lap();
+  }
+}
+
+void Engine::release_slots() {
+  for (const auto copied = opened_.backend->slots_copied(); slots_released_ < copied;) {
+    if (!feed_->release(copying_.front())) {
+      throw WorkerError("a worker wrote over a slot that was still being copied");
+    }
+    copying_.pop_front();
+    ++slots_released_;
+  }
+}
+
+void Engine::finish_batches() {
+  while (auto batch = assembler_->close_next()) {
+    const gpu::TraceRange range("stoker: collate a batch");
+    const bool failed = batch->failure != nullptr;
+    batch->memory =
+        opened_.backend->finish(batch->buffer, failed ? 0 : batch->layout.bytes(),
+                                failed ? std::vector<Fill>() : batch->layout.padding(batch->index));
+    finished_.push_back({std::move(*batch), run_, slots_released_ + copying_.size()});
+  }
+}
+
+void Engine::publish() {
+  stats_.worker_restarts = feed_->restarts();
+  opened_.backend->report(stats_);
+  mailbox_.publish(stats_);
+}
+
+}  // namespace stoker

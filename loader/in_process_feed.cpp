@@ -1,0 +1,105 @@
+#include "loader/in_process_feed.hpp"
+
+#include <condition_variable>
+#include <map>
+#include <mutex>
+#include <thread>
+
+#include "shm/ring_set.hpp"
+#include "workers/executor.hpp"
+
+namespace stoker {
+namespace {
+
+class InProcessFeed final : public Feed {
+ public:
+  InProcessFeed(EventLoop& loop, Listener& listener, PipelineSpec spec, std::size_t ring_bytes)
+      : loop_(loop),
+        listener_(listener),
+        spec_(std::move(spec)),
+        rings_(1, ring_bytes),
+        on_slots_(loop, rings_.doorbell(), [this] { read_slots(); }),
+        thread_([this] { work(); }) {}
+
+  InProcessFeed(const InProcessFeed&) = delete;
+  InProcessFeed& operator=(const InProcessFeed&) = delete;
+
+  ~InProcessFeed() override {
+    {
+      const std::scoped_lock lock(mutex_);
+      rings_.close();
+    }
+    changed_.notify_one();
+    thread_.join();
+  }
+
+  [[nodiscard]] std::vector<MutableBytes> rings() const override { return rings_.memory(); }
+
+  void submit(Task task) override {
+    const std::scoped_lock lock(mutex_);
+    const std::uint64_t ticket = task.ticket;
+    tasks_.emplace(ticket, std::move(task));
+    changed_.notify_one();
+  }
+
+  void cancel_before(std::uint64_t ticket) override {
+    const std::scoped_lock lock(mutex_);
+    tasks_.erase(tasks_.begin(), tasks_.lower_bound(ticket));
+    rings_.cancel_before(ticket);
+  }
+
+  bool release(const Slot& slot) override { return rings_.release(slot); }
+  [[nodiscard]] std::int64_t restarts() const override { return 0; }
+
+ private:
+  void read_slots() {
+    rings_.silence();
+    for (std::size_t turn = 0; turn < kSlots; ++turn) {
+      if (auto slot = rings_.read(0)) listener_.on_slot(std::move(*slot));
+    }
+  }
+
+  void throw_if_closed() const {
+    if (rings_.cursor(0).closed != 0) throw RingClosed();
+  }
+
+  Task next_task() {
+    std::unique_lock lock(mutex_);
+    changed_.wait(lock, [&] { return rings_.cursor(0).closed != 0 || !tasks_.empty(); });
+    throw_if_closed();
+    return std::move(tasks_.extract(tasks_.begin()).mapped());
+  }
+
+  void work() {
+    try {
+      RingWriter ring(rings_.segment(0).bytes(), rings_.cursor(0), rings_.doorbell());
+      const auto source = open_source(spec_.source, spec_.limits);
+      const auto index = std::make_shared<const Segment>(
+          Segment::freeze("stoker-index", source->list([this] { throw_if_closed(); })));
+      loop_.post([this, index] { listener_.on_index(index); });
+      Executor executor(spec_, *source, index->bytes(), ring);
+      for (;;) executor.run(next_task());
+    } catch (...) {  // After RingClosed the loop has stopped, and never runs this.
+      loop_.post([error = std::current_exception()] { std::rethrow_exception(error); });
+    }
+  }
+
+  EventLoop& loop_;
+  Listener& listener_;
+  PipelineSpec spec_;
+  RingSet rings_;
+  Watch on_slots_;
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::multimap<std::uint64_t, Task> tasks_;  ///< By ticket.
+  std::thread thread_;
+};
+
+}  // namespace
+
+std::unique_ptr<Feed> make_in_process_feed(EventLoop& loop, Feed::Listener& listener,
+                                           const PipelineSpec& spec, std::size_t ring_bytes) {
+  return std::make_unique<InProcessFeed>(loop, listener, spec, ring_bytes);
+}
+
+}  // namespace stoker

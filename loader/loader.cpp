@@ -1,0 +1,58 @@
+#include "stoker/loader.hpp"
+
+#include "core/text.hpp"
+#include "loader/session.hpp"
+#include "stoker/errors.hpp"
+
+namespace stoker {
+
+Loader::Loader(const Pipeline& pipeline, const Options& options)
+    : session_(Session::make(pipeline, options)) {}
+Loader::Loader(std::shared_ptr<Session> session) : session_(std::move(session)) {}
+Loader::Loader(Loader&& other) noexcept = default;
+Loader& Loader::operator=(Loader&& other) noexcept = default;
+Loader::~Loader() = default;
+
+Loader::Session& Loader::session() const {
+  if (!session_) throw Error("the loader was moved from");
+  session_->owner().require();
+  return *session_;
+}
+
+Epoch Loader::epoch(std::int64_t epoch, Stream stream) {
+  const std::uint64_t range = session().begin_epoch(epoch, stream);
+  return {session_, range};
+}
+
+State Loader::state() const { return session().position().state(); }
+void Loader::load_state(const State& state) { session().load_state(state); }
+std::int64_t Loader::samples() const { return session().opened().index->size(); }
+std::int64_t Loader::steps(std::int64_t epoch) const { return session().position().steps(epoch); }
+Device Loader::device() const { return session().opened().backend->device(); }
+Stats Loader::stats() const { return session().stats(); }
+
+const std::vector<std::string>& Loader::classes() const {
+  return session().opened().index->catalog().classes;
+}
+
+std::string Loader::key(std::int64_t index) const {
+  if (index < 0 || index >= samples()) {
+    throw Error(fmt::format("there is no sample {} among {}{}", index, samples(),
+                            index == -1 ? ": that is the index of a padding row" : ""));
+  }
+  return session().opened().index->key(index);
+}
+
+Epoch::Epoch(std::weak_ptr<Loader::Session> session, std::uint64_t serial)
+    : session_(std::move(session)), serial_(serial) {}
+
+void Epoch::advance() {
+  batch_ = {};
+  const auto session = session_.lock();
+  if (!session) throw Error("the loader of this epoch has been destroyed");
+  session->owner().require();
+  batch_ = session->next(serial_);
+  ended_ = !batch_;
+}
+
+}  // namespace stoker

@@ -1,0 +1,196 @@
+#include "loader/open_batch.hpp"
+
+#include <algorithm>
+
+#include "core/text.hpp"
+#include "stoker/errors.hpp"
+
+namespace stoker {
+namespace {
+
+/// A row gives up after this many replacements.
+constexpr std::uint32_t kMostAttempts = 100;
+
+}  // namespace
+
+OpenBatch::OpenBatch(const AssemblyRules& rules, const Step& step, int buffer)
+    : rules_(rules),
+      batch_{buffer, step.at, step.next,
+             BatchLayout(rules.plan, step.places.size() + to_size(step.padding))},
+      rows_(step.places.size() + to_size(step.padding)),
+      values_(rows_.size() * rules.plan.fields.size()) {
+  for (const FieldPlan& field : rules.plan.fields) {
+    batch_.host_bytes.emplace_back(field.form == FieldPlan::Form::host_bytes ? rows_.size() : 0);
+  }
+  for (std::uint32_t number = 0; number < rows_.size(); ++number) {
+    Row& row = rows_[number];
+    row.padding = number >= step.places.size();
+    const Place place = row.padding ? Place{step.at.epoch, 0} : step.places[number];
+    row.task = {rules.sampler.at(place), place, number, 0};
+    if (!row.padding) request(row);
+  }
+  if (complete()) {
+    ++waiting_;
+    settle(rows_[0]);
+  }
+}
+
+void OpenBatch::request(Row& row) {
+  if (row.fields_left == 0) ++waiting_;
+  row.fields_left = rules_.plan.fields.size();
+  std::ranges::fill(std::span(values_).subspan(row.task.row * row.fields_left, row.fields_left),
+                    Value{});
+  requests_.push_back(row.task);
+}
+
+void OpenBatch::request_another(Row& row) {
+  row.task.index = rules_.sampler.replacement(row.task.place, static_cast<int>(++row.task.attempt));
+  request(row);
+}
+
+void OpenBatch::settle(Row& row) {
+  row.fields_left = 0;
+  if (--waiting_ > 0 || !failures_.empty() || asked_for_shape_) return;
+  // With only padding rows, nothing has given the images a size. Some sample is loaded for that,
+  // and then padded over.
+  if (BatchLayout::varies(rules_.plan) && std::ranges::all_of(rows_, &Row::padding)) {
+    asked_for_shape_ = true;
+    request_another(rows_[0]);
+  }
+}
+
+OpenBatch::Row* OpenBatch::awaiting(std::uint32_t row, std::uint32_t attempt) {
+  if (row >= rows_.size()) throw WorkerError("a worker sent a record with a wrong row");
+  Row& found = rows_[row];
+  return found.fields_left > 0 && found.task.attempt == attempt ? &found : nullptr;
+}
+
+std::optional<Piece> OpenBatch::take(const CheckedRecord& checked) {
+  const Record& record = checked.record;
+  Row* const row = awaiting(record.row, record.attempt);
+  if (row == nullptr) return std::nullopt;
+  if (record.kind == Record::Kind::bad || record.kind == Record::Kind::unreadable) {
+    const auto message = about(*row, std::string(checked.payload.begin(), checked.payload.end()));
+    if (record.kind == Record::Kind::bad) {
+      on_bad(*row, message);
+    } else {
+      fail(*row, std::make_exception_ptr(SampleError(message, row->task.index)));
+    }
+    return std::nullopt;
+  }
+
+  // After a worker's death, a value that took several slots comes again from its start.
+  Value& value = values_[(record.row * rules_.plan.fields.size()) + record.field];
+  const std::uint64_t end = record.begin + record.bytes;
+  if (value.whole || (end <= value.received && record.total > 0)) return std::nullopt;
+  if (record.begin > value.received || (value.received > 0 && value.shape != record.shape)) {
+    const auto message = about(*row, "it changed while it was being loaded");
+    fail(*row, std::make_exception_ptr(SampleError(message, row->task.index)));
+    return std::nullopt;
+  }
+  const auto piece = place(checked, checked.steps ? 0 : value.received - record.begin);
+  value = {end, end == record.total, record.shape};
+  if (value.whole && row->fields_left == 1) {
+    settle(*row);
+  } else if (value.whole) {
+    --row->fields_left;
+  }
+  return piece;
+}
+
+std::optional<Piece> OpenBatch::place(const CheckedRecord& checked, std::size_t skipped) {
+  const Record& record = checked.record;
+  const Bytes fresh = checked.payload.subspan(skipped);
+  if (rules_.plan.fields[record.field].form == FieldPlan::Form::host_bytes) {
+    std::string& bytes = batch_.host_bytes[record.field][record.row];
+    bytes.resize(record.begin + skipped);
+    bytes.append(reinterpret_cast<const char*>(fresh.data()), fresh.size());
+    return std::nullopt;
+  }
+  const BatchLayout::Tensor& tensor = batch_.layout.claim(record.field, record.shape);
+  // In either case the batch will fail when it closes.
+  if (tensor.shape != record.shape || batch_.layout.bytes() > rules_.capacity) return std::nullopt;
+  return Piece{batch_.buffer,
+               record.field,
+               tensor.offset + (record.row * tensor.row_bytes) + record.begin + skipped,
+               record.offset + skipped,
+               fresh.size(),
+               checked.steps};
+}
+
+void OpenBatch::on_bad(Row& row, const std::string& message) {
+  const auto raise = [&](std::string_view more) {
+    fail(row, std::make_exception_ptr(SampleError(message + std::string(more), row.task.index)));
+  };
+  if (!row.padding) {
+    if (rules_.on_error == OnError::raise) {
+      raise(R"( (set on_error to "replace" to skip such files))");
+      return;
+    }
+    batch_.errors.push_back({row.task.row, row.task.index, printable(message)});
+    if (rules_.on_error == OnError::mask) {
+      row.padding = true;
+      settle(row);
+      return;
+    }
+  }
+  if (row.task.attempt < kMostAttempts) {
+    request_another(row);
+  } else {
+    raise(fmt::format("; the {} samples tried before it for one row were bad too", kMostAttempts));
+  }
+}
+
+void OpenBatch::lose(const TaskRow& row, const std::string& reason) {
+  if (Row* const found = awaiting(row.row, row.attempt)) {
+    fail(*found, std::make_exception_ptr(WorkerError(about(*found, reason))));
+  }
+}
+
+void OpenBatch::fail(Row& row, const std::exception_ptr& error) {
+  failures_[row.task.row] = error;
+  settle(row);
+}
+
+std::string OpenBatch::about(const Row& row, std::string_view text) const {
+  return fmt::format("{}: {}", rules_.index.location(row.task.index), text);
+}
+
+std::exception_ptr OpenBatch::find_failure() const {
+  if (!failures_.empty()) return failures_.begin()->second;
+  const std::vector<FieldPlan>& fields = rules_.plan.fields;
+  const auto first = std::ranges::find(rows_, false, &Row::padding);
+  for (auto row = first; row != rows_.end(); ++row) {
+    for (std::size_t field = 0; field < fields.size() && !row->padding; ++field) {
+      const Shape& expected = values_[(first->task.row * fields.size()) + field].shape;
+      const Shape& found = values_[(row->task.row * fields.size()) + field].shape;
+      if (found == expected) continue;
+      const std::string problem = fmt::format(
+          "its image is {} x {}, but that of {} in the same batch is {} x {}; end fields.{}.ops "
+          "with one size for all, by a crop or by a resize to a height and a width",
+          found.extents[1], found.extents[0], rules_.index.location(first->task.index),
+          expected.extents[1], expected.extents[0], fields[field].name);
+      return std::make_exception_ptr(SampleError(about(*row, problem), row->task.index));
+    }
+  }
+  if (batch_.layout.bytes() <= rules_.capacity) return nullptr;
+  const Row& named = first == rows_.end() ? rows_[0] : *first;
+  const std::string problem = fmt::format("its batch takes {}, and there is room for {}; {}",
+                                          format_bytes(batch_.layout.bytes()),
+                                          format_bytes(rules_.capacity), rules_.capacity_advice);
+  return std::make_exception_ptr(SampleError(about(named, problem), named.task.index));
+}
+
+Assembled OpenBatch::close() {
+  batch_.failure = find_failure();
+  std::ranges::stable_sort(batch_.errors, {}, &BadSample::row);
+  for (const Row& row : rows_) {
+    batch_.index.push_back(row.padding ? -1 : row.task.index);
+    for (auto& bytes : batch_.host_bytes) {
+      if (row.padding && !bytes.empty()) bytes[row.task.row].clear();
+    }
+  }
+  return std::move(batch_);
+}
+
+}  // namespace stoker

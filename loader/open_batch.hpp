@@ -1,0 +1,99 @@
+#pragma once
+
+#include <exception>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/batcher.hpp"
+#include "loader/batch_layout.hpp"
+#include "loader/validate.hpp"
+#include "stoker/batch.hpp"
+
+namespace stoker {
+
+/// What assembling any batch of a loader depends on.
+struct AssemblyRules {
+  const Plan& plan;
+  const Index& index;
+  Sampler sampler;
+  OnError on_error = OnError::raise;
+
+  /// The most bytes that a buffer holds, and what to tell the user if a batch takes more.
+  std::size_t capacity = 0;
+  std::string capacity_advice;
+};
+
+/// A batch whose every row is accounted for.
+struct Assembled {
+  int buffer = 0;
+  Cursor at;
+  Cursor next;
+  BatchLayout layout;
+  std::vector<std::int64_t> index{};
+  std::vector<BadSample> errors{};
+  std::vector<std::vector<std::string>> host_bytes{};  ///< By field, then by row.
+
+  /// If set, this is thrown in the batch's place.
+  std::exception_ptr failure{};
+
+  /// Set once the back end has finished it.
+  std::uint8_t* memory = nullptr;
+};
+
+/// One batch while its rows come in, in any order and any number of times. What it ends as does not
+/// depend on that order. It has no threads, clocks or system calls.
+class OpenBatch {
+ public:
+  OpenBatch(const AssemblyRules& rules, const Step& step, int buffer);
+
+  /// The rows to load that have not been asked for yet: at first all, later the replacements.
+  std::vector<TaskRow> take_requests() { return std::exchange(requests_, {}); }
+
+  /// Returns what the back end is to do with the record, if anything.
+  std::optional<Piece> take(const CheckedRecord& checked);
+
+  /// No worker survives this row.
+  void lose(const TaskRow& row, const std::string& reason);
+
+  [[nodiscard]] bool complete() const { return waiting_ == 0; }
+  [[nodiscard]] int buffer() const { return batch_.buffer; }
+
+  /// Once, when it is complete.
+  Assembled close();
+
+ private:
+  struct Row {
+    TaskRow task;
+    std::size_t fields_left = 0;  ///< 0 once the row is settled.
+    bool padding = false;
+  };
+
+  struct Value {
+    std::uint64_t received = 0;
+    bool whole = false;
+    Shape shape;
+  };
+
+  [[nodiscard]] Row* awaiting(std::uint32_t row, std::uint32_t attempt);
+  void request(Row& row);
+  void request_another(Row& row);
+  void settle(Row& row);
+  void on_bad(Row& row, const std::string& message);
+  void fail(Row& row, const std::exception_ptr& error);
+  std::optional<Piece> place(const CheckedRecord& checked, std::size_t skipped);
+  [[nodiscard]] std::string about(const Row& row, std::string_view text) const;
+  [[nodiscard]] std::exception_ptr find_failure() const;
+
+  const AssemblyRules& rules_;
+  Assembled batch_;
+  std::vector<Row> rows_;
+  std::vector<Value> values_;  ///< By row, then by field.
+  std::vector<TaskRow> requests_;
+  std::size_t waiting_ = 0;
+  bool asked_for_shape_ = false;
+  std::map<std::uint32_t, std::exception_ptr> failures_;  ///< By row.
+};
+
+}  // namespace stoker

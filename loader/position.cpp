@@ -1,0 +1,92 @@
+#include "loader/position.hpp"
+
+#include <utility>
+
+#include "core/text.hpp"
+#include "stoker/errors.hpp"
+
+namespace stoker {
+namespace {
+
+constexpr std::int64_t kBeyondAnyStep = std::int64_t{1} << 50;
+
+void require_epoch(std::int64_t epoch) {
+  if (epoch >= 0 && epoch <= kMaxEpoch) return;
+  throw PipelineError(fmt::format("epoch: expected 0 to {}, found {}", kMaxEpoch, epoch));
+}
+
+}  // namespace
+
+Position::Position(const Batcher& batcher, State identity)
+    : batcher_(batcher), identity_(std::move(identity)), upcoming_(batcher.settle({})) {}
+
+std::optional<Cursor> Position::begin_epoch(std::int64_t epoch) {
+  require_epoch(epoch);
+  if (!resuming_) return enter(batcher_.start(epoch, loaded_));
+  if (epoch != loaded_.epoch) {
+    throw Error(fmt::format(
+        "the state that was loaded is at step {} of epoch {}, so epoch({}) must come before "
+        "epoch({}); start the loop over epochs at state.epoch",
+        loaded_.step, loaded_.epoch, loaded_.epoch, epoch));
+  }
+  resuming_ = false;
+  return std::nullopt;
+}
+
+std::optional<Cursor> Position::load(const State& state) {
+  require_match(state);
+  require_epoch(state.epoch);
+  const bool carry_exists =
+      state.position >= 0 ||
+      (state.position > -kBeyondAnyStep && (-state.position - 1) / state.samples < state.epoch);
+  if (state.step < 0 || state.step > kBeyondAnyStep || state.position > state.samples ||
+      !carry_exists) {
+    throw PipelineError(
+        fmt::format("the state is at step {} and position {}, which epoch {} of {} "
+                    "samples does not have",
+                    state.step, state.position, state.epoch, state.samples));
+  }
+  loaded_ = reached_ = {state.epoch, state.step, state.position};
+  resuming_ = true;
+  return enter(loaded_);
+}
+
+void Position::require_match(const State& state) const {
+  std::string differences;
+  const auto compare = [&](std::string_view key, const auto& saved, const auto& here) {
+    if (saved == here) return;
+    differences += fmt::format("{}{} is {} in the state and {} here",
+                               differences.empty() ? "" : "; ", key, saved, here);
+  };
+  compare("seed", state.seed, identity_.seed);
+  compare("shuffle", state.shuffle, identity_.shuffle);
+  compare("the number of samples", state.samples, identity_.samples);
+  if (state.samples == identity_.samples) {
+    compare("the fingerprint of the data (its file names and labels)",
+            state.fingerprint.substr(0, 40), identity_.fingerprint);
+  }
+  if (!differences.empty()) throw PipelineError("the state is of another run: " + differences);
+}
+
+std::optional<Cursor> Position::enter(Cursor cursor) {
+  entry_ = cursor;
+  const std::optional<Cursor> first = batcher_.settle(cursor);
+  if (std::exchange(upcoming_, first) == first) return std::nullopt;
+  return cursor;
+}
+
+State Position::state_at(Cursor cursor) const {
+  State state = identity_;
+  state.epoch = cursor.epoch;
+  state.step = cursor.step;
+  state.position = cursor.position;
+  return state;
+}
+
+std::int64_t Position::steps(std::int64_t epoch) const {
+  require_epoch(epoch);
+  const Cursor from = epoch == entry_.epoch ? entry_ : batcher_.start(epoch, loaded_);
+  return from.step + batcher_.steps_left(from);
+}
+
+}  // namespace stoker

@@ -1,0 +1,132 @@
+#include "loader/session.hpp"
+
+#include <algorithm>
+
+#include "core/log.hpp"
+#include "core/text.hpp"
+#include "loader/lease.hpp"
+#include "stoker/errors.hpp"
+
+namespace stoker {
+namespace {
+
+/// `max_error_rate` applies only past this many bad samples.
+constexpr std::int64_t kFreeErrors = 100;
+
+}  // namespace
+
+std::shared_ptr<Loader::Session> Loader::Session::make(const Pipeline& pipeline,
+                                                       const Options& options,
+                                                       const GpuOpener& opener) {
+  // A child has no thread to join, and the workers, sockets and GPU are still the parent's.
+  return {new Session(pipeline, options, opener), [](Session* session) {
+            if (session->owner().is_this_process()) delete session;
+          }};
+}
+
+Loader::Session::Session(const Pipeline& pipeline, const Options& options, const GpuOpener& opener)
+    : spec_(spec_of(pipeline)),
+      settings_(options, Resources::of_this_process()),
+      mailbox_(std::make_shared<Mailbox>()),
+      thread_(*mailbox_, spec_, settings_, clock_),
+      position_(open(opener)) {}
+
+Position Loader::Session::open(const GpuOpener& opener) {
+  const Options& options = settings_.options;
+  const auto current = options.device == Device::cpu() ? std::nullopt : gpu::current_device();
+  thread_.post(
+      [&options, opener, current](Engine& engine) { engine.use_device(opener(options, current)); });
+  const Index& index = *mailbox_->wait_until_open(options.interrupt).index;
+
+  const Batcher batcher = make_batcher(spec_, options.shard, index.size());
+  if (!batcher.settle({})) {
+    log::warn(fmt::format(R"(every epoch is empty: last_batch is "discard", and {} samples do not )"
+                          "fill one step of {}",
+                          index.size(), spec_.batch_size * options.shard.world));
+  }
+  return {batcher, State{.seed = spec_.seed,
+                         .shuffle = spec_.shuffle,
+                         .samples = index.size(),
+                         .fingerprint = fmt::format("{:016x}", index.fingerprint())}};
+}
+
+void Loader::Session::seek(std::optional<Cursor> cursor) {
+  ++range_;
+  if (!cursor) return;
+  thread_.post(
+      [run = mailbox_->begin_run(), to = *cursor](Engine& engine) { engine.seek(run, to); });
+}
+
+std::uint64_t Loader::Session::begin_epoch(std::int64_t epoch, Stream stream) {
+  seek(position_.begin_epoch(epoch));
+  stream_ = stream;
+  return range_;
+}
+
+void Loader::Session::load_state(const State& state) { seek(position_.load(state)); }
+
+Batch Loader::Session::next(std::uint64_t range) {
+  if (range != range_) {
+    throw Error(
+        "this epoch's range was ended by a later epoch() or load_state() of its loader; "
+        "two loops at once need two loaders");
+  }
+  if (!position_.has_next()) return {};
+
+  const gpu::TraceRange trace("stoker: wait for a batch");
+  const double asked = clock_.seconds();
+  first_asked_ = first_asked_.value_or(asked);
+  Assembled batch = mailbox_->take(stream_, settings_.options.interrupt);
+  const int buffer = batch.buffer;
+  const Cursor next = batch.next;
+  position_.skip_to(next);
+  try {
+    if (batch.failure) std::rethrow_exception(batch.failure);
+    count(batch, clock_.seconds() - asked);
+    auto lease = std::make_unique<Batch::Lease>(mailbox_, std::move(batch), stream_,
+                                                position_.state_at(next));
+    position_.handed_out(next);
+    return Batch(std::move(lease));
+  } catch (...) {
+    mailbox_->recycle(buffer);
+    throw;
+  }
+}
+
+// Bad samples are counted here, as batches are handed out, so that prefetching can't change when
+// their rate raises.
+void Loader::Session::count(const Assembled& batch, double waited) {
+  const bool masked = spec_.on_error == OnError::mask;
+  for (const BadSample& bad : batch.errors) {
+    log::warn(fmt::format("{}; it was {}", bad.message, masked ? "masked" : "replaced"));
+  }
+  const std::scoped_lock lock(stats_mutex_);
+  const std::int64_t good =
+      stats_.samples + std::ssize(batch.index) - std::ranges::count(batch.index, -1);
+  const std::int64_t bad = stats_.bad_samples += std::ssize(batch.errors);
+  if (!batch.errors.empty() && bad > kFreeErrors &&
+      static_cast<double>(bad) > spec_.max_error_rate * static_cast<double>(good + bad)) {
+    throw SampleError(
+        fmt::format("{} of {} samples were bad, more than the max_error_rate of {} (`stoker check` "
+                    "lists them); the last was {}",
+                    bad, good + bad, spec_.max_error_rate, batch.errors.back().message),
+        batch.errors.back().index);
+  }
+  ++stats_.batches;
+  stats_.samples = good;
+  stats_.wait_seconds += waited;
+  stats_.seconds = clock_.seconds() - first_asked_.value_or(0);
+}
+
+Stats Loader::Session::stats() const {
+  Stats stats = mailbox_->stats();
+  const std::scoped_lock lock(stats_mutex_);
+  stats.batches = stats_.batches;
+  stats.samples = stats_.samples;
+  stats.bad_samples = stats_.bad_samples;
+  stats.seconds = stats_.seconds;
+  stats.wait_seconds = stats_.wait_seconds;
+  return stats;
+}
+
+}  // namespace stoker

@@ -1,0 +1,96 @@
+#include "loader/settings.hpp"
+
+#include <algorithm>
+
+#include "core/text.hpp"
+#include "loader/in_process_feed.hpp"
+#include "stoker/errors.hpp"
+#include "workers/program.hpp"
+
+namespace stoker {
+namespace {
+
+constexpr int kMostWorkers = 1024;
+constexpr int kMostPrefetch = 4096;
+constexpr int kMostRanks = 1 << 24;
+constexpr int kUsualPrefetch = 4;
+
+void require_range(std::string_view option, int value, int least, int greatest) {
+  if (value >= least && value <= greatest) return;
+  throw PipelineError(
+      fmt::format("{}: expected a number from {} to {}, found {}", option, least, greatest, value));
+}
+
+std::size_t ring_bytes_of(std::size_t memory, std::size_t rings) {
+  if (memory / rings < kLeastRingBytes) {
+    throw PipelineError(fmt::format("memory: {} is too little for {} workers, which need {} each",
+                                    format_bytes(memory), rings, format_bytes(kLeastRingBytes)));
+  }
+  return std::min(memory / rings, kMostRingBytes) / kRingPage * kRingPage;
+}
+
+}  // namespace
+
+Settings::Settings(const Options& given, const Resources& machine)
+    : options(given), resources(machine) {
+  require_range("shard.world", given.shard.world, 1, kMostRanks);
+  require_range("shard.rank", given.shard.rank, 0, given.shard.world - 1);
+  require_range("shard.local_world", given.shard.local_world, 1, kMostRanks);
+  if (given.prefetch) require_range("prefetch", *given.prefetch, 0, kMostPrefetch);
+  pool.timeout = given.timeout.count();
+  if (!(pool.timeout > 0)) {
+    throw PipelineError(fmt::format("timeout: expected more than 0 s, found {}", pool.timeout));
+  }
+  pool.workers = given.workers.value_or(machine.default_workers(given.shard.local_world));
+  require_range("workers", pool.workers, 0, kMostWorkers);
+
+  const std::size_t rings = to_size(std::max(1, pool.workers));
+  const std::size_t memory = given.memory.value_or(rings * kDefaultRingBytes);
+  // Shared memory past the limit would bring no error, but a kill.
+  if (memory > memory_limit()) {
+    throw PipelineError(fmt::format("memory: {} for the rings of {} workers is more than {}",
+                                    format_bytes(memory), rings, describe_memory_limit()));
+  }
+  pool.ring_bytes = ring_bytes_of(memory, rings);
+  if (pool.workers > 0) {
+    pool.program = find_worker_program(given.worker_program);
+    pool.environment = worker_environment();
+  }
+}
+
+int Settings::buffers(std::int64_t batch_size, bool large) const {
+  if (options.prefetch) return *options.prefetch + 1;
+  // Enough rows for every worker to have two tasks of about eight, and two batches to spare.
+  const std::int64_t for_tasks = 2 * pool.workers * std::min<std::int64_t>(8, batch_size);
+  const auto busy = static_cast<int>((for_tasks + batch_size - 1) / batch_size) + 2;
+  return (large ? kUsualPrefetch : std::max(kUsualPrefetch, busy)) + 1;
+}
+
+std::size_t Settings::all_ring_bytes() const {
+  return pool.ring_bytes * to_size(std::max(1, pool.workers));
+}
+
+std::size_t Settings::memory_limit() const {
+  return std::min(resources.memory_bytes,
+                  resources.cgroup.memory_bytes.value_or(resources.memory_bytes));
+}
+
+std::string Settings::describe_memory_limit() const {
+  const bool by_cgroup = memory_limit() < resources.memory_bytes;
+  return fmt::format("the {} of {}", by_cgroup ? "cgroup's limit" : "machine's memory",
+                     format_bytes(memory_limit()));
+}
+
+std::unique_ptr<Feed> make_feed(EventLoop& loop, Feed::Listener& listener, const Settings& settings,
+                                const PipelineSpec& spec) {
+  if (settings.pool.workers == 0) {
+    return make_in_process_feed(loop, listener, spec, settings.pool.ring_bytes);
+  }
+  return std::make_unique<Pool>(loop, listener, settings.pool, pack(spec));
+}
+
+Batcher make_batcher(const PipelineSpec& spec, const Shard& shard, std::int64_t samples) {
+  return Batcher({samples, spec.batch_size, spec.last_batch, shard.rank, shard.world});
+}
+
+}  // namespace stoker

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <memory>
+
+#include "core/batcher.hpp"
+#include "core/pipeline_spec.hpp"
+#include "stoker/options.hpp"
+#include "workers/pool.hpp"
+#include "workers/resources.hpp"
+
+namespace stoker {
+
+/// Options, checked and with the defaults worked out. Throws PipelineError, naming the option.
+struct Settings {
+  Settings(const Options& given, const Resources& machine);
+
+  /// The batches that there is memory for. `large` says that each may be of any size.
+  [[nodiscard]] int buffers(std::int64_t batch_size, bool large) const;
+
+  [[nodiscard]] std::size_t all_ring_bytes() const;
+
+  /// The host memory that there is: the cgroup's limit, or else the machine's.
+  [[nodiscard]] std::size_t memory_limit() const;
+  [[nodiscard]] std::string describe_memory_limit() const;
+
+  Options options;
+  Resources resources;
+
+  /// With `workers` 0 for a feed in this process.
+  PoolSettings pool;
+};
+
+std::unique_ptr<Feed> make_feed(EventLoop& loop, Feed::Listener& listener, const Settings& settings,
+                                const PipelineSpec& spec);
+
+Batcher make_batcher(const PipelineSpec& spec, const Shard& shard, std::int64_t samples);
+
+}  // namespace stoker

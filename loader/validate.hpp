@@ -1,0 +1,22 @@
+#pragma once
+
+#include <optional>
+
+#include "ops/backend.hpp"
+#include "ops/plan.hpp"
+#include "shm/record.hpp"
+
+namespace stoker {
+
+/// A private copy of a record, whose every offset and size has been checked.
+struct CheckedRecord {
+  Record record;
+  Bytes payload;
+  std::optional<StepsLeft> steps;
+};
+
+/// The one gate between what a worker wrote and what a kernel reads, since a kernel's fault would
+/// end the user's training. Throws WorkerError. The row is checked by the batch that it names.
+CheckedRecord validate(const Record& record, Bytes slot, const Plan& plan, Cut cut);
+
+}  // namespace stoker
