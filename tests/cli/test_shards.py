@@ -1,0 +1,83 @@
+"""Ranks get disjoint samples and equally many steps."""
+
+import shutil
+import subprocess
+
+import pytest
+
+from tests.cli.inputs import label_of
+from tests.cli.outputs import dumped, error_line, indices, parse_lines
+
+EPOCHS = 3
+
+
+def deal(orders, batch, world, mode):
+    """For each rank, the (epoch, step, rows) that these epochs' orders should give."""
+    ranks = [[] for _ in range(world)]
+    queue = []
+    for epoch, order in enumerate(orders):
+        queue = (queue if mode == "rollover" else []) + order
+        step = 0
+        while len(queue) >= batch * world or (queue and mode in ("keep", "pad")):
+            taken, queue = queue[: batch * world], queue[batch * world :]
+            for rank, batches in enumerate(ranks):
+                share = -(-len(taken) // (world - rank))
+                rows, taken = taken[:share], taken[share:]
+                least = batch if mode == "pad" else 1
+                batches.append((epoch, step, rows + [-1] * (least - len(rows))))
+            step += 1
+    return ranks
+
+
+@pytest.mark.parametrize("mode", ["keep", "discard", "rollover", "pad"])
+@pytest.mark.parametrize(
+    ("count", "batch", "world"), [(10, 2, 4), (10, 3, 1), (63, 4, 3), (3, 1, 4)]
+)
+def test_last_batch_matches_a_naive_model(digests, pipeline, folder_of, mode, count, batch, world):
+    whole = pipeline(folder_of(count), batch_size=count, shuffle=True)
+    orders = [line["index"] for line in digests(whole, "--epochs", EPOCHS)]
+    file = pipeline(folder_of(count), batch_size=batch, shuffle=True, last_batch=mode)
+    for rank, expected in enumerate(deal(orders, batch, world, mode)):
+        lines = digests(file, "--epochs", EPOCHS, "--shard", f"{rank}/{world}")
+        assert [(line["epoch"], line["step"], line["index"]) for line in lines] == expected
+
+
+def test_padding_rows_are_zeros_with_an_ignored_label(digests, pipeline, folder_of, tmp_path):
+    file = pipeline(folder_of(10), batch_size=4, last_batch="pad")
+    assert indices(digests(file, "--dump", tmp_path)) == [*range(10), -1, -1]
+    assert dumped(tmp_path, "label").tolist() == [label_of(i, 10) for i in range(10)] + [-100] * 2
+    assert [row.any() for row in dumped(tmp_path, "image")] == [True] * 10 + [False] * 2
+
+
+@pytest.mark.parametrize(
+    "variables",
+    [
+        {"RANK": "1", "WORLD_SIZE": "3", "LOCAL_RANK": "1", "LOCAL_WORLD_SIZE": "3"},
+        {"SLURM_PROCID": "1", "SLURM_NTASKS": "3", "SLURM_LOCALID": "1"},
+    ],
+    ids=["torchrun", "srun"],
+)
+def test_the_environment_gives_the_shard(digests, pipeline, folder_of, variables):
+    file = pipeline(folder_of(10), batch_size=2, shuffle=True)
+    assert digests(file, "--shard", "env", env=variables) == digests(file, "--shard", "1/3")
+
+
+def test_a_malformed_environment_is_named(run, folder_of):
+    variables = {"RANK": "4", "WORLD_SIZE": "4"}
+    done = run(folder_of(10), "--shard", "env", env=variables, check=False)
+    assert "RANK=4" in error_line(done, 2)
+
+
+@pytest.mark.skipif(not shutil.which("mpirun"), reason="mpirun is not installed")
+@pytest.mark.parametrize("count", [63, 3])
+def test_ranks_under_mpirun_share_out_the_samples(bin_folder, pipeline, folder_of, tmp_path, count):
+    file = pipeline(folder_of(count), batch_size=5, shuffle=True)
+    script = '"$0" run "$1" --shard env --device cpu --digest > "rank$OMPI_COMM_WORLD_RANK"'
+    mpirun = ["mpirun", "--oversubscribe", "--allow-run-as-root", "-n", "4"]
+    command = [*mpirun, "sh", "-c", script, bin_folder / "stoker", file]
+    subprocess.run(command, cwd=tmp_path, stdin=subprocess.DEVNULL, check=True, timeout=120)
+
+    ranks = [parse_lines((tmp_path / f"rank{rank}").read_text()) for rank in range(4)]
+    assert [len(lines) for lines in ranks] == [-(-count // 20)] * 4
+    found = [index for lines in ranks for index in indices(lines) if index != -1]
+    assert sorted(found) == list(range(count))
