@@ -67,7 +67,7 @@ def kolmogorov_smirnov(first, second):
     return np.abs(below[0] - below[1]).max() / np.sqrt(1 / len(first) + 1 / len(second))
 
 
-# In the second, about one crop in six runs out of tries and falls back to the centre.
+# In the second, about one crop in eight runs out of tries and falls back to the centre.
 @pytest.mark.parametrize("size", [(64, 48), (100, 24)])
 def test_crops_follow_torchvisions_distribution(stoker, tmp_path, size):
     found = measures(stokers_windows(stoker, tmp_path, *size))
