@@ -82,8 +82,7 @@ def test_a_gpu_chosen_by_uuid_is_the_only_one(run, folder_of, gpu, doctor):
 
 def test_too_little_gpu_memory_names_the_option(run, folder_of, gpu):
     done = run(folder_of(10), "--device", "cuda", "--gpu-memory", "1MiB", check=False)
-    assert done.returncode in (1, 2)
-    assert "gpu_memory" in error_line(done, done.returncode)
+    assert "gpu_memory" in error_line(done, 2)
 
 
 def test_doctor_describes_this_machine(stoker, doctor, bin_folder):

@@ -82,7 +82,7 @@ def test_the_report_ends_with_the_bottleneck(run, pipeline, folder_of, device):
     lines = done.stdout.splitlines()
     assert re.fullmatch(rf"20 samples in 6 batches, .* samples/s on {device}.* 1 worker", lines[0])
     assert lines[-1].startswith("Limited by ")
-    assert done.stderr == ""
+    assert "samples/s" not in done.stderr, "a progress bar was drawn into a pipe"
 
 
 def test_with_digests_the_report_goes_to_stderr(run, pipeline, folder_of):

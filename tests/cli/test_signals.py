@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import select
 import signal
 import sys
 import termios
@@ -49,15 +50,17 @@ def test_ctrl_c_ends_a_wait_for_stuck_workers(start, pipeline, folder_of):
     workers = children_of(process.pid)
     for worker in workers:
         os.kill(worker, signal.SIGSTOP)
+    while select.select([process.stdout], [], [], 0.2)[0]:  # Until what was prefetched is out.
+        assert os.read(process.stdout.fileno(), 65536)
     process.send_signal(signal.SIGINT)
     assert process.wait(timeout=5) == 130
     wait_for(lambda: not any(map(is_running, workers)), seconds=1)
 
 
 def test_ctrl_c_ends_a_write_that_nobody_reads(start, pipeline, folder_of):
-    process = start(pipeline(folder_of(63)))
+    process = start(pipeline(folder_of(63)), pipesize=4096)
     capacity = fcntl.fcntl(process.stdout, fcntl.F_GETPIPE_SZ)
-    wait_for(lambda: unread_bytes(process.stdout) > capacity * 0.97)
+    wait_for(lambda: unread_bytes(process.stdout) > capacity - 100)
     process.send_signal(signal.SIGINT)
     assert process.wait(timeout=5) == 130
     assert parse_lines(process.stdout.read())
