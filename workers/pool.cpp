@@ -170,7 +170,8 @@ void Pool::replace(int number, bool hung) {
   read_slots(number);
 
   const auto working_on = rings_.working_on(number);
-  const Restarts::Death death{worker.ready, has_work(number), working_on.has_value(), exit.killed};
+  const Restarts::Death death{worker.ready, has_work(number), working_on.has_value(), exit.killed,
+                              exit.unexplained};
   if (!restarts_.replace(number, death)) {
     const char* const stage = !worker.ready ? "cannot start"
                               : index_      ? "keep dying"

@@ -111,7 +111,7 @@ bool Process::reap() {
   if (reaped == pid_) {
     exit_ = exit_of(status);
   } else if (pidfd_ || (reaped < 0 && errno == ECHILD)) {
-    exit_ = Exit{true, "ended (how is not known, since this program reaps its own children)"};
+    exit_ = Exit{true, "ended (how is not known, since this program reaps its own children)", true};
   }
   return exit_.has_value();
 }

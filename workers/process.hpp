@@ -14,8 +14,9 @@ namespace stoker {
 
 /// How a process ended.
 struct Exit {
-  bool killed = false;  ///< By SIGKILL, or in an unknown way.
-  std::string text;     ///< "was killed by SIGSEGV (signal 11)".
+  bool killed = false;       ///< By SIGKILL, or in an unknown way.
+  std::string text;          ///< "was killed by SIGSEGV (signal 11)".
+  bool unexplained = false;  ///< The host took its exit status.
 };
 
 /// A child started by posix_spawn, so that no code of the parent runs in it.

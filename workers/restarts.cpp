@@ -44,7 +44,9 @@ void Restarts::delivered(int worker) { workers_[to_size(worker)].futile = 0; }
 bool Restarts::replace(int worker, const Death& death) {
   Worker& self = workers_[to_size(worker)];
   self.silence = -1;
-  const bool killed_while_idle = death.killed && death.ready && !death.had_work;
+  // An unexplained death may be a crash, which would be repeated for as long as there is no work.
+  const bool killed_while_idle =
+      death.killed && !death.unexplained && death.ready && !death.had_work;
   if (!death.in_sample && !killed_while_idle) {
     self.futile += death.killed && any_started_ ? kKillCost : kCrashCost;
   }

@@ -11,10 +11,11 @@ namespace stoker {
 class Restarts {
  public:
   struct Death {
-    bool ready = false;      ///< It had started.
-    bool had_work = false;   ///< It held a task, or was listing.
-    bool in_sample = false;  ///< It was in the middle of a sample, which takes the blame.
-    bool killed = false;     ///< By SIGKILL, ours or another's, rather than by its own fault.
+    bool ready = false;        ///< It had started.
+    bool had_work = false;     ///< It held a task, or was listing.
+    bool in_sample = false;    ///< It was in the middle of a sample, which takes the blame.
+    bool killed = false;       ///< By SIGKILL, ours or another's, rather than by its own fault.
+    bool unexplained = false;  ///< It is only presumed killed.
   };
 
   Restarts(int workers, double timeout);
