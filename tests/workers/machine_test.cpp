@@ -1,0 +1,144 @@
+// What the pool gets from the operating system: limits and processes.
+
+#include <fcntl.h>
+
+#include <array>
+#include <csignal>
+#include <thread>
+
+#include "core/shape.hpp"
+#include "stoker/errors.hpp"
+#include "tests/support/catch.hpp"
+#include "tests/support/scratch.hpp"
+#include "workers/process.hpp"
+#include "workers/resources.hpp"
+
+namespace {
+
+using namespace stoker;
+
+Process shell(const std::string& script, std::span<const int> descriptors = {}) {
+  return {"/bin/sh", {"-c", script}, worker_environment(), descriptors};
+}
+
+Exit exit_of(const std::string& script, std::span<const int> descriptors = {}) {
+  Process process = shell(script, descriptors);
+  REQUIRE(process.wait(30));
+  return process.end();
+}
+
+Resources machine(int cores, int launcher_cores) {
+  return {.cores = cores, .launcher_cores = launcher_cores, .cgroup = {}, .open_files = 1 << 20};
+}
+
+}  // namespace
+
+TEST_CASE("version 2 limits are the least of the group and those above it") {
+  const test::ScratchFolder root;
+  root.write("proc/self/cgroup", "0::/jobs/a:b\n");
+  root.write("sys/fs/cgroup/jobs/cpu.max", "250000 100000\n");
+  root.write("sys/fs/cgroup/jobs/memory.max", "max\n");
+  root.write("sys/fs/cgroup/jobs/a:b/cpu.max", "800000 100000\n");
+  root.write("sys/fs/cgroup/jobs/a:b/memory.max", "1073741824\n");
+  root.write("sys/fs/cgroup/jobs/other/memory.max", "4096\n");
+  const CgroupLimits limits = read_cgroup_limits(root.path());
+  CHECK(limits.cores.value() == 2.5);
+  CHECK(limits.memory_bytes.value() == 1073741824);
+}
+
+TEST_CASE("version 1 limits are found, also where a container has its group at the top") {
+  const test::ScratchFolder root;
+  root.write("proc/self/cgroup", "5:memory:/docker/1\n4:cpu,cpuacct:/docker/1\n1:name=systemd:/\n");
+  root.write("sys/fs/cgroup/cpu,cpuacct/cpu.cfs_quota_us", "150000\n");
+  root.write("sys/fs/cgroup/cpu,cpuacct/cpu.cfs_period_us", "50000\n");
+  root.write("sys/fs/cgroup/memory/docker/1/memory.limit_in_bytes", "536870912\n");
+  const CgroupLimits limits = read_cgroup_limits(root.path());
+  CHECK(limits.cores.value() == 3);
+  CHECK(limits.memory_bytes.value() == 536870912);
+}
+
+TEST_CASE("no spelling of unlimited is a limit") {
+  const test::ScratchFolder root;
+  CHECK_FALSE(read_cgroup_limits(root.path()).cores);
+  root.write("proc/self/cgroup", "nonsense\n2:memory:/\n1:cpu:/\n0::/\n");
+  root.write("sys/fs/cgroup/cpu.max", "max 100000\n");
+  root.write("sys/fs/cgroup/memory.max", "");
+  root.write("sys/fs/cgroup/cpu/cpu.cfs_quota_us", "-1\n");
+  root.write("sys/fs/cgroup/cpu/cpu.cfs_period_us", "100000\n");
+  root.write("sys/fs/cgroup/memory/memory.limit_in_bytes", "9223372036854771712\n");
+  CHECK_FALSE(read_cgroup_limits(root.path()).cores);
+  CHECK_FALSE(read_cgroup_limits(root.path()).memory_bytes);
+}
+
+TEST_CASE("the default worker count follows affinity, ranks, the quota and descriptors") {
+  CHECK(machine(32, 32).default_workers(1) == 32);
+  CHECK(machine(4, 32).default_workers(1) == 4);
+  CHECK(machine(32, 32).default_workers(8) == 4);
+  CHECK(machine(4, 32).default_workers(8) == 4);  // The launcher has divided the cores already.
+  CHECK(machine(2, 2).default_workers(8) == 1);
+  CHECK(machine(256, 256).default_workers(1) == 64);
+
+  Resources limited = machine(32, 32);
+  limited.open_files = 256;
+  CHECK(limited.default_workers(1) == 16);
+  limited.cgroup.cores = 5.5;
+  CHECK(limited.default_workers(1) == 6);
+  CHECK(limited.default_workers(2) == 3);
+}
+
+TEST_CASE("a thread bound to one core finds the cores of its process") {
+  cpu_set_t all;
+  REQUIRE(::sched_getaffinity(0, sizeof all, &all) == 0);
+  if (CPU_COUNT(&all) < 2) STOKER_SKIP("there is only one core");
+  int cores = 0;
+  std::thread([&] {
+    cpu_set_t one{};
+    CPU_SET(to_size(::sched_getcpu()), &one);
+    if (::sched_setaffinity(0, sizeof one, &one) == 0) cores = Resources::of_this_process().cores;
+  }).join();
+  CHECK(cores == CPU_COUNT(&all));
+}
+
+TEST_CASE("a process tells how it ended") {
+  CHECK(exit_of("exit 3").text == "exited with status 3");
+  CHECK(exit_of("kill -TERM $$").text == "was killed by SIGTERM (signal 15)");
+  CHECK_FALSE(exit_of("kill -TERM $$").killed);
+  CHECK(exit_of("kill -KILL $$").killed);
+}
+
+TEST_CASE("a process that has stopped is killed and reaped with its owner") {
+  pid_t pid = 0;
+  {
+    Process process = shell("kill -STOP $$");
+    pid = process.pid();
+    CHECK_FALSE(process.wait(0.05));
+  }
+  CHECK(::kill(pid, 0) != 0);
+}
+
+TEST_CASE("a process's end is noticed when the host ignores SIGCHLD") {
+  const auto before = std::signal(SIGCHLD, SIG_IGN);
+  Process process = shell("exit 3");
+  const bool ended = process.wait(30);
+  std::signal(SIGCHLD, before);
+  CHECK(ended);
+  CHECK(process.end().unexplained);
+}
+
+TEST_CASE("a process gets the descriptors passed, whatever their numbers, and no other") {
+  const test::ScratchFolder folder;
+  const auto open = [&](const char* name) {
+    return Descriptor(::open(folder.write(name, "").c_str(), O_WRONLY));
+  };
+  const std::array files = {open("a"), open("b"), open("c")};
+  const Descriptor stray(::fcntl(files[0].get(), F_DUPFD, 40));
+  const std::array reversed = {files[2].get(), files[1].get(), files[0].get()};
+  const std::string script = "printf 3 >&3; printf 4 >&4; printf 5 >&5; test ! -e /proc/$$/fd/";
+  CHECK(exit_of(script + std::to_string(stray.get()), reversed).text == "exited with status 0");
+  CHECK(folder.read("a") + folder.read("b") + folder.read("c") == "543");
+}
+
+TEST_CASE("a program that is not there is named") {
+  CHECK_THAT(test::message_of<WorkerError>([] { const Process none("/no/such", {}, {}, {}); }),
+             ContainsSubstring("/no/such: No such file"));
+}
