@@ -28,8 +28,9 @@ class EventLoop {
   std::unique_ptr<boost::asio::io_context> context_;
 };
 
-/// Calls back whenever a descriptor is readable. It may be destroyed by its own callback, and must
-/// be before the descriptor is closed.
+/// Calls back whenever a descriptor is readable, and now and then when it is not: Asio can give a
+/// new watch an event that it had fetched for one that has gone. It may be destroyed by its own
+/// callback, and must be before the descriptor is closed.
 class Watch {
  public:
   Watch(EventLoop& loop, int fd, std::function<void()> callback);

@@ -65,7 +65,9 @@ void Pool::spawn(int number) {
   });
   // A fork by the host can keep the socket open after the worker has died.
   if (const int fd = worker->process->exit_fd(); fd >= 0) {
-    worker->on_exit.emplace(loop_, fd, [this, number] { replace(number, /*hung=*/false); });
+    worker->on_exit.emplace(loop_, fd, [this, number] {
+      if (workers_[to_size(number)]->process->wait(0)) replace(number, /*hung=*/false);
+    });
   }
   // Sent at once, so that the data is listed while the parent starts CUDA.
   if (number == kLister && !index_) worker->channel->send(Message::Type::list);
@@ -161,7 +163,7 @@ void Pool::look_for_hangs() {
 void Pool::replace(int number, bool hung) {
   Worker& worker = *workers_[to_size(number)];
   // Its socket closes a moment before it ends, and a kill in between would hide the cause.
-  if (!hung) worker.process->wait(0.1);
+  if (!hung) worker.process->wait(1);
   Exit exit = worker.process->end();
   if (hung) {
     exit = {true, fmt::format("made no progress within the timeout of {} s", settings_.timeout)};
