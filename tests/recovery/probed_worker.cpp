@@ -1,0 +1,61 @@
+// The real worker program, but that it fails where a test orders it to.
+
+#include <sys/prctl.h>
+
+#include <csignal>
+#include <cstdlib>
+
+#include "shm/channel.hpp"
+#include "tests/recovery/orders.hpp"
+#include "workers/launch.hpp"
+#include "workers/worker.hpp"
+
+namespace {
+
+using namespace stoker;
+
+void suffer(int signal) {
+  if (signal == SIGSEGV) {  // With no core dump, and no report from a sanitizer.
+    ::prctl(PR_SET_DUMPABLE, 0);
+    std::signal(SIGSEGV, SIG_DFL);
+  }
+  std::raise(signal);
+}
+
+void obey(test::Orders& orders, Stage stage, std::int64_t sample, int samples_written) {
+  if (stage == Stage::sample_begun && orders.deadly_signal != 0 && sample == orders.deadly_sample) {
+    if (samples_written == 0) ++orders.fresh_deaths;
+    suffer(orders.deadly_signal);
+  }
+  if (orders.trap_signal == 0 || stage != orders.trap_stage || orders.trap_passes-- > 0) return;
+  if (const int signal = orders.trap_signal.exchange(0); signal != 0) {
+    orders.victim = ::getpid();
+    suffer(signal);
+  }
+}
+
+int fail_to_start(test::Start how) {
+  ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+  Channel channel{Descriptor(launch::kChannel)};
+  if (how == test::Start::exits_once_ready) channel.send(Message::Type::ready, build_name());
+  if (how == test::Start::other_version) channel.send(Message::Type::ready, "Stoker 0.0.0");
+  if (how == test::Start::silent || how == test::Start::other_version) {
+    while (!channel.closed()) channel.receive();
+  }
+  return 3;
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  const char* const file = std::getenv(test::kOrdersVariable);
+  if (file == nullptr) return 2;
+  const auto orders = test::map_orders(file);
+  ++orders->starts;
+  if (const test::Start how = orders->start; how != test::Start::normal) return fail_to_start(how);
+  int samples_written = 0;
+  return run_worker(argc, argv, [&](Stage stage, std::int64_t sample) {
+    if (stage == Stage::sample_written) ++samples_written;
+    obey(*orders, stage, sample, samples_written);
+  });
+}

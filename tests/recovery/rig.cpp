@@ -1,0 +1,58 @@
+#include "tests/recovery/rig.hpp"
+
+#include <cstdlib>
+
+#include "core/clock.hpp"
+#include "core/text.hpp"
+#include "tests/codecs/pictures.hpp"
+
+namespace test {
+
+namespace st = stoker;
+
+Rig::Rig(int size)
+    : pipeline_(st::Pipeline(st::ImageFolder{.path = folder_.path()})
+                    .field("image", st::DecodeImage{}, st::RandomResizedCrop{.size = size},
+                           st::RandomFlip{}, st::Normalize{})
+                    .field("label")
+                    .shuffle()
+                    .batch(kBatchSize)) {
+  for (int sample = 0; sample < kSamples; ++sample) {
+    const st::Extent extent{24 + sample, 40};
+    const bool png = sample % 4 == 0;
+    folder_.write(fmt::format("class{}/{:02}.{}", sample / 16, sample, png ? "png" : "jpg"),
+                  png ? encode_png(noise(extent, 3), 8, false) : encode_jpeg({.extent = extent}));
+  }
+  const auto file = folder_.write("orders", std::string(sizeof(Orders), '\0'));
+  orders_ = map_orders(file.c_str());
+  ::setenv(kOrdersVariable, file.c_str(), 1);
+}
+
+st::Options Rig::options(int workers, double timeout) {
+  const auto hung = [age = st::Stopwatch()] { return age.seconds() > kPatienceSeconds; };
+  return {.workers = workers,
+          .device = st::Device::cpu(),
+          .memory = st::to_size(std::max(1, workers)) * st::kLeastRingBytes,
+          .timeout = std::chrono::duration<double>(timeout),
+          .worker_program = PROBED_WORKER,
+          .interrupt = hung};
+}
+
+Digests Rig::calm(std::int64_t epoch) const {
+  st::Loader loader(pipeline_, {.workers = 0, .device = st::Device::cpu()});
+  return digests_of(loader, epoch);
+}
+
+void Rig::set_trap(st::Stage stage, int signal, int passes) const {
+  orders_->victim = 0;
+  orders_->trap_stage = stage;
+  orders_->trap_passes = passes;
+  orders_->trap_signal = signal;
+}
+
+pid_t Rig::wait_for_victim() const {
+  wait_until("a worker walks into the trap", [this] { return orders_->victim != 0; });
+  return orders_->victim;
+}
+
+}  // namespace test
