@@ -44,7 +44,7 @@ std::vector<std::string> list_shuffled(const std::string& folder) {
     if (entry.is_regular_file()) paths.push_back(entry.path().string());
   }
   if (paths.empty()) throw std::runtime_error(folder + ": holds no files");
-  std::sort(paths.begin(), paths.end());
+  std::ranges::sort(paths);
   std::shuffle(paths.begin(), paths.end(), std::mt19937{});
   return paths;
 }

@@ -6,6 +6,7 @@
 
 namespace stoker::yardstick {
 
+// NOLINTBEGIN(modernize-avoid-setjmp-longjmp): exceptions cannot cross libjpeg's C frames.
 LibjpegDecoder::LibjpegDecoder(unsigned seed) : random_(seed) {
   decompress_.err = jpeg_std_error(&errors_);
   decompress_.client_data = this;
@@ -50,5 +51,6 @@ void LibjpegDecoder::decode_or_jump(ByteView file) {
     done += jpeg_read_scanlines(&decompress_, rows_.data() + done, height - done);
   }
 }
+// NOLINTEND(modernize-avoid-setjmp-longjmp)
 
 }  // namespace stoker::yardstick

@@ -16,7 +16,10 @@ constexpr std::size_t kBufferBytes = 16 * kPieceBytes;  // More than the CPU's c
 
 void run(const Arguments& arguments) {
   const Schedule schedule{.threads = 1, .warm_up_steps = 2, .seconds = parse_seconds(arguments[0])};
-  if (const auto skipped = skip_without_gpu()) return print_result(*skipped);
+  if (const auto skipped = skip_without_gpu()) {
+    print_result(*skipped);
+    return;
+  }
 
   const PinnedMemory host = allocate_pinned(kBufferBytes);
   const DeviceMemory device = allocate_on_device(kBufferBytes);

@@ -21,7 +21,6 @@ class ScratchFolder {
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
 
   /// Writes a file, making the folders on the way, and returns its whole path.
-  // NOLINTBEGIN(modernize-use-nodiscard): most callers want only the file
   std::filesystem::path write(const std::filesystem::path& relative, std::string_view bytes) const;
 
   /// The same, from a vector, span or array of bytes.
@@ -32,7 +31,6 @@ class ScratchFolder {
     return write(relative, std::string_view(reinterpret_cast<const char*>(std::data(bytes)),
                                             std::size(bytes)));
   }
-  // NOLINTEND(modernize-use-nodiscard)
 
   [[nodiscard]] std::string read(const std::filesystem::path& relative) const;
 
