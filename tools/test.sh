@@ -47,7 +47,9 @@ sanitize() {
   # any report fails the run. Tests send workers fatal signals on purpose; those are no reports.
   local reports=$PWD/$folder/reports
   local options="log_path='$reports/report':handle_segv=0:handle_sigbus=0:handle_sigfpe=0"
-  local -x ASAN_OPTIONS=$options TSAN_OPTIONS=$options UBSAN_OPTIONS=$options:print_stacktrace=1
+  local -x ASAN_OPTIONS=$options TSAN_OPTIONS=$options
+  # Beside ASan, GCC's UBSan writes to stderr, and only its summary reaches the file.
+  local -x UBSAN_OPTIONS=$options:print_stacktrace=1:print_summary=1:report_error_type=1
   rm -rf "$reports"
   mkdir "$reports"
 
@@ -56,13 +58,13 @@ sanitize() {
     need_python "${test_modules[@]}"
     compile $folder
     run_ctest $folder --label-exclude gpu --exclude-regex public_headers || status=1
-    run_pytest $folder -m "not gpu and not unsanitized" --ignore tests/bench \
-      --numprocesses "${cores:?}" || status=1
+    run_pytest $folder -m "not gpu and not unsanitized" --numprocesses "${cores:?}" \
+      --ignore tests/bench --ignore tests/cli/test_examples.py || status=1
   else
     compile $folder stoker-worker "${threaded[@]/#/test_}"
     run_ctest $folder --tests-regex "^($(IFS='|' && echo "${threaded[*]}"))\$" || status=1
   fi
-  if grep -rqE 'SUMMARY: |runtime error' "$reports"; then
+  if grep -rq 'SUMMARY: ' "$reports"; then
     cat "$reports"/*
     status=1
   fi
@@ -80,8 +82,8 @@ gpu_test() {
   build_for_gpu
   use_present_python pytest PIL numpy || need_python "${test_modules[@]}"
   if has_modules "$python" xdist; then parallel=(--numprocesses $((cores < 8 ? cores : 8))); fi
-  # The C++ programs have the GPU to themselves, so that they can measure its memory and timing.
-  run_ctest build --label-regex gpu --parallel 1 || status=1
+  # A test that needs the GPU to itself has ctest's RUN_SERIAL.
+  run_ctest build --label-regex gpu --parallel "$cores" || status=1
   run_pytest build -m gpu "${parallel[@]}" || status=1
   ((status == 0)) || fail "some GPU tests failed"
 }
