@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <ctime>
 
 namespace stoker {
 
@@ -25,5 +26,12 @@ class Stopwatch {
 
   Clock::time_point start_ = Clock::now();
 };
+
+/// The CPU time of the calling thread.
+inline double thread_cpu_seconds() {
+  timespec time{};
+  ::clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+  return static_cast<double>(time.tv_sec) + (static_cast<double>(time.tv_nsec) * 1e-9);
+}
 
 }  // namespace stoker

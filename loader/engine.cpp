@@ -125,13 +125,13 @@ void Engine::on_lost(LostRow lost) {
 }
 
 void Engine::pump() {
-  const Stopwatch busy;
+  const double began = thread_cpu_seconds();
   take_slots();
   finish_batches();
   release_slots();
   for (Task& task : assembler_->take_tasks()) feed_->submit(std::move(task));
   finish_batches();  // One of padding rows alone is complete as it opens.
-  stats_.collate_seconds += busy.seconds();
+  stats_.collate_seconds += thread_cpu_seconds() - began;
 
   const auto deliverable = [this] {
     return !finished_.empty() && finished_.front().slots <= slots_released_;

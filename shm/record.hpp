@@ -59,7 +59,7 @@ struct Record {
   std::uint32_t bytes = 0;
   std::uint64_t begin = 0;
   std::uint64_t total = 0;
-  Shape shape;  ///< Of the finished value.
+  Shape shape{};  ///< Of the finished value.
   std::array<std::uint8_t, 80> steps_left{};
 };
 

@@ -7,21 +7,11 @@
 
 #include <algorithm>
 #include <cstring>
-#include <ctime>
 #include <utility>
 
 #include "core/clock.hpp"
 
 namespace stoker {
-namespace {
-
-double thread_cpu_seconds() {
-  timespec time{};
-  ::clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-  return static_cast<double>(time.tv_sec) + (static_cast<double>(time.tv_nsec) * 1e-9);
-}
-
-}  // namespace
 
 RingWriter::RingWriter(MutableBytes ring, const RingCursor& cursor, int doorbell, Probe probe)
     : ring_(ring),

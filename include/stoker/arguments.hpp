@@ -84,7 +84,7 @@ class Arguments {
 
 /// What a source or an op provides, to be named in a pipeline.
 template <class T>
-concept Described = std::copy_constructible<T> && requires(T value, Arguments& arguments) {
+concept Described = requires(T value, Arguments& arguments) {
   { T::name } -> std::convertible_to<std::string_view>;
   value.describe(arguments);
 };

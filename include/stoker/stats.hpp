@@ -66,7 +66,7 @@ struct STOKER_API Stats {
   // Copying and collating.
   Transfer transfer = Transfer::host;
   std::int64_t bytes_copied = 0;
-  double collate_seconds = 0;      ///< On the loader's thread.
+  double collate_seconds = 0;      ///< CPU time of the loader's thread.
   double gpu_seconds = 0;          ///< In collation kernels.
   double stream_wait_seconds = 0;  ///< Waiting for your stream to finish with a batch's memory.
   std::int64_t kernel_launches = 0;

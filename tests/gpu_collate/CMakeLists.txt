@@ -1,0 +1,22 @@
+set(sources backend_test.cpp fake_device.cpp)
+if(NOT STOKER_WITH_CUDA)
+  stoker_add_test(gpu_collate SOURCES ${sources} USES stoker_test_samples)
+  return()
+endif()
+
+stoker_add_test(gpu_collate GPU
+  SOURCES ${sources} cuda_test.cpp slow_kernel.cu
+  USES stoker_test_samples CUDA::cudart_static)
+# One case measures the free memory of the whole GPU.
+set_tests_properties(gpu_collate_gpu PROPERTIES RUN_SERIAL ON)
+
+# The linker takes these kernels before those in the library.
+stoker_add_test(foreign_code GPU
+  SOURCES foreign_code_test.cpp ${PROJECT_SOURCE_DIR}/gpu_collate/kernels.cu
+  USES stoker_test_samples CUDA::cudart_static)
+set_target_properties(test_foreign_code PROPERTIES CUDA_ARCHITECTURES 75-real)
+
+add_library(counting_driver MODULE counting_driver.cpp)
+target_link_libraries(counting_driver PRIVATE stoker_warnings)
+set_target_properties(counting_driver PROPERTIES OUTPUT_NAME cuda SUFFIX .so.1
+  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/counting_driver)

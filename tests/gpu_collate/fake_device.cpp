@@ -1,0 +1,261 @@
+#include "tests/gpu_collate/fake_device.hpp"
+
+#include <algorithm>
+#include <cstring>
+#include <filesystem>
+#include <stdexcept>
+
+#include "ops/geometry.hpp"
+
+namespace test {
+namespace {
+
+namespace gpu = stoker::gpu;
+
+constexpr int kPoison = 0xa5;
+
+/// Poisoning all of a large block would only slow the tests.
+constexpr std::size_t kPoisonedBytes = std::size_t{3} << 20;
+
+/// Pixel (x, y) of a pass, straight from its tables.
+int resample(const gpu::ImageItem& item, int x, int y, int c) {
+  const int width = item.pass.x.out;
+  const int height = item.pass.y.out;
+  const int across = item.table_x[width + x];
+  const int down = item.table_y[height + y];
+  if (across == 0 || down == 0) return static_cast<int>(item.pass.fill >> (8 * c) & 0xffU);
+  int sum = stoker::kSumStart;
+  for (int j = 0; j < down; ++j) {
+    int row_sum = stoker::kSumStart;
+    for (int i = 0; i < across; ++i) {
+      const std::uint8_t* const pixel = item.in.at(item.in.rect.x.begin + item.table_x[x] + i,
+                                                   item.in.rect.y.begin + item.table_y[y] + j);
+      row_sum += pixel[c] * item.table_x[((2 + i) * width) + x];
+    }
+    sum += stoker::pixel_of_sum(row_sum) * item.table_y[((2 + j) * height) + y];
+  }
+  return stoker::pixel_of_sum(sum);
+}
+
+}  // namespace
+
+using Lock = std::scoped_lock<std::mutex>;
+
+FakeDevice::Owned<std::uint8_t> FakeDevice::allocate(std::size_t bytes) {
+  const Lock lock(mutex_);
+  auto* const memory = new std::uint8_t[bytes];
+  std::memset(memory, kPoison, std::min(bytes, kPoisonedBytes));
+  memory_[memory] = bytes;
+  ++allocations_;
+  return {memory, [this, bytes](std::uint8_t* owned) {
+            const Lock inner(mutex_);
+            std::memset(owned, kPoison, std::min(bytes, kPoisonedBytes));
+            memory_.erase(owned);
+            delete[] owned;
+          }};
+}
+
+FakeDevice::Owned<std::uint8_t> FakeDevice::pin(stoker::MutableBytes memory) {
+  const Lock lock(mutex_);
+  if (!settings_.pins) return nullptr;
+  memory_[memory.data()] = memory.size();
+  ++allocations_;
+  return {memory.data(), [this](const std::uint8_t* owned) {
+            const Lock inner(mutex_);
+            memory_.erase(owned);
+          }};
+}
+
+FakeDevice::Owned<CUstream_st> FakeDevice::make_stream() {
+  const Lock lock(mutex_);
+  priority_.push_back(&queues_.emplace_back());
+  return {reinterpret_cast<Stream>(&queues_.back()), [](Stream) {}};
+}
+
+FakeDevice::Owned<CUevent_st> FakeDevice::make_event(bool /*timed*/) {
+  const Lock lock(mutex_);
+  return {reinterpret_cast<Event>(&events_.emplace_back(std::make_shared<bool>(true))),
+          [](Event) {}};
+}
+
+bool FakeDevice::accessible(const void* at, std::size_t bytes) {
+  const auto* const begin = static_cast<const std::uint8_t*>(at);
+  auto block = memory_.upper_bound(begin);
+  if (block != memory_.begin()) {
+    --block;
+    const auto offset =
+        reinterpret_cast<std::uintptr_t>(begin) - reinterpret_cast<std::uintptr_t>(block->first);
+    if (offset <= block->second && bytes <= block->second - offset) return true;
+  }
+  ++faults_;
+  return false;
+}
+
+bool FakeDevice::step(Queue& queue) {
+  if (queue.paused || queue.operations.empty()) return false;
+  const Operation& next = queue.operations.front();
+  if (next.after && !*next.after) return false;
+  if (next.run) next.run();
+  queue.operations.pop_front();
+  return true;
+}
+
+// One stream races ahead for a while, and the others run only when something needs them.
+void FakeDevice::enqueue(Stream stream, Operation operation) {
+  Queue& queue = *reinterpret_cast<Queue*>(stream);
+  if (queue.capturing) ++faults_;
+  queue.operations.push_back(std::move(operation));
+  if (random_() % 64 == 0) std::ranges::shuffle(priority_, random_);
+  while (step(*priority_.front())) {
+  }
+}
+
+void FakeDevice::run_until(const std::function<bool()>& reached) {
+  while (!reached() && std::ranges::any_of(priority_, [](Queue* queue) { return step(*queue); })) {
+  }
+}
+
+void FakeDevice::copy(void* to, const void* from, std::size_t bytes, Stream stream) {
+  const Lock lock(mutex_);
+  const int faults = faults_;
+  const bool pinned = accessible(to, bytes) && accessible(from, bytes);
+  faults_ = faults;
+  enqueue(stream, {nullptr, [=, this] {
+                     if (pinned && !(accessible(to, bytes) && accessible(from, bytes))) return;
+                     std::memcpy(to, from, bytes);
+                   }});
+}
+
+void FakeDevice::read_later(const void* from, std::vector<std::byte>& to, Stream stream) {
+  const Lock lock(mutex_);
+  enqueue(stream, {nullptr, [this, from, &to] {
+                     if (accessible(from, to.size())) std::memcpy(to.data(), from, to.size());
+                   }});
+}
+
+void FakeDevice::launch(const gpu::Work& work, Stream stream) {
+  const Lock lock(mutex_);
+  enqueue(stream, {nullptr, [this, work] { std::visit([this](auto& kind) { run(kind); }, work); }});
+}
+
+void FakeDevice::run(const gpu::ImageWork& work) {
+  const auto element = static_cast<std::size_t>(work.format.element_bytes);
+  for (const gpu::ImageItem& item : std::span(work.items, static_cast<std::size_t>(work.count))) {
+    const stoker::Pass& pass = item.pass;
+    const stoker::Extent size{pass.x.out, pass.y.out};
+    if (!accessible(item.out, 1) || !stoker::well_formed(pass) ||
+        !accessible(item.in.data, item.in.bytes()) ||
+        !accessible(item.table_x, stoker::table_bytes(pass)) ||
+        !accessible(
+            item.out,
+            stoker::ImageView{nullptr, output_of(pass), item.in.channels}.bytes() * element)) {
+      continue;
+    }
+    for (int x = 0; x < size.width; ++x)
+      gpu::tabulate(pass.x, pass.filter, item.in.rect.x, x, item.table_x);
+    for (int y = 0; y < size.height; ++y)
+      gpu::tabulate(pass.y, pass.filter, item.in.rect.y, y, item.table_y);
+    for (int at = 0; at < size.width * size.height * item.in.channels; ++at) {
+      const int c = at % item.in.channels;
+      const int x = at / item.in.channels % size.width;
+      const int y = at / item.in.channels / size.width;
+      const int value = resample(item, x, y, c);
+      const auto bits = work.lookup == nullptr ? static_cast<std::uint32_t>(value)
+                                               : work.lookup[(256 * c) + value];
+      std::memcpy(item.out + (gpu::element_at(work.format, size, x, y, c) * element), &bits,
+                  element);
+    }
+  }
+}
+
+void FakeDevice::run(const gpu::CopyWork& work) {
+  for (const gpu::CopyItem& item : std::span(work.items, static_cast<std::size_t>(work.count))) {
+    if (accessible(item.from, item.bytes) && accessible(item.to, item.bytes)) {
+      std::memmove(item.to, item.from, item.bytes);
+    }
+  }
+}
+
+void FakeDevice::run(const gpu::FillWork& work) {
+  if (!accessible(work.to, work.bytes)) return;
+  for (std::size_t i = 0; i < work.bytes; ++i) {
+    work.to[i] = static_cast<std::uint8_t>(work.pattern >> (8 * (i % 8)));
+  }
+}
+
+void FakeDevice::record(Event event, Stream stream) {
+  const Lock lock(mutex_);
+  const Mark mark = *reinterpret_cast<Mark*>(event) = std::make_shared<bool>(false);
+  enqueue(stream, {nullptr, [mark] { *mark = true; }});
+}
+
+bool FakeDevice::is_disabled(const Site& site) {
+  const std::string name = std::filesystem::path(site.file_name()).filename().string() + ":" +
+                           std::to_string(site.line());
+  sites_.insert(name);
+  return name == settings_.disabled;
+}
+
+void FakeDevice::wait(Stream stream, Event event, Site site) {
+  const Lock lock(mutex_);
+  if (!is_disabled(site)) enqueue(stream, {*reinterpret_cast<Mark*>(event), nullptr});
+}
+
+bool FakeDevice::done(Event event, Site site) {
+  const Lock lock(mutex_);
+  if (is_disabled(site)) return true;
+  const Mark mark = *reinterpret_cast<Mark*>(event);
+  if (random_() % 2 == 0) run_until([&] { return *mark; });
+  return *mark;
+}
+
+void FakeDevice::synchronize(Stream stream) {
+  const Lock lock(mutex_);
+  const Queue& queue = *reinterpret_cast<Queue*>(stream);
+  run_until([&] { return queue.operations.empty(); });
+  if (!queue.operations.empty()) throw std::logic_error("this wait for a stream would never end");
+}
+
+void FakeDevice::synchronize(Event event) {
+  const Lock lock(mutex_);
+  const Mark mark = *reinterpret_cast<Mark*>(event);
+  run_until([&] { return *mark; });
+  if (!*mark) throw std::logic_error("this wait for an event would never end");
+}
+
+bool FakeDevice::capturing(Stream stream) {
+  const Lock lock(mutex_);
+  return reinterpret_cast<Queue*>(stream)->capturing;
+}
+
+void FakeDevice::capture(Stream stream, bool capturing) {
+  const Lock lock(mutex_);
+  reinterpret_cast<Queue*>(stream)->capturing = capturing;
+}
+
+void FakeDevice::pause(Stream stream, bool paused) {
+  const Lock lock(mutex_);
+  reinterpret_cast<Queue*>(stream)->paused = paused;
+}
+
+std::set<std::string> FakeDevice::sites() const {
+  const Lock lock(mutex_);
+  return sites_;
+}
+
+int FakeDevice::faults() const {
+  const Lock lock(mutex_);
+  return faults_;
+}
+
+int FakeDevice::allocations() const {
+  const Lock lock(mutex_);
+  return allocations_;
+}
+
+std::size_t FakeDevice::live_allocations() const {
+  const Lock lock(mutex_);
+  return memory_.size();
+}
+
+}  // namespace test

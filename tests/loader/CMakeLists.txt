@@ -1,0 +1,6 @@
+stoker_add_part(stoker_test_samples
+  SOURCES samples.cpp ../codecs/pictures.cpp
+  USES stoker_loader stoker_test_support JPEG::JPEG PNG::PNG ZLIB::ZLIB)
+add_dependencies(stoker_test_samples stoker-worker)
+
+stoker_add_test(loader SOURCES assembly_test.cpp loader_test.cpp USES stoker_test_samples)
