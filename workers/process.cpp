@@ -106,11 +106,12 @@ bool Process::reap() {
   // Once someone else has reaped it, its number may name another process. The pidfd cannot.
   pollfd ended{pidfd_.get(), POLLIN, 0};
   if (pidfd_ && ::poll(&ended, 1, 0) <= 0) return false;
+  // One that is traced, as by a debugger, can be reaped only once its tracer has let go of it.
   int status = 0;
   const pid_t reaped = ::waitpid(pid_, &status, WNOHANG);
   if (reaped == pid_) {
     exit_ = exit_of(status);
-  } else if (pidfd_ || (reaped < 0 && errno == ECHILD)) {
+  } else if (reaped < 0 && errno == ECHILD) {
     exit_ = Exit{true, "ended (how is not known, since this program reaps its own children)", true};
   }
   return exit_.has_value();
