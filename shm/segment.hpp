@@ -8,7 +8,7 @@
 #include "core/descriptor.hpp"
 
 namespace boost::interprocess {
-class mapped_region;
+class mapped_region;  // NOLINT(readability-identifier-naming)
 }
 
 namespace stoker {

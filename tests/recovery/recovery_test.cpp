@@ -68,7 +68,7 @@ TEST_CASE("a sample that takes down three fresh workers raises in its batch's tu
        {SIGKILL, st::OnError::mask, "SIGKILL"},
        {SIGSTOP, st::OnError::raise, "no progress within the timeout of 0.3 s"}}));
   const Rig rig;
-  // It is in the fifth batch, and no other epoch is prefetched while this one is checked.
+  // It is in the fifth batch, too far from the next epoch for that to be prefetched up to it.
   rig.orders().deadly_sample = (4 * Rig::kBatchSize) + 2;
   rig.orders().deadly_signal = signal;
   st::Options options = Rig::options(2, signal == SIGSTOP ? 0.3 : 120);
@@ -83,8 +83,7 @@ TEST_CASE("a sample that takes down three fresh workers raises in its batch's tu
   const std::string message = test::message_of<st::WorkerError>(loop);
   CHECK_THAT(message, ContainsSubstring("class1/26.jpg") && ContainsSubstring(cause));
   CHECK(steps.size() == 4);
-  CHECK(rig.orders().fresh_deaths >= 3);
-  CHECK(rig.orders().fresh_deaths <= 4);  // The first to meet it may have been fresh by chance.
+  CHECK(rig.orders().fresh_deaths == 3);
   loop();
   CHECK(steps == std::vector<std::int64_t>{0, 1, 2, 3, 5, 6, 7, 8, 9, 10});
 }

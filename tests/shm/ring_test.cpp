@@ -98,7 +98,7 @@ TEST_CASE("values of every size reach a reader on another thread that wakes only
   }
 
   Ring ring;
-  const auto writing = std::async(std::launch::async, [&] {
+  auto writing = std::async(std::launch::async, [&] {
     RingWriter writer = ring.writer();
     write(writer, values);
   });
@@ -109,6 +109,7 @@ TEST_CASE("values of every size reach a reader on another thread that wakes only
     ring.set.silence();
     ring.drain();
   }
+  writing.get();
   CHECK(ring.holds(values));
 }
 
