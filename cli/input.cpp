@@ -27,7 +27,17 @@ void require_steps(const Loader& loader, const Pipeline& pipeline) {
 
 Pipeline open_pipeline(const std::filesystem::path& argument) {
   std::error_code ignored;
-  if (!std::filesystem::is_directory(argument, ignored)) return Pipeline::from_file(argument);
+  const bool is_url =
+      argument.native().find("://") != std::string::npos;  // The source says why not.
+  if (!is_url && !std::filesystem::is_directory(argument, ignored)) {
+    try {
+      return Pipeline::from_file(argument);
+    } catch (const PipelineError& error) {
+      if (argument.extension() == ".json" || !argument.has_extension()) throw;
+      throw PipelineError(
+          fmt::format("{} (expected a pipeline file or an image folder)", error.what()));
+    }
+  }
   return Pipeline(ImageFolder{.path = argument})
       .field("image", DecodeImage{}, RandomResizedCrop{.size = 224}, RandomFlip{},
              Normalize{.dtype = DType::bfloat16})

@@ -104,6 +104,9 @@ int execute(const PreviewCommand& command) {
   const Pipeline pipeline = open_pipeline(command.input.pipeline);
   const std::vector<ImageField> fields = image_fields(pipeline);
   if (fields.empty()) throw PipelineError("there is nothing to draw: no field has decode_image");
+  if (const auto suffix = command.output.extension(); suffix == ".jpg" || suffix == ".jpeg") {
+    throw PipelineError("--output: the sheet is a PNG, so that no pixel changes; name it .png");
+  }
   require_writable("--output", command.output);
 
   // The bytes are the same on every device, and one batch is not worth starting CUDA for.

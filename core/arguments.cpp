@@ -183,6 +183,8 @@ void write_arguments(const Arguments& arguments, Json& object) {
   }
 }
 
+void Arguments::add(const Entry& entry) { entries_.push_back(entry); }
+
 void Description::capture(const Arguments& arguments) {
   Json object = Json::object();
   write_arguments(arguments, object);

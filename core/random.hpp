@@ -34,7 +34,8 @@ class Hash {
 /// Philox4x32-10 (Salmon, Moraes, Dror and Shaw, 2011).
 std::array<std::uint32_t, 4> philox(std::array<std::uint32_t, 4> counter, std::uint64_t key);
 
-/// The draws of one op on one sample. Streams that differ in key, epoch or position are independent.
+/// The draws of one op on one sample. Streams that differ in key, epoch or position are
+/// independent.
 class Random {
  public:
   Random(std::uint64_t key, std::int64_t epoch, std::int64_t position);

@@ -43,6 +43,7 @@ State State::from_json(std::string_view text) {
   if (!json.is_object() || !json.contains("version") || !json.contains("epoch")) {
     throw PipelineError(R"(not a loader state, which is an object with "version" and "epoch")");
   }
+  if (!json.at("version").is_number()) refuse_value("version", "a number", json.at("version"));
   if (json.at("version") != kVersion) {
     refuse("version", fmt::format("this Stoker reads states of version {}, and this one has {}",
                                   kVersion, quote(json.at("version"))));

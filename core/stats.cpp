@@ -49,12 +49,19 @@ std::string Stats::summary() const {
     case Bottleneck::unknown: break;
     case Bottleneck::storage:
       return fmt::format(
-          "Limited by storage: reading files took {:.0f}% of the workers' time; a faster disk "
+          "Limited by storage: reading files took {:.0f}% of the workers' busy time; a faster disk "
           "would help, and more workers keep more reads in flight.",
           percent(read_seconds, busy_seconds(*this)));
     case Bottleneck::decoding:
+      if (worker_load(*this) < 0.6) {
+        return fmt::format(
+            "Limited by decoding, though the workers were busy only {:.0f}% of the time: the run "
+            "was short, or there are more workers than cores, or than prefetch has work for.",
+            100 * worker_load(*this));
+      }
       return fmt::format(
-          "Limited by decoding: it took {:.0f}% of the workers' time; more workers would help, if "
+          "Limited by decoding: it took {:.0f}% of the workers' busy time; more workers would "
+          "help, if "
           "there are cores for them.",
           percent(decode_seconds + transform_seconds, busy_seconds(*this)));
     case Bottleneck::gpu:

@@ -4,6 +4,7 @@
 #include <array>
 #include <numeric>
 #include <system_error>
+#include <utility>
 #include <vector>
 
 namespace stoker {
@@ -28,6 +29,15 @@ std::size_t printable_length(std::string_view text) {
   const bool breaks_line = code == 0x2028 || code == 0x2029;
   return code < least[length] || code > 0x10ffff || surrogate || breaks_line ? 0 : length;
 }
+
+/// What PyTorch calls some things.
+constexpr auto kOtherNames = std::to_array<std::pair<std::string_view, std::string_view>>({
+    {"random_horizontal_flip", "random_flip"},
+    {"to_tensor", "normalize"},
+    {"drop_last", "last_batch"},
+    {"transform", "ops"},
+    {"root", "path"},
+});
 
 char lower(char c) { return c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c; }
 
@@ -71,6 +81,10 @@ std::string format_bytes(std::uint64_t bytes) {
   return fmt::format("{:.1f} {}", value, units[unit]);
 }
 
+std::string format_size(std::int64_t width, std::int64_t height) {
+  return fmt::format("{} wide and {} high", width, height);
+}
+
 std::string list_of(std::span<const std::string_view> names, std::string_view last) {
   std::string result;
   for (std::size_t i = 0; i < names.size(); ++i) {
@@ -83,6 +97,9 @@ std::string list_of(std::span<const std::string_view> names, std::string_view la
 std::string suggestion(std::string_view name, std::span<const std::string_view> known) {
   if (known.empty()) return "there are none here";
   name = name.substr(0, 100);
+  for (const auto& [theirs, ours] : kOtherNames) {
+    if (name == theirs && std::ranges::count(known, ours) > 0) name = ours;
+  }
   const auto nearest = *std::ranges::min_element(
       known, {}, [&](std::string_view other) { return edit_distance(name, other); });
   const std::size_t longer = std::max(name.size(), nearest.size());

@@ -17,6 +17,9 @@ std::string printable(std::string_view text);
 /// "16.0 MiB".
 std::string format_bytes(std::uint64_t bytes);
 
+/// "640 wide and 480 high". Pipelines put the height first and most tools the width.
+std::string format_size(std::int64_t width, std::int64_t height);
+
 /// `"a", "b" or "c"`.
 std::string list_of(std::span<const std::string_view> names, std::string_view last = "or");
 

@@ -61,7 +61,8 @@ void Engine::on_index(std::shared_ptr<const Segment> segment) {
 void Engine::make_backend() {
   const std::size_t bytes = BatchLayout(*opened_.plan, to_size(spec_.batch_size)).bytes();
   const bool varies = BatchLayout::varies(*opened_.plan);
-  opened_.buffers = settings_.buffers(spec_.batch_size, varies && gpu_);
+  opened_.buffers = settings_.buffers(
+      spec_.batch_size, varies ? std::nullopt : std::optional(bytes), gpu_ != nullptr);
   if (gpu_) {
     opened_.backend =
         gpu::make_backend(gpu_, opened_.plan,

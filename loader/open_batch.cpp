@@ -166,10 +166,10 @@ std::exception_ptr OpenBatch::find_failure() const {
       const Shape& found = values_[(row->task.row * fields.size()) + field].shape;
       if (found == expected) continue;
       const std::string problem = fmt::format(
-          "its image is {} x {}, but that of {} in the same batch is {} x {}; end fields.{}.ops "
+          "its image is {}, but that of {} in the same batch is {}; end fields.{}.ops "
           "with one size for all, by a crop or by a resize to a height and a width",
-          found.extents[1], found.extents[0], rules_.index.location(first->task.index),
-          expected.extents[1], expected.extents[0], fields[field].name);
+          format_size(found.extents[1], found.extents[0]), rules_.index.location(first->task.index),
+          format_size(expected.extents[1], expected.extents[0]), fields[field].name);
       return std::make_exception_ptr(SampleError(about(*row, problem), row->task.index));
     }
   }

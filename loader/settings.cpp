@@ -14,6 +14,7 @@ constexpr int kMostWorkers = 1024;
 constexpr int kMostPrefetch = 4096;
 constexpr int kMostRanks = 1 << 24;
 constexpr int kUsualPrefetch = 4;
+constexpr std::size_t kRoomForMoreBatches = std::size_t{512} << 20;
 
 void require_range(std::string_view option, int value, int least, int greatest) {
   if (value >= least && value <= greatest) return;
@@ -58,12 +59,22 @@ Settings::Settings(const Options& given, const Resources& machine)
   }
 }
 
-int Settings::buffers(std::int64_t batch_size, bool large) const {
+int Settings::buffers(std::int64_t batch_size, std::optional<std::size_t> batch_bytes,
+                      bool on_gpu) const {
   if (options.prefetch) return *options.prefetch + 1;
-  // Enough rows for every worker to have two tasks of about eight, and two batches to spare.
-  const std::int64_t for_tasks = 2 * pool.workers * std::min<std::int64_t>(8, batch_size);
-  const auto busy = static_cast<int>((for_tasks + batch_size - 1) / batch_size) + 2;
-  return (large ? kUsualPrefetch : std::max(kUsualPrefetch, busy)) + 1;
+  // Enough rows for every worker to have two tasks of about eight, and three batches to spare.
+  const std::int64_t rows = std::int64_t{2} * pool.workers * std::min<std::int64_t>(8, batch_size);
+  std::size_t wanted = to_size((rows + batch_size - 1) / batch_size) + 3;
+  // More than the usual number only while they are small.
+  const std::size_t room =
+      std::min(kRoomForMoreBatches,
+               on_gpu && options.gpu_memory ? *options.gpu_memory / 4 : memory_limit() / 4);
+  if (batch_bytes) {
+    wanted = std::min(wanted, room / std::max<std::size_t>(*batch_bytes, 1));
+  } else {
+    wanted = on_gpu ? 0 : std::min(wanted, to_size(pool.workers) + 1);
+  }
+  return std::max(kUsualPrefetch + 1, static_cast<int>(wanted));
 }
 
 std::size_t Settings::all_ring_bytes() const {

@@ -14,8 +14,9 @@ namespace stoker {
 struct Settings {
   Settings(const Options& given, const Resources& machine);
 
-  /// The batches that there is memory for. `large` says that each may be of any size.
-  [[nodiscard]] int buffers(std::int64_t batch_size, bool large) const;
+  /// How many batches the loader has memory for. `batch_bytes` is none if that depends on the data.
+  [[nodiscard]] int buffers(std::int64_t batch_size, std::optional<std::size_t> batch_bytes,
+                            bool on_gpu) const;
 
   [[nodiscard]] std::size_t all_ring_bytes() const;
 

@@ -46,8 +46,8 @@ Extent FieldBuilder::extent_of(const Size& size) const {
   }
   const Extent extent{size.values.back(), size.values.front()};
   if (std::int64_t{extent.width} * extent.height * require_pixels() > spec_.limits.sample_bytes) {
-    refuse("size", fmt::format("an image of {} x {} pixels is past limits.sample_bytes",
-                               extent.width, extent.height));
+    refuse("size", fmt::format("an image {} is past limits.sample_bytes",
+                               format_size(extent.width, extent.height)));
   }
   return extent;
 }

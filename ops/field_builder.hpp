@@ -21,7 +21,7 @@ class FieldBuilder {
   [[noreturn]] void refuse(std::string_view key, std::string_view problem) const;
 
   /// Refuses the op unless the value is a uint8 image. Returns its channels.
-  int require_pixels() const;  // NOLINT(modernize-use-nodiscard): also called for the check alone
+  int require_pixels() const;
 
   /// A `size` of one number or two, checked.
   [[nodiscard]] Extent extent_of(const Size& size) const;

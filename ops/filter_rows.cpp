@@ -28,9 +28,8 @@ void filter_row(const std::uint8_t* in, std::uint8_t* out, const TapTable& table
 }
 
 #ifdef __x86_64__
-// NOLINTBEGIN(portability-simd-intrinsics)
 
-bool has_avx2() { return __builtin_cpu_supports("avx2") != 0; }
+bool has_avx2() { return __builtin_cpu_supports("avx2"); }
 
 /// One pixel of each of two rows, widened to 32 bits a channel.
 [[gnu::target("avx2")]] __m256i load_pixels(const std::uint8_t* upper, std::size_t pitch) {
@@ -90,7 +89,6 @@ bool has_avx2() { return __builtin_cpu_supports("avx2") != 0; }
   return at;
 }
 
-// NOLINTEND(portability-simd-intrinsics)
 #endif
 
 Rows below(Rows rows, int count) { return {rows.data + (to_size(count) * rows.pitch), rows.pitch}; }

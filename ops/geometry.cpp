@@ -92,8 +92,8 @@ void Geometry::begin_pass(Extent to, Filter filter) {
 
 void Geometry::require_size(std::int64_t width, std::int64_t height) const {
   if (width <= kMaxSide && height <= kMaxSide && width * height <= max_pixels_) return;
-  throw BadData(fmt::format("the image would be {} x {} pixels, which is past limits.sample_bytes",
-                            width, height));
+  throw BadData(fmt::format("the image would be {}, which is past limits.sample_bytes",
+                            format_size(width, height)));
 }
 
 Rect input_of(const Pass& pass, Rect output) {

@@ -56,8 +56,9 @@ void add_op(const RandomCrop& op, FieldBuilder& field) {
                    padded(whole.height, padding[1], padding[3], size.height, if_needed)};
     if (all.x.size() < size.width || all.y.size() < size.height) {
       throw BadData(fmt::format(
-          "random_crop cannot take {} x {} pixels from {} x {}; resize first, or set pad_if_needed",
-          size.width, size.height, all.x.size(), all.y.size()));
+          "random_crop cannot take a window {} from an image {}; "
+          "resize first, or set pad_if_needed",
+          format_size(size.width, size.height), format_size(all.x.size(), all.y.size())));
     }
     const Interval y = draw_inside(all.y, size.height, random);
     const Interval x = draw_inside(all.x, size.width, random);

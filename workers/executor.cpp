@@ -4,6 +4,7 @@
 #include <chrono>
 #include <thread>
 
+#include "core/clock.hpp"
 #include "core/faults.hpp"
 
 namespace stoker {
@@ -17,7 +18,10 @@ constexpr std::size_t kLongestMessage = 2000;
 
 Executor::Executor(const PipelineSpec& spec, Source& source, Bytes index, RingWriter& ring)
     : source_(source), index_(index), plan_(compile(spec, index_.catalog().schema)), ring_(ring) {
-  for (const FieldPlan& field : plan_.fields) fields_.emplace_back(field, plan_.limits);
+  for (const FieldPlan& field : plan_.fields) {
+    columns_.try_emplace(field.column);
+    fields_.emplace_back(field, plan_.limits);
+  }
 }
 
 void Executor::run(const Task& task) {
@@ -37,7 +41,10 @@ void Executor::load(const Task& task, const TaskRow& row) {
   record.row = row.row;
   record.attempt = row.attempt;
   try {
-    open_fields(row);
+    read_columns(row.index);
+    for (std::size_t i = 0; i < fields_.size(); ++i) {
+      fields_[i].open(columns_.at(plan_.fields[i].column).bytes, row.place, ring_.effort());
+    }
     if (task.cut == Cut::inspected) {
       std::string damage;
       for (FieldLoader& field : fields_) damage = std::max(damage, field.inspect());
@@ -56,10 +63,15 @@ void Executor::load(const Task& task, const TaskRow& row) {
   }
 }
 
-void Executor::open_fields(const TaskRow& row) {
+void Executor::read_columns(std::int64_t sample) {
+  const Stopwatch watch;
   for (int tries = 1;; ++tries) {
     try {
-      for (FieldLoader& field : fields_) field.open(source_, index_, row, ring_.effort());
+      for (auto& [number, stored] : columns_) {
+        stored.bytes = source_.read(index_, sample, number, stored.buffer);
+        ring_.effort().bytes_read += std::ssize(stored.bytes);
+      }
+      ring_.effort().read_seconds += watch.seconds();
       return;
     } catch (const IoFault&) {
       if (tries == kReadTries) throw;

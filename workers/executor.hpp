@@ -1,8 +1,10 @@
 #pragma once
 
 #include <deque>
+#include <map>
 #include <string_view>
 
+#include "datasets/source.hpp"
 #include "shm/ring_writer.hpp"
 #include "workers/field_loader.hpp"
 
@@ -19,8 +21,13 @@ class Executor {
   void run(const Task& task);
 
  private:
+  struct Stored {
+    Buffer buffer;
+    Bytes bytes;
+  };
+
   void load(const Task& task, const TaskRow& row);
-  void open_fields(const TaskRow& row);
+  void read_columns(std::int64_t sample);
   [[nodiscard]] std::size_t footprints(Cut cut) const;
   void write_in_slot(Cut cut, Record record);
   void write_streamed(Record record);
@@ -30,6 +37,7 @@ class Executor {
   Index index_;
   Plan plan_;
   RingWriter& ring_;
+  std::map<std::size_t, Stored> columns_;  ///< Those in use. Fields may share one.
   std::deque<FieldLoader> fields_;
 };
 

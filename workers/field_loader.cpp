@@ -26,11 +26,9 @@ ImageView image_in(Buffer& buffer, Rect rect, int channels) {
 
 }  // namespace
 
-void FieldLoader::open(Source& source, const Index& index, const TaskRow& row, Effort& effort) {
+void FieldLoader::open(Bytes column, Place place, Effort& effort) {
   Stopwatch watch;
-  column_ = source.read(index, row.index, field_.column, stored_);
-  effort.read_seconds += watch.lap();
-  effort.bytes_read += std::ssize(column_);
+  column_ = column;
   if (field_.form != Form::image) {
     shape_ = field_.shape.value_or(Shape{});
     if (field_.form == Form::tensor && column_.size() != row_bytes(field_, shape_)) {
@@ -41,7 +39,7 @@ void FieldLoader::open(Source& source, const Index& index, const TaskRow& row, E
   }
 
   codec_ = &decoder_.codec_for(column_);
-  draw(field_, limits_, codec_->open(column_, limits_), row.place, geometry_);
+  draw(field_, limits_, codec_->open(column_, limits_), place, geometry_);
   const std::vector<Pass>& passes = geometry_.passes();
   shape_ = Shape::of({passes.back().y.out, passes.back().x.out, field_.format.channels});
   needed_.resize(passes.size() + 1);

@@ -4,7 +4,6 @@
 #include <vector>
 
 #include "codecs/image_decoder.hpp"
-#include "datasets/source.hpp"
 #include "ops/backend.hpp"
 #include "ops/host_pass.hpp"
 #include "ops/plan.hpp"
@@ -13,13 +12,13 @@
 namespace stoker {
 
 /// Takes one field of one sample after another as far as a cut. Sizing comes before the work, so
-/// that the result can be made in the slot that carries it. Throws BadData and IoFault.
+/// that the result can be made in the slot that carries it. Throws BadData.
 class FieldLoader {
  public:
   FieldLoader(const FieldPlan& field, const Limits& limits) : field_(field), limits_(limits) {}
 
-  /// Reads the column; for an image, also its header, and makes the draws.
-  void open(Source& source, const Index& index, const TaskRow& row, Effort& effort);
+  /// Takes the sample's column, which must stay valid. For an image, reads the header and draws.
+  void open(Bytes column, Place place, Effort& effort);
 
   /// The size of the result at a cut. A sample that can't be cut there is finished instead.
   [[nodiscard]] std::size_t bytes(Cut cut) const;
@@ -40,7 +39,6 @@ class FieldLoader {
 
   const FieldPlan& field_;
   const Limits& limits_;
-  Buffer stored_;
   Bytes column_;
   Shape shape_;
 

@@ -36,7 +36,7 @@ struct OneOrMore {
 ///     }
 ///
 /// That one function drives reading and writing pipeline files, and the suggestions in errors.
-class Arguments {
+class STOKER_API Arguments {
  public:
   /// An enumeration, which files spell by name.
   struct Choice {
@@ -58,12 +58,12 @@ class Arguments {
   /// An argument that a file may leave out. It then keeps the value that it has now.
   template <class T>
   void operator()(std::string_view key, T& value) {
-    entries_.push_back({key, target(value), false});
+    add({key, target(value), false});
   }
 
   template <class T>
   void required(std::string_view key, T& value) {
-    entries_.push_back({key, target(value), true});
+    add({key, target(value), true});
   }
 
   [[nodiscard]] const std::vector<Entry>& entries() const { return entries_; }
@@ -75,9 +75,12 @@ class Arguments {
       static_assert(sizeof(T) == 1, "give the enumeration the underlying type std::uint8_t");
       return Choice{reinterpret_cast<std::uint8_t*>(&value), names_of(value)};
     } else {
+      static_assert(std::is_constructible_v<Target, T*>, "see Arguments::Target for the types");
       return &value;
     }
   }
+
+  void add(const Entry& entry);
 
   std::vector<Entry> entries_;
 };

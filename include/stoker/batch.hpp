@@ -24,7 +24,8 @@ struct BadSample {
 ///
 /// On a GPU, the tensors are ready for work queued on the stream given to `Loader::epoch`, and
 /// their memory is not reused until the work queued there before the drop has finished. That
-/// stream must outlive the batch. A batch may outlive its loader, and be dropped on any thread.
+/// stream must outlive the batch. A batch may outlive its loader, and be dropped on any thread
+/// unless the stream is `cudaStreamPerThread`.
 ///
 /// A padding row has index -1, zeros in its tensors, and -100 in signed integer scalars.
 class STOKER_API Batch {

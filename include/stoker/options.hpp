@@ -31,7 +31,7 @@ struct STOKER_API Shard {
 
 /// How to load. No option but `shard` changes a byte of any batch.
 struct Options {
-  /// Worker processes. By default, one for each core that this rank may use.
+  /// Worker processes. By default, one for each core that this rank may use, up to 64.
   /// 0 decodes on a thread of this process, for debugging.
   std::optional<int> workers{};
 
@@ -39,15 +39,15 @@ struct Options {
   Shard shard{};
 
   /// Batches loaded ahead of the one in use. The loader has memory for `prefetch + 1` batches,
-  /// which is also the most that you can hold at once. By default 4, or more where batches are too
-  /// small to keep every worker busy.
+  /// which is also the most that you can hold at once. By default 4, or more, within 512 MiB,
+  /// where batches are too small to keep every worker busy.
   std::optional<int> prefetch{};
 
   /// Bytes of shared memory for all the workers' rings. By default 16 MiB a worker.
   std::optional<std::size_t> memory{};
 
   /// The most GPU memory to take, in bytes. By default what the batches need, plus 192 MiB of
-  /// scratch. If their size depends on the data, what is left of 1 GiB is set aside for them.
+  /// scratch. If their size depends on the data, 1 GiB is set aside for them and the scratch.
   std::optional<std::size_t> gpu_memory{};
 
   /// A worker that spends longer than this on one sample is replaced.

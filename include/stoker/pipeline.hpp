@@ -7,6 +7,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -92,6 +93,11 @@ class STOKER_API Pipeline {
 
   /// Visits the samples in another order each epoch.
   [[nodiscard]] Pipeline shuffle(bool shuffle = true) const;
+
+  /// A number would pass for `true`. The seed is set by `seed`.
+  template <class Number>
+    requires std::is_arithmetic_v<Number>
+  Pipeline shuffle(Number) const = delete;
 
   /// Keys the order and every random draw. The default is 0.
   [[nodiscard]] Pipeline seed(std::uint64_t seed) const;

@@ -26,6 +26,7 @@ TEST_CASE("before the first batch, nothing is known") {
 TEST_CASE("busy workers are limited by what takes most of their time") {
   CHECK(run(4, 36).bottleneck() == Bottleneck::decoding);
   CHECK_THAT(run(4, 36).summary(), ContainsSubstring("Limited by decoding: it took 90%"));
+  CHECK_THAT(run(1, 9).summary(), ContainsSubstring("busy only 25% of the time"));
   CHECK(run(30, 10).bottleneck() == Bottleneck::storage);
   CHECK_THAT(run(30, 10).summary(), ContainsSubstring("storage: reading files took 75%"));
 

@@ -4,6 +4,7 @@
 
 #include "loader/choose_gpu.hpp"
 #include "loader/open_batch.hpp"
+#include "loader/settings.hpp"
 #include "stoker/errors.hpp"
 #include "tests/support/catch.hpp"
 
@@ -112,6 +113,28 @@ TEST_CASE_METHOD(Fixture, "a record that passes validation reads and writes only
     }
   }
   CHECK(refused > 10000);
+}
+
+TEST_CASE("many workers get more batches to fill only while those are small") {
+  Resources machine;
+  machine.memory_bytes = std::size_t{64} << 30;
+  const Settings settings({.workers = 64}, machine);
+  for (const bool on_gpu : {false, true}) {
+    CHECK(settings.buffers(1, 300'000, on_gpu) == 131);
+    CHECK(settings.buffers(256, std::size_t{74} << 20, on_gpu) == 6);
+    CHECK(settings.buffers(4, std::size_t{192} << 20, on_gpu) == 5);
+  }
+}
+
+TEST_CASE("a memory budget above the cgroup's limit is refused, with both numbers") {
+  Resources machine;
+  machine.memory_bytes = std::size_t{64} << 30;
+  machine.cgroup.memory_bytes = std::size_t{512} << 20;
+  CHECK_THAT(
+      message_of<PipelineError>([&] { Settings({.workers = 2, .memory = 1 << 30}, machine); }),
+      ContainsSubstring("1.0 GiB") && ContainsSubstring("cgroup's limit of 512.0 MiB"));
+  CHECK_THROWS_AS(Settings({.workers = 33}, machine), PipelineError);
+  CHECK_NOTHROW(Settings({.workers = 2}, machine));
 }
 
 TEST_CASE("founding failure 4: the GPU is chosen among those visible, or they are listed") {
