@@ -6,15 +6,14 @@
 #include <vector>
 
 #include "core/buffer.hpp"
+#include "core/source_spec.hpp"
 #include "stoker/ops.hpp"
 #include "stoker/pipeline.hpp"
-#include "stoker/sources.hpp"
 
 namespace stoker {
 
-// The built-in sources and ops. Naming one here puts it in pipeline files; the compiler then asks
-// for its `open_source` in datasets/ or its `add_op` in ops/.
-using SourceSpec = std::variant<ImageFolder>;
+/// The built-in ops. Naming one here puts it in pipeline files; the compiler then asks for its
+/// `add_op` in ops/.
 using OpSpec = std::variant<DecodeImage, Resize, CenterCrop, RandomCrop, RandomResizedCrop,
                             RandomFlip, Normalize>;
 

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <variant>
+
+#include "stoker/sources.hpp"
+
+namespace stoker {
+
+/// The built-in sources. Naming one here puts it in pipeline files; the compiler then asks for its
+/// `open_source` in datasets/.
+using SourceSpec = std::variant<ImageFolder>;
+
+}  // namespace stoker
