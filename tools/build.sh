@@ -3,17 +3,19 @@
 
 cores=$(env -u OMP_NUM_THREADS -u OMP_THREAD_LIMIT nproc)
 
-# configure FOLDER [CMAKE_ARGUMENT...]: runs CMake, unless the last run had the same arguments.
+# configure FOLDER [CMAKE_ARGUMENT...]: runs CMake, unless the last run had the same arguments
+# and the same codecs.
 configure() {
   local folder=$1 arguments=() extra
   read -ra extra <<<"${STOKER_CMAKE_ARGS:-}"
   if has ccache; then arguments+=(-DCMAKE_{CXX,CUDA}_COMPILER_LAUNCHER=ccache); fi
   arguments+=("${extra[@]}" "${@:2}")
   local stamp=$folder/dev-arguments
-  if [[ ! -f $folder/CMakeCache.txt || ! -f $stamp || $(<"$stamp") != "${arguments[*]}" ]]; then
+  local inputs="${arguments[*]} without: ${absent_codecs:-}"
+  if [[ ! -f $folder/CMakeCache.txt || ! -f $stamp || $(<"$stamp") != "$inputs" ]]; then
     rm -f "$stamp"
     CMAKE_GENERATOR=Ninja cmake -S . -B "$folder" --no-warn-unused-cli "${arguments[@]}"
-    echo "${arguments[*]}" >"$stamp"
+    echo "$inputs" >"$stamp"
   fi
 }
 

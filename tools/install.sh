@@ -53,6 +53,37 @@ need_build_tools() {
   # A build works without ccache, so it is never the only reason to install.
   if ((${#missing[@]} > 0)) && ! has ccache; then missing+=(ccache); fi
   apt_install "${missing[@]}"
+  want_codecs
+}
+
+# Whether one of apt's servers answers within a few seconds. Changes nothing.
+apt_is_online() {
+  local folder uri status=1
+  has apt-get || return 1
+  folder=$(mktemp -d)
+  for uri in $(apt-get --print-uris update 2>/dev/null | grep -o "[^']*/InRelease" | head -n 3); do
+    if timeout 5 /usr/lib/apt/apt-helper -o Acquire::Retries=0 download-file "$uri" \
+      "$folder/InRelease" &>/dev/null; then
+      status=0
+      break
+    fi
+  done
+  rm -rf "$folder"
+  return $status
+}
+
+# A build works without these, so they are installed only where that looks possible.
+want_codecs() {
+  local missing=() pair
+  for pair in webp/demux.h=libwebp-dev tiffio.h=libtiff-dev sndfile.h=libsndfile1-dev; do
+    has_header "${pair%=*}" || missing+=("${pair#*=}")
+  done
+  ((${#missing[@]} > 0)) || return 0
+  if { ((EUID == 0)) || has sudo; } && apt_is_online && (apt_install "${missing[@]}"); then
+    return
+  fi
+  absent_codecs=${missing[*]}
+  say "building without $absent_codecs, so files that need them will be refused"
 }
 
 need_mpirun() { has mpirun || apt_install openmpi-bin; }
