@@ -45,6 +45,13 @@ class Reader {
     *target = json_.get<double>();
   }
 
+  void operator()(float* target) const {
+    double value = 0;
+    (*this)(&value);
+    expect(std::abs(value) <= std::numeric_limits<float>::max(), "a number that fits in float32");
+    *target = static_cast<float>(value);
+  }
+
   void operator()(std::string* target) const {
     expect(json_.is_string(), "a string");
     *target = json_.get<std::string>();
@@ -54,10 +61,11 @@ class Reader {
     std::string text;
     (*this)(&text);
     expect(!text.empty() && text.find('\0') == std::string::npos, "a path");
-    if (text.find("://") != std::string::npos) {
-      refuse(where_, fmt::format("{} is a URL, and sources must be files that can be read in any "
+    if (const bool pipe = text.starts_with("pipe:") || text == "-";
+        pipe || text.find("://") != std::string::npos) {
+      refuse(where_, fmt::format("{} is a {}, and sources must be files that can be read in any "
                                  "order (download the data, or mount it)",
-                                 quote(json_)));
+                                 quote(json_), pipe ? "pipe" : "URL"));
     }
     // ".." stays, since what it means depends on the links before it.
     target->clear();
@@ -86,13 +94,25 @@ class Reader {
 
   template <class T>
   void operator()(OneOrMore<T>* target) const {
-    expect(json_.is_number() || (json_.is_array() && !json_.empty()),
-           "a number or a list of numbers");
+    constexpr bool numbers = std::is_arithmetic_v<T>;
+    expect(json_.is_array() ? !json_.empty()
+           : numbers        ? json_.is_number()
+                            : json_.is_string(),
+           numbers ? "a number or a list of numbers" : "a path or a list of paths");
     if (json_.is_array()) {
       (*this)(&target->values);
     } else {
       target->values.resize(1);
       (*this)(target->values.data());
+    }
+  }
+
+  template <class T>
+  void operator()(std::map<std::string, T>* target) const {
+    expect(json_.is_object(), "an object");
+    target->clear();
+    for (auto member = json_.begin(); member != json_.end(); ++member) {
+      Reader(member.value(), member_path(where_, member.key()), folder_)(&(*target)[member.key()]);
     }
   }
 
@@ -142,11 +162,23 @@ struct Writer {
   Json operator()(std::filesystem::path* value) const { return value->string(); }
   template <class T>
   Json operator()(std::optional<T>* value) const {
-    return *value ? Json(**value) : Json();
+    return *value ? (*this)(&**value) : Json();
+  }
+  template <class T>
+  Json operator()(std::vector<T>* values) const {
+    Json list = Json::array();
+    for (T& value : *values) list.push_back((*this)(&value));
+    return list;
+  }
+  template <class T>
+  Json operator()(std::map<std::string, T>* values) const {
+    Json object = Json::object();
+    for (auto& [key, value] : *values) object[key] = (*this)(&value);
+    return object;
   }
   template <class T>
   Json operator()(OneOrMore<T>* value) const {
-    return value->values.size() == 1 ? Json(value->values[0]) : Json(value->values);
+    return value->values.size() == 1 ? (*this)(value->values.data()) : (*this)(&value->values);
   }
   Json operator()(Arguments::Choice choice) const {
     return *choice.value < choice.names.size() ? Json(choice.names[*choice.value])

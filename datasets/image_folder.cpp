@@ -1,12 +1,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cstring>
 #include <iterator>
 #include <set>
 #include <utility>
 
-#include "core/faults.hpp"
 #include "datasets/formats.hpp"
 #include "datasets/image_tree.hpp"
 #include "datasets/storage.hpp"
@@ -67,7 +65,7 @@ void shorten(std::vector<std::string>& warnings) {
 class ImageFolderSource final : public Source {
  public:
   ImageFolderSource(ImageFolder spec, const Limits& limits)
-      : spec_(std::move(spec)), limits_(limits) {}
+      : Source(limits), spec_(std::move(spec)) {}
 
   std::vector<std::uint8_t> list(const std::function<void()>& alive) override {
     const std::string path = spec_.path.string();
@@ -99,26 +97,15 @@ class ImageFolderSource final : public Source {
     return index.finish(catalog);
   }
 
-  Bytes read(const Index& index, std::int64_t sample, std::size_t column, Buffer& buffer) override {
-    if (column == kLabelColumn) {
-      const std::int64_t label = index.label(sample);
-      const MutableBytes bytes = buffer.take(sizeof label);
-      std::memcpy(bytes.data(), &label, sizeof label);
-      return bytes;
-    }
-    const StoredFile file(index.location(sample));
-    if (std::cmp_greater(file.size(), limits_.sample_bytes)) {
-      throw BadData(fmt::format("the file has {} bytes, more than limits.sample_bytes ({})",
-                                file.size(), limits_.sample_bytes));
-    }
-    const MutableBytes bytes = buffer.take(file.size());
-    file.read(0, bytes);
-    return bytes;
+ protected:
+  Value open(const Index& index, std::int64_t sample, std::size_t column) override {
+    if (column == kLabelColumn) return Value(index.label(sample));
+    const auto file = std::make_shared<const StoredFile>(index.location(sample));
+    return {file, 0, file->size()};
   }
 
  private:
   ImageFolder spec_;
-  Limits limits_;
 };
 
 }  // namespace

@@ -3,27 +3,72 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <span>
 #include <vector>
 
 #include "core/buffer.hpp"
 #include "core/index.hpp"
 #include "core/pipeline_spec.hpp"
+#include "datasets/value.hpp"
 
 namespace stoker {
 
-/// One format of dataset: lists the samples, and reads one.
+/// One format of dataset: lists the samples, and reads one. It serves one thread and one index,
+/// which another process may have listed.
+///
+/// Reading throws BadData or IoFault, whose message does not name the sample.
 class Source {
  public:
+  struct Located {
+    std::size_t column = 0;
+    Value value;
+  };
+
+  explicit Source(const Limits& limits = {}) : limits_(limits) {}
   virtual ~Source() = default;
 
-  /// The bytes of an `Index` with at least one sample. Calls `alive` often, at least once a folder
-  /// or a thousand samples, to show that it is not hung. Throws PipelineError.
+  /// The bytes of an `Index` with at least one sample. Calls `alive` often, and only on this
+  /// thread, to show that it is not hung. Throws PipelineError.
   virtual std::vector<std::uint8_t> list(const std::function<void()>& alive) = 0;
 
-  /// One column of one sample, placed in `buffer`. Throws BadData or IoFault, whose message does
-  /// not name the sample.
-  virtual Bytes read(const Index& index, std::int64_t sample, std::size_t column,
-                     Buffer& buffer) = 0;
+  /// The first of `columns` that this sample has, ready to be read into any memory. Several
+  /// columns of one sample may be located before any is read. If the sample has none of them,
+  /// the BadData lists those that it has.
+  Located locate(const Index& index, std::int64_t sample, std::span<const std::size_t> columns);
+
+  /// Locates and reads.
+  Bytes read(const Index& index, std::int64_t sample, std::span<const std::size_t> columns,
+             Buffer& buffer) {
+    return locate(index, sample, columns).value.read(buffer);
+  }
+  Bytes read(const Index& index, std::int64_t sample, std::size_t column, Buffer& buffer) {
+    return read(index, sample, std::span(&column, 1), buffer);
+  }
+
+  /// A hint that a read is coming. It costs a system call or a few, which small rows that are in
+  /// the page cache do not repay. It reports no fault, and leaves located values valid.
+  void prefetch(const Index& index, std::int64_t sample, std::size_t column);
+
+ protected:
+  virtual bool has(const Index& /*index*/, std::int64_t /*sample*/, std::size_t /*column*/) {
+    return true;
+  }
+
+  /// For a column that the sample has.
+  virtual Value open(const Index& index, std::int64_t sample, std::size_t column) = 0;
+
+  /// A source whose `has` or `open` reads the sample overrides this.
+  virtual void hint(const Index& index, std::int64_t sample, std::size_t column) {
+    if (has(index, sample, column)) open(index, sample, column).prefetch();
+  }
+
+  /// Throws BadData past `limits.sample_bytes`.
+  void require_within_limit(std::uint64_t bytes) const;
+
+  [[nodiscard]] const Limits& limits() const { return limits_; }
+
+ private:
+  Limits limits_;
 };
 
 /// Touches no file.

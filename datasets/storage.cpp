@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <filesystem>
 #include <memory>
 #include <string_view>
 
@@ -27,8 +28,19 @@ struct CloseFolder {
   void operator()(DIR* folder) const { ::closedir(folder); }
 };
 
+std::int64_t nanoseconds(const timespec& time) {
+  // Unsigned, since a file may claim any year.
+  return static_cast<std::int64_t>((static_cast<std::uint64_t>(time.tv_sec) * 1'000'000'000) +
+                                   static_cast<std::uint64_t>(time.tv_nsec));
+}
+
+Kind kind_in(const struct stat& status) {
+  if (S_ISREG(status.st_mode)) return Kind::file;
+  return S_ISDIR(status.st_mode) ? Kind::folder : Kind::special;
+}
+
 /// Most file systems give the kind with the name, which saves a `stat` for each file.
-Kind kind_of(const dirent& entry, int folder) {
+Kind kind_in(const dirent& entry, int folder) {
   if (entry.d_type == DT_REG) return Kind::file;
   if (entry.d_type == DT_DIR) return Kind::folder;
   if (entry.d_type != DT_LNK && entry.d_type != DT_UNKNOWN) return Kind::special;
@@ -39,18 +51,30 @@ Kind kind_of(const dirent& entry, int folder) {
     throw IoFault(fmt::format("cannot examine \"{}\" in the folder: {}",
                               std::string_view(entry.d_name), system_message(error)));
   }
-  if (S_ISREG(status.st_mode)) return Kind::file;
-  return S_ISDIR(status.st_mode) ? Kind::folder : Kind::special;
+  return kind_in(status);
 }
 
 }  // namespace
 
-StoredFile::StoredFile(const std::string& path)
-    : descriptor_(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK)) {
+StoredFile::StoredFile(std::string path)
+    : path_(std::move(path)),
+      descriptor_(::open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK)) {
   struct stat status{};
   if (!descriptor_ || ::fstat(descriptor_.get(), &status) != 0) fail("open the file");
-  if (!S_ISREG(status.st_mode)) throw IoFault("it is not a regular file");
-  size_ = static_cast<std::uint64_t>(status.st_size);
+  if (S_ISDIR(status.st_mode)) throw IoFault("it is a folder, not a file");
+  if (!S_ISREG(status.st_mode)) {
+    throw IoFault(
+        "it is a pipe or a device, and sources must be regular files that can be read in any order "
+        "(save the data to a file)");
+  }
+  stamp_ = {static_cast<std::uint64_t>(status.st_size), nanoseconds(status.st_mtim),
+            nanoseconds(status.st_ctim)};
+}
+
+void StoredFile::prefetch(std::uint64_t offset, std::uint64_t size) const {
+  if (size == 0) return;  // That would mean all the rest.
+  ::posix_fadvise(descriptor_.get(), static_cast<off_t>(offset), static_cast<off_t>(size),
+                  POSIX_FADV_WILLNEED);
 }
 
 void StoredFile::read(std::uint64_t offset, MutableBytes out) const {
@@ -58,6 +82,7 @@ void StoredFile::read(std::uint64_t offset, MutableBytes out) const {
     const ssize_t count =
         ::pread(descriptor_.get(), out.data(), out.size(), static_cast<off_t>(offset));
     if (count < 0 && errno == EINTR) continue;
+    if (count <= 0) failed_ = true;
     if (count < 0) fail("read the file");
     if (count == 0) {
       throw IoFault(
@@ -83,11 +108,28 @@ Folder list_folder(const std::string& path, const std::function<void()>& alive) 
     if (entry == nullptr) break;
     const std::string_view name = entry->d_name;
     if (name == "." || name == "..") continue;
-    folder.entries.push_back({std::string(name), kind_of(*entry, descriptor)});
+    folder.entries.push_back({std::string(name), kind_in(*entry, descriptor)});
   }
   if (errno != 0) fail("list the folder");
   std::ranges::sort(folder.entries, {}, &FolderEntry::name);
   return folder;
+}
+
+std::optional<Kind> kind_of(const std::string& path) {
+  struct stat status{};
+  if (::stat(path.c_str(), &status) == 0) return kind_in(status);
+  if (errno != ENOENT && errno != ENOTDIR && errno != ELOOP && errno != ENAMETOOLONG) {
+    fail("examine the file");
+  }
+  if (::lstat(path.c_str(), &status) == 0) return Kind::broken_link;
+  return std::nullopt;
+}
+
+std::string real_path(const std::string& path) {
+  std::error_code error;
+  const auto real = std::filesystem::canonical(path, error);
+  if (error) throw IoFault("cannot examine the file: " + error.message());
+  return real;
 }
 
 }  // namespace stoker

@@ -3,8 +3,10 @@
 // The one way from sources to storage: byte ranges of files, and the entries of folders. All of it
 // throws IoFault, with a message that leaves the path to the caller.
 
+#include <atomic>
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -13,21 +15,42 @@
 
 namespace stoker {
 
-/// A regular file, open for reading.
+/// What tells one version of a file from another. Times are in nanoseconds.
+struct FileStamp {
+  std::uint64_t size = 0;
+  std::int64_t modified = 0;
+
+  /// Unlike `modified`, no program can set this back. A new owner or link moves it too.
+  std::int64_t changed = 0;
+
+  friend bool operator==(const FileStamp&, const FileStamp&) = default;
+};
+
+/// A regular file, open for reading. It is never mapped, so one that shrinks gives an error and not
+/// SIGBUS.
 class StoredFile {
  public:
   /// Refuses a pipe or a device without waiting for it.
-  explicit StoredFile(const std::string& path);
+  explicit StoredFile(std::string path);
+
+  [[nodiscard]] const std::string& path() const { return path_; }
 
   /// As it was when opened.
-  [[nodiscard]] std::uint64_t size() const { return size_; }
+  [[nodiscard]] const FileStamp& stamp() const { return stamp_; }
+  [[nodiscard]] std::uint64_t size() const { return stamp_.size; }
 
   /// Fills all of `out`.
   void read(std::uint64_t offset, MutableBytes out) const;
+  void prefetch(std::uint64_t offset, std::uint64_t size) const;
+
+  /// After a failed read, a network file system may need the file opened again.
+  [[nodiscard]] bool failed() const { return failed_; }
 
  private:
+  std::string path_;
   Descriptor descriptor_;
-  std::uint64_t size_ = 0;
+  FileStamp stamp_;
+  mutable std::atomic<bool> failed_ = false;
 };
 
 struct FolderEntry {
@@ -55,5 +78,11 @@ struct Folder {
 
 /// Calls `alive` at the start, and after every few hundred entries.
 Folder list_folder(const std::string& path, const std::function<void()>& alive);
+
+/// Nothing if there is no such entry.
+std::optional<FolderEntry::Kind> kind_of(const std::string& path);
+
+/// Absolute, and free of links.
+std::string real_path(const std::string& path);
 
 }  // namespace stoker

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <initializer_list>
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
@@ -17,16 +18,22 @@
 
 namespace stoker {
 
-/// An argument that is one number or several, as in torchvision: `224` or `{224, 320}`.
+/// An argument that is one value or several, as in torchvision: `224` or `{224, 320}`.
 template <class T>
 struct OneOrMore {
   OneOrMore() = default;
   OneOrMore(T value) : values{value} {}
+  template <std::convertible_to<T> From>
+    requires std::is_class_v<T>
+  OneOrMore(const From& value) : values{T(value)} {}
   OneOrMore(std::initializer_list<T> list) : values(list) {}
   OneOrMore(std::vector<T> list) : values(std::move(list)) {}
 
   std::vector<T> values;
 };
+
+/// One path or a list of them. The built-in sources take globs and brace ranges in each.
+using Paths = OneOrMore<std::filesystem::path>;
 
 /// Collects the arguments of a source or an op from its `describe`:
 ///
@@ -44,10 +51,15 @@ class STOKER_API Arguments {
     std::span<const std::string_view> names;
   };
 
-  using Target =
-      std::variant<bool*, int*, std::int64_t*, std::uint64_t*, double*, std::string*,
-                   std::filesystem::path*, std::optional<int>*, std::array<double, 2>*,
-                   OneOrMore<int>*, OneOrMore<double>*, std::vector<std::string>*, Choice>;
+  /// In a pipeline file, a relative path starts at the file's folder, also in a list or a map.
+  using Target = std::variant<
+      bool*, int*, std::int64_t*, std::uint64_t*, float*, double*, std::string*,
+      std::filesystem::path*, Choice, std::optional<int>*, std::optional<std::int64_t>*,
+      std::optional<double>*, std::optional<std::string>*, std::optional<std::filesystem::path>*,
+      std::array<double, 2>*, OneOrMore<int>*, OneOrMore<double>*, Paths*, std::vector<int>*,
+      std::vector<std::int64_t>*, std::vector<float>*, std::vector<double>*,
+      std::vector<std::string>*, std::vector<std::filesystem::path>*, std::map<std::string, Paths>*,
+      std::map<std::string, std::vector<std::string>>*>;
 
   struct Entry {
     std::string_view key;
