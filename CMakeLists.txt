@@ -11,16 +11,14 @@ set(STOKER_SANITIZE "" CACHE STRING "A value for -fsanitize=, such as address,un
 
 include(cmake/compiler.cmake)
 include(cmake/cuda.cmake)
+include(cmake/codecs.cmake)
 
 find_package(Boost 1.74 REQUIRED CONFIG)
 find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
-find_package(JPEG REQUIRED)
 find_package(nlohmann_json REQUIRED)
-find_package(PNG REQUIRED)
 find_package(spdlog REQUIRED)
 find_package(Threads REQUIRED)
-find_package(ZLIB REQUIRED)
 
 foreach(folder core ops datasets codecs shm workers gpu_collate loader cli)
   add_subdirectory(${folder})

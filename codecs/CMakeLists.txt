@@ -1,5 +1,7 @@
 stoker_add_part(stoker_codecs
-  SOURCES image_decoder.cpp image_format.cpp jpeg.cpp jpeg_decompressor.cpp jpeg_scans.cpp png.cpp
-          png_reader.cpp
+  SOURCES audio_decoder.cpp bmp.cpp bmp_runs.cpp content.cpp exif.cpp image_decoder.cpp
+          image_format.cpp jpeg.cpp jpeg_decompressor.cpp jpeg_scans.cpp png.cpp png_reader.cpp
+          pnm.cpp row_codec.cpp sound_file.cpp tiff.cpp tiff_directory.cpp tiff_reader.cpp
+          tiff_samples.cpp upright_codec.cpp webp.cpp
   USES stoker_core
-  PRIVATE JPEG::JPEG PNG::PNG)
+  PRIVATE stoker_codec_libraries)

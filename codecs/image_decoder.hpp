@@ -7,9 +7,19 @@
 
 #include "core/buffer.hpp"
 #include "core/image.hpp"
+#include "stoker/dtype.hpp"
 #include "stoker/pipeline.hpp"
 
 namespace stoker {
+
+/// A pixel as a file holds it: 1 to 4 channels of uint8 or uint16. A TIFF may also hold one channel
+/// of int16, int32 or float32.
+struct PixelType {
+  int channels = 1;
+  DType dtype = DType::uint8;
+
+  [[nodiscard]] int bytes() const { return channels * static_cast<int>(size_of(dtype)); }
+};
 
 /// One image format. An object decodes file after file, keeping its memory between them.
 /// Every fault in a file is thrown as BadData, and leaves the object ready for the next `open`.
@@ -21,6 +31,9 @@ class ImageCodec {
   /// The bytes must stay valid until `decode` returns.
   virtual Extent open(Bytes file, const Limits& limits) = 0;
 
+  /// After `open`, what `decode_unchanged` would give.
+  [[nodiscard]] virtual PixelType unchanged_type() const = 0;
+
   /// The rectangle to decode, for exact pixels in `needed`: it covers `needed`, is inside the
   /// image, and is as small as the format makes worthwhile. `needed` is not empty.
   [[nodiscard]] virtual Rect widen(Rect needed) const = 0;
@@ -29,23 +42,41 @@ class ImageCodec {
   /// Pillow's "RGB" or 1 for its "L". Writes all of `out`, and nothing outside it.
   virtual void decode(const ImageView& out) = 0;
 
+  /// In place of `decode`: the numbers of `numpy.asarray(Image.open(file))`, so palette indices and
+  /// alpha are kept, and so are 16 bits. `out.channels` counts a pixel's bytes, and is
+  /// `unchanged_type().bytes()`. Numbers are in the host's byte order; `out` need not be aligned.
+  virtual void decode_unchanged(const ImageView& out) = 0;
+
   /// The first thing that was wrong with the file just decoded but did not stop the decoding.
   [[nodiscard]] virtual std::string damage() const = 0;
 };
+
+class UprightCodec;
+
+/// What to do about a file's orientation. A TIFF's is always applied, as Pillow applies it.
+enum class Exif : std::uint8_t { ignore, apply };
 
 /// Chooses a codec by a file's content.
 class ImageDecoder {
  public:
   ImageDecoder();
+  ImageDecoder(ImageDecoder&& other) noexcept;
+  ImageDecoder& operator=(ImageDecoder&& other) noexcept;
+  ~ImageDecoder();
 
-  /// Throws BadData, saying what the file looks like, if no codec reads it.
-  ImageCodec& codec_for(Bytes file);
+  /// Throws BadData, saying what the file looks like, if no codec reads it. The codec is for
+  /// this file only. With `Exif::apply`, its sizes and windows are those of the upright picture.
+  ImageCodec& codec_for(Bytes file, Exif exif = Exif::ignore);
 
  private:
   std::vector<std::unique_ptr<ImageCodec>> codecs_;
+  std::unique_ptr<UprightCodec> upright_;
 };
 
-/// Each as "JPEG (libjpeg-turbo 2.1.5)".
+/// The orientation that an image file states, from 1 (upright, or none stated) to 8.
+int orientation_of(Bytes file);
+
+/// The image and audio formats that this build reads, each as "JPEG (libjpeg-turbo 2.1.5)".
 std::vector<std::string> codec_descriptions();
 
 }  // namespace stoker

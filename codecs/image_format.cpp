@@ -10,6 +10,9 @@
 namespace stoker {
 
 Extent checked_extent(std::uint32_t width, std::uint32_t height, const Limits& limits) {
+  if (width == 0 || height == 0) {
+    throw BadData(fmt::format("the image is {} x {} pixels, so it is empty", width, height));
+  }
   if (std::cmp_greater(std::max(width, height), kMaxSide)) {
     throw BadData(
         fmt::format("the image is {} x {} pixels, and no side may be longer than {}, whatever "

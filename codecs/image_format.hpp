@@ -8,6 +8,7 @@
 #include <string>
 #include <string_view>
 
+#include "codecs/container.hpp"
 #include "codecs/image_decoder.hpp"
 
 namespace stoker {
@@ -17,22 +18,34 @@ struct ImageFormat {
 
   /// Whether a file's first bytes are this format's.
   bool (*recognises)(std::string_view file);
-  std::unique_ptr<ImageCodec> (*make)();
 
-  /// The library that decodes it, with its version.
-  std::string (*library)();
+  /// Null in a build that lacks `package`.
+  std::unique_ptr<ImageCodec> (*make)() = nullptr;
+
+  /// The library that decodes it, if any, with its version.
+  std::string (*library)() = nullptr;
+
+  /// Null if the format cannot state one.
+  int (*orientation)(std::string_view file) = nullptr;
+
+  /// Whether Pillow applies the orientation unasked.
+  bool always_upright = false;
+
+  /// The Debian package of an optional library.
+  std::string_view package{};
 };
 
 extern const ImageFormat kJpegFormat;
 extern const ImageFormat kPngFormat;
+extern const ImageFormat kWebpFormat;
+extern const ImageFormat kBmpFormat;
+extern const ImageFormat kPnmFormat;
+extern const ImageFormat kTiffFormat;
 
-inline constexpr std::array kImageFormats{&kJpegFormat, &kPngFormat};
+inline constexpr std::array kImageFormats{&kJpegFormat, &kPngFormat, &kWebpFormat,
+                                          &kBmpFormat,  &kPnmFormat, &kTiffFormat};
 
-inline std::string_view as_text(Bytes bytes) {
-  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
-}
-
-/// The size that a header states. Throws BadData if it is past a limit.
+/// The size that a header states. Throws BadData if it is empty or past a limit.
 Extent checked_extent(std::uint32_t width, std::uint32_t height, const Limits& limits);
 
 }  // namespace stoker

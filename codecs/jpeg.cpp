@@ -8,6 +8,7 @@
 #include <span>
 
 #include "codecs/color.hpp"
+#include "codecs/exif.hpp"
 #include "codecs/image_format.hpp"
 #include "codecs/jpeg_decompressor.hpp"
 #include "codecs/jpeg_scans.hpp"
@@ -70,6 +71,8 @@ class JpegCodec final : public ImageCodec {
     return extent_;
   }
 
+  [[nodiscard]] PixelType unchanged_type() const override { return {jpeg_.state().num_components}; }
+
   [[nodiscard]] Rect widen(Rect needed) const override {
     const jpeg_decompress_struct& state = jpeg_.state();
     if (!has_exact_windows(state)) return Rect::whole(extent_);
@@ -97,6 +100,14 @@ class JpegCodec final : public ImageCodec {
       }
     }
     if (out.rect.y.end == extent_.height) jpeg_.finish();
+  }
+
+  void decode_unchanged(const ImageView& out) override {
+    decode(out);
+    if (out.channels != 4) return;
+    // In Adobe's files 255 is no ink, and in Pillow's CMYK 0 is.
+    for (std::uint8_t& ink : std::span(out.data, out.bytes()))
+      ink = static_cast<std::uint8_t>(~ink);
   }
 
   [[nodiscard]] std::string damage() const override { return jpeg_.damage(); }
@@ -165,6 +176,7 @@ const ImageFormat kJpegFormat{
           return fmt::format("libjpeg-turbo {}.{}.{}", kVersion / 1'000'000, kVersion / 1000 % 1000,
                              kVersion % 1000);
         },
+    .orientation = jpeg_orientation,
 };
 
 }  // namespace stoker

@@ -3,11 +3,14 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
+#include <bit>
 #include <cstring>
 #include <span>
 
 #include "codecs/color.hpp"
+#include "codecs/exif.hpp"
 #include "codecs/image_format.hpp"
 #include "codecs/png_reader.hpp"
 #include "core/faults.hpp"
@@ -43,7 +46,8 @@ bool has_end_chunk(Bytes file) {
   return false;
 }
 
-/// Copies the window's part of a pass's row, which is gray or RGB, to row `y` of `out`.
+/// Copies the window's part of a pass's row to row `y` of `out`. The row is gray or RGB, unless its
+/// pixels are the size of those of `out`.
 void place(const std::uint8_t* row, int channels, Pass pass, int y, const ImageView& out) {
   const int skipped = (out.rect.x.begin - pass.x + pass.x_step - 1) / pass.x_step;
   std::ptrdiff_t at = std::ptrdiff_t{skipped} * channels;
@@ -53,7 +57,11 @@ void place(const std::uint8_t* row, int channels, Pass pass, int y, const ImageV
   }
   const std::ptrdiff_t next = channels == 3 ? 1 : 0;
   for (int x = pass.x + (skipped * pass.x_step); x < out.rect.x.end; x += pass.x_step) {
-    store_color(row[at], row[at + next], row[at + (2 * next)], out.at(x, y), out.channels);
+    if (channels == out.channels) {
+      std::copy_n(row + at, channels, out.at(x, y));
+    } else {
+      store_color(row[at], row[at + next], row[at + (2 * next)], out.at(x, y), out.channels);
+    }
     at += channels;
   }
 }
@@ -66,8 +74,13 @@ class PngCodec final : public ImageCodec {
     reader_->read_header();
     extent_ = checked_extent(png_get_image_width(reader_->png(), reader_->info()),
                              png_get_image_height(reader_->png(), reader_->info()), limits);
+    const bool deep = png_get_bit_depth(reader_->png(), reader_->info()) == 16;
+    type_ = {png_get_channels(reader_->png(), reader_->info()),
+             deep ? DType::uint16 : DType::uint8};
     return extent_;
   }
+
+  [[nodiscard]] PixelType unchanged_type() const override { return type_; }
 
   [[nodiscard]] Rect widen(Rect needed) const override { return needed; }
 
@@ -80,7 +93,32 @@ class PngCodec final : public ImageCodec {
       png_set_strip_alpha(png);
       png_read_update_info(png, info);
     });
-    const int channels = png_get_channels(png, info);
+    read(png_get_channels(png, info), out);
+  }
+
+  void decode_unchanged(const ImageView& out) override {
+    png_struct* const png = reader_->png();
+    png_info* const info = reader_->info();
+    // Pillow stretches gray of 2 and 4 bits, but keeps a single bit as it is.
+    const int bits = png_get_bit_depth(png, info);
+    const bool stretch =
+        png_get_color_type(png, info) == PNG_COLOR_TYPE_GRAY && bits > 1 && bits < 8;
+    reader_->run([&] {
+      if (stretch) png_set_expand_gray_1_2_4_to_8(png);
+      png_set_packing(png);
+      if (std::endian::native == std::endian::little) png_set_swap(png);
+      png_read_update_info(png, info);
+    });
+    read(type_.bytes(), out);
+  }
+
+  [[nodiscard]] std::string damage() const override { return reader_->damage(); }
+
+ private:
+  /// libpng gives pixels of `channels` bytes.
+  void read(int channels, const ImageView& out) {
+    png_struct* const png = reader_->png();
+    png_info* const info = reader_->info();
     std::uint8_t* const row = row_.take(png_get_rowbytes(png, info)).data();
     std::span<const Pass> passes = kOnePass;
     if (png_get_interlace_type(png, info) == PNG_INTERLACE_ADAM7) passes = kAdam7;
@@ -97,11 +135,9 @@ class PngCodec final : public ImageCodec {
     if (out.rect.y.end == extent_.height) reader_->finish();
   }
 
-  [[nodiscard]] std::string damage() const override { return reader_->damage(); }
-
- private:
   std::unique_ptr<PngReader> reader_;
   Extent extent_;
+  PixelType type_;
   Buffer row_;
 };
 
@@ -112,6 +148,7 @@ const ImageFormat kPngFormat{
     .recognises = [](std::string_view file) { return file.starts_with(kSignature); },
     .make = []() -> std::unique_ptr<ImageCodec> { return std::make_unique<PngCodec>(); },
     .library = [] { return fmt::format("libpng {}", png_get_libpng_ver(nullptr)); },
+    .orientation = png_orientation,
 };
 
 }  // namespace stoker

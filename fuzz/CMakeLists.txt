@@ -13,6 +13,10 @@ add_library(stoker_fuzz_frame OBJECT fuzz.cpp ${driver} ../tests/support/scratch
 target_include_directories(stoker_fuzz_frame PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(stoker_fuzz_frame PUBLIC stoker_warnings)
 
+stoker_add_part(stoker_fuzz_images
+  SOURCES images.cpp ../tests/codecs/pictures.cpp
+  USES stoker_codecs stoker_codec_libraries)
+
 file(GLOB sources CONFIGURE_DEPENDS *_fuzz.cpp)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${sources})
 foreach(source ${sources})
@@ -27,6 +31,9 @@ foreach(source ${sources})
       target_link_libraries(${name} PRIVATE stoker_${part})
     endif()
   endforeach()
+  if(includes MATCHES "\"fuzz/images.hpp")
+    target_link_libraries(${name} PRIVATE stoker_fuzz_images)
+  endif()
   if(includes MATCHES "\"workers/")
     target_link_libraries(${name} PRIVATE stoker_worker stoker_pool)
   endif()

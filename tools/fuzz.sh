@@ -4,8 +4,9 @@
 # Sets `llvm_tool` to a Clang that has libFuzzer.
 need_libfuzzer() {
   need_llvm_tool clang
-  local runtime version=${llvm_tool#clang}
-  runtime=$("$llvm_tool" --print-resource-dir)
+  local runtime version
+  runtime=$("${llvm_tool:?}" --print-resource-dir)
+  version=${llvm_tool#clang}
   [[ -n $(find -L "$runtime" -name 'libclang_rt.fuzzer*') ]] ||
     apt_install "libclang-rt$version-dev"
 }

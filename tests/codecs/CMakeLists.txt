@@ -1,3 +1,7 @@
 stoker_add_test(codecs
   SOURCES jpeg_test.cpp pictures.cpp png_test.cpp
   USES stoker_codecs JPEG::JPEG PNG::PNG ZLIB::ZLIB)
+
+# Lets the tests in tests/pixels call the codecs directly.
+add_executable(codec_server codec_server.cpp)
+target_link_libraries(codec_server PRIVATE stoker_codecs stoker_warnings)

@@ -102,12 +102,10 @@ TEST_CASE("a file of no supported format is refused with what it looks like") {
   };
   CHECK(fault_of("") == "the file is empty");
   CHECK(fault_of("GIF89a") ==
-        "the file looks like a GIF image, and only JPEG and PNG are supported");
+        "the file looks like a GIF image, and only JPEG, PNG, WebP, BMP, PBM/PGM/PPM and TIFF are "
+        "supported");
   CHECK_THAT(fault_of("\n<!DOCTYPE html><title>404"), ContainsSubstring("an HTML page"));
-  CHECK_THAT(fault_of("RIFF1234WEBPVP8 "), ContainsSubstring("WebP"));
-  CHECK_THAT(fault_of("BM6"), ContainsSubstring("BMP"));
-  CHECK_THAT(fault_of(std::string_view("II*\0", 4)), ContainsSubstring("TIFF"));
-  CHECK_THAT(fault_of("P6 1 1 255 abc"), ContainsSubstring("PPM"));
+  CHECK_THAT(fault_of("RIFF1234WAVEfmt "), ContainsSubstring("WAV audio"));
   CHECK_THAT(fault_of("Not found\n"), ContainsSubstring("text"));
   CHECK_THAT(fault_of("\xff\x01"), ContainsSubstring("ff 01"));
 }

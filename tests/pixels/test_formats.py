@@ -1,4 +1,6 @@
-"""Every kind of JPEG and PNG, whole and in windows."""
+"""Every kind of image through a pipeline, whole and in windows."""
+
+import json
 
 import numpy as np
 import pytest
@@ -38,13 +40,25 @@ def test_generated_files_equal_pillows(stoker, device, tmp_path):
     assert_equal_to_pillow(stoker, device, files, FIELDS)
 
 
+@pytest.mark.parametrize("name", ["WebP", "BMP", "PPM", "TIFF"])
+def test_the_other_formats_equal_pillows_or_name_their_package(stoker, device, tmp_path, name):
+    modes = ("RGB", "RGBA", "L", "1")
+    files = [saved(noise(75, 53).convert(m), tmp_path / f"{m}.jpg", format=name) for m in modes]
+    codecs = json.loads(stoker("doctor", "--json", check=False).stdout)["codecs"]
+    if any(name in codec for codec in codecs):
+        assert_equal_to_pillow(stoker, device, files, FIELDS)
+    else:
+        done = stoker("run", tmp_path, "--device", device, check=False)
+        assert f"install lib{name.lower()}-dev" in done.stderr
+
+
 def test_files_from_other_tools_equal_pillows(stoker, device, data):
-    sets = ("jpeg", "pngsuite", "png-tools", "torchvision")
+    sets = ("bmp", "jpeg", "pngsuite", "png-tools", "torchvision")
     files = sorted(
         file
         for name in sets
         for file in (data / "formats" / name).rglob("*")
-        if file.suffix in (".jpg", ".jpeg", ".mpo", ".png") and file.name != "monkey12.jpg"
+        if file.suffix in (".bmp", ".jpg", ".jpeg", ".mpo", ".png") and file.name != "monkey12.jpg"
     )
     # An orientation tag is ignored, as torchvision ignores it.
     files += sorted((data / "formats" / "exif-orientation").glob("*_6.jpg"))

@@ -1,0 +1,15 @@
+#pragma once
+
+// Why a file has no codec.
+
+#include <string_view>
+
+namespace stoker {
+
+/// Throws BadData that says what the file looks like. `supported` is as "WAV and FLAC".
+[[noreturn]] void refuse_content(std::string_view file, std::string_view supported);
+
+/// Throws BadData that names the Debian package that this build lacked.
+[[noreturn]] void refuse_without(std::string_view format, std::string_view package);
+
+}  // namespace stoker

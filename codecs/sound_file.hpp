@@ -1,0 +1,34 @@
+#pragma once
+
+// libsndfile, reading from memory.
+
+#include <limits>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "codecs/audio_decoder.hpp"
+
+namespace stoker {
+
+class SoundFile {
+ public:
+  /// The length of a FLAC that was written to a pipe.
+  static constexpr std::int64_t kUnknownFrames = std::numeric_limits<std::int64_t>::max();
+
+  virtual ~SoundFile() = default;
+
+  /// As the headers have it. There is at least one channel.
+  [[nodiscard]] virtual AudioInfo info() const = 0;
+
+  /// Decodes the next frames, and returns how many: fewer than fit only at the end. Throws BadData.
+  virtual std::int64_t read(std::span<float> out) = 0;
+};
+
+/// Throws BadData, as it does in a build without libsndfile. `format` is a literal, for messages.
+std::unique_ptr<SoundFile> open_sound_file(Bytes file, std::string_view format);
+
+/// As "libsndfile 1.2.0", or nothing in a build without it.
+std::string sound_library();
+
+}  // namespace stoker
