@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <bit>
 
 #include "codecs/bmp_runs.hpp"
@@ -152,14 +153,18 @@ class BmpCodec final : public RowCodec {
   void unpack(const std::uint8_t* row, Interval columns, std::uint8_t* out) const {
     const auto begin = static_cast<std::size_t>(columns.begin);
     const auto end = static_cast<std::size_t>(columns.end);
-    if (bits_ <= 8) {
+    const std::size_t size = bits_ / 8;
+    if (bits_ == 8) {
+      std::copy(row + begin, row + end, out);
+    } else if (bits_ < 8) {
       for (std::size_t x = begin; x < end; ++x) *out++ = packed_sample(row, x, bits_);
-    } else if (bits_ == 24 && compression_ == kNone) {
-      for (std::size_t x = begin; x < end; ++x, out += 3) {
-        std::reverse_copy(row + (3 * x), row + (3 * x) + 3, out);
+    } else if (bits_ >= 24 && compression_ == kNone) {
+      for (std::size_t at = begin * size; at < end * size; at += size) {
+        *out++ = row[at + 2];
+        *out++ = row[at + 1];
+        *out++ = row[at];
       }
     } else {
-      const std::size_t size = bits_ / 8;
       const auto masks = std::span(masks_).first(static_cast<std::size_t>(samples_.type.channels));
       for (std::size_t x = begin; x < end; ++x) {
         std::uint32_t pixel = 0;

@@ -2,6 +2,7 @@
 
 #include <zlib.h>
 
+#include <array>
 #include <charconv>
 #include <new>
 #include <string>
@@ -76,7 +77,8 @@ std::string from_raw_profile(std::string_view text) {
   std::string bytes;
   while (text.size() >= 2) {
     std::uint8_t byte = 0;
-    const bool is_pair = std::from_chars(text.data(), text.data() + 2, byte, 16).ec == std::errc{};
+    const std::array pair{text[0], text[1]};
+    const bool is_pair = std::from_chars(pair.data(), pair.data() + 2, byte, 16).ec == std::errc{};
     if (is_pair) bytes += static_cast<char>(byte);
     text.remove_prefix(is_pair ? 2 : 1);
   }

@@ -24,7 +24,8 @@ ImageCodec& ImageDecoder::codec_for(Bytes file, Exif exif) {
     const ImageFormat& format = *kImageFormats.at(i);
     if (!format.recognises(as_text(file))) continue;
     if (!codecs_[i]) refuse_without(format.name, format.package);
-    const bool turns = format.orientation && (exif == Exif::apply || format.always_upright);
+    const bool turns =
+        format.orientation != nullptr && (exif == Exif::apply || format.always_upright);
     const int orientation = turns ? format.orientation(as_text(file)) : 1;
     if (orientation == 1) return *codecs_[i];
     upright_->wrap(*codecs_[i], orientation);

@@ -8,6 +8,7 @@
 namespace stoker {
 namespace {
 
+using Color = Samples::Color;
 using Model = Samples::Model;
 
 template <class T, class Narrow>
@@ -34,21 +35,26 @@ void narrow(const Samples& samples, const std::uint8_t* in, MutableBytes out) {
   }
 }
 
-Samples::Color color_of(const Samples& samples, const std::uint8_t* in) {
-  const auto each = [&](auto channel) {
-    return Samples::Color{channel(in[0]), channel(in[1]), channel(in[2])};
-  };
-  switch (samples.model) {
-    case Model::gray: return {in[0], in[0], in[0]};
-    case Model::palette: return samples.palette[in[0]];
-    case Model::cmyk:
-      return each([&](unsigned ink) { return light_from_ink(255 - ink, 255U - in[3]); });
-    case Model::rgb: break;
+/// Fills `row` with the colour of each pixel of `step` bytes.
+template <class ColorOf>
+void store_colors(const std::uint8_t* in, int step, ImageView row, ColorOf color_of) {
+  std::uint8_t* const end = row.data + row.bytes();
+  for (std::uint8_t* pixel = row.data; pixel != end; pixel += row.channels, in += step) {
+    const Color color = color_of(in);
+    store_color(color[0], color[1], color[2], pixel, row.channels);
   }
-  if (!samples.premultiplied) return {in[0], in[1], in[2]};
-  return each([&](unsigned light) {
+}
+
+Color from_cmyk(const std::uint8_t* in) {
+  const auto light = [&](unsigned ink) { return light_from_ink(255 - ink, 255U - in[3]); };
+  return {light(in[0]), light(in[1]), light(in[2])};
+}
+
+Color from_premultiplied(const std::uint8_t* in) {
+  const auto divided = [&](unsigned light) {
     return static_cast<std::uint8_t>(in[3] == 0 ? 0 : std::min(light * 255 / in[3], 255U));
-  });
+  };
+  return {divided(in[0]), divided(in[1]), divided(in[2])};
 }
 
 }  // namespace
@@ -69,12 +75,16 @@ void RowWriter::put(const Samples& samples, const std::uint8_t* pixels, Interval
   }
   if (unchanged_ || (step == row.channels && samples.model != Model::palette)) {
     std::memcpy(row.data, pixels, row.bytes());
-    return;
-  }
-  std::uint8_t* const end = row.data + row.bytes();
-  for (std::uint8_t* pixel = row.data; pixel != end; pixel += row.channels, pixels += step) {
-    const auto [red, green, blue] = color_of(samples, pixels);
-    store_color(red, green, blue, pixel, row.channels);
+  } else if (samples.model == Model::gray) {
+    store_colors(pixels, step, row, [](auto* in) { return Color{in[0], in[0], in[0]}; });
+  } else if (samples.model == Model::palette) {
+    store_colors(pixels, step, row, [&](auto* in) { return samples.palette[in[0]]; });
+  } else if (samples.model == Model::cmyk) {
+    store_colors(pixels, step, row, from_cmyk);
+  } else if (samples.premultiplied) {
+    store_colors(pixels, step, row, from_premultiplied);
+  } else {
+    store_colors(pixels, step, row, [](auto* in) { return Color{in[0], in[1], in[2]}; });
   }
 }
 

@@ -80,6 +80,18 @@ class TiffCodec final : public RowCodec {
                       tiled() ? "tile" : "strip", bytes, limits.sample_bytes));
     }
     block_ = {static_cast<int>(width), static_cast<int>(height)};
+
+    // Tiles are decompressed whole, however far they reach past the picture.
+    const auto covered = [](std::int64_t side, int block) {
+      return (side + block - 1) / block * block;
+    };
+    const std::int64_t pixels =
+        covered(extent_.width, block_.width) * covered(extent_.height, block_.height);
+    if (pixels / 4 > limits.image_pixels) {
+      throw BadData(
+          fmt::format("the TIFF's tiles hold {} pixels, far more than limits.image_pixels ({})",
+                      pixels, limits.image_pixels));
+    }
   }
 
   void check_blocks(std::uint64_t size) const {

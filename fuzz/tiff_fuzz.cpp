@@ -65,23 +65,23 @@ std::vector<std::string> fuzz::seeds() {
            reinterpret_cast<const Bytef*>(raw.data()), 57);
   deflated.resize(size);
   const std::string jpeg = text_of(test::encode_jpeg({.extent = {19, 6}, .sampling = {2, 2}}));
-  return {
-      tiff({{kOrientation, {6}}}, raw, 2, 8),
-      tiff({{kCompression, {8}}}, deflated, 2),
-      tiff({{kBits, {1}}, {kPhotometric, {0}}, {kCompression, {4}}}, std::string(9, '\xff'), 2),
-      tiff({{kBits, {12}}}, raw, 2),
-      tiff({{kBits, {32}}, {kSampleFormat, {3}}}, raw, 2),
-      tiff({{kBits, {2}}, {kPhotometric, {3}}, {kColorMap, std::vector<std::size_t>(12, 999)}}, raw,
-           2),
-      tiff({{kBits, {16}}, {kPhotometric, {2}}, {kSamples, {3}}, {kPlanar, {2}}}, raw, 6),
-      tiff({{kPhotometric, {2}}, {kSamples, {5}}, {kExtraSamples, {1, 0}}}, raw, 2),
-      tiff({{kPhotometric, {5}}, {kSamples, {4}}}, raw, 2),
-      tiff({{kPhotometric, {6}}, {kSamples, {3}}, {kRowsPerStrip, {4}}}, raw, 2),
-      tiff({{kPhotometric, {6}}, {kSamples, {3}}, {kTileWidth, {16}}, {kTileHeight, {16}}}, raw, 2),
-      tiff({{kPhotometric, {6}}, {kSamples, {3}}, {kRowsPerStrip, {6}}, {kCompression, {7}}}, jpeg,
-           1),
-      tiff({{kSamples, {2}}, {kExtraSamples, {2}}, {kTileWidth, {16}}, {kTileHeight, {16}}}, raw,
-           2)};
+  return {tiff({{kOrientation, {6}}}, raw, 2, 8),
+          tiff({{kCompression, {8}}}, deflated, 2),
+          tiff({{kBits, {1}}, {kPhotometric, {0}}, {kCompression, {4}}}, std::string(9, '\xff'), 2),
+          tiff({{kBits, {12}}}, raw, 2),
+          tiff({{kBits, {32}}, {kSampleFormat, {3}}}, raw, 2),
+          tiff({{kBits, {2}}, {kPhotometric, {3}}, {kColorMap, std::vector<std::size_t>(12, 999)}},
+               raw, 2),
+          tiff({{kBits, {16}}, {kPhotometric, {2}}, {kSamples, {3}}, {kPlanar, {2}}}, raw, 6),
+          tiff({{kPhotometric, {2}}, {kSamples, {5}}, {kExtraSamples, {1, 0}}}, raw, 2),
+          tiff({{kPhotometric, {5}}, {kSamples, {4}}}, raw, 2),
+          tiff({{kPhotometric, {6}}, {kSamples, {3}}, {kRowsPerStrip, {4}}}, raw, 2),
+          tiff({{kPhotometric, {6}}, {kSamples, {3}}, {kTileWidth, {16}}, {kTileHeight, {16}}},
+               raw.substr(0, 384), 2),
+          tiff({{kPhotometric, {6}}, {kSamples, {3}}, {kRowsPerStrip, {6}}, {kCompression, {7}}},
+               jpeg, 1),
+          tiff({{kSamples, {2}}, {kExtraSamples, {2}}, {kTileWidth, {16}}, {kTileHeight, {16}}},
+               raw, 2)};
 }
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {

@@ -1,5 +1,6 @@
 import io
 import struct
+import zlib
 
 import numpy as np
 import pytest
@@ -58,6 +59,16 @@ def test_ycbcr(server, coding):
     server.assert_as_pillow(encoded(picture, "TIFF", compression=coding, strip_size=1200))
     tiles = written(values("u1", 3), photometric="ycbcr", subsampling=(1, 1), **LAYOUTS[1])
     server.assert_as_pillow(tiles)
+
+
+@pytest.mark.parametrize(("across", "down"), [(2, 1), (2, 2), (4, 2)])
+def test_subsampled_ycbcr(server, across, down):
+    random, unit = np.random.default_rng(0), across * down + 2
+    sizes = [-(-45 // across) * -(-rows // down) * unit for rows in (8, 8, 8, 8, 5)]
+    strips = (zlib.compress(random.bytes(size)) for size in sizes)
+    form = {"shape": (37, 45, 3), "dtype": "u1", "compression": "zlib", "rowsperstrip": 8}
+    file = written(strips, photometric="ycbcr", subsampling=(1, 1), **form)
+    server.assert_as_pillow(with_tags(file, YCbCrSubSampling=(across, down)))
 
 
 @pytest.mark.parametrize("dtype", ["u1", "u2"])
@@ -126,6 +137,7 @@ def test_bad_files(server):
     assert "limits.image_pixels" in server.refusal(tiles, pixels=1000)
     huge = with_tags(tiles, TileWidth=2**20, TileLength=2**20)
     assert "limits.sample_bytes" in server.refusal(huge)
+    assert "tiles hold" in server.refusal(with_tags(tiles, TileLength=2**16), pixels=10**5)
     assert "compression 34712" in server.refusal(with_tags(tiles, Compression=34712))
     assert "cannot be decoded" in server.refusal(tiles[:-60] + bytes(60))
     assert "1 samples of 64 bits" in server.refusal(written(values("f8")))
