@@ -40,6 +40,8 @@ std::string as_json(const Measurement& measured) {
       {"batches", stats.batches},
       {"seconds", measured.seconds},
       {"transfer", name_of(stats.transfer)},
+      {"gpu_share", stats.gpu_share()},
+      {"doubted_images", stats.doubted_images},
       {"ring_bytes", stats.ring_bytes},
       {"index_bytes", stats.index_bytes},
       {"gpu_bytes", stats.gpu_bytes},

@@ -83,6 +83,13 @@ Device parse_device(FlagValue value) {
   }
 }
 
+JpegMode parse_jpeg_mode(FlagValue value) {
+  const auto names = names_of(JpegMode{});
+  const auto found = std::ranges::find(names, value.text);
+  if (found == names.end()) refuse(value, "auto, workers or gpu");
+  return static_cast<JpegMode>(found - names.begin());
+}
+
 std::filesystem::path parse_path(FlagValue value) {
   if (value.text.empty()) refuse(value, "a path");
   return value.text;

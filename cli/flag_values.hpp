@@ -35,6 +35,7 @@ std::size_t parse_size(FlagValue value);
 Shard parse_shard(FlagValue value);
 
 Device parse_device(FlagValue value);
+JpegMode parse_jpeg_mode(FlagValue value);
 
 /// Not empty, as an unset shell variable would leave it.
 std::filesystem::path parse_path(FlagValue value);

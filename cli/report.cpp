@@ -38,6 +38,15 @@ std::string loader_row(const Stats& stats, double seconds) {
   return table_row("loader", text);
 }
 
+std::string images_row(const Stats& stats) {
+  if (stats.transfer == Transfer::host || stats.images == 0) return {};
+  std::string text = percent(stats.gpu_share(), 1) + " decoded on the GPU";
+  if (stats.doubted_images > 0) {
+    text += fmt::format(", which gave {} back to the workers", grouped(stats.doubted_images));
+  }
+  return table_row("images", text);
+}
+
 std::string memory_row(const Stats& stats) {
   std::string text = fmt::format("{} of rings, {} of index", size_text(stats.ring_bytes),
                                  size_text(stats.index_bytes));
@@ -89,6 +98,7 @@ std::string report(const Stats& stats, double seconds, Device device, std::strin
     std::string start = "first batch after " + time_text(stats.first_batch_seconds);
     if (device.is_cuda()) start += ", CUDA ready after " + time_text(stats.device_ready_seconds);
     text += table_row("start", start) + workers_row(stats, seconds) + loader_row(stats, seconds);
+    text += images_row(stats);
     text += table_row("loop", percent(stats.wait_seconds, seconds) + " waiting for batches");
     text += memory_row(stats);
   }

@@ -24,6 +24,10 @@ double Stats::samples_per_second() const {
   return seconds > 0 ? static_cast<double>(samples) / seconds : 0;
 }
 
+double Stats::gpu_share() const {
+  return fraction(static_cast<double>(gpu_images), static_cast<double>(images));
+}
+
 Bottleneck Stats::bottleneck() const {
   if (batches == 0) return Bottleneck::unknown;
   // A loop that only queues GPU work waits for batches even when that work is what is slow.
@@ -61,8 +65,7 @@ std::string Stats::summary() const {
       }
       return fmt::format(
           "Limited by decoding: it took {:.0f}% of the workers' busy time; more workers would "
-          "help, if "
-          "there are cores for them.",
+          "help, if there are cores for them.",
           percent(decode_seconds + transform_seconds, busy_seconds(*this)));
     case Bottleneck::gpu:
       return fmt::format(
@@ -77,8 +80,7 @@ std::string Stats::summary() const {
     case Bottleneck::collation:
       return fmt::format(
           "Limited by collation: putting batches together took {:.0f}% of the loader thread's "
-          "time; "
-          "a GPU, a smaller dtype or larger batches would help.",
+          "time; a GPU, a smaller dtype or larger batches would help.",
           percent(collate_seconds, seconds));
   }
   return "No batch was taken, so nothing is known about what limits the loader.";
@@ -86,9 +88,9 @@ std::string Stats::summary() const {
 
 Stats Stats::since(const Stats& earlier) const {
   Stats result = *this;
-  for (const auto count :
-       {&Stats::batches, &Stats::samples, &Stats::bad_samples, &Stats::worker_restarts,
-        &Stats::bytes_read, &Stats::bytes_copied, &Stats::kernel_launches}) {
+  for (const auto count : {&Stats::batches, &Stats::samples, &Stats::bad_samples, &Stats::images,
+                           &Stats::gpu_images, &Stats::doubted_images, &Stats::worker_restarts,
+                           &Stats::bytes_read, &Stats::bytes_copied, &Stats::kernel_launches}) {
     result.*count -= earlier.*count;
   }
   for (const auto time :

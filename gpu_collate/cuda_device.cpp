@@ -18,6 +18,7 @@ class CudaDevice final : public Device {
     check(cudaGetDeviceProperties(&gpu, ordinal), action);
     call(fmt::format("{} ({}, compute capability {}{})", action, gpu.name, gpu.major, gpu.minor),
          load_kernels);
+    call(action, load_jpeg_kernels);
   }
 
   [[nodiscard]] int ordinal() const override { return ordinal_; }

@@ -1,7 +1,7 @@
 // The order of things on the GPU:
 //
 //   copy stream     slot, slot, ..., items | copied
-//   kernel stream   wait copied, wait released | kernels | over ... fills | ready
+//   kernel stream   wait copied | decode | judged, wait released | collate | over ... fills | ready
 //   user's stream   wait ready | the user's kernels | released
 //
 // The copy stream waits for nothing, so rings drain as long as there is scratch memory. A sub-batch
@@ -12,47 +12,23 @@
 
 #include <algorithm>
 #include <deque>
+#include <utility>
 
 #include "core/log.hpp"
-#include "core/text.hpp"
+#include "gpu_collate/memory_plan.hpp"
 #include "gpu_collate/slot_copier.hpp"
 #include "gpu_collate/sub_batch.hpp"
-#include "shm/ring_layout.hpp"
 #include "stoker/errors.hpp"
 
 namespace stoker::gpu {
 namespace {
 
-constexpr std::size_t kMiB = std::size_t{1} << 20;
-
-/// One sub-batch fills while the other is collated.
-constexpr std::size_t kSubBatches = 2;
-constexpr std::size_t kSubBatchBytes = 96 * kMiB;
-constexpr std::size_t kBudgetIfBatchesVary = 1024 * kMiB;
-
-struct Sizes {
-  std::size_t buffer;
-  std::size_t sub_batch;
-};
-
-Sizes divide_memory(const BackendSettings& settings) {
-  const std::size_t buffers = to_size(settings.buffers);
-  const std::size_t batch = std::max<std::size_t>(settings.batch_bytes, 1);
-  const std::size_t least =
-      SubBatch::kItemBytes + SubBatch::bytes_for(settings.slot_bytes, kMaxRecords);
-  const std::size_t best = std::max(least, kSubBatchBytes);
-  const std::size_t budget = settings.budget.value_or(
-      (buffers * batch) + (settings.batches_vary ? kBudgetIfBatchesVary : kSubBatches * best));
-  if (budget < (buffers * batch) + (kSubBatches * least)) {
-    throw PipelineError(fmt::format(
-        "gpu_memory: {} cannot hold {} batches of {} and {} of scratch; raise it, or lower "
-        "prefetch",
-        format_bytes(budget), buffers, format_bytes(batch), format_bytes(kSubBatches * least)));
+/// The kernels that a launch runs.
+std::int64_t kernels_in(const Work& work) {
+  if (const auto* const scans = std::get_if<ScanWork>(&work)) {
+    return ScanWork::kStages - std::ranges::count(scans->teams, 0);
   }
-  const std::size_t spare = budget - (buffers * batch);
-  if (!settings.batches_vary) return {batch, std::min(best, spare / kSubBatches)};
-  const std::size_t sub_batch = std::clamp(spare / 2 / kSubBatches, least, best);
-  return {(budget - (kSubBatches * sub_batch)) / buffers, sub_batch};
+  return std::holds_alternative<ImageWork>(work) ? 2 : 1;
 }
 
 class GpuBackend final : public Backend {
@@ -61,18 +37,21 @@ class GpuBackend final : public Backend {
              const BackendSettings& settings)
       : device_(std::move(device)),
         plan_(std::move(plan)),
-        sizes_(divide_memory(settings)),
+        sizes_(plan_memory(settings)),
         slot_bytes_(settings.slot_bytes),
         copier_(*device_),
         kernels_(device_->make_stream()),
-        copied_(device_->make_event(false)) {
+        copied_(device_->make_event(false)),
+        workspace_(sizes_.workspace == 0 ? nullptr : device_->allocate(sizes_.workspace)) {
     for (int i = 0; i < settings.buffers; ++i) {
       buffers_.push_back({device_->allocate(sizes_.buffer), device_->make_event(false),
                           device_->make_event(false)});
     }
     for (std::size_t i = 0; i < kSubBatches; ++i) {
-      scratch_.push_back({SubBatch(*device_, *plan_, sizes_.sub_batch), device_->make_event(true),
-                          device_->make_event(true), device_->make_event(true)});
+      scratch_.push_back(
+          {SubBatch(*device_, *plan_, sizes_.sub_batch, {workspace_.get(), sizes_.workspace}),
+           device_->make_event(true), device_->make_event(true), device_->make_event(true),
+           device_->make_event(true), device_->make_event(false)});
     }
     for (const FieldPlan& field : plan_->fields) {
       const std::size_t bytes = std::span(field.lookup).size_bytes();
@@ -98,6 +77,7 @@ class GpuBackend final : public Backend {
     return stoker::Device::cuda(device_->ordinal());
   }
   [[nodiscard]] std::size_t capacity() const override { return sizes_.buffer; }
+  [[nodiscard]] bool decodes_scans() const override { return workspace_ != nullptr; }
 
   void attach(std::span<const MutableBytes> rings) override { copier_.attach(rings, slot_bytes_); }
 
@@ -129,9 +109,26 @@ class GpuBackend final : public Backend {
 
   std::uint64_t slots_copied() override { return copier_.finished(); }
 
+  void flush(int number) override {
+    if (buffers_[to_size(number)].has_pieces) collate();
+  }
+
+  std::vector<Verdict> take_verdicts() override {
+    for (Scratch& scratch : scratch_) {
+      if (scratch.launched && scratch.work.has_verdicts() && device_->done(scratch.judged.get())) {
+        scratch.work.collect(verdicts_);
+      }
+    }
+    return std::exchange(verdicts_, {});
+  }
+
+  bool is_still_read(int number) override {
+    return !device_->done(buffers_[to_size(number)].released.get());
+  }
+
   std::uint8_t* finish(int number, std::size_t /*bytes*/, std::span<const Fill> fills) override {
     const Buffer& buffer = buffers_[to_size(number)];
-    if (buffer.has_pieces) collate();
+    flush(number);
     if (!fills.empty()) device_->wait(kernels_.get(), buffer.released.get());
     for (const Fill& fill : fills) {
       launch(FillWork{buffer.memory.get() + fill.destination, fill.bytes, fill.pattern});
@@ -152,7 +149,8 @@ class GpuBackend final : public Backend {
     stats.gpu_seconds = gpu_seconds_;
     stats.stream_wait_seconds = stream_wait_seconds_;
     stats.kernel_launches = launches_;
-    stats.gpu_bytes = (buffers_.size() * sizes_.buffer) + (kSubBatches * sizes_.sub_batch);
+    stats.gpu_bytes =
+        (buffers_.size() * sizes_.buffer) + (kSubBatches * sizes_.sub_batch) + sizes_.workspace;
   }
 
   void hand_over(int number, Stream stream) override {
@@ -187,8 +185,10 @@ class GpuBackend final : public Backend {
   struct Scratch {
     SubBatch work;
     Owned<CUevent_st> copied;   ///< Its slots are on the GPU.
+    Owned<CUevent_st> decoded;  ///< What writes to no buffer has run.
     Owned<CUevent_st> started;  ///< The user has finished with its buffers.
     Owned<CUevent_st> over;
+    Owned<CUevent_st> judged;  ///< All its verdicts are in.
     bool launched = false;
   };
 
@@ -197,8 +197,10 @@ class GpuBackend final : public Backend {
   bool is_free(Scratch& scratch) {
     if (!scratch.launched) return true;
     if (!device_->done(scratch.over.get())) return false;
-    stream_wait_seconds_ += device_->seconds_between(scratch.copied.get(), scratch.started.get());
+    gpu_seconds_ += device_->seconds_between(scratch.copied.get(), scratch.decoded.get());
+    stream_wait_seconds_ += device_->seconds_between(scratch.decoded.get(), scratch.started.get());
     gpu_seconds_ += device_->seconds_between(scratch.started.get(), scratch.over.get());
+    scratch.work.collect(verdicts_);
     scratch.work.clear();
     scratch.launched = false;
     return true;
@@ -211,33 +213,49 @@ class GpuBackend final : public Backend {
     device_->record(copied_.get(), copier_.stream());
     device_->wait(kernels_.get(), copied_.get());
     device_->record(scratch.copied.get(), kernels_.get());
+
+    // Decoding comes before the wait for the user's stream, so that the verdicts need not wait too.
+    const auto decodes = [](const Work& work) { return std::holds_alternative<ScanWork>(work); };
+    const auto rest = std::ranges::find_if_not(launches, decodes);
+    const bool has_more_waves = std::any_of(rest, launches.end(), decodes);
+    launch_all({launches.begin(), rest});
+    device_->record(scratch.decoded.get(), kernels_.get());
+    if (!has_more_waves) device_->record(scratch.judged.get(), kernels_.get());
+
     for (Buffer& buffer : buffers_) {
       if (buffer.has_pieces) device_->wait(kernels_.get(), buffer.released.get());
       buffer.has_pieces = false;
     }
     device_->record(scratch.started.get(), kernels_.get());
-    for (const Work& work : launches) launch(work);
+    launch_all({rest, launches.end()});
+    if (has_more_waves) device_->record(scratch.judged.get(), kernels_.get());
     device_->record(scratch.over.get(), kernels_.get());
     scratch.launched = true;
     ++turn_;
   }
 
+  void launch_all(std::span<const Work> launches) {
+    for (const Work& work : launches) launch(work);
+  }
+
   void launch(const Work& work) {
     device_->launch(work, kernels_.get());
-    launches_ += std::holds_alternative<ImageWork>(work) ? 2 : 1;
+    launches_ += kernels_in(work);
   }
 
   std::shared_ptr<Device> device_;
   std::shared_ptr<const Plan> plan_;
-  Sizes sizes_;
+  MemoryPlan sizes_;
   std::size_t slot_bytes_;
   SlotCopier copier_;
   Owned<CUstream_st> kernels_;
   Owned<CUevent_st> copied_;
+  Owned<std::uint8_t> workspace_;
   std::vector<Buffer> buffers_;
   std::deque<Scratch> scratch_;
   std::vector<Owned<std::uint8_t>> lookups_;
   std::size_t turn_ = 0;
+  std::vector<Verdict> verdicts_;
 
   std::int64_t bytes_copied_ = 0;
   std::int64_t launches_ = 0;

@@ -6,6 +6,7 @@
 #include "gpu_collate/device.hpp"
 #include "ops/backend.hpp"
 #include "ops/plan.hpp"
+#include "stoker/options.hpp"
 
 namespace stoker::gpu {
 
@@ -18,6 +19,9 @@ struct BackendSettings {
 
   std::size_t slot_bytes = 0;
   std::optional<std::size_t> budget;
+
+  /// With `automatic`, JPEGs are decoded only if the budget has room for that.
+  JpegMode jpeg = JpegMode::workers;
 };
 
 /// Takes all the GPU memory that it will ever use. Throws PipelineError if the budget is too small.

@@ -7,11 +7,13 @@
 namespace stoker::gpu {
 
 // Each queues its kernels on the current context, and returns the status of that.
+cudaError_t launch(const ScanWork& work, cudaStream_t stream);
 cudaError_t launch(const ImageWork& work, cudaStream_t stream);
 cudaError_t launch(const CopyWork& work, cudaStream_t stream);
 cudaError_t launch(const FillWork& work, cudaStream_t stream);
 
-/// Loads every kernel now. Left to its first launch, loading one may wait for the whole device.
+// These load every kernel now. Left to its first launch, loading one may wait for the whole device.
 cudaError_t load_kernels();
+cudaError_t load_jpeg_kernels();
 
 }  // namespace stoker::gpu

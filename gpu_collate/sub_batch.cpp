@@ -2,89 +2,178 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
+
+#include "gpu_collate/jpeg/layout.hpp"
+#include "gpu_collate/jpeg/stages.hpp"
+#include "shm/ring_layout.hpp"
 
 namespace stoker::gpu {
 namespace {
 
-constexpr std::size_t kAlignment = 256;
+using Flag = std::uint32_t;
+
+constexpr std::size_t kItemAlignment = alignof(jpeg::Item);
+
+// The most that a piece adds to the items. Each may begin a list, and so bring its padding.
+constexpr std::size_t kImageItemBytes = sizeof(ImageItem) + kItemAlignment;
+constexpr std::size_t kScanItemBytes = kImageItemBytes + sizeof(jpeg::Item) + sizeof(Flag) +
+                                       (ScanWork::kStages * sizeof(int)) + (2 * kItemAlignment);
+static_assert(kImageItemBytes >= sizeof(CopyItem) + kItemAlignment);
+
+constexpr std::size_t item_bytes_for(std::size_t slot_bytes, std::size_t pieces) {
+  return (pieces * kScanItemBytes) + (slot_bytes / CopyItem::kMostBytes * kImageItemBytes);
+}
+static_assert(item_bytes_for(slot_bytes(kMostRingBytes), kMaxRecords) <= SubBatch::kItemBytes);
 
 }  // namespace
 
-// `may_leave` holds each image's tables to its free share or to the size of its pixels.
+// `may_leave` holds each image's tables to its free share or to the size of its pixels. A scan's
+// are in the workspace.
 std::size_t SubBatch::bytes_for(std::size_t slot_bytes, std::size_t pieces) {
-  return (2 * slot_bytes) + kAlignment + (pieces * (kFreeTableBytes + kAlignment));
+  return (2 * slot_bytes) + kScratchAlignment + (pieces * (kFreeTableBytes + kScratchAlignment));
 }
 
-SubBatch::SubBatch(Device& device, const Plan& plan, std::size_t bytes)
+SubBatch::SubBatch(Device& device, const Plan& plan, std::size_t bytes, MutableBytes workspace)
     : device_(device),
       plan_(plan),
       bytes_(bytes),
+      workspace_(workspace),
       memory_(device.allocate(bytes)),
-      pinned_items_(device.allocate_pinned(kItemBytes)),
-      images_(plan.fields.size()) {}
+      pinned_items_(device.allocate_pinned(kItemBytes)) {
+  clear();
+}
 
 bool SubBatch::has_room(std::size_t slot_bytes, std::size_t pieces) const {
-  static_assert(sizeof(ImageItem) >= sizeof(CopyItem));
-  const std::size_t items = items_ + pieces + (slot_bytes / CopyItem::kMostBytes);
-  return used_ + bytes_for(slot_bytes, pieces) <= bytes_ && items * sizeof(ImageItem) <= kItemBytes;
+  return used_ + bytes_for(slot_bytes, pieces) <= bytes_ &&
+         item_bytes_ + item_bytes_for(slot_bytes, pieces) <= kItemBytes;
 }
 
 std::uint8_t* SubBatch::allocate(std::size_t bytes) {
   std::uint8_t* const memory = memory_.get() + used_;
-  used_ += round_up(bytes, kAlignment);
+  used_ += round_up(bytes, kScratchAlignment);
   return memory;
 }
 
 void SubBatch::add(const Piece& piece, std::uint8_t* slot, std::uint8_t* buffer) {
   std::uint8_t* const from = slot + piece.source;
   std::uint8_t* const to = buffer + piece.destination;
-  if (!piece.steps) {
-    for (std::size_t at = 0; at < piece.bytes; at += CopyItem::kMostBytes, ++items_) {
-      copies_.push_back({from + at, to + at, std::min(piece.bytes - at, CopyItem::kMostBytes)});
+  if (piece.scan) {
+    bool fits = add_scan(piece, from, to);
+    if (!fits && !waves_.back().scans.empty()) {
+      begin_wave();
+      fits = add_scan(piece, from, to);
     }
-    return;
+    verdicts_.push_back({piece.ticket, piece.row, !fits});
+    item_bytes_ += kScanItemBytes;
+  } else if (piece.steps) {
+    add_image(piece, {from, piece.steps->held, plan_.fields[piece.field].format.channels},
+              allocate(table_bytes(piece.steps->pass)), to);
+    item_bytes_ += kImageItemBytes;
+  } else {
+    for (std::size_t at = 0; at < piece.bytes; at += CopyItem::kMostBytes) {
+      copies_.push_back({from + at, to + at, std::min(piece.bytes - at, CopyItem::kMostBytes)});
+      item_bytes_ += kImageItemBytes;
+    }
   }
+}
+
+void SubBatch::begin_wave() {
+  waves_.emplace_back().images.resize(plan_.fields.size());
+  room_ = workspace_;
+}
+
+void SubBatch::add_image(const Piece& piece, ImageView in, std::uint8_t* tables, std::uint8_t* to) {
   const Pass& pass = piece.steps->pass;
-  int* const tables = reinterpret_cast<int*>(allocate(table_bytes(pass)));
-  const ImageView in{from, piece.steps->held, plan_.fields[piece.field].format.channels};
-  images_[piece.field].push_back(
-      {pass, in, tables, tables + table_entries(pass.x, pass.filter), to});
-  ++items_;
+  int* const across = reinterpret_cast<int*>(tables);
+  waves_.back().images[piece.field].push_back(
+      {pass, in, across, across + table_entries(pass.x, pass.filter), to});
+}
+
+bool SubBatch::add_scan(const Piece& piece, const std::uint8_t* packed, std::uint8_t* to) {
+  std::size_t used = 0;
+  const auto take = [&](std::size_t bytes) {
+    const std::size_t at = std::exchange(used, used + round_up(bytes, kScratchAlignment));
+    return room_.data() + std::min(at, room_.size());
+  };
+  jpeg::Item item =
+      jpeg::lay_out(*piece.scan, plan_.fields[piece.field].format.channels, packed, std::ref(take));
+  std::uint8_t* const tables = take(table_bytes(piece.steps->pass));
+  if (used > room_.size()) return false;
+  room_ = room_.subspan(used);
+  item.doubted = reinterpret_cast<Flag*>(memory_.get()) + verdicts_.size();
+  item.verdict = reinterpret_cast<Flag*>(pinned_items_.get()) + verdicts_.size();
+  waves_.back().scans.push_back(item);
+
+  // The decoder counts from the image's corner, and the pass from that of the crops before it.
+  const Rect held = piece.steps->held;
+  const int shift = held.x.begin - piece.scan->window.x.begin;
+  ImageView in = item.pixels;
+  in.rect = {{in.rect.x.begin + shift, in.rect.x.end + shift}, held.y};
+  add_image(piece, in, tables, to);
+  return true;
+}
+
+template <class Item>
+const Item* SubBatch::place(const std::vector<Item>& items) {
+  const std::size_t at = round_up(placed_, kItemAlignment);
+  std::memcpy(pinned_items_.get() + at, items.data(), std::span(items).size_bytes());
+  placed_ = at + std::span(items).size_bytes();
+  return reinterpret_cast<const Item*>(memory_.get() + at);
+}
+
+ScanWork SubBatch::place_scans(const std::vector<jpeg::Item>& scans) {
+  ScanWork work{place(scans), static_cast<int>(scans.size())};
+  std::vector<int> ends;
+  ends.reserve(ScanWork::kStages * scans.size());
+  jpeg::for_each_stage([&]<class Stage>(Stage /*stage*/, int number) {
+    for (const jpeg::Item& item : scans) ends.push_back(work.teams[number] += Stage::count(item));
+  });
+  work.ends = place(ends);
+  return work;
 }
 
 std::vector<Work> SubBatch::upload(std::span<const Owned<std::uint8_t>> lookups, Stream stream) {
-  std::size_t written = 0;
-  const auto place = [&]<class Item>(const std::vector<Item>& items) {
-    const auto* const on_device = reinterpret_cast<const Item*>(memory_.get() + written);
-    std::memcpy(pinned_items_.get() + written, items.data(), items.size() * sizeof(Item));
-    written += items.size() * sizeof(Item);
-    return on_device;
-  };
+  placed_ = verdicts_.size() * sizeof(Flag);
+  std::memset(pinned_items_.get(), 0, placed_);
   std::vector<Work> launches;
-  for (std::size_t field = 0; field < images_.size(); ++field) {
-    const std::vector<ImageItem>& items = images_[field];
-    if (items.empty()) continue;
-    Extent largest;
-    for (const ImageItem& item : items) {
-      largest = {std::max(largest.width, item.pass.x.out),
-                 std::max(largest.height, item.pass.y.out)};
+  for (const Wave& wave : waves_) {
+    if (!wave.scans.empty()) launches.emplace_back(place_scans(wave.scans));
+    for (std::size_t field = 0; field < wave.images.size(); ++field) {
+      const std::vector<ImageItem>& items = wave.images[field];
+      if (items.empty()) continue;
+      Extent largest;
+      for (const ImageItem& item : items) {
+        largest = {std::max(largest.width, item.pass.x.out),
+                   std::max(largest.height, item.pass.y.out)};
+      }
+      launches.emplace_back(ImageWork{
+          place(items), static_cast<int>(items.size()), largest, plan_.fields[field].format,
+          reinterpret_cast<const std::uint32_t*>(lookups[field].get())});
     }
-    launches.emplace_back(ImageWork{place(items), static_cast<int>(items.size()), largest,
-                                    plan_.fields[field].format,
-                                    reinterpret_cast<const std::uint32_t*>(lookups[field].get())});
   }
   if (!copies_.empty()) {
     launches.emplace_back(CopyWork{place(copies_), static_cast<int>(copies_.size())});
   }
-  device_.copy(memory_.get(), pinned_items_.get(), written, stream);
+  device_.copy(memory_.get(), pinned_items_.get(), placed_, stream);
   return launches;
+}
+
+void SubBatch::collect(std::vector<Verdict>& verdicts) {
+  const auto* flag = reinterpret_cast<const Flag*>(pinned_items_.get());
+  for (Verdict verdict : std::exchange(verdicts_, {})) {
+    verdict.doubted |= *flag++ != 0;
+    verdicts.push_back(verdict);
+  }
 }
 
 void SubBatch::clear() {
   used_ = kItemBytes;
-  items_ = 0;
-  for (auto& items : images_) items.clear();
+  item_bytes_ = 0;
+  waves_.clear();
+  begin_wave();
   copies_.clear();
+  verdicts_.clear();
 }
 
 }  // namespace stoker::gpu

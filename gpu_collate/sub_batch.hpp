@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "gpu_collate/device.hpp"
+#include "gpu_collate/jpeg/item.hpp"
 #include "ops/backend.hpp"
 #include "ops/plan.hpp"
 
@@ -20,7 +21,9 @@ class SubBatch {
   /// The memory that is not for slots and tables.
   static constexpr std::size_t kItemBytes = std::size_t{2} << 20;
 
-  SubBatch(Device& device, const Plan& plan, std::size_t bytes);
+  /// JPEGs are decoded in the `workspace`, as many at a time as fit. It is in use only while
+  /// kernels run, so sub-batches that run on one stream can share it.
+  SubBatch(Device& device, const Plan& plan, std::size_t bytes, MutableBytes workspace);
 
   [[nodiscard]] bool has_room(std::size_t slot_bytes, std::size_t pieces) const;
 
@@ -33,18 +36,42 @@ class SubBatch {
   /// field's table. Nothing may be added until those launches are over and this is cleared.
   std::vector<Work> upload(std::span<const Owned<std::uint8_t>> lookups, Stream stream);
 
+  [[nodiscard]] bool has_verdicts() const { return !verdicts_.empty(); }
+
+  /// Moves them out, once the launches that decode are over.
+  void collect(std::vector<Verdict>& verdicts);
+
   void clear();
 
  private:
+  /// The scans that are in the workspace together, and the images that are resampled after them.
+  struct Wave {
+    std::vector<jpeg::Item> scans;
+    std::vector<std::vector<ImageItem>> images;  ///< By field.
+  };
+
+  void begin_wave();
+  void add_image(const Piece& piece, ImageView in, std::uint8_t* tables, std::uint8_t* to);
+  bool add_scan(const Piece& piece, const std::uint8_t* packed, std::uint8_t* to);
+  ScanWork place_scans(const std::vector<jpeg::Item>& scans);
+
+  template <class Item>
+  const Item* place(const std::vector<Item>& items);
+
   Device& device_;
   const Plan& plan_;
   std::size_t bytes_;
-  Owned<std::uint8_t> memory_;  ///< Items, then slots and tables.
-  Owned<std::uint8_t> pinned_items_;
-  std::size_t used_ = kItemBytes;
-  std::size_t items_ = 0;
-  std::vector<std::vector<ImageItem>> images_;  ///< By field.
+  MutableBytes workspace_;
+  Owned<std::uint8_t> memory_;        ///< A flag for each scan, items, and then slots and tables.
+  Owned<std::uint8_t> pinned_items_;  ///< The first two, on the host.
+
+  std::size_t used_ = 0;
+  std::size_t item_bytes_ = 0;  ///< The most that the items so far can take.
+  std::size_t placed_ = 0;
+  MutableBytes room_;  ///< What the last wave leaves of the workspace.
+  std::vector<Wave> waves_;
   std::vector<CopyItem> copies_;
+  std::vector<Verdict> verdicts_;
 };
 
 }  // namespace stoker::gpu

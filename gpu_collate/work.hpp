@@ -9,6 +9,24 @@
 
 namespace stoker::gpu {
 
+constexpr std::size_t kScratchAlignment = 256;
+
+namespace jpeg {
+struct Item;
+}
+
+/// JPEGs to decode, each into the input of a later ImageItem. See gpu_collate/jpeg/item.hpp.
+struct ScanWork {
+  static constexpr int kStages = 8;
+
+  const jpeg::Item* items = nullptr;
+  int count = 0;
+
+  /// At [stage * count + i], the teams that a stage has for the items up to and including i.
+  const int* ends = nullptr;
+  int teams[kStages] = {};  ///< For all the items.
+};
+
 /// One image to take through its last pass. All pointers are to device memory.
 struct ImageItem {
   Pass pass;

@@ -25,6 +25,8 @@ std::vector<Task> Assembler::take_tasks() {
   for (std::size_t i = 0; i < open_.size(); ++i) {
     std::vector<TaskRow> rows = open_[i].take_requests();
     if (!rows.empty()) tasks.push_back({first_ticket_ + i, cut_, std::move(rows)});
+    rows = open_[i].take_appeals();
+    if (!rows.empty()) tasks.push_back({first_ticket_ + i, Cut::decoded, std::move(rows)});
   }
   return tasks;
 }
@@ -44,6 +46,18 @@ std::vector<Piece> Assembler::take(const Slot& slot) {
     }
   }
   return pieces;
+}
+
+void Assembler::take(const Verdict& verdict) {
+  if (OpenBatch* const batch = find(verdict.ticket)) batch->take(verdict);
+}
+
+std::vector<int> Assembler::awaiting_verdicts() const {
+  std::vector<int> buffers;
+  for (const OpenBatch& batch : open_) {
+    if (batch.awaits_only_verdicts()) buffers.push_back(batch.buffer());
+  }
+  return buffers;
 }
 
 void Assembler::lose(const LostRow& lost) {

@@ -33,6 +33,13 @@ class Assembler {
   /// Returns what the back end is to do with a slot. Throws WorkerError for a malformed record.
   std::vector<Piece> take(const Slot& slot);
 
+  void take(const Verdict& verdict);
+
+  /// The buffers of the batches that have all their rows, and wait for the back end to judge them.
+  [[nodiscard]] std::vector<int> awaiting_verdicts() const;
+
+  [[nodiscard]] int open_batches() const { return static_cast<int>(open_.size()); }
+
   void lose(const LostRow& lost);
 
   /// The next batch, if it is complete.

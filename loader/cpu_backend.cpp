@@ -51,6 +51,7 @@ class CpuBackend final : public Backend {
 
   [[nodiscard]] Device device() const override { return Device::cpu(); }
   [[nodiscard]] std::size_t capacity() const override { return capacity_; }
+  [[nodiscard]] bool decodes_scans() const override { return false; }
 
   void attach(std::span<const MutableBytes> /*rings*/) override {}
   void detach() noexcept override {}
@@ -67,6 +68,9 @@ class CpuBackend final : public Backend {
   }
 
   std::uint64_t slots_copied() override { return slots_; }
+  void flush(int /*buffer*/) override {}
+  std::vector<Verdict> take_verdicts() override { return {}; }
+  bool is_still_read(int /*buffer*/) override { return false; }
 
   std::uint8_t* finish(int buffer, std::size_t bytes, std::span<const Fill> fills) override {
     std::uint8_t* const memory = buffers_[to_size(buffer)].at_least(bytes);

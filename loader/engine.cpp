@@ -29,12 +29,7 @@ Engine::Engine(EventLoop& loop, Mailbox& mailbox, const PipelineSpec& spec,
       poll_(loop, [this] { pump(); }) {
   stats_.workers = settings.pool.workers;
   stats_.ring_bytes = settings.all_ring_bytes();
-  mailbox_.connect([this, &loop](int buffer) {
-    loop.post([this, buffer] {
-      assembler_->recycle(buffer);
-      pump();
-    });
-  });
+  mailbox_.connect([this, &loop](int buffer) { loop.post([this, buffer] { recycle(buffer); }); });
 }
 
 Engine::~Engine() {
@@ -64,11 +59,16 @@ void Engine::make_backend() {
   opened_.buffers = settings_.buffers(
       spec_.batch_size, varies ? std::nullopt : std::optional(bytes), gpu_ != nullptr);
   if (gpu_) {
-    opened_.backend =
-        gpu::make_backend(gpu_, opened_.plan,
-                          {opened_.buffers, bytes, varies, slot_bytes(settings_.pool.ring_bytes),
-                           settings_.options.gpu_memory});
+    const bool has_images =
+        std::ranges::count(opened_.plan->fields, FieldPlan::Form::image, &FieldPlan::form) > 0;
+    opened_.backend = gpu::make_backend(
+        gpu_, opened_.plan,
+        {opened_.buffers, bytes, varies, slot_bytes(settings_.pool.ring_bytes),
+         settings_.options.gpu_memory, has_images ? settings_.options.jpeg : JpegMode::workers});
     return;
+  }
+  if (settings_.options.jpeg == JpegMode::gpu) {
+    log::warn(R"(jpeg is "gpu", but the device is the CPU, so the workers decode)");
   }
   const std::size_t capacity =
       (settings_.memory_limit() - stats_.ring_bytes) / to_size(opened_.buffers);
@@ -85,16 +85,18 @@ void Engine::open_if_ready() {
   if (!has_device_ || !opened_.plan) return;
   const gpu::TraceRange range("stoker: open");
   make_backend();
+  const bool scans = opened_.backend->decodes_scans();
+  if (scans && settings_.options.jpeg == JpegMode::automatic) slack_.emplace(opened_.buffers);
+  const Cut cut = scans ? Cut::scan : gpu_ ? Cut::decoded : Cut::finished;
   const std::int64_t samples = opened_.index->size();
   assembler_ = std::make_unique<Assembler>(
       AssemblyRules{*opened_.plan, *opened_.index, Sampler(samples, spec_.shuffle, spec_.seed),
                     spec_.on_error, opened_.backend->capacity(),
                     gpu_ ? "raise the option gpu_memory, or lower batch_size"
                          : "lower batch_size, or the option prefetch"},
-      make_batcher(spec_, settings_.options.shard, samples), gpu_ ? Cut::decoded : Cut::finished,
-      opened_.buffers);
+      make_batcher(spec_, settings_.options.shard, samples), cut, opened_.buffers);
   // The workers can decode while their rings are being pinned.
-  for (Task& task : assembler_->take_tasks()) feed_->submit(std::move(task));
+  submit_tasks();
   opened_.backend->attach(feed_->rings());
   publish();
   mailbox_.open(opened_);
@@ -125,12 +127,23 @@ void Engine::on_lost(LostRow lost) {
   pump();
 }
 
+void Engine::recycle(int buffer) {
+  assembler_->recycle(buffer);
+  if (slack_) {
+    slack_->on_drop(clock_.seconds());
+    std::erase(still_read_, buffer);
+    still_read_.push_back(buffer);
+  }
+  pump();
+}
+
 void Engine::pump() {
   const double began = thread_cpu_seconds();
   take_slots();
+  const bool judging = judge_scans();
   finish_batches();
   release_slots();
-  for (Task& task : assembler_->take_tasks()) feed_->submit(std::move(task));
+  submit_tasks();
   finish_batches();  // One of padding rows alone is complete as it opens.
   stats_.collate_seconds += thread_cpu_seconds() - began;
 
@@ -145,7 +158,7 @@ void Engine::pump() {
   }
 
   // A slot that nothing waits for is usually released when the next one comes.
-  if (!arrived_.empty() || !finished_.empty()) {
+  if (judging || !arrived_.empty() || !finished_.empty()) {
     poll_.fire_within(std::clamp(since_progress_.seconds() / 4, kSoonestPoll, kLatestPoll));
   } else if (!copying_.empty()) {
     poll_.fire_within(copying_.size() + 1 < kSlots ? kLatestPoll : 4 * kSoonestPoll);
@@ -162,6 +175,28 @@ void Engine::take_slots() {
     copying_.push_back(std::move(slot));
     since_progress_.lap();
   }
+}
+
+// Returns whether some batch waits for nothing but the GPU.
+bool Engine::judge_scans() {
+  Backend& backend = *opened_.backend;
+  for (const Verdict& verdict : backend.take_verdicts()) assembler_->take(verdict);
+  const std::vector<int> buffers = assembler_->awaiting_verdicts();
+  for (const int buffer : buffers) backend.flush(buffer);
+  return !buffers.empty();
+}
+
+void Engine::submit_tasks() {
+  std::vector<Task> tasks = assembler_->take_tasks();
+  if (slack_) {
+    // A loop that only queues GPU work takes batches at once, however far behind its stream is.
+    while (!still_read_.empty() && !opened_.backend->is_still_read(still_read_.front())) {
+      still_read_.pop_front();
+    }
+    feed_->set_slack(slack_->seconds(opened_.buffers - assembler_->open_batches() +
+                                     static_cast<int>(still_read_.size())));
+  }
+  for (Task& task : tasks) feed_->submit(std::move(task));
 }
 
 void Engine::release_slots() {

@@ -9,6 +9,7 @@
 #include "loader/assembler.hpp"
 #include "loader/mailbox.hpp"
 #include "loader/settings.hpp"
+#include "loader/slack.hpp"
 
 namespace stoker {
 
@@ -42,7 +43,10 @@ class Engine final : Feed::Listener {
 
   void open_if_ready();
   void make_backend();
+  void recycle(int buffer);
   void pump();
+  bool judge_scans();
+  void submit_tasks();
   void release_slots();
   void take_slots();
   void finish_batches();
@@ -63,6 +67,9 @@ class Engine final : Feed::Listener {
   std::uint64_t slots_released_ = 0;
   std::deque<Finished> finished_;
   std::uint64_t run_ = 0;
+
+  std::optional<Slack> slack_;  ///< Only if it decides who decodes.
+  std::deque<int> still_read_;  ///< Buffers that the loop has dropped, and its stream may not have.
 
   Timer poll_;
   Stopwatch since_progress_;

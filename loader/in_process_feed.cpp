@@ -42,6 +42,11 @@ class InProcessFeed final : public Feed {
     changed_.notify_one();
   }
 
+  void set_slack(double seconds) override {
+    const std::scoped_lock lock(mutex_);
+    has_slack_ = seconds > 0;
+  }
+
   void cancel_before(std::uint64_t ticket) override {
     const std::scoped_lock lock(mutex_);
     tasks_.erase(tasks_.begin(), tasks_.lower_bound(ticket));
@@ -67,7 +72,9 @@ class InProcessFeed final : public Feed {
     std::unique_lock lock(mutex_);
     changed_.wait(lock, [&] { return rings_.cursor(0).closed != 0 || !tasks_.empty(); });
     throw_if_closed();
-    return std::move(tasks_.extract(tasks_.begin()).mapped());
+    Task task = std::move(tasks_.extract(tasks_.begin()).mapped());
+    if (task.cut == Cut::scan && has_slack_) task.cut = Cut::decoded;
+    return task;
   }
 
   void work() {
@@ -92,6 +99,7 @@ class InProcessFeed final : public Feed {
   std::mutex mutex_;
   std::condition_variable changed_;
   std::multimap<std::uint64_t, Task> tasks_;  ///< By ticket.
+  bool has_slack_ = false;
   std::thread thread_;
 };
 

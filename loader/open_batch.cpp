@@ -40,7 +40,7 @@ void OpenBatch::request(Row& row) {
   row.fields_left = rules_.plan.fields.size();
   std::ranges::fill(std::span(values_).subspan(row.task.row * row.fields_left, row.fields_left),
                     Value{});
-  requests_.push_back(row.task);
+  (row.doubted ? appeals_ : requests_).push_back(row.task);
 }
 
 void OpenBatch::request_another(Row& row) {
@@ -68,7 +68,7 @@ OpenBatch::Row* OpenBatch::awaiting(std::uint32_t row, std::uint32_t attempt) {
 std::optional<Piece> OpenBatch::take(const CheckedRecord& checked) {
   const Record& record = checked.record;
   Row* const row = awaiting(record.row, record.attempt);
-  if (row == nullptr) return std::nullopt;
+  if (row == nullptr || (checked.scan && row->doubted)) return std::nullopt;
   if (record.kind == Record::Kind::bad || record.kind == Record::Kind::unreadable) {
     const auto message = about(*row, std::string(checked.payload.begin(), checked.payload.end()));
     if (record.kind == Record::Kind::bad) {
@@ -89,7 +89,8 @@ std::optional<Piece> OpenBatch::take(const CheckedRecord& checked) {
     return std::nullopt;
   }
   const auto piece = place(checked, checked.steps ? 0 : value.received - record.begin);
-  value = {end, end == record.total, record.shape};
+  value = {end, end == record.total, record.shape, checked.scan.has_value()};
+  if (piece && piece->scan) ++unjudged_;
   if (value.whole && row->fields_left == 1) {
     settle(*row);
   } else if (value.whole) {
@@ -115,7 +116,18 @@ std::optional<Piece> OpenBatch::place(const CheckedRecord& checked, std::size_t 
                tensor.offset + (record.row * tensor.row_bytes) + record.begin + skipped,
                record.offset + skipped,
                fresh.size(),
-               checked.steps};
+               checked.steps,
+               checked.scan,
+               record.ticket,
+               record.row};
+}
+
+void OpenBatch::take(const Verdict& verdict) {
+  --unjudged_;
+  Row& row = rows_[verdict.row];
+  if (!verdict.doubted || row.doubted || row.padding || failures_.contains(verdict.row)) return;
+  row.doubted = true;
+  request(row);
 }
 
 void OpenBatch::on_bad(Row& row, const std::string& message) {
@@ -184,10 +196,16 @@ std::exception_ptr OpenBatch::find_failure() const {
 Assembled OpenBatch::close() {
   batch_.failure = find_failure();
   std::ranges::stable_sort(batch_.errors, {}, &BadSample::row);
+  const std::vector<FieldPlan>& fields = rules_.plan.fields;
   for (const Row& row : rows_) {
     batch_.index.push_back(row.padding ? -1 : row.task.index);
-    for (auto& bytes : batch_.host_bytes) {
+    for (std::size_t field = 0; field < fields.size(); ++field) {
+      auto& bytes = batch_.host_bytes[field];
       if (row.padding && !bytes.empty()) bytes[row.task.row].clear();
+      if (row.padding || fields[field].form != FieldPlan::Form::image) continue;
+      ++batch_.images;
+      if (row.doubted) ++batch_.doubted_images;
+      if (values_[(row.task.row * fields.size()) + field].is_scan) ++batch_.gpu_images;
     }
   }
   return std::move(batch_);

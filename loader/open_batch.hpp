@@ -35,6 +35,11 @@ struct Assembled {
   std::vector<BadSample> errors{};
   std::vector<std::vector<std::string>> host_bytes{};  ///< By field, then by row.
 
+  // As in Stats.
+  std::int64_t images = 0;
+  std::int64_t gpu_images = 0;
+  std::int64_t doubted_images = 0;
+
   /// If set, this is thrown in the batch's place.
   std::exception_ptr failure{};
 
@@ -51,13 +56,20 @@ class OpenBatch {
   /// The rows to load that have not been asked for yet: at first all, later the replacements.
   std::vector<TaskRow> take_requests() { return std::exchange(requests_, {}); }
 
+  /// Likewise, the rows that a worker must decode itself.
+  std::vector<TaskRow> take_appeals() { return std::exchange(appeals_, {}); }
+
   /// Returns what the back end is to do with the record, if anything.
   std::optional<Piece> take(const CheckedRecord& checked);
+
+  /// Once for each piece that had a scan.
+  void take(const Verdict& verdict);
 
   /// No worker survives this row.
   void lose(const TaskRow& row, const std::string& reason);
 
-  [[nodiscard]] bool complete() const { return waiting_ == 0; }
+  [[nodiscard]] bool awaits_only_verdicts() const { return waiting_ == 0 && unjudged_ > 0; }
+  [[nodiscard]] bool complete() const { return waiting_ == 0 && unjudged_ == 0; }
   [[nodiscard]] int buffer() const { return batch_.buffer; }
 
   /// Once, when it is complete.
@@ -68,12 +80,14 @@ class OpenBatch {
     TaskRow task;
     std::size_t fields_left = 0;  ///< 0 once the row is settled.
     bool padding = false;
+    bool doubted = false;  ///< From then on, it takes no scan.
   };
 
   struct Value {
     std::uint64_t received = 0;
     bool whole = false;
     Shape shape;
+    bool is_scan = false;
   };
 
   [[nodiscard]] Row* awaiting(std::uint32_t row, std::uint32_t attempt);
@@ -91,7 +105,9 @@ class OpenBatch {
   std::vector<Row> rows_;
   std::vector<Value> values_;  ///< By row, then by field.
   std::vector<TaskRow> requests_;
+  std::vector<TaskRow> appeals_;
   std::size_t waiting_ = 0;
+  std::size_t unjudged_ = 0;
   bool asked_for_shape_ = false;
   std::map<std::uint32_t, std::exception_ptr> failures_;  ///< By row.
 };

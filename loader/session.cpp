@@ -114,6 +114,9 @@ void Loader::Session::count(const Assembled& batch, double waited) {
   }
   ++stats_.batches;
   stats_.samples = good;
+  stats_.images += batch.images;
+  stats_.gpu_images += batch.gpu_images;
+  stats_.doubted_images += batch.doubted_images;
   stats_.wait_seconds += waited;
   stats_.seconds = clock_.seconds() - first_asked_.value_or(0);
 }
@@ -124,6 +127,9 @@ Stats Loader::Session::stats() const {
   stats.batches = stats_.batches;
   stats.samples = stats_.samples;
   stats.bad_samples = stats_.bad_samples;
+  stats.images = stats_.images;
+  stats.gpu_images = stats_.gpu_images;
+  stats.doubted_images = stats_.doubted_images;
   stats.seconds = stats_.seconds;
   stats.wait_seconds = stats_.wait_seconds;
   return stats;

@@ -46,7 +46,10 @@ Settings::Settings(const Options& given, const Resources& machine)
   require_range("workers", pool.workers, 0, kMostWorkers);
 
   const std::size_t rings = to_size(std::max(1, pool.workers));
-  const std::size_t memory = given.memory.value_or(rings * kDefaultRingBytes);
+  // A JPEG reaches the GPU only if it fits in a slot, and a phone's photo needs the larger one.
+  const bool may_send_scans = given.device != Device::cpu() && given.jpeg != JpegMode::workers;
+  const std::size_t memory =
+      given.memory.value_or(rings * kDefaultRingBytes * (may_send_scans ? 2 : 1));
   // Shared memory past the limit would bring no error, but a kill.
   if (memory > memory_limit()) {
     throw PipelineError(fmt::format("memory: {} for the rings of {} workers is more than {}",

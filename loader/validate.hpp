@@ -13,6 +13,7 @@ struct CheckedRecord {
   Record record;
   Bytes payload;
   std::optional<StepsLeft> steps;
+  std::optional<JpegFrame> scan;
 };
 
 /// The one gate between what a worker wrote and what a kernel reads, since a kernel's fault would

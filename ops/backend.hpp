@@ -6,8 +6,10 @@
 #include <cstdint>
 #include <optional>
 #include <span>
+#include <vector>
 
 #include "core/buffer.hpp"
+#include "core/jpeg_scan.hpp"
 #include "ops/geometry.hpp"
 #include "stoker/device.hpp"
 #include "stoker/stats.hpp"
@@ -39,6 +41,18 @@ struct Piece {
   std::size_t source = 0;          ///< In the slot.
   std::size_t bytes = 0;           ///< Of the source.
   std::optional<StepsLeft> steps;  ///< None for finished bytes.
+
+  /// Set if the source is a JPEG to decode first, and not the pixels held. It then gets a verdict.
+  std::optional<JpegFrame> scan;
+  std::uint64_t ticket = 0;
+  std::uint32_t row = 0;
+};
+
+/// What came of a piece with a scan.
+struct Verdict {
+  std::uint64_t ticket = 0;
+  std::uint32_t row = 0;
+  bool doubted = false;  ///< It looked wrong or was too large, so its place holds no picture.
 };
 
 /// Part of a batch to set, after all its pieces, to the 8 bytes of `pattern` over and over.
@@ -58,6 +72,9 @@ class Backend {
   /// The most bytes that a buffer can hold.
   [[nodiscard]] virtual std::size_t capacity() const = 0;
 
+  /// Whether pieces may have scans.
+  [[nodiscard]] virtual bool decodes_scans() const = 0;
+
   // On the loader's thread. Only `detach` waits.
 
   /// The memory that slots will lie in, until `detach`.
@@ -72,6 +89,15 @@ class Backend {
 
   /// How many of all the slots taken, from the first on, will not be read again.
   virtual std::uint64_t slots_copied() = 0;
+
+  /// Starts the work on a buffer's pieces, without waiting for more to do with them.
+  virtual void flush(int buffer) = 0;
+
+  /// Those reached since the last call. A scan gets its verdict some time after a `flush`.
+  virtual std::vector<Verdict> take_verdicts() = 0;
+
+  /// Whether the stream on which a buffer was given back has yet to finish with it.
+  virtual bool is_still_read(int buffer) = 0;
 
   /// Completes a buffer of `bytes` bytes whose pieces have all been taken. Returns its memory.
   virtual std::uint8_t* finish(int buffer, std::size_t bytes, std::span<const Fill> fills) = 0;

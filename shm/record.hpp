@@ -15,10 +15,11 @@ namespace stoker {
 /// Raise it with any change to records, rings, messages or the index.
 constexpr int kProtocol = 1;
 
-/// How far a worker takes a sample.
+/// How far a worker takes a sample. Of the first three, each leaves more than the one before.
 enum class Cut : std::uint32_t {
   finished,   ///< Through every step.
   decoded,    ///< To its decoded window, where the back end can do the rest.
+  scan,       ///< To a packed scan, if it is a JPEG that the GPU can decode; else as `decoded`.
   inspected,  ///< It decodes the sample whole, and reports only what is wrong with it.
 };
 
@@ -45,6 +46,7 @@ struct Record {
   enum class Kind : std::uint32_t {
     finished,    ///< Bytes [begin, begin + bytes) of a value that takes `total`.
     decoded,     ///< Pixels, with `steps_left` still to do.
+    scan,        ///< A JPEG as in core/jpeg_scan.hpp, with `steps_left` to do on its window.
     bad,         ///< The message of a BadData. None of the row's fields is sent.
     unreadable,  ///< The message of an IoFault, likewise.
     inspected,   ///< What is damaged in the sample; no bytes if nothing is.

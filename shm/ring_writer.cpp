@@ -27,10 +27,14 @@ void RingWriter::begin_task(const Task& task) {
   reach(Stage::task_received);
 }
 
+void RingWriter::announce(std::size_t row) {
+  beat();
+  ring_.control().working_on = std::uint64_t{summary_.task} << 32U | row;
+}
+
 void RingWriter::begin_sample(std::int64_t sample) {
   sample_ = sample;
-  beat();
-  ring_.control().working_on = std::uint64_t{summary_.task} << 32U | summary_.rows_done;
+  announce(summary_.rows_done);
   reach(Stage::sample_begun);
 }
 
@@ -41,6 +45,7 @@ void RingWriter::end_sample() {
 }
 
 void RingWriter::end_task(const Task& task) {
+  ring_.control().working_on = 0;
   acquire();
   summary_.rows_done = static_cast<std::uint32_t>(task.rows.size());
   publish();

@@ -30,6 +30,10 @@ class RingWriter {
   RingWriter(MutableBytes ring, const RingCursor& cursor, int doorbell, Probe probe = {});
 
   void begin_task(const Task& task);
+
+  /// Shows that the writer is looking ahead at a row of the task, so that a hang is blamed on it.
+  void announce(std::size_t row);
+
   void begin_sample(std::int64_t sample);
   void end_sample();
 

@@ -1,6 +1,6 @@
 # What runs in a worker. It must never link CUDA.
 stoker_add_part(stoker_worker
-  SOURCES executor.cpp field_loader.cpp worker.cpp
+  SOURCES executor.cpp field_loader.cpp read_ahead.cpp worker.cpp
   USES stoker_ops stoker_datasets stoker_codecs stoker_shm)
 add_library(stoker::worker ALIAS stoker_worker)
 
@@ -12,3 +12,4 @@ stoker_add_part(stoker_pool
   SOURCES event_loop.cpp placer.cpp pool.cpp process.cpp program.cpp resources.cpp restarts.cpp
   USES stoker_shm Threads::Threads
   PRIVATE Boost::headers ${CMAKE_DL_LIBS})
+target_sources(stoker_codecs PRIVATE ../codecs/jpeg_packer.cpp)

@@ -7,6 +7,7 @@
 #include "datasets/source.hpp"
 #include "shm/ring_writer.hpp"
 #include "workers/field_loader.hpp"
+#include "workers/read_ahead.hpp"
 
 namespace stoker {
 
@@ -26,10 +27,14 @@ class Executor {
     Bytes bytes;
   };
 
+  void announce_reads(const Task& task);
+  void count_reads(double seconds, std::size_t bytes);
   void load(const Task& task, const TaskRow& row);
   void read_columns(std::int64_t sample);
   [[nodiscard]] std::size_t footprints(Cut cut) const;
-  void write_in_slot(Cut cut, Record record);
+  void open_fields(Cut cut, Place place);
+  void write(Cut cut, Place place, const Record& record);
+  bool write_in_slot(Cut cut, Record record);
   void write_streamed(Record record);
   void write_text(Record record, Record::Kind kind, std::string_view text);
 
@@ -39,6 +44,8 @@ class Executor {
   RingWriter& ring_;
   std::map<std::size_t, Stored> columns_;  ///< Those in use. Fields may share one.
   std::deque<FieldLoader> fields_;
+
+  ReadAhead read_ahead_;
 };
 
 }  // namespace stoker

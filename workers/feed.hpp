@@ -40,6 +40,10 @@ class Feed {
   /// After `on_index`. A task may have any number of rows; lesser tickets are done first.
   virtual void submit(Task task) = 0;
 
+  /// How long tasks can wait from now on; at first, not at all. As far as that allows, those with
+  /// `Cut::scan` are done as if they had `Cut::decoded`.
+  virtual void set_slack(double seconds) = 0;
+
   /// Drops the work for lesser tickets. Some of their slots may still come.
   virtual void cancel_before(std::uint64_t ticket) = 0;
 

@@ -26,7 +26,7 @@ ImageView image_in(Buffer& buffer, Rect rect, int channels) {
 
 }  // namespace
 
-void FieldLoader::open(Bytes column, Place place, Effort& effort) {
+void FieldLoader::open(Bytes column, Cut cut, Place place, Effort& effort) {
   Stopwatch watch;
   column_ = column;
   if (field_.form != Form::image) {
@@ -45,15 +45,21 @@ void FieldLoader::open(Bytes column, Place place, Effort& effort) {
   needed_.resize(passes.size() + 1);
   needed_.back() = output_of(passes.back());
   for (std::size_t i = passes.size(); i-- > 0;) needed_[i] = input_of(passes[i], needed_[i + 1]);
-  decoded_ = codec_->widen(needed_[0].empty() ? Rect::whole({1, 1}) : needed_[0]);
+  window_ = needed_[0].empty() ? Rect::whole({1, 1}) : needed_[0];
+  decoded_ = codec_->widen(window_);
+  scan_bytes_ =
+      cut == Cut::scan && may_leave_window(window_) ? packer_.open(column_) : std::nullopt;
   effort.decode_seconds += watch.lap();
 }
 
 bool FieldLoader::leaves_steps(Cut cut) const {
-  if (cut != Cut::decoded || field_.form != Form::image) return false;
+  return cut != Cut::finished && field_.form == Form::image && may_leave_window(decoded_);
+}
+
+bool FieldLoader::may_leave_window(Rect window) const {
   const std::vector<Pass>& passes = geometry_.passes();
   return std::all_of(passes.begin(), passes.end() - 1, only_crops) &&
-         may_leave(passes.back(), decoded_view(nullptr).bytes());
+         may_leave(passes.back(), ImageView{nullptr, window, field_.format.channels}.bytes());
 }
 
 ImageView FieldLoader::decoded_view(std::uint8_t* data) const {
@@ -62,6 +68,7 @@ ImageView FieldLoader::decoded_view(std::uint8_t* data) const {
 
 std::size_t FieldLoader::bytes(Cut cut) const {
   if (field_.form != Form::image) return column_.size();
+  if (leaves_scan(cut)) return *scan_bytes_;
   return leaves_steps(cut) ? decoded_view(nullptr).bytes() : row_bytes(field_, shape_);
 }
 
@@ -71,27 +78,33 @@ void FieldLoader::describe(Cut cut, Record& record) const {
   record.kind = Record::Kind::finished;
   if (!leaves_steps(cut)) return;
   const std::vector<Pass>& passes = geometry_.passes();
-  StepsLeft left{passes.back(), decoded_};
+  StepsLeft left{passes.back(), leaves_scan(cut) ? window_ : decoded_};
   for (std::size_t i = 0; i + 1 < passes.size(); ++i) left.held = renumbered(left.held, passes[i]);
-  record.kind = Record::Kind::decoded;
+  record.kind = leaves_scan(cut) ? Record::Kind::scan : Record::Kind::decoded;
   static_assert(sizeof left <= sizeof record.steps_left);
   std::memcpy(record.steps_left.data(), &left, sizeof left);
 }
 
-void FieldLoader::write(Cut cut, MutableBytes out, Effort& effort) {
+bool FieldLoader::write(Cut cut, MutableBytes out, Effort& effort) {
   if (field_.form != Form::image) {
     std::ranges::copy(column_, out.begin());
-    return;
+    return true;
   }
   Stopwatch watch;
+  if (leaves_scan(cut)) {
+    const bool packed = packer_.pack(window_, out);
+    effort.decode_seconds += watch.lap();
+    return packed;
+  }
   const bool leaves = leaves_steps(cut);
   const ImageView image =
       leaves ? decoded_view(out.data()) : image_in(images_[0], decoded_, field_.format.channels);
   codec_->decode(image);
   effort.decode_seconds += watch.lap();
-  if (leaves) return;
+  if (leaves) return true;
   finish_image(image, out);
   effort.transform_seconds += watch.lap();
+  return true;
 }
 
 void FieldLoader::finish_image(ImageView image, MutableBytes out) {

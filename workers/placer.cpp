@@ -42,13 +42,24 @@ void Placer::open(int worker) {
   workers_[to_size(worker)].fresh = true;
 }
 
-std::size_t Placer::slice_rows(const Work& work) const {
+Task Placer::next_slice(const Work& work) {
+  // A worker may have a slice to finish and another to do before it could turn to anything urgent.
+  const double spare = slack_ / (2 * kDepth);
+  const bool decodes =
+      work.task.cut == Cut::scan && spare > 0 && (decoding_.rows == 0 || spare >= decoding_.each());
+  const Cut cut = decodes ? Cut::decoded : work.task.cut;
+  const Cost& cost = cost_of(cut);
   const std::size_t share = (work.task.rows.size() + workers_.size() - 1) / workers_.size();
-  if (rows_ == 0) return std::min(share, kFirstSliceRows);
-  const double each = std::max(seconds_ / rows_, 1e-9);
-  const double rows =
-      std::clamp(static_cast<double>(share), kShortestSlice / each, kLongestSlice / each);
-  return std::clamp<std::size_t>(static_cast<std::size_t>(rows), 1, kMaxTaskRows);
+  std::size_t rows = std::min(share, kFirstSliceRows);
+  if (cost.rows > 0) {
+    const double longest = decodes ? std::min(spare, kLongestSlice) : kLongestSlice;
+    const double wanted = std::max(static_cast<double>(share), kShortestSlice / cost.each());
+    rows = std::clamp<std::size_t>(
+        static_cast<std::size_t>(std::min(wanted, longest / cost.each())), 1, kMaxTaskRows);
+  }
+  Task slice = slice_of(work.task, work.done, std::min(rows, work.task.rows.size() - work.done));
+  slice.cut = cut;
+  return slice;
 }
 
 std::optional<Placer::Placement> Placer::next() {
@@ -63,9 +74,8 @@ std::optional<Placer::Placement> Placer::next() {
   if (idlest == nullptr || queue_.empty()) return std::nullopt;
 
   Work& first = queue_.front();
-  const std::size_t count = std::min(slice_rows(first), first.task.rows.size() - first.done);
-  Work slice{slice_of(first.task, first.done, count)};
-  first.done += count;
+  Work slice{next_slice(first)};
+  first.done += slice.task.rows.size();
   if (first.done == first.task.rows.size()) queue_.pop_front();
   return give(*idlest, std::move(slice));
 }
@@ -87,8 +97,9 @@ bool Placer::progress(int worker, const SlotSummary& slot) {
   }
   if (work.task.ticket >= first_ticket_ && std::isfinite(slot.effort.busy_seconds())) {
     constexpr double fade = 0.97;
-    seconds_ = (seconds_ * fade) + slot.effort.busy_seconds();
-    rows_ = (rows_ * fade) + static_cast<double>(slot.rows_done - work.done);
+    Cost& cost = cost_of(work.task.cut);
+    cost.seconds = (cost.seconds * fade) + slot.effort.busy_seconds();
+    cost.rows = (cost.rows * fade) + static_cast<double>(slot.rows_done - work.done);
   }
   if (slot.rows_done > 0) self.fresh = false;
   work.done = slot.rows_done;

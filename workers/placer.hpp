@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <deque>
 #include <optional>
@@ -27,6 +28,7 @@ class Placer {
   explicit Placer(int workers) : workers_(to_size(workers)) {}
 
   void add(Task task);
+  void set_slack(double seconds) { slack_ = seconds; }
   void cancel_before(std::uint64_t ticket);
 
   /// A new worker can take tasks.
@@ -58,17 +60,25 @@ class Placer {
     std::optional<Work> retry;
   };
 
-  [[nodiscard]] std::size_t slice_rows(const Work& work) const;
+  /// Of recent rows, with the older ones fading.
+  struct Cost {
+    double seconds = 0;
+    double rows = 0;
+
+    [[nodiscard]] double each() const { return std::max(seconds / rows, 1e-9); }
+  };
+
+  Cost& cost_of(Cut cut) { return cut == Cut::scan ? packing_ : decoding_; }
+  Task next_slice(const Work& work);
   Placement give(Worker& worker, Work work);
 
   std::vector<Worker> workers_;
   std::deque<Work> queue_;
   std::uint64_t first_ticket_ = 0;
   std::uint32_t last_id_ = 0;
-
-  // Of recent rows, with the older ones fading.
-  double seconds_ = 0;
-  double rows_ = 0;
+  double slack_ = 0;
+  Cost decoding_;
+  Cost packing_;
 };
 
 }  // namespace stoker

@@ -1,10 +1,14 @@
 #pragma once
 
+#include <array>
 #include <chrono>
 #include <cstddef>
+#include <cstdint>
 #include <filesystem>
 #include <functional>
 #include <optional>
+#include <span>
+#include <string_view>
 
 #include "stoker/device.hpp"
 #include "stoker/export.hpp"
@@ -29,6 +33,18 @@ struct STOKER_API Shard {
   friend bool operator==(const Shard&, const Shard&) = default;
 };
 
+/// Who decodes the JPEGs that the GPU can. The pixels are the same.
+enum class JpegMode : std::uint8_t {
+  automatic,  ///< Workers, as far as they keep up; the GPU takes the excess.
+  workers,
+  gpu,
+};
+
+inline std::span<const std::string_view> names_of(JpegMode /*tag*/) {
+  static constexpr auto names = std::to_array<std::string_view>({"auto", "workers", "gpu"});
+  return names;
+}
+
 /// How to load. No option but `shard` changes a byte of any batch.
 struct Options {
   /// Worker processes. By default, one for each core that this rank may use, up to 64.
@@ -38,16 +54,21 @@ struct Options {
   Device device{};
   Shard shard{};
 
+  /// On the CPU, workers decode everything.
+  JpegMode jpeg = JpegMode::automatic;
+
   /// Batches loaded ahead of the one in use. The loader has memory for `prefetch + 1` batches,
   /// which is also the most that you can hold at once. By default 4, or more, within 512 MiB,
   /// where batches are too small to keep every worker busy.
   std::optional<int> prefetch{};
 
-  /// Bytes of shared memory for all the workers' rings. By default 16 MiB a worker.
+  /// Bytes of shared memory for all the workers' rings. By default 32 MiB a worker, or 16
+  /// if `device` or `jpeg` rules out decoding on the GPU.
   std::optional<std::size_t> memory{};
 
-  /// The most GPU memory to take, in bytes. By default what the batches need, plus 192 MiB of
-  /// scratch. If their size depends on the data, 1 GiB is set aside for them and the scratch.
+  /// The most GPU memory to take, in bytes. By default what the batches need, plus 512 MiB of
+  /// scratch, or 192 with `JpegMode::workers`. If their size depends on the data, 832 MiB is set
+  /// aside for them.
   std::optional<std::size_t> gpu_memory{};
 
   /// A worker that spends longer than this on one sample is replaced.

@@ -16,7 +16,7 @@ enum class Bottleneck : std::uint8_t {
   unknown,    ///< No batch has been taken.
   storage,    ///< Workers spend most of their time reading.
   decoding,   ///< Workers spend most of their time decoding.
-  gpu,        ///< Workers wait for copies and collation kernels.
+  gpu,        ///< Workers wait for copies and kernels.
   consumer,   ///< The loader waits for your loop, or for its work on the GPU.
   collation,  ///< Workers wait for the loader's thread, which puts batches together.
 };
@@ -44,6 +44,9 @@ struct STOKER_API Stats {
   std::int64_t batches = 0;
   std::int64_t samples = 0;
   std::int64_t bad_samples = 0;
+  std::int64_t images = 0;          ///< Decoded, one for each image field of each sample.
+  std::int64_t gpu_images = 0;      ///< Those that the GPU decoded.
+  std::int64_t doubted_images = 0;  ///< Those that it gave back for a worker to decode.
 
   // The start, in seconds since the loader's constructor was called.
   double device_ready_seconds = 0;  ///< The CUDA context existed; 0 on the CPU.
@@ -67,7 +70,7 @@ struct STOKER_API Stats {
   Transfer transfer = Transfer::host;
   std::int64_t bytes_copied = 0;
   double collate_seconds = 0;      ///< CPU time of the loader's thread.
-  double gpu_seconds = 0;          ///< In collation kernels.
+  double gpu_seconds = 0;          ///< In decoding and collation kernels.
   double stream_wait_seconds = 0;  ///< Waiting for your stream to finish with a batch's memory.
   std::int64_t kernel_launches = 0;
 
@@ -77,6 +80,10 @@ struct STOKER_API Stats {
   std::size_t gpu_bytes = 0;
 
   [[nodiscard]] double samples_per_second() const;
+
+  /// The fraction of the images that the GPU decoded.
+  [[nodiscard]] double gpu_share() const;
+
   [[nodiscard]] Bottleneck bottleneck() const;
 
   /// One sentence that names the bottleneck and what would lift it.

@@ -70,6 +70,28 @@ def test_photos_are_the_same_on_every_device(digests, data, device):
     assert digests(data / "imagenet", "--workers", 3, "--device", device) == expected
 
 
+@pytest.mark.parametrize("folder", ["imagenet", "formats"])
+def test_who_decodes_changes_no_byte(run, pipeline, data, gpu, folder):
+    whole = {"from": "image", "ops": [DECODE, {"op": "center_crop", "size": 600}]}
+    keys = {"batch_size": 32, "on_error": "mask", "max_error_rate": 1}
+    file = pipeline(data / folder, fields={**FIELDS, "whole": whole}, **keys)
+    workers, on_gpu = (
+        run(file, "--digest", "--epochs", 3, "--device", "cuda", "--jpeg", who)
+        for who in ("workers", "gpu")
+    )
+    assert on_gpu.stdout == workers.stdout != ""
+    assert " 0% decoded on the GPU" in workers.stderr
+    assert " 0% decoded on the GPU" not in on_gpu.stderr
+    assert folder != "imagenet" or "100% decoded on the GPU\n" in on_gpu.stderr
+
+
+def test_decoding_on_a_gpu_that_is_not_used_is_only_a_warning(run, mixed):
+    file, expected = mixed
+    done = run(file, "--digest", "--epochs", 2, "--device", "cpu", "--jpeg", "gpu")
+    assert parse_lines(done.stdout) == expected
+    assert "so the workers decode" in done.stderr
+
+
 def test_order_and_draws_are_those_of_earlier_releases(digests, pipeline, folder_of):
     """If this fails, every user's saved run has changed: fix the code, not the numbers."""
     crop = [DECODE, {"op": "random_crop", "size": 20, "padding": 3}]

@@ -1,12 +1,18 @@
-set(sources backend_test.cpp fake_device.cpp)
+stoker_add_part(stoker_test_device SOURCES fake_device.cpp jpeg_fixtures.cpp USES stoker_test_samples)
+# These run kernels on the CPU.
+set_source_files_properties(fake_device.cpp jpeg_fixtures.cpp jpeg_stages_test.cpp
+  PROPERTIES COMPILE_OPTIONS -O1)
+stoker_add_test(jpeg_stages SOURCES jpeg_stages_test.cpp USES stoker_test_device)
+
+set(sources backend_test.cpp jpeg_loader_test.cpp)
 if(NOT STOKER_WITH_CUDA)
-  stoker_add_test(gpu_collate SOURCES ${sources} USES stoker_test_samples)
+  stoker_add_test(gpu_collate SOURCES ${sources} USES stoker_test_device)
   return()
 endif()
 
 stoker_add_test(gpu_collate GPU
   SOURCES ${sources} cuda_test.cpp slow_kernel.cu
-  USES stoker_test_samples CUDA::cudart_static)
+  USES stoker_test_device CUDA::cudart_static)
 # One case measures the free memory of the whole GPU.
 set_tests_properties(gpu_collate_gpu PROPERTIES RUN_SERIAL ON)
 

@@ -1,61 +1,18 @@
 // The GPU back end on the fake device.
 
-#include <deque>
-
-#include "loader/session.hpp"
-#include "tests/gpu_collate/fake_device.hpp"
-#include "tests/loader/samples.hpp"
+#include "tests/gpu_collate/fake_rig.hpp"
 #include "tests/support/catch.hpp"
 
 namespace test {
 namespace {
 
-/// A loader on a fake device, and a user whose kernels read each batch whenever the device likes.
-struct Rig {
-  Rig(const st::Pipeline& pipeline, const st::Options& options, FakeDevice::Settings settings = {})
-      : device(std::make_shared<FakeDevice>(std::move(settings))),
-        stream(device->make_stream()),
-        loader(std::in_place,
-               st::Loader::Session::make(pipeline, options, [this](auto&&...) { return device; })) {
-  }
-
-  void consume(const st::Batch& batch) {
-    Seen& into = seen.emplace_back(Seen{batch.index(), {}});
-    for (const std::string& field : batch.fields())
-      into.tensors.emplace_back(batch[field].size_bytes());
-    for (std::size_t i = 0; i < into.tensors.size(); ++i) {
-      device->read_later(batch[batch.fields()[i]].data(), into.tensors[i], stream.get());
-    }
-  }
-
-  st::Epoch epoch(int number) { return loader.value().epoch(number, stream.get()); }
-
-  /// Ends the loader while the user's kernels may still be queued, and returns what they saw.
-  std::vector<Seen> finish() {
-    loader.reset();
-    device->synchronize(stream.get());
-    return {seen.begin(), seen.end()};
-  }
-
-  std::vector<Seen> run(int epochs) {
-    for (int number = 0; number < epochs; ++number) {
-      for (const st::Batch& batch : epoch(number)) consume(batch);
-    }
-    return finish();
-  }
-
-  std::shared_ptr<FakeDevice> device;
-  FakeDevice::Owned<CUstream_st> stream;
-  std::deque<Seen> seen;
-  std::optional<st::Loader> loader;
-};
-
 TEST_CASE("the GPU back end gives the CPU's bytes, from pinned rings and through staging") {
   const Samples samples(7);
   const bool pins = GENERATE(true, false);
+  const auto jpeg = GENERATE(st::JpegMode::workers, st::JpegMode::gpu);
   for (const auto& [name, pipeline] : every_path(samples)) {
     INFO(name);
-    Rig rig(pipeline, {.workers = 2, .memory = 2 << 20}, {.pins = pins});
+    FakeRig rig(pipeline, {.workers = 2, .jpeg = jpeg, .memory = 2 << 20}, {.pins = pins});
     CHECK(rig.loader->stats().transfer == (pins ? st::Transfer::pinned : st::Transfer::staged));
     CHECK(load(*rig.loader, 0, 1, rig.stream.get()) == load_on_cpu(pipeline));
     rig.finish();
@@ -68,20 +25,24 @@ TEST_CASE("every event wait is needed, and together they are enough") {
   // This rank's last batch of each epoch is one padding row, which no sub-batch writes.
   const Samples samples(13);
   const st::Pipeline pipeline = samples.recipe(8).batch(2);
-  const st::Options options{.workers = 1, .shard = {1, 2}, .prefetch = 2, .memory = 1 << 20};
+  const st::Options options{.workers = 1,
+                            .shard = {1, 2},
+                            .jpeg = GENERATE(st::JpegMode::workers, st::JpegMode::gpu),
+                            .prefetch = 2,
+                            .memory = 1 << 20};
   constexpr int epochs = 12;
   constexpr unsigned seeds = 12;
   const std::vector<Seen> expected = load_on_cpu(pipeline, epochs, options.shard);
 
   std::set<std::string> sites;
   const auto is_right = [&](unsigned seed, const std::string& disabled) {
-    Rig rig(pipeline, options, {.seed = seed, .disabled = disabled});
+    FakeRig rig(pipeline, options, {.seed = seed, .disabled = disabled});
     const bool same = rig.run(epochs) == expected;
     if (disabled.empty()) sites.merge(rig.device->sites());
     return same && rig.device->faults() == 0;
   };
   for (unsigned seed = 0; seed < seeds; ++seed) REQUIRE(is_right(seed, ""));
-  CHECK(sites.size() == 6);
+  CHECK(sites.size() == (options.jpeg == st::JpegMode::gpu ? 7 : 6));
   for (const std::string& site : sites) {
     INFO("without the wait at " << site);
     unsigned seed = 0;
@@ -93,7 +54,9 @@ TEST_CASE("every event wait is needed, and together they are enough") {
 TEST_CASE("the caller does not wait for its own stream, and no batch is overwritten under it") {
   const Samples samples(12);
   const st::Pipeline pipeline = samples.recipe().batch(2);
-  Rig rig(pipeline, {.workers = 1, .prefetch = 3});
+  FakeRig rig(
+      pipeline,
+      {.workers = 1, .jpeg = GENERATE(st::JpegMode::workers, st::JpegMode::gpu), .prefetch = 3});
   rig.device->pause(rig.stream.get(), true);
   for (const st::Batch& batch : rig.epoch(0)) {
     rig.consume(batch);
@@ -106,7 +69,7 @@ TEST_CASE("leaving epochs early leaves nothing behind in the scratch pool") {
   const Samples samples(30);
   const st::Pipeline pipeline = samples.recipe(8).batch(10);
   const std::vector<Seen> calm = load_on_cpu(pipeline, 20);
-  Rig rig(pipeline, {.workers = 3}, {.seed = GENERATE(1U, 2U, 3U)});
+  FakeRig rig(pipeline, {.workers = 3}, {.seed = GENERATE(1U, 2U, 3U)});
   std::vector<Seen> expected;
   for (int number = 0; number < 20; ++number) {
     rig.consume(*rig.epoch(number).begin());
@@ -120,7 +83,7 @@ TEST_CASE("a batch larger than the scratch pool goes through it in parts, with n
   const Samples samples(40, 500, /*same_size=*/true);
   const st::Pipeline pipeline =
       samples.source().field("image", st::DecodeImage{}, st::Resize{{20, 20}}).batch(40);
-  Rig rig(pipeline, {.workers = 2, .prefetch = 1, .memory = 8 << 20, .gpu_memory = 44 << 20});
+  FakeRig rig(pipeline, {.workers = 2, .prefetch = 1, .memory = 8 << 20, .gpu_memory = 44 << 20});
   const int allocations = rig.device->allocations();
   for (const st::Batch& batch : rig.epoch(0)) rig.consume(batch);
   CHECK(rig.loader->stats().kernel_launches > 2);
@@ -132,9 +95,9 @@ TEST_CASE("a batch larger than the scratch pool goes through it in parts, with n
 TEST_CASE("a batch that cannot fit names the option") {
   const Samples samples(2);
   const st::Options tight{.workers = 1, .memory = 1 << 20, .gpu_memory = 48 << 20};
-  CHECK_THAT(message_of<st::PipelineError>([&] { Rig(samples.recipe(224).batch(256), tight); }),
+  CHECK_THAT(message_of<st::PipelineError>([&] { FakeRig(samples.recipe(224).batch(256), tight); }),
              ContainsSubstring("gpu_memory: 48.0 MiB cannot hold 5 batches of 73.5 MiB"));
-  Rig rig(samples.source().field("image", st::DecodeImage{}, st::Resize{1500}), tight);
+  FakeRig rig(samples.source().field("image", st::DecodeImage{}, st::Resize{1500}), tight);
   CHECK_THAT(message_of<st::SampleError>([&] { rig.run(1); }),
              ContainsSubstring("1000.jpg") && ContainsSubstring("gpu_memory"));
 }
@@ -142,7 +105,7 @@ TEST_CASE("a batch that cannot fit names the option") {
 TEST_CASE("a stream is not touched while it is captured, and its batches come back afterwards") {
   const Samples samples(8);
   const st::Pipeline pipeline = samples.recipe();
-  Rig rig(pipeline, {.workers = 1, .prefetch = 1});
+  FakeRig rig(pipeline, {.workers = 1, .prefetch = 1});
   for (const st::Batch& batch : rig.epoch(0)) {
     rig.device->capture(rig.stream.get(), false);
     rig.consume(batch);

@@ -43,11 +43,13 @@ TEST_CASE("the kernels give the CPU's bytes on every path", "[gpu]") {
   STOKER_REQUIRE_GPU();
   const Samples samples(7);
   const bool pins = GENERATE(true, false);
+  const auto jpeg = GENERATE(st::JpegMode::workers, st::JpegMode::gpu);
   ::setenv("STOKER_PIN_RINGS", pins ? "1" : "0", 1);
   for (const auto& [name, pipeline] : every_path(samples)) {
     INFO(name);
-    st::Loader loader(pipeline,
-                      {.workers = 2, .device = "cuda", .memory = 2 << 20, .gpu_memory = 64 << 20});
+    st::Loader loader(
+        pipeline,
+        {.workers = 2, .device = "cuda", .jpeg = jpeg, .memory = 2 << 20, .gpu_memory = 64 << 20});
     CHECK(loader.stats().transfer == (pins ? st::Transfer::pinned : st::Transfer::staged));
     CHECK(load(loader, 0, 2) == load_on_cpu(pipeline, 2));
   }
@@ -64,7 +66,10 @@ TEST_CASE("no batch is overwritten while a slow kernel still reads it", "[gpu]")
   const auto own = make_stream();
   cudaStream_t stream = GENERATE(true, false) ? own.get() : nullptr;
 
-  st::Loader loader(pipeline, {.workers = 2, .device = "cuda", .prefetch = 2});
+  st::Loader loader(pipeline, {.workers = 2,
+                               .device = "cuda",
+                               .jpeg = GENERATE(st::JpegMode::workers, st::JpegMode::gpu),
+                               .prefetch = 2});
   std::byte* to = copies.get();
   bool ran_ahead = false;
   for (const st::Batch& batch : loader.epoch(0, stream)) {

@@ -6,6 +6,7 @@
 #include <stdexcept>
 
 #include "ops/geometry.hpp"
+#include "tests/gpu_collate/host_team.hpp"
 
 namespace test {
 namespace {
@@ -136,6 +137,30 @@ void FakeDevice::read_later(const void* from, std::vector<std::byte>& to, Stream
 void FakeDevice::launch(const gpu::Work& work, Stream stream) {
   const Lock lock(mutex_);
   enqueue(stream, {nullptr, [this, work] { std::visit([this](auto& kind) { run(kind); }, work); }});
+}
+
+void FakeDevice::run(const gpu::ScanWork& work) {
+  const std::span items(work.items, static_cast<std::size_t>(work.count));
+  for (const gpu::jpeg::Item& item : items) {
+    // The pixels are the last of an item's arrays.
+    const std::size_t packed =
+        stoker::packed_scan_bytes(item.frame.scan_bytes, item.frame.stretches);
+    if (!accessible(item.doubted, 4) || !accessible(item.tables, packed - sizeof item.frame) ||
+        !accessible(item.codes,
+                    static_cast<std::size_t>(item.pixels.data + item.pixels.bytes() -
+                                             reinterpret_cast<std::uint8_t*>(item.codes)))) {
+      return;
+    }
+  }
+  gpu::jpeg::for_each_stage([&]<class Stage>(Stage /*stage*/, int number) {
+    const int* end = work.ends + (number * work.count);
+    int teams = 0;
+    for (const gpu::jpeg::Item& item : items) {
+      if (*end++ != (teams += Stage::count(item))) ++faults_;
+      run_teams<Stage>(item, Stage::count(item));
+    }
+    if (teams != work.teams[number]) ++faults_;
+  });
 }
 
 void FakeDevice::run(const gpu::ImageWork& work) {

@@ -83,6 +83,7 @@ class FakeDevice final : public stoker::gpu::Device {
   static bool step(Queue& queue);
   void run_until(const std::function<bool()>& reached);
   bool accessible(const void* at, std::size_t bytes);
+  void run(const stoker::gpu::ScanWork& work);
   void run(const stoker::gpu::ImageWork& work);
   void run(const stoker::gpu::CopyWork& work);
   void run(const stoker::gpu::FillWork& work);

@@ -1,0 +1,132 @@
+#pragma once
+
+// Reading Huffman codes. Any bytes make tables that are safe to read with: a symbol takes from 1 to
+// 31 bits, and moves on by at least one coefficient.
+
+#include "core/jpeg_scan.hpp"
+#include "gpu_collate/jpeg/team.hpp"
+
+namespace stoker::gpu::jpeg {
+
+STOKER_HOST_DEVICE inline std::uint32_t from_big_endian(std::uint32_t word) {
+#ifdef __CUDA_ARCH__
+  return __byte_perm(word, 0, 0x0123);
+#else
+  return __builtin_bswap32(word);
+#endif
+}
+
+/// The 32 bits that begin `bit % 32` bits into `high`.
+STOKER_HOST_DEVICE inline std::uint32_t bits_at(std::uint32_t high, std::uint32_t low,
+                                                std::uint32_t bit) {
+#ifdef __CUDA_ARCH__
+  return __funnelshift_l(low, high, bit);
+#else
+  return static_cast<std::uint32_t>((std::uint64_t{high} << 32U | low) << (bit % 32) >> 32U);
+#endif
+}
+
+/// A code's length and its symbol. The length is 0 for no code.
+struct Code {
+  std::uint16_t packed;
+
+  STOKER_HOST_DEVICE static Code of(std::uint32_t length, std::uint32_t symbol) {
+    return {static_cast<std::uint16_t>(length << 8U | symbol)};
+  }
+  [[nodiscard]] STOKER_HOST_DEVICE bool exists() const { return packed != 0; }
+  [[nodiscard]] STOKER_HOST_DEVICE std::uint32_t length() const { return packed >> 8U; }
+  [[nodiscard]] STOKER_HOST_DEVICE std::uint32_t zeros() const { return packed >> 4U & 15U; }
+
+  /// The bits of the value that follows the code.
+  [[nodiscard]] STOKER_HOST_DEVICE std::uint32_t size() const { return packed & 15U; }
+
+  /// Of an AC code.
+  [[nodiscard]] STOKER_HOST_DEVICE bool ends_block() const { return size() == 0 && zeros() != 15; }
+
+  /// The value in `bits`, which begin with this code.
+  [[nodiscard]] STOKER_HOST_DEVICE int value(std::uint32_t bits) const {
+    const std::uint32_t rest = bits << length();
+    const auto magnitude = static_cast<int>(bits_at(0, rest, size()));
+    return static_cast<int>(rest) < 0 ? magnitude : magnitude + 1 - (1 << size());
+  }
+};
+
+/// Finds any code, slowly.
+struct alignas(16) CodeBook {
+  std::uint32_t limit[16];   ///< The first 16 bits that begin no code of 1, 2, ... bits or fewer.
+  std::uint32_t offset[16];  ///< From a code of that length to the place of its symbol.
+  std::uint8_t symbols[256];
+
+  STOKER_HOST_DEVICE void set_lengths(const HuffmanTable& table) {
+    std::uint32_t code = 0;
+    std::uint32_t count = 0;
+    for (std::uint32_t i = 0; i < 16; ++i, code *= 2) {
+      offset[i] = count - code;
+      code += table.counts[i];
+      count += table.counts[i];
+      limit[i] = code << (15 - i);
+    }
+  }
+
+  /// The code that `bits` begin with.
+  [[nodiscard]] STOKER_HOST_DEVICE Code find(std::uint32_t bits) const {
+    const std::uint32_t head = bits >> 16U;
+    if (head >= limit[15]) return {0};
+    std::uint32_t i = 0;
+    STOKER_UNROLL
+    for (std::uint32_t step = 8; step > 0; step /= 2) i += head >= limit[i + step - 1] ? step : 0;
+    return Code::of(i + 1, symbols[(offset[i] + (head >> (15 - i))) % 256]);
+  }
+};
+
+// A look-up table has an entry for each value of the next 10 bits. Long codes all begin with ones,
+// so after five ones it has an entry for each value of the next 14, and one load finds nearly all.
+constexpr std::uint32_t kCoarseBits = 10;
+constexpr std::uint32_t kFineBits = 14;
+constexpr std::uint32_t kCoarseEntries = 31U << (kCoarseBits - 5);
+constexpr std::uint32_t kFineSkipped = 31U << (kFineBits - 5);
+constexpr std::uint32_t kEntries = kCoarseEntries + (1U << kFineBits) - kFineSkipped;
+
+STOKER_HOST_DEVICE inline int entry_of(std::uint32_t bits) {
+  return greater(static_cast<int>(bits >> (32 - kCoarseBits)),
+                 static_cast<int>((bits >> (32 - kFineBits)) + kCoarseEntries - kFineSkipped));
+}
+
+/// For reading values.
+struct alignas(16) CodeTable {
+  Code entries[kEntries];
+  CodeBook book;
+
+  [[nodiscard]] STOKER_HOST_DEVICE Code find(std::uint32_t bits) const {
+    const Code code = entries[entry_of(bits)];
+    return code.exists() ? code : book.find(bits);
+  }
+};
+
+// A step passes over symbols without reading their values. It is the bits that they take, plus
+// kCoefficient for each coefficient that they cover, plus kEndOfBlock if the last is that code.
+constexpr std::uint32_t kCoefficient = 1U << 16U;
+constexpr std::uint32_t kEndOfBlock = 128 * kCoefficient;
+constexpr std::uint32_t kStepMask = 0x00ff00ff;
+
+STOKER_HOST_DEVICE inline std::uint32_t step_of(Code code, bool is_dc) {
+  const std::uint32_t bits = code.length() + code.size();
+  if (is_dc) return bits + kCoefficient;
+  return bits + (code.ends_block() ? kEndOfBlock : (code.zeros() + 1) * kCoefficient);
+}
+
+/// For finding where blocks begin. Tables are numbered 2 * (is chroma) + (is AC).
+struct alignas(16) StepTables {
+  /// The step over all the symbols whose codes the entry's bits hold; and 8 bits higher, the step
+  /// over the first alone. 0 if they hold none.
+  std::uint32_t entries[4 * kEntries];
+  CodeBook books[4];
+};
+
+/// All that is made of one image's Huffman tables.
+struct Codes {
+  StepTables steps;
+  CodeTable values[4];
+};
+
+}  // namespace stoker::gpu::jpeg

@@ -1,0 +1,116 @@
+#pragma once
+
+// One image as the stages of the JPEG decoder see it. In order, they are
+//
+//   MakeCodes    look-up tables from its Huffman tables
+//   Synchronise  where in a block each stretch of the scan begins
+//   Mend         the same, where a group of stretches began on a wrong guess
+//   Locate       where each block begins; and the proof that the two before were right
+//   SumDc        each block's DC value, from the first of its tile
+//   CarryDc      the DC values at which each tile begins
+//   Transform    the samples of the blocks that the window needs
+//   Colour       the window's pixels
+//
+// The host has checked the frame, and sized all the memory by it. Whatever else comes from the
+// worker is not trusted: it can make a wrong picture, but no access outside that memory.
+
+#include "gpu_collate/jpeg/huffman.hpp"
+
+namespace stoker::gpu::jpeg {
+
+/// Where a decoder is as it enters a stretch.
+struct State {
+  std::uint8_t bit;          ///< Past the stretch's first, since a symbol may reach into it.
+  std::uint8_t coefficient;  ///< In its block.
+  std::uint16_t block;       ///< In its MCU, or 0 if all blocks have the same tables.
+
+  STOKER_HOST_DEVICE bool operator==(const State& other) const {
+    return bit == other.bit && coefficient == other.coefficient && block == other.block;
+  }
+};
+
+/// Of some stretches: the intervals that begin, and the blocks that end since the last of those.
+struct Tally {
+  std::uint32_t intervals;
+  std::uint32_t blocks;
+
+  STOKER_HOST_DEVICE Tally operator+(const Tally& later) const {
+    return {intervals + later.intervals, later.blocks + (later.intervals == 0 ? blocks : 0)};
+  }
+};
+
+struct alignas(16) Stretch {
+  State start;
+  std::uint32_t blocks;  ///< That end in it.
+  Tally before;          ///< In its group.
+};
+
+struct Group {
+  Tally tally;
+  State end;  ///< As Synchronise left it.
+};
+
+struct alignas(8) Block {
+  std::uint32_t bit;  ///< Of its DC code; after SumDc, of its first AC code.
+  std::uint32_t dc;   ///< The 32 bits there; after SumDc, the sum of its tile's differences so far.
+};
+
+/// Of some MCUs: each component's DC differences since the last restart. As in libjpeg, only the
+/// low 16 bits count.
+struct alignas(16) DcSums {
+  std::uint32_t sums[3];
+  std::uint32_t restarts;
+
+  STOKER_HOST_DEVICE DcSums operator+(const DcSums& later) const {
+    if (later.restarts != 0) return later;
+    return {{sums[0] + later.sums[0], sums[1] + later.sums[1], sums[2] + later.sums[2]}, restarts};
+  }
+};
+
+/// Some blocks of one component, as rows of samples.
+struct Plane {
+  std::uint8_t* samples = nullptr;
+  Rect blocks;
+
+  [[nodiscard]] STOKER_HOST_DEVICE int count() const { return blocks.x.size() * blocks.y.size(); }
+
+  /// The sample at (x, y) of the whole component.
+  [[nodiscard]] STOKER_HOST_DEVICE std::uint8_t* at(int x, int y) const {
+    const std::ptrdiff_t row = y - (8 * blocks.y.begin);
+    return samples + (row * 8 * blocks.x.size()) + (x - (8 * blocks.x.begin));
+  }
+};
+
+/// All pointers but the last are to device memory.
+struct Item {
+  JpegFrame frame;
+  int mcus_across = 0;
+  int mcus = 0;  ///< To the end of the last row that the window needs.
+  int luma_blocks = 0;
+  int mcu_blocks = 0;
+  int interval_mcus = 0;  ///< At most `mcus`.
+
+  const JpegTables* tables = nullptr;
+  const std::uint32_t* scan = nullptr;
+  const std::uint32_t* offsets = nullptr;  ///< Of the stretches.
+
+  Codes* codes = nullptr;
+  Stretch* stretches = nullptr;
+  Group* groups = nullptr;
+  Block* blocks = nullptr;
+  DcSums* tiles = nullptr;
+  Plane planes[3];
+
+  /// The window, widened to multiples of kPixelsTogether across.
+  ImageView pixels;
+
+  /// Set by any stage that finds something wrong. A worker must then decode the image.
+  std::uint32_t* doubted = nullptr;
+
+  /// In pinned host memory. The last stage copies `doubted` here.
+  std::uint32_t* verdict = nullptr;
+};
+
+constexpr int kPixelsTogether = 8;
+
+}  // namespace stoker::gpu::jpeg

@@ -1,0 +1,90 @@
+// Runs each stage of the JPEG decoder as one kernel, with a thread block for a team.
+
+#include <cub/block/block_scan.cuh>
+
+#include "gpu_collate/jpeg/stages.hpp"
+#include "gpu_collate/kernels.hpp"
+
+namespace stoker::gpu {
+namespace {
+
+struct Add {
+  template <class T>
+  __device__ T operator()(const T& earlier, const T& later) const {
+    return earlier + later;
+  }
+};
+
+template <int Threads>
+struct BlockTeam {
+  template <class T>
+  struct Own {
+    T value;
+    __device__ T& operator[](int /*thread*/) { return value; }
+  };
+
+  template <class Work>
+  __device__ void each(const Work& work) {
+    work(static_cast<int>(threadIdx.x));
+    __syncthreads();
+  }
+
+  template <class T>
+  __device__ T scan(Own<T>& own) {
+    using Scan = cub::BlockScan<T, Threads, cub::BLOCK_SCAN_WARP_SCANS>;
+    __shared__ typename Scan::TempStorage storage;
+    T all;
+    Scan(storage).ExclusiveScan(own.value, own.value, T{}, Add{}, all);
+    return all;
+  }
+
+  __device__ static int claim(int& counter) { return atomicAdd(&counter, 1); }
+  __device__ bool any(const std::uint32_t* flag) { return __syncthreads_or(*flag != 0) != 0; }
+};
+
+/// `ends[i]` is the number of teams that work on the items up to and including i.
+template <class Stage>
+__global__ void __launch_bounds__(Stage::kThreads)
+    run_stage(const jpeg::Item* __restrict__ items, const int* __restrict__ ends, int count) {
+  extern __shared__ uint4 shared[];
+  __shared__ jpeg::Item item;
+  const int team_number = blockIdx.x;
+  int number = 0;
+  for (int first = 0; first == number && first < count; first += Stage::kThreads) {
+    const int at = first + threadIdx.x;
+    number += __syncthreads_count(at < count && ends[at] <= team_number);
+  }
+  const int part = team_number - (number == 0 ? 0 : ends[number - 1]);
+
+  BlockTeam<Stage::kThreads> team;
+  team.each([&](int thread) { jpeg::copy_together<Stage::kThreads>(thread, item, items[number]); });
+  Stage::run(team, *reinterpret_cast<typename Stage::Shared*>(shared), item, part);
+}
+
+}  // namespace
+
+cudaError_t launch(const ScanWork& work, cudaStream_t stream) {
+  jpeg::for_each_stage([&](auto stage, int number) {
+    using Stage = decltype(stage);
+    if (work.teams[number] == 0) return;
+    run_stage<Stage>
+        <<<work.teams[number], Stage::kThreads, sizeof(typename Stage::Shared), stream>>>(
+            work.items, work.ends + number * work.count, work.count);
+  });
+  return cudaGetLastError();
+}
+
+cudaError_t load_jpeg_kernels() {
+  cudaError_t status = cudaSuccess;
+  jpeg::for_each_stage([&](auto stage, int /*number*/) {
+    using Stage = decltype(stage);
+    cudaFuncAttributes attributes;
+    if (status == cudaSuccess) status = cudaFuncGetAttributes(&attributes, run_stage<Stage>);
+    if (status != cudaSuccess) return;
+    status = cudaFuncSetAttribute(run_stage<Stage>, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                                  sizeof(typename Stage::Shared));
+  });
+  return status;
+}
+
+}  // namespace stoker::gpu

@@ -1,0 +1,65 @@
+#pragma once
+
+#include "gpu_collate/jpeg/walk.hpp"
+
+namespace stoker::gpu::jpeg {
+
+/// A thread walks one stretch a last time, and notes where each of its blocks begins. It writes
+/// only blocks before `item.mcus`.
+///
+/// An interval's first stretch starts rightly by definition, and each thread checks that its
+/// stretch ends as the next one starts. So unless the image is doubted, every block has been noted
+/// where a sequential decoder would find it, however the starts were guessed.
+struct Locate {
+  static constexpr int kThreads = kHeldStretches;
+  using Shared = HeldScan;
+
+  static int count(const Item& item) { return count_groups(item); }
+
+  template <class Team>
+  STOKER_HOST_DEVICE static void run(Team& team, Shared& held, const Item& item, int group) {
+    const auto needed = static_cast<std::uint64_t>(item.mcus * item.mcu_blocks);
+    const auto interval_blocks = static_cast<std::uint64_t>(item.interval_mcus * item.mcu_blocks);
+    Tally earlier{};
+    for (int other = 0; other < group; ++other) earlier = earlier + item.groups[other].tally;
+    const auto interval_end = [&](Tally tally) {
+      return lesser(needed, tally.intervals * interval_blocks);
+    };
+    const auto block_at = [&](Tally tally) {
+      return ((tally.intervals - 1) * interval_blocks) + tally.blocks;
+    };
+    if (group > 0 && interval_end(earlier) == needed && block_at(earlier) >= needed) return;
+
+    const int first = (group * kGroupStretches) - kRunUp;
+    const auto stretches = static_cast<int>(item.frame.stretches);
+    typename Team::template Own<std::uint32_t> first_bit;
+    team.each([&](int thread) { first_bit[thread] = held.load(thread, item, first); });
+    team.each([&](int thread) {
+      const int number = first + thread;
+      if (thread < kRunUp || number >= stretches) return;
+      const Stretch stretch = item.stretches[number];
+      const Tally before =
+          earlier + stretch.before + Tally{held.begins_interval[thread] ? 1U : 0U, 0};
+      if (number + 1 == stretches && interval_end(before) < needed) *item.doubted = 1;
+      if (block_at(before) >= interval_end(before)) return;
+
+      const auto left = static_cast<std::uint32_t>(interval_end(before) - block_at(before));
+      Block* const blocks = item.blocks + block_at(before);
+      const Walked walked = walk(held, item, thread, stretch.start, left,
+                                 [&](std::uint32_t block, std::uint32_t bit, std::uint32_t bits) {
+                                   blocks[block] = {first_bit[thread] + bit, bits};
+                                 });
+      bool right = false;
+      if (held.begins_interval[thread + 1]) {
+        right = walked.blocks == left && !walked.overran;
+      } else if (walked.blocks == left) {
+        right = stretch.blocks >= left;  // Then no later stretch of the interval notes a block.
+      } else {
+        right = stretch.blocks == walked.blocks && item.stretches[number + 1].start == walked.end;
+      }
+      if (!right || walked.damaged) *item.doubted = 1;
+    });
+  }
+};
+
+}  // namespace stoker::gpu::jpeg

@@ -1,0 +1,72 @@
+#pragma once
+
+// Each stage of the JPEG decoder is written once, for a team of threads: a thread block on the GPU,
+// and a loop in the tests. A stage has
+//
+//   kThreads                the size of its teams
+//   Shared                  their shared memory, which starts out as garbage
+//   run(team, shared, item, part)    the work of one team, on one part of one image
+//
+// and a team has
+//
+//   team.each(work)         every thread calls work(thread), and then they wait for each other
+//   Team::Own<T> value      one T for each thread: value[thread]
+//   team.scan(value)        gives each thread the sum of the values before its own; returns all's
+//   Team::claim(counter)    returns counter++, atomically
+//   team.any(flag)          whether a flag in global memory is set; all threads get one answer
+//
+// Code outside `each` is run by every thread alike.
+
+#include <cstdint>
+
+#include "core/host_device.hpp"
+
+#ifdef __CUDA_ARCH__
+#define STOKER_UNROLL _Pragma("unroll")
+#else
+#define STOKER_UNROLL
+#endif
+
+namespace stoker::gpu::jpeg {
+
+template <class T>
+STOKER_HOST_DEVICE inline T lesser(T one, T other) {
+  return other < one ? other : one;
+}
+
+template <class T>
+STOKER_HOST_DEVICE inline T greater(T one, T other) {
+  return one < other ? other : one;
+}
+
+template <class T>
+STOKER_HOST_DEVICE inline T clamped(T value, T least, T most) {
+  return lesser(greater(value, least), most);
+}
+
+/// How many parts of `each` cover `total`.
+template <class T>
+STOKER_HOST_DEVICE inline T parts(T total, T each) {
+  return (total + each - 1) / each;
+}
+
+/// Bytes that are loaded and stored at once, whatever type they have.
+template <int Words>
+struct __attribute__((aligned(4 * Words), may_alias)) Vector {
+  std::uint32_t words[Words];
+};
+
+/// One thread's share of copying an object.
+template <int Threads, class T>
+STOKER_HOST_DEVICE inline void copy_together(int thread, T& to, const T& from) {
+  static_assert(alignof(T) >= sizeof(Vector<4>));
+  constexpr int count = sizeof(T) / sizeof(Vector<4>);
+  STOKER_UNROLL
+  for (int first = 0; first < count; first += Threads) {
+    if (const int at = first + thread; at < count) {
+      reinterpret_cast<Vector<4>*>(&to)[at] = reinterpret_cast<const Vector<4>*>(&from)[at];
+    }
+  }
+}
+
+}  // namespace stoker::gpu::jpeg

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstddef>
+
+#include "gpu_collate/gpu_backend.hpp"
+
+namespace stoker::gpu {
+
+/// One sub-batch fills while the other is collated.
+constexpr std::size_t kSubBatches = 2;
+
+/// How the back end divides its GPU memory, in bytes.
+struct MemoryPlan {
+  std::size_t buffer = 0;
+  std::size_t sub_batch = 0;
+  std::size_t workspace = 0;  ///< For decoding JPEGs; 0 if they are left to the workers.
+};
+
+/// Throws PipelineError if the budget is too small.
+MemoryPlan plan_memory(const BackendSettings& settings);
+
+}  // namespace stoker::gpu

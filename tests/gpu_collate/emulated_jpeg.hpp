@@ -1,0 +1,60 @@
+#pragma once
+
+// A JPEG's way from the worker through the GPU's stages, all on the CPU.
+
+#include <optional>
+#include <vector>
+
+#include "codecs/image_decoder.hpp"
+#include "codecs/jpeg_packer.hpp"
+#include "gpu_collate/jpeg/layout.hpp"
+#include "tests/gpu_collate/host_team.hpp"
+
+namespace test {
+
+using Packed = std::vector<std::uint8_t>;
+
+/// Of a file that the JPEG codec has opened. Nothing if it is not for the GPU.
+inline std::optional<Packed> pack_scan(stoker::Bytes file, stoker::Rect window) {
+  stoker::JpegPacker packer;
+  const auto bytes = packer.open(file);
+  Packed packed(bytes.value_or(0));
+  if (!bytes || !packer.pack(window, packed)) return std::nullopt;
+  return packed;
+}
+
+inline stoker::JpegFrame frame_of(const Packed& packed) {
+  stoker::JpegFrame frame;
+  std::memcpy(&frame, packed.data(), sizeof frame);
+  return frame;
+}
+
+/// The pixels of the frame's window, row by row; nothing if the stages doubt the scan. Each array
+/// of the workspace is a heap block of its own, so that a sanitizer sees any access past one.
+inline std::optional<std::vector<std::uint8_t>> decode_like_gpu(const Packed& packed,
+                                                                int channels) {
+  const stoker::JpegFrame frame = frame_of(packed);
+  std::vector<std::unique_ptr<std::uint8_t[]>> arrays;
+  auto item = stoker::gpu::jpeg::lay_out(frame, channels, packed.data(), [&](std::size_t bytes) {
+    std::uint8_t* const array = arrays.emplace_back(new std::uint8_t[bytes]).get();
+    std::fill_n(array, bytes, 0xa5);
+    return array;
+  });
+  std::uint32_t doubted = 0;
+  std::uint32_t verdict = 1;
+  item.doubted = &doubted;
+  item.verdict = &verdict;
+  stoker::gpu::jpeg::for_each_stage([&]<class Stage>(Stage /*stage*/, int /*number*/) {
+    run_teams<Stage>(item, Stage::count(item));
+  });
+  if (verdict != 0) return std::nullopt;
+
+  std::vector<std::uint8_t> pixels;
+  const stoker::Rect window = frame.window;
+  for (int y = window.y.begin; y < window.y.end; ++y) {
+    pixels.insert(pixels.end(), item.pixels.at(window.x.begin, y), item.pixels.at(window.x.end, y));
+  }
+  return pixels;
+}
+
+}  // namespace test

@@ -1,0 +1,59 @@
+#pragma once
+
+// The JPEG decoder's stages on the CPU, with a loop for a team of threads.
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <memory>
+#include <utility>
+
+#include "gpu_collate/jpeg/stages.hpp"
+
+namespace test {
+
+/// Its threads run first to last and last to first by turns, so that one that depends on another
+/// without a barrier goes wrong.
+template <int Threads>
+class HostTeam {
+ public:
+  template <class T>
+  struct Own {
+    std::array<T, Threads> values;
+    T& operator[](int thread) { return values[static_cast<std::size_t>(thread)]; }
+  };
+
+  explicit HostTeam(bool backwards) : backwards_(backwards) {}
+
+  template <class Work>
+  void each(const Work& work) {
+    backwards_ = !backwards_;
+    for (int i = 0; i < Threads; ++i) work(backwards_ ? Threads - 1 - i : i);
+  }
+
+  template <class T>
+  T scan(Own<T>& own) {
+    T sum{};
+    for (T& value : own.values) sum = sum + std::exchange(value, sum);
+    return sum;
+  }
+
+  static int claim(int& counter) { return counter++; }
+  bool any(const std::uint32_t* flag) { return *flag != 0; }
+
+ private:
+  bool backwards_;
+};
+
+/// Runs the teams that one stage has for one image, each with garbage in its shared memory.
+template <class Stage>
+void run_teams(const stoker::gpu::jpeg::Item& item, int teams) {
+  const auto shared = std::make_unique_for_overwrite<typename Stage::Shared>();
+  for (int part = teams; part-- > 0;) {
+    std::fill_n(reinterpret_cast<std::uint8_t*>(shared.get()), sizeof *shared, 0xa5);
+    HostTeam<Stage::kThreads> team((part + item.mcus) % 2 == 0);
+    Stage::run(team, *shared, item, part);
+  }
+}
+
+}  // namespace test

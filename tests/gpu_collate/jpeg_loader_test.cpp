@@ -1,0 +1,199 @@
+// Loaders that decode JPEGs on the GPU, against loaders whose workers do. Each case runs on the
+// fake device, and again, larger, on a real one.
+
+#include <thread>
+
+#include "core/text.hpp"
+#include "tests/gpu_collate/fake_rig.hpp"
+#include "tests/gpu_collate/jpeg_fixtures.hpp"
+#include "tests/support/gpu.hpp"
+
+namespace test {
+namespace {
+
+enum class On : std::uint8_t { fake, cuda };
+
+struct Loaded {
+  std::vector<Seen> batches;
+  st::Stats stats;
+};
+
+Loaded load_on(On device, const st::Pipeline& pipeline, st::Options options) {
+  if (device == On::cuda) {
+    options.device = "cuda";
+    st::Loader loader(pipeline, options);
+    return {load(loader), loader.stats()};
+  }
+  FakeRig rig(pipeline, options, {.seed = 1});
+  Loaded loaded{load(*rig.loader, 0, 1, rig.stream.get()), rig.loader->stats()};
+  rig.finish();
+  CHECK(rig.device->faults() == 0);
+  return loaded;
+}
+
+/// Requires the same batches with either decoder, and returns the statistics of the GPU's run.
+st::Stats compare(On device, const st::Pipeline& pipeline, st::Options options = {.workers = 4}) {
+  options.jpeg = st::JpegMode::workers;
+  const Loaded expected = load_on(device, pipeline, options);
+  options.jpeg = st::JpegMode::gpu;
+  const Loaded found = load_on(device, pipeline, options);
+  REQUIRE(found.batches.size() == expected.batches.size());
+  for (std::size_t step = 0; step < found.batches.size(); ++step) {
+    INFO("step " << step);
+    REQUIRE(found.batches[step] == expected.batches[step]);
+  }
+  CHECK(expected.stats.gpu_images == 0);
+  CHECK(found.stats.bad_samples == expected.stats.bad_samples);
+  return found.stats;
+}
+
+class Folder : public ScratchFolder {
+ public:
+  void add(const std::vector<std::uint8_t>& file) {
+    write(fmt::format("a/{:06}.jpg", count_++), file);
+  }
+  [[nodiscard]] int count() const { return count_; }
+
+  /// Every pixel of images up to that size, and a window of each in gray.
+  [[nodiscard]] st::Pipeline pipeline(int side, int batch) const {
+    return st::Pipeline(st::ImageFolder{.path = path()})
+        .field("image", st::DecodeImage{}, st::CenterCrop{side})
+        .field({"window",
+                "image",
+                {st::DecodeImage{.mode = st::ImageMode::gray}, st::RandomResizedCrop{12}}})
+        .field("label")
+        .batch(batch);
+  }
+
+ private:
+  int count_ = 0;
+};
+
+void every_kind_of_file(On device, int count) {
+  Folder folder;
+  for (const stoker::Extent sampling : kSamplings) {
+    for (int side = 1; side <= 18; ++side) {
+      folder.add(encode({{side, side}, sampling}));
+      folder.add(encode({{side, 19 - side}, sampling}));
+    }
+  }
+  std::mt19937 random(1);
+  for (int i = 0; i < count; ++i) {
+    Fixture fixture = random_fixture(random, 64);
+    fixture.sampling = kSamplings.at(static_cast<std::size_t>(i / 100) % kSamplings.size());
+    fixture.quality = 1 + (i % 100);
+    folder.add(encode(fixture));
+  }
+  const int for_gpu = folder.count();
+  folder.add(encode({.progressive = true}));
+  folder.add(encode({.sampling = {4, 1}}));
+  const st::Stats stats = compare(device, folder.pipeline(64, 50).shuffle());
+  CHECK(stats.images == 2 * folder.count());
+  CHECK(stats.gpu_images == 2 * for_gpu);
+  CHECK(stats.doubted_images == 0);
+}
+
+void large_files(On device) {
+  Folder folder;
+  for (const stoker::Extent sampling : kSamplings) {
+    for (const unsigned restart_interval : {0U, 3U, 300U}) {
+      folder.add(encode({{400, 390}, sampling, 88, Content::noise, restart_interval, true}));
+    }
+  }
+  folder.add(encode({{400, 400}, {1, 1}, 100, Content::extreme, 0, true}));  // It never falls into step.
+  folder.add(encode({{1600, 1400}, {1, 1}, 50, Content::smooth}));
+  const st::Pipeline pipeline = st::Pipeline(st::ImageFolder{.path = folder.path()})
+                                    .field("image", st::DecodeImage{}, st::RandomCrop{{380, 370}}, st::Resize{{100, 100}})
+                                    .batch(folder.count());
+  st::Options options{.workers = 2, .prefetch = 1, .memory = 8 << 20};
+  CHECK(compare(device, pipeline, options).doubted_images == 1);
+
+  // Now the workspace holds only some of them at a time, and never the largest.
+  options.gpu_memory = 48 << 20;
+  const st::Stats stats = compare(device, pipeline, options);
+  CHECK(stats.gpu_bytes <= *options.gpu_memory);
+  CHECK(stats.doubted_images == 2);
+  CHECK(stats.gpu_images == folder.count() - 2);
+}
+
+void damaged_files(On device, int count) {
+  Folder folder;
+  std::mt19937 random(2);
+  while (folder.count() < count) {
+    const auto whole = encode(random_fixture(random, folder.count() % 1000 == 0 ? 300 : 48));
+    for (int round = 0; round < 20; ++round) {
+      auto file = whole;
+      mutate(file, random);
+      folder.add(file);
+    }
+  }
+  const st::Pipeline pipeline = folder.pipeline(48, 200).limits({.image_pixels = 1 << 20});
+  const st::Stats stats = compare(device, pipeline.on_error(st::OnError::mask, 1));
+  CHECK(stats.bad_samples > count / 50);
+  CHECK(stats.doubted_images > count / 10);
+  CHECK(stats.gpu_images > count / 2);
+  if (count < 10'000) compare(device, pipeline.on_error(st::OnError::replace, 1));
+}
+
+/// With a loop that takes its time.
+void sharing_the_work(On device) {
+  const Samples samples(24, 100);
+  const st::Pipeline pipeline = samples.recipe().batch(4);
+  const std::vector<Seen> expected = load_on_cpu(pipeline, 4);
+  const auto run = [&](st::Loader& loader, st::Stream stream) {
+    std::vector<Seen> seen;
+    st::Stats settled;
+    for (int epoch = 0; epoch < 4; ++epoch) {
+      if (epoch == 2) settled = loader.stats();
+      for (const st::Batch& batch : loader.epoch(epoch, stream)) {
+        seen.push_back(look_at(batch));
+        std::this_thread::sleep_for(std::chrono::milliseconds(60));
+      }
+    }
+    CHECK(seen == expected);
+    CHECK(settled.gpu_images > 0);  // No batch was ready at the start.
+    CHECK(loader.stats().since(settled).gpu_share() < 0.5);
+  };
+  if (device == On::cuda) {
+    st::Loader loader(pipeline, {.workers = 2, .device = "cuda"});
+    run(loader, nullptr);
+  } else {
+    FakeRig rig(pipeline, {.workers = GENERATE(0, 2)});
+    run(*rig.loader, rig.stream.get());
+  }
+}
+
+TEST_CASE("every sampling, size and quality is decoded as workers do") {
+  every_kind_of_file(On::fake, 500);
+}
+TEST_CASE("large files go in waves, or to a worker") { large_files(On::fake); }
+TEST_CASE("damaged files are decoded and rejected as workers do") { damaged_files(On::fake, 600); }
+TEST_CASE("workers decode what they can keep up with") { sharing_the_work(On::fake); }
+
+TEST_CASE("the kernels decode every sampling, size and quality as workers do", "[gpu]") {
+  STOKER_REQUIRE_GPU();
+  every_kind_of_file(On::cuda, 1000);
+}
+
+TEST_CASE("the kernels decode large files in waves, or leave them to a worker", "[gpu]") {
+  STOKER_REQUIRE_GPU();
+  large_files(On::cuda);
+}
+
+TEST_CASE("the kernels decode and reject damaged files as workers do", "[gpu]") {
+  STOKER_REQUIRE_GPU();
+  damaged_files(On::cuda, 1000);
+}
+
+TEST_CASE("the kernels and workers agree on 100,000 damaged files", "[gpu][unsanitized]") {
+  STOKER_REQUIRE_GPU();
+  damaged_files(On::cuda, 100'000);
+}
+
+TEST_CASE("workers take over from the kernels when they can keep up", "[gpu][unsanitized]") {
+  STOKER_REQUIRE_GPU();
+  sharing_the_work(On::cuda);
+}
+
+}  // namespace
+}  // namespace test

@@ -1,0 +1,168 @@
+// The GPU's JPEG decoder, run on the CPU, against libjpeg.
+
+#include <filesystem>
+#include <fstream>
+
+#include "core/faults.hpp"
+#include "tests/codecs/pictures.hpp"
+#include "tests/gpu_collate/emulated_jpeg.hpp"
+#include "tests/gpu_collate/jpeg_fixtures.hpp"
+#include "tests/support/catch.hpp"
+#include "tests/support/data.hpp"
+
+namespace test {
+namespace {
+
+using stoker::Rect;
+
+enum class Outcome : std::uint8_t { same, different, doubted, not_for_gpu, rejected };
+
+/// Decodes a random window, or all of the file, as a worker does and as the GPU does.
+Outcome compare(const File& file, std::mt19937* random = nullptr) {
+  static stoker::ImageDecoder decoder;
+  Request request{.limits = {.image_pixels = 1 << 24}};
+  std::optional<Packed> packed;
+  try {
+    const stoker::Extent extent = decoder.codec_for(file).open(file, request.limits);
+    request.window = random == nullptr ? Rect::whole(extent) : random_window(extent, *random);
+    if (random != nullptr && (*random)() % 4 == 0) request.channels = 1;
+    packed = pack_scan(file, *request.window);
+  } catch (const stoker::BadData&) {
+    return Outcome::rejected;
+  }
+  if (!packed) return Outcome::not_for_gpu;
+  if (!well_formed(frame_of(*packed), packed->size())) return Outcome::different;
+  // What the packer takes, a worker never rejects: this would throw.
+  const Picture expected = decode(decoder, file, request);
+  const auto pixels = decode_like_gpu(*packed, request.channels);
+  if (!pixels) return Outcome::doubted;
+  return *pixels == expected.cut(*request.window) ? Outcome::same : Outcome::different;
+}
+
+std::size_t find_marker(const File& file, std::uint8_t code) {
+  const auto found = std::ranges::search(file, std::array<std::uint8_t, 2>{0xff, code});
+  REQUIRE_FALSE(found.empty());
+  return static_cast<std::size_t>(found.begin() - file.begin());
+}
+
+TEST_CASE("the stages give libjpeg's pixels at every small size, in every sampling") {
+  std::mt19937 random(1);
+  for (const stoker::Extent sampling : kSamplings) {
+    for (int width = 1; width <= 34; ++width) {
+      for (const int height : {1, 2, 3, 4, 5, 8, 9, 15, 16, 17, 18, 33}) {
+        INFO(width << " x " << height << " in " << sampling.width << " x " << sampling.height);
+        const File file = encode({.extent = {width, height}, .sampling = sampling, .quality = 90});
+        REQUIRE(compare(file) == Outcome::same);
+        REQUIRE(compare(file, &random) == Outcome::same);
+      }
+    }
+  }
+}
+
+TEST_CASE("the stages give libjpeg's pixels at every quality, with any tables and restarts") {
+  std::mt19937 random(2);
+  for (int round = 0; round < 1500; ++round) {
+    INFO("round " << round);
+    Fixture fixture = random_fixture(random, 150);
+    fixture.quality = 1 + (round % 100);
+    REQUIRE(compare(encode(fixture), &random) == Outcome::same);
+  }
+}
+
+TEST_CASE("scans of many groups and tiles come out whole") {
+  for (const stoker::Extent sampling : kSamplings) {
+    for (const unsigned restart_interval : {0U, 1U, 300U}) {
+      for (const bool shares_tables : {false, true}) {
+        INFO(sampling.width << " x " << sampling.height << ", restarts " << restart_interval);
+        const File file = encode(
+            {{731, 517}, sampling, 92, Content::noise, restart_interval, true, shares_tables});
+        REQUIRE(file.size() > std::size_t{3} * stoker::gpu::jpeg::HeldScan::kBytes);
+        CHECK(compare(file) == Outcome::same);
+      }
+    }
+  }
+  // More tiles than CarryDc has threads.
+  CHECK(compare(encode({{1600, 1400}, {1, 1}, 50, Content::smooth})) == Outcome::same);
+}
+
+TEST_CASE("a scan that does not fall into step is doubted, and never decoded wrongly") {
+  int doubted = 0;
+  for (const Content content : {Content::noise, Content::extreme, Content::flat}) {
+    for (const stoker::Extent sampling : kSamplings) {
+      const int side = content == Content::flat ? 2000 : 400;
+      const Outcome outcome = compare(encode({{side, side}, sampling, 100, content}));
+      CHECK((outcome == Outcome::same || outcome == Outcome::doubted));
+      doubted += static_cast<int>(outcome == Outcome::doubted);
+    }
+  }
+  CHECK(doubted > 0);
+}
+
+TEST_CASE("each kind of damage is doubted, or keeps the file from the GPU") {
+  const File whole = encode({.sampling = {2, 2}, .restart_interval = 7});
+  const auto restart = static_cast<std::ptrdiff_t>(find_marker(whole, 0xd1));
+  File file = whole;
+  SECTION("a bad code") {
+    file.insert(file.begin() + restart + 2, {0xff, 0, 0xff, 0});
+    CHECK(compare(file) == Outcome::doubted);
+  }
+  SECTION("a run past the block") {
+    // In the standard's tables: no DC difference, and four runs of 16 zeros.
+    file.insert(file.begin() + restart + 2, {0x3f, 0xcf, 0xf9, 0xff, 0, 0x3f, 0xe7});
+    CHECK(compare(file) == Outcome::doubted);
+  }
+  SECTION("too few blocks") {
+    file.erase(file.begin() + restart - 200, file.begin() + restart);
+    CHECK(compare(file) == Outcome::doubted);
+  }
+  SECTION("values that would overflow") {
+    std::fill_n(&file[find_marker(file, 0xdb) + 5], 64, 255);
+    CHECK(compare(file) == Outcome::doubted);
+  }
+  SECTION("a restart marker out of turn") {
+    file[static_cast<std::size_t>(restart) + 1] = 0xd2;
+    CHECK(compare(file) == Outcome::not_for_gpu);
+  }
+  SECTION("padding, which harms nothing") {
+    file.insert(file.begin() + restart, {0, 0, 0, 0xff, 0xff});
+    file.insert(file.end() - 2, 1000, 0);
+    file.insert(file.end(), 1000, 0xff);
+    CHECK(compare(file) == Outcome::same);
+  }
+}
+
+TEST_CASE("a damaged file is doubted, or gives libjpeg's pixels") {
+  std::mt19937 random(3);
+  std::array<int, 5> counts{};
+  for (int fixture = 0; fixture < 200; ++fixture) {
+    const File whole = encode(random_fixture(random, 70));
+    for (int round = 0; round < 100; ++round) {
+      File file = whole;
+      mutate(file, random);
+      ++counts.at(static_cast<std::size_t>(compare(file, &random)));
+    }
+  }
+  for (const Outcome outcome :
+       {Outcome::same, Outcome::doubted, Outcome::not_for_gpu, Outcome::rejected}) {
+    CHECK(counts.at(static_cast<std::size_t>(outcome)) > 500);
+  }
+  CHECK(counts.at(static_cast<std::size_t>(Outcome::different)) == 0);
+}
+
+TEST_CASE("the stages give libjpeg's pixels for real photos") {
+  const auto data = data_folder();
+  if (!data) STOKER_SKIP("STOKER_TEST_DATA is not set");
+  std::mt19937 random(4);
+  int photos = 0;
+  for (const auto& entry : std::filesystem::recursive_directory_iterator(*data / "imagenet")) {
+    if (entry.path().extension() != ".JPEG") continue;
+    INFO(entry.path());
+    std::ifstream stream(entry.path(), std::ios::binary);
+    CHECK(compare({std::istreambuf_iterator(stream), {}}, &random) == Outcome::same);
+    ++photos;
+  }
+  CHECK(photos > 0);
+}
+
+}  // namespace
+}  // namespace test

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstddef>
+
+namespace stoker {
+
+/// Tells whether the samples that this thread reads come from storage, and not from the page cache.
+/// Then a worker announces all of a task's reads before it does the first, to keep the disk busy.
+/// From the cache, that would only cost system calls.
+class ReadAhead {
+ public:
+  [[nodiscard]] bool pays() const { return pays_; }
+
+  /// Reading or announcing took so long.
+  void add(double seconds, std::size_t bytes) {
+    // Not every network file system counts its reads, but none is as fast as this.
+    lateness_ += seconds - 200e-6 - (static_cast<double>(bytes) / 5e8);
+  }
+
+  void end_task();
+
+ private:
+  bool pays_ = true;
+  double lateness_ = 0;
+  long blocks_read_ = 0;
+};
+
+}  // namespace stoker
