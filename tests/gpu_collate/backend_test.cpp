@@ -1,6 +1,7 @@
 // The GPU back end on the fake device.
 
 #include "tests/gpu_collate/fake_rig.hpp"
+#include "tests/gpu_collate/jpeg_fixtures.hpp"
 #include "tests/support/catch.hpp"
 
 namespace test {
@@ -23,26 +24,27 @@ TEST_CASE("the GPU back end gives the CPU's bytes, from pinned rings and through
 
 TEST_CASE("every event wait is needed, and together they are enough") {
   // This rank's last batch of each epoch is one padding row, which no sub-batch writes.
-  const Samples samples(13);
+  const Samples samples(12);
+  // The GPU doubts this one, whose scan ends early.
+  std::vector<std::uint8_t> damaged = encode({.extent = {64, 64}});
+  damaged.erase(damaged.end() - 1500, damaged.end() - 2);
+  samples.write("damaged/1.jpg", damaged);
   const st::Pipeline pipeline = samples.recipe(8).batch(2);
-  const st::Options options{.workers = 1,
-                            .shard = {1, 2},
-                            .jpeg = GENERATE(st::JpegMode::workers, st::JpegMode::gpu),
-                            .prefetch = 2,
-                            .memory = 1 << 20};
+  st::Options options{.workers = 1, .shard = {1, 2}, .prefetch = 2, .memory = 1 << 20};
   constexpr int epochs = 12;
   constexpr unsigned seeds = 12;
   const std::vector<Seen> expected = load_on_cpu(pipeline, epochs, options.shard);
 
   std::set<std::string> sites;
   const auto is_right = [&](unsigned seed, const std::string& disabled) {
+    options.jpeg = seed % 2 == 0 ? st::JpegMode::workers : st::JpegMode::gpu;
     FakeRig rig(pipeline, options, {.seed = seed, .disabled = disabled});
     const bool same = rig.run(epochs) == expected;
     if (disabled.empty()) sites.merge(rig.device->sites());
     return same && rig.device->faults() == 0;
   };
   for (unsigned seed = 0; seed < seeds; ++seed) REQUIRE(is_right(seed, ""));
-  CHECK(sites.size() == (options.jpeg == st::JpegMode::gpu ? 7 : 6));
+  CHECK(sites.size() == 7);
   for (const std::string& site : sites) {
     INFO("without the wait at " << site);
     unsigned seed = 0;

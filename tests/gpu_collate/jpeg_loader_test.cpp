@@ -100,11 +100,14 @@ void large_files(On device) {
       folder.add(encode({{400, 390}, sampling, 88, Content::noise, restart_interval, true}));
     }
   }
-  folder.add(encode({{400, 400}, {1, 1}, 100, Content::extreme, 0, true}));  // It never falls into step.
+  folder.add(
+      encode({{400, 400}, {1, 1}, 100, Content::extreme, 0, true}));  // It never falls into step.
   folder.add(encode({{1600, 1400}, {1, 1}, 50, Content::smooth}));
-  const st::Pipeline pipeline = st::Pipeline(st::ImageFolder{.path = folder.path()})
-                                    .field("image", st::DecodeImage{}, st::RandomCrop{{380, 370}}, st::Resize{{100, 100}})
-                                    .batch(folder.count());
+  const st::Pipeline source =
+      st::Pipeline(st::ImageFolder{.path = folder.path()}).batch(folder.count());
+  const st::Resize resize{{100, 100}};
+  compare(device, source.field("image", st::DecodeImage{}, st::RandomCrop{{301, 203}}, resize));
+  const st::Pipeline pipeline = source.field("image", st::DecodeImage{}, resize);
   st::Options options{.workers = 2, .prefetch = 1, .memory = 8 << 20};
   CHECK(compare(device, pipeline, options).doubted_images == 1);
 
