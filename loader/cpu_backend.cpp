@@ -1,49 +1,14 @@
 #include "loader/cpu_backend.hpp"
 
-#include <sys/mman.h>
-
-#include <cerrno>
+#include <algorithm>
 #include <cstring>
 #include <deque>
 
 #include "core/shape.hpp"
-#include "core/text.hpp"
-#include "stoker/errors.hpp"
+#include "loader/pages.hpp"
 
 namespace stoker {
 namespace {
-
-/// Page-aligned memory that can grow, and may then move, without being copied.
-class Pages {
- public:
-  Pages() = default;
-  Pages(const Pages&) = delete;
-  Pages& operator=(const Pages&) = delete;
-  ~Pages() {
-    if (size_ > 0) ::munmap(data_, size_);
-  }
-
-  std::uint8_t* at_least(std::size_t bytes) {
-    if (bytes > size_) {
-      const std::size_t size = round_up(bytes + (bytes / 4), 4096);
-      void* const data = size_ > 0 ? ::mremap(data_, size_, size, MREMAP_MAYMOVE)
-                                   : ::mmap(nullptr, size, PROT_READ | PROT_WRITE,
-                                            MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-      if (data == MAP_FAILED) {
-        throw Error(fmt::format("cannot take {} for a batch: {} (lower batch_size, or prefetch)",
-                                format_bytes(size), system_message(errno)));
-      }
-      ::madvise(data, size, MADV_HUGEPAGE);
-      data_ = static_cast<std::uint8_t*>(data);
-      size_ = size;
-    }
-    return data_;
-  }
-
- private:
-  std::uint8_t* data_ = nullptr;
-  std::size_t size_ = 0;
-};
 
 class CpuBackend final : public Backend {
  public:
@@ -60,8 +25,8 @@ class CpuBackend final : public Backend {
   void take(Bytes slot, std::span<const Piece> pieces) override {
     for (const Piece& piece : pieces) {
       Pages& buffer = buffers_[to_size(piece.buffer)];
-      std::ranges::copy(slot.subspan(piece.source, piece.bytes),
-                        buffer.at_least(piece.destination + piece.bytes) + piece.destination);
+      std::copy_n(slot.data() + piece.source, piece.bytes,
+                  buffer.at_least(piece.destination + piece.bytes) + piece.destination);
       bytes_copied_ += static_cast<std::int64_t>(piece.bytes);
     }
     ++slots_;
