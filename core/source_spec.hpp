@@ -7,7 +7,8 @@
 namespace stoker {
 
 /// The built-in sources. Naming one here puts it in pipeline files; the compiler then asks for its
-/// `open_source` in datasets/.
-using SourceSpec = std::variant<ImageFolder>;
+/// `open_format` in datasets/.
+using SourceSpec =
+    std::variant<ImageFolder, Manifest, WebDataset, RecordIO, TFRecord, Npy, Idx, Cifar, Tokens>;
 
 }  // namespace stoker

@@ -14,13 +14,6 @@
 namespace stoker {
 namespace {
 
-void append_utf8(std::uint32_t code, std::string& out) {
-  const unsigned more = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-  constexpr std::array<std::uint32_t, 4> lead = {0, 0xc0, 0xe0, 0xf0};
-  out += static_cast<char>(lead[more] | code >> (6 * more));
-  for (unsigned i = more; i-- > 0;) out += static_cast<char>(0x80U | (code >> (6 * i) & 0x3fU));
-}
-
 std::string from_utf16(std::string_view text, bool big_endian) {
   const auto unit = [&](std::size_t at) -> std::uint32_t {
     const std::uint32_t first = static_cast<unsigned char>(text[at]);
@@ -66,6 +59,13 @@ std::string read_document(const std::filesystem::path& file) {
     if (got > 0) text.append(chunk.data(), static_cast<std::size_t>(got));
     require_document_size(text.size());
   }
+}
+
+void append_utf8(std::uint32_t code, std::string& out) {
+  const unsigned more = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
+  constexpr std::array<std::uint32_t, 4> lead = {0, 0xc0, 0xe0, 0xf0};
+  out += static_cast<char>(lead[more] | code >> (6 * more));
+  for (unsigned i = more; i-- > 0;) out += static_cast<char>(0x80U | (code >> (6 * i) & 0x3fU));
 }
 
 std::string to_utf8(std::string_view text) {

@@ -7,6 +7,7 @@
 
 #include "datasets/formats.hpp"
 #include "datasets/image_tree.hpp"
+#include "datasets/progress.hpp"
 #include "datasets/storage.hpp"
 #include "stoker/errors.hpp"
 
@@ -14,7 +15,6 @@ namespace stoker {
 namespace {
 
 constexpr std::size_t kLabelColumn = 1;
-constexpr std::size_t kMostWarnings = 20;
 
 void check_classes(const std::vector<std::string>& classes, const std::vector<std::string>& folders,
                    const std::string& path) {
@@ -55,13 +55,6 @@ void add_only_class(const ImageTree& tree, IndexBuilder& index, Catalog& catalog
   for (const std::string& image : tree.top_images()) index.add(image, 0);
 }
 
-void shorten(std::vector<std::string>& warnings) {
-  if (warnings.size() <= kMostWarnings + 1) return;
-  const std::size_t more = warnings.size() - kMostWarnings;
-  warnings.resize(kMostWarnings);
-  warnings.push_back(fmt::format("and {} more warnings about the image folder", more));
-}
-
 class ImageFolderSource final : public Source {
  public:
   ImageFolderSource(ImageFolder spec, const Limits& limits)
@@ -75,7 +68,8 @@ class ImageFolderSource final : public Source {
                       {.name = "label", .kind = Column::Kind::tensor, .dtype = DType::int64}};
     catalog.root = path.ends_with('/') ? path : path + "/";
 
-    ImageTree tree(catalog.root, alive);
+    Progress progress(path, alive);
+    ImageTree tree(catalog.root, [advance = progress.advance()] { advance(0); });
     check_classes(spec_.classes, tree.top_folders(), path);
     catalog.classes = spec_.classes.empty() ? tree.top_folders() : spec_.classes;
     IndexBuilder index;
@@ -94,6 +88,7 @@ class ImageFolderSource final : public Source {
     }
     std::ranges::copy(tree.warnings(), std::back_inserter(catalog.warnings));
     shorten(catalog.warnings);
+    progress.finish(index.size());
     return index.finish(catalog);
   }
 

@@ -43,6 +43,14 @@ void Source::require_within_limit(std::uint64_t bytes) const {
                             limits_.sample_bytes));
 }
 
+void Source::shorten(std::vector<std::string>& warnings) {
+  constexpr std::size_t kMostWarnings = 20;
+  if (warnings.size() <= kMostWarnings + 1) return;
+  const std::size_t more = warnings.size() - kMostWarnings;
+  warnings.resize(kMostWarnings);
+  warnings.push_back(fmt::format("and {} more warnings about the data", more));
+}
+
 std::unique_ptr<Source> open_source(const SourceSpec& spec, const Limits& limits) {
   return std::visit([&](const auto& format) { return open_format(format, limits); }, spec);
 }

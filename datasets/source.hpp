@@ -65,6 +65,9 @@ class Source {
   /// Throws BadData past `limits.sample_bytes`.
   void require_within_limit(std::uint64_t bytes) const;
 
+  /// Keeps the first few, and counts the rest.
+  static void shorten(std::vector<std::string>& warnings);
+
   [[nodiscard]] const Limits& limits() const { return limits_; }
 
  private:

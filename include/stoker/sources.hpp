@@ -1,11 +1,17 @@
 #pragma once
 
+#include <array>
+#include <cstdint>
 #include <filesystem>
+#include <map>
+#include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "stoker/arguments.hpp"
+#include "stoker/dtype.hpp"
 
 namespace stoker {
 
@@ -21,6 +27,134 @@ struct ImageFolder {
   void describe(Arguments& argument) {
     argument.required("path", path);
     argument("classes", classes);
+  }
+};
+
+/// A table with a row for each sample: CSV, TSV, JSON Lines, or `file label` lines, whose columns
+/// are `path` and `label`. Numbers and arrays of numbers become tensors, and other cells bytes.
+struct Manifest {
+  std::filesystem::path path{};
+
+  /// The columns that name files. They give the files' bytes.
+  std::vector<std::string> files{};
+
+  /// The columns of class names. They give int64 labels.
+  std::vector<std::string> labels{};
+
+  /// The classes of the first of `labels`, in label order. Empty means those found, sorted.
+  std::vector<std::string> classes{};
+
+  /// The same for others of `labels`, by column.
+  std::map<std::string, std::vector<std::string>> other_classes{};
+
+  /// The columns that stay text even if they look like numbers.
+  std::vector<std::string> text{};
+
+  /// Where the relative names in `files` start. By default, the manifest's folder.
+  std::optional<std::filesystem::path> root{};
+
+  static constexpr std::string_view name = "manifest";
+  void describe(Arguments& argument) {
+    argument.required("path", path);
+    argument("files", files);
+    argument("labels", labels);
+    argument("classes", classes);
+    argument("other_classes", other_classes);
+    argument("text", text);
+    argument("root", root);
+  }
+};
+
+/// Tar shards, in which adjacent members with one key are a sample.
+/// Columns: the members' suffixes, such as `jpg` and `cls` (bytes).
+struct WebDataset {
+  Paths path{};
+
+  static constexpr std::string_view name = "webdataset";
+  void describe(Arguments& argument) { argument.required("path", path); }
+};
+
+/// MXNet's image records, with or without their `.idx`.
+/// Columns: `image` (bytes) and `label` (float32).
+struct RecordIO {
+  Paths path{};
+
+  static constexpr std::string_view name = "recordio";
+  void describe(Arguments& argument) { argument.required("path", path); }
+};
+
+/// TensorFlow's records of `tf.Example`. Columns: the features (bytes, int64 or float32).
+struct TFRecord {
+  Paths path{};
+
+  static constexpr std::string_view name = "tfrecord";
+  void describe(Arguments& argument) { argument.required("path", path); }
+};
+
+/// NumPy arrays, of which a sample is one row of each.
+struct Npy {
+  /// Each column's file, or its files to be joined along the first axis.
+  std::map<std::string, Paths> columns{};
+
+  static constexpr std::string_view name = "npy";
+  void describe(Arguments& argument) { argument.required("columns", columns); }
+};
+
+/// The format of MNIST. Columns: `image` (H x W x C) and, with `labels`, `label` (int64).
+struct Idx {
+  std::filesystem::path images{};
+  std::optional<std::filesystem::path> labels{};
+
+  static constexpr std::string_view name = "idx";
+  void describe(Arguments& argument) {
+    argument.required("images", images);
+    argument("labels", labels);
+  }
+};
+
+/// CIFAR-10 or CIFAR-100: the binary or the Python download, packed or unpacked.
+/// Columns: `image` (uint8, 32 x 32 x 3) and `label` (int64).
+struct Cifar {
+  enum class Split : std::uint8_t { train, test };
+  enum class Labels : std::uint8_t { fine, coarse };
+
+  std::filesystem::path path{};
+  Split split = Split::train;
+  Labels labels = Labels::fine;
+
+  static constexpr std::string_view name = "cifar";
+  void describe(Arguments& argument) {
+    argument.required("path", path);
+    argument("split", split);
+    argument("labels", labels);
+  }
+};
+
+inline std::span<const std::string_view> names_of(Cifar::Split /*tag*/) {
+  static constexpr auto names = std::to_array<std::string_view>({"train", "test"});
+  return names;
+}
+
+inline std::span<const std::string_view> names_of(Cifar::Labels /*tag*/) {
+  static constexpr auto names = std::to_array<std::string_view>({"fine", "coarse"});
+  return names;
+}
+
+/// Windows over flat files of tokens. Column: `tokens` (`length` of `dtype`).
+struct Tokens {
+  Paths path{};
+  DType dtype = DType::uint16;
+  std::int64_t length = 0;
+
+  /// From the start of one window to the next. By default, `length`.
+  std::optional<std::int64_t> stride{};
+
+  static constexpr std::string_view name = "tokens";
+  void describe(Arguments& argument) {
+    argument.required("path", path);
+    argument.required("dtype", dtype);
+    argument.required("length", length);
+    argument("stride", stride);
   }
 };
 

@@ -1,0 +1,30 @@
+#pragma once
+
+// What is made from a user's file once, and kept under XDG_CACHE_HOME.
+//
+//   stoker/<name>-<hash of the real path>/<kind>.<hash of the file's stamp>
+//
+// An entry is its content and then a trailer. It gets its name by a rename once it is whole, and an
+// entry of one name always has the same content. So readers need no lock; writers take one only to
+// save each other the work. `kind` must change whenever what is made for it does.
+
+#include <functional>
+#include <string_view>
+#include <vector>
+
+#include "datasets/data_file.hpp"
+
+namespace stoker {
+
+using Sink = std::function<void(Bytes)>;
+
+/// `file` with a copy that `make` wrote, now or earlier. Throws IoFault if no folder takes it.
+DataFile cached_file(const DataFile& file, std::string_view kind, const Advance& advance,
+                     const std::function<void(const Sink&, const Advance&)>& make);
+
+/// What `make` returned, now or earlier. This works, though every time anew, without any folder.
+std::vector<std::uint8_t> cached_bytes(
+    const DataFile& file, std::string_view kind, const Advance& advance,
+    const std::function<std::vector<std::uint8_t>(const Advance&)>& make);
+
+}  // namespace stoker

@@ -1,0 +1,207 @@
+#include "datasets/cell_numbers.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "core/index.hpp"
+#include "core/parse.hpp"
+#include "datasets/characters.hpp"
+
+namespace stoker {
+namespace {
+
+constexpr auto kNone = std::string_view::npos;
+
+struct Number {
+  std::int64_t integer = 0;
+  double real = 0;
+  bool is_float = false;
+};
+
+std::optional<Number> number_in(std::string_view text, char decimal_mark) {
+  if (const auto integer = parse_number<std::int64_t>(text)) {
+    return Number{*integer, static_cast<double>(*integer)};
+  }
+  if (text.empty() || text.size() > 400) return std::nullopt;
+  std::string plain = lower_case(text);
+  if (plain == "true" || plain == "false") return plain == "true" ? Number{1, 1} : Number{};
+  if (plain.starts_with("\xe2\x88\x92")) plain.replace(0, 3, "-");  // The typographic minus.
+  if (plain.starts_with('+') && !plain.starts_with("+-")) plain.erase(0, 1);
+  if (decimal_mark == ',') {
+    if (plain.find('.') != kNone) return std::nullopt;
+    std::ranges::replace(plain, ',', '.');
+  }
+  if (plain.find_first_not_of("-0123456789") ==
+      kNone) {  // One too long for int64 is an identifier.
+    const auto integer = parse_number<std::int64_t>(plain);
+    if (!integer) return std::nullopt;
+    return Number{*integer, static_cast<double>(*integer)};
+  }
+  const auto real = parse_number<double>(plain);
+  if (!real || (std::isfinite(*real) && std::abs(*real) > std::numeric_limits<float>::max())) {
+    return std::nullopt;
+  }
+  return Number{0, *real, true};
+}
+
+/// Reads "[[1, 2], [3, 4]]". Blanks will do for commas, as NumPy prints them.
+class ArrayReader {
+ public:
+  /// False if it is no array of numbers, or is ragged. A lone number is an array of one.
+  bool read(std::string_view text) {
+    rest_ = text;
+    numbers.clear();
+    shape = {};
+    if (!rest_.starts_with('[')) {
+      shape = Shape::of({1});
+      return take_number() && rest_.empty();
+    }
+    shape.extents.fill(-1);
+    const bool read = take_list(0) && rest_.empty();
+    std::ranges::replace(shape.extents, -1, 0);
+    return read;
+  }
+
+  std::vector<Number> numbers;
+  Shape shape;
+
+ private:
+  bool skip(char c) {
+    while (!rest_.empty() && is_space(rest_.front())) rest_.remove_prefix(1);
+    if (!rest_.starts_with(c)) return false;
+    rest_.remove_prefix(1);
+    return true;
+  }
+
+  bool take_number() {
+    const auto ends = [](char c) { return is_space(c) || c == ',' || c == ']'; };
+    const std::string_view text(rest_.begin(), std::ranges::find_if(rest_, ends));
+    rest_.remove_prefix(text.size());
+    const auto number = number_in(text, '.');
+    if (number) numbers.push_back(*number);
+    return number.has_value();
+  }
+
+  bool take_list(std::uint32_t depth) {
+    if (depth == Shape::kMaxRank || !skip('[')) return false;
+    std::int32_t count = 0;
+    for (; !skip(']'); skip(',')) {
+      // The first number, or the first empty list, settles the rank.
+      const bool nests = shape.rank == 0 ? rest_.starts_with('[') : depth + 1 < shape.rank;
+      if (!nests) shape.rank = depth + 1;
+      if (++count == INT32_MAX || !(nests ? take_list(depth + 1) : take_number())) return false;
+    }
+    if (shape.rank == 0) shape.rank = depth + 1;
+    std::int32_t& extent = shape.extents.at(depth);
+    if (extent < 0) extent = count;
+    return extent == count && (count > 0 || depth == 0);
+  }
+
+  std::string_view rest_;
+};
+
+/// What people and programs write for "no value". Among numbers it is a flaw, but it does not make
+/// the column one of text.
+bool says_nothing(std::string_view cell) {
+  constexpr auto kWords =
+      std::to_array<std::string_view>({"", "na", "n/a", "#n/a", "null", "none", "-", "?"});
+  return cell.size() <= 4 && std::ranges::count(kWords, lower_case(cell)) > 0;
+}
+
+class ColumnReader {
+ public:
+  ColumnReader(bool arrays, char decimal_mark) : arrays_(arrays), decimal_mark_(decimal_mark) {}
+
+  /// False if the cell has no value.
+  bool add(std::string_view cell) {
+    if (!arrays_) {
+      const auto number = number_in(cell, decimal_mark_);
+      push(number.value_or(Number()));
+      return number.has_value();
+    }
+    column_.lengths.push_back(0);
+    if (!array_.read(cell)) return false;
+    Shape shape = array_.shape;
+    const std::int32_t length = std::exchange(shape.extents[0], Column::kVaries);
+    if (length > 0 && column_.shape.rank == 0) column_.shape = shape;
+    if (length > 0 && column_.shape != shape) return false;
+    shortest_ = std::min(shortest_, length);
+    longest_ = std::max(longest_, length);
+    column_.lengths.back() = length;
+    for (const Number& number : array_.numbers) push(number);
+    return true;
+  }
+
+  [[nodiscard]] std::string_view expected() const {
+    if (arrays_) return "an array of numbers like the column's others";
+    return decimal_mark_ == ',' ? "a number with a decimal comma, like the column's others"
+                                : "a number";
+  }
+
+  CellNumbers finish() {
+    if (arrays_ && longest_ == 0) column_.shape = Shape::of({Column::kVaries});
+    if (arrays_ && longest_ > 0 && shortest_ == longest_) column_.shape.extents[0] = longest_;
+    return std::move(column_);
+  }
+
+ private:
+  void push(const Number& number) {
+    if (number.is_float && !std::exchange(column_.is_float, true)) {
+      for (const std::int64_t integer : std::exchange(column_.integers, {})) {
+        column_.floats.push_back(static_cast<float>(static_cast<double>(integer)));
+      }
+    }
+    column_.is_float ? column_.floats.push_back(static_cast<float>(number.real))
+                     : column_.integers.push_back(number.integer);
+  }
+
+  bool arrays_;
+  char decimal_mark_;
+  ArrayReader array_;
+  CellNumbers column_;
+  std::int32_t shortest_ = INT32_MAX;
+  std::int32_t longest_ = 0;
+};
+
+}  // namespace
+
+std::optional<CellNumbers> CellNumbers::read(const Cells& cells, bool decimal_comma,
+                                             const Advance& advance) {
+  std::size_t filled = 0;
+  std::size_t strings = 0;
+  std::size_t arrays = 0;
+  bool commas = false;
+  for (std::size_t row = 0; row < cells.size(); ++row) {
+    if (row % 65536 == 0) advance(0);
+    const std::string_view cell = trimmed(cells[row]);
+    if (says_nothing(cell)) continue;
+    ++filled;
+    strings += cells.marks[row] == Cells::Mark::string ? 1U : 0U;
+    if (arrays == 0 && cell.starts_with('[')) arrays = ArrayReader().read(cell) ? 1 : 0;
+    commas = commas || (decimal_comma && cell.find(',') != kNone && number_in(cell, ','));
+  }
+  if (filled == 0 || 2 * strings > filled) return std::nullopt;
+
+  ColumnReader reader(arrays > 0, commas ? ',' : '.');
+  std::vector<std::uint64_t> flawed;
+  std::size_t others = 0;
+  for (std::size_t row = 0; row < cells.size(); ++row) {
+    if (row % 1024 == 0) advance(0);
+    const std::string_view cell = trimmed(cells[row]);
+    if (reader.add(cell)) continue;
+    flawed.push_back(row);
+    if (!says_nothing(cell) && 2 * ++others > filled) return std::nullopt;
+  }
+  CellNumbers column = reader.finish();
+  for (const std::uint64_t row : flawed) {
+    const std::string_view cell = trimmed(cells[row]);
+    Flaw& flaw = column.flaws.emplace_back(Flaw{row, {}});
+    if (cell.empty()) continue;
+    flaw.problem = shown(cell) + " in the column " + shown(cells.name) + " is not ";
+    flaw.problem += reader.expected();
+  }
+  return column;
+}
+
+}  // namespace stoker

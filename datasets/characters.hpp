@@ -1,0 +1,52 @@
+#pragma once
+
+// Text in data files, treated the same in every locale.
+
+#include <algorithm>
+#include <array>
+#include <string>
+#include <string_view>
+
+namespace stoker {
+
+inline bool is_digit(char c) { return c >= '0' && c <= '9'; }
+inline bool is_space(char c) { return c == ' ' || (c >= '\t' && c <= '\r'); }
+
+inline std::string lower_case(std::string_view text) {
+  std::string lower(text);
+  for (char& c : lower) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
+  return lower;
+}
+
+/// Without white space at its ends, nor the no-break and zero-width spaces that pasting leaves.
+inline std::string_view trimmed(std::string_view text) {
+  constexpr std::array<std::string_view, 3> kUnseen = {"\xc2\xa0", "\xe2\x80\x8b", "\xef\xbb\xbf"};
+  for (std::size_t before = 0; before != text.size();) {
+    while (!text.empty() && is_space(text.front())) text.remove_prefix(1);
+    while (!text.empty() && is_space(text.back())) text.remove_suffix(1);
+    before = text.size();
+    if (text.empty() || ((text.front() | text.back()) & 0x80) == 0) break;
+    for (const std::string_view space : kUnseen) {
+      if (text.starts_with(space)) text.remove_prefix(space.size());
+      if (text.ends_with(space)) text.remove_suffix(space.size());
+    }
+  }
+  return text;
+}
+
+/// Takes one line off `text`, and returns it without its LF, CRLF or CR.
+inline std::string_view take_line(std::string_view& text) {
+  const std::string_view line(
+      text.begin(), std::ranges::find_if(text, [](char c) { return c == '\n' || c == '\r'; }));
+  text.remove_prefix(line.size());
+  if (!text.empty()) text.remove_prefix(text.starts_with("\r\n") ? 2 : 1);
+  return line;
+}
+
+/// In quotes, and cut short if long.
+inline std::string shown(std::string_view text) {
+  constexpr std::size_t kLongest = 60;
+  return '"' + std::string(text.substr(0, kLongest)) + (text.size() > kLongest ? "...\"" : "\"");
+}
+
+}  // namespace stoker

@@ -1,0 +1,232 @@
+// Finds out how a table of text is laid out, from its first rows, and reads it.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <map>
+#include <optional>
+#include <tuple>
+
+#include "core/faults.hpp"
+#include "core/index.hpp"
+#include "core/parse.hpp"
+#include "datasets/characters.hpp"
+#include "datasets/csv_rows.hpp"
+#include "datasets/table.hpp"
+
+namespace stoker {
+namespace {
+
+constexpr std::size_t kSampleRows = 200;
+constexpr auto kNone = std::string_view::npos;
+
+/// The likelier first, for when they fit equally.
+constexpr std::string_view kDelimiters = "\t;,|";
+
+bool has_file_suffix(std::string_view text) {
+  constexpr auto kSuffixes = std::to_array<std::string_view>(
+      {"jpg",  "jpeg", "png", "webp", "bmp", "ppm", "pgm", "tif", "tiff", "gif",  "wav",
+       "flac", "mp3",  "ogg", "mp4",  "npy", "npz", "pt",  "bin", "txt",  "json", "gz"});
+  text = text.substr(text.size() - std::min<std::size_t>(text.size(), 5));
+  const std::size_t dot = text.rfind('.');
+  return dot != kNone && std::ranges::count(kSuffixes, lower_case(text.substr(dot + 1))) > 0;
+}
+
+bool is_integer(std::string_view text) { return parse_number<std::int64_t>(text).has_value(); }
+
+struct FileAndLabel {
+  std::string_view file;
+  std::string_view label;
+};
+
+/// Both may hold blanks. The name ends with a known suffix, or else before a last number.
+std::optional<FileAndLabel> split_list_line(std::string_view line) {
+  if (line.starts_with('#')) return std::nullopt;
+  const auto split = [&](std::size_t at) {
+    return FileAndLabel{trimmed(line.substr(0, at)), trimmed(line.substr(at))};
+  };
+  const std::size_t last = line.find_last_of(" \t");
+  if (last == kNone) return std::nullopt;
+  for (std::size_t at = last; at > 0; --at) {
+    if (is_space(line[at]) && has_file_suffix(line.substr(0, at))) return split(at);
+  }
+  if (line.starts_with('"') && line.find("\" ") != kNone) {
+    const std::size_t quote = line.find("\" ");
+    return FileAndLabel{line.substr(1, std::max<std::size_t>(quote, 1) - 1),
+                        trimmed(line.substr(quote + 1))};
+  }
+  if (is_integer(line.substr(last + 1))) return split(last);
+  return std::nullopt;
+}
+
+/// How many of the first lines are `file label`, and not cells of a table.
+std::size_t count_list_lines(std::string_view text) {
+  std::size_t count = 0;
+  for (std::size_t seen = 0; seen < kSampleRows && !text.empty();) {
+    const std::string_view line = trimmed(take_line(text));
+    if (line.empty()) continue;
+    ++seen;
+    const auto parts = split_list_line(line);
+    if (!parts || parts->label.find_first_of(kDelimiters) == 0) continue;
+    if (has_file_suffix(parts->file) || line.find_first_of(kDelimiters) == kNone) ++count;
+  }
+  return count;
+}
+
+Table read_list(std::string_view text, const Advance& advance) {
+  Table table{.columns = {{"path"}, {"label"}},
+              .lines = {},
+              .is_file_list = true,
+              .text_bytes = text.size()};
+  for (std::uint64_t number = 1; !text.empty(); ++number) {
+    if (number % 4096 == 0) advance(0);
+    const std::string_view line = trimmed(take_line(text));
+    if (line.empty() || line.starts_with('#')) continue;
+    const auto parts = split_list_line(line);
+    if (!parts && table.lines.empty() && !has_file_suffix(line)) continue;  // A title.
+    if (!parts) refuse_line(number, "expected a file and a label, found " + shown(line));
+    table.columns[0].add(parts->file);
+    table.columns[1].add(parts->label);
+    table.end_row(number);
+  }
+  return table;
+}
+
+struct Layout {
+  char delimiter = '\n';
+
+  /// The header, or the first row of a list that has none.
+  CsvRow first;
+  bool has_known_names = false;
+
+  /// The rows of the sample that fit it.
+  std::size_t support = 0;
+};
+
+/// NumPy puts "# " before a header.
+Schema names_in(const CsvRow& header) {
+  Schema names;
+  for (std::string_view cell : header.cells) {
+    if (names.empty() && cell.starts_with('#')) cell.remove_prefix(1);
+    names.push_back({std::string(trimmed(cell))});
+  }
+  return names;
+}
+
+std::vector<CsvRow> sample_of(std::string_view text, char delimiter) {
+  std::vector<CsvRow> rows;
+  CsvRows reader(text, delimiter);
+  try {
+    for (CsvRow row; rows.size() < kSampleRows && reader.next(row);) rows.push_back(row);
+  } catch (const BadData&) {  // NOLINT(bugprone-empty-catch): reported if this delimiter wins
+  }
+  return rows;
+}
+
+/// The header is the first row with the known names. Failing that it is the first that is as wide
+/// as most rows, since titles are narrower.
+std::optional<Layout> layout_with(std::string_view text, char delimiter,
+                                  const std::vector<std::string>& known) {
+  const std::vector<CsvRow> rows = sample_of(text, delimiter);
+  const std::size_t least = delimiter == '\n' ? 1 : 2;
+  auto header = std::ranges::find_if(rows, [&](const CsvRow& row) {
+    const Schema names = names_in(row);
+    const auto has = [&](const std::string& name) {
+      return column_named(names, name) < names.size();
+    };
+    return !known.empty() && names.size() >= least && std::ranges::all_of(known, has);
+  });
+  const bool has_known_names = header != rows.end();
+  if (!has_known_names) {
+    std::map<std::size_t, std::size_t> widths;
+    for (const CsvRow& row : rows) widths[row.used()] += row.used() >= least ? 1U : 0U;
+    const auto usual = std::ranges::max_element(widths, {}, [](auto pair) { return pair.second; });
+    if (usual == widths.end() || usual->second == 0) return std::nullopt;
+    header =
+        std::ranges::find_if(rows, [&](const CsvRow& row) { return row.used() >= usual->first; });
+  }
+  const auto fitting = std::count_if(header, rows.end(), [&](const CsvRow& row) {
+    return row.cells.size() >= least && row.used() <= header->cells.size();
+  });
+  if (!has_known_names && 2 * fitting < rows.end() - header) return std::nullopt;
+  return Layout{delimiter, *header, has_known_names, delimiter == '\n' ? 0 : to_size(fitting)};
+}
+
+/// Names the columns, and returns the column of each cell: `kNone` for one that has no name.
+std::vector<std::size_t> add_columns(const Layout& layout, Table& table) {
+  const CsvRow& first = layout.first;
+  Schema names = names_in(first);
+  const bool names_file = std::ranges::any_of(first.cells, has_file_suffix);
+  const bool numbered = first.used() == 2 && !first.cells[0].empty() && is_integer(first.cells[1]);
+  if (!layout.has_known_names && (names_file || numbered)) {
+    if (first.used() > 2 || (!numbered && !has_file_suffix(first.cells[0]))) {
+      refuse_line(first.line, "this looks like data; put a header that names the columns above it");
+    }
+    table.is_file_list = true;
+    names = {{"path"}, {"label"}};
+    names.resize(first.used());
+  }
+  std::vector<std::size_t> columns;
+  for (const Column& name : names) {
+    columns.push_back(name.name.empty() ? kNone : table.columns.size());
+    if (name.name.empty()) continue;
+    if (std::ranges::count(table.columns, name.name, &Cells::name) > 0) {
+      refuse_line(first.line, fmt::format("the header has {} twice", shown(name.name)));
+    }
+    table.add_column(name.name, first.line);
+  }
+  return columns;
+}
+
+Table read_rows(std::string_view text, const Layout& layout, const Advance& advance) {
+  Table table{.columns = {},
+              .lines = {},
+              .decimal_comma = layout.delimiter == ';',
+              .text_bytes = text.size()};
+  const std::vector<std::size_t> columns = add_columns(layout, table);
+  CsvRows reader(text, layout.delimiter);
+  std::uint64_t count = 0;
+  for (CsvRow row; reader.next(row);) {
+    if (++count % 1024 == 0) advance(0);
+    const bool comment =
+        columns.size() > 1 && row.cells.size() == 1 && row.cells[0].starts_with('#');
+    // Files that were joined have the header again.
+    const bool header = !table.is_file_list && (columns.size() > 1 ? row.cells == layout.first.cells
+                                                                   : row.line == layout.first.line);
+    if (row.line < layout.first.line || comment || header) continue;
+    if (row.used() > columns.size()) {
+      refuse_line(
+          row.line,
+          fmt::format(
+              "it has {} cells, and line {} has {} (put quotes around a cell that holds \"{}\")",
+              row.used(), layout.first.line, columns.size(), layout.delimiter));
+    }
+    for (std::size_t i = 0; i < std::min(row.cells.size(), columns.size()); ++i) {
+      if (columns[i] != kNone) table.columns[columns[i]].add(row.cells[i]);
+    }
+    table.end_row(row.line);
+  }
+  return table;
+}
+
+}  // namespace
+
+Table read_delimited(std::string_view text, const std::vector<std::string>& known,
+                     const Advance& advance) {
+  const auto rank = [](const Layout& layout) {
+    return std::tuple(layout.has_known_names, layout.support);
+  };
+  std::optional<Layout> best = layout_with(text, '\n', known);
+  if (!best) return {};
+  for (const char delimiter : kDelimiters) {
+    advance(0);
+    auto layout = layout_with(text, delimiter, known);
+    if (layout && rank(*layout) > rank(*best)) best = std::move(layout);
+  }
+  if (!best->has_known_names && count_list_lines(text) > best->support)
+    return read_list(text, advance);
+  return read_rows(text, *best, advance);
+}
+
+}  // namespace stoker

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "core/index.hpp"
+#include "datasets/data_file.hpp"
+
+namespace stoker {
+
+/// The files that an index points into, by number, of which only so many are open at a time.
+class FileSet {
+ public:
+  /// The index's tables below this number are the set's.
+  static constexpr std::size_t kTables = 2;
+
+  static void store(const std::vector<DataFile>& files, IndexBuilder& index);
+
+  /// Throws IoFault, also if the file is not as it was listed.
+  const std::shared_ptr<const StoredFile>& open(const Index& index, std::size_t file);
+
+ private:
+  struct Slot {
+    std::size_t file = 0;
+    std::shared_ptr<const StoredFile> opened;
+  };
+
+  /// A file has one slot, which it shares with others if there are too many. With shuffling, no
+  /// cleverer choice would find a file open more often.
+  std::vector<Slot> slots_;
+};
+
+}  // namespace stoker

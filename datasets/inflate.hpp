@@ -1,0 +1,17 @@
+#pragma once
+
+#include "datasets/byte_reader.hpp"
+#include "datasets/cache.hpp"
+
+namespace stoker {
+
+/// Inflates gzip members, or zlib streams, one after another to the end. Throws BadData.
+void inflate_all(ByteReader& packed, const Sink& sink);
+
+/// The file's inflated copy in the cache, which is made if it is not there.
+DataFile inflated(const DataFile& file, const Advance& advance);
+
+/// The same if the file begins as gzip does, and else the file itself.
+DataFile inflated_if_gzip(const DataFile& file, const Advance& advance);
+
+}  // namespace stoker

@@ -1,0 +1,99 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "core/faults.hpp"
+#include "datasets/formats.hpp"
+#include "datasets/inflate.hpp"
+#include "datasets/manifest_index.hpp"
+
+namespace stoker {
+namespace {
+
+using manifest_index::Flaw;
+using manifest_index::Part;
+using manifest_index::table_of;
+
+Bytes part_of(const Index& index, std::size_t column, Part part) {
+  return index.table<std::uint8_t>(table_of(column, part));
+}
+
+const Flaw* flaw_of(const Index& index, std::size_t row, std::size_t column) {
+  const auto flaws = items_of<Flaw>(part_of(index, column, Part::flaws));
+  const auto found = std::ranges::lower_bound(flaws, row, {}, &Flaw::row);
+  return found != flaws.end() && found->row == row ? &*found : nullptr;
+}
+
+Bytes cell_of(const Index& index, std::size_t row, std::size_t column) {
+  const Bytes data = part_of(index, column, Part::data);
+  const auto ends = items_of<std::uint64_t>(part_of(index, column, Part::ends));
+  if (ends.empty()) {
+    const std::size_t size = size_of(index.catalog().schema[column].dtype);
+    return data.subspan(row * size, size);
+  }
+  const std::uint64_t begin = row == 0 ? 0 : ends[row - 1];
+  return data.subspan(begin, ends[row] - begin);
+}
+
+class ManifestSource final : public Source {
+ public:
+  ManifestSource(Manifest spec, const Limits& limits) : Source(limits), spec_(std::move(spec)) {}
+
+  std::vector<std::uint8_t> list(const std::function<void()>& alive) override {
+    Progress progress(spec_.path, alive);
+    const Advance advance = progress.advance();
+    std::vector<std::uint8_t> index;
+    blaming("path", spec_.path, [&] {
+      std::vector<std::string> warnings;
+      Table table = read_table(advance, warnings);
+      const std::size_t rows = table.lines.size();
+      index = manifest_index::build(std::move(table), spec_, warnings, advance);
+      progress.finish(rows);
+    });
+    return index;
+  }
+
+ protected:
+  bool has(const Index& index, std::int64_t sample, std::size_t column) override {
+    const Flaw* const flaw = flaw_of(index, to_size(sample), column);
+    return flaw == nullptr || flaw->problem_size > 0;
+  }
+
+  Value open(const Index& index, std::int64_t sample, std::size_t column) override {
+    if (const Flaw* const flaw = flaw_of(index, to_size(sample), column)) {
+      const std::string_view problems = text_of(part_of(index, column, Part::problems));
+      throw BadData(std::string(problems.substr(flaw->problem_begin, flaw->problem_size)));
+    }
+    const Bytes cell = cell_of(index, to_size(sample), column);
+    const std::string_view folder = text_of(part_of(index, column, Part::folder));
+    if (folder.empty()) return Value(cell);
+    const std::string path = manifest_index::file_path(folder, text_of(cell));
+    try {
+      const auto file = std::make_shared<const StoredFile>(path);
+      return {file, 0, file->size()};
+    } catch (const IoFault& fault) {
+      throw IoFault(fmt::format("{}: {}", path, fault.what()));
+    }
+  }
+
+ private:
+  Table read_table(const Advance& advance, std::vector<std::string>& warnings) const {
+    ByteReader reader(inflated_if_gzip(examine(spec_.path), advance), advance);
+    const std::string text = read_text(reader, warnings);
+    if (looks_like_json(text)) return read_json_lines(text, advance);
+    std::vector<std::string> known = spec_.files;
+    known.insert(known.end(), spec_.labels.begin(), spec_.labels.end());
+    known.insert(known.end(), spec_.text.begin(), spec_.text.end());
+    return read_delimited(text, known, advance);
+  }
+
+  Manifest spec_;
+};
+
+}  // namespace
+
+std::unique_ptr<Source> open_format(const Manifest& spec, const Limits& limits) {
+  return std::make_unique<ManifestSource>(spec, limits);
+}
+
+}  // namespace stoker

@@ -1,0 +1,238 @@
+#include "datasets/manifest_index.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <utility>
+
+#include "core/faults.hpp"
+#include "core/text.hpp"
+#include "datasets/cell_numbers.hpp"
+#include "datasets/characters.hpp"
+#include "datasets/class_names.hpp"
+#include "datasets/shard_listing.hpp"
+
+namespace stoker::manifest_index {
+namespace {
+
+using Flaws = std::vector<CellNumbers::Flaw>;
+using Names = std::vector<std::string>;
+
+/// Looking for every file would cost millions of requests at each start. The others are missed
+/// when they are read.
+constexpr std::size_t kMostFilesChecked = 1024;
+
+class Builder {
+ public:
+  Builder(Table table, const Manifest& spec, const Advance& advance)
+      : table_(std::move(table)), spec_(spec), advance_(advance), roles_(table_.columns.size()) {
+    for (const Cells& cells : table_.columns) catalog_.schema.push_back({cells.name});
+    catalog_.root = spec.path.string().substr(0, spec.path.string().rfind('/') + 1);
+    assign("files", spec.files, Role::file);
+    assign("labels", spec.labels, Role::classes);
+    assign("text", spec.text, Role::text);
+    if (table_.is_file_list && roles_[0] == Role::any) roles_[0] = Role::file;
+    label_ = column_named(catalog_.schema, spec.labels.empty() ? "label" : spec.labels.front());
+    if (!spec.classes.empty())
+      give_classes("classes", spec.labels.empty() ? "label" : spec.labels.front(), spec.classes);
+    for (const auto& [name, classes] : spec.other_classes)
+      give_classes("other_classes", name, classes);
+  }
+
+  std::vector<std::uint8_t> build(const Names& warnings) {
+    for (const std::string& warning : warnings) warn(warning);
+    index_.begin_group(spec_.path.filename().string() + ", line ");
+    index_.add_numbered(table_.lines.size());
+    for (std::size_t column = 0; column < roles_.size(); ++column) {
+      add(column, std::exchange(table_.columns[column], {}));
+    }
+    index_.set_numbers(std::move(table_.lines));
+    return index_.finish(catalog_);
+  }
+
+ private:
+  enum class Role : std::uint8_t { any, file, classes, text };
+
+  std::size_t assign(std::string_view key, const std::string& name, Role role) {
+    const std::size_t column = column_named(catalog_.schema, name);
+    if (column == roles_.size()) {
+      std::vector<std::string_view> known;
+      for (const Column& other : catalog_.schema) known.emplace_back(other.name);
+      throw BadData(fmt::format("it has no column {}, which source.{} needs; {:.400}", shown(name),
+                                key, suggestion(name, known)));
+    }
+    if (roles_[column] != Role::any && roles_[column] != role) {
+      throw BadData(
+          fmt::format("the column {} can be in only one of files, labels and text", shown(name)));
+    }
+    roles_[column] = role;
+    return column;
+  }
+
+  void assign(std::string_view key, const Names& names, Role role) {
+    for (const std::string& name : names) assign(key, name, role);
+  }
+
+  void give_classes(std::string_view key, const std::string& name, const Names& classes) {
+    given_[assign(key, name, Role::classes)] = classes;
+  }
+
+  void warn(std::string_view text) {
+    if (catalog_.warnings.size() < 20)
+      catalog_.warnings.push_back(fmt::format("{}: {}", spec_.path.string(), text));
+  }
+
+  void add(std::size_t column, Cells cells) {
+    Role role = roles_[column];
+    if (role == Role::any) {
+      if (auto numbers = CellNumbers::read(cells, table_.decimal_comma, advance_)) {
+        add_numbers(column, std::move(*numbers));
+        return;
+      }
+      role = table_.is_file_list ? Role::classes : Role::text;
+    }
+    if (role == Role::classes) add_classes(column, cells);
+    if (role == Role::file) add_files(column, cells);
+    if (role == Role::text) add_text(column, std::move(cells));
+  }
+
+  void add_text(std::size_t column, Cells cells) {
+    Flaws flaws;
+    for (std::size_t row = 0; row < cells.size(); ++row) {
+      if (cells.marks[row] == Cells::Mark::missing) flaws.push_back({row, {}});
+    }
+    add_flaws(column, flaws);
+    index_.set_table(table_of(column, Part::data), std::move(cells.text));
+    index_.set_table(table_of(column, Part::ends), std::move(cells.ends));
+  }
+
+  void add_files(std::size_t column, const Cells& cells) {
+    std::string folder = spec_.root ? spec_.root->string() + "/" : catalog_.root;
+    if (folder.empty()) folder = "./";
+    Cells names{cells.name};
+    names.text.reserve(cells.text.size());
+    std::string name;
+    for (std::size_t row = 0; row < cells.size(); ++row) {
+      if (row % 65536 == 0) advance_(0);
+      name = trimmed(cells[row]);
+      std::ranges::replace(name, '\\', '/');
+      if (name.find("://") != std::string::npos) {
+        refuse_line(
+            table_.lines[row],
+            shown(name) + " is a URL, and sources must be files (download the data, or mount it)");
+      }
+      if (std::ranges::any_of(name, [](char c) { return c == '\0'; })) {
+        refuse_line(table_.lines[row], "a file's name has a zero byte");
+      }
+      names.add(name, name.empty() ? Cells::Mark::missing : Cells::Mark::plain);
+      index_.fingerprint().add(name);
+    }
+    const std::size_t step = (names.size() + kMostFilesChecked - 1) / kMostFilesChecked;
+    for (std::size_t row = 0; row < names.size(); row += step) {
+      if (!names[row].empty()) require_file(file_path(folder, names[row]), row);
+    }
+    index_.set_table(table_of(column, Part::folder), std::move(folder));
+    add_text(column, std::move(names));
+  }
+
+  void require_file(const std::string& path, std::size_t row) const {
+    advance_(0);
+    try {
+      if (kind_of(path) != FolderEntry::Kind::file) examine(path);  // That says what is wrong.
+    } catch (const IoFault& fault) {
+      refuse_line(table_.lines[row],
+                  fmt::format("{}: {}{}", path, fault.what(),
+                              row == 0 ? " (source.root says where names start)" : ""));
+    }
+  }
+
+  void add_classes(std::size_t column, const Cells& cells) {
+    Names classes = given_.contains(column) ? given_[column] : classes_in(cells, advance_);
+    const std::vector<std::int32_t> labels = labels_in(cells, table_.lines, classes, advance_);
+    CellNumbers numbers;
+    numbers.integers.assign(labels.begin(), labels.end());
+    for (std::size_t row = 0; row < labels.size(); ++row) {
+      if (labels[row] == Index::kNoLabel) numbers.flaws.push_back({row, {}});
+    }
+    if (column == label_) catalog_.classes = std::move(classes);
+    add_numbers(column, std::move(numbers));
+  }
+
+  void add_numbers(std::size_t column, CellNumbers numbers) {
+    Column& type = catalog_.schema[column];
+    type = {type.name, Column::Kind::tensor, numbers.is_float ? DType::float32 : DType::int64,
+            numbers.shape};
+    type.shape.rank == 0 ? add_values(column, numbers)
+                         : add_lengths(column, std::move(numbers.lengths));
+    add_flaws(column, numbers.flaws);
+    const std::size_t data = table_of(column, Part::data);
+    numbers.is_float ? index_.set_table(data, std::move(numbers.floats))
+                     : index_.set_table(data, std::move(numbers.integers));
+  }
+
+  void add_values(std::size_t column, const CellNumbers& numbers) {
+    std::vector<double> values(numbers.floats.begin(), numbers.floats.end());
+    values.reserve(table_.lines.size());
+    for (const std::int64_t integer : numbers.integers)
+      values.push_back(static_cast<double>(integer));
+    for (const auto& flaw : numbers.flaws)
+      values[flaw.row] = std::numeric_limits<double>::quiet_NaN();
+    if (column == label_) {
+      std::vector<std::int32_t> labels(values.size());
+      std::ranges::transform(values, labels.begin(), as_label);
+      const auto fraction = [](double value) { return value > std::floor(value); };
+      if (std::ranges::none_of(values, fraction)) index_.set_labels(std::move(labels));
+    }
+    index_.set_values(column, std::move(values));
+  }
+
+  void add_lengths(std::size_t column, std::vector<std::int32_t> lengths) {
+    const Column& type = catalog_.schema[column];
+    Shape one = type.shape;
+    one.extents[0] = 1;
+    const std::uint64_t step = one.elements() * size_of(type.dtype);
+    std::vector<std::uint64_t> ends;
+    ends.reserve(lengths.size());
+    std::uint64_t end = 0;
+    for (const std::int32_t length : lengths) ends.push_back(end += to_size(length) * step);
+    index_.set_table(table_of(column, Part::ends), std::move(ends));
+    if (type.varies()) index_.set_lengths(column, std::move(lengths));
+  }
+
+  void add_flaws(std::size_t column, const Flaws& flaws) {
+    std::vector<Flaw> table;
+    std::string problems;
+    for (const auto& [row, problem] : flaws) {
+      if (problems.empty() && !problem.empty()) {
+        warn(fmt::format("line {}: {} (if the column is text, name it in source.text)",
+                         table_.lines[row], problem));
+      }
+      table.push_back({row, problems.size(), problem.size()});
+      problems += problem;
+    }
+    index_.set_table(table_of(column, Part::flaws), std::move(table));
+    index_.set_table(table_of(column, Part::problems), std::move(problems));
+  }
+
+  Table table_;
+  const Manifest& spec_;
+  const Advance& advance_;
+  std::vector<Role> roles_;
+  std::map<std::size_t, Names> given_;
+
+  /// The column that gives each sample its class. There may be none.
+  std::size_t label_ = 0;
+
+  Catalog catalog_;
+  IndexBuilder index_;
+};
+
+}  // namespace
+
+std::vector<std::uint8_t> build(Table table, const Manifest& spec, const Names& warnings,
+                                const Advance& advance) {
+  if (table.lines.empty() || table.columns.empty()) throw BadData("it has no rows of data");
+  return Builder(std::move(table), spec, advance).build(warnings);
+}
+
+}  // namespace stoker::manifest_index

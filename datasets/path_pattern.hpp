@@ -1,0 +1,20 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace stoker {
+
+/// What a shell makes of `{a,b}` and `{000..123}`, nested or in a row. Other braces stay.
+/// Throws BadData past a million results.
+std::vector<std::string> expand_braces(std::string_view pattern);
+
+/// The paths that a pattern names: braces in their own order, and the matches of `*`, `?`, `[a-z]`
+/// and `**` sorted by their bytes. A name that exists is taken as it is, whatever its characters.
+/// Throws BadData if a glob matches nothing, and IoFault.
+std::vector<std::string> expand_pattern(const std::string& pattern,
+                                        const std::function<void()>& alive);
+
+}  // namespace stoker

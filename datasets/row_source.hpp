@@ -1,0 +1,57 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "datasets/file_set.hpp"
+#include "datasets/source.hpp"
+
+namespace stoker {
+
+/// Rows of one size at even steps in a file.
+struct RowBlock {
+  enum class Form : std::uint8_t { plain, big_endian, cifar_planes };
+
+  DataFile file;
+  std::uint64_t rows = 0;
+  std::uint64_t offset = 0;
+  std::uint64_t stride = 0;
+  Form form = Form::plain;
+
+  /// Put between the file's name and a row's number, in keys.
+  std::string part = ", row ";
+};
+
+/// A source whose columns are rows of fixed size, so that the index needs nothing for each sample.
+class RowSource : public Source {
+ public:
+  /// `what` stands for the data in the log.
+  RowSource(std::string what, const Limits& limits) : Source(limits), what_(std::move(what)) {}
+
+  std::vector<std::uint8_t> list(const std::function<void()>& alive) final;
+
+ protected:
+  struct Rows {
+    Catalog catalog;
+
+    /// For each column; all have the same number of rows, and at least one. The first gives the
+    /// keys. A column without blocks is `labels`, as int64.
+    std::vector<std::vector<RowBlock>> blocks;
+
+    /// One for each row, or none.
+    std::vector<std::int32_t> labels;
+  };
+
+  /// Throws PipelineError.
+  virtual Rows find_rows(Progress& progress) = 0;
+
+  Value open(const Index& index, std::int64_t sample, std::size_t column) final;
+
+ private:
+  std::string what_;
+  FileSet files_;
+};
+
+std::uint64_t rows_in(const std::vector<RowBlock>& blocks);
+
+}  // namespace stoker

@@ -1,0 +1,58 @@
+#pragma once
+
+// An array in a file, as its header describes it. All of it throws BadData or IoFault.
+
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "datasets/byte_reader.hpp"
+#include "datasets/row_source.hpp"
+
+namespace stoker {
+
+struct ItemType {
+  DType dtype = DType::uint8;
+  bool big_endian = false;
+
+  /// A pair of `dtype`.
+  bool complex = false;
+
+  [[nodiscard]] std::size_t bytes() const { return size_of(dtype) * (complex ? 2 : 1); }
+  [[nodiscard]] bool is_integer() const { return dtype < DType::float16; }
+
+  /// For an integer. The largest uint64 come out negative.
+  [[nodiscard]] std::int64_t integer_in(Bytes item) const;
+};
+
+/// From NumPy's notation, such as "<f4".
+std::optional<ItemType> numpy_type(std::string_view descr);
+
+struct StoredArray {
+  ItemType type;
+  std::vector<std::uint64_t> shape;
+
+  /// The first axis varies fastest.
+  bool fortran_order = false;
+  std::uint64_t offset = 0;
+
+  /// Checks that it has rows that a column can hold, and that the file holds them.
+  void check(const ByteReader& reader) const;
+
+  // These need a checked array.
+  [[nodiscard]] std::uint64_t row_bytes() const;
+
+  /// One row, with a last axis of 2 for complex numbers.
+  [[nodiscard]] Column column(std::string name) const;
+
+  /// An array in Fortran order is copied into the cache in row order, once.
+  [[nodiscard]] RowBlock rows(const DataFile& file, const Limits& limits,
+                              const Advance& advance) const;
+
+  /// The first integer of each row, as a class.
+  [[nodiscard]] std::vector<std::int32_t> labels(ByteReader& reader) const;
+};
+
+StoredArray read_npy_header(ByteReader& reader);
+
+}  // namespace stoker

@@ -1,0 +1,111 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "core/faults.hpp"
+#include "datasets/formats.hpp"
+#include "datasets/inflate.hpp"
+#include "datasets/stored_array.hpp"
+#include "stoker/errors.hpp"
+
+namespace stoker {
+namespace {
+
+/// llm.c begins its shards with 256 int32: a magic number, a version, and the count of tokens.
+std::optional<StoredArray> llm_c_header(ByteReader& reader) {
+  constexpr std::uint64_t kBytes = 1024;
+  if (reader.size() < kBytes) return std::nullopt;
+  const Bytes header = reader.at(0, 12);
+  const auto magic = load<std::uint32_t>(header);
+  const auto version = load<std::uint32_t>(header, 4);
+  const bool wide = magic == 20240801 && version == 7;
+  if (!wide && (magic != 20240520 || version != 1)) return std::nullopt;
+  StoredArray array{
+      {wide ? DType::uint32 : DType::uint16}, {load<std::uint32_t>(header, 8)}, false, kBytes};
+  array.check(reader);
+  return array;
+}
+
+/// The tokens of a file, with one axis.
+StoredArray tokens_in(ByteReader& reader, DType dtype) {
+  auto array = reader.head(6) == "\x93NUMPY" ? read_npy_header(reader) : llm_c_header(reader);
+  if (!array) {
+    if (reader.size() % size_of(dtype) != 0) {
+      throw BadData(
+          fmt::format("its {} bytes are not a whole number of {} (is source.dtype right?)",
+                      reader.size(), name_of(dtype)));
+    }
+    return {{dtype}, {reader.size() / size_of(dtype)}};
+  }
+  if (array->type.dtype != dtype || array->type.complex) {
+    throw BadData(fmt::format("its header says {}, and source.dtype says {}",
+                              array->type.complex ? "complex" : name_of(array->type.dtype),
+                              name_of(dtype)));
+  }
+  if (array->row_bytes() != size_of(dtype)) {
+    throw BadData("it has rows of several tokens (read those with the source npy)");
+  }
+  return *array;
+}
+
+class TokensSource final : public RowSource {
+ public:
+  TokensSource(Tokens spec, const Limits& limits)
+      : RowSource(first_of(spec.path), limits), spec_(std::move(spec)) {}
+
+ protected:
+  Rows find_rows(Progress& progress) override {
+    const auto item = static_cast<std::int64_t>(size_of(spec_.dtype));
+    require_range("length", spec_.length,
+                  std::min<std::int64_t>(limits().sample_bytes / item, INT32_MAX));
+    require_range("stride", spec_.stride.value_or(1), INT32_MAX);
+
+    std::vector<DataFile> files = find_files("path", spec_.path, progress);
+    std::vector<RowBlock> blocks(files.size());
+    for_each_file("path", files, progress, [&](std::size_t i, const Advance& advance) {
+      // Tokens may look like anything, so only the name can say that they are compressed.
+      const bool gzip = files[i].path.ends_with(".gz");
+      blocks[i] = windows_in(gzip ? inflated(files[i], advance) : files[i], advance);
+    });
+    Rows rows;
+    for (const RowBlock& block : blocks) {
+      if (block.rows > 0) continue;
+      rows.catalog.warnings.push_back(fmt::format("{} has fewer tokens than source.length ({})",
+                                                  block.file.path, spec_.length));
+    }
+    if (rows_in(blocks) == 0) throw PipelineError("source.path: " + rows.catalog.warnings.front());
+    rows.catalog.schema = {{"tokens", Column::Kind::tensor, spec_.dtype,
+                            Shape::of({static_cast<std::int32_t>(spec_.length)})}};
+    rows.blocks.push_back(std::move(blocks));
+    return rows;
+  }
+
+ private:
+  static void require_range(std::string_view key, std::int64_t value, std::int64_t greatest) {
+    if (value >= 1 && value <= greatest) return;
+    throw PipelineError(
+        fmt::format("source.{}: expected a number from 1 to {}, found {}", key, greatest, value));
+  }
+
+  [[nodiscard]] RowBlock windows_in(const DataFile& file, const Advance& advance) const {
+    ByteReader reader(file, advance);
+    RowBlock block = tokens_in(reader, spec_.dtype).rows(file, limits(), advance);
+    const std::uint64_t length = to_size(spec_.length);
+    const std::uint64_t stride = to_size(spec_.stride.value_or(spec_.length));
+    block.rows = block.rows < length ? 0 : ((block.rows - length) / stride) + 1;
+    block.stride *= stride;
+    block.part = ", window ";
+    return block;
+  }
+
+  Tokens spec_;
+};
+
+}  // namespace
+
+std::unique_ptr<Source> open_format(const Tokens& spec, const Limits& limits) {
+  return std::make_unique<TokensSource>(spec, limits);
+}
+
+}  // namespace stoker
