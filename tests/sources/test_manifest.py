@@ -1,0 +1,158 @@
+import csv
+import gzip
+import io
+import json
+
+import numpy as np
+import pytest
+
+from tests.cli.outputs import indices, parse_lines
+
+HEADER = ["path", "kind", "weight", "count", "caption"]
+ROWS = [
+    ["a/1.jpg", "dog", 0.5, 3, 'says "woof", twice; loudly'],
+    ["a/é 2.jpg", "cat", 2.0, -4, "two\nlines, 5 €"],
+    ["3.jpg", "dog", 1e-3, 5, ""],
+]
+SOURCE = {"type": "manifest", "path": "m", "files": ["path"], "labels": ["kind"]}
+LIST = {"type": "manifest", "path": "m"}
+
+
+def table(rows=(HEADER, *ROWS), **dialect):
+    out = io.StringIO()
+    csv.writer(out, **{"lineterminator": "\n", **dialect}).writerows(rows)
+    return out.getvalue()
+
+
+CLEAN = table()
+OBJECTS = [dict(zip(HEADER, row, strict=True)) for row in ROWS]
+GERMAN = [[*row[:2], str(row[2]).replace(".", ","), *row[3:]] for row in ROWS]
+SAVED = {
+    "clean": CLEAN,
+    "byte-order mark": CLEAN.encode("utf-8-sig"),
+    "CRLF": CLEAN.replace("\n", "\r\n"),
+    "CR": CLEAN.replace("\n", "\r"),
+    "no last line end": CLEAN.rstrip(),
+    "semicolons": table(delimiter=";"),
+    "decimal commas": table([HEADER, *GERMAN], delimiter=";"),
+    "sep line": "sep=;\n" + table(delimiter=";"),
+    "tabs": table(delimiter="\t"),
+    "bars": table(delimiter="|"),
+    "all quoted": table(quoting=csv.QUOTE_ALL),
+    "blank rows": "\n" + table([HEADER, [""] * 5, ROWS[0], [], *ROWS[1:], [" "]]),
+    "title": "Pets, spring 2024\n\n" + CLEAN,
+    "padded title": "Pets,,,,\n,,,,\n" + CLEAN,
+    "header in another case": table([[name.title() + " " for name in HEADER], *ROWS]),
+    "header again": table([HEADER, ROWS[0], HEADER, *ROWS[1:]]),
+    "index column": table([[i or "", *row, ""] for i, row in enumerate([HEADER, *ROWS])]),
+    "UTF-16": table(delimiter="\t").encode("utf-16"),
+    "UTF-16 without a mark": CLEAN.encode("utf-16-be"),
+    "Windows-1252": CLEAN.encode("cp1252"),
+    "backslashes": CLEAN.replace("a/", ".\\a\\"),
+    "gzip": gzip.compress(CLEAN.encode()),
+    "JSON Lines": "".join(json.dumps(row) + "\r\n\n" for row in OBJECTS),
+    "JSON list": json.dumps(OBJECTS, indent=1, ensure_ascii=False),
+}
+
+
+@pytest.fixture
+def save(tmp_path):
+    """Writes the manifest. Each file that it may name holds that name."""
+    (tmp_path / "a").mkdir()
+    for row in ROWS:
+        (tmp_path / row[0]).write_text(row[0])
+    return lambda text: (tmp_path / "m").write_bytes(
+        text if isinstance(text, bytes) else text.encode()
+    )
+
+
+@pytest.mark.parametrize("way", SAVED)
+def test_however_it_was_saved(save, load, way):
+    save(SAVED[way])
+    files, kinds, weights, counts, captions = load(SOURCE, *HEADER)
+    assert files == [row[0].encode() for row in ROWS]
+    np.testing.assert_array_equal(kinds, np.int64([1, 0, 1]), strict=True)
+    np.testing.assert_array_equal(weights, np.float32([0.5, 2, 1e-3]), strict=True)
+    np.testing.assert_array_equal(counts, np.int64([3, -4, 5]), strict=True)
+    assert captions == [row[4].encode() for row in ROWS]
+    assert load(LIST, "count").tolist() == [3, -4, 5]  # With no names to find the header by.
+
+
+@pytest.mark.parametrize("between", [" ", "   ", "\t", ",", "; "])
+@pytest.mark.parametrize("labels", [["7", "0", "7"], ["sea lion", "cat", "sea lion"]])
+def test_file_label_lines(save, load, between, labels):
+    lines = [f"{row[0]}{between}{label}\r\n" for row, label in zip(ROWS, labels, strict=True)]
+    save("# pets\n" + "".join(lines))
+    files, loaded = load(LIST, "path", "label")
+    assert files == [row[0].encode() for row in ROWS]
+    assert loaded.tolist() == ([7, 0, 7] if labels[0] == "7" else [1, 0, 1])
+
+
+def test_given_classes_make_two_manifests_agree(save, load, error):
+    save("kind,size\ndog,10\ndog,9\n")
+    source = {**LIST, "labels": ["kind", "size"]}
+    assert [column.tolist() for column in load(source, "kind", "size")] == [[0, 0], [1, 0]]
+    source |= {"classes": ["cat", "dog"], "other_classes": {"size": ["10", "8", "9"]}}
+    assert [column.tolist() for column in load(source, "kind", "size")] == [[1, 1], [0, 2]]
+    message = error({**source, "classes": ["cat", "Dog"]}, "kind")
+    assert 'line 2: "dog" is not among the classes' in message
+
+
+def test_arrays_text_and_a_root(tmp_path, save, load):
+    save('box,code,ok,path\n"[[1, 2.5], [3, 4]]",007,True,1.jpg\n[[5 6] [7 8]],8,FALSE,1.jpg\n')
+    source = {**LIST, "text": ["code"], "files": ["path"], "root": "a"}
+    boxes, codes, flags, files = load(source, "box", "code", "ok", "path")
+    np.testing.assert_array_equal(boxes, np.float32([[[1, 2.5], [3, 4]], [[5, 6], [7, 8]]]))
+    assert (codes, flags.tolist(), files) == ([b"007", b"8"], [1, 0], [b"a/1.jpg"] * 2)
+    save('{"id": "12", "more": {"a": ["]"]}, "text": "\\ud83d\\ude00\\t"}')
+    assert load(LIST, "id", "more", "text") == [[b"12"], [b'{"a": ["]"]}'], ["😀\t".encode()]]
+
+
+def test_stray_quotes_between_tabs_are_text(save, load):
+    texts = ['"Well" she said', '"open', "plain", 'closed"']
+    save("text\tn\n" + "".join(f"{text}\t1\n" for text in texts))
+    assert load(LIST, "text") == [text.encode() for text in texts]
+
+
+def test_a_bad_number_is_a_bad_sample_only_where_it_is_used(save, load, error, pipeline, run):
+    save(CLEAN.replace(",5,", ",5x,"))
+    message = error(SOURCE, "count", status=1)
+    assert 'm, line 5: "5x" in the column "count" is not a number' in message
+    masked = run(pipeline(SOURCE, "count", on_error="mask"), "--digest")
+    assert indices(parse_lines(masked.stdout)) == [0, 1, -1]
+    assert len(load(SOURCE, "weight")) == 3
+    assert "line 5" in load.log
+    save(CLEAN.replace(",5,", ",,"))
+    assert 'line 5: the sample has no "count"' in error(SOURCE, "count", status=1)
+
+
+def test_a_missing_file_gives_its_line_in_a_long_manifest_too(save, error):
+    save("3.jpg 0\n" * 3001 + "gone.jpg 0\n" + "3.jpg 0\n")
+    message = error(LIST, "path", status=1)
+    assert "m, line 3002: " in message
+    assert "gone.jpg: cannot open the file" in message
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        (CLEAN.replace("3.jpg", "gone.jpg"), ["line 5", "gone.jpg", "No such file"]),
+        (CLEAN.replace("3.jpg", "s3://bucket/3.jpg"), ["line 5", "is a URL"]),
+        (CLEAN + "3.jpg,dog,1,1,a, b\n", ["line 6", "6 cells"]),
+        (CLEAN + '3.jpg,dog,1,1,"open\n', ["line 6", "never closes"]),
+        (CLEAN + '3.jpg,dog,1,1,"a" b\n', ["line 6", "closing quote"]),
+        (CLEAN.replace("weight", "count"), ["line 1", '"count" twice']),
+        (CLEAN.replace("path", "paths"), ['did you mean "paths"']),
+        (table(ROWS), ["line 1", "put a header"]),
+        (table([HEADER]), ["no rows"]),
+        ("", ["no rows"]),
+        (b"PK\x03\x04\x14\x00\x06\x00", ["a zip archive"]),
+        ('{"path": "3.jpg"}\n{"path": "3.jpg"\n{"path": 1}', ["line 2", "not valid JSON"]),
+        ('{"path": "a\\1.jpg"}', ["line 1", "backslash"]),
+    ],
+    ids=lambda value: value[-1] if isinstance(value, list) else "",
+)
+def test_mistakes_name_the_line_and_the_cause(save, error, text, words):
+    save(text)
+    message = error(SOURCE, "path")
+    assert all(word in message for word in words), message
