@@ -23,7 +23,8 @@ std::optional<Number> number_in(std::string_view text, char decimal_mark) {
   if (const auto integer = parse_number<std::int64_t>(text)) {
     return Number{*integer, static_cast<double>(*integer)};
   }
-  if (text.empty() || text.size() > 400) return std::nullopt;
+  constexpr std::string_view kStarts = "0123456789+-.,\xe2tTfFnNiI";
+  if (text.size() > 400 || text.substr(0, 1).find_first_of(kStarts) != 0) return std::nullopt;
   std::string plain = lower_case(text);
   if (plain == "true" || plain == "false") return plain == "true" ? Number{1, 1} : Number{};
   if (plain.starts_with("\xe2\x88\x92")) plain.replace(0, 3, "-");  // The typographic minus.
@@ -135,7 +136,7 @@ class ColumnReader {
 
   [[nodiscard]] std::string_view expected() const {
     if (arrays_) return "an array of numbers like the column's others";
-    return decimal_mark_ == ',' ? "a number with a decimal comma, like the column's others"
+    return decimal_mark_ == ',' ? "a number with a decimal comma and no other separator"
                                 : "a number";
   }
 
@@ -166,12 +167,12 @@ class ColumnReader {
 
 }  // namespace
 
-std::optional<CellNumbers> CellNumbers::read(const Cells& cells, bool decimal_comma,
+std::optional<CellNumbers> CellNumbers::read(const Cells& cells, char decimal_mark,
                                              const Advance& advance) {
   std::size_t filled = 0;
   std::size_t strings = 0;
   std::size_t arrays = 0;
-  bool commas = false;
+  bool codes = false;
   for (std::size_t row = 0; row < cells.size(); ++row) {
     if (row % 65536 == 0) advance(0);
     const std::string_view cell = trimmed(cells[row]);
@@ -179,11 +180,12 @@ std::optional<CellNumbers> CellNumbers::read(const Cells& cells, bool decimal_co
     ++filled;
     strings += cells.marks[row] == Cells::Mark::string ? 1U : 0U;
     if (arrays == 0 && cell.starts_with('[')) arrays = ArrayReader().read(cell) ? 1 : 0;
-    commas = commas || (decimal_comma && cell.find(',') != kNone && number_in(cell, ','));
+    codes = codes || (cell.size() > 1 && cell[0] == '0' && is_digit(cell[1]));
   }
-  if (filled == 0 || 2 * strings > filled) return std::nullopt;
+  const bool quoted = 2 * strings > filled;
+  if (filled == 0 || (quoted && codes)) return std::nullopt;
 
-  ColumnReader reader(arrays > 0, commas ? ',' : '.');
+  ColumnReader reader(arrays > 0, decimal_mark);
   std::vector<std::uint64_t> flawed;
   std::size_t others = 0;
   for (std::size_t row = 0; row < cells.size(); ++row) {
@@ -191,7 +193,7 @@ std::optional<CellNumbers> CellNumbers::read(const Cells& cells, bool decimal_co
     const std::string_view cell = trimmed(cells[row]);
     if (reader.add(cell)) continue;
     flawed.push_back(row);
-    if (!says_nothing(cell) && 2 * ++others > filled) return std::nullopt;
+    if (!says_nothing(cell) && (quoted || 2 * ++others > filled)) return std::nullopt;
   }
   CellNumbers column = reader.finish();
   for (const std::uint64_t row : flawed) {
@@ -202,6 +204,27 @@ std::optional<CellNumbers> CellNumbers::read(const Cells& cells, bool decimal_co
     flaw.problem += reader.expected();
   }
   return column;
+}
+
+bool CellNumbers::has_decimal_commas(const Cells& cells, const Advance& advance) {
+  if (cells.text.find(',') == kNone) return false;
+  for (std::size_t row = 0; row < cells.size(); ++row) {
+    if (row % 65536 == 0) advance(0);
+    const std::string_view cell = trimmed(cells[row]);
+    if (cell.find(',') != kNone && number_in(cell, ','))
+      return read(cells, ',', advance).has_value();
+  }
+  return false;
+}
+
+void CellNumbers::prefer_integers() {
+  const auto whole = [](float value) {
+    return std::abs(value) < 0x1p24F && value == std::floor(value);
+  };
+  if (!is_float || !std::ranges::all_of(floats, whole)) return;
+  for (const float value : std::exchange(floats, {}))
+    integers.push_back(static_cast<std::int64_t>(value));
+  is_float = false;
 }
 
 }  // namespace stoker

@@ -18,9 +18,16 @@ struct CellNumbers {
     std::string problem;
   };
 
-  /// Nothing if more than half of the cells that are filled hold something else.
-  static std::optional<CellNumbers> read(const Cells& cells, bool decimal_comma,
+  /// Nothing if more than half of the cells that are filled hold something else. A column of JSON
+  /// strings must hold only numbers, and no codes such as "007".
+  static std::optional<CellNumbers> read(const Cells& cells, char decimal_mark,
                                          const Advance& advance);
+
+  /// Whether it is a column of numbers in which some have a decimal comma.
+  static bool has_decimal_commas(const Cells& cells, const Advance& advance);
+
+  /// Turns `floats` into `integers` if they are all whole, and small enough to have been exact.
+  void prefer_integers();
 
   /// Its first extent is `Column::kVaries` if the rows differ in it.
   Shape shape;

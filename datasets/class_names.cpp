@@ -11,6 +11,45 @@
 #include "datasets/characters.hpp"
 
 namespace stoker {
+namespace {
+
+/// Lower case, without punctuation, the accents of Latin-1 or full width.
+std::string outline_of(std::string_view name) {
+  // The letters under U+00C0 to U+00DF, and under their lower case.
+  constexpr std::string_view kBases = "aaaaaaaceeeeiiiidnoooooxouuuuyty";
+  std::string outline;
+  for (std::size_t at = 0; at < name.size(); ++at) {
+    const auto byte = [&](std::size_t i) -> unsigned {
+      return at + i < name.size() ? static_cast<std::uint8_t>(name[at + i]) : 0U;
+    };
+    char c = name[at];
+    if (byte(0) == 0xcc) {  // A combining accent.
+      ++at;
+      continue;
+    }
+    if (byte(0) == 0xc3) {
+      c = kBases[byte(1) % 32];
+      ++at;
+    } else if (byte(0) == 0xef && (byte(1) == 0xbc || (byte(1) == 0xbd && byte(2) < 0x9f))) {
+      c = static_cast<char>(((byte(1) - 0xbc) * 64) + (byte(2) % 64) + 0x20);
+      at += 2;
+    }
+    if (std::string_view(" \t\n.,;:_'\"*").find(c) == std::string_view::npos) outline += c;
+  }
+  return lower_case(outline);
+}
+
+}  // namespace
+
+std::optional<std::pair<std::size_t, std::size_t>> find_lookalikes(
+    const std::vector<std::string>& classes) {
+  std::unordered_map<std::string, std::size_t> seen;
+  for (std::size_t i = 0; i < classes.size(); ++i) {
+    const auto [first, is_new] = seen.emplace(outline_of(classes[i]), i);
+    if (!is_new) return std::pair(first->second, i);
+  }
+  return std::nullopt;
+}
 
 std::vector<std::string> classes_in(const Cells& cells, const Advance& advance) {
   std::unordered_set<std::string_view> seen;

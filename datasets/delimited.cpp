@@ -182,7 +182,7 @@ std::vector<std::size_t> add_columns(const Layout& layout, Table& table) {
 Table read_rows(std::string_view text, const Layout& layout, const Advance& advance) {
   Table table{.columns = {},
               .lines = {},
-              .decimal_comma = layout.delimiter == ';',
+              .has_semicolons = layout.delimiter == ';',
               .text_bytes = text.size()};
   const std::vector<std::size_t> columns = add_columns(layout, table);
   CsvRows reader(text, layout.delimiter);

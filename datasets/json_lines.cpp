@@ -15,15 +15,21 @@ namespace {
 
 using Mark = Cells::Mark;
 
+bool starts_comment(std::string_view text) {
+  return text.starts_with("//") || text.starts_with('#');
+}
+
 class JsonRows {
  public:
   explicit JsonRows(std::string_view text) : rest_(text) { table_.text_bytes = text.size(); }
 
   Table read(const Advance& advance) {
+    pass_comments();
     const bool in_list = skip("[");
     while (in_list ? !skip("]") : more()) {
       take_object();
       skip(",");
+      pass_comments();
       if (table_.lines.size() % 256 == 0) advance(0);
     }
     if (more()) refuse("the end of the file");
@@ -37,6 +43,13 @@ class JsonRows {
       pass(is_space(rest_[0]) ? 1 : 3);
     }
     return !rest_.empty();
+  }
+
+  void pass_comments() {
+    while (more() && starts_comment(rest_)) {
+      take_line(rest_);
+      ++line_;
+    }
   }
 
   void pass(std::size_t bytes) {
@@ -172,7 +185,7 @@ class JsonRows {
 }  // namespace
 
 bool looks_like_json(std::string_view text) {
-  text = trimmed(text);
+  for (text = trimmed(text); starts_comment(text); text = trimmed(text)) take_line(text);
   if (text.starts_with('[')) text = trimmed(text.substr(1));
   return text.starts_with('{');
 }

@@ -32,17 +32,19 @@ class Builder {
     assign("labels", spec.labels, Role::classes);
     assign("text", spec.text, Role::text);
     if (table_.is_file_list && roles_[0] == Role::any) roles_[0] = Role::file;
-    label_ = column_named(catalog_.schema, spec.labels.empty() ? "label" : spec.labels.front());
-    if (!spec.classes.empty())
-      give_classes("classes", spec.labels.empty() ? "label" : spec.labels.front(), spec.classes);
-    for (const auto& [name, classes] : spec.other_classes)
+    const std::string label = spec.labels.empty() ? "label" : spec.labels.front();
+    label_ = column_named(catalog_.schema, label);
+    if (!spec.classes.empty()) give_classes("classes", label, spec.classes);
+    for (const auto& [name, classes] : spec.other_classes) {
       give_classes("other_classes", name, classes);
+    }
   }
 
   std::vector<std::uint8_t> build(const Names& warnings) {
     for (const std::string& warning : warnings) warn(warning);
     index_.begin_group(spec_.path.filename().string() + ", line ");
     index_.add_numbered(table_.lines.size());
+    decimal_mark_ = find_decimal_mark();
     for (std::size_t column = 0; column < roles_.size(); ++column) {
       add(column, std::exchange(table_.columns[column], {}));
     }
@@ -82,13 +84,37 @@ class Builder {
       catalog_.warnings.push_back(fmt::format("{}: {}", spec_.path.string(), text));
   }
 
+  /// One for the whole table, so that "1.200" is not taken for a fraction beside a "0,5".
+  [[nodiscard]] char find_decimal_mark() const {
+    if (spec_.decimal == Manifest::Decimal::comma) return ',';
+    if (spec_.decimal == Manifest::Decimal::point || !table_.has_semicolons) return '.';
+    for (std::size_t column = 0; column < roles_.size(); ++column) {
+      if (roles_[column] != Role::any) continue;
+      if (CellNumbers::has_decimal_commas(table_.columns[column], advance_)) return ',';
+    }
+    return '.';
+  }
+
+  void warn_if_other_mark_fits(const Cells& cells) {
+    const bool comma = decimal_mark_ == ',';
+    if (comma ? CellNumbers::read(cells, '.', advance_).has_value()
+              : CellNumbers::has_decimal_commas(cells, advance_)) {
+      warn(
+          fmt::format("the column {} is read as text, though it would be numbers if source.decimal "
+                      "were \"{}\" (if it is text, name it in source.text)",
+                      shown(cells.name), comma ? "point" : "comma"));
+    }
+  }
+
   void add(std::size_t column, Cells cells) {
     Role role = roles_[column];
     if (role == Role::any) {
-      if (auto numbers = CellNumbers::read(cells, table_.decimal_comma, advance_)) {
+      if (auto numbers = CellNumbers::read(cells, decimal_mark_, advance_)) {
+        if (column == label_) numbers->prefer_integers();  // pandas writes "3.0".
         add_numbers(column, std::move(*numbers));
         return;
       }
+      warn_if_other_mark_fits(cells);
       role = table_.is_file_list ? Role::classes : Role::text;
     }
     if (role == Role::classes) add_classes(column, cells);
@@ -140,15 +166,31 @@ class Builder {
     try {
       if (kind_of(path) != FolderEntry::Kind::file) examine(path);  // That says what is wrong.
     } catch (const IoFault& fault) {
-      refuse_line(table_.lines[row],
-                  fmt::format("{}: {}{}", path, fault.what(),
-                              row == 0 ? " (source.root says where names start)" : ""));
+      const bool accents = std::ranges::any_of(path, [](char c) { return (c & 0x80) != 0; });
+      refuse_line(
+          table_.lines[row],
+          fmt::format(
+              "{}: {}{}{}", path, fault.what(),
+              row == 0 ? " (source.root says where names start)" : "",
+              accents ? " (if it is there, its accents are in another Unicode form, as on macOS)"
+                      : ""));
     }
   }
 
   void add_classes(std::size_t column, const Cells& cells) {
     Names classes = given_.contains(column) ? given_[column] : classes_in(cells, advance_);
     const std::vector<std::int32_t> labels = labels_in(cells, table_.lines, classes, advance_);
+    if (const auto pair = given_.contains(column) ? std::nullopt : find_lookalikes(classes)) {
+      const auto line_of = [&](std::size_t label) {
+        const auto found = std::ranges::find(labels, static_cast<std::int32_t>(label));
+        return table_.lines[to_size(found - labels.begin())];
+      };
+      warn(
+          fmt::format("{} (line {}) and {} (line {}) look alike, but are two classes (if that is "
+                      "meant, list the classes in the pipeline)",
+                      shown(classes[pair->first]), line_of(pair->first),
+                      shown(classes[pair->second]), line_of(pair->second)));
+    }
     CellNumbers numbers;
     numbers.integers.assign(labels.begin(), labels.end());
     for (std::size_t row = 0; row < labels.size(); ++row) {
@@ -222,6 +264,7 @@ class Builder {
 
   /// The column that gives each sample its class. There may be none.
   std::size_t label_ = 0;
+  char decimal_mark_ = '.';
 
   Catalog catalog_;
   IndexBuilder index_;

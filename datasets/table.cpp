@@ -102,8 +102,8 @@ std::string read_text(ByteReader& reader, std::vector<std::string>& warnings) {
     return start.starts_with("\xff\xfe") || start.starts_with("\xfe\xff");
   };
   // Looking first saves reading all of a large file that was named by mistake.
-  const std::size_t last = head.find_last_not_of('\0');
-  if (!is_utf16(text + head) && head.find('\0') < last) refuse_format(reader, "text");
+  const auto zeros = std::ranges::count(head.substr(0, head.find_last_not_of('\0') + 1), '\0');
+  if (!is_utf16(text + head) && zeros > 1) refuse_format(reader, "text in UTF-8 or UTF-16");
 
   constexpr std::uint64_t kChunk = 4 << 20;
   text.reserve(reader.size() + 2);

@@ -50,8 +50,8 @@ struct Table {
   /// It had no header, and its columns are `path` and perhaps `label`.
   bool is_file_list = false;
 
-  /// Semicolons separate cells where a comma is the decimal mark.
-  bool decimal_comma = false;
+  /// As spreadsheets save tables where a comma is the decimal mark.
+  bool has_semicolons = false;
 
   /// The bytes of the text. They bound the number of missing cells.
   std::uint64_t text_bytes = 0;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <bit>
 #include <map>
+#include <utility>
 
 #include "core/faults.hpp"
 #include "datasets/crc32c.hpp"
@@ -152,6 +153,11 @@ class TFRecordSource final : public ShardSource {
       if (count <= 1) return Value(feature.last_string());
       throw BadData(
           fmt::format("\"{}\" holds {} byte strings, and a field takes one", feature.name, count));
+    }
+    if (index.has_lengths(column) ? std::cmp_not_equal(count, index.length(sample, column))
+                                  : count != 1 && !expected.varies()) {
+      throw BadData(
+          fmt::format("the {} numbers of \"{}\" do not fit its column", count, feature.name));
     }
     require_within_limit(count * size_of(*dtype));
     const MutableBytes numbers = numbers_[column].take(count * size_of(*dtype));

@@ -33,6 +33,8 @@ struct ImageFolder {
 /// A table with a row for each sample: CSV, TSV, JSON Lines, or `file label` lines, whose columns
 /// are `path` and `label`. Numbers and arrays of numbers become tensors, and other cells bytes.
 struct Manifest {
+  enum class Decimal : std::uint8_t { automatic, point, comma };
+
   std::filesystem::path path{};
 
   /// The columns that name files. They give the files' bytes.
@@ -53,6 +55,9 @@ struct Manifest {
   /// Where the relative names in `files` start. By default, the manifest's folder.
   std::optional<std::filesystem::path> root{};
 
+  /// `automatic` is a comma only where semicolons separate the cells, and some number has one.
+  Decimal decimal = Decimal::automatic;
+
   static constexpr std::string_view name = "manifest";
   void describe(Arguments& argument) {
     argument.required("path", path);
@@ -62,8 +67,14 @@ struct Manifest {
     argument("other_classes", other_classes);
     argument("text", text);
     argument("root", root);
+    argument("decimal", decimal);
   }
 };
+
+inline std::span<const std::string_view> names_of(Manifest::Decimal /*tag*/) {
+  static constexpr auto names = std::to_array<std::string_view>({"auto", "point", "comma"});
+  return names;
+}
 
 /// Tar shards, in which adjacent members with one key are a sample.
 /// Columns: the members' suffixes, such as `jpg` and `cls` (bytes).

@@ -20,6 +20,7 @@ def assert_same(loaded, expected):
     np.testing.assert_array_equal(loaded, expected.astype(dtype), strict=True)
 
 
+@pytest.mark.filterwarnings("ignore:.*created on Python 2")
 def test_public_arrays(load, data):
     files = sorted((data / "formats/npy").glob("*/*.npy"))
     assert len(files) >= 15
@@ -33,9 +34,8 @@ def test_every_type_in_every_layout(tmp_path, load, order, endian):
     types = ["b1", "u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f2", "f4", "f8", "c8", "c16"]
     values = np.random.default_rng(0).integers(0, 30000, (7, 2, 3, 5))
     for i, name in enumerate(types):
-        array = values.astype(endian + name, order=order) - (1j if name[0] == "c" else 0)
+        array = (values - (1j if name[0] == "c" else 0)).astype(endian + name, order=order)
         with (tmp_path / f"{name}.npy").open("wb") as file:
-            array = array.astype(endian + name, order=order)
             np.lib.format.write_array(file, array, version=(1 + i % 3, 0))
     loaded = load(arrays(**{name: f"{name}.npy" for name in types}), *types)
     for name, array in zip(types, loaded, strict=True):

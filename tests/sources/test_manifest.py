@@ -51,6 +51,7 @@ SAVED = {
     "backslashes": CLEAN.replace("a/", ".\\a\\"),
     "gzip": gzip.compress(CLEAN.encode()),
     "JSON Lines": "".join(json.dumps(row) + "\r\n\n" for row in OBJECTS),
+    "JSON strings": "// pets\n" + "\n".join(map(json.dumps, csv.DictReader(io.StringIO(CLEAN)))),
     "JSON list": json.dumps(OBJECTS, indent=1, ensure_ascii=False),
 }
 
@@ -104,8 +105,29 @@ def test_arrays_text_and_a_root(tmp_path, save, load):
     boxes, codes, flags, files = load(source, "box", "code", "ok", "path")
     np.testing.assert_array_equal(boxes, np.float32([[[1, 2.5], [3, 4]], [[5, 6], [7, 8]]]))
     assert (codes, flags.tolist(), files) == ([b"007", b"8"], [1, 0], [b"a/1.jpg"] * 2)
-    save('{"id": "12", "more": {"a": ["]"]}, "text": "\\ud83d\\ude00\\t"}')
-    assert load(LIST, "id", "more", "text") == [[b"12"], [b'{"a": ["]"]}'], ["😀\t".encode()]]
+    save('{"id": "012", "more": {"a": ["]"]}, "text": "\\ud83d\\ude00\\t"}')
+    assert load(LIST, "id", "more", "text") == [[b"012"], [b'{"a": ["]"]}'], ["😀\t".encode()]]
+
+
+def test_a_decimal_mark_is_not_guessed_silently(save, load, error):
+    save(table([HEADER, *GERMAN], delimiter="\t"))
+    assert load(LIST, "weight") == [b"0,5", b"2,0", b"0,001"]
+    assert 'if source.decimal were "comma"' in load.log
+    assert load({**LIST, "decimal": "comma"}, "weight")[0] == 0.5
+    save("a;b\n0,5;7\n1;1.200\n")
+    assert 'line 3: "1.200"' in error(LIST, "b", status=1)
+
+
+def test_whole_labels_are_integers_however_they_are_written(save, load):
+    save("label,other\n3.0,3.0\n")
+    assert [column.dtype for column in load(LIST, "label", "other")] == [np.int64, np.float32]
+
+
+@pytest.mark.parametrize("other", ["Café", "café.", "cafe\u0301", "\uff43\uff41fé"])
+def test_classes_that_look_alike_get_a_warning(save, load, other):
+    save(f"kind\ncafé\ntea\n{other}\n")
+    assert len(set(load({**LIST, "labels": ["kind"]}, "kind"))) == 3
+    assert all(words in load.log for words in ["look alike", "(line 2)", "(line 4)"])
 
 
 def test_stray_quotes_between_tabs_are_text(save, load):
@@ -146,7 +168,7 @@ def test_a_missing_file_gives_its_line_in_a_long_manifest_too(save, error):
         (table(ROWS), ["line 1", "put a header"]),
         (table([HEADER]), ["no rows"]),
         ("", ["no rows"]),
-        (b"PK\x03\x04\x14\x00\x06\x00", ["a zip archive"]),
+        (b"PK\x03\x04\x14\x00\x06\x00\x08", ["a zip archive"]),
         ('{"path": "3.jpg"}\n{"path": "3.jpg"\n{"path": 1}', ["line 2", "not valid JSON"]),
         ('{"path": "a\\1.jpg"}', ["line 1", "backslash"]),
     ],
