@@ -13,7 +13,7 @@ from .report import describe_hardware
 from .results import Results
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
-_COLOURS = ["#D55E00", "#333333", "#E69F00", "#0072B2", "#56B4E9", "#009E73", "#CC79A7", "#999999"]
+_COLOURS = ["#D55E00", "#E69F00", "#CC79A7", "#333333", "#999999", "#0072B2", "#56B4E9", "#009E73"]
 
 
 def draw_chart(results: Results, contenders: Sequence[Contender], path: Path) -> None:
@@ -30,7 +30,8 @@ def draw_chart(results: Results, contenders: Sequence[Contender], path: Path) ->
     axes.set_title(f"{describe_hardware(results)}\n{details}", loc="left", size=9, color="#555555")
     axes.set(xlabel="workers", ylabel="images a second", xticks=results.workers)
     axes.set_xlim(0, max(results.workers) * 1.04)
-    axes.set_ylim(bottom=0)
+    if axes.get_lines():
+        axes.set_yscale("log")
     axes.yaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
     axes.grid(axis="y", color="#E6E6E6")
     for side in ("top", "right"):

@@ -2,10 +2,13 @@
 
 from .plan import Contender
 from .programs import (
+    COLD_STOKER,
+    DISK,
     LIBJPEG,
     LINK,
     NVJPEG,
     PYTORCH,
+    needs_disk,
     needs_gpu,
     needs_program,
     needs_pytorch,
@@ -15,11 +18,17 @@ from .programs import (
 
 CEILING = "libjpeg"
 PEER = "torch-tuned"
+GPU_PEERS = ("nvjpeg-hardware", "nvjpeg-hybrid")
 
 _STOKER = stoker(training_recipe)
+_ON_GPU = ("--device", "cuda", "--jpeg")
 
 CONTENDERS = [
-    Contender("stoker-gpu", "Stoker, GPU", _STOKER, ("--device", "cuda"), needs_gpu),
+    Contender("stoker", "Stoker", _STOKER, (*_ON_GPU, "auto"), needs_gpu),
+    Contender("stoker-gpu", "Stoker, jpeg = gpu", _STOKER, (*_ON_GPU, "gpu"), needs_gpu),
+    Contender(
+        "stoker-workers", "Stoker, jpeg = workers", _STOKER, (*_ON_GPU, "workers"), needs_gpu
+    ),
     Contender(CEILING, "libjpeg-turbo ceiling", LIBJPEG),
     Contender("stoker-cpu", "Stoker, CPU", _STOKER, ("--device", "cpu")),
     Contender(PEER, "PyTorch, tuned", PYTORCH, ("tuned",), needs_pytorch),
@@ -47,5 +56,16 @@ CONTENDERS = [
         obstacle=needs_program("stoker-yardstick-link", built_with="CUDA"),
         has_workers=False,
         metric="gigabytes_per_second",
+    ),
+    Contender(
+        "stoker-cold", "Stoker, cold cache", COLD_STOKER, obstacle=needs_disk, by_default=False
+    ),
+    Contender(
+        "disk",
+        "The disk, reading only",
+        DISK,
+        obstacle=needs_disk,
+        has_workers=False,
+        by_default=False,
     ),
 ]

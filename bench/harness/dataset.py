@@ -24,7 +24,7 @@ class Dataset:
 
 def prepare_dataset(source: Path, at_least: int, copies: Path) -> tuple[Path, Dataset]:
     """Returns `source` if it holds enough separate files, or else `copies`, newly filled."""
-    originals = _list_images(source)
+    originals = list_images(source)
     if not originals:
         raise DatasetError(f"{source}: expected images in one folder for each class, found none")
 
@@ -45,7 +45,7 @@ def prepare_dataset(source: Path, at_least: int, copies: Path) -> tuple[Path, Da
     return folder, Dataset(len(paths), len(originals), size, cached)
 
 
-def _list_images(source: Path) -> list[Path]:
+def list_images(source: Path) -> list[Path]:
     return sorted(
         Path(parent, name)
         for class_folder in source.iterdir()

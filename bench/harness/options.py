@@ -33,6 +33,7 @@ def default_workers(cores: int) -> list[int]:
 def parse_options(argv: list[str] | None = None) -> Options:
     available = len(os.sched_getaffinity(0))
     names = ", ".join(contender.name for contender in CONTENDERS)
+    usual = [contender for contender in CONTENDERS if contender.by_default]
     parser = argparse.ArgumentParser(
         prog="python3 -m bench.harness",
         description="Runs Stoker and its yardsticks on the same files, and writes results.md, "
@@ -47,7 +48,7 @@ def parse_options(argv: list[str] | None = None) -> Options:
     add("--repeats", type=_count, default=3, help="of each measurement (%(default)s)")
     add("--files", type=_count, default=20_000, help="copy up to this many files (%(default)s)")
     add("--scratch", type=Path, metavar="DIR", help="for the copies (the temporary folder)")
-    add("--only", type=_contenders, default=CONTENDERS, metavar="NAME,NAME", help=f"of {names}")
+    add("--only", type=_contenders, default=usual, metavar="NAME,NAME", help=f"of {names}")
     add("--cores", type=_count, default=available, help="confine everything to this many cores")
     parsed = parser.parse_args(argv)
     if parsed.cores > available:

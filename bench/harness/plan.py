@@ -23,8 +23,8 @@ class Program:
     """Something to run, which prints a line of JSON for each of its jobs, in their order.
 
     A line holds the contender's metric, or {"skipped": reason}. It may hold first_batch_seconds,
-    device_ready_seconds, cpu_seconds_per_sample, bottleneck, note, skipped_files and versions,
-    which the report shows.
+    device_ready_seconds, cpu_seconds_per_sample, gpu_seconds_per_batch, gpu_bytes, gpu_share,
+    bottleneck, note, skipped_files and versions, which the report shows.
     """
 
     command: Callable[[Setup, Sequence["Job"]], list[str]]
@@ -42,6 +42,8 @@ class Contender:
     """Why it can't run here, if it can't."""
     has_workers: bool = True
     metric: str = "samples_per_second"
+    by_default: bool = True
+    """Otherwise it runs only if it is named."""
 
 
 @dataclass(frozen=True)

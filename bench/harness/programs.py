@@ -2,6 +2,7 @@
 
 import importlib.util
 import json
+import subprocess
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Any
 
 from .plan import Job, Program, Setup
 
+_SCRIPTS = Path(__file__).parent.parent / "yardsticks"
 _LINK_SECONDS = 0.5  # The link is steady, so longer would only cost time.
 
 
@@ -30,14 +32,19 @@ def training_recipe(images: Path) -> dict[str, Any]:
     }
 
 
+def _write_pipeline(setup: Setup, job: Job, pipeline: dict[str, Any]) -> str:
+    file = setup.scratch / f"{job.contender.name}.json"
+    file.write_text(json.dumps(pipeline))
+    return str(file)
+
+
 def stoker(recipe: Callable[[Path], dict[str, Any]]) -> Program:
     def command(setup: Setup, jobs: Sequence[Job]) -> list[str]:
         (job,) = jobs
-        pipeline = setup.scratch / f"{job.contender.name}.json"
-        pipeline.write_text(json.dumps(recipe(setup.images)))
+        pipeline = _write_pipeline(setup, job, recipe(setup.images))
         flags = ["--seconds", str(setup.seconds), "--workers", str(job.workers)]
         flags += [*job.contender.arguments, "--json"]
-        return [str(setup.bin / "stoker"), "bench", str(pipeline), *flags]
+        return [str(setup.bin / "stoker"), "bench", pipeline, *flags]
 
     return Program(command)
 
@@ -49,7 +56,7 @@ def _libjpeg(setup: Setup, jobs: Sequence[Job]) -> list[str]:
 
 
 def _pytorch(setup: Setup, jobs: Sequence[Job]) -> list[str]:
-    script = Path(__file__).parent.parent / "yardsticks" / "pytorch_loader.py"
+    script = _SCRIPTS / "pytorch_loader.py"
     loaders = [f"{job.contender.arguments[0]}:{job.workers}" for job in jobs]
     return [sys.executable, str(script), str(setup.images), str(setup.seconds), *loaders]
 
@@ -65,6 +72,19 @@ def _link(setup: Setup, jobs: Sequence[Job]) -> list[str]:
     return [str(setup.bin / "stoker-yardstick-link"), str(min(setup.seconds, _LINK_SECONDS))]
 
 
+def _disk(setup: Setup, jobs: Sequence[Job]) -> list[str]:
+    return [sys.executable, str(_SCRIPTS / "cold_cache.py"), str(setup.images)]
+
+
+def _cold_stoker(setup: Setup, jobs: Sequence[Job]) -> list[str]:
+    (job,) = jobs
+    pipeline = _write_pipeline(setup, job, training_recipe(setup.images))
+    run = [str(setup.bin / "stoker"), "run", pipeline, "--workers", str(job.workers)]
+    return [*_disk(setup, jobs), *run]
+
+
+DISK = Program(_disk)
+COLD_STOKER = Program(_cold_stoker)
 LIBJPEG = Program(_libjpeg)
 PYTORCH = Program(_pytorch, slow_to_start=True)
 NVJPEG = Program(_nvjpeg, slow_to_start=True)
@@ -74,6 +94,11 @@ LINK = Program(_link)
 def needs_gpu(setup: Setup) -> str | None:
     # If Stoker could not even say, it should run and fail rather than pass as skipped.
     return "Stoker finds no GPU" if setup.machine.gpus == [] else None
+
+
+def needs_disk(setup: Setup) -> str | None:
+    kind = subprocess.check_output(["stat", "--file-system", "--format=%T", setup.images])
+    return "the files are in memory: name a disk with --scratch" if b"tmpfs" in kind else None
 
 
 def needs_pytorch(setup: Setup) -> str | None:

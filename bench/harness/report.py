@@ -3,17 +3,18 @@
 import statistics
 from collections.abc import Sequence
 
-from .contenders import CEILING, PEER
+from .contenders import CEILING, GPU_PEERS, PEER
 from .plan import Contender
 from .results import Results, Run
 
 _UNITS = {"samples_per_second": ("images/s", ",.0f"), "gigabytes_per_second": ("GB/s", ".1f")}
-_WORKER_COLUMNS = ["workers", "images/s", "min-max", "/ ceiling", "/ tuned PyTorch"]
+_WORKER_COLUMNS = ["workers", "images/s", "min-max", "/ ceiling", "/ tuned PyTorch", "/ nvJPEG"]
 _WORKER_COLUMNS += ["first batch (s)", "CUDA start (s)", "CPU ms/image"]
+_WORKER_COLUMNS += ["GPU ms/batch", "GPU MiB"]
 _LEGEND = (
-    "Ratios compare medians at the same worker count. The ceiling only reads files and decodes "
-    "their crop windows. The first batch is timed from when the CUDA context exists; add the CUDA "
-    "start for the time from making the loader."
+    "Ratios compare medians at the same worker count, and with nvJPEG's best back end. The ceiling "
+    "only reads files and decodes their crop windows. The first batch is timed from when the CUDA "
+    "context exists; add the CUDA start for the time from making the loader."
 )
 
 
@@ -54,6 +55,8 @@ def _worker_row(results: Results, contender: Contender, workers: int) -> list[st
     runs = results.runs_of(contender.name, workers)
     outputs = [run.output for run in runs]
     ratios = [results.ratio(contender.name, other, workers) for other in (CEILING, PEER)]
+    to_peers = (results.ratio(contender.name, peer, workers) for peer in GPU_PEERS)
+    ratios.append(min(filter(None, to_peers), default=None))
     first_batch = [
         output["first_batch_seconds"] - output.get("device_ready_seconds", 0)
         for output in outputs
@@ -66,7 +69,9 @@ def _worker_row(results: Results, contender: Contender, workers: int) -> list[st
         *("" if ratio is None else f"{ratio:.2f}" for ratio in ratios),
         _median(first_batch),
         _median(_reported(runs, "device_ready_seconds")),
-        _median([seconds * 1e3 for seconds in _reported(runs, "cpu_seconds_per_sample")]),
+        _median([seconds * 1e3 for seconds in _reported(runs, "cpu_seconds_per_sample")], digits=3),
+        _median([seconds * 1e3 for seconds in _reported(runs, "gpu_seconds_per_batch")]),
+        _median([size / 2**20 for size in _reported(runs, "gpu_bytes")], digits=0),
         _notes(runs),
     ]
 
@@ -89,14 +94,15 @@ def _reported(runs: list[Run], key: str) -> list[float]:
     return [run.output[key] for run in runs if run.output.get(key)]
 
 
-def _median(values: list[float]) -> str:
-    return f"{statistics.median(values):.2f}" if values else ""
+def _median(values: list[float], digits: int = 2) -> str:
+    return f"{statistics.median(values):.{digits}f}" if values else ""
 
 
 def _notes(runs: list[Run]) -> str:
     """What the middle run had to say."""
     output = sorted(runs, key=lambda run: run.value)[len(runs) // 2].output
     forms = {"note": "{}", "bottleneck": "bottleneck: {}", "skipped_files": "files skipped: {}"}
+    forms["gpu_share"] = "{:.0%} decoded on the GPU"
     return "; ".join(form.format(output[key]) for key, form in forms.items() if output.get(key))
 
 

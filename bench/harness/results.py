@@ -48,6 +48,7 @@ class Results:
         return Spread(statistics.median(values), min(values), max(values)) if values else None
 
     def ratio(self, contender: str, yardstick: str, workers: int) -> float | None:
-        """Of the two medians at this worker count."""
-        ours, theirs = self.spread(contender, workers), self.spread(yardstick, workers)
+        """Of the two medians at this worker count, or to a yardstick that has no workers."""
+        ours = self.spread(contender, workers)
+        theirs = self.spread(yardstick, workers) or self.spread(yardstick, None)
         return ours.median / theirs.median if ours and theirs else None

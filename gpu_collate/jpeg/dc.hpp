@@ -56,7 +56,7 @@ struct SumDc {
         const Block found = blocks_of(thread)[block];
         const Code code = item.codes->values[component == 0 ? 0 : 2].find(found.dc);
         sum.sums[component] += static_cast<std::uint32_t>(code.value(found.dc));
-        mcus[thread].blocks[place] = {found.bit + code.length() + code.size(), sum.sums[component]};
+        mcus[thread].blocks[place] = {found.bit + code.bits(), sum.sums[component]};
       });
     });
     const DcSums all = team.scan(sums);

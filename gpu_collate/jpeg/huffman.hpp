@@ -16,6 +16,15 @@ STOKER_HOST_DEVICE inline std::uint32_t from_big_endian(std::uint32_t word) {
 #endif
 }
 
+/// A word of a scan in global memory.
+STOKER_HOST_DEVICE inline std::uint32_t scan_word(const std::uint32_t* word) {
+#ifdef __CUDA_ARCH__
+  return from_big_endian(__ldg(word));
+#else
+  return from_big_endian(*word);
+#endif
+}
+
 /// The 32 bits that begin `bit % 32` bits into `high`.
 STOKER_HOST_DEVICE inline std::uint32_t bits_at(std::uint32_t high, std::uint32_t low,
                                                 std::uint32_t bit) {
@@ -26,28 +35,36 @@ STOKER_HOST_DEVICE inline std::uint32_t bits_at(std::uint32_t high, std::uint32_
 #endif
 }
 
-/// A code's length and its symbol. The length is 0 for no code.
+/// What a code means, in 16 bits, laid out so that a shift can use a field without masking it.
+/// 0 is no code.
 struct Code {
-  std::uint16_t packed;
+  std::uint32_t packed;
+
+  /// The zeros of the code that ends a block: enough to pass the end from anywhere.
+  static constexpr std::uint32_t kRestOfBlock = 63;
 
   STOKER_HOST_DEVICE static Code of(std::uint32_t length, std::uint32_t symbol) {
-    return {static_cast<std::uint16_t>(length << 8U | symbol)};
+    const std::uint32_t size = symbol % 16;
+    const std::uint32_t zeros = size == 0 && symbol != 0xf0 ? kRestOfBlock : symbol / 16;
+    return {length | size << 5U | zeros << 10U};
   }
   [[nodiscard]] STOKER_HOST_DEVICE bool exists() const { return packed != 0; }
-  [[nodiscard]] STOKER_HOST_DEVICE std::uint32_t length() const { return packed >> 8U; }
-  [[nodiscard]] STOKER_HOST_DEVICE std::uint32_t zeros() const { return packed >> 4U & 15U; }
+  [[nodiscard]] STOKER_HOST_DEVICE std::uint32_t length() const { return packed % 32; }
 
-  /// The bits of the value that follows the code.
-  [[nodiscard]] STOKER_HOST_DEVICE std::uint32_t size() const { return packed & 15U; }
+  /// Of the code and the value that follows it.
+  [[nodiscard]] STOKER_HOST_DEVICE std::uint32_t bits() const {
+    return (packed + (packed >> 5U)) % 32;
+  }
 
-  /// Of an AC code.
-  [[nodiscard]] STOKER_HOST_DEVICE bool ends_block() const { return size() == 0 && zeros() != 15; }
+  /// Of an AC code: the coefficients before its value.
+  [[nodiscard]] STOKER_HOST_DEVICE std::uint32_t zeros() const { return packed >> 10U; }
 
-  /// The value in `bits`, which begin with this code.
-  [[nodiscard]] STOKER_HOST_DEVICE int value(std::uint32_t bits) const {
-    const std::uint32_t rest = bits << length();
-    const auto magnitude = static_cast<int>(bits_at(0, rest, size()));
-    return static_cast<int>(rest) < 0 ? magnitude : magnitude + 1 - (1 << size());
+  /// The value in `next`, the bits that begin with this code. One that begins with 0 is negative,
+  /// in ones' complement.
+  [[nodiscard]] STOKER_HOST_DEVICE int value(std::uint32_t next) const {
+    const std::uint32_t rest = bits_at(next, 0, packed);
+    const std::uint32_t sign = (rest >> 31U) - 1;
+    return static_cast<int>(bits_at(sign, rest, packed >> 5U) - sign);
   }
 };
 
@@ -94,11 +111,11 @@ STOKER_HOST_DEVICE inline int entry_of(std::uint32_t bits) {
 
 /// For reading values.
 struct alignas(16) CodeTable {
-  Code entries[kEntries];
+  std::uint16_t entries[kEntries];
   CodeBook book;
 
   [[nodiscard]] STOKER_HOST_DEVICE Code find(std::uint32_t bits) const {
-    const Code code = entries[entry_of(bits)];
+    const Code code{entries[entry_of(bits)]};
     return code.exists() ? code : book.find(bits);
   }
 };
@@ -110,9 +127,9 @@ constexpr std::uint32_t kEndOfBlock = 128 * kCoefficient;
 constexpr std::uint32_t kStepMask = 0x00ff00ff;
 
 STOKER_HOST_DEVICE inline std::uint32_t step_of(Code code, bool is_dc) {
-  const std::uint32_t bits = code.length() + code.size();
-  if (is_dc) return bits + kCoefficient;
-  return bits + (code.ends_block() ? kEndOfBlock : (code.zeros() + 1) * kCoefficient);
+  if (is_dc) return code.bits() + kCoefficient;
+  return code.bits() +
+         (code.zeros() == Code::kRestOfBlock ? kEndOfBlock : (code.zeros() + 1) * kCoefficient);
 }
 
 /// For finding where blocks begin. Tables are numbered 2 * (is chroma) + (is AC).

@@ -34,7 +34,7 @@ struct MakeCodes {
     // end.
     while (all < 48 * kCoefficient && all % kCoefficient < prefix.known) {
       const std::uint32_t used = all % kCoefficient;
-      const Code next = ac.entries[entry_of(prefix.bits << used)];
+      const Code next{ac.entries[entry_of(prefix.bits << used)]};
       if (!next.exists() || used + next.length() > prefix.known) break;
       all += step_of(next, /*is_dc=*/false);
     }
@@ -55,7 +55,8 @@ struct MakeCodes {
         for (auto entry = static_cast<std::uint32_t>(thread); entry < kEntries; entry += kThreads) {
           const Prefix prefix = prefix_of(entry);
           const Code code = table.book.find(prefix.bits);
-          table.entries[entry] = code.length() <= prefix.known ? code : Code{0};
+          table.entries[entry] =
+              static_cast<std::uint16_t>(code.length() <= prefix.known ? code.packed : 0);
         }
       }
     });
@@ -66,7 +67,7 @@ struct MakeCodes {
         std::uint32_t* const steps = &item.codes->steps.entries[number * int{kEntries}];
         for (auto entry = static_cast<std::uint32_t>(thread); entry < kEntries; entry += kThreads) {
           steps[entry] =
-              steps_of(table.entries[entry], ac == 0, prefix_of(entry), shared.tables[1]);
+              steps_of({table.entries[entry]}, ac == 0, prefix_of(entry), shared.tables[1]);
         }
         copy_together<kThreads>(thread, item.codes->steps.books[number], table.book);
         copy_together<kThreads>(thread, item.codes->values[number], table);

@@ -19,7 +19,7 @@ struct Synchronise {
     State start[kThreads];
     State end[kThreads];
     std::uint16_t blocks[kThreads];
-    std::uint8_t to_walk[kThreads];
+    std::uint16_t to_walk[kThreads];
     int changed[kMostRounds];
   };
 
@@ -44,7 +44,7 @@ struct Synchronise {
       shared.scan.load(thread, item, first);
       shared.start[thread] = live.contains(thread) ? guess(first + thread) : State{};
       shared.end[thread] = {};
-      shared.to_walk[thread] = static_cast<std::uint8_t>(live.begin + thread);
+      shared.to_walk[thread] = static_cast<std::uint16_t>(live.begin + thread);
       if (thread < kMostRounds) shared.changed[thread] = 0;
     });
 
@@ -65,7 +65,7 @@ struct Synchronise {
           return;
         }
         shared.start[thread] = shared.end[thread - 1];
-        shared.to_walk[Team::claim(shared.changed[round])] = static_cast<std::uint8_t>(thread);
+        shared.to_walk[Team::claim(shared.changed[round])] = static_cast<std::uint16_t>(thread);
       });
       count = shared.changed[round];
     }

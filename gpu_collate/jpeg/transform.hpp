@@ -16,9 +16,9 @@ struct Transform {
   };
 
   /// Of the coefficient at some place in the zigzag order.
-  struct alignas(4) Scaling {
-    std::uint16_t quant;
-    std::uint16_t byte;  ///< In `coefficients`, from the thread's first.
+  struct alignas(8) Scaling {
+    int quant;
+    int byte;  ///< In `coefficients`, from the thread's first.
   };
 
   struct Shared {
@@ -58,12 +58,11 @@ struct Transform {
     store(0, dc);
     for (std::uint32_t place = 1; place < 64; ++place) {
       const std::uint32_t* const word = scan + (bit / 32);
-      const std::uint32_t bits = bits_at(from_big_endian(word[0]), from_big_endian(word[1]), bit);
+      const std::uint32_t bits = bits_at(scan_word(word), scan_word(word + 1), bit);
       const Code code = shared.codes.find(bits);
-      if (code.ends_block()) break;
-      bit += code.length() + code.size();
+      bit += code.bits();
       place += code.zeros();
-      store(lesser(place, 63U), code.value(bits));
+      store(lesser(place, 63U), code.value(bits));  // The end of a block stores a last 0.
     }
     return check.holds();
   }
@@ -82,7 +81,7 @@ struct Transform {
       if (thread >= 64) return;
       const auto byte = (thread / 2 * int{sizeof shared.coefficients[0]}) + (thread % 2 * 2);
       shared.scalings[zigzag(thread / 8, thread % 8)] = {item.tables->quant[component][thread],
-                                                         static_cast<std::uint16_t>(byte)};
+                                                         byte};
     });
     team.each([&](int thread) {
       const int number = (part * kThreads) + thread;
