@@ -1,15 +1,11 @@
 #include "codecs/jpeg_packer.hpp"
 
-#ifdef __SSE2__
-#include <emmintrin.h>
-#endif
-
 #include <algorithm>
-#include <bit>
 #include <cstring>
 #include <span>
 
 #include "codecs/jpeg_decompressor.hpp"
+#include "codecs/jpeg_stuffing.hpp"
 
 namespace stoker {
 namespace {
@@ -82,51 +78,6 @@ bool is_usual(const jpeg_decompress_struct& state) {
   return true;
 }
 
-/// Copies bytes up to the next 0xff, or to `end`. It may write 64 bytes past them.
-void copy_plain_bytes(const std::uint8_t*& in, const std::uint8_t* end, std::uint8_t*& out) {
-#ifdef __SSE2__
-  for (; end - in >= 64; in += 64, out += 64) {
-    std::uint64_t found = 0;
-#pragma GCC unroll 4
-    for (unsigned at = 0; at < 64; at += 16) {
-      const __m128i bytes = _mm_loadu_si128(reinterpret_cast<const __m128i*>(in + at));
-      _mm_storeu_si128(reinterpret_cast<__m128i*>(out + at), bytes);
-      const int mask = _mm_movemask_epi8(_mm_cmpeq_epi8(bytes, _mm_set1_epi8(-1)));
-      found |= std::uint64_t{static_cast<unsigned>(mask)} << at;
-    }
-    if (found != 0) {
-      in += std::countr_zero(found);
-      out += std::countr_zero(found);
-      return;
-    }
-  }
-#endif
-  const auto left = static_cast<std::size_t>(end - in);
-  const auto* const found = static_cast<const std::uint8_t*>(std::memchr(in, kMarkerPrefix, left));
-  const std::uint8_t* const stop = found == nullptr ? end : found;
-  out = std::copy(in, stop, out);
-  in = stop;
-}
-
-/// Copies coded data without its stuffing. Returns the marker that ends it, or 0 for none.
-std::uint8_t copy_interval(Bytes& rest, std::uint8_t*& to) {
-  const std::uint8_t* in = rest.data();
-  const std::uint8_t* const end = in + rest.size();
-  std::uint8_t* out = to;
-  for (;; in += 2) {
-    copy_plain_bytes(in, end, out);
-    if (end - in < 2) return 0;
-    if (in[1] != 0) break;
-    *out++ = kMarkerPrefix;
-  }
-  // More of them may fill the space before a marker.
-  in = std::find_if(in, end, [](std::uint8_t byte) { return byte != kMarkerPrefix; });
-  if (in == end) return 0;
-  rest = {in + 1, end};
-  to = out;
-  return *in;
-}
-
 std::size_t parts(int length, int each) {
   return static_cast<std::size_t>((length + each - 1) / each);
 }
@@ -179,7 +130,7 @@ bool JpegPacker::pack(Rect window, MutableBytes out) {
   for (std::size_t interval = 0; interval < intervals_; ++interval) {
     const auto begin = static_cast<std::uint32_t>(to - scan);
     const std::size_t expected = interval + 1 == intervals_ ? JPEG_EOI : JPEG_RST0 + (interval % 8);
-    if (copy_interval(rest, to) != expected || to == scan + begin) return false;
+    if (copy_unstuffed(rest, to) != expected || to == scan + begin) return false;
     cut_interval(begin, static_cast<std::uint32_t>(to - scan));
   }
   frame_.window = window;

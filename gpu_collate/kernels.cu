@@ -77,7 +77,7 @@ __device__ void resample_across(const ImageItem& item, int x, int begin, int end
 /// Reads are bounded by the tables, which `tabulate` keeps inside the pixels held. Writes are
 /// bounded by the output's size, which the host has checked against the batch.
 template <class Element, int Channels>
-__global__ void __launch_bounds__(kWarp* kWarps)
+__global__ void __launch_bounds__(kWarp* kWarps, 8)
     resample(const ImageItem* __restrict__ items, PixelFormat format,
              const std::uint32_t* __restrict__ lookup, int tiles_across, int tiles) {
   __shared__ std::uint32_t held[kHeldRows][kWarp];

@@ -122,7 +122,10 @@ const Item* SubBatch::place(const std::vector<Item>& items) {
   return reinterpret_cast<const Item*>(memory_.get() + at);
 }
 
-ScanWork SubBatch::place_scans(const std::vector<jpeg::Item>& scans) {
+ScanWork SubBatch::place_scans(std::vector<jpeg::Item>& scans) {
+  // Only the first few matter, and items are large to move.
+  const auto first = scans.begin() + std::min<std::ptrdiff_t>(std::ssize(scans) / 4, 64);
+  std::ranges::nth_element(scans, first, jpeg::settles_later);
   ScanWork work{place(scans), static_cast<int>(scans.size())};
   std::vector<int> ends;
   ends.reserve(ScanWork::kStages * scans.size());
@@ -137,7 +140,7 @@ std::vector<Work> SubBatch::upload(std::span<const Owned<std::uint8_t>> lookups,
   placed_ = verdicts_.size() * sizeof(Flag);
   std::memset(pinned_items_.get(), 0, placed_);
   std::vector<Work> launches;
-  for (const Wave& wave : waves_) {
+  for (Wave& wave : waves_) {
     if (!wave.scans.empty()) launches.emplace_back(place_scans(wave.scans));
     for (std::size_t field = 0; field < wave.images.size(); ++field) {
       const std::vector<ImageItem>& items = wave.images[field];

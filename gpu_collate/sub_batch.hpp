@@ -53,7 +53,7 @@ class SubBatch {
   void begin_wave();
   void add_image(const Piece& piece, ImageView in, std::uint8_t* tables, std::uint8_t* to);
   bool add_scan(const Piece& piece, const std::uint8_t* packed, std::uint8_t* to);
-  ScanWork place_scans(const std::vector<jpeg::Item>& scans);
+  ScanWork place_scans(std::vector<jpeg::Item>& scans);
 
   template <class Item>
   const Item* place(const std::vector<Item>& items);

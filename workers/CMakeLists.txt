@@ -12,4 +12,4 @@ stoker_add_part(stoker_pool
   SOURCES event_loop.cpp placer.cpp pool.cpp process.cpp program.cpp resources.cpp restarts.cpp
   USES stoker_shm Threads::Threads
   PRIVATE Boost::headers ${CMAKE_DL_LIBS})
-target_sources(stoker_codecs PRIVATE ../codecs/jpeg_packer.cpp)
+target_sources(stoker_codecs PRIVATE ../codecs/jpeg_packer.cpp ../codecs/jpeg_stuffing.cpp)

@@ -66,4 +66,12 @@ Item lay_out(const JpegFrame& frame, int channels, const std::uint8_t* packed,
   return item;
 }
 
+bool settles_later(const Item& one, const Item& other) {
+  const auto blocks = [](const Item& item) {
+    return to_size(item.mcus_across * item.mcu_blocks) *
+           to_size(parts(item.frame.size.height, 8 * item.frame.luma.height));
+  };
+  return one.frame.scan_bytes * blocks(other) > other.frame.scan_bytes * blocks(one);
+}
+
 }  // namespace stoker::gpu::jpeg

@@ -12,4 +12,8 @@ namespace stoker::gpu::jpeg {
 Item lay_out(const JpegFrame& frame, int channels, const std::uint8_t* packed,
              const std::function<std::uint8_t*(std::size_t bytes)>& allocate);
 
+/// The more bits a block has, the fewer blocks end with a code at which a guess can fall into step.
+/// Images should be launched in this order, so that the slowest to settle start first.
+bool settles_later(const Item& one, const Item& other);
+
 }  // namespace stoker::gpu::jpeg

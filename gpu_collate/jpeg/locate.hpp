@@ -45,19 +45,19 @@ struct Locate {
 
       const auto left = static_cast<std::uint32_t>(interval_end(before) - block_at(before));
       Block* const blocks = item.blocks + block_at(before);
-      const Walked walked = walk(held, item, thread, stretch.start, left,
-                                 [&](std::uint32_t block, std::uint32_t bit, std::uint32_t bits) {
-                                   blocks[block] = {first_bit[thread] + bit, bits};
-                                 });
+      Walk walk(held, item, thread, stretch.start);
+      walk.run(left, [&](std::uint32_t block, std::uint32_t bit, std::uint32_t bits) {
+        blocks[block] = {first_bit[thread] + bit, bits};
+      });
       bool right = false;
       if (held.begins_interval[thread + 1]) {
-        right = walked.blocks == left && !walked.overran;
-      } else if (walked.blocks == left) {
+        right = walk.blocks() == left && !walk.overran();
+      } else if (walk.blocks() == left) {
         right = stretch.blocks >= left;  // Then no later stretch of the interval notes a block.
       } else {
-        right = stretch.blocks == walked.blocks && item.stretches[number + 1].start == walked.end;
+        right = stretch.blocks == walk.blocks() && item.stretches[number + 1].start == walk.end();
       }
-      if (!right || walked.damaged) *item.doubted = 1;
+      if (!right || walk.damaged()) *item.doubted = 1;
     });
   }
 };

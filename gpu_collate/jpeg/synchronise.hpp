@@ -54,10 +54,10 @@ struct Synchronise {
         const int turn = (thread + (32 * group)) % kThreads;
         if (turn >= count) return;
         const int stretch = shared.to_walk[turn];
-        const Walked walked = walk(shared.scan, item, stretch, shared.start[stretch], ~0U,
-                                   [](std::uint32_t, std::uint32_t, std::uint32_t) {});
-        shared.end[stretch] = walked.end;
-        shared.blocks[stretch] = static_cast<std::uint16_t>(walked.blocks);
+        Walk walk(shared.scan, item, stretch, shared.start[stretch]);
+        walk.run(Walk::kAllBlocks, [](std::uint32_t, std::uint32_t, std::uint32_t) {});
+        shared.end[stretch] = walk.end();
+        shared.blocks[stretch] = static_cast<std::uint16_t>(walk.blocks());
       });
       team.each([&](int thread) {
         if (thread <= live.begin || thread >= live.end || shared.scan.begins_interval[thread] ||

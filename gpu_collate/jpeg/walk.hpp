@@ -11,7 +11,7 @@ constexpr int kHeldStretches = 256;
 
 /// The first of those are the last of the group before. By their end, a walk that began on a guess
 /// has almost always fallen into step.
-constexpr int kRunUp = 16;
+constexpr int kRunUp = 32;
 constexpr int kGroupStretches = kHeldStretches - kRunUp;
 
 inline int count_groups(const Item& item) {
@@ -22,7 +22,7 @@ inline int count_groups(const Item& item) {
 struct HeldScan {
   /// The stretches, what precedes them in their first vector, and what a walk reads ahead.
   static constexpr std::uint32_t kBytes = (kHeldStretches * kStretchBytes) + 16;
-  static constexpr std::uint32_t kReadAhead = 16;
+  static constexpr std::uint32_t kReadAhead = 32;
 
   StepTables steps;
   alignas(16) std::uint32_t words[(kBytes + kReadAhead) / 4];
@@ -60,76 +60,127 @@ struct HeldScan {
   }
 };
 
-struct Walked {
-  State end;
-  std::uint32_t blocks;  ///< That ended.
-  bool overran;          ///< The last symbol ended past the stretch.
-  bool damaged;          ///< It met a bad code, or a run of zeros past a block's end.
-};
+/// Passes over the symbols of one stretch, until one reaches its end.
+///
+/// The slowest group's last rounds are a single warp walking, so what counts is the time from one
+/// table load to the next. All that can be is worked out beside that chain, and most steps have no
+/// branch: one that finds no entry, or comes after the end, does nothing.
+class Walk {
+ public:
+  static constexpr std::uint32_t kAllBlocks = ~0U;
 
-/// Walks a stretch until a symbol reaches its end, or `most_blocks` have ended. It takes at least a
-/// bit a step, and calls `on_block(blocks ended, held bit, 32 bits there)` where a block begins.
-template <class OnBlock>
-STOKER_HOST_DEVICE inline Walked walk(const HeldScan& held, const Item& item, int stretch,
-                                      State start, std::uint32_t most_blocks,
-                                      const OnBlock& on_block) {
-  // `at` is a sum of steps, started so that it gains the bit kPast at the stretch's end. One test
-  // then tells whether several symbols can be passed at once: not past that, or a block's end.
-  constexpr std::uint32_t kPast = 1U << 12U;
-  constexpr std::uint32_t kFull = 64 * kCoefficient;
-  const std::uint32_t begin = held.begin[stretch];
-  const std::uint32_t end =
-      clamped<std::uint32_t>(held.begin[stretch + 1], begin, begin + kStretchBytes);
-  const std::uint32_t bias = (8 * end) - kPast;
-  const auto period =
-      static_cast<std::uint32_t>(item.frame.shares_tables != 0 ? 1 : item.mcu_blocks);
-  const auto luma_blocks = static_cast<std::uint32_t>(item.luma_blocks);
+  STOKER_HOST_DEVICE Walk(const HeldScan& held, const Item& item, int stretch, State start)
+      : steps_(held.steps),
+        period_(item.frame.shares_tables != 0 ? 1 : item.mcu_blocks),
+        luma_blocks_(item.luma_blocks),
+        block_(start.block),
+        table_(first_table(block_) + (start.coefficient == 0 ? 0 : kTable)) {
+    const std::uint32_t begin = held.begin[stretch];
+    const std::uint32_t end =
+        clamped<std::uint32_t>(held.begin[stretch + 1], begin, begin + kStretchBytes);
+    bias_ = (8 * end) - kPast;
+    bit_ = (8 * begin) + start.bit;
+    at_ = bit_ - bias_ + (start.coefficient * kCoefficient);
+    word_ = held.words + (bit_ / 32);
+    next_ = bits_at(word_[0], word_[1], bit_);
+    for (int i = 0; i < 3; ++i) ahead_[i] = word_[i + 1];
+  }
 
-  std::uint32_t bit = (8 * begin) + start.bit;
-  std::uint32_t at = bit - bias + (start.coefficient * kCoefficient);
-  std::uint32_t block = start.block;
-  std::uint32_t blocks = 0;
-  bool damaged = false;
-  bool is_dc = start.coefficient == 0;
-  const std::uint32_t* word = held.words + (bit / 32);
-  std::uint32_t high = word[0];
-  std::uint32_t low = word[1];
-  std::uint32_t ahead = word[2];
-  while ((at & kPast) == 0 && blocks < most_blocks) {
-    const std::uint32_t bits = bits_at(high, low, bit);
-    if (is_dc) on_block(blocks, (at % kCoefficient) + bias, bits);
-    const std::uint32_t table = (block < luma_blocks ? 0U : 2U) + (is_dc ? 0U : 1U);
-    std::uint32_t steps = held.steps.entries[static_cast<int>(table * kEntries) + entry_of(bits)];
-    if (steps == 0) {
-      const Code code = held.steps.books[table].find(bits);
-      damaged |= !code.exists();
-      steps = step_of(code.exists() ? code : Code::of(1, 0), is_dc);
-      steps |= steps << 8U;
-    }
-    const std::uint32_t far = at + (steps & kStepMask);
-    at = (far & (kPast | kFull)) == 0 ? far : at + (steps >> 8U & kStepMask);
-
-    const std::uint32_t before = bit;
-    bit = at + bias;  // Only its low bits are used.
-    if (((before ^ bit) & 32U) != 0) {
-      high = low;
-      low = ahead;
-      ahead = (++word)[2];
-    }
-    damaged |= at - (kFull + kCoefficient) < kEndOfBlock - (kFull + kCoefficient);
-    is_dc = at >= kFull;
-    if (is_dc) {
-      at %= kCoefficient;
-      block = block + 1 == period ? 0 : block + 1;
-      ++blocks;
+  /// It stops early once `most_blocks` have ended, and takes at least a bit each time round. Where
+  /// a block begins, it calls `on_block(blocks ended, held bit, the 32 bits there)` once or more.
+  template <class OnBlock>
+  STOKER_HOST_DEVICE void run(std::uint32_t most_blocks, const OnBlock& on_block) {
+    const auto goes_on = [&] {
+      return (at_ & kPast) == 0 && (most_blocks == kAllBlocks || blocks_ < most_blocks);
+    };
+    while (goes_on()) {
+      STOKER_UNROLL
+      for (int turn = 0; turn < 4; ++turn) {
+        const bool live = turn == 0 || goes_on();
+        if (live && at_ < kCoefficient) on_block(blocks_, at_ + bias_, next_);
+        const auto* const table = reinterpret_cast<const std::uint8_t*>(steps_.entries) + table_;
+        std::uint32_t entry = reinterpret_cast<const std::uint32_t*>(table)[entry_of(next_)];
+        if (turn == 0 && entry == 0) entry = slow_entry();
+        take(entry, live ? kStepMask : 0);
+      }
     }
   }
-  const std::uint32_t reached = at % kCoefficient;
-  return {{static_cast<std::uint8_t>(reached % 32), static_cast<std::uint8_t>(at / kCoefficient),
-           static_cast<std::uint16_t>(block)},
-          blocks,
-          reached > kPast,
-          damaged};
-}
+
+  [[nodiscard]] STOKER_HOST_DEVICE State end() const {
+    return {static_cast<std::uint8_t>(at_ % 32), static_cast<std::uint8_t>(at_ / kCoefficient),
+            static_cast<std::uint16_t>(block_)};
+  }
+
+  /// How many have ended.
+  [[nodiscard]] STOKER_HOST_DEVICE std::uint32_t blocks() const { return blocks_; }
+
+  /// Whether the last symbol ended past the stretch.
+  [[nodiscard]] STOKER_HOST_DEVICE bool overran() const { return at_ % kCoefficient > kPast; }
+
+  /// Whether it met a bad code, or a run of zeros past a block's end.
+  [[nodiscard]] STOKER_HOST_DEVICE bool damaged() const { return excess_ < kEndOfBlock - kTooFull; }
+
+ private:
+  static constexpr std::uint32_t kPast = 1U << 12U;
+  static constexpr std::uint32_t kFull = 64 * kCoefficient;
+  static constexpr std::uint32_t kTooFull = kFull + kCoefficient;
+  static constexpr int kTable = kEntries * sizeof(std::uint32_t);
+
+  [[nodiscard]] STOKER_HOST_DEVICE int first_table(int block) const {
+    return block < luma_blocks_ ? 0 : 2 * kTable;
+  }
+
+  STOKER_HOST_DEVICE std::uint32_t slow_entry() {
+    const Code code = steps_.books[table_ / kTable].find(next_);
+    if (!code.exists()) excess_ = 0;
+    const std::uint32_t step = step_of(code.exists() ? code : Code::of(1, 0), at_ < kCoefficient);
+    return step | step << 8U;
+  }
+
+  STOKER_HOST_DEVICE void take(std::uint32_t entry, std::uint32_t mask) {
+    const int next_block = block_ + 1 == period_ ? 0 : block_ + 1;
+
+    // Several symbols are passed at once unless that reaches the stretch's end or the block's.
+    const std::uint32_t all = entry & mask;
+    const int same_block_table = all == 0 ? table_ : first_table(block_) + kTable;
+    const std::uint32_t step = ((at_ + all) & (kPast | kFull)) == 0 ? all : entry >> 8U & mask;
+    next_ = bits_at(next_, bits_at(ahead_[0], ahead_[1], bit_), step);
+    at_ += step;
+    excess_ = lesser(excess_, at_ - kTooFull);
+    const bool block_ends = at_ >= kFull;
+    table_ = block_ends ? first_table(next_block) : same_block_table;
+    if (block_ends) {
+      at_ %= kCoefficient;
+      block_ = next_block;
+      ++blocks_;
+    }
+
+    const std::uint32_t before = bit_;
+    bit_ += step;
+    if (((before ^ bit_) & 32U) != 0) {
+      ahead_[0] = ahead_[1];
+      ahead_[1] = ahead_[2];
+      ahead_[2] = (++word_)[3];
+    }
+  }
+
+  const StepTables& steps_;
+  int period_;
+  int luma_blocks_;
+  int block_;
+  int table_;  ///< In bytes.
+
+  /// A sum of steps, started so that it gains the bit kPast at the stretch's end.
+  std::uint32_t at_;
+  std::uint32_t bias_;  ///< From its bits to those held.
+  std::uint32_t bit_;   ///< Only its low bits count.
+
+  std::uint32_t next_;  ///< The next 32 bits.
+  const std::uint32_t* word_;
+  std::uint32_t ahead_[3];  ///< The words after that one.
+
+  std::uint32_t blocks_ = 0;
+  std::uint32_t excess_ = ~0U;  ///< The least that `at_` has been past kTooFull.
+};
 
 }  // namespace stoker::gpu::jpeg
