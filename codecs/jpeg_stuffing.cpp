@@ -18,16 +18,15 @@ constexpr std::ptrdiff_t kChunk = sizeof(__m256i);
 /// A ring is in no cache, and waiting for its lines would take longer than all the rest.
 constexpr std::uintptr_t kWriteAhead = 3072;
 
-__attribute__((target("avx2"))) __m256i load(const std::uint8_t* from) {
+[[gnu::target("avx2")]] __m256i load(const std::uint8_t* from) {
   return _mm256_loadu_si256(reinterpret_cast<const __m256i*>(from));
 }
 
 /// Goes on to within a chunk of the next marker, or two of the end. `from` is past the first byte.
 /// About one byte in 250 is stuffed, so a branch for each would be mispredicted all the time: the
 /// first in a chunk is closed up whether there is one or not.
-__attribute__((target("avx2,bmi,prfchw"))) void copy_chunks(const std::uint8_t*& from,
-                                                            const std::uint8_t* end,
-                                                            std::uint8_t*& to) {
+[[gnu::target("avx2,bmi,prfchw")]] void copy_chunks(const std::uint8_t*& from,
+                                                    const std::uint8_t* end, std::uint8_t*& to) {
   const std::uint8_t* in = from;
   std::uint8_t* out = to;
   for (; end - in > 2 * kChunk; in += kChunk, out += kChunk) {

@@ -193,6 +193,29 @@ TEST_CASE("slices follow the cost of a row, within what a message can hold") {
   CHECK(slice_after(0) == kMaxTaskRows);
 }
 
+TEST_CASE("workers decode scans as far as the slack allows") {
+  Placer placer(1);
+  placer.open(0);
+  Task task = task_of_rows(0, 0, 4096);
+  task.cut = Cut::scan;
+  placer.add(task);
+  // Decoding a row takes 1 ms, and packing its scan a twentieth of that.
+  const auto slice_with = [&](double slack) {
+    placer.set_slack(slack);
+    const Task slice = *placer.next().value().task;
+    SlotSummary slot{slice.id, static_cast<std::uint32_t>(slice.rows.size()), 0, 0, {}};
+    slot.effort.decode_seconds = slot.rows_done * (slice.cut == Cut::scan ? 50e-6 : 1e-3);
+    REQUIRE(placer.progress(0, slot));
+    return std::pair(slice.cut, slice.rows.size());
+  };
+  CHECK(slice_with(0).first == Cut::scan);
+  CHECK(slice_with(1).first == Cut::decoded);
+  CHECK(slice_with(1).second > 10);
+  CHECK(slice_with(0.018) == std::pair(Cut::decoded, std::size_t{4}));
+  CHECK(slice_with(0.002).first == Cut::scan);
+  CHECK(slice_with(0).second > 100);
+}
+
 TEST_CASE("progress that a worker cannot have made is refused") {
   Placer placer(1);
   placer.open(0);
