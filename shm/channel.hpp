@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "core/descriptor.hpp"
+#include "shm/private_descriptor.hpp"
 #include "shm/record.hpp"
 
 namespace stoker {
@@ -54,7 +54,7 @@ class Channel {
   [[nodiscard]] bool closed() const { return closed_; }
 
  private:
-  Descriptor socket_;
+  PrivateDescriptor socket_;
   bool closed_ = false;
 };
 

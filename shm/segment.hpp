@@ -5,7 +5,7 @@
 #include <memory>
 
 #include "core/buffer.hpp"
-#include "core/descriptor.hpp"
+#include "shm/private_descriptor.hpp"
 
 namespace boost::interprocess {
 class mapped_region;  // NOLINT(readability-identifier-naming)
@@ -14,8 +14,8 @@ class mapped_region;  // NOLINT(readability-identifier-naming)
 namespace stoker {
 
 /// Shared memory in a memfd that is sealed against resizing. It has no name, so nothing is left
-/// behind however its users end, and it is outside the quota of /dev/shm. A forked child does not
-/// inherit the mapping. Faults throw WorkerError.
+/// behind however its users end, and it is outside the quota of /dev/shm. A forked child inherits
+/// neither the mapping nor the descriptor. Faults throw WorkerError.
 class Segment {
  public:
   enum class Access : std::uint8_t {
@@ -41,7 +41,7 @@ class Segment {
   [[nodiscard]] int fd() const { return fd_.get(); }
 
  private:
-  Descriptor fd_;
+  PrivateDescriptor fd_;
   std::unique_ptr<boost::interprocess::mapped_region> region_;
   MutableBytes bytes_;
 };
