@@ -30,6 +30,19 @@ std::size_t ring_bytes_of(std::size_t memory, std::size_t rings) {
   return std::min(memory / rings, kMostRingBytes) / kRingPage * kRingPage;
 }
 
+/// "image_folder /data/train"
+std::string name_of(const SourceSpec& spec) {
+  return std::visit(
+      []<class Source>(const Source& source) {
+        std::string name(Source::name);
+        if constexpr (requires { std::filesystem::path(source.path); }) {
+          name += " " + std::filesystem::path(source.path).string();
+        }
+        return name;
+      },
+      spec);
+}
+
 }  // namespace
 
 Settings::Settings(const Options& given, const Resources& machine)
@@ -85,14 +98,17 @@ std::size_t Settings::all_ring_bytes() const {
 }
 
 std::size_t Settings::memory_limit() const {
-  return std::min(resources.memory_bytes,
-                  resources.cgroup.memory_bytes.value_or(resources.memory_bytes));
+  return resources.memory_for_each(options.shard.local_world).bytes;
 }
 
 std::string Settings::describe_memory_limit() const {
-  const bool by_cgroup = memory_limit() < resources.memory_bytes;
-  return fmt::format("the {} of {}", by_cgroup ? "cgroup's limit" : "machine's memory",
-                     format_bytes(memory_limit()));
+  const MemoryShare share = resources.memory_for_each(options.shard.local_world);
+  std::string whole = fmt::format(
+      "the {} of {}", share.whole < resources.memory_bytes ? "cgroup's limit" : "machine's memory",
+      format_bytes(share.whole));
+  if (share.bytes == share.whole) return whole;
+  return fmt::format("the {} that each of {} ranks has of {}", format_bytes(share.bytes),
+                     options.shard.local_world, whole);
 }
 
 std::unique_ptr<Feed> make_feed(EventLoop& loop, Feed::Listener& listener, const Settings& settings,
@@ -100,7 +116,9 @@ std::unique_ptr<Feed> make_feed(EventLoop& loop, Feed::Listener& listener, const
   if (settings.pool.workers == 0) {
     return make_in_process_feed(loop, listener, spec, settings.pool.ring_bytes);
   }
-  return std::make_unique<Pool>(loop, listener, settings.pool, pack(spec));
+  PoolSettings pool = settings.pool;
+  pool.source = name_of(spec.source);
+  return std::make_unique<Pool>(loop, listener, std::move(pool), pack(spec));
 }
 
 Batcher make_batcher(const PipelineSpec& spec, const Shard& shard, std::int64_t samples) {

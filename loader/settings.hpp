@@ -20,7 +20,7 @@ struct Settings {
 
   [[nodiscard]] std::size_t all_ring_bytes() const;
 
-  /// The host memory that there is: the cgroup's limit, or else the machine's.
+  /// This rank's share of the cgroup's limit, or else of the machine's memory.
   [[nodiscard]] std::size_t memory_limit() const;
   [[nodiscard]] std::string describe_memory_limit() const;
 

@@ -9,7 +9,8 @@ target_link_libraries(stoker-worker PRIVATE stoker::worker stoker_warnings)
 
 # What spawns and supervises workers. It knows nothing of pipelines.
 stoker_add_part(stoker_pool
-  SOURCES event_loop.cpp placer.cpp pool.cpp process.cpp program.cpp resources.cpp restarts.cpp
+  SOURCES event_loop.cpp launcher.cpp placer.cpp pool.cpp process.cpp program.cpp resources.cpp
+          restarts.cpp
   USES stoker_shm Threads::Threads
   PRIVATE Boost::headers ${CMAKE_DL_LIBS})
 target_sources(stoker_codecs PRIVATE ../codecs/jpeg_packer.cpp ../codecs/jpeg_stuffing.cpp)

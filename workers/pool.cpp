@@ -172,15 +172,9 @@ void Pool::replace(int number, bool hung) {
   read_slots(number);
 
   const auto working_on = rings_.working_on(number);
-  const Restarts::Death death{worker.ready, has_work(number), working_on.has_value(), exit.killed,
-                              exit.unexplained};
-  if (!restarts_.replace(number, death)) {
-    const char* const stage = !worker.ready ? "cannot start"
-                              : index_      ? "keep dying"
-                                            : "keep dying before the data is listed";
-    throw WorkerError(fmt::format("workers {}: the last one ({}) {}", stage,
-                                  settings_.program.string(), exit.text));
-  }
+  const Restarts::Death death{worker.ready, has_work(number), working_on.has_value(),
+                              exit.killed,  exit.unexplained, hung};
+  if (!restarts_.replace(number, death)) give_up(death, exit);
   if (worker.ready) {
     log::warn(fmt::format("worker {} (process {}) {}; starting another", number,
                           worker.process->pid(), exit.text));
@@ -195,6 +189,20 @@ void Pool::replace(int number, bool hung) {
                                Placer::kStrikes, exit.text);
     listener_.on_lost(std::move(*lost));
   }
+}
+
+void Pool::give_up(const Restarts::Death& death, const Exit& exit) const {
+  if (death.hung && death.ready && !index_) {
+    throw WorkerError(
+        fmt::format("cannot list the {}: workers keep hanging, and the last one {} (check that its "
+                    "storage answers, or raise the option timeout)",
+                    settings_.source, exit.text));
+  }
+  const std::string stage = !death.ready ? "cannot start"
+                            : index_ ? "keep dying"
+                                     : "keep dying before they have listed the " + settings_.source;
+  throw WorkerError(fmt::format("workers {}: the last one ({}) {}", stage,
+                                settings_.program.string(), exit.text));
 }
 
 // NOLINTEND(bugprone-unchecked-optional-access)

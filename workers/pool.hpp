@@ -23,6 +23,9 @@ struct PoolSettings {
   double timeout = 120;
   std::filesystem::path program;
   std::vector<std::string> environment;
+
+  /// What errors call the data.
+  std::string source = "data";
 };
 
 /// Spawns workers, gives them tasks, and replaces the ones that die or hang.
@@ -66,6 +69,7 @@ class Pool final : public Feed {
   void watch_workers();
   void look_for_hangs();
   void replace(int number, bool hung);
+  [[noreturn]] void give_up(const Restarts::Death& death, const Exit& exit) const;
 
   EventLoop& loop_;
   Listener& listener_;

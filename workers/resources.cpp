@@ -7,11 +7,13 @@
 #include <algorithm>
 #include <cmath>
 #include <fstream>
+#include <set>
 #include <string>
 #include <vector>
 
 #include "core/parse.hpp"
 #include "core/shape.hpp"
+#include "workers/launcher.hpp"
 
 namespace stoker {
 namespace {
@@ -39,7 +41,7 @@ void lower(std::optional<T>& limit, T value) {
   limit = std::min(limit.value_or(value), value);
 }
 
-void read_group(const fs::path& group, CgroupLimits& limits) {
+void read_group(const fs::path& group, bool shared, CgroupLimits& limits) {
   auto quota = number_in(group / "cpu.max");
   auto period = number_in(group / "cpu.max", 1);
   if (!quota) {
@@ -49,7 +51,9 @@ void read_group(const fs::path& group, CgroupLimits& limits) {
   if (quota && period) lower(limits.cores, *quota / *period);
   for (const char* const file : {"memory.max", "memory.limit_in_bytes"}) {
     const auto bytes = number_in(group / file);
-    if (bytes && *bytes < 0x1p60) lower(limits.memory_bytes, static_cast<std::size_t>(*bytes));
+    if (!bytes || *bytes >= 0x1p60) continue;
+    lower(limits.memory_bytes, static_cast<std::size_t>(*bytes));
+    if (shared) lower(limits.shared_memory_bytes, static_cast<std::size_t>(*bytes));
   }
 }
 
@@ -99,21 +103,31 @@ cpu_set_t affinity_of_process() {
   return cores;
 }
 
-}  // namespace
-
-CgroupLimits read_cgroup_limits(const fs::path& root) {
-  CgroupLimits limits;
-  std::ifstream groups(root / "proc/self/cgroup");
+/// The folders of a process's control groups and of those above them.
+std::set<fs::path> groups_of(const fs::path& root, const std::string& process) {
+  std::set<fs::path> groups;
+  std::ifstream lines(root / "proc" / process / "cgroup");
   // Each line is "id:controllers:path"; version 2 names no controllers.
-  for (std::string line; std::getline(groups, line);) {
+  for (std::string line; std::getline(lines, line);) {
     const std::size_t first = line.find(':');
     const std::size_t second = line.find(':', first + 1);
     if (second == std::string::npos) continue;
     fs::path group = root / "sys/fs/cgroup" / line.substr(first + 1, second - first - 1);
-    read_group(group, limits);
+    groups.insert(group);
     for (const fs::path& part : fs::path(line.substr(second + 1)).relative_path()) {
-      read_group(group /= part, limits);
+      groups.insert(group /= part);
     }
+  }
+  return groups;
+}
+
+}  // namespace
+
+CgroupLimits read_cgroup_limits(const fs::path& root) {
+  CgroupLimits limits;
+  const std::set<fs::path> shared = groups_of(root, std::to_string(find_launcher(root)));
+  for (const fs::path& group : groups_of(root, "self")) {
+    read_group(group, shared.contains(group), limits);
   }
   return limits;
 }
@@ -123,7 +137,7 @@ Resources Resources::of_this_process() {
   resources.affinity = affinity_of_process();
   resources.cores = std::max(1, CPU_COUNT(&resources.affinity));
   cpu_set_t with_launcher = resources.affinity;
-  add_affinity_of(::getppid(), with_launcher);
+  add_affinity_of(find_launcher(), with_launcher);
   resources.launcher_cores = std::max(1, CPU_COUNT(&with_launcher));
   resources.cgroup = read_cgroup_limits();
   resources.memory_bytes = to_size(::sysconf(_SC_PHYS_PAGES)) * to_size(::sysconf(_SC_PAGESIZE));
@@ -140,6 +154,14 @@ int Resources::default_workers(int ranks) const {
   const auto by_files = static_cast<int>(
       std::min<std::size_t>(open_files / kFilesForEachWorker, kMostDefaultWorkers));
   return std::max(1, std::min({static_cast<int>(shared) / ranks, cores, by_files}));
+}
+
+MemoryShare Resources::memory_for_each(int ranks) const {
+  const std::size_t shared =
+      std::min(memory_bytes, cgroup.shared_memory_bytes.value_or(memory_bytes));
+  const std::size_t each = shared / to_size(ranks);
+  const std::size_t own = cgroup.memory_bytes.value_or(memory_bytes);
+  return own < each ? MemoryShare{own, own} : MemoryShare{each, shared};
 }
 
 }  // namespace stoker

@@ -14,6 +14,14 @@ namespace stoker {
 struct CgroupLimits {
   std::optional<double> cores;
   std::optional<std::size_t> memory_bytes;
+
+  /// Of the groups that hold the launcher too, and so all its ranks. Another may be one rank's own.
+  std::optional<std::size_t> shared_memory_bytes;
+};
+
+struct MemoryShare {
+  std::size_t bytes = 0;
+  std::size_t whole = 0;  ///< The limit that it is a share of.
 };
 
 /// `root` is the folder that holds proc/ and sys/.
@@ -24,7 +32,7 @@ struct Resources {
   cpu_set_t affinity{};
   int cores = 1;
 
-  /// Those and the cores of the parent process, which a launcher divides among its ranks.
+  /// Those and the cores of the launcher, which it divides among its ranks.
   int launcher_cores = 1;
 
   CgroupLimits cgroup;
@@ -35,6 +43,9 @@ struct Resources {
 
   /// One for each core of a rank that shares the machine with others, `ranks` in all.
   [[nodiscard]] int default_workers(int ranks) const;
+
+  /// The host memory that such a rank can count on.
+  [[nodiscard]] MemoryShare memory_for_each(int ranks) const;
 };
 
 }  // namespace stoker

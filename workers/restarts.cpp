@@ -5,8 +5,8 @@
 namespace stoker {
 namespace {
 
-// Three crashes in a row end a loader. Kills from outside take seven times as many, since a
-// few can land on starting workers by chance.
+// Three crashes or hangs in a row end a loader. Kills from outside take seven times as many, since
+// a few can land on starting workers by chance.
 constexpr int kCrashCost = 7;
 constexpr int kKillCost = 1;
 constexpr int kMostFutile = 3 * kCrashCost;
@@ -44,11 +44,12 @@ void Restarts::delivered(int worker) { workers_[to_size(worker)].futile = 0; }
 bool Restarts::replace(int worker, const Death& death) {
   Worker& self = workers_[to_size(worker)];
   self.silence = -1;
+  const bool from_outside = death.killed && !death.hung;
   // An unexplained death may be a crash, which would be repeated for as long as there is no work.
   const bool killed_while_idle =
-      death.killed && !death.unexplained && death.ready && !death.had_work;
+      from_outside && !death.unexplained && death.ready && !death.had_work;
   if (!death.in_sample && !killed_while_idle) {
-    self.futile += death.killed && any_started_ ? kKillCost : kCrashCost;
+    self.futile += from_outside && any_started_ ? kKillCost : kCrashCost;
   }
   if (self.futile >= kMostFutile) return false;
   ++count_;

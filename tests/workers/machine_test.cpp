@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include <algorithm>
 #include <array>
 #include <csignal>
 #include <thread>
@@ -10,6 +11,7 @@
 #include "stoker/errors.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/scratch.hpp"
+#include "workers/launcher.hpp"
 #include "workers/process.hpp"
 #include "workers/resources.hpp"
 
@@ -29,6 +31,23 @@ Exit exit_of(const std::string& script, std::span<const int> descriptors = {}) {
 
 Resources machine(int cores, int launcher_cores) {
   return {.cores = cores, .launcher_cores = launcher_cores, .cgroup = {}, .open_files = 1 << 20};
+}
+
+/// This process and its ancestors, nearest first and numbered from 11, by their environments.
+void write_family(const test::ScratchFolder& root, std::vector<std::string> environments) {
+  for (std::size_t i = 0; i < environments.size(); ++i) {
+    const std::string folder = "proc/" + (i == 0 ? "self" : std::to_string(10 + i));
+    const std::size_t parent = i + 1 < environments.size() ? 11 + i : 0;
+    std::ranges::replace(environments[i], ' ', '\0');
+    root.write(folder + "/environ", environments[i]);
+    root.write(folder + "/status", "Name:\tsh\nPPid:\t" + std::to_string(parent) + "\n");
+  }
+}
+
+pid_t launcher_in(std::vector<std::string> environments) {
+  const test::ScratchFolder root;
+  write_family(root, std::move(environments));
+  return find_launcher(root.path());
 }
 
 }  // namespace
@@ -68,6 +87,42 @@ TEST_CASE("no spelling of unlimited is a limit") {
   root.write("sys/fs/cgroup/memory/memory.limit_in_bytes", "9223372036854771712\n");
   CHECK_FALSE(read_cgroup_limits(root.path()).cores);
   CHECK_FALSE(read_cgroup_limits(root.path()).memory_bytes);
+}
+
+TEST_CASE("the launcher is the nearest ancestor that is no part of this rank") {
+  const std::string srun = "SLURM_PROCID=3 SLURM_NTASKS=8 SLURM_STEP_NUM_TASKS=8";
+  const std::string mpi = "OMPI_COMM_WORLD_RANK=0 OMPI_COMM_WORLD_SIZE=8";
+  const std::string sbatch = "SLURM_PROCID=0 SLURM_NTASKS=8";
+  CHECK(find_launcher() == ::getppid());
+  CHECK(launcher_in({"", "", ""}) == 11);
+  CHECK(launcher_in({srun, "", ""}) == 11);
+  CHECK(launcher_in({srun, srun, srun, "", ""}) == 13);                  // Wrapper scripts.
+  CHECK(launcher_in({"RANK=3 WORLD_SIZE=8 " + srun, srun, ""}) == 12);   // One that sets RANK.
+  CHECK(launcher_in({"RANK=3 WORLD_SIZE=64 " + srun, srun, ""}) == 11);  // torchrun under srun.
+  CHECK(launcher_in({mpi + " " + sbatch, mpi + " " + sbatch, sbatch, sbatch, ""}) == 12);
+  CHECK(launcher_in({mpi, mpi}) == 0);  // A container for each rank.
+}
+
+TEST_CASE("ranks share the memory of the groups that hold their launcher, and of no other") {
+  const test::ScratchFolder root;
+  write_family(root, {"RANK=1 WORLD_SIZE=4", ""});
+  root.write("proc/self/cgroup", "0::/job/task_1\n");
+  root.write("proc/11/cgroup", "0::/job/slurm\n");
+  root.write("sys/fs/cgroup/job/memory.max", "8000\n");
+  const auto share = [&](int ranks) {
+    const Resources resources{.cgroup = read_cgroup_limits(root.path()), .memory_bytes = 64'000};
+    const MemoryShare found = resources.memory_for_each(ranks);
+    return std::vector{found.bytes, found.whole};
+  };
+  using Sizes = std::vector<std::size_t>;
+  CHECK(share(1) == Sizes{8000, 8000});
+  CHECK(share(4) == Sizes{2000, 8000});
+  root.write("sys/fs/cgroup/job/task_1/memory.max", "1500\n");
+  CHECK(share(4) == Sizes{1500, 1500});
+  CHECK(share(8) == Sizes{1000, 8000});
+  root.write("sys/fs/cgroup/job/memory.max", "max\n");
+  CHECK(share(8) == Sizes{1500, 1500});
+  CHECK(share(64) == Sizes{1000, 64'000});
 }
 
 TEST_CASE("the default worker count follows affinity, ranks, the quota and descriptors") {

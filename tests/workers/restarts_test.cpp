@@ -62,6 +62,11 @@ TEST_CASE("once a worker has started, deaths with nothing done are limited by th
   Restarts restarts(1, 120);
   restarts.started(0);
   SECTION("crashes") { CHECK(deaths_allowed(restarts, {.ready = true}) == 3); }
+  SECTION("hangs, in starting or after") {
+    const bool ready = GENERATE(false, true);
+    CHECK(deaths_allowed(restarts,
+                         {.ready = ready, .had_work = ready, .killed = true, .hung = true}) == 3);
+  }
   SECTION("kills") {
     CHECK(deaths_allowed(restarts, {.ready = true, .had_work = true, .killed = true}) == 21);
   }
