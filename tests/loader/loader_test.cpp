@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 #include <chrono>
+#include <csignal>
 #include <numeric>
 #include <optional>
 #include <ranges>
@@ -10,6 +11,7 @@
 
 #include "tests/loader/samples.hpp"
 #include "tests/support/catch.hpp"
+#include "workers/program.hpp"
 
 namespace test {
 namespace {
@@ -171,15 +173,27 @@ TEST_CASE("a small ring changes no byte") {
 
 TEST_CASE("an interrupted wait loses nothing") {
   const Samples samples(4);
-  const st::Pipeline pipeline = samples.recipe(1500).batch(4);
+  const st::Pipeline pipeline = samples.recipe().batch(4);
+  // The worker program leaves word of its process, so that it can be stopped.
+  const ScratchFolder folder;
+  const auto script =
+      folder.write("worker", "#!/bin/sh\necho $$ > \"$0.pid\"\nexec '" +
+                                 st::find_worker_program({}).string() + "' \"$@\"\n");
+  std::filesystem::permissions(script, std::filesystem::perms::owner_all);
   bool stop = false;
   st::Loader loader(
-      pipeline, {.workers = 1, .device = "cpu", .prefetch = 0, .interrupt = [&] { return stop; }});
-  auto epoch = loader.epoch(0);
+      pipeline,
+      {.workers = 1, .device = "cpu", .prefetch = 0, .worker_program = script, .interrupt = [&] {
+         return stop;
+       }});
+  const pid_t worker = std::stoi(folder.read("worker.pid"));
+  ::kill(worker, SIGSTOP);
+  auto epoch = loader.epoch(1);
   stop = true;
   CHECK_THROWS_AS(epoch.begin(), st::Interrupted);
   stop = false;
-  CHECK(look_at(*epoch.begin()) == load_on_cpu(pipeline)[0]);
+  ::kill(worker, SIGCONT);
+  CHECK(look_at(*epoch.begin()) == load_on_cpu(pipeline, 2)[1]);
 }
 
 TEST_CASE("prefetch runs across the end of an epoch, and then the loader is idle") {
@@ -194,7 +208,9 @@ TEST_CASE("prefetch runs across the end of an epoch, and then the loader is idle
     return after.ru_nvcsw - before.ru_nvcsw;
   };
   const std::int64_t four_epochs = std::int64_t{4} * 4 * ((24 * 24 * 3 * 2) + 8);
-  while (loader.stats().bytes_copied < four_epochs) wake_ups_in(std::chrono::milliseconds(5));
+  for (int look = 0; look < 10'000 && loader.stats().bytes_copied < four_epochs; ++look) {
+    wake_ups_in(std::chrono::milliseconds(5));
+  }
   CHECK(loader.stats().bytes_copied == four_epochs);
 #ifndef __SANITIZE_THREAD__  // Its runtime has a thread that wakes by itself.
   // The sleep is one. The watchdog may look once more, and find that nothing is owed.

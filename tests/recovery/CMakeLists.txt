@@ -3,9 +3,9 @@ target_link_libraries(probed_worker PRIVATE stoker::worker stoker_warnings)
 
 stoker_add_part(stoker_test_processes SOURCES processes.cpp)
 
-stoker_add_test(recovery
-  SOURCES ../codecs/pictures.cpp chaos_test.cpp host_test.cpp recovery_test.cpp rig.cpp
-  USES stoker_loader stoker_test_processes JPEG::JPEG PNG::PNG ZLIB::ZLIB)
+stoker_add_test(recovery GPU
+  SOURCES chaos_test.cpp gpu_test.cpp host_test.cpp recovery_test.cpp rig.cpp target.cpp
+  USES stoker_test_device stoker_test_processes)
 add_dependencies(test_recovery probed_worker stoker-worker)
 
 find_package(OpenMP COMPONENTS CXX)

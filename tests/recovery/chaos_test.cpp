@@ -9,13 +9,16 @@
 
 #include "core/parse.hpp"
 #include "tests/recovery/rig.hpp"
-#include "tests/support/catch.hpp"
+#include "tests/recovery/target.hpp"
+#include "tests/support/gpu.hpp"
 
 namespace {
 
 namespace st = stoker;
+using test::kStages;
+using test::On;
 
-constexpr int kStages = static_cast<int>(st::Stage::published) + 1;
+constexpr int kWorkers = 3;
 constexpr int kPrefetch = 3;
 
 enum class Harm : std::uint8_t { kill, pause, freeze };
@@ -104,6 +107,12 @@ class Chaos {
     for (const pid_t pid : std::exchange(doomed_, {})) {
       test::wait_until("a worker is replaced", [&] { return test::state_of(pid) == 0; });
     }
+    // A place whose workers hang three times with nothing done would be given up on.
+    for (std::size_t place = 0; place < kWorkers; ++place) {
+      const std::atomic<int>& published = rig_.orders().published.at(place);
+      const int before = published;
+      test::wait_until("each place works again", [&] { return published > before; });
+    }
     const int enough = batches_ + kPrefetch + 2;
     test::wait_until("batches flow again", [&] { return batches_ >= enough; });
   }
@@ -114,36 +123,35 @@ class Chaos {
   std::vector<pid_t> doomed_;
 };
 
-}  // namespace
-
-TEST_CASE("random kills and stops at every stage of a write change no byte", "[chaos]") {
-  // A slot holds 20 images of the first size, and a third of one of the second.
-  const int size = GENERATE(32, 250);
+/// One of `runs` that share the events, each with a `variant` of its own.
+st::Stats survive_chaos(const test::Rig& rig, On device, st::JpegMode jpeg, int runs, int variant) {
   const int seed = setting("STOKER_CHAOS_SEED", 1);
-  CAPTURE(size, seed);
-  const test::Rig rig(size);
+  CAPTURE(seed, variant);
+  const test::Target target(device, static_cast<unsigned>(seed + variant));
   const std::vector<test::Digests> calm = {rig.calm(0), rig.calm(1), rig.calm(2)};
-  st::Options options = test::Rig::options(3, /*timeout=*/0.25);
+  st::Options options = test::Rig::options(kWorkers, /*timeout=*/0.25);
   options.prefetch = kPrefetch;
+  options.jpeg = jpeg;
 
   std::atomic<int> batches = 0;
-  Chaos chaos(rig, batches, static_cast<unsigned>(seed + size));
+  Chaos chaos(rig, batches, static_cast<unsigned>(seed + variant));
   std::future<void> running;
   const auto over = [&] {
     return running.valid() &&
            running.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
   };
   options.interrupt = over;  // It gives up if batches stop coming.
-  st::Loader loader(rig.pipeline(), options);
+  st::Loader loader = target.open(rig.pipeline(), options);
   running = std::async(std::launch::async,
-                       [&] { chaos.run(st::to_size(setting("STOKER_CHAOS_EVENTS", 60) / 2)); });
+                       [&] { chaos.run(st::to_size(setting("STOKER_CHAOS_EVENTS", 60) / runs)); });
 
   // Going back to the first epoch cancels the work that is in flight.
   int wrong = 0;
   try {
     for (std::size_t epoch = 0; !over(); epoch = (epoch + 1) % calm.size()) {
       test::Digests digests;
-      for (const st::Batch& batch : loader.epoch(static_cast<std::int64_t>(epoch))) {
+      for (const st::Batch& batch :
+           loader.epoch(static_cast<std::int64_t>(epoch), target.stream())) {
         digests.push_back(test::digest_of(batch));
         ++batches;
       }
@@ -158,4 +166,32 @@ TEST_CASE("random kills and stops at every stage of a write change no byte", "[c
   CHECK(wrong == 0);
   CHECK(chaos.deaths_at.size() == kStages);
   CHECK(loader.stats().worker_restarts >= chaos.deaths);
+  CHECK(target.faults() == 0);
+  return loader.stats();
+}
+
+void survive_chaos_on_gpu(On device, st::JpegMode jpeg) {
+  const test::Rig rig(32, /*with_large=*/true);
+  const st::Stats stats = survive_chaos(rig, device, jpeg, 3, static_cast<int>(jpeg));
+  CHECK((stats.gpu_images > 0) == (jpeg != st::JpegMode::workers));
+  if (jpeg == st::JpegMode::gpu) CHECK(stats.doubted_images > 0);
+}
+
+}  // namespace
+
+TEST_CASE("random kills and stops at every stage of a write change no byte", "[chaos]") {
+  // A slot holds 20 images of the first size, and a third of one of the second.
+  const int size = GENERATE(32, 250);
+  survive_chaos(test::Rig(size), On::cpu, st::JpegMode::workers, 2, size);
+}
+
+TEST_CASE("random kills and stops change no byte on the fake device", "[chaos]") {
+  survive_chaos_on_gpu(On::fake,
+                       GENERATE(st::JpegMode::workers, st::JpegMode::gpu, st::JpegMode::automatic));
+}
+
+TEST_CASE("random kills and stops change no byte on a GPU", "[gpu][unsanitized]") {
+  STOKER_REQUIRE_GPU();
+  survive_chaos_on_gpu(On::cuda,
+                       GENERATE(st::JpegMode::workers, st::JpegMode::gpu, st::JpegMode::automatic));
 }

@@ -4,14 +4,17 @@
 
 #include <fstream>
 
+#include "core/clock.hpp"
 #include "core/text.hpp"
 #include "tests/recovery/rig.hpp"
-#include "tests/support/catch.hpp"
+#include "tests/recovery/target.hpp"
+#include "tests/support/gpu.hpp"
 #include "workers/process.hpp"
 
 namespace {
 
 namespace st = stoker;
+using test::On;
 using test::Rig;
 
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
@@ -47,10 +50,59 @@ struct Holdings {
   Holdings() {
     std::ifstream maps("/proc/self/maps");
     for (std::string line; std::getline(maps, line); ++mappings) {
-      if (line.find("memfd:") != std::string::npos) ++segments;
+      if (line.find("memfd:stoker") != std::string::npos) ++segments;
     }
   }
 };
+
+/// For a loader with two workers and every buffer held. A sanitizer's allocator is not fork-safe.
+void wait_until_resting(const Rig& rig) {
+  test::wait_until("the loader rests", [&] {
+    return rig.orders().starts == 2 && test::state_of(test::thread_named("stoker-loader")) == 'S';
+  });
+}
+
+/// Makes that many loaders, or as many as there is time for.
+void abandon_loaders(On device, int loaders, double seconds) {
+  const Rig rig;
+  const auto abandon = [&](int count) {
+    const st::Stopwatch clock;
+    int number = 0;
+    for (; number < count && clock.seconds() < seconds; ++number) {
+      const test::Target target(device, static_cast<unsigned>(number));
+      {
+        st::Batch kept;  // It outlives its loader.
+        st::Loader loader = target.open(rig.pipeline(), Rig::options(number % 3));
+        if (number % 5 != 0) kept = std::move(*loader.epoch(number % 2, target.stream()).begin());
+      }
+      if (target.live_allocations() > 0 || target.faults() > 0) FAIL("GPU memory of " << number);
+    }
+    // A thread is still listed for a moment after it has been joined. The driver's own threads
+    // can have the name of the one that started them.
+    if (device == On::cuda) {
+      test::let_pass(0.2);
+    } else {
+      test::wait_until("the threads end", [] { return test::thread_named("stoker-loader") == 0; });
+    }
+    return number;
+  };
+  abandon(30);  // The C library keeps stacks and arenas for reuse.
+  const Holdings before;
+  const int made = abandon(loaders);
+  const Holdings after;
+
+  if (made < loaders) test::report_skip(fmt::format("there was time for only {} loaders", made));
+  CHECK(after.children == 0);
+  CHECK(after.segments == 0);
+  CHECK(after.descriptors == before.descriptors);
+  CHECK(after.threads == before.threads);
+  if (kSanitized) return;  // It holds freed memory back, and has a leak check of its own.
+  // The driver has caches, and the fake device's memory is the C library's.
+  const std::size_t leeway = device == On::cpu ? 1 : 8;
+  CHECK(after.mappings <= before.mappings + (8 * static_cast<int>(leeway)));
+  CHECK(after.heap_bytes <= before.heap_bytes + (16'000 * leeway));
+  CHECK(after.resident_kib <= before.resident_kib + (4096 * leeway));
+}
 
 }  // namespace
 
@@ -90,10 +142,7 @@ TEST_CASE("founding failure 3: a forked child is refused its parent's loader, an
   auto epoch = std::make_unique<st::Epoch>(loader->epoch(0));
   st::Batch first = std::move(*epoch->begin());
   test::Digests digests = {0, test::digest_of(*epoch->begin())};
-  // Both buffers are held, so the loader comes to rest: a sanitizer's allocator is not fork-safe.
-  test::wait_until("the loader rests", [&] {
-    return rig.orders().starts == 2 && test::state_of(test::thread_named("stoker-loader")) == 'S';
-  });
+  wait_until_resting(rig);
 
   test::Fork child([&] {
     expect_refusal("epoch", [&] { std::ignore = loader->epoch(1); });
@@ -116,28 +165,38 @@ TEST_CASE("founding failure 3: a forked child is refused its parent's loader, an
   CHECK(loader->stats().worker_restarts == 0);
 }
 
-TEST_CASE("1,000 loaders abandoned in the middle of an epoch leave nothing behind") {
+TEST_CASE("a forked child keeps no ring, index or socket of its parent's loader") {
   const Rig rig;
-  const auto abandon = [&](int loaders) {
-    for (int number = 0; number < loaders; ++number) {
-      st::Batch kept;  // It outlives its loader.
-      st::Loader loader(rig.pipeline(), Rig::options(number % 3));
-      if (number % 5 != 0) kept = std::move(*loader.epoch(number % 2).begin());
+  const auto held = [] {
+    std::string names;
+    for (const int fd : test::numbers_in("/proc/self/fd")) {
+      std::error_code closed;
+      const std::string name =
+          std::filesystem::read_symlink(fmt::format("/proc/self/fd/{}", fd), closed);
+      if (name.starts_with("/memfd:") || name.starts_with("socket:")) names += name + "\n";
     }
-    // A thread is still listed for a moment after it has been joined.
-    test::wait_until("the threads end", [] { return test::thread_named("stoker-loader") == 0; });
+    return names;
   };
-  abandon(30);  // The C library keeps stacks and arenas for reuse.
-  const Holdings before;
-  abandon(kSanitized ? 100 : 1000);
-  const Holdings after;
+  const std::string before = held();
+  st::Options options = Rig::options(2);
+  options.prefetch = 0;
+  st::Loader loader(rig.pipeline(), options);
+  st::Epoch epoch = loader.epoch(0);
+  epoch.begin();
+  wait_until_resting(rig);
+  REQUIRE_THAT(held(), ContainsSubstring("stoker-ring") && ContainsSubstring("stoker-index"));
+  CHECK(test::Fork(held).result() == before);
+}
 
-  CHECK(after.children == 0);
-  CHECK(after.segments == 0);
-  CHECK(after.descriptors == before.descriptors);
-  CHECK(after.threads == before.threads);
-  if (kSanitized) return;  // It holds freed memory back, and has a leak check of its own.
-  CHECK(after.mappings <= before.mappings + 8);
-  CHECK(after.heap_bytes <= before.heap_bytes + 16'000);
-  CHECK(after.resident_kib <= before.resident_kib + 4096);
+TEST_CASE("1,000 loaders abandoned in the middle of an epoch leave nothing behind") {
+  abandon_loaders(On::cpu, kSanitized ? 100 : 1000, test::kPatienceSeconds);
+}
+
+TEST_CASE("loaders abandoned on the fake device leave nothing behind") {
+  abandon_loaders(On::fake, kSanitized ? 30 : 100, test::kPatienceSeconds);
+}
+
+TEST_CASE("1,000 loaders abandoned on a GPU leave nothing behind", "[gpu][unsanitized]") {
+  STOKER_REQUIRE_GPU();
+  abandon_loaders(On::cuda, 1000, 8);
 }

@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 
+#include <array>
 #include <atomic>
 #include <cstdint>
 #include <memory>
@@ -18,12 +19,20 @@ namespace test {
 /// Names the file.
 constexpr const char* kOrdersVariable = "STOKER_TEST_ORDERS";
 
+constexpr int kStages = static_cast<int>(stoker::Stage::published) + 1;
+
 enum class Start : std::uint8_t { normal, exits, silent, other_version, exits_once_ready };
 
 /// All zeros mean that workers behave.
 struct Orders {
   std::atomic<Start> start;
   std::atomic<int> starts;
+
+  /// Opening a folder never returns, as on a dead mount.
+  std::atomic<bool> folders_hang;
+
+  /// The slots that have been published in each worker's place.
+  std::array<std::atomic<int>, 4> published;
 
   /// A trap, set by storing its signal last. Workers pass the stage `trap_passes` times; the next
   /// to reach it clears the signal, becomes the victim and sends itself the signal.

@@ -1,10 +1,12 @@
 // The real worker program, but that it fails where a test orders it to.
 
+#include <dirent.h>
 #include <sys/prctl.h>
 
 #include <csignal>
 #include <cstdlib>
 
+#include "core/parse.hpp"
 #include "shm/channel.hpp"
 #include "tests/recovery/orders.hpp"
 #include "workers/launch.hpp"
@@ -13,6 +15,8 @@
 namespace {
 
 using namespace stoker;
+
+bool folders_hang = false;
 
 void suffer(int signal) {
   if (signal == SIGSEGV) {  // With no core dump, and no report from a sanitizer.
@@ -47,15 +51,25 @@ int fail_to_start(test::Start how) {
 
 }  // namespace
 
+// The linker takes this before the C library's.
+extern "C" DIR* opendir(const char* name) {
+  if (folders_hang) ::pause();
+  const int fd = ::open(name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  return fd < 0 ? nullptr : ::fdopendir(fd);
+}
+
 int main(int argc, char** argv) {
   const char* const file = std::getenv(test::kOrdersVariable);
-  if (file == nullptr) return 2;
+  if (file == nullptr || argc < 3) return 2;
   const auto orders = test::map_orders(file);
   ++orders->starts;
   if (const test::Start how = orders->start; how != test::Start::normal) return fail_to_start(how);
+  folders_hang = orders->folders_hang;
+  const std::size_t place = parse_number<std::size_t>(argv[2]).value_or(0);
   int samples_written = 0;
   return run_worker(argc, argv, [&](Stage stage, std::int64_t sample) {
     if (stage == Stage::sample_written) ++samples_written;
+    if (stage == Stage::published) ++orders->published.at(place);
     obey(*orders, stage, sample, samples_written);
   });
 }

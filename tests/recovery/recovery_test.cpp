@@ -28,26 +28,32 @@ std::string start_error(const Rig& rig, const st::Options& options) {
 
 }  // namespace
 
-TEST_CASE("a kill costs under 0.2 s") {
+TEST_CASE("every kill costs under 0.2 s") {
   const Rig rig;
   const test::Digests calm = rig.calm();
   // With one worker and no prefetch, nothing hides the cost.
   st::Options options = Rig::options(1);
   options.prefetch = 0;
   st::Loader loader(rig.pipeline(), options);
-  test::Digests digests;
-  std::vector<double> seconds;
-  st::Stopwatch since_batch;
-  for (const st::Batch& batch : loader.epoch(0)) {
-    if (!digests.empty()) seconds.push_back(since_batch.seconds());
-    digests.push_back(test::digest_of(batch));
-    if (digests.size() < calm.size()) rig.set_trap(st::Stage::record_added, SIGKILL, 3);
-    since_batch.lap();
-  }
-  CHECK(digests == calm);
-  CHECK(loader.stats().worker_restarts == std::ssize(seconds));
-  std::ranges::sort(seconds);
-  CHECK(seconds[seconds.size() / 2] < 0.2);
+  const auto worst_of_an_epoch = [&] {
+    const std::int64_t restarts = loader.stats().worker_restarts;
+    test::Digests digests;
+    double worst = 0;
+    st::Stopwatch since_batch;
+    for (const st::Batch& batch : loader.epoch(0)) {
+      if (!digests.empty()) worst = std::max(worst, since_batch.seconds());
+      digests.push_back(test::digest_of(batch));
+      if (digests.size() < calm.size()) rig.set_trap(st::Stage::record_added, SIGKILL, 3);
+      since_batch.lap();
+    }
+    CHECK(digests == calm);
+    CHECK(loader.stats().worker_restarts - restarts == std::ssize(calm) - 1);
+    return worst;
+  };
+  // A busy machine can hold up any process for that long, but not in every epoch.
+  double worst = worst_of_an_epoch();
+  for (int retry = 0; retry < 4 && worst >= 0.2; ++retry) worst = worst_of_an_epoch();
+  CHECK(worst < 0.2);
 }
 
 TEST_CASE("a hung worker is replaced, after the timeout and not before") {
@@ -129,6 +135,15 @@ TEST_CASE("workers that cannot start give an error, not a respawn loop") {
              ContainsSubstring(words) && ContainsSubstring("probed_worker"));
   CHECK(rig.orders().starts <= 2 * 3);
   CHECK(test::children_of(::getpid()).empty());
+}
+
+TEST_CASE("a listing that hangs is given up on after three timeouts, and names the data") {
+  const Rig rig;
+  rig.orders().folders_hang = true;
+  CHECK_THAT(start_error(rig, Rig::options(1, 0.2)),
+             ContainsSubstring("cannot list the image_folder " + rig.folder().path().string()) &&
+                 ContainsSubstring("no progress within the timeout of 0.2 s"));
+  CHECK(rig.orders().starts == 3);
 }
 
 TEST_CASE("a missing worker program is named") {

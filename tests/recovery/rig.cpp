@@ -10,7 +10,19 @@ namespace test {
 
 namespace st = stoker;
 
-Rig::Rig(int size)
+namespace {
+
+/// It lacks the end of its scan, which libjpeg fills with gray.
+File shortened(File jpeg) {
+  auto cut = jpeg.end() - (std::ssize(jpeg) / 4);
+  while (cut[-1] == 0xff) --cut;
+  jpeg.erase(cut, jpeg.end() - 2);
+  return jpeg;
+}
+
+}  // namespace
+
+Rig::Rig(int size, bool with_large)
     : pipeline_(st::Pipeline(st::ImageFolder{.path = folder_.path()})
                     .field("image", st::DecodeImage{}, st::RandomResizedCrop{.size = size},
                            st::RandomFlip{}, st::Normalize{})
@@ -18,10 +30,13 @@ Rig::Rig(int size)
                     .shuffle()
                     .batch(kBatchSize)) {
   for (int sample = 0; sample < kSamples; ++sample) {
-    const st::Extent extent{24 + sample, 40};
+    const bool large = with_large && sample == kSamples - 1;
+    const st::Extent extent = large ? st::Extent{640, 480} : st::Extent{24 + sample, 40};
     const bool png = sample % 4 == 0;
+    const File file =
+        png ? encode_png(noise(extent, 3), 8, false) : encode_jpeg({.extent = extent});
     folder_.write(fmt::format("class{}/{:02}.{}", sample / 16, sample, png ? "png" : "jpg"),
-                  png ? encode_png(noise(extent, 3), 8, false) : encode_jpeg({.extent = extent}));
+                  sample % 8 == 3 ? shortened(file) : file);
   }
   const auto file = folder_.write("orders", std::string(sizeof(Orders), '\0'));
   orders_ = map_orders(file.c_str());

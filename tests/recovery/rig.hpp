@@ -15,8 +15,9 @@ class Rig {
   static constexpr int kSamples = 62;
   static constexpr int kBatchSize = 6;
 
-  /// Images are cropped at random to this size, and become float32.
-  explicit Rig(int size = 32);
+  /// Images are cropped at random to this size, and become float32. Some JPEGs are damaged, so
+  /// that the GPU doubts them. `with_large` makes the last one too large for a slot.
+  explicit Rig(int size = 32, bool with_large = false);
 
   [[nodiscard]] const ScratchFolder& folder() const { return folder_; }
   [[nodiscard]] const stoker::Pipeline& pipeline() const { return pipeline_; }
