@@ -19,6 +19,7 @@ add_executable(stoker_cli
   report.cpp
   run.cpp
   signals.cpp
+  state_files.cpp
   worker_trial.cpp)
 set_target_properties(stoker_cli PROPERTIES OUTPUT_NAME stoker)
 target_include_directories(stoker_cli PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)

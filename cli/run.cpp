@@ -13,6 +13,7 @@
 #include "cli/progress_bar.hpp"
 #include "cli/report.hpp"
 #include "cli/signals.hpp"
+#include "cli/state_files.hpp"
 #include "cli/stopwatch.hpp"
 
 namespace stoker::cli {
@@ -23,7 +24,10 @@ namespace {
 class Run {
  public:
   Run(const RunCommand& command, Loader& loader)
-      : command_(command), loader_(loader), position_(loader.state()) {}
+      : command_(command),
+        dump_(for_rank(command.dump, command.input.options.shard.rank)),
+        loader_(loader),
+        position_(loader.state()) {}
 
   void take_all() {
     for (std::int64_t epoch = position_.epoch; epoch < command_.epochs && !has_enough(); ++epoch) {
@@ -55,7 +59,7 @@ class Run {
   }
 
   void write(const Batch& batch) {
-    if (!command_.dump.empty()) dump_batch(batch, command_.dump, batches_);
+    if (!dump_.empty()) dump_batch(batch, dump_, batches_);
     if (!command_.digest) return;
     const std::string line = digest_line(batch);
     if (::isatty(STDOUT_FILENO) != 0) bar_.erase();
@@ -63,6 +67,7 @@ class Run {
   }
 
   const RunCommand& command_;
+  std::filesystem::path dump_;
   Loader& loader_;
   State position_;
   std::int64_t batches_ = 0;
@@ -71,24 +76,26 @@ class Run {
 };
 
 void resume(Loader& loader, const State& state, const RunCommand& command) {
+  const std::string file = for_rank(command.resume, command.input.options.shard.rank).string();
   try {
     loader.load_state(state);
   } catch (const PipelineError& error) {
-    throw PipelineError(fmt::format("{}: {}", command.resume.string(), error.what()));
+    throw PipelineError(fmt::format("{}: {}", file, error.what()));
   }
   if (state.epoch >= command.epochs) {
     remark(
         fmt::format("nothing to do: {} is at epoch {}, and the run ends as epoch {} begins "
                     "(raise --epochs to go on)",
-                    command.resume.string(), state.epoch, command.epochs));
+                    file, state.epoch, command.epochs));
   }
 }
 
 /// Returns the seconds that the batches took.
-double take_and_save(const RunCommand& command, Loader& loader) {
+double take_and_save(const RunCommand& command, Loader& loader, std::optional<StateFile>& file) {
   Run run(command, loader);
+  if (file) file->begin(run.position());
   const auto save = [&] {
-    if (!command.save_state.empty()) run.position().save(command.save_state);
+    if (file) file->save(run.position());
   };
   const Stopwatch stopwatch;
   try {
@@ -115,15 +122,17 @@ double take_and_save(const RunCommand& command, Loader& loader) {
 }  // namespace
 
 int execute(const RunCommand& command) {
+  const Shard& shard = command.input.options.shard;
   const Pipeline pipeline = open_pipeline(command.input.pipeline);
   std::optional<State> start;
-  if (!command.resume.empty()) start = State::from_file(command.resume);
-  if (!command.dump.empty()) prepare_dump_folder(command.dump);
-  if (!command.save_state.empty()) require_writable("--save-state", command.save_state);
+  if (!command.resume.empty()) start = read_state(command.resume, shard);
+  if (!command.dump.empty()) prepare_dump_folder(for_rank(command.dump, shard.rank));
+  std::optional<StateFile> file;
+  if (!command.save_state.empty()) file.emplace(command.save_state, shard);
 
   Loader loader(pipeline, interruptible(command.input.options));
   if (start) resume(loader, *start, command);
-  const double seconds = take_and_save(command, loader);
+  const double seconds = take_and_save(command, loader, file);
 
   const std::string text = report(loader.stats(), seconds, loader.device());
   if (command.digest) {

@@ -43,6 +43,14 @@ def test_more_memory_than_there_is_is_refused_with_the_numbers(run, folder_of):
     assert len(re.findall(r"[\d.]+ [MGT]iB", line)) >= 2, line
 
 
+def test_ranks_on_one_machine_share_its_memory(run, folder_of, doctor):
+    ranks = {"RANK": "0", "WORLD_SIZE": "8", "LOCAL_RANK": "0", "LOCAL_WORLD_SIZE": "8"}
+    flags = ["--memory", (doctor["memory_limit_bytes"] or doctor["memory_bytes"]) // 4]
+    run(folder_of(10), *flags)
+    done = run(folder_of(10), *flags, "--shard", "env", env=ranks, check=False)
+    assert "each of 8 ranks" in error_line(done, 2)
+
+
 def test_default_workers_follow_affinity(stoker, pipeline, folder_of):
     def one_core():
         os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
@@ -78,6 +86,20 @@ def test_a_gpu_chosen_by_uuid_is_the_only_one(run, folder_of, gpu, doctor):
     line = error_line(run(folder_of(10), "--device", "cuda:1", env=only, check=False), 1)
     assert "cuda:1" in line
     assert chosen["name"] in line
+
+
+@pytest.mark.parametrize("count", [1, 2])
+def test_reordered_gpus_are_numbered_in_that_order(stoker, run, folder_of, gpu, doctor, count):
+    if len(doctor["gpus"]) < count:
+        pytest.skip(f"this needs {count} GPUs")
+    uuids = [each["uuid"] for each in reversed(doctor["gpus"])][:count]
+    order = {"CUDA_VISIBLE_DEVICES": ",".join(uuids)}
+    seen = json.loads(stoker("doctor", "--json", env=order).stdout)["gpus"]
+    assert [(each["index"], each["uuid"]) for each in seen] == list(enumerate(uuids))
+    last = f"cuda:{count - 1}"
+    assert f" on {last} " in run(folder_of(10), "--device", last, env=order).stdout
+    line = error_line(run(folder_of(10), "--device", f"cuda:{count}", env=order, check=False), 1)
+    assert re.findall(r"cuda:\d+ \(.*?, (\S+)\)", line) == uuids
 
 
 def test_too_little_gpu_memory_names_the_option(run, folder_of, gpu):

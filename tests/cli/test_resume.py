@@ -51,6 +51,65 @@ def test_other_batch_and_world_sizes_bring_the_rest_once(
     assert sorted(index for index in seen if index != -1) == list(range(63))
 
 
+def launched(rank):
+    return {"RANK": str(rank), "WORLD_SIZE": "2", "LOCAL_RANK": str(rank)}
+
+
+def step_in(state):
+    return json.loads(state.read_text())["step"]
+
+
+@pytest.mark.parametrize("steps", [(2, 5), (5, 2)])
+def test_a_shared_file_gets_the_earliest_place(run, pipeline, folder_of, state, steps):
+    file = pipeline(folder_of(63), batch_size=2)
+    for rank in range(2):
+        run(file, "--shard", f"{rank}/2", "--batches", steps[rank], "--save-state", state)
+    assert step_in(state) == 2
+    for rank in range(2):
+        done = run(file, "--shard", f"{rank}/2", "--resume", state, "--batches", 0)
+        assert ("goes back from step 5" in done.stderr) == (steps[rank] == 5)
+    for rank in range(2):
+        run(file, "--shard", f"{rank}/2", "--batches", 7, "--save-state", state)
+    assert step_in(state) == 7
+
+
+def test_a_rank_that_is_killed_holds_a_shared_file_back(run, start, pipeline, folder_of, state):
+    file = pipeline(folder_of(63), batch_size=2)
+    run(file, "--shard", "1/2", "--batches", 9, "--save-state", state)
+    killed = start(file, "--shard", "1/2", "--save-state", state)
+    killed.stdout.readline()
+    killed.kill()
+    killed.wait()
+    run(file, "--shard", "0/2", "--batches", 3, "--save-state", state)
+    assert step_in(state) == 0
+
+
+def test_a_launched_rank_that_has_not_begun_holds_it_back(run, pipeline, folder_of, state):
+    flags = [pipeline(folder_of(63), batch_size=2), "--shard", "env", "--save-state", state]
+    run(*flags, "--batches", 9, env=launched(0))
+    assert step_in(state) == 0
+    run(*flags, "--batches", 9, env=launched(1))
+    assert step_in(state) == 9
+
+    failed = run(*flags, env=launched(1) | {"STOKER_WORKER": "/bin/false"}, check=False)
+    assert failed.returncode == 1
+    run(*flags, "--batches", 3, env=launched(0))
+    assert step_in(state) == 0
+
+
+def test_each_rank_can_have_files_of_its_own(run, digests, pipeline, folder_of, tmp_path):
+    file = pipeline(folder_of(63), batch_size=4)
+    states = tmp_path / "state{rank}.json"
+    for rank in range(2):
+        flags = ["--batches", 2 + rank, "--save-state", states, "--dump", tmp_path / "dump{rank}"]
+        run(file, "--shard", f"{rank}/2", *flags)
+        assert len(list(tmp_path.glob(f"dump{rank}/*.label.npy"))) == 2 + rank
+    for rank in range(2):
+        shard = ["--shard", f"{rank}/2"]
+        assert digests(file, *shard, "--resume", states) == digests(file, *shard)[2 + rank :]
+    assert "state1.json" in error_line(run(file, "--resume", states, check=False), 2)
+
+
 def test_moved_data_and_other_ops_resume(digests, pipeline, folder_of, state, tmp_path):
     keys = {"batch_size": 2, "shuffle": True}
     digests(pipeline(folder_of(10), **keys), "--batches", 2, "--save-state", state)

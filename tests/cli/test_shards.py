@@ -1,14 +1,21 @@
 """Ranks get disjoint samples and equally many steps."""
 
+import json
+import os
 import shutil
+import signal
 import subprocess
 
 import pytest
 
 from tests.cli.inputs import label_of
 from tests.cli.outputs import dumped, error_line, indices, parse_lines
+from tests.cli.processes import is_running, wait_for
 
 EPOCHS = 3
+MPIRUN = ["mpirun", "--oversubscribe", "--allow-run-as-root"]
+
+needs_mpirun = pytest.mark.skipif(not shutil.which("mpirun"), reason="mpirun is not installed")
 
 
 def deal(orders, batch, world, mode):
@@ -68,16 +75,57 @@ def test_a_malformed_environment_is_named(run, folder_of):
     assert "RANK=4" in error_line(done, 2)
 
 
-@pytest.mark.skipif(not shutil.which("mpirun"), reason="mpirun is not installed")
+@needs_mpirun
 @pytest.mark.parametrize("count", [63, 3])
 def test_ranks_under_mpirun_share_out_the_samples(bin_folder, pipeline, folder_of, tmp_path, count):
     file = pipeline(folder_of(count), batch_size=5, shuffle=True)
     script = '"$0" run "$1" --shard env --device cpu --digest > "rank$OMPI_COMM_WORLD_RANK"'
-    mpirun = ["mpirun", "--oversubscribe", "--allow-run-as-root", "-n", "4"]
-    command = [*mpirun, "sh", "-c", script, bin_folder / "stoker", file]
+    command = [*MPIRUN, "-n", "4", "sh", "-c", script, bin_folder / "stoker", file]
     subprocess.run(command, cwd=tmp_path, stdin=subprocess.DEVNULL, check=True, timeout=120)
 
     ranks = [parse_lines((tmp_path / f"rank{rank}").read_text()) for rank in range(4)]
     assert [len(lines) for lines in ranks] == [-(-count // 20)] * 4
     found = [index for lines in ranks for index in indices(lines) if index != -1]
     assert sorted(found) == list(range(count))
+
+
+@needs_mpirun
+@pytest.mark.parametrize("name", ["state.json", "state{rank}.json"])
+def test_an_interrupted_mpirun_resumes_with_nothing_lost(
+    bin_folder, digests, pipeline, folder_of, tmp_path, name
+):
+    file = pipeline(folder_of(63), batch_size=2, shuffle=True)
+    endless = ["--epochs", str(10**9)]
+    script = 'r=$OMPI_COMM_WORLD_RANK; echo $$ > pid$r; exec "$@" >> rank$r'
+    command = [*MPIRUN, "-n", "2", "sh", "-c", script, "sh", bin_folder / "stoker", "run", file]
+    command += [*endless, "--shard", "env", "--device", "cpu", "--digest", "--save-state", name]
+    logs = [tmp_path / f"rank{rank}" for rank in range(2)]
+
+    def count(rank):
+        return logs[rank].read_text().count("\n") if logs[rank].exists() else 0
+
+    with subprocess.Popen(command, cwd=tmp_path, stdin=subprocess.DEVNULL) as job:
+        try:
+            wait_for(lambda: count(0) and count(1), seconds=60)
+            # Rank 0 falls behind and is interrupted. mpirun then ends rank 1, which saves last.
+            pids = [int((tmp_path / f"pid{rank}").read_text()) for rank in range(2)]
+            os.kill(pids[0], signal.SIGSTOP)
+            wait_for(lambda: count(1) > count(0) + 20)
+            os.kill(pids[0], signal.SIGTERM)
+            os.kill(pids[0], signal.SIGCONT)
+            job.wait(timeout=60)
+        finally:
+            job.terminate()
+    wait_for(lambda: not any(map(is_running, pids)))
+
+    before = [count(rank) for rank in range(2)]
+    assert before[0] < before[1]
+    places = before if "{rank}" in name else [before[0]] * 2
+    for rank in range(2):
+        saved = json.loads((tmp_path / name.format(rank=rank)).read_text())
+        assert 16 * saved["epoch"] + saved["step"] == places[rank]
+    resumed = [*command, "--resume", name, "--batches", "5"]
+    subprocess.run(resumed, cwd=tmp_path, stdin=subprocess.DEVNULL, check=True, timeout=120)
+    for rank, log in enumerate(logs):
+        calm = digests(file, *endless, "--shard", f"{rank}/2", "--batches", before[rank] + 5)
+        assert parse_lines(log.read_text()) == calm[: before[rank]] + calm[places[rank] :][:5]
