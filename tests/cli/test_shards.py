@@ -98,13 +98,14 @@ def test_an_interrupted_mpirun_resumes_with_nothing_lost(
     endless = ["--epochs", str(10**9)]
     script = 'r=$OMPI_COMM_WORLD_RANK; echo $$ > pid$r; exec "$@" >> rank$r'
     command = [*MPIRUN, "-n", "2", "sh", "-c", script, "sh", bin_folder / "stoker", "run", file]
-    command += [*endless, "--shard", "env", "--device", "cpu", "--digest", "--save-state", name]
+    command += [*endless, "--shard", "env", "--device", "cpu", "--digest"]
     logs = [tmp_path / f"rank{rank}" for rank in range(2)]
 
     def count(rank):
         return logs[rank].read_text().count("\n") if logs[rank].exists() else 0
 
-    with subprocess.Popen(command, cwd=tmp_path, stdin=subprocess.DEVNULL) as job:
+    first = [*command, "--save-state", name]
+    with subprocess.Popen(first, cwd=tmp_path, stdin=subprocess.DEVNULL) as job:
         try:
             wait_for(lambda: count(0) and count(1), seconds=60)
             # Rank 0 falls behind and is interrupted. mpirun then ends rank 1, which saves last.
