@@ -52,6 +52,13 @@ std::string Stats::summary() const {
   switch (bottleneck()) {
     case Bottleneck::unknown: break;
     case Bottleneck::storage:
+      if (worker_cpu_seconds > 0.9 * busy_seconds(*this)) {
+        return fmt::format(
+            "Limited by storage, though not by a disk: copying files out of the page cache took "
+            "{:.0f}% of the workers' busy time; more workers would help, if there are cores for "
+            "them.",
+            percent(read_seconds, busy_seconds(*this)));
+      }
       return fmt::format(
           "Limited by storage: reading files took {:.0f}% of the workers' busy time; a faster disk "
           "would help, and more workers keep more reads in flight.",

@@ -47,8 +47,9 @@ inline std::span<const std::string_view> names_of(JpegMode /*tag*/) {
 
 /// How to load. No option but `shard` changes a byte of any batch.
 struct Options {
-  /// Worker processes. By default, one for each core that this rank may use, up to 64.
-  /// 0 decodes on a thread of this process, for debugging.
+  /// Worker processes. By default, one for each core that this rank may use, up to 64. From 8
+  /// cores up, one is left for the loader's own thread if the GPU may decode. 0 decodes on a thread
+  /// of this process, for debugging.
   std::optional<int> workers{};
 
   Device device{};

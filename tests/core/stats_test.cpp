@@ -29,6 +29,9 @@ TEST_CASE("busy workers are limited by what takes most of their time") {
   CHECK_THAT(run(1, 9).summary(), ContainsSubstring("busy only 25% of the time"));
   CHECK(run(30, 10).bottleneck() == Bottleneck::storage);
   CHECK_THAT(run(30, 10).summary(), ContainsSubstring("storage: reading files took 75%"));
+  Stats cached = run(30, 10);
+  cached.worker_cpu_seconds = 39;
+  CHECK_THAT(cached.summary(), ContainsSubstring("out of the page cache took 75%"));
 
   Stats on_the_cpu = run(15, 10);
   on_the_cpu.transform_seconds = 15;
