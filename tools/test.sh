@@ -31,7 +31,7 @@ test_all() {
 }
 
 sanitize() {
-  local folder checks status=0 threaded=(shm workers loader gpu_collate)
+  local folder checks status=0 threaded=(shm workers loader)
   case $1 in
     address) folder=build/asan checks=address,undefined ;;
     thread) folder=build/tsan checks=thread ;;
@@ -61,8 +61,11 @@ sanitize() {
     run_pytest $folder -m "not gpu and not unsanitized" --numprocesses "${cores:?}" \
       --ignore tests/bench --ignore tests/cli/test_examples.py || status=1
   else
-    compile $folder stoker-worker "${threaded[@]/#/test_}"
+    compile $folder stoker-worker "${threaded[@]/#/test_}" test_gpu_collate
     run_ctest $folder --tests-regex "^($(IFS='|' && echo "${threaded[*]}"))\$" || status=1
+    # Most JPEG cases are long sums on one thread. The one that is kept moves work between threads.
+    timeout 600 "${launcher[@]}" $folder/tests/test_gpu_collate --filenames-as-tags \
+      '~[#jpeg_loader_test]~[gpu]~[.],workers decode what they can keep up with' || status=1
   fi
   if grep -rq 'SUMMARY: ' "$reports"; then
     cat "$reports"/*
