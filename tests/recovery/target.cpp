@@ -65,7 +65,7 @@ st::Loader Target::open(const st::Pipeline& pipeline, st::Options options) const
 st::Stream Target::stream() const { return fake_ ? fake_->users_stream.get() : nullptr; }
 
 void Target::stall(bool stalled) const {
-  for (const st::Stream stream : fake_->loaders_streams) fake_->device.pause(stream, stalled);
+  for (st::Stream stream : fake_->loaders_streams) fake_->device.pause(stream, stalled);
 }
 
 int Target::faults() const { return fake_ ? fake_->device.faults() : 0; }
