@@ -59,7 +59,7 @@ class CifarSource final : public RowSource {
     blaming("path", spec_.path, [&] {
       Files files = kind_of(spec_.path) == Kind::folder ? in_folder(spec_.path, advance)
                                                         : in_file(spec_.path, advance);
-      std::ranges::stable_sort(files, {}, &CifarFile::name);
+      std::ranges::sort(files, {}, &CifarFile::name);
       for (const CifarFile& file : files) within(file.name, [&] { add(file, rows, advance); });
       check(files, rows);
     });

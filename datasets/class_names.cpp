@@ -63,7 +63,9 @@ std::vector<std::string> classes_in(const Cells& cells, const Advance& advance) 
   const auto number = [](const std::string& name) { return parse_number<std::int64_t>(name); };
   if (std::ranges::all_of(classes,
                           [&](const std::string& name) { return number(name).has_value(); })) {
-    std::ranges::stable_sort(classes, {}, number);
+    std::ranges::sort(classes, {}, [&](const std::string& name) {
+      return std::pair(number(name), std::string_view(name));
+    });
   }
   return classes;
 }

@@ -60,18 +60,19 @@ std::optional<FileAndLabel> split_list_line(std::string_view line) {
   return std::nullopt;
 }
 
-/// How many of the first lines are `file label`, and not cells of a table.
+/// How many of the first lines are `file label`, and not cells of a table. 0 if few are.
 std::size_t count_list_lines(std::string_view text) {
   std::size_t count = 0;
-  for (std::size_t seen = 0; seen < kSampleRows && !text.empty();) {
+  std::size_t seen = 0;
+  while (seen < kSampleRows && !text.empty()) {
     const std::string_view line = trimmed(take_line(text));
-    if (line.empty()) continue;
+    if (line.empty() || line.starts_with('#')) continue;
     ++seen;
     const auto parts = split_list_line(line);
     if (!parts || parts->label.find_first_of(kDelimiters) == 0) continue;
     if (has_file_suffix(parts->file) || line.find_first_of(kDelimiters) == kNone) ++count;
   }
-  return count;
+  return 2 * count >= seen ? count : 0;
 }
 
 Table read_list(std::string_view text, const Advance& advance) {
@@ -149,7 +150,11 @@ std::optional<Layout> layout_with(std::string_view text, char delimiter,
   const auto fitting = std::count_if(header, rows.end(), [&](const CsvRow& row) {
     return row.cells.size() >= least && row.used() <= header->cells.size();
   });
-  if (!has_known_names && 2 * fitting < rows.end() - header) return std::nullopt;
+  // A few delimiters in a single column of text do not make a table under a long title.
+  const auto above = header - rows.begin();
+  const bool stray =
+      2 * fitting < rows.end() - header || (above > 0 && (fitting < 2 || 2 * fitting < above));
+  if (stray && !has_known_names) return std::nullopt;
   return Layout{delimiter, *header, has_known_names, delimiter == '\n' ? 0 : to_size(fitting)};
 }
 

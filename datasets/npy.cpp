@@ -37,7 +37,7 @@ class NpySource final : public RowSource {
             fmt::format("source.columns.{}: {} has no rows", name, first_of(paths)));
       }
       if (count != expected) {
-        throw PipelineError(fmt::format("source.columns: \"{}\" has {} rows, and \"{}\" has {}",
+        throw PipelineError(fmt::format(R"(source.columns: "{}" has {} rows, and "{}" has {})",
                                         rows.catalog.schema.front().name, expected, name, count));
       }
     }

@@ -31,9 +31,8 @@ std::vector<std::string> fuzz::seeds() {
           "# list\nm.txt 3\nm.txt  sea lion\n",
           "m.txt,3\n.\\m.txt,4\n",
           "\xff\xfek\0,\0n\0\n\0x\0,\0\x31\0"s,
-          R"({"kind": "\ud83d\ude00\n", "ids": [1, 2], "label": 1, "o": {"a": ["]"]}})"
-          "\n"
-          R"({"kind": null, "ids": [3.5], "label": true, "x": NaN})",
+          R"({"kind": "\ud83d\ude00\n", "ids": [1, 2], "label": 1, "o": {"a": ["]"]}})"s + "\n" +
+              R"({"kind": null, "ids": [3.5], "label": true, "x": NaN})",
           R"([{"kind": "a"}, {"kind": "b"}])"};
 }
 

@@ -22,7 +22,7 @@ namespace stoker {
 template <class T>
 struct OneOrMore {
   OneOrMore() = default;
-  OneOrMore(T value) : values{value} {}
+  OneOrMore(T value) : values{std::move(value)} {}
   template <std::convertible_to<T> From>
     requires std::is_class_v<T>
   OneOrMore(const From& value) : values{T(value)} {}

@@ -132,6 +132,12 @@ def test_classes_that_look_alike_get_a_warning(save, load, other):
     assert all(words in load.log for words in ["look alike", "(line 2)", "(line 4)"])
 
 
+def test_a_single_column_of_text(save, load):
+    texts = ["room 1", "a, b", "plain", "plain", "one; two"]
+    save(table([["text"], *([text] for text in texts)]))
+    assert load(LIST, "text") == [text.encode() for text in texts]
+
+
 def test_stray_quotes_between_tabs_are_text(save, load):
     texts = ['"Well" she said', '"open', "plain", 'closed"']
     save("text\tn\n" + "".join(f"{text}\t1\n" for text in texts))
