@@ -125,8 +125,12 @@ Names expand_braces(std::string_view pattern) {
   while (!pattern.empty()) {
     const Names choices = take_choices(pattern);
     require_few(results.size() * choices.size());
-    Names longer;
     std::size_t bytes = 0;
+    if (choices.size() == 1) {
+      for (std::string& path : results) require_few(0, bytes += path.append(choices[0]).size());
+      continue;
+    }
+    Names longer;
     for (const std::string& start : results) {
       for (const std::string& choice : choices) {
         require_few(0, bytes += start.size() + choice.size());
