@@ -55,7 +55,7 @@ def _benchmark(options: Options, scratch: Path) -> Results:
 
     chart = options.out / "chart.png"
     chart.unlink(missing_ok=True)  # An older run's must not be left beside these results.
-    setup = Setup(images, programs, scratch, options.seconds, machine)
+    setup = Setup(images, programs, scratch, options.seconds, machine, dataset.files)
     timeout = _START_UP_ALLOWANCE_SECONDS + 2 * options.seconds
     try:
         Runner(setup, results, timeout, on_change=save).run(options.only)

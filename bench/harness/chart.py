@@ -21,7 +21,7 @@ def draw_chart(results: Results, contenders: Sequence[Contender], path: Path) ->
     figure = Figure(figsize=(9.5, 5), dpi=150, layout="constrained")
     axes = figure.subplots()
     for place, contender in enumerate(contenders):
-        if contender.metric == "samples_per_second":
+        if contender.metric == "samples_per_second" and not contender.yardstick:
             draw = _draw_curve if contender.has_workers else _draw_level
             draw(axes, results, contender, _COLOURS[place % len(_COLOURS)])
 

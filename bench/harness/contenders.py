@@ -1,5 +1,6 @@
-"""Everything that is measured. A new contender is one more entry in CONTENDERS."""
+"""Everything that is measured. A new contender is one more entry in a suite."""
 
+from . import recipes
 from .plan import Contender
 from .programs import (
     COLD_STOKER,
@@ -8,64 +9,87 @@ from .programs import (
     LINK,
     NVJPEG,
     PYTORCH,
+    PYTORCH_SMALL,
+    Recipe,
     needs_disk,
     needs_gpu,
     needs_program,
     needs_pytorch,
     stoker,
-    training_recipe,
 )
 
 CEILING = "libjpeg"
 PEER = "torch-tuned"
 GPU_PEERS = ("nvjpeg-hardware", "nvjpeg-hybrid")
 
-_STOKER = stoker(training_recipe)
-_ON_GPU = ("--device", "cuda", "--jpeg")
 
-CONTENDERS = [
-    Contender("stoker", "Stoker", _STOKER, (*_ON_GPU, "auto"), needs_gpu),
-    Contender("stoker-gpu", "Stoker, jpeg = gpu", _STOKER, (*_ON_GPU, "gpu"), needs_gpu),
-    Contender(
-        "stoker-workers", "Stoker, jpeg = workers", _STOKER, (*_ON_GPU, "workers"), needs_gpu
-    ),
-    Contender(CEILING, "libjpeg-turbo ceiling", LIBJPEG),
-    Contender("stoker-cpu", "Stoker, CPU", _STOKER, ("--device", "cpu")),
-    Contender(PEER, "PyTorch, tuned", PYTORCH, ("tuned",), needs_pytorch),
-    Contender("torch-stock", "PyTorch, stock", PYTORCH, ("stock",), needs_pytorch),
-    Contender(
-        "nvjpeg-hardware",
-        "nvJPEG hardware, decode only",
-        NVJPEG,
-        ("hardware",),
-        needs_program("stoker-yardstick-nvjpeg", built_with="CUDA and nvJPEG"),
-        has_workers=False,
-    ),
-    Contender(
-        "nvjpeg-hybrid",
-        "nvJPEG GPU-hybrid, decode only",
-        NVJPEG,
-        ("hybrid",),
-        needs_program("stoker-yardstick-nvjpeg", built_with="CUDA and nvJPEG"),
-        has_workers=False,
-    ),
-    Contender(
-        "link",
-        "Pinned link to the GPU",
-        LINK,
-        obstacle=needs_program("stoker-yardstick-link", built_with="CUDA"),
-        has_workers=False,
-        metric="gigabytes_per_second",
-    ),
-    Contender(
-        "stoker-cold", "Stoker, cold cache", COLD_STOKER, obstacle=needs_disk, by_default=False
-    ),
-    Contender(
-        "disk",
-        "The disk, reading only",
-        DISK,
-        obstacle=needs_disk,
-        has_workers=False,
-        by_default=False,
-    ),
-]
+def _on_gpu(name: str, title: str, jpeg: str) -> Contender:
+    flags = ("--device", "cuda", "--jpeg", jpeg)
+    return Contender(name, title, stoker(recipes.training), flags, needs_gpu)
+
+
+def _nvjpeg(backend: str, title: str) -> Contender:
+    obstacle = needs_program("stoker-yardstick-nvjpeg", built_with="CUDA and nvJPEG")
+    title = f"nvJPEG {title}, decode only"
+    return Contender(f"nvjpeg-{backend}", title, NVJPEG, (backend,), obstacle, has_workers=False)
+
+
+def _format(name: str, title: str, recipe: Recipe, yardstick: str) -> Contender:
+    return Contender(f"stoker-{name}", f"Stoker, {title}", stoker(recipe), yardstick=yardstick)
+
+
+def _small_torch(name: str, title: str) -> Contender:
+    name, arguments = f"torch-{name}", (name,)
+    title = f"PyTorch, {title}"
+    return Contender(name, title, PYTORCH_SMALL, arguments, needs_pytorch, yardstick=name)
+
+
+_LINK = Contender(
+    "link",
+    "Pinned link to the GPU",
+    LINK,
+    obstacle=needs_program("stoker-yardstick-link", built_with="CUDA"),
+    has_workers=False,
+    metric="gigabytes_per_second",
+)
+
+SUITES = {
+    "photos": [
+        _on_gpu("stoker", "Stoker", "auto"),
+        _on_gpu("stoker-gpu", "Stoker, jpeg = gpu", "gpu"),
+        _on_gpu("stoker-workers", "Stoker, jpeg = workers", "workers"),
+        Contender(CEILING, "libjpeg-turbo ceiling", LIBJPEG),
+        Contender("stoker-cpu", "Stoker, CPU", stoker(recipes.training), ("--device", "cpu")),
+        Contender(PEER, "PyTorch, tuned", PYTORCH, ("tuned",), needs_pytorch),
+        Contender("torch-stock", "PyTorch, stock", PYTORCH, ("stock",), needs_pytorch),
+        _nvjpeg("hardware", "hardware"),
+        _nvjpeg("hybrid", "GPU-hybrid"),
+        _LINK,
+    ],
+    "formats": [
+        _format("folder", "folder", recipes.training, "stoker-folder"),
+        _format("tar", "tar", recipes.training_from_tar, "stoker-folder"),
+        _format("recordio", "RecordIO", recipes.training_from_recordio, "stoker-folder"),
+        _format("tfrecord", "TFRecord", recipes.training_from_tfrecord, "stoker-folder"),
+        Contender(
+            "stoker-npy",
+            f"Stoker, npy rows of {recipes.ROW_BYTES >> 10} KiB",
+            stoker(recipes.large_rows),
+            metric="gigabytes_per_second",
+            yardstick=_LINK.name,
+        ),
+        _LINK,
+        _format("cifar", "CIFAR", recipes.cifar, "torch-cifar"),
+        _small_torch("cifar", "CIFAR"),
+        _format("tokens", "padded tokens", recipes.padded_tokens, "torch-tokens"),
+        _small_torch("tokens", "padded tokens"),
+    ],
+    "cold": [
+        Contender(
+            "stoker-cold", "Stoker, cold cache", COLD_STOKER, (), needs_disk, yardstick="disk"
+        ),
+        Contender("disk", "The disk, reading only", DISK, (), needs_disk, has_workers=False),
+    ],
+}
+
+CONTENDERS = list({each.name: each for suite in SUITES.values() for each in suite}.values())

@@ -6,7 +6,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from .contenders import CONTENDERS
+from .contenders import CONTENDERS, SUITES
 from .plan import Contender
 
 
@@ -25,15 +25,15 @@ class Options:
 
 
 def default_workers(cores: int) -> list[int]:
-    """Doubles from 2 (from 1 on a small machine) and ends with one worker for each core."""
+    """Doubles from 2 (from 1 on a small machine), and ends with Stoker's default and the cores."""
     powers = (2**exponent for exponent in range(1 if cores > 4 else 0, cores.bit_length()))
-    return sorted({*powers, cores})
+    return sorted({*powers, cores - (cores >= 8), cores})
 
 
 def parse_options(argv: list[str] | None = None) -> Options:
     available = len(os.sched_getaffinity(0))
-    names = ", ".join(contender.name for contender in CONTENDERS)
-    usual = [contender for contender in CONTENDERS if contender.by_default]
+    suites = (f"{name} ({', '.join(c.name for c in suite)})" for name, suite in SUITES.items())
+    choices = f"suites or their contenders, by default the first of: {'; '.join(suites)}"
     parser = argparse.ArgumentParser(
         prog="python3 -m bench.harness",
         description="Runs Stoker and its yardsticks on the same files, and writes results.md, "
@@ -48,7 +48,7 @@ def parse_options(argv: list[str] | None = None) -> Options:
     add("--repeats", type=_count, default=3, help="of each measurement (%(default)s)")
     add("--files", type=_count, default=20_000, help="copy up to this many files (%(default)s)")
     add("--scratch", type=Path, metavar="DIR", help="for the copies (the temporary folder)")
-    add("--only", type=_contenders, default=usual, metavar="NAME,NAME", help=f"of {names}")
+    add("--only", type=_contenders, default="photos", metavar="NAME,NAME", help=choices)
     add("--cores", type=_count, default=available, help="confine everything to this many cores")
     parsed = parser.parse_args(argv)
     if parsed.cores > available:
@@ -79,9 +79,10 @@ def _seconds(text: str) -> float:
 
 
 def _contenders(text: str) -> list[Contender]:
-    wanted = text.split(",")
-    known = [contender.name for contender in CONTENDERS]
-    for name in wanted:
+    known = SUITES | {contender.name: [contender] for contender in CONTENDERS}
+    wanted = []
+    for name in text.split(","):
         if name not in known:
             raise argparse.ArgumentTypeError(f"expected one of {', '.join(known)}, found {name!r}")
-    return [contender for contender in CONTENDERS if contender.name in wanted]
+        wanted += known[name]
+    return [contender for contender in CONTENDERS if contender in wanted]

@@ -16,6 +16,7 @@ class Setup:
     scratch: Path
     seconds: float
     machine: Machine
+    files: int = 0
 
 
 @dataclass(frozen=True)
@@ -42,8 +43,8 @@ class Contender:
     """Why it can't run here, if it can't."""
     has_workers: bool = True
     metric: str = "samples_per_second"
-    by_default: bool = True
-    """Otherwise it runs only if it is named."""
+    yardstick: str | None = None
+    """The one contender to compare it with, if not those of the photos."""
 
 
 @dataclass(frozen=True)

@@ -6,42 +6,27 @@ import subprocess
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
 
+from . import recipes
 from .plan import Job, Program, Setup
 
 _SCRIPTS = Path(__file__).parent.parent / "yardsticks"
 _LINK_SECONDS = 0.5  # The link is steady, so longer would only cost time.
 
 
-def training_recipe(images: Path) -> dict[str, Any]:
-    """The ImageNet training recipe, as a pipeline file."""
-    ops = [
-        {"op": "decode_image"},
-        {"op": "random_resized_crop", "size": 224},
-        {"op": "random_flip"},
-        {"op": "normalize", "dtype": "bfloat16"},
-    ]
-    return {
-        "source": {"type": "image_folder", "path": str(images)},
-        "fields": {"image": {"ops": ops}, "label": {}},
-        "batch_size": 256,
-        "shuffle": True,
-        "seed": 42,
-        "last_batch": "discard",
-    }
+Recipe = Callable[[Setup], recipes.Pipeline]
 
 
-def _write_pipeline(setup: Setup, job: Job, pipeline: dict[str, Any]) -> str:
+def _write_pipeline(setup: Setup, job: Job, pipeline: recipes.Pipeline) -> str:
     file = setup.scratch / f"{job.contender.name}.json"
     file.write_text(json.dumps(pipeline))
     return str(file)
 
 
-def stoker(recipe: Callable[[Path], dict[str, Any]]) -> Program:
+def stoker(recipe: Recipe) -> Program:
     def command(setup: Setup, jobs: Sequence[Job]) -> list[str]:
         (job,) = jobs
-        pipeline = _write_pipeline(setup, job, recipe(setup.images))
+        pipeline = _write_pipeline(setup, job, recipe(setup))
         flags = ["--seconds", str(setup.seconds), "--workers", str(job.workers)]
         flags += [*job.contender.arguments, "--json"]
         return [str(setup.bin / "stoker"), "bench", pipeline, *flags]
@@ -61,6 +46,13 @@ def _pytorch(setup: Setup, jobs: Sequence[Job]) -> list[str]:
     return [sys.executable, str(script), str(setup.images), str(setup.seconds), *loaders]
 
 
+def _pytorch_small(setup: Setup, jobs: Sequence[Job]) -> list[str]:
+    files = {"cifar": recipes.cifar_file, "tokens": recipes.sentences_file}
+    names = [(job.contender.arguments[0], job.workers) for job in jobs]
+    loaders = [f"{name}:{workers}:{files[name](setup)}" for name, workers in names]
+    return [sys.executable, str(_SCRIPTS / "pytorch_small.py"), str(setup.seconds), *loaders]
+
+
 def _nvjpeg(setup: Setup, jobs: Sequence[Job]) -> list[str]:
     program = setup.bin / "stoker-yardstick-nvjpeg"
     backends = [job.contender.arguments[0] for job in jobs]
@@ -78,7 +70,7 @@ def _disk(setup: Setup, jobs: Sequence[Job]) -> list[str]:
 
 def _cold_stoker(setup: Setup, jobs: Sequence[Job]) -> list[str]:
     (job,) = jobs
-    pipeline = _write_pipeline(setup, job, training_recipe(setup.images))
+    pipeline = _write_pipeline(setup, job, recipes.training(setup))
     run = [str(setup.bin / "stoker"), "run", pipeline, "--workers", str(job.workers)]
     return [*_disk(setup, jobs), *run]
 
@@ -87,6 +79,7 @@ DISK = Program(_disk)
 COLD_STOKER = Program(_cold_stoker)
 LIBJPEG = Program(_libjpeg)
 PYTORCH = Program(_pytorch, slow_to_start=True)
+PYTORCH_SMALL = Program(_pytorch_small, slow_to_start=True)
 NVJPEG = Program(_nvjpeg, slow_to_start=True)
 LINK = Program(_link)
 

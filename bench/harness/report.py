@@ -7,7 +7,7 @@ from .contenders import CEILING, GPU_PEERS, PEER
 from .plan import Contender
 from .results import Results, Run
 
-_UNITS = {"samples_per_second": ("images/s", ",.0f"), "gigabytes_per_second": ("GB/s", ".1f")}
+_UNITS = {"samples_per_second": ("samples/s", ",.0f"), "gigabytes_per_second": ("GB/s", ".1f")}
 _WORKER_COLUMNS = ["workers", "images/s", "min-max", "/ ceiling", "/ tuned PyTorch", "/ nvJPEG"]
 _WORKER_COLUMNS += ["first batch (s)", "CUDA start (s)", "CPU ms/image"]
 _WORKER_COLUMNS += ["GPU ms/batch", "GPU MiB"]
@@ -30,7 +30,13 @@ def render_report(results: Results, contenders: Sequence[Contender]) -> str:
         _worker_row(results, contender, workers)
         for workers in results.workers
         for contender in contenders
-        if results.runs_of(contender.name, workers)
+        if results.runs_of(contender.name, workers) and not contender.yardstick
+    ]
+    paired = [
+        _paired_row(results, contender, contender.yardstick, workers)
+        for workers in results.workers
+        for contender in contenders
+        if results.runs_of(contender.name, workers) and contender.yardstick
     ]
     without = [_plain_row(results, each) for each in contenders if results.runs_of(each.name, None)]
     parts = [
@@ -43,6 +49,7 @@ def render_report(results: Results, contenders: Sequence[Contender]) -> str:
         f"{results.elapsed_seconds:.0f} s in all.",
         _table(["contender", *_WORKER_COLUMNS, "notes"], with_workers),
         _LEGEND if with_workers else "",
+        _table(["contender", "workers", "median", "min-max", "ratio", "to", "notes"], paired),
         _table(["contender", "median", "min-max", "notes"], without),
         "\n".join(f"- Skipped {name}: {reason}" for name, reason in results.skipped.items()),
         *(f"**Failed {name}:**\n\n```\n{why}\n```" for name, why in results.failed.items()),
@@ -74,6 +81,15 @@ def _worker_row(results: Results, contender: Contender, workers: int) -> list[st
         _median([size / 2**20 for size in _reported(runs, "gpu_bytes")], digits=0),
         _notes(runs),
     ]
+
+
+def _paired_row(results: Results, contender: Contender, yardstick: str, workers: int) -> list[str]:
+    median, extent = _median_and_range(results, contender, workers)
+    unit, _ = _UNITS[contender.metric]
+    ratio = results.ratio(contender.name, yardstick, workers)
+    compared = [f"{ratio:.2f}", yardstick] if ratio and yardstick != contender.name else ["", ""]
+    notes = _notes(results.runs_of(contender.name, workers))
+    return [contender.title, str(workers), f"{median} {unit}", extent, *compared, notes]
 
 
 def _plain_row(results: Results, contender: Contender) -> list[str]:

@@ -49,7 +49,9 @@ def run_stoker(command: list[str]) -> float:
 def main() -> None:
     folder, *command = sys.argv[1:]
     paths = [
-        Path(parent, name) for parent, _, names in os.walk(folder, followlinks=True) for name in names
+        Path(parent, name)
+        for parent, _, names in os.walk(folder, followlinks=True)
+        for name in names
     ]
     random.Random(0).shuffle(paths)
     evict(paths)

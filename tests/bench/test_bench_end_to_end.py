@@ -28,10 +28,12 @@ def photos(tmp_path: Path) -> Path:
     return tmp_path / "photos"
 
 
-def run_harness(photos: Path, programs: Path, only: str) -> subprocess.CompletedProcess[str]:
+def run_harness(
+    photos: Path, programs: Path, only: str, workers: str = "1,2"
+) -> subprocess.CompletedProcess[str]:
     command = [sys.executable, "-m", "bench.harness", str(photos), "--bin", str(programs)]
     command += ["--out", str(photos.parent / "out"), "--scratch", str(photos.parent / "scratch")]
-    command += ["--workers", "1,2", "--seconds", "0.2", "--repeats", "1", "--files", "600"]
+    command += ["--workers", workers, "--seconds", "0.2", "--repeats", "1", "--files", "600"]
     return subprocess.run([*command, "--only", only], cwd=ROOT, capture_output=True, text=True)
 
 
@@ -52,6 +54,22 @@ def test_one_command_writes_the_table_the_json_and_the_chart(
     assert (tmp_path / "out/results.md").read_text() == finished.stdout
     assert (tmp_path / "out/chart.png").read_bytes().startswith(b"\x89PNG")
     assert not list((tmp_path / "scratch").iterdir())
+
+
+def test_every_format_loads(photos: Path, programs: Path, tmp_path: Path) -> None:
+    names = {f"stoker-{name}" for name in ("tar", "recordio", "tfrecord", "npy", "cifar", "tokens")}
+    finished = run_harness(photos, programs, ",".join(names), workers="2")
+    assert finished.returncode == 0, finished.stderr
+    results = json.loads((tmp_path / "out/results.json").read_text())
+    assert {run["contender"] for run in results["runs"]} == names
+
+
+def test_a_cold_cache_is_measured_beside_the_disk(photos: Path, programs: Path) -> None:
+    finished = run_harness(photos, programs, "cold", workers="2")
+    assert finished.returncode == 0, finished.stderr
+    if "Skipped disk" in finished.stdout:
+        pytest.skip("the temporary folder is not on a disk")
+    assert finished.stdout.count("MB/s") == 2
 
 
 def test_a_missing_program_fails_the_run(photos: Path, tmp_path: Path) -> None:

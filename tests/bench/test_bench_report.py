@@ -30,7 +30,7 @@ def test_ratios_compare_medians_at_the_same_worker_count(results: Results) -> No
     add(results, "torch-tuned", 2, 600)
     add(results, "stoker-gpu", 8, 3000)
     add(results, "libjpeg", 8, 4000)
-    assert [row[:5] for row in rows(results, "Stoker, GPU")] == [
+    assert [row[:5] for row in rows(results, "Stoker, jpeg = gpu")] == [
         ["2", "900", "800-5,000", "0.90", "1.50"],
         ["8", "3,000", "3,000-3,000", "0.75", ""],
     ]
@@ -38,7 +38,20 @@ def test_ratios_compare_medians_at_the_same_worker_count(results: Results) -> No
 
 def test_the_first_batch_is_timed_from_the_cuda_context(results: Results) -> None:
     add(results, "stoker-gpu", 2, 900, first_batch_seconds=1.0, device_ready_seconds=0.7)
-    assert rows(results, "Stoker, GPU")[0][5:7] == ["0.30", "0.70"]
+    assert rows(results, "Stoker, jpeg = gpu")[0][6:8] == ["0.30", "0.70"]
+
+
+def test_the_ratio_to_nvjpeg_is_to_its_best_back_end(results: Results) -> None:
+    add(results, "stoker-gpu", 2, 900)
+    add(results, "nvjpeg-hardware", None, 100)
+    add(results, "nvjpeg-hybrid", None, 300)
+    assert rows(results, "Stoker, jpeg = gpu")[0][5] == "3.00"
+
+
+def test_a_format_is_compared_with_its_own_yardstick(results: Results) -> None:
+    add(results, "stoker-folder", 2, 1000)
+    add(results, "stoker-tar", 2, 970)
+    assert rows(results, "Stoker, tar")[0][3:5] == ["0.97", "stoker-folder"]
 
 
 def test_the_link_is_shown_in_its_own_unit(results: Results) -> None:
@@ -55,7 +68,7 @@ def test_whatever_is_missing_is_explained(results: Results) -> None:
 
 
 @pytest.mark.parametrize(
-    ("cores", "workers"), [(1, [1]), (2, [1, 2]), (12, [2, 4, 8, 12]), (16, [2, 4, 8, 16])]
+    ("cores", "workers"), [(1, [1]), (2, [1, 2]), (12, [2, 4, 8, 11, 12]), (16, [2, 4, 8, 15, 16])]
 )
 def test_default_workers_double_up_to_the_cores(cores: int, workers: list[int]) -> None:
     assert default_workers(cores) == workers
