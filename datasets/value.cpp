@@ -14,7 +14,7 @@ void Value::read(MutableBytes out) const {
   if (number_) {
     std::memcpy(out.data(), &*number_, sizeof *number_);
   } else if (!file_) {
-    std::ranges::copy(memory_, out.begin());
+    std::copy_n(memory_.data(), memory_.size(), out.data());
   } else {
     try {
       file_->read(offset_, out);

@@ -11,6 +11,7 @@ namespace stoker {
 namespace {
 
 constexpr int kMostWorkers = 1024;
+constexpr int kManyCores = 8;
 constexpr int kMostPrefetch = 4096;
 constexpr int kMostRanks = 1 << 24;
 constexpr int kUsualPrefetch = 4;
@@ -55,12 +56,14 @@ Settings::Settings(const Options& given, const Resources& machine)
   if (!(pool.timeout > 0)) {
     throw PipelineError(fmt::format("timeout: expected more than 0 s, found {}", pool.timeout));
   }
-  pool.workers = given.workers.value_or(machine.default_workers(given.shard.local_world));
+  const bool may_send_scans = given.device != Device::cpu() && given.jpeg != JpegMode::workers;
+  // So many workers packing scans keep the loader's thread busy, and all wait if it has no core.
+  const int cores = machine.default_workers(given.shard.local_world);
+  pool.workers = given.workers.value_or(may_send_scans && cores >= kManyCores ? cores - 1 : cores);
   require_range("workers", pool.workers, 0, kMostWorkers);
 
   const std::size_t rings = to_size(std::max(1, pool.workers));
   // A JPEG reaches the GPU only if it fits in a slot, and a phone's photo needs the larger one.
-  const bool may_send_scans = given.device != Device::cpu() && given.jpeg != JpegMode::workers;
   const std::size_t memory =
       given.memory.value_or(rings * kDefaultRingBytes * (may_send_scans ? 2 : 1));
   // Shared memory past the limit would bring no error, but a kill.

@@ -9,7 +9,8 @@
 
 namespace stoker {
 
-/// A place in the stream of batches, to be saved with a checkpoint. The same on every rank.
+/// A place in the stream of batches, to be saved with a checkpoint. Ranks have the same one
+/// after the same step.
 struct STOKER_API State {
   std::int64_t epoch = 0;
 
