@@ -1,7 +1,5 @@
 #include "cli/floats.hpp"
 
-#include <fmt/format.h>
-
 #include <cstring>
 
 #include "stoker/errors.hpp"
@@ -23,14 +21,22 @@ std::vector<float> widen(const std::vector<std::byte>& bytes) {
 }  // namespace
 
 std::vector<float> floats_of(const Batch& batch, std::string_view field) {
-  const DType dtype = batch[field].dtype();
-  switch (dtype) {
-    case DType::uint8: return widen<std::uint8_t>(batch.to_host(field));
-    case DType::float16: return widen<Float16>(batch.to_host(field));
-    case DType::bfloat16: return widen<BFloat16>(batch.to_host(field));
-    case DType::float32: return widen<float>(batch.to_host(field));
-    default: throw Error(fmt::format("{} is {}, which float32 cannot hold", field, name_of(dtype)));
+  const std::vector<std::byte> bytes = batch.to_host(field);
+  switch (batch[field].dtype()) {
+    case DType::uint8: return widen<std::uint8_t>(bytes);
+    case DType::int8: return widen<std::int8_t>(bytes);
+    case DType::uint16: return widen<std::uint16_t>(bytes);
+    case DType::int16: return widen<std::int16_t>(bytes);
+    case DType::uint32: return widen<std::uint32_t>(bytes);
+    case DType::int32: return widen<std::int32_t>(bytes);
+    case DType::uint64: return widen<std::uint64_t>(bytes);
+    case DType::int64: return widen<std::int64_t>(bytes);
+    case DType::float16: return widen<Float16>(bytes);
+    case DType::bfloat16: return widen<BFloat16>(bytes);
+    case DType::float32: return widen<float>(bytes);
+    case DType::float64: return widen<double>(bytes);
   }
+  throw Error("not a dtype");
 }
 
 }  // namespace stoker::cli

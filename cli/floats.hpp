@@ -7,7 +7,7 @@
 
 namespace stoker::cli {
 
-/// The elements of a uint8, float16, bfloat16 or float32 tensor, exactly, in row-major order.
+/// The elements of a tensor in row-major order, rounded if float32 cannot hold them.
 std::vector<float> floats_of(const Batch& batch, std::string_view field);
 
 }  // namespace stoker::cli

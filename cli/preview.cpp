@@ -4,7 +4,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "cli/commands.hpp"
 #include "cli/contact_sheet.hpp"
@@ -12,6 +14,7 @@
 #include "cli/input.hpp"
 #include "cli/output.hpp"
 #include "cli/report.hpp"
+#include "stoker/ops.hpp"
 
 namespace stoker::cli {
 namespace {
@@ -27,38 +30,74 @@ struct ImageField {
   std::vector<double> std = {1};
   double scale = 1;
   bool channels_first = false;
+
+  /// Its values have no agreed range, as with a mask's classes or with depths.
+  bool stretched = false;
 };
 
 std::vector<double> one_or_more(const Json& json) {
   return json.is_array() ? json.get<std::vector<double>>() : std::vector{json.get<double>()};
 }
 
-std::vector<ImageField> image_fields(const Pipeline& pipeline) {
+/// Whether a tensor that no op has made an image looks like rows of pixels.
+bool looks_like_pixels(const Tensor& tensor) {
+  const std::vector<std::int64_t>& shape = tensor.shape();
+  return tensor.dtype() == DType::uint8 && tensor.size() > 0 &&
+         (shape.size() == 3 || (shape.size() == 4 && shape[3] <= 4));
+}
+
+std::vector<ImageField> image_fields(const Pipeline& pipeline, const Batch& batch) {
+  const std::set<std::string_view> image_ops = {
+      DecodeImage::name,       Resize::name,     CenterCrop::name, RandomCrop::name,
+      RandomResizedCrop::name, RandomFlip::name, Normalize::name};
   const Json spec = Json::parse(pipeline.to_json());
   std::vector<ImageField> fields;
   for (const auto& [name, field] : spec.at("fields").items()) {
-    ImageField image{.name = name};
-    bool decoded = false;
+    if (!batch.has_tensor(name)) continue;
+    ImageField image{.name = name, .stretched = batch[name].dtype() != DType::uint8};
+    bool is_image = looks_like_pixels(batch[name]);
     for (const Json& op : field.at("ops")) {
-      if (op.at("op") == "decode_image") decoded = true;
-      if (op.at("op") != "normalize") continue;
+      const auto kind = op.at("op").get<std::string>();
+      is_image = kind != Concat::name && (is_image || image_ops.contains(kind));
+      if (kind == DecodeImage::name && op.at("mode") == "unchanged") image.stretched = true;
+      if (kind != Normalize::name) continue;
       image = {name, one_or_more(op.at("mean")), one_or_more(op.at("std")), 255,
                op.at("layout") != "nhwc"};
     }
-    if (decoded && fields.size() < kMostTiles) fields.push_back(std::move(image));
+    if (is_image && fields.size() < kMostTiles) fields.push_back(std::move(image));
+  }
+  if (fields.empty()) {
+    throw PipelineError("there is nothing to draw: no field has decode_image, or holds pixels");
   }
   return fields;
 }
 
+/// Maps the least and the greatest of the finite values to black and white.
+void stretch(std::vector<float>& values) {
+  double least = std::numeric_limits<double>::infinity();
+  double greatest = -least;
+  for (const double value : values) {
+    if (!std::isfinite(value)) continue;
+    least = std::min(least, value);
+    greatest = std::max(greatest, value);
+  }
+  for (float& value : values) {
+    const bool has_level = std::isfinite(value) && least < greatest;
+    value = has_level ? static_cast<float>(255 * (value - least) / (greatest - least)) : 0;
+  }
+}
+
 /// The first `rows` rows of a field.
 std::vector<Picture> tiles_of(const Batch& batch, const ImageField& field, std::size_t rows) {
+  const std::vector<std::int64_t>& shape = batch[field.name].shape();
   const auto extent = [&](std::size_t axis) {
-    return static_cast<std::size_t>(batch[field.name].shape().at(axis));
+    return axis < shape.size() ? static_cast<std::size_t>(shape[axis]) : 1;
   };
   const std::size_t channels = extent(field.channels_first ? 1 : 3);
   Picture picture(extent(field.channels_first ? 3 : 2), extent(field.channels_first ? 2 : 1));
   const std::size_t pixels = picture.width() * picture.height();
-  const std::vector<float> values = floats_of(batch, field.name);
+  std::vector<float> values = floats_of(batch, field.name);
+  if (field.stretched) stretch(values);
 
   std::vector<Picture> tiles;
   for (std::size_t row = 0; row < rows; ++row) {
@@ -102,8 +141,6 @@ std::string draw(const Batch& batch, const std::vector<ImageField>& fields,
 
 int execute(const PreviewCommand& command) {
   const Pipeline pipeline = open_pipeline(command.input.pipeline);
-  const std::vector<ImageField> fields = image_fields(pipeline);
-  if (fields.empty()) throw PipelineError("there is nothing to draw: no field has decode_image");
   if (const auto suffix = command.output.extension(); suffix == ".jpg" || suffix == ".jpeg") {
     throw PipelineError("--output: the sheet is a PNG, so that no pixel changes; name it .png");
   }
@@ -116,7 +153,7 @@ int execute(const PreviewCommand& command) {
 
   Loader loader(pipeline, options);
   take_batches(loader, pipeline, [&](const Batch& batch) {
-    print(draw(batch, fields, command.output));
+    print(draw(batch, image_fields(pipeline, batch), command.output));
     return false;
   });
   return kSuccess;

@@ -4,13 +4,9 @@
 
 #include <cstdint>
 
-namespace stoker {
+#include "core/color.hpp"
 
-/// ITU-R 601 luma in 16-bit fixed point. This is not a JPEG's Y plane, which can differ by a level.
-constexpr std::uint8_t luma(unsigned red, unsigned green, unsigned blue) {
-  return static_cast<std::uint8_t>(((red * 19595) + (green * 38470) + (blue * 7471) + 32768) >>
-                                   16U);
-}
+namespace stoker {
 
 /// Red from cyan, and so on. Both inputs are inverted, as Adobe stores them: 255 means no ink.
 constexpr std::uint8_t light_from_ink(unsigned ink, unsigned black) {

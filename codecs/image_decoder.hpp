@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -46,6 +47,13 @@ class ImageCodec {
   /// alpha are kept, and so are 16 bits. `out.channels` counts a pixel's bytes, and is
   /// `unchanged_type().bytes()`. Numbers are in the host's byte order; `out` need not be aligned.
   virtual void decode_unchanged(const ImageView& out) = 0;
+
+  /// After `open`, the most bytes that `pack_scan` needs. None unless a GPU can decode this file.
+  virtual std::optional<std::size_t> open_scan() { return std::nullopt; }
+
+  /// After `open_scan`, in place of `decode`: leaves a window for the GPU to decode, in the layout
+  /// of core/jpeg_scan.hpp. Returns false if the scan turns out not to be one that it can decode.
+  virtual bool pack_scan(Rect /*window*/, MutableBytes /*out*/) { return false; }
 
   /// The first thing that was wrong with the file just decoded but did not stop the decoding.
   [[nodiscard]] virtual std::string damage() const = 0;

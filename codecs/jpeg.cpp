@@ -11,6 +11,7 @@
 #include "codecs/exif.hpp"
 #include "codecs/image_format.hpp"
 #include "codecs/jpeg_decompressor.hpp"
+#include "codecs/jpeg_packer.hpp"
 #include "codecs/jpeg_scans.hpp"
 #include "core/faults.hpp"
 
@@ -110,6 +111,9 @@ class JpegCodec final : public ImageCodec {
       ink = static_cast<std::uint8_t>(~ink);
   }
 
+  std::optional<std::size_t> open_scan() override { return packer_.open(jpeg_); }
+  bool pack_scan(Rect window, MutableBytes out) override { return packer_.pack(window, out); }
+
   [[nodiscard]] std::string damage() const override { return jpeg_.damage(); }
 
  private:
@@ -160,6 +164,7 @@ class JpegCodec final : public ImageCodec {
   }
 
   JpegDecompressor jpeg_;
+  JpegPacker packer_;
   Extent extent_;
   Buffer unconverted_;
 };

@@ -108,13 +108,6 @@ std::optional<std::size_t> JpegPacker::open(const JpegDecompressor& jpeg) {
   return packed_scan_bytes(scan_.size(), (scan_.size() / kStretchBytes) + intervals_);
 }
 
-std::optional<std::size_t> JpegPacker::open(Bytes file) {
-  if (file[0] != kMarkerPrefix) return std::nullopt;
-  JpegDecompressor jpeg;
-  jpeg.open(file);
-  return open(jpeg);
-}
-
 void JpegPacker::cut_interval(std::uint32_t begin, std::uint32_t end) {
   stretches_.push_back(begin | kBeginsInterval);
   for (std::uint32_t at = begin + kStretchBytes; at < end; at += kStretchBytes) {

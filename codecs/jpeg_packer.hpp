@@ -19,8 +19,6 @@ class JpegPacker {
   /// nothing if the GPU cannot decode this kind of JPEG.
   std::optional<std::size_t> open(const JpegDecompressor& jpeg);
 
-  std::optional<std::size_t> open(Bytes file);
-
   /// Returns false if the scan's markers are not the expected ones.
   bool pack(Rect window, MutableBytes out);
 

@@ -14,8 +14,9 @@ namespace stoker {
 
 /// The built-in ops. Naming one here puts it in pipeline files; the compiler then asks for its
 /// `add_op` in ops/.
-using OpSpec = std::variant<DecodeImage, Resize, CenterCrop, RandomCrop, RandomResizedCrop,
-                            RandomFlip, Normalize>;
+using OpSpec =
+    std::variant<DecodeImage, Resize, CenterCrop, RandomCrop, RandomResizedCrop, RandomFlip,
+                 Normalize, DecodeAudio, DecodeNpy, ParseInt, ParseFloat, Cast, Pad, Concat>;
 
 struct FieldSpec {
   std::string name;

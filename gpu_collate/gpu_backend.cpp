@@ -1,7 +1,7 @@
 // The order of things on the GPU:
 //
 //   copy stream     slot, slot, ..., items | copied
-//   kernel stream   wait copied | decode | judged, wait released | collate | over ... fills | ready
+//   kernel stream   wait copied | decode | judged, wait released | collate, move | over | ready
 //   user's stream   wait ready | the user's kernels | released
 //
 // The copy stream waits for nothing, so rings drain as long as there is scratch memory. A sub-batch
@@ -126,13 +126,16 @@ class GpuBackend final : public Backend {
     return !device_->done(buffers_[to_size(number)].released.get());
   }
 
-  std::uint8_t* finish(int number, std::size_t /*bytes*/, std::span<const Fill> fills) override {
-    const Buffer& buffer = buffers_[to_size(number)];
-    flush(number);
-    if (!fills.empty()) device_->wait(kernels_.get(), buffer.released.get());
-    for (const Fill& fill : fills) {
-      launch(FillWork{buffer.memory.get() + fill.destination, fill.bytes, fill.pattern});
+  std::optional<std::uint8_t*> finish(int number, std::size_t /*bytes*/,
+                                      std::span<const Move>& moves) override {
+    Buffer& buffer = buffers_[to_size(number)];
+    while (!moves.empty()) {
+      if (!is_free(filling())) return std::nullopt;
+      moves = moves.subspan(filling().work.add(moves, buffer.memory.get()));
+      buffer.has_pieces = true;
+      collate();
     }
+    flush(number);
     device_->record(buffer.ready.get(), kernels_.get());
     return buffer.memory.get();
   }
@@ -170,7 +173,7 @@ class GpuBackend final : public Backend {
   }
 
   void read(const void* from, std::span<std::byte> to, Stream stream) override {
-    device_->copy(to.data(), from, to.size(), stream);
+    if (!to.empty()) device_->copy(to.data(), from, to.size(), stream);
     device_->synchronize(stream);
   }
 

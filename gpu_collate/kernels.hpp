@@ -10,10 +10,12 @@ namespace stoker::gpu {
 cudaError_t launch(const ScanWork& work, cudaStream_t stream);
 cudaError_t launch(const ImageWork& work, cudaStream_t stream);
 cudaError_t launch(const CopyWork& work, cudaStream_t stream);
+cudaError_t launch(const MoveWork& work, cudaStream_t stream);
 cudaError_t launch(const FillWork& work, cudaStream_t stream);
 
 // These load every kernel now. Left to its first launch, loading one may wait for the whole device.
 cudaError_t load_kernels();
 cudaError_t load_jpeg_kernels();
+cudaError_t load_move_kernel();
 
 }  // namespace stoker::gpu

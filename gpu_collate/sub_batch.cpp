@@ -78,6 +78,17 @@ void SubBatch::add(const Piece& piece, std::uint8_t* slot, std::uint8_t* buffer)
   }
 }
 
+std::size_t SubBatch::add(std::span<const Move> moves, std::uint8_t* buffer) {
+  constexpr std::size_t each = sizeof(MoveItem) + kItemAlignment;
+  moves = moves.first(std::min(moves.size(), (kItemBytes - item_bytes_) / each));
+  item_bytes_ += moves.size() * each;
+  for (const Move& move : moves) {
+    moves_.push_back(
+        {buffer + move.source, buffer + move.destination, move.copied, move.bytes, move.pattern});
+  }
+  return moves.size();
+}
+
 void SubBatch::begin_wave() {
   waves_.emplace_back().images.resize(plan_.fields.size());
   room_ = workspace_;
@@ -158,6 +169,10 @@ std::vector<Work> SubBatch::upload(std::span<const Owned<std::uint8_t>> lookups,
   if (!copies_.empty()) {
     launches.emplace_back(CopyWork{place(copies_), static_cast<int>(copies_.size())});
   }
+  if (!moves_.empty()) {
+    launches.emplace_back(MoveWork{place(moves_), static_cast<int>(moves_.size()),
+                                   std::ranges::max(moves_, {}, &MoveItem::bytes).bytes});
+  }
   device_.copy(memory_.get(), pinned_items_.get(), placed_, stream);
   return launches;
 }
@@ -176,6 +191,7 @@ void SubBatch::clear() {
   waves_.clear();
   begin_wave();
   copies_.clear();
+  moves_.clear();
   verdicts_.clear();
 }
 

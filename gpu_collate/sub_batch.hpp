@@ -32,6 +32,9 @@ class SubBatch {
   /// Adds a piece of a slot that was copied to `slot`, for the buffer whose memory is `buffer`.
   void add(const Piece& piece, std::uint8_t* slot, std::uint8_t* buffer);
 
+  /// Adds as many moves as there is room for, to follow all the pieces. Returns how many those are.
+  std::size_t add(std::span<const Move> moves, std::uint8_t* buffer);
+
   /// Queues the copy of the items, and returns the launches that use them. `lookups` has each
   /// field's table. Nothing may be added until those launches are over and this is cleared.
   std::vector<Work> upload(std::span<const Owned<std::uint8_t>> lookups, Stream stream);
@@ -71,6 +74,7 @@ class SubBatch {
   MutableBytes room_;  ///< What the last wave leaves of the workspace.
   std::vector<Wave> waves_;
   std::vector<CopyItem> copies_;
+  std::vector<MoveItem> moves_;
   std::vector<Verdict> verdicts_;
 };
 

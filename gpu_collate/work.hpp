@@ -59,6 +59,21 @@ struct CopyWork {
   int count = 0;
 };
 
+/// A `Move` of ops/backend.hpp. Buffers are aligned, so an address gives the phase of the pattern.
+struct MoveItem {
+  const std::uint8_t* from = nullptr;
+  std::uint8_t* to = nullptr;
+  std::size_t copied = 0;
+  std::size_t bytes = 0;
+  std::uint64_t pattern = 0;
+};
+
+struct MoveWork {
+  const MoveItem* items = nullptr;
+  int count = 0;
+  std::size_t longest = 0;
+};
+
 struct FillWork {
   std::uint8_t* to = nullptr;
   std::size_t bytes = 0;

@@ -38,6 +38,7 @@ OpenBatch* Assembler::find(std::uint64_t ticket) {
 
 std::vector<Piece> Assembler::take(const Slot& slot) {
   std::vector<Piece> pieces;
+  pieces.reserve(slot.records.size());
   for (const Record& record : slot.records) {
     OpenBatch* const batch = find(record.ticket);
     if (batch == nullptr) continue;

@@ -44,9 +44,10 @@ const Batch::Lease& Batch::lease() const {
 const Tensor& Batch::operator[](std::string_view field) const {
   const Lease& self = lease();
   if (const auto& tensor = self.tensor(self.find(field))) return *tensor;
-  throw Error(fmt::format(
-      "the field \"{}\" has no decoder, so it is not a tensor: use bytes(), or add decode_image",
-      field));
+  throw Error(
+      fmt::format("the field \"{}\" has no decoder, so it is not a tensor: use bytes(), or add a "
+                  "decoder such as decode_image or parse_int",
+                  field));
 }
 
 const std::vector<std::string>& Batch::bytes(std::string_view field) const {
@@ -55,18 +56,19 @@ const std::vector<std::string>& Batch::bytes(std::string_view field) const {
   if (self.tensor(number)) {
     throw Error(fmt::format("the field \"{}\" is a tensor: use [] or to_host()", field));
   }
-  return self.batch().host_bytes[number];
+  return self.batch().host_bytes[self.plan().outputs[number].field];
 }
 
 std::vector<std::string> Batch::fields() const {
   std::vector<std::string> names;
-  for (const FieldPlan& field : lease().plan().fields) names.push_back(field.name);
+  for (const Output& output : lease().plan().outputs) names.push_back(output.name);
   return names;
 }
 
 bool Batch::has_tensor(std::string_view field) const {
-  return std::ranges::any_of(lease().plan().fields, [&](const FieldPlan& known) {
-    return known.name == field && known.form != FieldPlan::Form::host_bytes;
+  const Plan& plan = lease().plan();
+  return std::ranges::any_of(plan.outputs, [&](const Output& known) {
+    return known.name == field && plan.fields[known.field].form != FieldPlan::Form::host_bytes;
   });
 }
 
@@ -75,7 +77,9 @@ std::vector<std::byte> Batch::to_host(std::string_view field) const {
   const Lease& self = lease();
   std::vector<std::byte> bytes(tensor.size_bytes());
   self.mailbox().opened().backend->read(tensor.data(), bytes, self.stream());
-  if (self.plan().fields[self.find(field)].layout != Layout::channels_last) return bytes;
+  const Plan& plan = self.plan();
+  const Layout layout = plan.fields[plan.outputs[self.find(field)].field].layout;
+  if (layout != Layout::channels_last) return bytes;
   return with_channels_first(bytes, tensor);
 }
 

@@ -1,14 +1,22 @@
 #include "loader/cpu_backend.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 #include <deque>
+#include <utility>
 
 #include "core/shape.hpp"
 #include "loader/pages.hpp"
 
 namespace stoker {
 namespace {
+
+void fill(std::uint8_t* memory, std::size_t begin, std::size_t end, std::uint64_t pattern) {
+  pattern = std::rotr(pattern, static_cast<int>(8 * (begin % 8)));
+  for (; begin + 8 <= end; begin += 8) std::memcpy(memory + begin, &pattern, 8);
+  if (begin < end) std::memcpy(memory + begin, &pattern, end - begin);
+}
 
 class CpuBackend final : public Backend {
  public:
@@ -37,13 +45,12 @@ class CpuBackend final : public Backend {
   std::vector<Verdict> take_verdicts() override { return {}; }
   bool is_still_read(int /*buffer*/) override { return false; }
 
-  std::uint8_t* finish(int buffer, std::size_t bytes, std::span<const Fill> fills) override {
+  std::optional<std::uint8_t*> finish(int buffer, std::size_t bytes,
+                                      std::span<const Move>& moves) override {
     std::uint8_t* const memory = buffers_[to_size(buffer)].at_least(bytes);
-    for (const Fill& fill : fills) {
-      std::uint8_t* const to = memory + fill.destination;
-      const std::size_t whole = fill.bytes / 8 * 8;
-      for (std::size_t at = 0; at < whole; at += 8) std::memcpy(to + at, &fill.pattern, 8);
-      std::memcpy(to + whole, &fill.pattern, fill.bytes - whole);
+    for (const Move& move : std::exchange(moves, {})) {
+      std::memcpy(memory + move.destination, memory + move.source, move.copied);
+      fill(memory, move.destination + move.copied, move.destination + move.bytes, move.pattern);
     }
     return memory;
   }

@@ -17,6 +17,8 @@ namespace {
 constexpr double kSoonestPoll = 50e-6;
 constexpr double kLatestPoll = 5e-3;
 
+constexpr std::size_t kModestBudget = std::size_t{4} << 30;
+
 }  // namespace
 
 Engine::Engine(EventLoop& loop, Mailbox& mailbox, const PipelineSpec& spec,
@@ -54,8 +56,13 @@ void Engine::on_index(std::shared_ptr<const Segment> segment) {
 }
 
 void Engine::make_backend() {
-  const std::size_t bytes = BatchLayout(*opened_.plan, to_size(spec_.batch_size)).bytes();
-  const bool varies = BatchLayout::varies(*opened_.plan);
+  const std::size_t rows = to_size(spec_.batch_size);
+  const std::size_t least = BatchLayout(*opened_.plan, rows).bytes();
+  const auto most = BatchLayout::most_bytes(*opened_.plan, *opened_.index, rows);
+  // One very long row must not decide the memory of every batch.
+  const std::size_t modest = settings_.options.gpu_memory.value_or(kModestBudget) / 64;
+  const bool varies = !most || *most - least > modest;
+  const std::size_t bytes = varies ? least : *most;
   opened_.buffers = settings_.buffers(
       spec_.batch_size, varies ? std::nullopt : std::optional(bytes), gpu_ != nullptr);
   if (gpu_) {
@@ -106,6 +113,8 @@ void Engine::open_if_ready() {
 void Engine::seek(std::uint64_t run, Cursor cursor) {
   run_ = run;
   feed_->cancel_before(assembler_->seek(cursor));
+  if (closed_) assembler_->recycle(closed_->buffer);
+  closed_.reset();
   opened_.backend->abandon();
   pump();
 }
@@ -158,7 +167,7 @@ void Engine::pump() {
   }
 
   // A slot that nothing waits for is usually released when the next one comes.
-  if (judging || !arrived_.empty() || !finished_.empty()) {
+  if (judging || closed_ || !arrived_.empty() || !finished_.empty()) {
     poll_.fire_within(std::clamp(since_progress_.seconds() / 4, kSoonestPoll, kLatestPoll));
   } else if (!copying_.empty()) {
     poll_.fire_within(copying_.size() + 1 < kSlots ? kLatestPoll : 4 * kSoonestPoll);
@@ -210,13 +219,18 @@ void Engine::release_slots() {
 }
 
 void Engine::finish_batches() {
-  while (auto batch = assembler_->close_next()) {
+  for (;; closed_.reset()) {
+    if (!closed_) {
+      closed_ = assembler_->close_next();
+      if (!closed_) return;
+      moves_left_ = closed_->moves;
+    }
     const gpu::TraceRange range("stoker: collate a batch");
-    const bool failed = batch->failure != nullptr;
-    batch->memory =
-        opened_.backend->finish(batch->buffer, failed ? 0 : batch->layout.bytes(),
-                                failed ? std::vector<Fill>() : batch->layout.padding(batch->index));
-    finished_.push_back({std::move(*batch), run_, slots_released_ + copying_.size()});
+    const std::size_t bytes = closed_->failure ? 0 : closed_->layout.bytes();
+    const auto memory = opened_.backend->finish(closed_->buffer, bytes, moves_left_);
+    if (!memory) return;
+    closed_->memory = *memory;
+    finished_.push_back({std::move(*closed_), run_, slots_released_ + copying_.size()});
   }
 }
 

@@ -65,6 +65,8 @@ class Engine final : Feed::Listener {
   std::deque<Slot> arrived_;  ///< The back end has had no room for these.
   std::deque<Slot> copying_;
   std::uint64_t slots_released_ = 0;
+  std::optional<Assembled> closed_;  ///< The back end has had no room for its last moves.
+  std::span<const Move> moves_left_;
   std::deque<Finished> finished_;
   std::uint64_t run_ = 0;
 

@@ -10,9 +10,7 @@ namespace {
 
 Tensor tensor_of(const FieldPlan& field, const BatchLayout::Tensor& placed, const Assembled& batch,
                  Device device) {
-  std::vector<std::int64_t> shape = {std::ssize(batch.index)};
-  shape.insert(shape.end(), placed.shape.extents.begin(),
-               placed.shape.extents.begin() + placed.shape.rank);
+  std::vector<std::int64_t> shape = placed.shape;
   const auto channels_first = [](std::vector<std::int64_t>& nhwc) {
     std::rotate(nhwc.begin() + 1, nhwc.end() - 1, nhwc.end());
   };
@@ -23,7 +21,7 @@ Tensor tensor_of(const FieldPlan& field, const BatchLayout::Tensor& placed, cons
     channels_first(shape);
     channels_first(strides);
   }
-  return {batch.memory + placed.offset, field.dtype, std::move(shape), std::move(strides), device};
+  return {batch.memory + placed.offset, placed.dtype, std::move(shape), std::move(strides), device};
 }
 
 }  // namespace
@@ -33,11 +31,12 @@ Batch::Lease::Lease(std::shared_ptr<Mailbox> mailbox, Assembled batch, Stream st
       batch_(std::move(batch)),
       stream_(stream),
       after_(std::move(after)),
-      tensors_(plan().fields.size()) {
+      tensors_(plan().outputs.size()) {
   Backend& backend = *mailbox_->opened().backend;
-  for (std::size_t field = 0; field < tensors_.size(); ++field) {
-    if (const auto& placed = batch_.layout.tensor(field)) {
-      tensors_[field] = tensor_of(plan().fields[field], *placed, batch_, backend.device());
+  for (std::size_t number = 0; number < tensors_.size(); ++number) {
+    const Output& output = plan().outputs[number];
+    if (const auto& placed = batch_.layout.tensor(output)) {
+      tensors_[number] = tensor_of(plan().fields[output.field], *placed, batch_, backend.device());
     }
   }
   backend.hand_over(batch_.buffer, stream_);
@@ -53,12 +52,12 @@ Batch::Lease::~Lease() {
 }
 
 std::size_t Batch::Lease::find(std::string_view field) const {
-  const std::vector<FieldPlan>& fields = plan().fields;
-  const auto found = std::ranges::find(fields, field, &FieldPlan::name);
+  const std::vector<Output>& fields = plan().outputs;
+  const auto found = std::ranges::find(fields, field, &Output::name);
   if (found != fields.end()) return to_size(found - fields.begin());
   std::vector<std::string_view> names;
   names.reserve(fields.size());
-  for (const FieldPlan& known : fields) names.emplace_back(known.name);
+  for (const Output& known : fields) names.emplace_back(known.name);
   throw Error(fmt::format("the batch has no field \"{}\", only {}", field, list_of(names, "and")));
 }
 

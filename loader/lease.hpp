@@ -18,7 +18,7 @@ class Batch::Lease {
   Lease& operator=(const Lease&) = delete;
   ~Lease();
 
-  /// The number of a field. Throws Error.
+  /// The number of one of the plan's outputs. Throws Error.
   [[nodiscard]] std::size_t find(std::string_view field) const;
 
   [[nodiscard]] const Mailbox& mailbox() const { return *mailbox_; }
@@ -28,8 +28,8 @@ class Batch::Lease {
   [[nodiscard]] const State& after() const { return after_; }
 
   /// None for host bytes.
-  [[nodiscard]] const std::optional<Tensor>& tensor(std::size_t field) const {
-    return tensors_[field];
+  [[nodiscard]] const std::optional<Tensor>& tensor(std::size_t output) const {
+    return tensors_[output];
   }
 
  private:

@@ -51,9 +51,9 @@ void OpenBatch::request_another(Row& row) {
 void OpenBatch::settle(Row& row) {
   row.fields_left = 0;
   if (--waiting_ > 0 || !failures_.empty() || asked_for_shape_) return;
-  // With only padding rows, nothing has given the images a size. Some sample is loaded for that,
+  // With only padding rows, nothing has given the tensors a type. Some sample is loaded for that,
   // and then padded over.
-  if (BatchLayout::varies(rules_.plan) && std::ranges::all_of(rows_, &Row::padding)) {
+  if (BatchLayout::needs_sample(rules_.plan) && std::ranges::all_of(rows_, &Row::padding)) {
     asked_for_shape_ = true;
     request_another(rows_[0]);
   }
@@ -83,13 +83,12 @@ std::optional<Piece> OpenBatch::take(const CheckedRecord& checked) {
   Value& value = values_[(record.row * rules_.plan.fields.size()) + record.field];
   const std::uint64_t end = record.begin + record.bytes;
   if (value.whole || (end <= value.received && record.total > 0)) return std::nullopt;
-  if (record.begin > value.received || (value.received > 0 && value.shape != record.shape)) {
-    const auto message = about(*row, "it changed while it was being loaded");
-    fail(*row, std::make_exception_ptr(SampleError(message, row->task.index)));
+  if (has_changed(value, checked)) {
+    fail(*row, error_about(*row, "it changed while it was being loaded"));
     return std::nullopt;
   }
   const auto piece = place(checked, checked.steps ? 0 : value.received - record.begin);
-  value = {end, end == record.total, record.shape, checked.scan.has_value()};
+  value = {end, end == record.total, checked.scan.has_value()};
   if (piece && piece->scan) ++unjudged_;
   if (value.whole && row->fields_left == 1) {
     settle(*row);
@@ -97,6 +96,14 @@ std::optional<Piece> OpenBatch::take(const CheckedRecord& checked) {
     --row->fields_left;
   }
   return piece;
+}
+
+bool OpenBatch::has_changed(const Value& value, const CheckedRecord& checked) const {
+  const Record& record = checked.record;
+  if (record.begin > value.received) return true;
+  return value.received > 0 &&
+         rules_.plan.fields[record.field].form != FieldPlan::Form::host_bytes &&
+         batch_.layout.type(record.field, record.row) != checked.type();
 }
 
 std::optional<Piece> OpenBatch::place(const CheckedRecord& checked, std::size_t skipped) {
@@ -108,12 +115,12 @@ std::optional<Piece> OpenBatch::place(const CheckedRecord& checked, std::size_t 
     bytes.append(reinterpret_cast<const char*>(fresh.data()), fresh.size());
     return std::nullopt;
   }
-  const BatchLayout::Tensor& tensor = batch_.layout.claim(record.field, record.shape);
-  // In either case the batch will fail when it closes.
-  if (tensor.shape != record.shape || batch_.layout.bytes() > rules_.capacity) return std::nullopt;
+  const std::size_t offset = batch_.layout.place(record.field, record.row, checked.type());
+  // Past the capacity, the batch will fail when it closes.
+  if (record.bytes == 0 || batch_.layout.bytes() > rules_.capacity) return std::nullopt;
   return Piece{batch_.buffer,
                record.field,
-               tensor.offset + (record.row * tensor.row_bytes) + record.begin + skipped,
+               offset + record.begin + skipped,
                record.offset + skipped,
                fresh.size(),
                checked.steps,
@@ -168,33 +175,56 @@ std::string OpenBatch::about(const Row& row, std::string_view text) const {
   return fmt::format("{}: {}", rules_.index.location(row.task.index), text);
 }
 
-std::exception_ptr OpenBatch::find_failure() const {
-  if (!failures_.empty()) return failures_.begin()->second;
-  const std::vector<FieldPlan>& fields = rules_.plan.fields;
-  const auto first = std::ranges::find(rows_, false, &Row::padding);
-  for (auto row = first; row != rows_.end(); ++row) {
-    for (std::size_t field = 0; field < fields.size() && !row->padding; ++field) {
-      const Shape& expected = values_[(first->task.row * fields.size()) + field].shape;
-      const Shape& found = values_[(row->task.row * fields.size()) + field].shape;
-      if (found == expected) continue;
-      const std::string problem = fmt::format(
-          "its image is {}, but that of {} in the same batch is {}; end fields.{}.ops "
-          "with one size for all, by a crop or by a resize to a height and a width",
-          format_size(found.extents[1], found.extents[0]), rules_.index.location(first->task.index),
-          format_size(expected.extents[1], expected.extents[0]), fields[field].name);
-      return std::make_exception_ptr(SampleError(about(*row, problem), row->task.index));
-    }
+std::exception_ptr OpenBatch::error_about(const Row& row, std::string_view problem) const {
+  return std::make_exception_ptr(SampleError(about(row, problem), row.task.index));
+}
+
+std::string OpenBatch::describe(const BatchLayout::Misfit& misfit) const {
+  const FieldPlan& field = rules_.plan.fields[misfit.field];
+  const TensorType& found = batch_.layout.type(misfit.field, misfit.row);
+  const TensorType& first = batch_.layout.type(misfit.field, misfit.first_row);
+  const std::string other = rules_.index.location(rows_[misfit.first_row].task.index);
+  const auto size = [](const TensorType& image) {
+    return format_size(image.shape.extents[1], image.shape.extents[0]);
+  };
+  if (field.image && size(found) != size(first)) {
+    return fmt::format(
+        "its image is {}, but that of {} in the same batch is {}; end fields.{}.ops "
+        "with one size for all, by a crop or by a resize to a height and a width",
+        size(found), other, size(first), field.name);
   }
-  if (batch_.layout.bytes() <= rules_.capacity) return nullptr;
-  const Row& named = first == rows_.end() ? rows_[0] : *first;
-  const std::string problem = fmt::format("its batch takes {}, and there is room for {}; {}",
-                                          format_bytes(batch_.layout.bytes()),
-                                          format_bytes(rules_.capacity), rules_.capacity_advice);
-  return std::make_exception_ptr(SampleError(about(named, problem), named.task.index));
+  const bool only_lengths_differ = found.shape.rank == first.shape.rank &&
+                                   std::ranges::equal(std::span(found.shape.extents).subspan(1),
+                                                      std::span(first.shape.extents).subspan(1));
+  const char* const advice = !only_lengths_differ ? "rows may differ only in their first axis, "
+                                                    "unless batch_size is 1"
+                             : found.dtype != first.dtype
+                                 ? "give them one type with cast"
+                                 : "end the field's ops with pad or concat";
+  return fmt::format("its field \"{}\" is {}, but that of {} in the same batch is {}; {}",
+                     field.name, to_string(found), other, to_string(first), advice);
+}
+
+// Returns the batch's failure, if it has one.
+std::exception_ptr OpenBatch::lay_out() {
+  if (!failures_.empty()) return failures_.begin()->second;
+  if (const auto misfit = batch_.layout.find_misfit(batch_.index)) {
+    return error_about(rows_[misfit->row], describe(*misfit));
+  }
+  std::vector<Move> moves = batch_.layout.close(batch_.index);
+  if (batch_.layout.bytes() <= rules_.capacity) {
+    batch_.moves = std::move(moves);
+    return nullptr;
+  }
+  const auto first = std::ranges::find(rows_, false, &Row::padding);
+  return error_about(first == rows_.end() ? rows_[0] : *first,
+                     fmt::format("its batch takes {}, and there is room for {}; {}",
+                                 format_bytes(batch_.layout.bytes()), format_bytes(rules_.capacity),
+                                 rules_.capacity_advice));
 }
 
 Assembled OpenBatch::close() {
-  batch_.failure = find_failure();
+  batch_.index.reserve(rows_.size());
   std::ranges::stable_sort(batch_.errors, {}, &BadSample::row);
   const std::vector<FieldPlan>& fields = rules_.plan.fields;
   for (const Row& row : rows_) {
@@ -208,6 +238,7 @@ Assembled OpenBatch::close() {
       if (values_[(row.task.row * fields.size()) + field].is_scan) ++batch_.gpu_images;
     }
   }
+  batch_.failure = lay_out();
   return std::move(batch_);
 }
 

@@ -43,6 +43,9 @@ struct Assembled {
   /// If set, this is thrown in the batch's place.
   std::exception_ptr failure{};
 
+  /// What completes its tensors.
+  std::vector<Move> moves{};
+
   /// Set once the back end has finished it.
   std::uint8_t* memory = nullptr;
 };
@@ -86,7 +89,6 @@ class OpenBatch {
   struct Value {
     std::uint64_t received = 0;
     bool whole = false;
-    Shape shape;
     bool is_scan = false;
   };
 
@@ -98,7 +100,10 @@ class OpenBatch {
   void fail(Row& row, const std::exception_ptr& error);
   std::optional<Piece> place(const CheckedRecord& checked, std::size_t skipped);
   [[nodiscard]] std::string about(const Row& row, std::string_view text) const;
-  [[nodiscard]] std::exception_ptr find_failure() const;
+  [[nodiscard]] bool has_changed(const Value& value, const CheckedRecord& checked) const;
+  [[nodiscard]] std::string describe(const BatchLayout::Misfit& misfit) const;
+  [[nodiscard]] std::exception_ptr error_about(const Row& row, std::string_view problem) const;
+  [[nodiscard]] std::exception_ptr lay_out();
 
   const AssemblyRules& rules_;
   Assembled batch_;

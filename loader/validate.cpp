@@ -14,19 +14,24 @@ using Form = FieldPlan::Form;
 /// A window may be widened past this without overflow.
 constexpr int kFarthest = 1 << 30;
 
+[[noreturn]] void refuse(std::string_view what) {
+  throw WorkerError(fmt::format("a worker sent a record with a wrong {}", what));
+}
+
 void require(bool holds, std::string_view what) {
-  if (!holds) throw WorkerError(fmt::format("a worker sent a record with a wrong {}", what));
+  if (!holds) refuse(what);
 }
 
 bool is_side(std::int64_t length) { return length >= 1 && length <= kMaxSide; }
 
-bool is_shape_of(const FieldPlan& field, const Shape& shape, const Limits& limits) {
-  if (field.form == Form::host_bytes) return shape == Shape{};
-  if (field.shape) return shape == *field.shape;
-  const int height = shape.extents[0];
-  const int width = shape.extents[1];
-  return shape == Shape::of({height, width, field.format.channels}) && is_side(height) &&
-         is_side(width) && shape.elements() <= to_size(limits.sample_bytes);
+bool is_type_of(const FieldPlan& field, const TensorType& type, const Limits& limits) {
+  if (field.fixed) return type == *field.fixed;
+  if (field.form == Form::host_bytes) return type == TensorType{};
+  if (!is_within(type.shape, to_size(limits.sample_bytes)) || !field.type.admits(type))
+    return false;
+  return !field.sequence ||
+         (type.shape.rank > 0 &&
+          type.shape.extents[0] <= field.sequence->pad.length.value_or(INT32_MAX));
 }
 
 /// The bytes of an image's pixels inside a rectangle.
@@ -46,7 +51,10 @@ StepsLeft steps_of(const Record& record, const FieldPlan& field) {
   const Rect held = steps.held;
   const std::size_t bytes = bytes_of(held, field);
   require(well_formed(pass) && may_leave(pass, bytes), "pass");
-  require(record.shape == Shape::of({pass.y.out, pass.x.out, field.format.channels}), "output");
+  const int channels = field.format.channels;
+  require(record.shape == Shape::of({pass.y.out, pass.x.out, channels}) &&
+              can_blend(field.lookup.empty() ? record.dtype : DType::uint8, channels),
+          "output");
   const Rect needed = input_of(pass, output_of(pass));
   require(held.x.covers(needed.x) && held.y.covers(needed.y) &&
               (record.kind == Record::Kind::scan || bytes == record.bytes),
@@ -78,7 +86,8 @@ CheckedRecord validate(const Record& record, Bytes slot, const Plan& plan, Cut c
 
   require(record.field < plan.fields.size(), "field");
   const FieldPlan& field = plan.fields[record.field];
-  require(is_shape_of(field, record.shape, plan.limits), "shape");
+  const TensorType type = checked.type();
+  require(is_type_of(field, type, plan.limits), "type");
   const bool is_scan = record.kind == Record::Kind::scan;
   if (is_scan || record.kind == Record::Kind::decoded) {
     require(cut >= (is_scan ? Cut::scan : Cut::decoded) && field.form == Form::image, "kind");
@@ -89,7 +98,7 @@ CheckedRecord validate(const Record& record, Bytes slot, const Plan& plan, Cut c
   }
   require(record.kind == Record::Kind::finished, "kind");
   require(field.form == Form::host_bytes ? record.total <= to_size(plan.limits.sample_bytes)
-                                         : record.total == row_bytes(field, record.shape),
+                                         : record.total == type.bytes(),
           "size");
   require(record.begin <= record.total && record.bytes <= record.total - record.begin, "size");
   return checked;

@@ -14,6 +14,8 @@ struct CheckedRecord {
   Bytes payload;
   std::optional<StepsLeft> steps;
   std::optional<JpegFrame> scan;
+
+  [[nodiscard]] TensorType type() const { return {record.dtype, record.shape}; }
 };
 
 /// The one gate between what a worker wrote and what a kernel reads, since a kernel's fault would

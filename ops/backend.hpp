@@ -55,10 +55,16 @@ struct Verdict {
   bool doubted = false;  ///< It looked wrong or was too large, so its place holds no picture.
 };
 
-/// Part of a batch to set, after all its pieces, to the 8 bytes of `pattern` over and over.
-struct Fill {
+/// Part of a buffer to set, after all its pieces. No move of a batch reads what another one writes.
+struct Move {
   std::size_t destination = 0;
   std::size_t bytes = 0;
+
+  /// The first `copied` of those bytes come from here, in the same buffer.
+  std::size_t source = 0;
+  std::size_t copied = 0;
+
+  /// Each of the others is byte `offset % 8` of this, for its offset in the buffer.
   std::uint64_t pattern = 0;
 };
 
@@ -99,8 +105,10 @@ class Backend {
   /// Whether the stream on which a buffer was given back has yet to finish with it.
   virtual bool is_still_read(int buffer) = 0;
 
-  /// Completes a buffer of `bytes` bytes whose pieces have all been taken. Returns its memory.
-  virtual std::uint8_t* finish(int buffer, std::size_t bytes, std::span<const Fill> fills) = 0;
+  /// Completes a buffer of `bytes` bytes whose pieces have all been taken. Returns its memory, or
+  /// none if there is no room for all the moves now: then ask again later, with those it has left.
+  virtual std::optional<std::uint8_t*> finish(int buffer, std::size_t bytes,
+                                              std::span<const Move>& moves) = 0;
 
   /// Forgets the pieces of every buffer that is not finished.
   virtual void abandon() = 0;

@@ -3,23 +3,23 @@
 #include <algorithm>
 #include <utility>
 
-#include "core/faults.hpp"
 #include "core/json.hpp"
 #include "core/text.hpp"
 
 namespace stoker {
 
-using Form = FieldPlan::Form;
-
 FieldBuilder::FieldBuilder(const PipelineSpec& spec, const std::string& name, const Schema& schema,
-                           std::size_t column)
+                           std::vector<std::size_t> columns)
     : spec_(spec) {
   field_.name = name;
-  field_.column = column;
-  if (schema[column].kind == Column::Kind::tensor) {
-    field_.form = Form::tensor;
-    field_.dtype = schema[column].dtype;
-    field_.shape = schema[column].shape;
+  field_.type = ValueType::of(schema[columns.front()]);
+  field_.columns = std::move(columns);
+}
+
+void FieldBuilder::begin_op(std::string_view name) {
+  ops_.push_back(name);
+  if (field_.sequence || !field_.lookup.empty()) {
+    refuse("", fmt::format("put it before {}, which must come last", ops_[ops_.size() - 2]));
   }
 }
 
@@ -29,82 +29,56 @@ void FieldBuilder::refuse(std::string_view key, std::string_view problem) const 
                  problem);
 }
 
-int FieldBuilder::require_pixels() const {
-  if (field_.form == Form::host_bytes) refuse("", "it needs pixels: put decode_image before it");
-  if (field_.form == Form::tensor) {
-    refuse("", fmt::format("it needs pixels, and the column holds {}", name_of(field_.dtype)));
-  }
-  if (field_.dtype != DType::uint8) refuse("", "it needs uint8 pixels: put it before normalize");
-  return field_.format.channels;
+void FieldBuilder::require_bytes(std::string_view what) const {
+  if (!type().is_tensor) return;
+  refuse("", fmt::format("it needs {}, and the {} {}", what,
+                         ops_.size() == 1 ? "column holds" : "value is already decoded, as",
+                         to_string(type())));
 }
 
-Extent FieldBuilder::extent_of(const Size& size) const {
-  if (size.values.size() > 2) refuse("size", "expected one number, or a height and a width");
-  for (const int side : size.values) {
-    if (side >= 1 && side <= kMaxSide) continue;
-    refuse("size", fmt::format("expected a length from 1 to {}, found {}", kMaxSide, side));
-  }
-  const Extent extent{size.values.back(), size.values.front()};
-  if (std::int64_t{extent.width} * extent.height * require_pixels() > spec_.limits.sample_bytes) {
-    refuse("size", fmt::format("an image {} is past limits.sample_bytes",
-                               format_size(extent.width, extent.height)));
-  }
-  return extent;
+void FieldBuilder::require_tensor() const {
+  if (type().is_tensor) return;
+  refuse(
+      "",
+      "it needs numbers, and the column holds bytes: put decode_npy, decode_audio, decode_image, "
+      "parse_int or parse_float before it");
 }
 
-void FieldBuilder::require_per_channel(std::string_view key, std::size_t given) const {
-  const int channels = require_pixels();
-  if (given == 1 || given == to_size(channels)) return;
-  refuse(key, fmt::format("expected one value{}, found {}",
-                          channels == 1 ? " for a gray image" : ", or one for each of 3 channels",
-                          given));
-}
-
-void FieldBuilder::decode(int channels) {
-  if (field_.form == Form::image) refuse("", "the image is already decoded");
-  if (field_.form == Form::tensor) {
-    refuse("", fmt::format("it needs a file, and the column holds {}", name_of(field_.dtype)));
-  }
-  field_.form = Form::image;
-  field_.format.channels = channels;
-}
-
-void FieldBuilder::move_pixels(std::optional<Extent> result,
-                               std::function<void(Geometry&, Random&)> draw) {
-  const int channels = require_pixels();
-  if (extent_) {  // Every image has this size here, so trying one tells about all.
-    try {
-      Geometry geometry;
-      geometry.reset(*extent_, spec_.limits.sample_bytes / channels);
-      Random random(0, 0, 0);
-      draw(geometry, random);
-      result = geometry.extent();
-    } catch (const BadData& fault) {
-      refuse("", fault.what());
-    }
-  }
-  extent_ = result;
+std::uint64_t FieldBuilder::key() const {
   const auto occurrence = static_cast<std::uint64_t>(std::ranges::count(ops_, ops_.back()) - 1);
-  const auto key = Hash().add(spec_.seed).add(field_.name).add(ops_.back()).add(occurrence).value();
-  field_.steps.push_back({key, std::move(draw)});
+  return Hash().add(spec_.seed).add(field_.name).add(ops_.back()).add(occurrence).value();
 }
 
-void FieldBuilder::convert(DType dtype, Layout layout, std::vector<std::uint32_t> lookup) {
-  field_.dtype = dtype;
-  field_.layout = layout;
-  field_.format.element_bytes = static_cast<int>(size_of(dtype));
-  field_.format.planar = layout == Layout::nchw;
-  field_.lookup = std::move(lookup);
+void FieldBuilder::end_image() {
+  if (field_.image) field_.steps.emplace_back(std::move(*field_.image));
+  field_.image.reset();
+}
+
+void FieldBuilder::add_step(ValueStep step, const ValueType& result) {
+  end_image();
+  field_.steps.push_back(std::move(step));
+  field_.type = result;
+}
+
+void FieldBuilder::collate(const Sequence& sequence) {
+  require_tensor();
+  end_image();
+  field_.sequence = sequence;
+  if (std::optional<Shape>& shape = field_.type.shape) {
+    shape->rank = std::max(shape->rank, 1U);
+    shape->extents[0] = kVaries;
+  }
 }
 
 FieldPlan FieldBuilder::finish() {
-  if (extent_) field_.shape = Shape::of({extent_->height, extent_->width, field_.format.channels});
+  using Form = FieldPlan::Form;
+  field_.form = field_.image ? Form::image : type().is_tensor ? Form::tensor : Form::host_bytes;
+  field_.fixed = type().fixed();
+  if (const auto& image = field_.image) {
+    // Files that are kept unchanged are mostly masks, and arrays are mostly in colour.
+    field_.format.channels = image->channels.value_or(image->decode ? 1 : 3);
+  }
   return std::move(field_);
-}
-
-Filter filter_of(Interpolation interpolation) {
-  if (interpolation == Interpolation::nearest) return Filter::nearest;
-  return interpolation == Interpolation::bicubic ? Filter::bicubic : Filter::bilinear;
 }
 
 }  // namespace stoker

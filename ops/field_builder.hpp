@@ -13,30 +13,44 @@ namespace stoker {
 class FieldBuilder {
  public:
   FieldBuilder(const PipelineSpec& spec, const std::string& name, const Schema& schema,
-               std::size_t column);
+               std::vector<std::size_t> columns);
 
-  void begin_op(std::string_view name) { ops_.push_back(name); }
+  void begin_op(std::string_view name);
 
   /// Throws PipelineError about the current op, or about one of its keys.
   [[noreturn]] void refuse(std::string_view key, std::string_view problem) const;
 
-  /// Refuses the op unless the value is a uint8 image. Returns its channels.
-  int require_pixels() const;
+  [[nodiscard]] const ValueType& type() const { return field_.type; }
+
+  /// These refuse the op unless the value is of their kind. `what` is as "a file".
+  void require_bytes(std::string_view what) const;
+  void require_tensor() const;
+
+  /// Keys the current op's draws.
+  [[nodiscard]] std::uint64_t key() const;
+
+  /// Any image ops before it are then run by the worker too.
+  void add_step(ValueStep step, const ValueType& result);
+
+  /// Nothing can follow this.
+  void collate(const Sequence& sequence);
+
+  FieldPlan finish();
+
+  // What image ops are made of. All but `decode` refuse the op unless the value can be pixels.
+
+  void decode(const DecodeImage& op);
 
   /// A `size` of one number or two, checked.
-  [[nodiscard]] Extent extent_of(const Size& size) const;
+  Extent extent_of(const Size& size);
+  Filter filter_of(Interpolation interpolation);
 
-  /// An argument given for all channels or for each, as one value for each.
+  /// An argument given for all channels or for each, as one value for each that there may be.
   template <class T>
-  [[nodiscard]] std::vector<T> per_channel(std::string_view key, const OneOrMore<T>& given) const {
-    require_per_channel(key, given.values.size());
-    if (given.values.size() > 1) return given.values;
-    return std::vector<T>(to_size(require_pixels()), given.values[0]);
+  std::vector<T> per_channel(std::string_view key, const OneOrMore<T>& given) {
+    const std::size_t channels = require_per_channel(key, given.values.size());
+    return given.values.size() > 1 ? given.values : std::vector<T>(channels, given.values[0]);
   }
-
-  // What ops are made of.
-
-  void decode(int channels);
 
   /// `result` is the size that the op gives every image, if there is one.
   void move_pixels(std::optional<Extent> result, std::function<void(Geometry&, Random&)> draw);
@@ -44,20 +58,20 @@ class FieldBuilder {
   /// Maps each channel's 256 values to elements of another type. Nothing can follow this.
   void convert(DType dtype, Layout layout, std::vector<std::uint32_t> lookup);
 
-  FieldPlan finish();
-
  private:
-  void require_per_channel(std::string_view key, std::size_t given) const;
+  ImageSteps& image();
+  void end_image();
+  void set_image_shape(std::optional<Extent> extent);
+  [[nodiscard]] std::optional<Extent> extent() const;
+  std::int64_t max_pixels();
+  std::size_t require_per_channel(std::string_view key, std::size_t given);
 
   const PipelineSpec& spec_;
   FieldPlan field_;
-  std::optional<Extent> extent_;
   std::vector<std::string_view> ops_;
 };
 
-Filter filter_of(Interpolation interpolation);
-
-// Each op checks its arguments and adds itself, in a file of its own.
+// Each op checks its arguments and adds itself.
 void add_op(const DecodeImage& op, FieldBuilder& field);
 void add_op(const Resize& op, FieldBuilder& field);
 void add_op(const CenterCrop& op, FieldBuilder& field);
@@ -65,5 +79,12 @@ void add_op(const RandomCrop& op, FieldBuilder& field);
 void add_op(const RandomResizedCrop& op, FieldBuilder& field);
 void add_op(const RandomFlip& op, FieldBuilder& field);
 void add_op(const Normalize& op, FieldBuilder& field);
+void add_op(const DecodeAudio& op, FieldBuilder& field);
+void add_op(const DecodeNpy& op, FieldBuilder& field);
+void add_op(const ParseInt& op, FieldBuilder& field);
+void add_op(const ParseFloat& op, FieldBuilder& field);
+void add_op(const Cast& op, FieldBuilder& field);
+void add_op(const Pad& op, FieldBuilder& field);
+void add_op(const Concat& op, FieldBuilder& field);
 
 }  // namespace stoker

@@ -32,7 +32,7 @@ void add_op(const Normalize& op, FieldBuilder& field) {
                                       name_of(op.dtype)));
   }
   std::vector<std::uint32_t> lookup;
-  for (std::size_t c = 0; c < means.size(); ++c) {
+  for (std::size_t c = 0; c < deviations.size(); ++c) {
     const float mean = narrow(field, "mean", means[c]);
     const float deviation = narrow(field, "std", deviations[c]);
     if (!std::isnormal(deviation)) field.refuse("std", "it must not be zero");

@@ -9,19 +9,42 @@
 namespace stoker {
 namespace {
 
-/// The first of the alternatives in "jpg;png" that the source has.
-std::size_t find_column(const FieldSpec& field, const Schema& schema) {
-  for (std::string_view rest = field.from; !rest.empty();) {
-    const std::string_view name = rest.substr(0, rest.find(';'));
-    const auto found = std::ranges::find(schema, name, &Column::name);
-    if (found != schema.end()) return to_size(found - schema.begin());
-    rest.remove_prefix(std::min(rest.size(), name.size() + 1));
+/// Those of the alternatives in "jpg;png" that the source has. They hold one type.
+std::vector<std::size_t> find_columns(const FieldSpec& field, const Schema& schema) {
+  const std::vector<std::size_t> columns = columns_named(schema, field.from);
+  if (columns.empty()) {
+    std::vector<std::string_view> known;
+    for (const Column& column : schema) known.emplace_back(column.name);
+    refuse(member_path("fields", field.name),
+           fmt::format(R"(the source has no column "{}"; {} (the key "from" names the column))",
+                       field.from, suggestion(field.from, known)));
   }
-  std::vector<std::string_view> known;
-  for (const Column& column : schema) known.emplace_back(column.name);
-  refuse(member_path("fields", field.name),
-         fmt::format(R"(the source has no column "{}"; {} (the key "from" names the column))",
-                     field.from, suggestion(field.from, known)));
+  const Column& first = schema[columns.front()];
+  for (const std::size_t number : columns) {
+    const Column& other = schema[number];
+    if (ValueType::of(other) == ValueType::of(first)) continue;
+    refuse(member_path(member_path("fields", field.name), "from"),
+           fmt::format(R"(alternatives must hold one type, but "{}" holds {} and "{}" holds {})",
+                       first.name, to_string(ValueType::of(first)), other.name,
+                       to_string(ValueType::of(other))));
+  }
+  return columns;
+}
+
+void add_outputs(const PipelineSpec& spec, Plan& plan) {
+  for (std::size_t number = 0; number < plan.fields.size(); ++number) {
+    const FieldPlan& field = plan.fields[number];
+    plan.outputs.push_back({field.name, number, false});
+    if (!field.sequence) continue;
+    const bool joined = field.sequence->joined;
+    const std::string name = field.name + (joined ? "_offsets" : "_length");
+    if (std::ranges::count(spec.fields, name, &FieldSpec::name) > 0) {
+      refuse(member_path("fields", name),
+             fmt::format("{} in fields.{} adds a tensor of this name; rename one of the fields",
+                         joined ? Concat::name : Pad::name, field.name));
+    }
+    plan.outputs.push_back({name, number, true});
+  }
 }
 
 }  // namespace
@@ -30,7 +53,7 @@ Plan compile(const PipelineSpec& spec, const Schema& schema) {
   if (spec.fields.empty()) refuse("fields", "there are none, so there is nothing to load");
   Plan plan{{}, spec.limits};
   for (const FieldSpec& field : spec.fields) {
-    FieldBuilder builder(spec, field.name, schema, find_column(field, schema));
+    FieldBuilder builder(spec, field.name, schema, find_columns(field, schema));
     for (const OpSpec& any : field.ops) {
       std::visit(
           [&](const auto& op) {
@@ -41,13 +64,14 @@ Plan compile(const PipelineSpec& spec, const Schema& schema) {
     }
     plan.fields.push_back(builder.finish());
   }
+  add_outputs(spec, plan);
   return plan;
 }
 
-void draw(const FieldPlan& field, const Limits& limits, Extent image, Place place,
+void draw(const ImageSteps& steps, std::int64_t max_pixels, Extent image, Place place,
           Geometry& geometry) {
-  geometry.reset(image, limits.sample_bytes / field.format.channels);
-  for (const GeometryStep& step : field.steps) {
+  geometry.reset(image, max_pixels);
+  for (const GeometryStep& step : steps.geometry) {
     Random random(step.key, place.epoch, place.position);
     step.draw(geometry, random);
   }

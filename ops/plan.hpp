@@ -4,6 +4,7 @@
 #include <functional>
 #include <optional>
 #include <string>
+#include <variant>
 #include <vector>
 
 #include "core/index.hpp"
@@ -11,6 +12,7 @@
 #include "core/random.hpp"
 #include "core/sampler.hpp"
 #include "ops/geometry.hpp"
+#include "ops/value_type.hpp"
 
 namespace stoker {
 
@@ -21,44 +23,81 @@ struct GeometryStep {
   std::function<void(Geometry&, Random&)> draw;
 };
 
+/// A run of image ops.
+struct ImageSteps {
+  static constexpr int kMostChannels = 4;
+
+  std::optional<DecodeImage> decode{};  ///< None if the value is already pixels.
+  std::vector<GeometryStep> geometry{};
+
+  // What the ops ask of the pixels, which may be known only once a sample is read.
+  std::optional<int> channels{};
+  bool blends = false;  ///< They must be such that `can_blend`.
+};
+
+/// Whether pixels can be resampled by more than picking the nearest, and whether a GPU takes them.
+inline bool can_blend(DType dtype, int channels) {
+  return dtype == DType::uint8 && (channels == 1 || channels == 3);
+}
+
+/// Makes one value from another, in a worker. Each has its `make_value` in workers/values/.
+using ValueStep = std::variant<DecodeAudio, DecodeNpy, ParseInt, ParseFloat, Cast, ImageSteps>;
+
+/// How rows whose first extents differ become one tensor.
+struct Sequence {
+  bool joined = false;  ///< By `concat`. Otherwise they are padded.
+  Pad pad{};
+};
+
+/// A column goes through `steps` in the worker, and then through `image` or `sequence`, if either.
 struct FieldPlan {
   enum class Form : std::uint8_t {
-    host_bytes,  ///< The column as stored, kept on the host.
-    tensor,      ///< The column as stored, collated.
-    image,       ///< Decoded, put through `steps`, and written in `format`.
+    host_bytes,  ///< Kept on the host.
+    tensor,      ///< Finished by the worker, and collated.
+    image,       ///< The back end may do the last pass of `image`, and writes it in `format`.
   };
 
   std::string name;
-  std::size_t column = 0;
+  std::vector<std::size_t> columns;  ///< A sample gives the first of these that it has.
+  std::vector<ValueStep> steps;
+  std::optional<ImageSteps> image;
+  std::optional<Sequence> sequence;
+
   Form form = Form::host_bytes;
-  DType dtype = DType::uint8;
 
-  /// Of one row; H x W x C for an image, whatever its layout. None if it depends on the sample.
-  std::optional<Shape> shape;
+  /// Of one row, before any padding. An image is H x W x C, whatever its layout.
+  ValueType type;
+  std::optional<TensorType> fixed;  ///< `type.fixed()`.
 
-  std::vector<GeometryStep> steps;
   Layout layout = Layout::nhwc;
+
+  /// Where the channels depend on the sample, these are the likeliest. The worker finishes the
+  /// rest.
   PixelFormat format;
 
-  /// The bits of the element for channel c's value v, at [256 * c + v]. Empty for uint8.
+  /// The bits of the element for channel c's value v, at [256 * c + v]. Empty without `normalize`.
   std::vector<std::uint32_t> lookup;
+};
+
+/// Something that a batch holds by name.
+struct Output {
+  std::string name;
+  std::size_t field = 0;
+  bool is_measure = false;  ///< The lengths or the offsets of a sequence.
 };
 
 /// A pipeline, checked against its data and ready to run. Parent and workers compile the same one.
 struct Plan {
   std::vector<FieldPlan> fields;
   Limits limits;
+  std::vector<Output> outputs{};
 };
 
 /// A pure function. Throws PipelineError, naming the key.
 Plan compile(const PipelineSpec& spec, const Schema& schema);
 
 /// Draws what happens to an image of a given size at a given place. Throws BadData.
-void draw(const FieldPlan& field, const Limits& limits, Extent image, Place place,
+void draw(const ImageSteps& steps, std::int64_t max_pixels, Extent image, Place place,
           Geometry& geometry);
-
-inline std::size_t row_bytes(const FieldPlan& field, const Shape& shape) {
-  return shape.elements() * size_of(field.dtype);
-}
 
 }  // namespace stoker

@@ -31,7 +31,7 @@ std::array<int, 4> padding_of(const RandomCrop& op, const FieldBuilder& field) {
   return sides;
 }
 
-std::uint32_t fill_of(const RandomCrop& op, const FieldBuilder& field) {
+std::uint32_t fill_of(const RandomCrop& op, FieldBuilder& field) {
   std::uint32_t colour = 0;
   unsigned shift = 0;
   for (const int value : field.per_channel("fill", op.fill)) {

@@ -55,9 +55,10 @@ void add_op(const RandomResizedCrop& op, FieldBuilder& field) {
   const Extent size = field.extent_of(op.size);
   require_range(field, "scale", op.scale, 0);
   require_range(field, "ratio", op.ratio, 1e-6);
+  const Filter filter = field.filter_of(op.interpolation);
   field.move_pixels(size, [=](Geometry& image, Random& random) {
     image.window(draw_window(op, image.extent(), random));
-    image.resample(size, filter_of(op.interpolation));
+    image.resample(size, filter);
   });
 }
 

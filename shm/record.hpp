@@ -9,11 +9,12 @@
 #include "core/buffer.hpp"
 #include "core/sampler.hpp"
 #include "core/shape.hpp"
+#include "stoker/dtype.hpp"
 
 namespace stoker {
 
 /// Raise it with any change to records, rings, messages or the index.
-constexpr int kProtocol = 1;
+constexpr int kProtocol = 2;
 
 /// How far a worker takes a sample. Of the first three, each leaves more than the one before.
 enum class Cut : std::uint32_t {
@@ -43,7 +44,7 @@ constexpr std::size_t kMaxTaskRows = 1024;
 
 /// Describes some bytes of a slot: one field of one row, or what went wrong with that row.
 struct Record {
-  enum class Kind : std::uint32_t {
+  enum class Kind : std::uint8_t {
     finished,    ///< Bytes [begin, begin + bytes) of a value that takes `total`.
     decoded,     ///< Pixels, with `steps_left` still to do.
     scan,        ///< A JPEG as in core/jpeg_scan.hpp, with `steps_left` to do on its window.
@@ -57,6 +58,8 @@ struct Record {
   std::uint32_t attempt = 0;
   std::uint32_t field = 0;
   Kind kind = Kind::finished;
+  DType dtype = DType::uint8;  ///< Of the finished value.
+  std::uint16_t unused = 0;
   std::uint32_t offset = 0;  ///< In the slot.
   std::uint32_t bytes = 0;
   std::uint64_t begin = 0;

@@ -57,6 +57,10 @@ bool RingWriter::wanted(const Task& task) const {
 
 void RingWriter::beat() { ring_.control().heartbeat.fetch_add(1, std::memory_order_relaxed); }
 
+bool RingWriter::has_room(std::size_t footprints, std::size_t records) const {
+  return acquired_ && footprints <= room() && summary_.records + records <= kMaxRecords;
+}
+
 void RingWriter::make_room(std::size_t footprints, std::size_t records) {
   if (footprints > room() || summary_.records + records > kMaxRecords) publish();
   acquire();

@@ -53,6 +53,9 @@ class RingWriter {
     return footprints <= ring_.slot_size();
   }
 
+  /// Whether `make_room` has nothing to do, and so will not wait.
+  [[nodiscard]] bool has_room(std::size_t footprints, std::size_t records) const;
+
   /// Makes sure that the next records land in one slot, waiting for one if need be. They must be
   /// such that they `could_fit`.
   void make_room(std::size_t footprints, std::size_t records);

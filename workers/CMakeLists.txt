@@ -1,6 +1,8 @@
 # What runs in a worker. It must never link CUDA.
 stoker_add_part(stoker_worker
   SOURCES executor.cpp field_loader.cpp read_ahead.cpp worker.cpp
+          values/audio.cpp values/cast.cpp values/column.cpp values/image.cpp values/lazy_value.cpp
+          values/npy.cpp values/parse.cpp values/sequence.cpp
   USES stoker_ops stoker_datasets stoker_codecs stoker_shm)
 add_library(stoker::worker ALIAS stoker_worker)
 
@@ -13,4 +15,3 @@ stoker_add_part(stoker_pool
           restarts.cpp
   USES stoker_shm Threads::Threads
   PRIVATE Boost::headers ${CMAKE_DL_LIBS})
-target_sources(stoker_codecs PRIVATE ../codecs/jpeg_packer.cpp ../codecs/jpeg_stuffing.cpp)

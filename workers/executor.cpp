@@ -4,7 +4,6 @@
 #include <chrono>
 #include <thread>
 
-#include "core/clock.hpp"
 #include "core/faults.hpp"
 
 namespace stoker {
@@ -19,79 +18,83 @@ constexpr std::size_t kLongestMessage = 2000;
 Executor::Executor(const PipelineSpec& spec, Source& source, Bytes index, RingWriter& ring)
     : source_(source), index_(index), plan_(compile(spec, index_.catalog().schema)), ring_(ring) {
   for (const FieldPlan& field : plan_.fields) {
-    columns_.try_emplace(field.column);
-    fields_.emplace_back(field, plan_.limits);
+    fields_.emplace_back(field, column_for(field), Workshop{plan_.limits, meter_});
   }
+}
+
+ColumnValue& Executor::column_for(const FieldPlan& field) {
+  const auto found = std::ranges::find(columns_, field.columns, &ColumnValue::columns);
+  if (found == columns_.end()) {
+    return columns_.emplace_back(source_, index_, field.columns, Workshop{plan_.limits, meter_});
+  }
+  found->share();
+  return *found;
 }
 
 void Executor::run(const Task& task) {
   ring_.begin_task(task);
+  meter_.enter(Meter::kRead);
   if (read_ahead_.pays()) announce_reads(task);
   for (const TaskRow& row : task.rows) {
     if (!ring_.wanted(task)) break;
     ring_.begin_sample(row.index);
     load(task, row);
+    report_effort();
     ring_.end_sample();
   }
+  meter_.enter(Meter::kNone);
   ring_.end_task(task);
   read_ahead_.end_task();
 }
 
 void Executor::announce_reads(const Task& task) {
-  const Stopwatch watch;
   // The first row is read at once anyway, and a sample that is tried again comes alone.
   for (std::size_t row = 1; row < task.rows.size() && ring_.wanted(task); ++row) {
     ring_.announce(row);
-    for (const auto& column : columns_)
-      source_.prefetch(index_, task.rows[row].index, column.first);
+    for (ColumnValue& column : columns_) column.prefetch(task.rows[row].index);
   }
-  count_reads(watch.seconds(), 0);
+  report_effort();
 }
 
-void Executor::count_reads(double seconds, std::size_t bytes) {
-  ring_.effort().read_seconds += seconds;
-  ring_.effort().bytes_read += static_cast<std::int64_t>(bytes);
-  read_ahead_.add(seconds, bytes);
+void Executor::report_effort() {
+  const Effort spent = meter_.take(Meter::kRead);
+  Effort& total = ring_.effort();
+  total.read_seconds += spent.read_seconds;
+  total.decode_seconds += spent.decode_seconds;
+  total.transform_seconds += spent.transform_seconds;
+  total.bytes_read += spent.bytes_read;
+  read_ahead_.add(spent.read_seconds, to_size(spent.bytes_read));
 }
 
 void Executor::load(const Task& task, const TaskRow& row) {
-  Record record;
-  record.ticket = task.ticket;
-  record.row = row.row;
-  record.attempt = row.attempt;
-  try {
-    read_columns(row.index);
-    open_fields(task.cut, row.place);
-    if (task.cut == Cut::inspected) {
-      std::string damage;
-      for (FieldLoader& field : fields_) damage = std::max(damage, field.inspect());
-      write_text(record, Record::Kind::inspected, damage);
-    } else {
-      write(task.cut, row.place, record);
-    }
-  } catch (const BadData& fault) {
-    write_text(record, Record::Kind::bad, fault.what());
-  } catch (const IoFault& fault) {
-    write_text(record, Record::Kind::unreadable, fault.what());
-  }
-}
-
-void Executor::read_columns(std::int64_t sample) {
-  const Stopwatch watch;
+  const Record record{.ticket = task.ticket, .row = row.row, .attempt = row.attempt};
   for (int tries = 1;; ++tries) {
     try {
-      std::size_t bytes = 0;
-      for (auto& [number, stored] : columns_) {
-        stored.bytes = source_.read(index_, sample, number, stored.buffer);
-        bytes += stored.bytes.size();
-      }
-      count_reads(watch.seconds(), bytes);
+      try_to_load(task.cut, row, record);
       return;
-    } catch (const IoFault&) {
-      if (tries == kReadTries) throw;
+    } catch (const BadData& fault) {
+      write_text(record, Record::Kind::bad, fault.what());
+      return;
+    } catch (const IoFault& fault) {
+      if (tries == kReadTries) {
+        write_text(record, Record::Kind::unreadable, fault.what());
+        return;
+      }
       std::this_thread::sleep_for(kReadPause * tries);
     }
   }
+}
+
+void Executor::try_to_load(Cut cut, const TaskRow& row, const Record& record) {
+  for (ColumnValue& column : columns_) column.locate(row.index);
+  open_fields(cut, row.place);
+  if (cut != Cut::inspected) {
+    write(cut, row.place, record);
+    return;
+  }
+  std::string damage;
+  for (FieldLoader& field : fields_) damage = std::max(damage, field.inspect());
+  write_text(record, Record::Kind::inspected, damage);
 }
 
 std::size_t Executor::footprints(Cut cut) const {
@@ -101,33 +104,38 @@ std::size_t Executor::footprints(Cut cut) const {
 }
 
 void Executor::open_fields(Cut cut, Place place) {
-  for (std::size_t i = 0; i < fields_.size(); ++i) {
-    fields_[i].open(columns_.at(plan_.fields[i].column).bytes, cut, place, ring_.effort());
-  }
+  for (FieldLoader& field : fields_) field.open(cut, place);
+}
+
+void Executor::make_room(std::size_t footprints, std::size_t records) {
+  if (!ring_.has_room(footprints, records)) meter_.enter(Meter::kNone);
+  ring_.make_room(footprints, records);
 }
 
 // A sample that can't be left at one cut is taken on to the next.
 void Executor::write(Cut cut, Place place, const Record& record) {
   for (const Cut tried : {Cut::scan, Cut::decoded, Cut::finished}) {
-    if (tried > cut || !ring_.could_fit(footprints(tried))) continue;
-    if (write_in_slot(tried, record)) return;
+    if (tried > cut) continue;
+    const std::size_t room = footprints(tried);
+    if (!ring_.could_fit(room)) continue;
+    if (write_in_slot(tried, room, record)) return;
     open_fields(Cut::decoded, place);
   }
   write_streamed(record);
 }
 
-bool Executor::write_in_slot(Cut cut, Record record) {
-  ring_.make_room(footprints(cut), fields_.size());
+bool Executor::write_in_slot(Cut cut, std::size_t footprints, Record record) {
+  make_room(footprints, fields_.size());
   try {
     for (FieldLoader& field : fields_) {
       field.describe(cut, record);
-      if (!field.write(cut, ring_.add(record, field.bytes(cut)), ring_.effort())) {
+      if (!field.write(cut, ring_.add(record, record.total))) {
         ring_.take_back();
         return false;
       }
       ++record.field;
     }
-  } catch (const BadData&) {
+  } catch (...) {
     ring_.take_back();
     throw;
   }
@@ -136,13 +144,11 @@ bool Executor::write_in_slot(Cut cut, Record record) {
 
 // What is published can't be taken back, so every field is made before any is sent.
 void Executor::write_streamed(Record record) {
-  std::vector<std::vector<std::uint8_t>> values;
+  for (FieldLoader& field : fields_) field.finished();
+  meter_.enter(Meter::kNone);
   for (FieldLoader& field : fields_) {
-    field.write(Cut::finished, values.emplace_back(field.bytes(Cut::finished)), ring_.effort());
-  }
-  for (const FieldLoader& field : fields_) {
     field.describe(Cut::finished, record);
-    ring_.stream(record, values[record.field]);
+    ring_.stream(record, field.finished());
     ++record.field;
   }
 }
@@ -150,7 +156,7 @@ void Executor::write_streamed(Record record) {
 void Executor::write_text(Record record, Record::Kind kind, std::string_view text) {
   text = text.substr(0, kLongestMessage);
   record.kind = kind;
-  ring_.make_room(RingWriter::footprint(text.size()), 1);
+  make_room(RingWriter::footprint(text.size()), 1);
   std::ranges::copy(text, ring_.add(record, text.size()).begin());
 }
 

@@ -1,13 +1,14 @@
 #pragma once
 
 #include <deque>
-#include <map>
 #include <string_view>
+#include <vector>
 
 #include "datasets/source.hpp"
 #include "shm/ring_writer.hpp"
 #include "workers/field_loader.hpp"
 #include "workers/read_ahead.hpp"
+#include "workers/values/column.hpp"
 
 namespace stoker {
 
@@ -22,19 +23,16 @@ class Executor {
   void run(const Task& task);
 
  private:
-  struct Stored {
-    Buffer buffer;
-    Bytes bytes;
-  };
-
+  ColumnValue& column_for(const FieldPlan& field);
   void announce_reads(const Task& task);
-  void count_reads(double seconds, std::size_t bytes);
+  void report_effort();
   void load(const Task& task, const TaskRow& row);
-  void read_columns(std::int64_t sample);
+  void try_to_load(Cut cut, const TaskRow& row, const Record& record);
+  void make_room(std::size_t footprints, std::size_t records);
   [[nodiscard]] std::size_t footprints(Cut cut) const;
   void open_fields(Cut cut, Place place);
   void write(Cut cut, Place place, const Record& record);
-  bool write_in_slot(Cut cut, Record record);
+  bool write_in_slot(Cut cut, std::size_t footprints, Record record);
   void write_streamed(Record record);
   void write_text(Record record, Record::Kind kind, std::string_view text);
 
@@ -42,8 +40,9 @@ class Executor {
   Index index_;
   Plan plan_;
   RingWriter& ring_;
-  std::map<std::size_t, Stored> columns_;  ///< Those in use. Fields may share one.
-  std::deque<FieldLoader> fields_;
+  Meter meter_;
+  std::deque<ColumnValue> columns_;  ///< Those in use. Fields may share one.
+  std::vector<FieldLoader> fields_;
 
   ReadAhead read_ahead_;
 };

@@ -27,7 +27,8 @@ struct BadSample {
 /// stream must outlive the batch. A batch may outlive its loader, and be dropped on any thread
 /// unless the stream is `cudaStreamPerThread`.
 ///
-/// A padding row has index -1, zeros in its tensors, and -100 in signed integer scalars.
+/// A padding row has index -1, zeros in its tensors, and -100 in signed integer scalars. In a
+/// field with `Pad` or `Concat`, it is a row of length 0.
 class STOKER_API Batch {
  public:
   /// An empty batch, like one that was moved from. Its other members throw `Error`.
@@ -45,7 +46,8 @@ class STOKER_API Batch {
   /// Each row of a field that has no decoder, on the host.
   [[nodiscard]] const std::vector<std::string>& bytes(std::string_view field) const;
 
-  /// The names of all fields, in the pipeline's order.
+  /// The names of all fields, in the pipeline's order. `NAME_length` or `NAME_offsets` follows a
+  /// field with `Pad` or `Concat`.
   [[nodiscard]] std::vector<std::string> fields() const;
 
   /// Whether `operator[]` has this field. Any other field is in `bytes`.

@@ -1,6 +1,7 @@
 #pragma once
 
-// The built-in ops. Names, defaults and pixels are those of torchvision on Pillow images.
+// The built-in ops. For images, names, defaults and pixels are those of torchvision on Pillow
+// images. Image ops take what `DecodeImage` gives, or any tensor that is H x W or H x W x C.
 
 #include <array>
 #include <cstdint>
@@ -13,14 +14,15 @@
 
 namespace stoker {
 
-enum class ImageMode : std::uint8_t { rgb, gray };
+/// `unchanged` keeps palette indices, alpha and 16 bits, as a mask needs.
+enum class ImageMode : std::uint8_t { rgb, gray, unchanged };
 enum class Interpolation : std::uint8_t { bilinear, bicubic, nearest };
 
 /// `channels_last` has the shape of `nchw` and the memory order of `nhwc`.
 enum class Layout : std::uint8_t { nchw, nhwc, channels_last };
 
 inline std::span<const std::string_view> names_of(ImageMode /*tag*/) {
-  static constexpr auto names = std::to_array<std::string_view>({"rgb", "gray"});
+  static constexpr auto names = std::to_array<std::string_view>({"rgb", "gray", "unchanged"});
   return names;
 }
 inline std::span<const std::string_view> names_of(Interpolation /*tag*/) {
@@ -35,12 +37,18 @@ inline std::span<const std::string_view> names_of(Layout /*tag*/) {
 /// One number, or `{height, width}`.
 using Size = OneOrMore<int>;
 
-/// Turns a file's bytes into uint8 pixels, H x W x C. The codec is chosen by content.
+/// Turns a file's bytes into pixels, H x W x C. The codec is chosen by content.
 struct DecodeImage {
   ImageMode mode = ImageMode::rgb;
 
+  /// Turns the picture upright as its EXIF orientation says, before any other op.
+  bool exif = false;
+
   static constexpr std::string_view name = "decode_image";
-  void describe(Arguments& argument) { argument("mode", mode); }
+  void describe(Arguments& argument) {
+    argument("mode", mode);
+    argument("exif", exif);
+  }
 };
 
 /// Resizes to `{height, width}`, or so that the shorter side has the one length given.
@@ -135,6 +143,68 @@ struct Normalize {
     argument("dtype", dtype);
     argument("layout", layout);
   }
+};
+
+/// Turns a WAV or FLAC file into float32, frames x channels. Nothing is resampled or mixed.
+struct DecodeAudio {
+  static constexpr std::string_view name = "decode_audio";
+  void describe(Arguments& /*argument*/) {}
+};
+
+/// Turns a `.npy` file into the array that `numpy.load` gives.
+struct DecodeNpy {
+  static constexpr std::string_view name = "decode_npy";
+  void describe(Arguments& /*argument*/) {}
+};
+
+/// Turns the text of one whole number into int64.
+struct ParseInt {
+  static constexpr std::string_view name = "parse_int";
+  void describe(Arguments& /*argument*/) {}
+};
+
+/// Turns the text of one number into float32.
+struct ParseFloat {
+  static constexpr std::string_view name = "parse_float";
+  void describe(Arguments& /*argument*/) {}
+};
+
+/// Converts as NumPy's `astype`, but a number that an integer type cannot hold is a bad sample.
+struct Cast {
+  DType dtype = DType::float32;
+
+  static constexpr std::string_view name = "cast";
+  void describe(Arguments& argument) { argument.required("dtype", dtype); }
+};
+
+/// Pads the end of each row's first axis to the longest in the batch. Adds the tensor
+/// `NAME_length`: each row's length before padding, as int64.
+struct Pad {
+  double value = 0;
+
+  /// The padded length is rounded up to a multiple of this.
+  int multiple_of = 1;
+
+  /// The padded length of every batch.
+  std::optional<int> length{};
+
+  /// Cuts a row that is longer than `length`. Without it, such a row is a bad sample.
+  bool truncate = false;
+
+  static constexpr std::string_view name = "pad";
+  void describe(Arguments& argument) {
+    argument("value", value);
+    argument("multiple_of", multiple_of);
+    argument("length", length);
+    argument("truncate", truncate);
+  }
+};
+
+/// Joins a batch's rows along their first axis. Adds the tensor `NAME_offsets`, of int64: row i is
+/// from `offsets[i]` up to `offsets[i + 1]`.
+struct Concat {
+  static constexpr std::string_view name = "concat";
+  void describe(Arguments& /*argument*/) {}
 };
 
 }  // namespace stoker

@@ -32,7 +32,7 @@ class STOKER_API Tensor {
   [[nodiscard]] DType dtype() const { return dtype_; }
   [[nodiscard]] Device device() const { return device_; }
 
-  /// The rows come first.
+  /// The rows come first, unless `Concat` has joined them.
   [[nodiscard]] const std::vector<std::int64_t>& shape() const { return shape_; }
 
   /// In elements, not bytes.

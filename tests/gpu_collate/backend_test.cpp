@@ -23,7 +23,7 @@ TEST_CASE("the GPU back end gives the CPU's bytes, from pinned rings and through
 }
 
 TEST_CASE("every event wait is needed, and together they are enough") {
-  // This rank's last batch of each epoch is one padding row, which no sub-batch writes.
+  // This rank's last batch of each epoch is one padding row, which only a move writes.
   const Samples samples(12);
   // The GPU doubts this one, whose scan ends early.
   std::vector<std::uint8_t> damaged = encode({.extent = {64, 64}});
@@ -44,7 +44,7 @@ TEST_CASE("every event wait is needed, and together they are enough") {
     return same && rig.device->faults() == 0;
   };
   for (unsigned seed = 0; seed < seeds; ++seed) REQUIRE(is_right(seed, ""));
-  CHECK(sites.size() == 7);
+  CHECK(sites.size() == 6);
   for (const std::string& site : sites) {
     INFO("without the wait at " << site);
     unsigned seed = 0;
@@ -92,6 +92,46 @@ TEST_CASE("a batch larger than the scratch pool goes through it in parts, with n
   CHECK(rig.loader->stats().gpu_bytes <= 44 << 20);
   CHECK(rig.finish() == load_on_cpu(pipeline));
   CHECK(rig.device->allocations() == allocations);
+}
+
+TEST_CASE("more moves than a sub-batch holds wait for the next, even while epochs are left") {
+  const Samples samples(0);
+  st::Pipeline pipeline = samples.array("24000, 3", 72000).batch(12000);
+  for (const char* name : {"a", "b", "c", "d"})
+    pipeline = pipeline.field({name, "x", {st::Concat{}}});
+  const std::vector<Seen> calm = load_on_cpu(pipeline);
+  FakeRig rig(pipeline, {.workers = 1, .prefetch = 2, .gpu_memory = 200 << 20}, {.seed = 1});
+  for (int number = 0; number < 3; ++number) rig.consume(*rig.epoch(number).begin());
+  CHECK(rig.run(1) == std::vector{calm[0], calm[0], calm[0], calm[0], calm[1]});
+  CHECK(rig.device->faults() == 0);
+}
+
+TEST_CASE("rows whose lengths are listed take only the memory that the longest could need") {
+  const Samples samples(0);
+  const st::Pipeline pipeline = samples.array("8, 99", 792).field("x", st::Pad{}).batch(4);
+  FakeRig padded(pipeline, {.workers = 1});
+  const FakeRig stacked(samples.array("9, 99", 891).field("x").batch(4), {.workers = 1});
+  CHECK(padded.loader->stats().gpu_bytes < stacked.loader->stats().gpu_bytes + 65536);
+  CHECK(padded.run(1) == load_on_cpu(pipeline));
+}
+
+TEST_CASE("with exif, only the JPEGs that need turning are kept from the GPU's decoder") {
+  const Samples samples(3);
+  for (const int orientation : {1, 6}) {
+    // An APP1 segment with one tag, 0x112, in big-endian order.
+    std::string exif(
+        "\xff\xe1\0\x22"
+        "Exif\0\0MM\0*\0\0\0\x08\0\x01\x01\x12\0\x03\0\0\0\x01\0",
+        29);
+    exif += static_cast<char>(orientation) + std::string(6, '\0');
+    samples.write("exif/" + std::to_string(orientation) + ".jpg",
+                  samples.read("class0/1000.jpg").insert(2, exif));
+  }
+  const st::Pipeline pipeline =
+      samples.source().field("image", st::DecodeImage{.exif = true}, st::CenterCrop{24}).batch(5);
+  FakeRig rig(pipeline, {.workers = 1, .jpeg = st::JpegMode::gpu});
+  CHECK(load(*rig.loader, 0, 1, rig.stream.get()) == load_on_cpu(pipeline));
+  CHECK(rig.loader->stats().gpu_images == 4);
 }
 
 TEST_CASE("a batch that cannot fit names the option") {

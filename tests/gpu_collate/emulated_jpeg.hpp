@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "codecs/image_decoder.hpp"
-#include "codecs/jpeg_packer.hpp"
 #include "gpu_collate/jpeg/layout.hpp"
 #include "tests/gpu_collate/host_team.hpp"
 
@@ -16,10 +15,12 @@ using Packed = std::vector<std::uint8_t>;
 
 /// Of a file that the JPEG codec has opened. Nothing if it is not for the GPU.
 inline std::optional<Packed> pack_scan(stoker::Bytes file, stoker::Rect window) {
-  stoker::JpegPacker packer;
-  const auto bytes = packer.open(file);
+  stoker::ImageDecoder decoder;
+  stoker::ImageCodec& codec = decoder.codec_for(file);
+  codec.open(file, {});
+  const auto bytes = codec.open_scan();
   Packed packed(bytes.value_or(0));
-  if (!bytes || !packer.pack(window, packed)) return std::nullopt;
+  if (!bytes || !codec.pack_scan(window, packed)) return std::nullopt;
   return packed;
 }
 

@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <stdexcept>
 
+#include "gpu_collate/move.hpp"
 #include "ops/geometry.hpp"
 #include "tests/gpu_collate/host_team.hpp"
 
@@ -201,10 +202,13 @@ void FakeDevice::run(const gpu::CopyWork& work) {
   }
 }
 
-void FakeDevice::run(const gpu::FillWork& work) {
-  if (!accessible(work.to, work.bytes)) return;
-  for (std::size_t i = 0; i < work.bytes; ++i) {
-    work.to[i] = static_cast<std::uint8_t>(work.pattern >> (8 * (i % 8)));
+void FakeDevice::run(const gpu::MoveWork& work) {
+  constexpr std::size_t threads = 3;
+  // Backwards, since no move may depend on another.
+  for (int i = work.count; i-- > 0;) {
+    const gpu::MoveItem& item = work.items[i];
+    if (!accessible(item.from, item.copied) || !accessible(item.to, item.bytes)) continue;
+    for (std::size_t thread = 0; thread < threads; ++thread) gpu::move_share(item, thread, threads);
   }
 }
 

@@ -86,7 +86,7 @@ class FakeDevice final : public stoker::gpu::Device {
   void run(const stoker::gpu::ScanWork& work);
   void run(const stoker::gpu::ImageWork& work);
   void run(const stoker::gpu::CopyWork& work);
-  void run(const stoker::gpu::FillWork& work);
+  void run(const stoker::gpu::MoveWork& work);
 
   Settings settings_;
   mutable std::mutex mutex_;

@@ -3,4 +3,6 @@ stoker_add_part(stoker_test_samples
   USES stoker_loader stoker_test_support JPEG::JPEG PNG::PNG ZLIB::ZLIB)
 add_dependencies(stoker_test_samples stoker-worker)
 
-stoker_add_test(loader SOURCES assembly_test.cpp loader_test.cpp USES stoker_test_samples)
+stoker_add_test(loader
+  SOURCES assembly_test.cpp loader_test.cpp sequence_test.cpp
+  USES stoker_test_samples)

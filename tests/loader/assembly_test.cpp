@@ -82,7 +82,7 @@ TEST_CASE_METHOD(Fixture, "a fault of storage is raised whatever on_error says")
 
 TEST_CASE_METHOD(Fixture, "a record that passes validation reads and writes only its own memory") {
   Geometry geometry;
-  draw(plan.fields[0], plan.limits, {30, 20}, {}, geometry);
+  draw(plan.fields[0].image.value(), 1000, {30, 20}, {}, geometry);
   const StepsLeft steps{geometry.passes().back(), Rect::whole({30, 20})};
   Record good = finished(0, 0, 30 * 20 * 3);
   good.kind = Record::Kind::decoded;

@@ -1,8 +1,27 @@
 #include "tests/loader/samples.hpp"
 
+#include <random>
+
 #include "tests/codecs/pictures.hpp"
 
 namespace test {
+namespace {
+
+/// Columns: `path`, an image, and `ids`. One row is larger than a small slot, and one is bad.
+st::Pipeline sentences(const Samples& samples) {
+  std::string lines;
+  for (const int length : {3, 0, 17, 40'001, 1, -1, 64, 5, 0}) {
+    lines += R"({"path": "class0/1000.jpg", "ids": [)";
+    for (int i = 0; i < length; ++i)
+      lines += (i > 0 ? "," : "") + std::to_string((i + length) % 97);
+    lines += length < 0 ? "999]}\n" : "]}\n";
+  }
+  return st::Pipeline(st::Manifest{.path = samples.write(".sentences/rows.jsonl", lines),
+                                   .files = {"path"},
+                                   .root = samples.path()});
+}
+
+}  // namespace
 
 Samples::Samples(int count, int least, bool same_size) {
   for (int i = 0; i < count; ++i) {
@@ -12,6 +31,15 @@ Samples::Samples(int count, int least, bool same_size) {
     write("class" + std::to_string(i % 3) + "/" + std::to_string(1000 + i) + ".jpg",
           encode_jpeg(recipe));
   }
+}
+
+st::Pipeline Samples::array(const std::string& shape, std::size_t bytes) const {
+  std::string header = "{'descr': '|u1', 'fortran_order': False, 'shape': (" + shape + ",)}";
+  header.resize(118, ' ');
+  std::string file = std::string("\x93NUMPY\x01\x00\x76\x00", 10) + header;
+  std::mt19937 random(static_cast<unsigned>(bytes));
+  while (bytes-- > 0) file += static_cast<char>(random());
+  return st::Pipeline(st::Npy{{{"x", std::vector{write(".arrays/" + shape + ".npy", file)}}}});
 }
 
 st::Pipeline Samples::recipe(int size) const {
@@ -63,7 +91,26 @@ std::vector<std::pair<std::string, st::Pipeline>> every_path(const Samples& samp
           .field(
               view("padded", {rgb, st::RandomCrop{64, 30, true, {9, 99, 199}}, st::RandomFlip{}}))
           .field(view("twice", {rgb, st::Resize{48}, st::RandomResizedCrop{20}}));
+  const st::RandomCrop shift{.size = 32, .padding = 4};
+  const st::Pipeline pixels = samples.array("9, 32, 32, 3", std::size_t{9} * 3072)
+                                  .field("x", shift, st::RandomFlip{}, st::Normalize{})
+                                  .field({"window", "x", {st::RandomCrop{9}, st::Resize{20}}})
+                                  .field({"wide", "x", {shift, st::Cast{st::DType::int16}}})
+                                  .field({"raw", "x"});
+  const st::Pipeline sequences =
+      sentences(samples)
+          .field("ids", st::Pad{.value = -100, .multiple_of = 8})
+          .field({"odd", "ids", {st::Cast{st::DType::int8}, st::Pad{.value = 3}}})
+          .field({"joined", "ids", {st::Cast{st::DType::float16}, st::Concat{}}})
+          .field({"cut", "ids", {st::Cast{st::DType::float32}, st::Pad{0.1, 1, 7, true}}})
+          .field({"image", "path", {rgb, st::RandomResizedCrop{16}}})
+          .field({"lines", "path", {gray, st::Concat{}}});
+  const st::DecodeImage unchanged{.mode = st::ImageMode::unchanged, .exif = true};
   return {
+      {"rows of pixels", pixels.batch(4, st::LastBatch::pad)},
+      {"sequences, masked", sequences.batch(4, st::LastBatch::pad).on_error(st::OnError::mask)},
+      {"sequences, replaced", sequences.batch(2).on_error(st::OnError::replace)},
+      {"unchanged pixels", samples.source().field("image", unchanged, shift).batch(4)},
       {"many fields and padding rows", many.batch(5, st::LastBatch::pad)},
       {"sizes that differ by batch", samples.source().field("image", rgb, st::Resize{30})},
       {"samples larger than a slot",

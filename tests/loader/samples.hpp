@@ -23,6 +23,9 @@ class Samples : public ScratchFolder {
     return st::Pipeline(st::ImageFolder{.path = path()});
   }
 
+  /// The column `x`: rows of noise, of uint8. `shape` is as "9, 32, 32, 3", and has `bytes` in all.
+  [[nodiscard]] st::Pipeline array(const std::string& shape, std::size_t bytes) const;
+
   /// The training recipe, shuffled.
   [[nodiscard]] st::Pipeline recipe(int size = 24) const;
 };

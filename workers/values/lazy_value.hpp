@@ -1,0 +1,102 @@
+#pragma once
+
+#include <algorithm>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "core/buffer.hpp"
+#include "ops/plan.hpp"
+#include "workers/meter.hpp"
+
+namespace stoker {
+
+/// What all the values of one worker share.
+struct Workshop {
+  const Limits& limits;
+  Meter& meter;
+};
+
+/// A column, or what a step makes of the value before it, for one sample after another. Its size is
+/// known before its bytes are made, so that the last of a chain is made in the slot that carries
+/// it. Throws BadData or IoFault.
+class LazyValue {
+ public:
+  explicit LazyValue(Workshop workshop) : workshop_(workshop) {}
+  LazyValue(const LazyValue&) = delete;
+  LazyValue& operator=(const LazyValue&) = delete;
+  virtual ~LazyValue() = default;
+
+  /// Turns to the sample that the value before it now has.
+  void open(Place place) {
+    made_.reset();
+    begin(place);
+  }
+
+  /// Bytes have the default type.
+  [[nodiscard]] const TensorType& type() const { return type_; }
+  [[nodiscard]] std::size_t size() const { return size_; }
+
+  /// Fills `out`, which has `size()` bytes and is aligned to 16. Only a column may be asked for its
+  /// bytes again after this.
+  void write(MutableBytes out) {
+    if (made_) {
+      std::ranges::copy(*made_, out.begin());
+    } else {
+      make(out);
+    }
+  }
+
+  /// In the value's own memory, until the next `open`.
+  Bytes bytes() {
+    if (!made_) {
+      const MutableBytes out = buffer_.take(size_);
+      make(out);
+      made_ = out;
+    }
+    return *made_;
+  }
+
+  /// Looks at what making the value may skip, and returns what is damaged there.
+  virtual std::string inspect() { return {}; }
+
+ protected:
+  /// Calls `set_type` or `set_size`.
+  virtual void begin(Place place) = 0;
+  virtual void make(MutableBytes out) = 0;
+
+  void set_size(std::size_t size) { size_ = size; }
+  void set_type(const TensorType& type) {
+    type_ = type;
+    size_ = type.bytes();
+  }
+
+  /// The same, but throws BadData past `limits.sample_bytes`.
+  void set_limited_type(const TensorType& type);
+
+  [[nodiscard]] const Limits& limits() const { return workshop_.limits; }
+  [[nodiscard]] Meter& meter() const { return workshop_.meter; }
+
+ private:
+  Workshop workshop_;
+  TensorType type_;
+  std::size_t size_ = 0;
+  Buffer buffer_;
+  std::optional<Bytes> made_;
+};
+
+/// An extent that a file or a source gave. Throws BadData if a Shape cannot hold it.
+std::int32_t checked_extent(std::uint64_t extent);
+
+using OwnedValue = std::unique_ptr<LazyValue>;
+
+// One for each kind of step. The step and `input` must outlive the value.
+OwnedValue make_value(const DecodeAudio& step, LazyValue& input, Workshop workshop);
+OwnedValue make_value(const DecodeNpy& step, LazyValue& input, Workshop workshop);
+OwnedValue make_value(const ParseInt& step, LazyValue& input, Workshop workshop);
+OwnedValue make_value(const ParseFloat& step, LazyValue& input, Workshop workshop);
+OwnedValue make_value(const Cast& step, LazyValue& input, Workshop workshop);
+OwnedValue make_value(const ImageSteps& step, LazyValue& input, Workshop workshop);
+OwnedValue make_value(const Sequence& step, LazyValue& input, Workshop workshop);
+
+}  // namespace stoker
