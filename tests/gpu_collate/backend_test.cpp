@@ -13,7 +13,8 @@ TEST_CASE("the GPU back end gives the CPU's bytes, from pinned rings and through
   const auto jpeg = GENERATE(st::JpegMode::workers, st::JpegMode::gpu);
   for (const auto& [name, pipeline] : every_path(samples)) {
     INFO(name);
-    FakeRig rig(pipeline, {.workers = 2, .jpeg = jpeg, .memory = 2 << 20}, {.pins = pins});
+    FakeRig rig(pipeline, {.workers = 2, .jpeg = jpeg, .memory = 2 << 20, .gpu_memory = 64 << 20},
+                {.pins = pins});
     CHECK(rig.loader->stats().transfer == (pins ? st::Transfer::pinned : st::Transfer::staged));
     CHECK(load(*rig.loader, 0, 1, rig.stream.get()) == load_on_cpu(pipeline));
     rig.finish();

@@ -157,7 +157,8 @@ void FakeDevice::run(const gpu::ScanWork& work) {
     const int* end = work.ends + (number * work.count);
     int teams = 0;
     for (const gpu::jpeg::Item& item : items) {
-      if (*end++ != (teams += Stage::count(item))) ++faults_;
+      teams += Stage::count(item);
+      if (*end++ != teams) ++faults_;
       run_teams<Stage>(item, Stage::count(item));
     }
     if (teams != work.teams[number]) ++faults_;
