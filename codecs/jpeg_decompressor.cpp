@@ -42,8 +42,9 @@ void JpegDecompressor::on_error(j_common_ptr state) {
 }
 
 void JpegDecompressor::on_message(j_common_ptr state, int level) {
-  if (level >= 0) return;  // A trace, not a warning.
   auto& self = *static_cast<JpegDecompressor*>(state->client_data);
+  if (self.errors_.msg_code == JTRC_SOF) self.frame_marker_ = self.errors_.msg_parm.i[0];
+  if (level >= 0) return;  // A trace, not a warning.
   // Left alone, libjpeg would invent an end marker and fill the rest with gray.
   if (self.errors_.msg_code == JWRN_JPEG_EOF) on_error(state);
   if (self.damage_.front() == '\0' && !self.is_harmless_warning()) {

@@ -36,6 +36,9 @@ class JpegDecompressor {
   [[nodiscard]] jpeg_decompress_struct& state() { return state_; }
   [[nodiscard]] const jpeg_decompress_struct& state() const { return state_; }
 
+  /// The code of the file's SOF marker. Nothing in the state tells that a frame is lossless.
+  [[nodiscard]] int frame_marker() const { return frame_marker_; }
+
   /// The bytes that libjpeg has not come to yet.
   [[nodiscard]] Bytes unread() const {
     return {state_.src->next_input_byte, state_.src->bytes_in_buffer};
@@ -64,6 +67,7 @@ class JpegDecompressor {
   jpeg_error_mgr errors_{};
   std::jmp_buf escape_{};
   Bytes file_;
+  int frame_marker_ = 0;
   Message failure_{};
   Message damage_{};
 };

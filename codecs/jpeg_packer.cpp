@@ -59,10 +59,13 @@ bool copy_tables(const jpeg_decompress_struct& state, JpegTables& tables) {
 }
 
 /// Whether this is one Huffman-coded sequential scan of gray, or of YCbCr in a usual sampling.
-bool is_usual(const jpeg_decompress_struct& state) {
-  if (state.progressive_mode == TRUE || state.arith_code == TRUE || state.data_precision != 8 ||
-      state.Ss != 0 || state.Se != DCTSIZE2 - 1 || state.Ah != 0 || state.Al != 0 ||
-      state.comps_in_scan != state.num_components) {
+bool is_usual(const JpegDecompressor& jpeg) {
+  constexpr int kBaseline = 0xc0;
+  constexpr int kExtended = 0xc1;
+  const jpeg_decompress_struct& state = jpeg.state();
+  if ((jpeg.frame_marker() != kBaseline && jpeg.frame_marker() != kExtended) ||
+      state.data_precision != 8 || state.Ss != 0 || state.Se != DCTSIZE2 - 1 || state.Ah != 0 ||
+      state.Al != 0 || state.comps_in_scan != state.num_components) {
     return false;
   }
   if (state.jpeg_color_space == JCS_GRAYSCALE) return true;
@@ -87,7 +90,7 @@ std::size_t parts(int length, int each) {
 std::optional<std::size_t> JpegPacker::open(const JpegDecompressor& jpeg) {
   const jpeg_decompress_struct& state = jpeg.state();
   scan_ = jpeg.unread();
-  if (scan_.size() > kMostScanBytes || !is_usual(state) || !copy_tables(state, tables_)) {
+  if (scan_.size() > kMostScanBytes || !is_usual(jpeg) || !copy_tables(state, tables_)) {
     return std::nullopt;
   }
   frame_.size = {static_cast<int>(state.image_width), static_cast<int>(state.image_height)};

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -9,6 +10,11 @@ namespace stoker {
 
 using Bytes = std::span<const std::uint8_t>;
 using MutableBytes = std::span<std::uint8_t>;
+
+/// Returns the end of the copy. GCC 12's `std::ranges::copy` would move one byte at a time.
+inline std::uint8_t* copy_bytes(Bytes from, std::uint8_t* to) {
+  return std::copy_n(from.data(), from.size(), to);
+}
 
 /// Memory that is used again for sample after sample, without being cleared.
 class Buffer {

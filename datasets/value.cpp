@@ -14,7 +14,7 @@ void Value::read(MutableBytes out) const {
   if (number_) {
     std::memcpy(out.data(), &*number_, sizeof *number_);
   } else if (!file_) {
-    std::copy_n(memory_.data(), memory_.size(), out.data());
+    copy_bytes(memory_, out.data());
   } else {
     try {
       file_->read(offset_, out);

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <cstring>
 #include <string_view>
 
 #include "core/log.hpp"
@@ -42,7 +41,7 @@ void SlotCopier::detach() {
 void SlotCopier::copy(Bytes slot, std::uint8_t* to) {
   const Copy& copy = copies_[started_++ % copies_.size()];
   if (!slot.empty()) {
-    if (staged_) std::memcpy(copy.staging.get(), slot.data(), slot.size());
+    if (staged_) copy_bytes(slot, copy.staging.get());
     device_.copy(to, staged_ ? copy.staging.get() : slot.data(), slot.size(), stream());
   }
   device_.record(copy.over.get(), stream());

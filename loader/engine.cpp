@@ -202,7 +202,8 @@ void Engine::submit_tasks() {
     while (!still_read_.empty() && !opened_.backend->is_still_read(still_read_.front())) {
       still_read_.pop_front();
     }
-    feed_->set_slack(slack_->seconds(opened_.buffers - assembler_->open_batches() +
+    const int hoarded = std::max(0, mailbox_.held() - 1);
+    feed_->set_slack(slack_->seconds(opened_.buffers - assembler_->open_batches() - hoarded +
                                      static_cast<int>(still_read_.size())));
   }
   for (Task& task : tasks) feed_->submit(std::move(task));

@@ -124,6 +124,11 @@ void Mailbox::give_back(int buffer, Stream stream) noexcept {
   }
 }
 
+int Mailbox::held() const {
+  const std::scoped_lock lock(mutex_);
+  return taken_;
+}
+
 Stats Mailbox::stats() const {
   const std::scoped_lock lock(mutex_);
   return stats_;

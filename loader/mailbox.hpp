@@ -73,6 +73,9 @@ class Mailbox {
   /// that stream.
   void give_back(int buffer, Stream stream) noexcept;
 
+  /// The batches that the caller has.
+  [[nodiscard]] int held() const;
+
   [[nodiscard]] Stats stats() const;
   [[nodiscard]] const Owner& owner() const { return owner_; }
 

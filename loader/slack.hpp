@@ -17,17 +17,18 @@ class Slack {
     last_drop_ = now;
   }
 
-  /// `in_hand` counts the complete batches that the loop, or its stream, has not finished with.
+  /// `in_hand` counts the complete batches that are yet to be taken, or that the loop's stream has
+  /// not finished with, and one that the loop holds. Any more that it holds are no help to it.
   [[nodiscard]] double seconds(int in_hand) const {
     return in_hand < least_ ? 0 : (in_hand - 1) * pace_;
   }
 
  private:
   /// A longer step is more likely a pause, for validation say.
-  static constexpr double kSlowestPace = 0.1;
+  static constexpr double kSlowestPace = 0.4;
 
   int least_;
-  double pace_ = kSlowestPace / 4;
+  double pace_ = 0.025;
   std::optional<double> last_drop_;
 };
 

@@ -88,7 +88,7 @@ void RingWriter::stream(Record record, Bytes value) {
     const Bytes rest = value.subspan(record.begin);
     make_room(footprint(std::min(rest.size(), ring_.slot_size() / 4)), 1);
     const Bytes part = rest.first(std::min(rest.size(), room() - sizeof record));
-    std::ranges::copy(part, add(record, part.size()).begin());
+    copy_bytes(part, add(record, part.size()).data());
     record.begin += part.size();
     if (record.begin == record.total) return;
   }

@@ -47,10 +47,12 @@ Task Placer::next_slice(const Work& work) {
   const double spare = slack_ / (2 * kDepth);
   const bool decodes =
       work.task.cut == Cut::scan && spare > 0 && (decoding_.rows == 0 || spare >= decoding_.each());
+  // A cost that rules decoding out is not measured again, and may come from one stall.
+  if (work.task.cut == Cut::scan && spare > 0 && !decodes) decoding_.fade();
   const Cut cut = decodes ? Cut::decoded : work.task.cut;
   const Cost& cost = cost_of(cut);
   const std::size_t share = (work.task.rows.size() + workers_.size() - 1) / workers_.size();
-  std::size_t rows = std::min(share, kFirstSliceRows);
+  std::size_t rows = decodes ? 1 : std::min(share, kFirstSliceRows);
   if (cost.rows > 0) {
     const double longest = decodes ? std::min(spare, kLongestSlice) : kLongestSlice;
     const double wanted = std::max(static_cast<double>(share), kShortestSlice / cost.each());
@@ -96,10 +98,10 @@ bool Placer::progress(int worker, const SlotSummary& slot) {
     return false;
   }
   if (work.task.ticket >= first_ticket_ && std::isfinite(slot.effort.busy_seconds())) {
-    constexpr double fade = 0.97;
     Cost& cost = cost_of(work.task.cut);
-    cost.seconds = (cost.seconds * fade) + slot.effort.busy_seconds();
-    cost.rows = (cost.rows * fade) + static_cast<double>(slot.rows_done - work.done);
+    cost.fade();
+    cost.seconds += slot.effort.busy_seconds();
+    cost.rows += static_cast<double>(slot.rows_done - work.done);
   }
   if (slot.rows_done > 0) self.fresh = false;
   work.done = slot.rows_done;

@@ -66,6 +66,12 @@ class Placer {
     double rows = 0;
 
     [[nodiscard]] double each() const { return std::max(seconds / rows, 1e-9); }
+
+    void fade() {
+      seconds *= 0.97;
+      rows *= 0.97;
+      if (rows < 0.05) *this = {};
+    }
   };
 
   Cost& cost_of(Cut cut) { return cut == Cut::scan ? packing_ : decoding_; }

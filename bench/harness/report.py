@@ -44,7 +44,8 @@ def render_report(results: Results, contenders: Sequence[Contender]) -> str:
         "" if results.complete else "**Cut short:** some measurements are missing.",
         f"{describe_hardware(results)}. {data.files:,} separate files ({data.originals:,} "
         f"originals, {data.bytes / data.files / 1e3:.0f} KB on average), "
-        f"{'in' if data.cached else 'too large for'} the page cache. Batch 256, bfloat16. "
+        f"{'in' if data.cached else 'too large for'} the page cache, unless it is said to be cold. "
+        "Batch 256, bfloat16. "
         f"Medians over repeats ({results.repeats}, with --seconds {results.seconds:g}); "
         f"{results.elapsed_seconds:.0f} s in all.",
         _table(["contender", *_WORKER_COLUMNS, "notes"], with_workers),

@@ -173,6 +173,17 @@ TEST_CASE("large files go in waves, or to a worker") { large_files(On::fake); }
 TEST_CASE("damaged files are decoded and rejected as workers do") { damaged_files(On::fake, 600); }
 TEST_CASE("workers decode what they can keep up with") { sharing_the_work(On::fake); }
 
+TEST_CASE("batches that the loop holds do not pass for time to spare") {
+  const Samples samples(200);
+  FakeRig rig(samples.recipe().batch(10), {.workers = 2});
+  std::deque<st::Batch> held;
+  for (st::Batch& batch : rig.epoch(0)) {
+    held.push_back(std::move(batch));
+    if (held.size() > 3) held.pop_front();
+  }
+  CHECK(rig.loader->stats().gpu_share() > 0.5);
+}
+
 TEST_CASE("the kernels decode every sampling, size and quality as workers do", "[gpu]") {
   STOKER_REQUIRE_GPU();
   every_kind_of_file(On::cuda, 1000);

@@ -102,14 +102,24 @@ TEST_CASE("each kind of damage is doubted, or keeps the file from the GPU") {
   const File whole = encode({.sampling = {2, 2}, .restart_interval = 7});
   const auto restart = static_cast<std::ptrdiff_t>(find_marker(whole, 0xd1));
   File file = whole;
-  SECTION("a bad code") {
-    file.insert(file.begin() + restart + 2, {0xff, 0, 0xff, 0});
-    CHECK(compare(file) == Outcome::doubted);
-  }
+  // One block in the standard's tables, so that no count of blocks can be wrong.
+  const auto with_scan = [](std::initializer_list<std::uint8_t> scan) {
+    File block = encode({.extent = {8, 8}, .sampling = {0, 0}});
+    block.resize(find_marker(block, 0xda) + 10);
+    block.insert(block.end(), scan);
+    block.insert(block.end(), {0xff, 0xd9});
+    return block;
+  };
+  SECTION("a bad code") { CHECK(compare(with_scan({0x3f, 0xff, 0, 0xff, 0})) == Outcome::doubted); }
   SECTION("a run past the block") {
-    // In the standard's tables: no DC difference, and four runs of 16 zeros.
-    file.insert(file.begin() + restart + 2, {0x3f, 0xcf, 0xf9, 0xff, 0, 0x3f, 0xe7});
-    CHECK(compare(file) == Outcome::doubted);
+    // No DC difference, and runs of 16 zeros: three and the end, or four.
+    CHECK(compare(with_scan({0x3f, 0xcf, 0xf9, 0xff, 0, 0x35})) == Outcome::same);
+    CHECK(compare(with_scan({0x3f, 0xcf, 0xf9, 0xff, 0, 0x3f, 0xe7})) == Outcome::doubted);
+  }
+  SECTION("a frame marked as lossless, whose headers libjpeg-turbo 3 reads") {
+    file[find_marker(file, 0xc0) + 1] = 0xc3;
+    const Outcome outcome = compare(file);
+    CHECK((outcome == Outcome::rejected || outcome == Outcome::not_for_gpu));
   }
   SECTION("too few blocks") {
     file.erase(file.begin() + restart - 200, file.begin() + restart);

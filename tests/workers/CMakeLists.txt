@@ -1,3 +1,3 @@
 stoker_add_test(workers
-  SOURCES machine_test.cpp placer_test.cpp restarts_test.cpp
-  USES stoker_pool)
+  SOURCES machine_test.cpp placer_test.cpp read_ahead_test.cpp restarts_test.cpp
+  USES stoker_pool stoker_worker)

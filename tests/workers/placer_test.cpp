@@ -196,15 +196,16 @@ TEST_CASE("slices follow the cost of a row, within what a message can hold") {
 TEST_CASE("workers decode scans as far as the slack allows") {
   Placer placer(1);
   placer.open(0);
-  Task task = task_of_rows(0, 0, 4096);
+  Task task = task_of_rows(0, 0, 200'000);
   task.cut = Cut::scan;
   placer.add(task);
   // Decoding a row takes 1 ms, and packing its scan a twentieth of that.
-  const auto slice_with = [&](double slack) {
+  const auto slice_with = [&](double slack, double stall = 0) {
     placer.set_slack(slack);
     const Task slice = *placer.next().value().task;
     SlotSummary slot{slice.id, static_cast<std::uint32_t>(slice.rows.size()), 0, 0, {}};
     slot.effort.decode_seconds = slot.rows_done * (slice.cut == Cut::scan ? 50e-6 : 1e-3);
+    slot.effort.read_seconds = stall;
     REQUIRE(placer.progress(0, slot));
     return std::pair(slice.cut, slice.rows.size());
   };
@@ -214,6 +215,13 @@ TEST_CASE("workers decode scans as far as the slack allows") {
   CHECK(slice_with(0.018) == std::pair(Cut::decoded, std::size_t{4}));
   CHECK(slice_with(0.002).first == Cut::scan);
   CHECK(slice_with(0).second > 100);
+
+  // One stall is forgotten.
+  slice_with(0.3, 30);
+  int slices = 0;
+  while (slices < 300 && slice_with(0.3).first == Cut::scan) ++slices;
+  CHECK(slices > 0);
+  CHECK(slices < 300);
 }
 
 TEST_CASE("progress that a worker cannot have made is refused") {

@@ -41,7 +41,7 @@ class LazyValue {
   /// bytes again after this.
   void write(MutableBytes out) {
     if (made_) {
-      std::ranges::copy(*made_, out.begin());
+      copy_bytes(*made_, out.data());
     } else {
       make(out);
     }

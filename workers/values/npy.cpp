@@ -55,7 +55,7 @@ class NpyValue final : public LazyValue {
     if (array_.fortran_order) {
       transpose(array_, items_, out);
     } else {
-      std::ranges::copy(items_, out.begin());
+      copy_bytes(items_, out.data());
     }
     if (!array_.type.big_endian) return;
     const std::size_t element = size_of(array_.type.dtype);

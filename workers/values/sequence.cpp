@@ -34,7 +34,7 @@ class SequenceValue final : public LazyValue {
     if (out.size() == input_.size()) {
       input_.write(out);
     } else {
-      std::ranges::copy(input_.bytes().first(out.size()), out.begin());
+      copy_bytes(input_.bytes().first(out.size()), out.data());
     }
   }
 
