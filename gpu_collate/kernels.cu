@@ -163,14 +163,6 @@ __global__ void __launch_bounds__(kThreads) copy_items(const CopyItem* items) {
   }
 }
 
-/// One thread sets every so many bytes of the range.
-__global__ void __launch_bounds__(kThreads) fill_bytes(FillWork work) {
-  const std::size_t stride = std::size_t{gridDim.x} * kThreads;
-  for (std::size_t i = blockIdx.x * kThreads + threadIdx.x; i < work.bytes; i += stride) {
-    work.to[i] = static_cast<std::uint8_t>(work.pattern >> (8 * (i % 8)));
-  }
-}
-
 template <class Element>
 auto resample_for(int channels) {
   return channels == 1 ? resample<Element, 1> : resample<Element, 3>;
@@ -211,15 +203,9 @@ cudaError_t launch(const CopyWork& work, cudaStream_t stream) {
   return cudaGetLastError();
 }
 
-cudaError_t launch(const FillWork& work, cudaStream_t stream) {
-  fill_bytes<<<blocks_for(work.bytes, 16 * kThreads, 4096), kThreads, 0, stream>>>(work);
-  return cudaGetLastError();
-}
-
 cudaError_t load_kernels() {
   cudaError_t status = load(make_tables);
   if (status == cudaSuccess) status = load(copy_items);
-  if (status == cudaSuccess) status = load(fill_bytes);
   for (const int element_bytes : {1, 2, 4}) {
     for (const int channels : {1, 3}) {
       if (status == cudaSuccess) status = load(resample_for(element_bytes, channels));

@@ -11,7 +11,6 @@ cudaError_t launch(const ScanWork& work, cudaStream_t stream);
 cudaError_t launch(const ImageWork& work, cudaStream_t stream);
 cudaError_t launch(const CopyWork& work, cudaStream_t stream);
 cudaError_t launch(const MoveWork& work, cudaStream_t stream);
-cudaError_t launch(const FillWork& work, cudaStream_t stream);
 
 // These load every kernel now. Left to its first launch, loading one may wait for the whole device.
 cudaError_t load_kernels();

@@ -74,12 +74,6 @@ struct MoveWork {
   std::size_t longest = 0;
 };
 
-struct FillWork {
-  std::uint8_t* to = nullptr;
-  std::size_t bytes = 0;
-  std::uint64_t pattern = 0;
-};
-
 /// Fills in output pixel `at` of an axis's table. Taps are counted from the first pixel held; a
 /// pixel with a tap outside `held` gets none, so that no table can lead a read out of the image.
 STOKER_HOST_DEVICE inline void tabulate(const Axis& axis, Filter filter, Interval held, int at,

@@ -18,8 +18,10 @@ struct Locate {
 
   template <class Team>
   STOKER_HOST_DEVICE static void run(Team& team, Shared& held, const Item& item, int group) {
-    const auto needed = static_cast<std::uint64_t>(item.mcus * item.mcu_blocks);
-    const auto interval_blocks = static_cast<std::uint64_t>(item.interval_mcus * item.mcu_blocks);
+    const auto mcu_blocks = static_cast<std::uint64_t>(item.mcu_blocks);
+    const std::uint64_t needed = static_cast<std::uint64_t>(item.mcus) * mcu_blocks;
+    const std::uint64_t interval_blocks =
+        static_cast<std::uint64_t>(item.interval_mcus) * mcu_blocks;
     Tally earlier{};
     for (int other = 0; other < group; ++other) earlier = earlier + item.groups[other].tally;
     const auto interval_end = [&](Tally tally) {

@@ -76,8 +76,7 @@ class Walk {
         block_(start.block),
         table_(first_table(block_) + (start.coefficient == 0 ? 0 : kTable)) {
     const std::uint32_t begin = held.begin[stretch];
-    const std::uint32_t end =
-        clamped<std::uint32_t>(held.begin[stretch + 1], begin, begin + kStretchBytes);
+    const auto end = clamped<std::uint32_t>(held.begin[stretch + 1], begin, begin + kStretchBytes);
     bias_ = (8 * end) - kPast;
     bit_ = (8 * begin) + start.bit;
     at_ = bit_ - bias_ + (start.coefficient * kCoefficient);
