@@ -15,6 +15,8 @@ class ProgressBar {
   ProgressBar& operator=(const ProgressBar&) = delete;
   ~ProgressBar() { erase(); }
 
+  [[nodiscard]] bool enabled() const { return enabled_; }
+
   /// Shows `done` of `total`, and the rate of `samples`, which are counted since the bar was made.
   /// Cheap enough to call for every batch.
   void show(std::string_view label, std::int64_t done, std::int64_t total, std::int64_t samples);

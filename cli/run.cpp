@@ -43,7 +43,8 @@ class Run {
 
   void take_epoch(std::int64_t epoch) {
     const std::string label = fmt::format("epoch {}", epoch);
-    const std::int64_t steps = loader_.steps(epoch);
+    // With a token budget, counting the steps takes a pass over all the lengths.
+    const std::int64_t steps = bar_.enabled() ? loader_.steps(epoch) : 0;
     for (const Batch& batch : loader_.epoch(epoch)) {
       write(batch);
       position_ = batch.state();

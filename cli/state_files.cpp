@@ -31,7 +31,8 @@ fs::path own_place_beside(const fs::path& path, const Shard& shard) {
 /// None unless the file holds a place in the same stream as `like`.
 std::optional<State> read_place(const fs::path& file, const State& like) {
   const auto stream = [](const State& state) {
-    return std::tie(state.seed, state.shuffle, state.samples, state.fingerprint);
+    return std::tie(state.seed, state.shuffle, state.samples, state.fingerprint, state.block,
+                    state.subset, state.weights, state.batch_tokens);
   };
   try {
     State place = State::from_file(file);

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/token_batcher.hpp"
+
 namespace stoker {
 namespace {
 
@@ -9,8 +11,18 @@ __extension__ using Wide = __int128;
 
 }  // namespace
 
-Batcher::Batcher(const Settings& settings)
-    : settings_(settings), stride_(settings.batch_size * settings.world) {}
+Batcher::Batcher(const Settings& settings, std::shared_ptr<const TokenBatcher> tokens)
+    : settings_(settings),
+      tokens_(std::move(tokens)),
+      stride_(settings.batch_size * settings.world) {}
+
+bool Batcher::is_between_batches(Cursor cursor) const {
+  return !tokens_ || tokens_->is_between_batches(cursor);
+}
+
+bool Batcher::has_step(Cursor cursor) const {
+  return tokens_ ? tokens_->has_step(cursor) : steps_left(cursor) > 0;
+}
 
 Cursor Batcher::start(std::int64_t epoch, Cursor known) const {
   if (settings_.last_batch != LastBatch::rollover) return {epoch, 0, 0};
@@ -21,6 +33,7 @@ Cursor Batcher::start(std::int64_t epoch, Cursor known) const {
 }
 
 std::int64_t Batcher::steps_left(Cursor cursor) const {
+  if (tokens_) return tokens_->steps_left(cursor);
   const std::int64_t left = settings_.positions - cursor.position;
   const bool whole_steps_only =
       settings_.last_batch == LastBatch::discard || settings_.last_batch == LastBatch::rollover;
@@ -28,17 +41,18 @@ std::int64_t Batcher::steps_left(Cursor cursor) const {
 }
 
 std::optional<Cursor> Batcher::settle(Cursor cursor) const {
-  if (steps_left(cursor) > 0) return cursor;
+  if (has_step(cursor)) return cursor;
   std::int64_t epochs = 1;
   if (settings_.last_batch == LastBatch::rollover) {
     epochs = (stride_ + cursor.position - 1) / settings_.positions;
   }
   const Cursor next = start(cursor.epoch + epochs, cursor);
-  if (steps_left(next) == 0) return std::nullopt;
+  if (!has_step(next)) return std::nullopt;
   return next;
 }
 
 Step Batcher::step(Cursor cursor) const {
+  if (tokens_) return tokens_->step(cursor);
   const std::int64_t covered = std::min(stride_, settings_.positions - cursor.position);
   const std::int64_t share = covered / settings_.world;
   const std::int64_t extra = covered % settings_.world;
@@ -56,7 +70,7 @@ Step Batcher::step(Cursor cursor) const {
   const std::int64_t least = settings_.last_batch == LastBatch::pad ? settings_.batch_size : 1;
   step.padding = std::max<std::int64_t>(0, least - rows);
   step.next = {cursor.epoch, cursor.step + 1, cursor.position + covered};
-  if (steps_left(step.next) == 0) step.next = start(cursor.epoch + 1, step.next);
+  if (!has_step(step.next)) step.next = start(cursor.epoch + 1, step.next);
   return step;
 }
 

@@ -12,6 +12,7 @@ namespace stoker {
 namespace {
 
 constexpr std::int64_t kMaxBatchSize = std::int64_t{1} << 24;
+constexpr std::int64_t kMaxTokens = (std::int64_t{1} << 31) - 1;
 constexpr std::size_t kMaxFields = 256;
 
 void require_range(std::string_view key, std::int64_t value, std::int64_t greatest) {
@@ -20,7 +21,43 @@ void require_range(std::string_view key, std::int64_t value, std::int64_t greate
   }
 }
 
+void validate(const SubsetSpec& subset) {
+  if (const auto* split = std::get_if<Split>(&subset)) {
+    if (split->from >= 0 && split->from < split->to && split->to <= 1) return;
+    refuse("subset", fmt::format("expected fractions with 0 <= from < to <= 1, found {} and {}",
+                                 split->from, split->to));
+  }
+  const auto* indices = std::get_if<std::vector<std::int64_t>>(&subset);
+  if (indices == nullptr) return;
+  if (indices->empty()) refuse("subset.indices", "the list is empty");
+  if (const auto least = std::ranges::min_element(*indices); *least < 0) {
+    refuse_value(fmt::format("subset.indices[{}]", least - indices->begin()), "a number from 0 up",
+                 *least);
+  }
+}
+
+void validate(const TokenBudget& budget, LastBatch last) {
+  require_range("batch_tokens.max", budget.max, kMaxTokens);
+  if (budget.window) require_range("batch_tokens.window", *budget.window, kMaxBatchSize);
+  if (budget.fields.size() > kMaxFields) {
+    refuse("batch_tokens.fields", fmt::format("there are more than the limit of {}", kMaxFields));
+  }
+  for (const std::string& name : budget.fields) {
+    if (std::ranges::count(budget.fields, name) > 1) {
+      refuse("batch_tokens.fields", fmt::format("\"{}\" is there twice", name));
+    }
+  }
+  if (last == LastBatch::pad || last == LastBatch::rollover) {
+    refuse("last_batch", fmt::format(R"("{}" needs a batch_size; with batch_tokens, use "keep" or )"
+                                     R"("discard")",
+                                     names_of(last)[static_cast<std::size_t>(last)]));
+  }
+}
+
 void validate(const PipelineSpec& spec) {
+  validate(spec.order.subset);
+  require_range("shuffle.block", spec.order.block, std::int64_t{1} << 40);
+  if (spec.order.batch_tokens) validate(*spec.order.batch_tokens, spec.last_batch);
   require_range("batch_size", spec.batch_size, kMaxBatchSize);
   if (!(spec.max_error_rate >= 0 && spec.max_error_rate <= 1)) {
     refuse_value("max_error_rate", "a fraction from 0 to 1", spec.max_error_rate);
@@ -96,9 +133,35 @@ Pipeline Pipeline::field(const Field& field) const {
   return Pipeline(std::move(spec));
 }
 
+Pipeline Pipeline::with_indices(std::vector<std::int64_t> indices) const {
+  Spec spec = *spec_;
+  spec.order.subset = std::move(indices);
+  return Pipeline(std::move(spec));
+}
+
+Pipeline Pipeline::subset(const Split& split) const {
+  Spec spec = *spec_;
+  spec.order.subset = split;
+  return Pipeline(std::move(spec));
+}
+
+Pipeline Pipeline::weights(std::string weights) const {
+  Spec spec = *spec_;
+  spec.order.weights = std::move(weights);
+  return Pipeline(std::move(spec));
+}
+
 Pipeline Pipeline::shuffle(bool shuffle) const {
   Spec spec = *spec_;
-  spec.shuffle = shuffle;
+  spec.order.shuffle = shuffle;
+  spec.order.block = 1;
+  return Pipeline(std::move(spec));
+}
+
+Pipeline Pipeline::shuffle(const BlockShuffle& blocks) const {
+  Spec spec = *spec_;
+  spec.order.shuffle = true;
+  spec.order.block = blocks.block;
   return Pipeline(std::move(spec));
 }
 
@@ -111,6 +174,15 @@ Pipeline Pipeline::seed(std::uint64_t seed) const {
 Pipeline Pipeline::batch(std::int64_t size, LastBatch last) const {
   Spec spec = *spec_;
   spec.batch_size = size;
+  spec.order.batch_tokens.reset();
+  spec.last_batch = last;
+  return Pipeline(std::move(spec));
+}
+
+Pipeline Pipeline::batch_tokens(TokenBudget budget, LastBatch last) const {
+  Spec spec = *spec_;
+  spec.batch_size = 1;
+  spec.order.batch_tokens = std::move(budget);
   spec.last_batch = last;
   return Pipeline(std::move(spec));
 }

@@ -59,6 +59,80 @@ const Json& required_member(const Json& json, const std::string& key) {
   return json.at(key);
 }
 
+/// Null if the key is missing or its value is.
+const Json* given(const Json& json, const std::string& key) {
+  const auto found = json.find(key);
+  return found == json.end() || found->is_null() ? nullptr : &*found;
+}
+
+SubsetSpec read_subset(const Json& json) {
+  if (!json.is_object() || json.empty()) {
+    refuse_value("subset", R"({"indices": [...]} or {"from": 0.0, "to": 0.9})", json);
+  }
+  Split split;
+  std::vector<std::int64_t> indices;
+  Arguments arguments = arguments_of(split);
+  arguments("indices", indices);
+  read_arguments(json, arguments, "subset");
+  if (!json.contains("indices")) return split;
+  if (json.size() > 1) refuse("subset", R"(give either "indices", or "from", "to" and "seed")");
+  return indices;
+}
+
+TokenBudget read_budget(const Json& json) {
+  if (!json.is_object()) refuse_value("batch_tokens", R"({"max": N})", json);
+  TokenBudget budget;
+  read_arguments(json, arguments_of(budget), "batch_tokens",
+                 std::array<std::string_view, 1>{"lengths"});
+  const Json* const lengths = given(json, "lengths");
+  if (lengths == nullptr) return budget;
+  if (!lengths->is_object() || !std::ranges::all_of(*lengths, &Json::is_string)) {
+    refuse_value("batch_tokens.lengths", "an object that names a column for each field", *lengths);
+  }
+  for (auto field = lengths->begin(); field != lengths->end(); ++field) {
+    budget.lengths[field.key()] = field->get<std::string>();
+  }
+  return budget;
+}
+
+OrderSpec read_order(const Json& json) {
+  OrderSpec order;
+  if (const Json shuffle = json.value("shuffle", Json(false)); shuffle.is_object()) {
+    BlockShuffle blocks;
+    read_arguments(shuffle, arguments_of(blocks), "shuffle");
+    order = {true, blocks.block};
+  } else if (shuffle.is_boolean()) {
+    order.shuffle = shuffle.get<bool>();
+  } else {
+    refuse_value("shuffle", R"(true, false or {"block": N})", shuffle);
+  }
+  if (const Json* subset = given(json, "subset")) order.subset = read_subset(*subset);
+  if (const Json* weights = given(json, "weights")) {
+    if (weights->is_string()) order.weights = weights->get<std::string>();
+    if (order.weights.empty())
+      refuse_value("weights", R"("balanced" or a column's name)", *weights);
+  }
+  if (const Json* budget = given(json, "batch_tokens")) {
+    if (json.contains("batch_size")) refuse("batch_tokens", "give this or batch_size, not both");
+    order.batch_tokens = read_budget(*budget);
+  }
+  return order;
+}
+
+void write_order(OrderSpec& order, Json& json) {
+  json["shuffle"] = order.block == 1 ? Json(order.shuffle) : Json{{"block", order.block}};
+  if (const auto* indices = std::get_if<std::vector<std::int64_t>>(&order.subset)) {
+    json["subset"]["indices"] = *indices;
+  } else if (auto* split = std::get_if<Split>(&order.subset)) {
+    write_arguments(arguments_of(*split), json["subset"]);
+  }
+  if (!order.weights.empty()) json["weights"] = order.weights;
+  if (!order.batch_tokens) return;
+  json.erase("batch_size");
+  write_arguments(arguments_of(*order.batch_tokens), json["batch_tokens"]);
+  json["batch_tokens"]["lengths"] = order.batch_tokens->lengths;
+}
+
 }  // namespace
 
 SourceSpec read_source(const Json& json, const std::filesystem::path& folder) {
@@ -87,9 +161,10 @@ PipelineSpec read_pipeline(const Json& json, const std::filesystem::path& folder
                                   quote(json.at("version"))));
   }
   PipelineSpec spec;
-  constexpr auto others =
-      std::to_array<std::string_view>({"version", "source", "fields", "limits"});
+  constexpr auto others = std::to_array<std::string_view>(
+      {"version", "source", "fields", "limits", "shuffle", "subset", "weights", "batch_tokens"});
   read_arguments(json, arguments_of(spec), "", others);
+  spec.order = read_order(json);
   spec.source = read_source(required_member(json, "source"), folder);
   const Json& fields = required_member(json, "fields");
   if (!fields.is_object()) refuse_value("fields", "an object with a key for each field", fields);
@@ -112,6 +187,7 @@ Json write_pipeline(PipelineSpec spec) {
     json["fields"][field.name] = {{"from", field.from}, {"ops", std::move(ops)}};
   }
   write_arguments(arguments_of(spec), json);
+  write_order(spec.order, json);
   write_arguments(arguments_of(spec.limits), json["limits"]);
   return json;
 }

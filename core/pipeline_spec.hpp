@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "core/buffer.hpp"
+#include "core/order_spec.hpp"
 #include "core/source_spec.hpp"
 #include "stoker/ops.hpp"
 #include "stoker/pipeline.hpp"
@@ -28,7 +29,7 @@ struct Pipeline::Spec {
   SourceSpec source;
   std::vector<FieldSpec> fields;
   std::int64_t batch_size = 1;
-  bool shuffle = false;
+  OrderSpec order;
   std::uint64_t seed = 0;
   LastBatch last_batch = LastBatch::keep;
   OnError on_error = OnError::raise;
@@ -38,7 +39,6 @@ struct Pipeline::Spec {
   /// The plain values.
   void describe(Arguments& argument) {
     argument("batch_size", batch_size);
-    argument("shuffle", shuffle);
     argument("seed", seed);
     argument("last_batch", last_batch);
     argument("on_error", on_error);

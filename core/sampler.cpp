@@ -1,58 +1,80 @@
 #include "core/sampler.hpp"
 
 #include <algorithm>
-#include <bit>
 
+#include "core/permutation.hpp"
 #include "core/random.hpp"
+#include "core/subset.hpp"
 
 namespace stoker {
 namespace {
 
-constexpr std::uint64_t kRounds = 8;
+// Where few samples fit, the same bad ones would be found again and again.
+constexpr int kMostAttemptsToFit = 16;
+constexpr int kDrawsToFit = 4096;
 
-// A Feistel network on very few bits favours some orders. Walking a larger domain evens that out.
-constexpr unsigned kLeastHalfBits = 4;
-
-unsigned half_bits_for(std::int64_t samples) {
-  const auto greatest = static_cast<std::uint64_t>(samples - 1);
-  const auto bits = static_cast<unsigned>(64 - std::countl_zero(greatest));
-  return std::max(kLeastHalfBits, (bits + 1) / 2);
+Random draws_for(std::uint64_t key, Place place, int attempt) {
+  return {Hash().add(key).add(static_cast<std::uint64_t>(attempt)).value(), place.epoch,
+          place.position};
 }
 
 }  // namespace
 
-Sampler::Sampler(std::int64_t samples, bool shuffle, std::uint64_t seed)
-    : samples_(samples),
-      shuffle_(shuffle),
-      order_key_(Hash().add(seed).add("order").value()),
-      replacement_key_(Hash().add(seed).add("replacement").value()),
-      half_bits_(half_bits_for(samples)) {}
+Sampler::Sampler(Settings settings)
+    : settings_(std::move(settings)),
+      size_(settings_.subset->size()),
+      order_key_(Hash().add(settings_.seed).add("order").value()),
+      replacement_key_(Hash().add(settings_.seed).add("replacement").value()),
+      weights_key_(Hash().add(settings_.seed).add("weights").value()) {}
 
-// A Feistel network permutes a power of four; applying it until the result is in range permutes
-// the samples (cycle walking: Black and Rogaway, 2002).
-std::int64_t Sampler::at(Place place) const {
-  if (!shuffle_) return place.position;
+Sampler::Sampler(std::int64_t samples, bool shuffle, std::uint64_t seed)
+    : Sampler({std::make_shared<const Subset>(SubsetSpec(), samples), shuffle, seed}) {}
+
+std::int64_t Sampler::turn_at(Place place) const {
+  if (!settings_.shuffle) return place.position;
   const std::uint64_t key =
       Hash().add(order_key_).add(static_cast<std::uint64_t>(place.epoch)).value();
-  const std::uint64_t mask = (std::uint64_t{1} << half_bits_) - 1;
-  auto value = static_cast<std::uint64_t>(place.position);
-  for (;;) {
-    std::uint64_t left = value >> half_bits_;
-    std::uint64_t right = value & mask;
-    for (std::uint64_t round = 0; round < kRounds; ++round) {
-      // Addition, unlike exclusive or, also reaches the odd permutations.
-      const std::uint64_t mixed = (left + mix(mix(key + round) ^ right)) & mask;
-      left = right;
-      right = mixed;
-    }
-    value = left << half_bits_ | right;
-    if (value < static_cast<std::uint64_t>(samples_)) return static_cast<std::int64_t>(value);
+  const std::int64_t block = settings_.block;
+  const std::int64_t whole_blocks = size_ / block;
+  std::int64_t position = place.position;
+  // The short block at the end goes between any two of the others.
+  if (const std::int64_t rest = size_ % block; rest > 0) {
+    const std::int64_t past = position - (Random(key, 0, 0).below(whole_blocks + 1) * block);
+    if (past >= 0 && past < rest) return (whole_blocks * block) + past;
+    if (past >= 0) position -= rest;
   }
+  return (permute(key, whole_blocks, position / block) * block) + (position % block);
 }
 
+// Stratified sampling: the weights lie end to end, and each turn draws from its own equal stretch
+// of them. Turns in order give members in order, so that blocks stay sequential.
+std::int64_t Sampler::sample_for(std::int64_t epoch, std::int64_t turn) const {
+  if (!settings_.weight_ends) return settings_.subset->at(turn);
+  const std::vector<double>& ends = *settings_.weight_ends;
+  const double share = (static_cast<double>(turn) + Random(weights_key_, epoch, turn).uniform()) /
+                       static_cast<double>(size_);
+  auto found = std::ranges::upper_bound(ends, share * ends.back());
+  // Rounding can reach the very end, and the last members may weigh nothing.
+  if (found == ends.end()) found = std::ranges::lower_bound(ends, ends.back());
+  return settings_.subset->at(found - ends.begin());
+}
+
+std::int64_t Sampler::at(Place place) const { return sample_for(place.epoch, turn_at(place)); }
+
 std::int64_t Sampler::replacement(Place place, int attempt) const {
-  const auto key = Hash().add(replacement_key_).add(static_cast<std::uint64_t>(attempt)).value();
-  return Random(key, place.epoch, place.position).below(samples_);
+  return sample_for(place.epoch, draws_for(replacement_key_, place, attempt).below(size_));
+}
+
+std::optional<std::int64_t> Sampler::replacement(
+    Place place, int attempt, const std::function<bool(std::int64_t)>& fits) const {
+  if (attempt > kMostAttemptsToFit) return std::nullopt;
+  const std::int64_t bad = at(place);
+  Random random = draws_for(replacement_key_, place, attempt);
+  for (int draw = 0; draw < kDrawsToFit; ++draw) {
+    const std::int64_t sample = sample_for(place.epoch, random.below(size_));
+    if (sample != bad && fits(sample)) return sample;
+  }
+  return std::nullopt;
 }
 
 }  // namespace stoker

@@ -1,8 +1,14 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <vector>
 
 namespace stoker {
+
+class Subset;
 
 /// A place in the endless sequence of samples. With the seed, it keys every draw.
 struct Place {
@@ -12,26 +18,45 @@ struct Place {
   friend bool operator==(const Place&, const Place&) = default;
 };
 
-/// Maps a place to a sample, in constant time and memory.
+/// Maps a place to a sample: shuffling takes the position to a turn, the weights take that to a
+/// member, and the subset takes that to a sample. It keeps no state, and copies share their tables.
 class Sampler {
  public:
+  struct Settings {
+    std::shared_ptr<const Subset> subset;
+    bool shuffle = false;
+    std::uint64_t seed = 0;
+    std::int64_t block = 1;
+
+    /// The running sum of the members' weights, or null.
+    std::shared_ptr<const std::vector<double>> weight_ends{};
+  };
+
+  explicit Sampler(Settings settings);
   Sampler(std::int64_t samples, bool shuffle, std::uint64_t seed);
 
   /// The positions in an epoch.
-  [[nodiscard]] std::int64_t size() const { return samples_; }
+  [[nodiscard]] std::int64_t size() const { return size_; }
 
-  /// Over the positions of one epoch, this gives every sample once.
+  /// Without weights, the positions of one epoch give every member once.
   [[nodiscard]] std::int64_t at(Place place) const;
 
-  /// What stands in for a bad sample, on the first, second, ... attempt.
+  /// The member that stands in for a bad sample, on the first, second, ... attempt.
   [[nodiscard]] std::int64_t replacement(Place place, int attempt) const;
 
+  /// The same, among the samples that fit. None if they are too rare to find.
+  [[nodiscard]] std::optional<std::int64_t> replacement(
+      Place place, int attempt, const std::function<bool(std::int64_t sample)>& fits) const;
+
  private:
-  std::int64_t samples_;
-  bool shuffle_;
+  [[nodiscard]] std::int64_t turn_at(Place place) const;
+  [[nodiscard]] std::int64_t sample_for(std::int64_t epoch, std::int64_t turn) const;
+
+  Settings settings_;
+  std::int64_t size_;
   std::uint64_t order_key_;
   std::uint64_t replacement_key_;
-  unsigned half_bits_;
+  std::uint64_t weights_key_;
 };
 
 }  // namespace stoker

@@ -13,7 +13,7 @@ namespace {
 
 constexpr int kVersion = 1;
 
-Arguments members(State& state) {
+Arguments members(State& state, bool all) {
   Arguments member;
   member.required("epoch", state.epoch);
   member.required("step", state.step);
@@ -22,6 +22,14 @@ Arguments members(State& state) {
   member.required("shuffle", state.shuffle);
   member.required("samples", state.samples);
   member.required("fingerprint", state.fingerprint);
+  // A plain order is written without these.
+  const auto optional = [&](std::string_view key, auto& value, const auto& plain) {
+    if (all || value != plain) member(key, value);
+  };
+  optional("block", state.block, 1);
+  optional("subset", state.subset, "");
+  optional("weights", state.weights, "");
+  optional("batch_tokens", state.batch_tokens, "");
   return member;
 }
 
@@ -30,7 +38,7 @@ Arguments members(State& state) {
 std::string State::to_json() const {
   State copy = *this;
   Json json = {{"version", kVersion}};
-  write_arguments(members(copy), json);
+  write_arguments(members(copy, /*all=*/false), json);
   return dump_json(json, -1);
 }
 
@@ -49,7 +57,8 @@ State State::from_json(std::string_view text) {
                                   kVersion, quote(json.at("version"))));
   }
   State state;
-  read_arguments(json, members(state), "", std::array<std::string_view, 1>{"version"});
+  read_arguments(json, members(state, /*all=*/true), "",
+                 std::array<std::string_view, 1>{"version"});
   return state;
 }
 

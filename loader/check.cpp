@@ -4,6 +4,7 @@
 #include <deque>
 
 #include "core/log.hpp"
+#include "core/screen.hpp"
 #include "core/text.hpp"
 #include "loader/settings.hpp"
 #include "loader/validate.hpp"
@@ -15,6 +16,16 @@ namespace {
 constexpr std::int64_t kRunRows = 512;
 constexpr std::size_t kRunsAhead = 8;
 constexpr double kInterruptPoll = 0.025;
+
+/// Each sample once, in the source's order.
+Subset samples_to_check(SubsetSpec spec, std::int64_t samples) {
+  Subset given(spec, samples);
+  auto* const listed = std::get_if<std::vector<std::int64_t>>(&spec);
+  if (listed == nullptr) return given;
+  std::ranges::sort(*listed);
+  listed->erase(std::ranges::unique(*listed).begin(), listed->end());
+  return {spec, samples};
+}
 
 /// Has a feed inspect the samples in runs, and reports the runs in order. A run's ticket is its
 /// number. It needs no batches, so it runs the event loop on the calling thread.
@@ -50,6 +61,8 @@ class Checker final : Feed::Listener {
     index_ = std::make_unique<Index>(segment_->bytes());
     plan_ = compile(spec_, index_->catalog().schema);
     for (const std::string& warning : index_->catalog().warnings) log::warn(warning);
+    subset_ = samples_to_check(spec_.order.subset, index_->size());
+    screen_.emplace(spec_, *index_);
     advance();
   }
 
@@ -74,13 +87,16 @@ class Checker final : Feed::Listener {
     if (run.seen.at(row)) return;
     run.seen[row] = true;
     --run.left;
-    if (!bad && text.empty()) return;
-    const std::int64_t sample = (static_cast<std::int64_t>(ticket) * kRunRows) + row;
-    run.findings.push_back({sample, bad, printable(index_->location(sample) + ": " + text)});
+    const std::int64_t sample = subset_->at((static_cast<std::int64_t>(ticket) * kRunRows) + row);
+    const std::string fault = bad ? "" : screen_->fault(sample);
+    if (!bad && text.empty() && fault.empty()) return;
+    run.findings.push_back(
+        {sample, bad || !fault.empty(),
+         printable(index_->location(sample) + ": " + (fault.empty() ? text : fault))});
   }
 
   void advance() {
-    const std::int64_t samples = index_->size();
+    const std::int64_t samples = subset_->size();
     for (; !runs_.empty() && runs_.front().left == 0; runs_.pop_front()) {
       const auto checked = std::min(samples, static_cast<std::int64_t>(++first_ticket_) * kRunRows);
       std::ranges::sort(runs_.front().findings, {}, &Finding::index);
@@ -89,7 +105,7 @@ class Checker final : Feed::Listener {
     while (runs_.size() < kRunsAhead && asked_ < samples) {
       Task task{first_ticket_ + runs_.size(), Cut::inspected, {}};
       for (std::uint32_t row = 0; row < kRunRows && asked_ < samples; ++row, ++asked_) {
-        task.rows.push_back({asked_, {0, asked_}, row, 0});
+        task.rows.push_back({subset_->at(asked_), {0, asked_}, row, 0});
       }
       runs_.push_back({std::vector<bool>(task.rows.size()), task.rows.size(), {}});
       feed_->submit(std::move(task));
@@ -106,6 +122,8 @@ class Checker final : Feed::Listener {
   std::shared_ptr<const Segment> segment_;
   std::unique_ptr<Index> index_;
   Plan plan_;
+  std::optional<Subset> subset_;
+  std::optional<Screen> screen_;
   std::deque<Run> runs_;
   std::uint64_t first_ticket_ = 0;
   std::int64_t asked_ = 0;

@@ -19,6 +19,10 @@ constexpr double kLatestPoll = 5e-3;
 
 constexpr std::size_t kModestBudget = std::size_t{4} << 30;
 
+std::string_view size_key(const PipelineSpec& spec) {
+  return spec.order.batch_tokens ? "batch_tokens.max" : "batch_size";
+}
+
 }  // namespace
 
 Engine::Engine(EventLoop& loop, Mailbox& mailbox, const PipelineSpec& spec,
@@ -52,19 +56,23 @@ void Engine::on_index(std::shared_ptr<const Segment> segment) {
   opened_.segment = std::move(segment);
   opened_.plan = std::make_shared<const Plan>(compile(spec_, opened_.index->catalog().schema));
   for (const std::string& warning : opened_.index->catalog().warnings) log::warn(warning);
+  const Shard& shard = settings_.options.shard;
+  opened_.order =
+      std::make_shared<const Order>(make_order(spec_, *opened_.index, shard.rank, shard.world));
   open_if_ready();
 }
 
 void Engine::make_backend() {
-  const std::size_t rows = to_size(spec_.batch_size);
+  const std::size_t rows = to_size(opened_.order->batcher.most_rows());
   const std::size_t least = BatchLayout(*opened_.plan, rows).bytes();
   const auto most = BatchLayout::most_bytes(*opened_.plan, *opened_.index, rows);
   // One very long row must not decide the memory of every batch.
   const std::size_t modest = settings_.options.gpu_memory.value_or(kModestBudget) / 64;
   const bool varies = !most || *most - least > modest;
   const std::size_t bytes = varies ? least : *most;
-  opened_.buffers = settings_.buffers(
-      spec_.batch_size, varies ? std::nullopt : std::optional(bytes), gpu_ != nullptr);
+  opened_.buffers =
+      settings_.buffers(opened_.order->batcher.most_rows(),
+                        varies ? std::nullopt : std::optional(bytes), gpu_ != nullptr);
   if (gpu_) {
     const bool has_images =
         std::ranges::count(opened_.plan->fields, FieldPlan::Form::image, &FieldPlan::form) > 0;
@@ -80,10 +88,10 @@ void Engine::make_backend() {
   const std::size_t capacity =
       (settings_.memory_limit() - stats_.ring_bytes) / to_size(opened_.buffers);
   if (bytes > capacity) {
-    throw PipelineError(fmt::format(
-        "batch_size: {} batches of {} and rings of {} are more than {}; lower it, or prefetch",
-        opened_.buffers, format_bytes(bytes), format_bytes(stats_.ring_bytes),
-        settings_.describe_memory_limit()));
+    throw PipelineError(
+        fmt::format("{}: {} batches of {} and rings of {} are more than {}; lower it, or prefetch",
+                    size_key(spec_), opened_.buffers, format_bytes(bytes),
+                    format_bytes(stats_.ring_bytes), settings_.describe_memory_limit()));
   }
   opened_.backend = make_cpu_backend(opened_.buffers, capacity);
 }
@@ -95,13 +103,12 @@ void Engine::open_if_ready() {
   const bool scans = opened_.backend->decodes_scans();
   if (scans && settings_.options.jpeg == JpegMode::automatic) slack_.emplace(opened_.buffers);
   const Cut cut = scans ? Cut::scan : gpu_ ? Cut::decoded : Cut::finished;
-  const std::int64_t samples = opened_.index->size();
   assembler_ = std::make_unique<Assembler>(
-      AssemblyRules{*opened_.plan, *opened_.index, Sampler(samples, spec_.shuffle, spec_.seed),
-                    spec_.on_error, opened_.backend->capacity(),
-                    gpu_ ? "raise the option gpu_memory, or lower batch_size"
-                         : "lower batch_size, or the option prefetch"},
-      make_batcher(spec_, settings_.options.shard, samples), cut, opened_.buffers);
+      AssemblyRules{*opened_.plan, *opened_.index, opened_.order->sampler, spec_.on_error,
+                    opened_.backend->capacity(),
+                    gpu_ ? fmt::format("raise the option gpu_memory, or lower {}", size_key(spec_))
+                         : fmt::format("lower {}, or the option prefetch", size_key(spec_))},
+      opened_.order->batcher, cut, opened_.buffers);
   // The workers can decode while their rings are being pinned.
   submit_tasks();
   opened_.backend->attach(feed_->rings());

@@ -26,7 +26,7 @@ Epoch Loader::epoch(std::int64_t epoch, Stream stream) {
 
 State Loader::state() const { return session().position().state(); }
 void Loader::load_state(const State& state) { session().load_state(state); }
-std::int64_t Loader::samples() const { return session().opened().index->size(); }
+std::int64_t Loader::samples() const { return session().opened().order->sampler.size(); }
 std::int64_t Loader::steps(std::int64_t epoch) const { return session().position().steps(epoch); }
 Device Loader::device() const { return session().opened().backend->device(); }
 Stats Loader::stats() const { return session().stats(); }
@@ -36,11 +36,12 @@ const std::vector<std::string>& Loader::classes() const {
 }
 
 std::string Loader::key(std::int64_t index) const {
-  if (index < 0 || index >= samples()) {
-    throw Error(fmt::format("there is no sample {} among {}{}", index, samples(),
+  const Index& source = *session().opened().index;
+  if (index < 0 || index >= source.size()) {
+    throw Error(fmt::format("there is no sample {} among {}{}", index, source.size(),
                             index == -1 ? ": that is the index of a padding row" : ""));
   }
-  return session().opened().index->key(index);
+  return source.key(index);
 }
 
 Epoch::Epoch(std::weak_ptr<Loader::Session> session, std::uint64_t serial)

@@ -9,6 +9,7 @@
 #include <mutex>
 #include <optional>
 
+#include "core/order.hpp"
 #include "loader/open_batch.hpp"
 #include "shm/segment.hpp"
 
@@ -19,6 +20,7 @@ struct Opened {
   std::shared_ptr<const Segment> segment;
   std::shared_ptr<const Index> index;
   std::shared_ptr<const Plan> plan;
+  std::shared_ptr<const Order> order;
   std::shared_ptr<Backend> backend;
   int buffers = 0;
 };

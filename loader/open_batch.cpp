@@ -15,6 +15,7 @@ constexpr std::uint32_t kMostAttempts = 100;
 
 OpenBatch::OpenBatch(const AssemblyRules& rules, const Step& step, int buffer)
     : rules_(rules),
+      fits_(step.fits),
       batch_{buffer, step.at, step.next,
              BatchLayout(rules.plan, step.places.size() + to_size(step.padding))},
       rows_(step.places.size() + to_size(step.padding)),
@@ -46,6 +47,16 @@ void OpenBatch::request(Row& row) {
 void OpenBatch::request_another(Row& row) {
   row.task.index = rules_.sampler.replacement(row.task.place, static_cast<int>(++row.task.attempt));
   request(row);
+}
+
+bool OpenBatch::request_another_that_fits(Row& row) {
+  const auto found =
+      rules_.sampler.replacement(row.task.place, static_cast<int>(++row.task.attempt),
+                                 [&](std::int64_t sample) { return fits_(row.task.row, sample); });
+  if (!found) return false;
+  row.task.index = *found;
+  request(row);
+  return true;
 }
 
 void OpenBatch::settle(Row& row) {
@@ -147,7 +158,8 @@ void OpenBatch::on_bad(Row& row, const std::string& message) {
       return;
     }
     batch_.errors.push_back({row.task.row, row.task.index, printable(message)});
-    if (rules_.on_error == OnError::mask) {
+    if (rules_.on_error == OnError::replace && fits_ && request_another_that_fits(row)) return;
+    if (rules_.on_error == OnError::mask || fits_) {
       row.padding = true;
       settle(row);
       return;

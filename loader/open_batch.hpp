@@ -95,6 +95,7 @@ class OpenBatch {
   [[nodiscard]] Row* awaiting(std::uint32_t row, std::uint32_t attempt);
   void request(Row& row);
   void request_another(Row& row);
+  bool request_another_that_fits(Row& row);
   void settle(Row& row);
   void on_bad(Row& row, const std::string& message);
   void fail(Row& row, const std::exception_ptr& error);
@@ -106,6 +107,7 @@ class OpenBatch {
   [[nodiscard]] std::exception_ptr lay_out();
 
   const AssemblyRules& rules_;
+  Fits fits_;
   Assembled batch_;
   std::vector<Row> rows_;
   std::vector<Value> values_;  ///< By row, then by field.

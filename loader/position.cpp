@@ -15,6 +15,10 @@ void require_epoch(std::int64_t epoch) {
   throw PipelineError(fmt::format("epoch: expected 0 to {}, found {}", kMaxEpoch, epoch));
 }
 
+std::string shown(const std::string& description) {
+  return description.empty() ? "not set" : fmt::format("\"{}\"", description.substr(0, 100));
+}
+
 }  // namespace
 
 Position::Position(const Batcher& batcher, State identity)
@@ -36,17 +40,19 @@ std::optional<Cursor> Position::begin_epoch(std::int64_t epoch) {
 std::optional<Cursor> Position::load(const State& state) {
   require_match(state);
   require_epoch(state.epoch);
+  const std::int64_t positions = batcher_.positions();
+  const Cursor cursor{state.epoch, state.step, state.position};
   const bool carry_exists =
       state.position >= 0 ||
-      (state.position > -kBeyondAnyStep && (-state.position - 1) / state.samples < state.epoch);
-  if (state.step < 0 || state.step > kBeyondAnyStep || state.position > state.samples ||
-      !carry_exists) {
+      (state.position > -kBeyondAnyStep && (-state.position - 1) / positions < state.epoch);
+  if (state.step < 0 || state.step > kBeyondAnyStep || state.position > positions ||
+      !carry_exists || !batcher_.is_between_batches(cursor)) {
     throw PipelineError(
         fmt::format("the state is at step {} and position {}, which epoch {} of {} "
                     "samples does not have",
-                    state.step, state.position, state.epoch, state.samples));
+                    state.step, state.position, state.epoch, positions));
   }
-  loaded_ = reached_ = {state.epoch, state.step, state.position};
+  loaded_ = reached_ = cursor;
   resuming_ = true;
   return enter(loaded_);
 }
@@ -64,6 +70,14 @@ void Position::require_match(const State& state) const {
   if (state.samples == identity_.samples) {
     compare("the fingerprint of the data (its file names and labels)",
             state.fingerprint.substr(0, 40), identity_.fingerprint);
+  }
+  compare("shuffle.block", state.block, identity_.block);
+  compare("subset", shown(state.subset), shown(identity_.subset));
+  compare("weights", shown(state.weights), shown(identity_.weights));
+  // Within an epoch, the budget decides which samples have been taken.
+  if (differences.empty() && state.position != 0) {
+    compare("batch_tokens, which can change only between epochs,", shown(state.batch_tokens),
+            shown(identity_.batch_tokens));
   }
   if (!differences.empty()) throw PipelineError("the state is of another run: " + differences);
 }

@@ -8,12 +8,6 @@
 #include "stoker/errors.hpp"
 
 namespace stoker {
-namespace {
-
-/// `max_error_rate` applies only past this many bad samples.
-constexpr std::int64_t kFreeErrors = 100;
-
-}  // namespace
 
 std::shared_ptr<Loader::Session> Loader::Session::make(const Pipeline& pipeline,
                                                        const Options& options,
@@ -36,18 +30,18 @@ Position Loader::Session::open(const GpuOpener& opener) {
   const auto current = options.device == Device::cpu() ? std::nullopt : gpu::current_device();
   thread_.post(
       [&options, opener, current](Engine& engine) { engine.use_device(opener(options, current)); });
-  const Index& index = *mailbox_->wait_until_open(options.interrupt).index;
+  const Order& order = *mailbox_->wait_until_open(options.interrupt).order;
 
-  const Batcher batcher = make_batcher(spec_, options.shard, index.size());
-  if (!batcher.settle({})) {
-    log::warn(fmt::format(R"(every epoch is empty: last_batch is "discard", and {} samples do not )"
-                          "fill one step of {}",
-                          index.size(), spec_.batch_size * options.shard.world));
+  if (!order.batcher.settle({})) {
+    const std::string step =
+        spec_.order.batch_tokens
+            ? fmt::format("a batch on each of {} ranks", options.shard.world)
+            : fmt::format("one step of {}", spec_.batch_size * options.shard.world);
+    log::warn(
+        fmt::format(R"({} epoch is empty: last_batch is "discard", and {} samples do not fill {})",
+                    spec_.order.batch_tokens ? "the first" : "every", order.sampler.size(), step));
   }
-  return {batcher, State{.seed = spec_.seed,
-                         .shuffle = spec_.shuffle,
-                         .samples = index.size(),
-                         .fingerprint = fmt::format("{:016x}", index.fingerprint())}};
+  return {order.batcher, order.identity};
 }
 
 void Loader::Session::seek(std::optional<Cursor> cursor) {
@@ -96,8 +90,8 @@ Batch Loader::Session::next(std::uint64_t range) {
 // Bad samples are counted here, as batches are handed out, so that prefetching can't change when
 // their rate raises.
 void Loader::Session::count(const Assembled& batch, double waited) {
-  const bool masked = spec_.on_error == OnError::mask;
   for (const BadSample& bad : batch.errors) {
+    const bool masked = batch.index[static_cast<std::size_t>(bad.row)] < 0;
     log::warn(fmt::format("{}; it was {}", bad.message, masked ? "masked" : "replaced"));
   }
   const std::scoped_lock lock(stats_mutex_);

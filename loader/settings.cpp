@@ -124,8 +124,4 @@ std::unique_ptr<Feed> make_feed(EventLoop& loop, Feed::Listener& listener, const
   return std::make_unique<Pool>(loop, listener, std::move(pool), pack(spec));
 }
 
-Batcher make_batcher(const PipelineSpec& spec, const Shard& shard, std::int64_t samples) {
-  return Batcher({samples, spec.batch_size, spec.last_batch, shard.rank, shard.world});
-}
-
 }  // namespace stoker

@@ -2,7 +2,6 @@
 
 #include <memory>
 
-#include "core/batcher.hpp"
 #include "core/pipeline_spec.hpp"
 #include "stoker/options.hpp"
 #include "workers/pool.hpp"
@@ -33,7 +32,5 @@ struct Settings {
 
 std::unique_ptr<Feed> make_feed(EventLoop& loop, Feed::Listener& listener, const Settings& settings,
                                 const PipelineSpec& spec);
-
-Batcher make_batcher(const PipelineSpec& spec, const Shard& shard, std::int64_t samples);
 
 }  // namespace stoker

@@ -30,7 +30,7 @@ struct CheckProgress {
   std::vector<Finding> findings{};
 };
 
-/// Decodes every sample of a pipeline whole, on the CPU, whatever its shard and crops.
+/// Decodes every sample of a pipeline's subset whole, on the CPU, whatever its shard and crops.
 /// Calls `report` on this thread as it goes.
 STOKER_API void check(const Pipeline& pipeline, const Options& options,
                       const std::function<void(const CheckProgress&)>& report);

@@ -44,13 +44,16 @@ class STOKER_API Loader {
 
   /// Makes the next `epoch(state.epoch)` go on from there, in constant time; asking for another
   /// epoch first throws. Workers, batch size and world size may differ from those that saved it.
-  /// Throws `PipelineError`, naming the difference, for a state from other data or another seed.
+  /// Throws `PipelineError`, naming the difference, for a state from other data or another order.
+  /// With a token budget, it takes the time to plan one window.
   void load_state(const State& state);
 
-  /// The samples in the whole source, over all ranks.
+  /// The samples in an epoch, over all ranks: those of the subset, if there is one. Indices are
+  /// places in the whole source, and can then be greater than this.
   [[nodiscard]] std::int64_t samples() const;
 
-  /// The batches in an epoch, the same on every rank.
+  /// The batches in an epoch, the same on every rank. With a token budget they vary by epoch, and
+  /// counting them takes a pass over the lengths of all the samples.
   [[nodiscard]] std::int64_t steps(std::int64_t epoch = 0) const;
 
   /// The names of the classes, by label.

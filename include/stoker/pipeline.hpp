@@ -1,9 +1,14 @@
 #pragma once
 
 #include <array>
+#include <concepts>
 #include <cstdint>
 #include <filesystem>
+#include <initializer_list>
+#include <iterator>
+#include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -56,6 +61,51 @@ struct Limits {
   }
 };
 
+/// A part of a seeded split of the source. Parts with one seed, of which one ends where the next
+/// begins, share no sample and miss none. The pipeline's own seed has no say.
+struct Split {
+  double from = 0;
+  double to = 1;
+  std::uint64_t seed = 0;
+
+  void describe(Arguments& argument) {
+    argument("from", from);
+    argument("to", to);
+    argument("seed", seed);
+  }
+};
+
+/// Shuffles blocks of consecutive samples and keeps the order in each, so that reads are mostly
+/// sequential.
+struct BlockShuffle {
+  std::int64_t block = 0;
+
+  void describe(Arguments& argument) { argument.required("block", block); }
+};
+
+/// Batches of samples that are alike in length, with as many rows as a number of tokens allows.
+struct TokenBudget {
+  /// The tokens in one rank's batch, with padding, summed over `fields`.
+  std::int64_t max = 0;
+
+  /// Fields, or columns whose numbers are lengths. Empty means the fields with `Pad` or `Concat`.
+  std::vector<std::string> fields{};
+
+  /// How many positions are sorted by length together. By default 8 times `max`, but from 2^17 to
+  /// 2^20.
+  std::optional<std::int64_t> window{};
+
+  /// For a field whose lengths are not known before it is read, a column that has them.
+  std::map<std::string, std::string> lengths{};
+
+  /// All but `lengths`.
+  void describe(Arguments& argument) {
+    argument.required("max", max);
+    argument("fields", fields);
+    argument("window", window);
+  }
+};
+
 /// A field with everything spelled out, for a column of another name or ops chosen at run time.
 struct Field {
   std::string name{};
@@ -91,8 +141,27 @@ class STOKER_API Pipeline {
   }
   [[nodiscard]] Pipeline field(const Field& field) const;
 
+  /// Uses only these samples, in this order, in place of any earlier subset. They keep their
+  /// indices in the source.
+  template <class Indices>
+    requires std::integral<std::iter_value_t<decltype(std::declval<const Indices&>().begin())>>
+  [[nodiscard]] Pipeline subset(const Indices& indices) const {
+    return with_indices({indices.begin(), indices.end()});
+  }
+  [[nodiscard]] Pipeline subset(std::initializer_list<std::int64_t> indices) const {
+    return with_indices(indices);
+  }
+
+  /// The same for a part of a split, in the source's order.
+  [[nodiscard]] Pipeline subset(const Split& split) const;
+
+  /// Makes an epoch as many random draws as there are samples, with replacement. `"balanced"` gives
+  /// each class the same share; any other name is a column of weights. Empty means none.
+  [[nodiscard]] Pipeline weights(std::string weights) const;
+
   /// Visits the samples in another order each epoch.
   [[nodiscard]] Pipeline shuffle(bool shuffle = true) const;
+  [[nodiscard]] Pipeline shuffle(const BlockShuffle& blocks) const;
 
   /// A number would pass for `true`. The seed is set by `seed`.
   template <class Number>
@@ -104,6 +173,9 @@ class STOKER_API Pipeline {
 
   /// The rows in a batch, on each rank. The default is 1.
   [[nodiscard]] Pipeline batch(std::int64_t size, LastBatch last = LastBatch::keep) const;
+
+  /// In place of `batch`. `last` is `keep` or `discard`.
+  [[nodiscard]] Pipeline batch_tokens(TokenBudget budget, LastBatch last = LastBatch::keep) const;
 
   /// After the first 100 bad samples, a greater share of them than `max_error_rate` raises.
   [[nodiscard]] Pipeline on_error(OnError policy, double max_error_rate = 0.01) const;
@@ -124,6 +196,8 @@ class STOKER_API Pipeline {
   friend const Spec& spec_of(const Pipeline& pipeline);
 
   explicit Pipeline(Spec spec);
+
+  [[nodiscard]] Pipeline with_indices(std::vector<std::int64_t> indices) const;
 
   std::shared_ptr<const Spec> spec_;
 };

@@ -24,10 +24,18 @@ struct STOKER_API State {
   // What decides the order. `Loader::load_state` refuses a state that differs in one of these.
   std::uint64_t seed = 0;
   bool shuffle = false;
-  std::int64_t samples = 0;
+  std::int64_t samples = 0;  ///< In the whole source.
 
   /// Of the samples' keys and labels, but not of the folder that they are in.
   std::string fingerprint{};
+
+  /// 1 unless blocks are shuffled.
+  std::int64_t block = 1;
+
+  // Short descriptions, only to be compared. Each is empty if the pipeline has none.
+  std::string subset{};
+  std::string weights{};
+  std::string batch_tokens{};  ///< This one may differ where `position` is 0.
 
   /// One line of versioned JSON.
   [[nodiscard]] std::string to_json() const;
