@@ -192,6 +192,7 @@ class GpuBackend final : public Backend {
     Owned<CUevent_st> started;  ///< The user has finished with its buffers.
     Owned<CUevent_st> over;
     Owned<CUevent_st> judged;  ///< All its verdicts are in.
+    bool has_scans = false;
     bool launched = false;
   };
 
@@ -200,8 +201,9 @@ class GpuBackend final : public Backend {
   bool is_free(Scratch& scratch) {
     if (!scratch.launched) return true;
     if (!device_->done(scratch.over.get())) return false;
-    gpu_seconds_ += device_->seconds_between(scratch.copied.get(), scratch.decoded.get());
-    stream_wait_seconds_ += device_->seconds_between(scratch.decoded.get(), scratch.started.get());
+    Event decoded = scratch.has_scans ? scratch.decoded.get() : scratch.copied.get();
+    if (scratch.has_scans) gpu_seconds_ += device_->seconds_between(scratch.copied.get(), decoded);
+    stream_wait_seconds_ += device_->seconds_between(decoded, scratch.started.get());
     gpu_seconds_ += device_->seconds_between(scratch.started.get(), scratch.over.get());
     scratch.work.collect(verdicts_);
     scratch.work.clear();
@@ -221,9 +223,12 @@ class GpuBackend final : public Backend {
     const auto decodes = [](const Work& work) { return std::holds_alternative<ScanWork>(work); };
     const auto rest = std::ranges::find_if_not(launches, decodes);
     const bool has_more_waves = std::any_of(rest, launches.end(), decodes);
-    launch_all({launches.begin(), rest});
-    device_->record(scratch.decoded.get(), kernels_.get());
-    if (!has_more_waves) device_->record(scratch.judged.get(), kernels_.get());
+    scratch.has_scans = scratch.work.has_verdicts();
+    if (scratch.has_scans) {
+      launch_all({launches.begin(), rest});
+      device_->record(scratch.decoded.get(), kernels_.get());
+      if (!has_more_waves) device_->record(scratch.judged.get(), kernels_.get());
+    }
 
     for (Buffer& buffer : buffers_) {
       if (buffer.has_pieces) device_->wait(kernels_.get(), buffer.released.get());

@@ -93,12 +93,14 @@ gpu_test() {
 
 # under_compute_sanitizer TOOL NAME...
 under_compute_sanitizer() {
-  local name status=0
+  local name status=0 cases='[gpu]~[unsanitized]~[.]'
+  [[ $1 != racecheck ]] || cases+='~[long]'
   for name in "${@:2}"; do
+    [[ $("build/tests/test_$name" --list-tests "$cases") == *'[gpu]'*'matching test case'* ]] || continue
     echo "test_$name under $1"
-    compute-sanitizer --tool "$1" --error-exitcode 1 --target-processes application-only \
+    STOKER_GPU_SANITIZER=$1 compute-sanitizer --tool "$1" --error-exitcode 1 --target-processes application-only \
       --report-api-errors no --require-cuda-init no \
-      "build/tests/test_$name" '[gpu]~[unsanitized]~[.]' || status=1
+      "build/tests/test_$name" "$cases" || status=1
   done
   return $status
 }

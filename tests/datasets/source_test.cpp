@@ -175,6 +175,11 @@ TEST_CASE("CRC-32C has the values of RFC 3720, with and without the instruction"
     CHECK(crc(std::vector<std::uint8_t>(32, 0xff)) == 0x62a8ab43);
     CHECK(crc(bytes_of(std::string_view("123456789"))) == 0xe3069283);
   }
+  std::vector<std::uint8_t> bytes;
+  for (unsigned size = 0; size < 10'000; ++size) {
+    bytes.push_back(static_cast<std::uint8_t>(size * size / 7));
+    if (size % 7 == 0 || size % 1024 > 1020) REQUIRE(crc32c(bytes) == portable_crc32c(bytes));
+  }
 }
 
 TEST_CASE("every source survives a pipeline file, with its paths made absolute") {

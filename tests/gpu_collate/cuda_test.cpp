@@ -78,7 +78,9 @@ TEST_CASE("no batch is overwritten while a slow kernel still reads it", "[gpu]")
     to += bytes;
   }
   CHECK(ran_ahead);
-  CHECK(loader.stats().bottleneck() == st::Bottleneck::consumer);
+  if (std::getenv("STOKER_GPU_SANITIZER") == nullptr) {  // Under one, launching is the slow part.
+    CHECK(loader.stats().bottleneck() == st::Bottleneck::consumer);
+  }
   CUDA_OK(cudaStreamSynchronize(stream));
   for (std::size_t step = 0; step < expected.size(); ++step) {
     REQUIRE(download(copies.get() + (step * bytes), bytes) == expected[step].tensors[0]);

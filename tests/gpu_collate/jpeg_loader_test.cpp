@@ -184,17 +184,35 @@ TEST_CASE("batches that the loop holds do not pass for time to spare") {
   CHECK(rig.loader->stats().gpu_share() > 0.5);
 }
 
-TEST_CASE("the kernels decode every sampling, size and quality as workers do", "[gpu]") {
+// Few enough for racecheck, which is too slow for the cases tagged [long].
+TEST_CASE("the kernels take every turn on a few files", "[gpu]") {
+  STOKER_REQUIRE_GPU();
+  Folder folder;
+  for (const stoker::Extent sampling : kSamplings) folder.add(encode({{37, 29}, sampling}));
+  folder.add(encode({{200, 190}, {2, 2}, 90, Content::noise, 5, true}));
+  folder.add(encode({{120, 110}, {1, 1}, 100, Content::extreme, 0, true}));  // For Mend.
+  auto damaged = encode({});
+  damaged.erase(damaged.end() - 1500, damaged.end() - 2);
+  folder.add(damaged);
+  const st::Pipeline pipeline = st::Pipeline(st::ImageFolder{.path = folder.path()})
+                                    .field("image", st::DecodeImage{}, st::Resize{{40, 40}});
+  const st::Stats stats =
+      compare(On::cuda, pipeline.batch(folder.count()), {.workers = 1, .prefetch = 0});
+  CHECK(stats.gpu_images >= 6);
+  CHECK(stats.doubted_images >= 1);
+}
+
+TEST_CASE("the kernels decode every sampling, size and quality as workers do", "[gpu][long]") {
   STOKER_REQUIRE_GPU();
   every_kind_of_file(On::cuda, 1000);
 }
 
-TEST_CASE("the kernels decode large files in waves, or leave them to a worker", "[gpu]") {
+TEST_CASE("the kernels decode large files in waves, or leave them to a worker", "[gpu][long]") {
   STOKER_REQUIRE_GPU();
   large_files(On::cuda);
 }
 
-TEST_CASE("the kernels decode and reject damaged files as workers do", "[gpu]") {
+TEST_CASE("the kernels decode and reject damaged files as workers do", "[gpu][long]") {
   STOKER_REQUIRE_GPU();
   damaged_files(On::cuda, 1000);
 }

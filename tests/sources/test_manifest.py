@@ -68,9 +68,7 @@ def save(tmp_path):
 
 
 @pytest.mark.parametrize("way", SAVED)
-def test_however_it_was_saved(save, load, way, request):
-    if way == "header in another case":
-        request.applymarker(pytest.mark.xfail(strict=True, reason="fields match names exactly"))
+def test_however_it_was_saved(save, load, way):
     save(SAVED[way])
     files, kinds, weights, counts, captions = load(SOURCE, *HEADER)
     assert files == [row[0].encode() for row in ROWS]

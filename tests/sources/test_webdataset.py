@@ -5,10 +5,11 @@ import subprocess
 import tarfile
 
 import pytest
-import webdataset
 
 from tests.cli.outputs import indices, parse_lines
 from tests.sources.writers import write_tar
+
+webdataset = pytest.importorskip("webdataset")
 
 
 def shards(path):
