@@ -2,6 +2,7 @@
 
 import importlib.util
 import json
+import os
 import subprocess
 import sys
 from collections.abc import Callable, Sequence
@@ -23,13 +24,17 @@ def _write_pipeline(setup: Setup, job: Job, pipeline: recipes.Pipeline) -> str:
     return str(file)
 
 
-def stoker(recipe: Recipe) -> Program:
+def stoker(recipe: Recipe, cores: int | None = None) -> Program:
+    """With `cores`, the whole loader is confined to that many, and has as many workers."""
+
     def command(setup: Setup, jobs: Sequence[Job]) -> list[str]:
         (job,) = jobs
         pipeline = _write_pipeline(setup, job, recipe(setup))
-        flags = ["--seconds", str(setup.seconds), "--workers", str(job.workers)]
+        flags = ["--seconds", str(setup.seconds), "--workers", str(cores or job.workers)]
         flags += [*job.contender.arguments, "--json"]
-        return [str(setup.bin / "stoker"), "bench", pipeline, *flags]
+        allowed = ",".join(map(str, sorted(os.sched_getaffinity(0))[:cores]))
+        confine = ["taskset", "--cpu-list", allowed] if cores else []
+        return [*confine, str(setup.bin / "stoker"), "bench", pipeline, *flags]
 
     return Program(command)
 
