@@ -48,6 +48,8 @@ CLI::App& add_command(CLI::App& app, const std::string& name, const std::string&
       "Replace a worker that spends longer on one sample (default: 120)");
   add_value(command, "--memory SIZE", options.memory, parse_size,
             "Shared memory for all the workers' rings, such as 512MiB");
+  add_value(command, "--worker-program FILE", options.worker_program, parse_path,
+            "A worker program with your own sources and ops (default: $STOKER_WORKER)");
   return command;
 }
 

@@ -1,19 +1,11 @@
 #pragma once
 
-// What sources, codecs and ops throw about one sample. The loader adds the sample's name.
-
-#include <stdexcept>
+#include "stoker/faults.hpp"
 
 namespace stoker {
 
-/// The sample's bytes are bad, and would be on any try. `on_error` decides what follows.
-class BadData : public std::runtime_error {
- public:
-  using std::runtime_error::runtime_error;
-};
-
-/// Storage failed. That depends on timing, so it is retried and then raised, whatever `on_error`.
-class IoFault : public std::runtime_error {
+/// A user's source or op has a bug. It is raised at once, whatever `on_error`.
+class UserFault : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
 };

@@ -143,6 +143,14 @@ void Index::unpack(Unpacker in) {
     lengths_.push_back(in.array<std::int32_t>());
   }
   while (tables_.size() < tables) tables_.push_back(in.array<std::uint8_t>());
+  if (!in.empty()) annex_ = in.array<std::uint8_t>();
+}
+
+void add_annex(std::vector<std::uint8_t>& index, Bytes annex) {
+  Packer out;
+  out.array(annex);
+  const std::vector<std::uint8_t> packed = out.finish();
+  index.insert(index.end(), packed.begin(), packed.end());
 }
 
 std::size_t Index::group(std::int64_t sample) const {

@@ -23,9 +23,15 @@
 namespace stoker {
 
 struct Column {
-  enum class Kind : std::uint8_t { bytes, tensor };
+  enum class Kind : std::uint8_t {
+    bytes,
+    tensor,
+    any_shape,   ///< A tensor of `dtype`. Its source tells each sample's shape.
+    any_tensor,  ///< Its source tells each sample's dtype too.
+  };
 
   /// A first extent that differs from sample to sample. It follows from the size of the value.
+  /// Where the source tells each sample's shape, any extent may vary.
   static constexpr std::int32_t kVaries = -1;
 
   std::string name;
@@ -157,6 +163,9 @@ class Index {
     return items_of<T>(table < tables_.size() ? tables_[table] : Bytes());
   }
 
+  /// What `add_annex` was given, or nothing.
+  [[nodiscard]] Bytes annex() const { return annex_; }
+
  private:
   void unpack(Unpacker in);
 
@@ -172,6 +181,10 @@ class Index {
   std::vector<std::span<const double>> values_;
   std::vector<std::span<const std::int32_t>> lengths_;
   std::vector<Bytes> tables_;
+  Bytes annex_;
 };
+
+/// Adds what the worker that listed a source knows about the rest of the pipeline.
+void add_annex(std::vector<std::uint8_t>& index, Bytes annex);
 
 }  // namespace stoker

@@ -76,6 +76,8 @@ class Unpacker {
     return items_of<T>(take(number()));
   }
 
+  [[nodiscard]] bool empty() const { return rest_.empty(); }
+
   std::string_view text() { return text_of(take(number())); }
 
   std::vector<std::string> texts() {

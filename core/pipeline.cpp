@@ -129,7 +129,7 @@ Pipeline Pipeline::field(const Field& field) const {
     json["ops"].push_back(tagged("op", op.name_, op.arguments_));
   }
   Spec spec = *spec_;
-  spec.fields.push_back(read_field(field.name, json));
+  spec.fields.push_back(read_field(field.name, json, "."));
   return Pipeline(std::move(spec));
 }
 

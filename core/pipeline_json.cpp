@@ -11,20 +11,55 @@ namespace {
 
 constexpr int kVersion = 1;
 
-/// One default value of each alternative.
+/// Keeps the folder of a user's source or op, since it is not known which arguments are paths.
+constexpr const char* kFolderKey = "relative_to";
+
+/// One default value of each built-in alternative.
 template <class... Alternatives>
 auto catalog(std::type_identity<std::variant<Alternatives...>> /*tag*/) {
-  return std::array{std::variant<Alternatives...>(Alternatives{})...};
+  using Variant = std::variant<Alternatives...>;
+  std::vector<Variant> values{Variant(Alternatives{})...};
+  std::erase_if(values, [](const Variant& one) { return std::holds_alternative<UserSpec>(one); });
+  return values;
 }
 
 template <class Variant>
 std::string_view name_in(const Variant& value) {
-  return std::visit([](const auto& described) { return described.name; }, value);
+  return std::visit([](const auto& described) -> std::string_view { return described.name; },
+                    value);
 }
 
 template <class Variant>
 Arguments arguments_in(Variant& value) {
-  return std::visit([](auto& described) { return arguments_of(described); }, value);
+  Arguments arguments;
+  std::visit(
+      [&]<class T>(T& described) {
+        if constexpr (Described<T>) described.describe(arguments);
+      },
+      value);
+  return arguments;
+}
+
+/// The built-in names are literals, so they outlive the catalog.
+template <class Variant>
+std::vector<std::string_view> names_in() {
+  std::vector<std::string_view> names;
+  for (const Variant& value : catalog(std::type_identity<Variant>()))
+    names.push_back(name_in(value));
+  return names;
+}
+
+UserSpec read_user(Json json, const std::string& tag, const std::string& where,
+                   const std::filesystem::path& folder) {
+  UserSpec spec{json.at(tag).get<std::string>(), {}, {}};
+  Arguments arguments;
+  arguments(kFolderKey, spec.folder);
+  read_arguments({{kFolderKey, json.value(kFolderKey, Json("."))}}, arguments, where, {},
+                 std::filesystem::absolute(folder));
+  json.erase(tag);
+  json.erase(kFolderKey);
+  spec.arguments = Json::to_cbor(json);
+  return spec;
 }
 
 /// Reads `{tag: name, arguments...}`.
@@ -37,20 +72,22 @@ Variant read_tagged(const Json& json, const std::string& tag, const std::string&
   if (!name.is_string()) refuse_value(member_path(where, tag), "a string", name);
   const auto& text = name.template get_ref<const std::string&>();
 
-  std::vector<std::string_view> known;
   for (Variant& value : catalog(std::type_identity<Variant>())) {
-    known.push_back(name_in(value));
-    if (known.back() != text) continue;
+    if (name_in(value) != text) continue;
     read_arguments(json, arguments_in(value), where, std::array<std::string_view, 1>{tag}, folder);
     return value;
   }
-  refuse(where, fmt::format("unknown {} {}; {}", tag, quote(name), suggestion(text, known)));
+  return read_user(json, tag, where, folder);
 }
 
 template <class Variant>
 Json write_tagged(Variant& value, const std::string& tag) {
   Json json = {{tag, name_in(value)}};
   write_arguments(arguments_in(value), json);
+  if (const auto* user = std::get_if<UserSpec>(&value)) {
+    json.update(Json::from_cbor(user->arguments));
+    json[kFolderKey] = user->folder.string();
+  }
   return json;
 }
 
@@ -135,11 +172,26 @@ void write_order(OrderSpec& order, Json& json) {
 
 }  // namespace
 
+std::vector<std::string_view> built_in_names(Role role) {
+  return role == Role::source ? names_in<SourceSpec>() : names_in<OpSpec>();
+}
+
+void read_arguments(const UserSpec& spec, Role role, const Arguments& arguments,
+                    const std::string& where) {
+  for (const Arguments::Entry& entry : arguments.entries()) {
+    if (entry.key != kFolderKey && entry.key != (role == Role::source ? "type" : "op")) continue;
+    refuse(where, fmt::format(R"({} describes the key "{}", which is Stoker's; rename it)",
+                              spec.name, entry.key));
+  }
+  read_arguments(Json::from_cbor(spec.arguments), arguments, where, {}, spec.folder);
+}
+
 SourceSpec read_source(const Json& json, const std::filesystem::path& folder) {
   return read_tagged<SourceSpec>(json, "type", "source", std::filesystem::absolute(folder));
 }
 
-FieldSpec read_field(const std::string& name, const Json& json) {
+FieldSpec read_field(const std::string& name, const Json& json,
+                     const std::filesystem::path& folder) {
   const std::string where = member_path("fields", name);
   FieldSpec field{name, name, {}};
   Arguments arguments;
@@ -150,7 +202,7 @@ FieldSpec read_field(const std::string& name, const Json& json) {
   if (!ops.is_array()) refuse_value(where + ".ops", "a list", ops);
   for (const Json& op : ops) {
     const std::string place = fmt::format("{}.ops[{}]", where, field.ops.size());
-    field.ops.push_back(read_tagged<OpSpec>(op, "op", place, {}));
+    field.ops.push_back(read_tagged<OpSpec>(op, "op", place, folder));
   }
   return field;
 }
@@ -169,7 +221,7 @@ PipelineSpec read_pipeline(const Json& json, const std::filesystem::path& folder
   const Json& fields = required_member(json, "fields");
   if (!fields.is_object()) refuse_value("fields", "an object with a key for each field", fields);
   for (auto field = fields.begin(); field != fields.end(); ++field) {
-    spec.fields.push_back(read_field(field.key(), field.value()));
+    spec.fields.push_back(read_field(field.key(), field.value(), folder));
   }
   if (json.contains("limits")) {
     read_arguments(json.at("limits"), arguments_of(spec.limits), "limits");

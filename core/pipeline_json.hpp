@@ -13,7 +13,8 @@ namespace stoker {
 
 PipelineSpec read_pipeline(const Json& json, const std::filesystem::path& folder);
 SourceSpec read_source(const Json& json, const std::filesystem::path& folder);
-FieldSpec read_field(const std::string& name, const Json& json);
+FieldSpec read_field(const std::string& name, const Json& json,
+                     const std::filesystem::path& folder);
 
 Json write_pipeline(PipelineSpec spec);
 

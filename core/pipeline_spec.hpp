@@ -13,11 +13,11 @@
 
 namespace stoker {
 
-/// The built-in ops. Naming one here puts it in pipeline files; the compiler then asks for its
-/// `add_op` in ops/.
-using OpSpec =
-    std::variant<DecodeImage, Resize, CenterCrop, RandomCrop, RandomResizedCrop, RandomFlip,
-                 Normalize, DecodeAudio, DecodeNpy, ParseInt, ParseFloat, Cast, Pad, Concat>;
+/// The built-in ops, and a user's. Naming one here puts it in pipeline files; the compiler then
+/// asks for its `add_op` in ops/.
+using OpSpec = std::variant<DecodeImage, Resize, CenterCrop, RandomCrop, RandomResizedCrop,
+                            RandomFlip, Normalize, DecodeAudio, DecodeNpy, ParseInt, ParseFloat,
+                            Cast, Pad, Concat, UserSpec>;
 
 struct FieldSpec {
   std::string name;

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <numbers>
 
+#include "stoker/errors.hpp"
+
 namespace stoker {
 namespace {
 
@@ -69,11 +71,25 @@ std::uint64_t Random::bits() {
 
 double Random::uniform() { return static_cast<double>(bits() >> 11U) * 0x1p-53; }
 
+double Random::uniform(double low, double high) { return low + ((high - low) * uniform()); }
+
+// Marsaglia's polar method. IEEE 754 fixes every bit of a square root.
+double Random::normal(double mean, double deviation) {
+  for (;;) {
+    const double x = uniform(-1, 1);
+    const double y = uniform(-1, 1);
+    const double square = (x * x) + (y * y);
+    if (square <= 0 || square >= 1) continue;
+    return mean + (deviation * x * std::sqrt(std::abs(2 * portable_log(square)) / square));
+  }
+}
+
 double Random::log_uniform(double low, double high) {
   return low * portable_exp(uniform() * (portable_log(high) - portable_log(low)));
 }
 
 std::int64_t Random::below(std::int64_t count) {
+  if (count < 1) throw Error("Random::below needs a count of 1 or more");
   const auto range = static_cast<std::uint64_t>(count);
   const std::uint64_t mask = std::bit_ceil(range) - 1;
   for (;;) {

@@ -7,6 +7,8 @@
 #include <cstdint>
 #include <string_view>
 
+#include "stoker/random.hpp"
+
 namespace stoker {
 
 /// The finaliser of SplitMix64 (Steele, Lea and Flood, 2014): a bijection that mixes every bit.
@@ -33,29 +35,6 @@ class Hash {
 
 /// Philox4x32-10 (Salmon, Moraes, Dror and Shaw, 2011).
 std::array<std::uint32_t, 4> philox(std::array<std::uint32_t, 4> counter, std::uint64_t key);
-
-/// The draws of one op on one sample. Streams that differ in key, epoch or position are
-/// independent.
-class Random {
- public:
-  Random(std::uint64_t key, std::int64_t epoch, std::int64_t position);
-
-  std::uint64_t bits();
-
-  /// In [0, 1).
-  double uniform();
-  double uniform(double low, double high) { return low + ((high - low) * uniform()); }
-
-  /// Uniform in the logarithm, for 0 < low <= high.
-  double log_uniform(double low, double high);
-
-  /// In [0, count), for count > 0, without bias.
-  std::int64_t below(std::int64_t count);
-
- private:
-  std::uint64_t key_;
-  std::array<std::uint32_t, 4> counter_;
-};
 
 /// Python's `round`, for a value that fits.
 std::int64_t round_half_even(double value);

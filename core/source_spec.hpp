@@ -2,13 +2,14 @@
 
 #include <variant>
 
+#include "core/user_spec.hpp"
 #include "stoker/sources.hpp"
 
 namespace stoker {
 
-/// The built-in sources. Naming one here puts it in pipeline files; the compiler then asks for its
-/// `open_format` in datasets/.
-using SourceSpec =
-    std::variant<ImageFolder, Manifest, WebDataset, RecordIO, TFRecord, Npy, Idx, Cifar, Tokens>;
+/// The built-in sources, and a user's. Naming one here puts it in pipeline files; the compiler then
+/// asks for its `open_format` in datasets/.
+using SourceSpec = std::variant<ImageFolder, Manifest, WebDataset, RecordIO, TFRecord, Npy, Idx,
+                                Cifar, Tokens, UserSpec>;
 
 }  // namespace stoker

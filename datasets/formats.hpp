@@ -1,6 +1,6 @@
 #pragma once
 
-// One line for each alternative of `SourceSpec`, defined in the file of that name.
+// One line for each built-in alternative of `SourceSpec`, defined in the file of that name.
 
 #include <memory>
 

@@ -74,7 +74,7 @@ ItemType type_in(Literal& literal) {
 
 }  // namespace
 
-StoredArray read_npy_header(ByteReader& reader) {
+StoredArray parse_npy_header(ByteReader& reader) {
   if (reader.head(6) != "\x93NUMPY") refuse_format(reader, "a .npy file");
   if (!reader.holds(0, 12)) refuse_cut(reader, "header", 0);
   const Bytes start = reader.at(0, 12);
@@ -107,7 +107,11 @@ StoredArray read_npy_header(ByteReader& reader) {
     }
   }
   if (!type || !fortran_order || !shape) literal.refuse();
-  StoredArray array{*type, std::move(*shape), *fortran_order, begin + length};
+  return {*type, std::move(*shape), *fortran_order, begin + length};
+}
+
+StoredArray read_npy_header(ByteReader& reader) {
+  StoredArray array = parse_npy_header(reader);
   array.check(reader);
   return array;
 }

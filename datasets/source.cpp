@@ -1,5 +1,6 @@
 #include "datasets/source.hpp"
 
+#include <stdexcept>
 #include <utility>
 #include <variant>
 
@@ -52,7 +53,15 @@ void Source::shorten(std::vector<std::string>& warnings) {
 }
 
 std::unique_ptr<Source> open_source(const SourceSpec& spec, const Limits& limits) {
-  return std::visit([&](const auto& format) { return open_format(format, limits); }, spec);
+  return std::visit(
+      [&]<class Format>(const Format& format) -> std::unique_ptr<Source> {
+        if constexpr (std::is_same_v<Format, UserSpec>) {
+          throw std::invalid_argument(format.name + " is not a built-in source");
+        } else {
+          return open_format(format, limits);
+        }
+      },
+      spec);
 }
 
 }  // namespace stoker

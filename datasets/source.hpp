@@ -9,6 +9,7 @@
 #include "core/buffer.hpp"
 #include "core/index.hpp"
 #include "core/pipeline_spec.hpp"
+#include "core/sampler.hpp"
 #include "datasets/value.hpp"
 
 namespace stoker {
@@ -24,12 +25,23 @@ class Source {
     Value value;
   };
 
+  struct Told {
+    DType dtype = DType::uint8;
+    Shape shape{};
+  };
+
   explicit Source(const Limits& limits = {}) : limits_(limits) {}
   virtual ~Source() = default;
 
   /// The bytes of an `Index` with at least one sample. Calls `alive` often, and only on this
   /// thread, to show that it is not hung. Throws PipelineError.
   virtual std::vector<std::uint8_t> list(const std::function<void()>& alive) = 0;
+
+  /// Comes before a sample's columns are located, for a source that makes them all at once.
+  virtual void turn_to(const Index& /*index*/, std::int64_t /*sample*/, Place /*place*/) {}
+
+  /// The type of a located tensor, where it does not follow from the schema and the size.
+  [[nodiscard]] virtual const Told* told(std::size_t /*column*/) const { return nullptr; }
 
   /// The first of `columns` that this sample has, ready to be read into any memory. Several
   /// columns of one sample may be located before any is read. If the sample has none of them,
@@ -74,7 +86,7 @@ class Source {
   Limits limits_;
 };
 
-/// Touches no file.
+/// Opens a built-in source, and touches no file.
 std::unique_ptr<Source> open_source(const SourceSpec& spec, const Limits& limits);
 
 }  // namespace stoker

@@ -53,6 +53,10 @@ struct StoredArray {
   [[nodiscard]] std::vector<std::int32_t> labels(ByteReader& reader) const;
 };
 
+/// Of any array, even one with no axes or no items. Its size is not compared with the file's.
+StoredArray parse_npy_header(ByteReader& reader);
+
+/// The same, of an array that passes `check`.
 StoredArray read_npy_header(ByteReader& reader);
 
 }  // namespace stoker

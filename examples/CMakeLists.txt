@@ -7,6 +7,11 @@ endfunction()
 
 stoker_add_example(checkpoint SOURCES checkpoint.cpp USES stoker)
 
+stoker_add_worker(stoker-example-worker own_code/worker.cpp)
+target_link_libraries(stoker-example-worker PRIVATE stoker_warnings)
+stoker_add_example(translation SOURCES own_code/translation.cpp USES stoker)
+add_dependencies(stoker-example-translation stoker-example-worker)
+
 stoker_add_example(make-folder
   SOURCES make_folder/main.cpp make_folder/scene.cpp make_folder/shapes.cpp
   USES JPEG::JPEG Threads::Threads)

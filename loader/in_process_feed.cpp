@@ -80,11 +80,12 @@ class InProcessFeed final : public Feed {
   void work() {
     try {
       RingWriter ring(rings_.segment(0).bytes(), rings_.cursor(0), rings_.doorbell());
-      const auto source = open_source(spec_.source, spec_.limits);
+      const Toolkit toolkit(spec_, {},
+                            "your own run only in a worker program, so workers must not be 0");
       const auto index = std::make_shared<const Segment>(
-          Segment::freeze("stoker-index", source->list([this] { throw_if_closed(); })));
+          Segment::freeze("stoker-index", toolkit.list([this] { throw_if_closed(); })));
       loop_.post([this, index] { listener_.on_index(index); });
-      Executor executor(spec_, *source, index->bytes(), ring);
+      Executor executor(spec_, toolkit, index->bytes(), ring);
       for (;;) executor.run(next_task());
     } catch (...) {  // After RingClosed the loop has stopped, and never runs this.
       loop_.post([error = std::current_exception()] { std::rethrow_exception(error); });

@@ -34,8 +34,8 @@ std::size_t ring_bytes_of(std::size_t memory, std::size_t rings) {
 /// "image_folder /data/train"
 std::string name_of(const SourceSpec& spec) {
   return std::visit(
-      []<class Source>(const Source& source) {
-        std::string name(Source::name);
+      [](const auto& source) {
+        std::string name(source.name);
         if constexpr (requires { std::filesystem::path(source.path); }) {
           name += " " + std::filesystem::path(source.path).string();
         }

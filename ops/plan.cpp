@@ -5,6 +5,7 @@
 #include "core/json.hpp"
 #include "core/text.hpp"
 #include "ops/field_builder.hpp"
+#include "stoker/errors.hpp"
 
 namespace stoker {
 namespace {
@@ -49,16 +50,24 @@ void add_outputs(const PipelineSpec& spec, Plan& plan) {
 
 }  // namespace
 
-Plan compile(const PipelineSpec& spec, const Schema& schema) {
+Plan compile(const PipelineSpec& spec, const Schema& schema, const UserResult& user_result) {
   if (spec.fields.empty()) refuse("fields", "there are none, so there is nothing to load");
   Plan plan{{}, spec.limits};
+  std::size_t user_ops = 0;
   for (const FieldSpec& field : spec.fields) {
     FieldBuilder builder(spec, field.name, schema, find_columns(field, schema));
     for (const OpSpec& any : field.ops) {
       std::visit(
-          [&](const auto& op) {
+          [&]<class Op>(const Op& op) {
             builder.begin_op(op.name);
-            add_op(op, builder);
+            if constexpr (std::is_same_v<Op, UserSpec>) {
+              const ValueType result = user_result(user_ops, builder.type());
+              builder.add_step(
+                  UserStep{op.name, user_ops++, builder.key(), builder.type().is_tensor, result},
+                  result);
+            } else {
+              add_op(op, builder);
+            }
           },
           any);
     }
@@ -66,6 +75,14 @@ Plan compile(const PipelineSpec& spec, const Schema& schema) {
   }
   add_outputs(spec, plan);
   return plan;
+}
+
+Plan compile(const PipelineSpec& spec, const Index& index) {
+  const auto results = items_of<ValueType>(index.annex());
+  return compile(spec, index.catalog().schema, [&](std::size_t number, const ValueType& /*input*/) {
+    if (number >= results.size()) throw WorkerError("the index lacks the type of an op's result");
+    return results[number];
+  });
 }
 
 void draw(const ImageSteps& steps, std::int64_t max_pixels, Extent image, Place place,

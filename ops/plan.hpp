@@ -40,8 +40,18 @@ inline bool can_blend(DType dtype, int channels) {
   return dtype == DType::uint8 && (channels == 1 || channels == 3);
 }
 
+/// A user's op.
+struct UserStep {
+  std::string name;
+  std::size_t number = 0;  ///< Among the user's ops in all the fields, in order.
+  std::uint64_t key = 0;   ///< Of its draws.
+  bool takes_tensor = false;
+  ValueType result{};
+};
+
 /// Makes one value from another, in a worker. Each has its `make_value` in workers/values/.
-using ValueStep = std::variant<DecodeAudio, DecodeNpy, ParseInt, ParseFloat, Cast, ImageSteps>;
+using ValueStep =
+    std::variant<DecodeAudio, DecodeNpy, ParseInt, ParseFloat, Cast, ImageSteps, UserStep>;
 
 /// How rows whose first extents differ become one tensor.
 struct Sequence {
@@ -93,8 +103,14 @@ struct Plan {
   std::vector<Output> outputs{};
 };
 
+/// The type of what a user's op, given by its `UserStep::number`, makes of its input.
+using UserResult = std::function<ValueType(std::size_t number, const ValueType& input)>;
+
 /// A pure function. Throws PipelineError, naming the key.
-Plan compile(const PipelineSpec& spec, const Schema& schema);
+Plan compile(const PipelineSpec& spec, const Schema& schema, const UserResult& user_result = {});
+
+/// The same for a process that lacks the user's ops. The index's annex has their results' types.
+Plan compile(const PipelineSpec& spec, const Index& index);
 
 /// Draws what happens to an image of a given size at a given place. Throws BadData.
 void draw(const ImageSteps& steps, std::int64_t max_pixels, Extent image, Place place,

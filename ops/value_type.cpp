@@ -6,6 +6,8 @@ namespace stoker {
 
 ValueType ValueType::of(const Column& column) {
   if (column.kind == Column::Kind::bytes) return {};
+  if (column.kind == Column::Kind::any_tensor) return {true};
+  if (column.kind == Column::Kind::any_shape) return {true, column.dtype};
   return {true, column.dtype, column.shape};
 }
 

@@ -14,7 +14,7 @@
 namespace stoker {
 
 /// Raise it with any change to records, rings, messages or the index.
-constexpr int kProtocol = 2;
+constexpr int kProtocol = 3;
 
 /// How far a worker takes a sample. Of the first three, each leaves more than the one before.
 enum class Cut : std::uint32_t {
@@ -49,7 +49,7 @@ struct Record {
     decoded,     ///< Pixels, with `steps_left` still to do.
     scan,        ///< A JPEG as in core/jpeg_scan.hpp, with `steps_left` to do on its window.
     bad,         ///< The message of a BadData. None of the row's fields is sent.
-    unreadable,  ///< The message of an IoFault, likewise.
+    unreadable,  ///< The message of an IoFault or a UserFault, likewise.
     inspected,   ///< What is damaged in the sample; no bytes if nothing is.
   };
 

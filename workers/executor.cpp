@@ -15,10 +15,10 @@ constexpr std::size_t kLongestMessage = 2000;
 
 }  // namespace
 
-Executor::Executor(const PipelineSpec& spec, Source& source, Bytes index, RingWriter& ring)
-    : source_(source), index_(index), plan_(compile(spec, index_.catalog().schema)), ring_(ring) {
+Executor::Executor(const PipelineSpec& spec, const Toolkit& toolkit, Bytes index, RingWriter& ring)
+    : source_(toolkit.source()), index_(index), plan_(compile(spec, index_)), ring_(ring) {
   for (const FieldPlan& field : plan_.fields) {
-    fields_.emplace_back(field, column_for(field), Workshop{plan_.limits, meter_});
+    fields_.emplace_back(field, column_for(field), Workshop{plan_.limits, meter_, toolkit.ops()});
   }
 }
 
@@ -75,6 +75,9 @@ void Executor::load(const Task& task, const TaskRow& row) {
     } catch (const BadData& fault) {
       write_text(record, Record::Kind::bad, fault.what());
       return;
+    } catch (const UserFault& fault) {
+      write_text(record, Record::Kind::unreadable, fault.what());
+      return;
     } catch (const IoFault& fault) {
       if (tries == kReadTries) {
         write_text(record, Record::Kind::unreadable, fault.what());
@@ -86,6 +89,7 @@ void Executor::load(const Task& task, const TaskRow& row) {
 }
 
 void Executor::try_to_load(Cut cut, const TaskRow& row, const Record& record) {
+  source_.turn_to(index_, row.index, row.place);
   for (ColumnValue& column : columns_) column.locate(row.index);
   open_fields(cut, row.place);
   if (cut != Cut::inspected) {

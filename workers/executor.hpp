@@ -8,6 +8,7 @@
 #include "shm/ring_writer.hpp"
 #include "workers/field_loader.hpp"
 #include "workers/read_ahead.hpp"
+#include "workers/toolkit.hpp"
 #include "workers/values/column.hpp"
 
 namespace stoker {
@@ -18,7 +19,7 @@ namespace stoker {
 class Executor {
  public:
   /// Throws PipelineError if the pipeline does not suit the data.
-  Executor(const PipelineSpec& spec, Source& source, Bytes index, RingWriter& ring);
+  Executor(const PipelineSpec& spec, const Toolkit& toolkit, Bytes index, RingWriter& ring);
 
   void run(const Task& task);
 

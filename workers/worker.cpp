@@ -4,6 +4,7 @@
 #include <sched.h>
 #include <sys/prctl.h>
 
+#include <cerrno>
 #include <csignal>
 #include <cstdio>
 #include <optional>
@@ -25,7 +26,8 @@ Descriptor inherit(int fd) {
   return Descriptor(fd);
 }
 
-void serve(Channel& channel, std::size_t number, Probe probe) {
+void serve(Channel& channel, std::size_t number, Probe probe,
+           std::span<const Extension> extensions) {
   const Segment memory(inherit(launch::kRing), Segment::Access::write_now);
   const Segment cursors(inherit(launch::kCursors), Segment::Access::read);
   const Descriptor doorbell = inherit(launch::kDoorbell);
@@ -34,17 +36,20 @@ void serve(Channel& channel, std::size_t number, Probe probe) {
                   doorbell.get(), std::move(probe));
   const PipelineSpec spec =
       unpack_pipeline(Segment(inherit(launch::kPipeline), Segment::Access::read).bytes());
-  const std::unique_ptr<Source> source = open_source(spec.source, spec.limits);
+  const Toolkit toolkit(spec, extensions,
+                        fmt::format("the worker program is {}; for your own, name another with "
+                                    "STOKER_WORKER or the option worker_program",
+                                    program_invocation_short_name));
 
   std::optional<Segment> index;
   std::optional<Executor> executor;
   while (auto message = channel.receive()) {
     if (message->type == Message::Type::list) {
-      const auto listed = Segment::freeze("stoker-index", source->list([&] { ring.beat(); }));
+      const auto listed = Segment::freeze("stoker-index", toolkit.list([&] { ring.beat(); }));
       channel.send(Message::Type::listed, {}, listed.fd());
     } else if (message->type == Message::Type::index && !index) {
       index.emplace(std::move(message->fd), Segment::Access::read);
-      executor.emplace(spec, *source, index->bytes(), ring);
+      executor.emplace(spec, toolkit, index->bytes(), ring);
     } else if (message->type == Message::Type::task && executor) {
       executor->run(task_of(*message));
     } else {
@@ -55,7 +60,7 @@ void serve(Channel& channel, std::size_t number, Probe probe) {
 
 }  // namespace
 
-int run_worker(int argc, char** argv, Probe probe) {
+int run_worker(int argc, char** argv, Probe probe, std::span<const Extension> extensions) {
   const bool launched = argc == 5 && std::string_view(argv[1]) == "--worker";
   const auto number = launched ? parse_number<std::size_t>(argv[2]) : std::nullopt;
   const auto parent = launched ? parse_number<pid_t>(argv[4]) : std::nullopt;
@@ -76,7 +81,7 @@ int run_worker(int argc, char** argv, Probe probe) {
   try {
     channel.send(Message::Type::ready, build_name());
     try {
-      serve(channel, *number, std::move(probe));
+      serve(channel, *number, std::move(probe), extensions);
     } catch (const PipelineError& error) {
       channel.send(Message::Type::refused, error.what());
       while (channel.receive()) {
@@ -88,6 +93,10 @@ int run_worker(int argc, char** argv, Probe probe) {
     fmt::print(stderr, "stoker: worker {}: {}\n", *number, printable(error.what()));
     return 1;
   }
+}
+
+int worker_main(int argc, char** argv, const std::vector<Extension>& extensions) {
+  return run_worker(argc, argv, {}, extensions);
 }
 
 }  // namespace stoker

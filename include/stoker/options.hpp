@@ -49,7 +49,7 @@ inline std::span<const std::string_view> names_of(JpegMode /*tag*/) {
 struct Options {
   /// Worker processes. By default, one for each core that this rank may use, up to 64. From 8
   /// cores up, one is left for the loader's own thread if the GPU may decode. 0 decodes on a thread
-  /// of this process, for debugging.
+  /// of this process, for debugging, and has only the built-in sources and ops.
   std::optional<int> workers{};
 
   Device device{};

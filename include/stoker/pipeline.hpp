@@ -119,7 +119,8 @@ struct Field {
 /// What to load. An immutable value: each builder returns a changed copy.
 ///
 /// Builders and readers throw `PipelineError` for what is wrong by itself. What depends on the
-/// data or on the order of the ops is checked when a `Loader` is made.
+/// data or on the order of the ops is checked when a `Loader` is made. So is a source or an op that
+/// is not built in, since only the worker program knows it.
 class STOKER_API Pipeline {
  public:
   /// A relative path in the source starts at the current folder.

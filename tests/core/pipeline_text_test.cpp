@@ -75,7 +75,6 @@ TEST_CASE("a wrong source is named") {
       {{R"("train")", R"(source: expected {"type": ...}, found "train")"},
        {"{}", R"(source: the key "type" is missing)"},
        {R"({"type": 1})", "source.type: expected a string, found 1"},
-       {R"({"type": "ImageFolder"})", R"(did you mean "image_folder"?)"},
        {folder + "}", R"(source: the key "path" is missing)"},
        {folder + R"(, "path": "a\u0000b"})", "source.path: expected a path"},
        {folder + R"(, "path": "s3://bucket/train"})", R"("s3://bucket/train" is a URL)"},
@@ -101,7 +100,6 @@ TEST_CASE("a wrong op is named by its place") {
   check_refused(
       kSource + R"("fields": {"image": {"ops": [{"op": "decode_image"}, )",
       {{R"("resize")", R"(fields.image.ops[1]: expected {"op": ...}, found "resize")"},
-       {R"({"op": "centre_crop"})", R"(unknown op "centre_crop"; did you mean "center_crop"?)"},
        {R"({"op": "resize"})", R"(fields.image.ops[1]: the key "size" is missing)"},
        {R"({"op": "resize", "sise": 1})", R"(unknown key "sise"; did you mean "size"?)"},
        {R"({"op": "resize", "size": []})", "ops[1].size: expected a number or a list of numbers"},

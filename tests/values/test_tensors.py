@@ -45,6 +45,8 @@ def test_decode_npy_gives_what_numpy_loads(load, tmp_path):
         np.asfortranarray(noise(6, 7)),
         noise(5) > 100,
         np.zeros((0, 4), np.float32),
+        np.zeros((3, 0), np.int16),
+        np.array(2.5),
     ]
     batches = load(shard(tmp_path, [{"npy": value} for value in values]), {"x": ["npy", NPY]})
     for batch, value in zip(batches, values, strict=True):

@@ -29,6 +29,10 @@ void ColumnValue::begin(Place /*place*/) {
     set_size(stored);
     return;
   }
+  if (const Source::Told* told = source_.told(located_.column)) {
+    set_limited_type({told->dtype, told->shape});
+    return;
+  }
   TensorType type{column.dtype, column.shape};
   if (column.varies()) {
     type.shape.extents[0] = 1;

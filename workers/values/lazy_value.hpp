@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 
 #include "core/buffer.hpp"
@@ -11,10 +12,13 @@
 
 namespace stoker {
 
+class UserOp;
+
 /// What all the values of one worker share.
 struct Workshop {
   const Limits& limits;
   Meter& meter;
+  std::span<const std::unique_ptr<UserOp>> user_ops{};  ///< By `UserStep::number`.
 };
 
 /// A column, or what a step makes of the value before it, for one sample after another. Its size is
@@ -97,6 +101,7 @@ OwnedValue make_value(const ParseInt& step, LazyValue& input, Workshop workshop)
 OwnedValue make_value(const ParseFloat& step, LazyValue& input, Workshop workshop);
 OwnedValue make_value(const Cast& step, LazyValue& input, Workshop workshop);
 OwnedValue make_value(const ImageSteps& step, LazyValue& input, Workshop workshop);
+OwnedValue make_value(const UserStep& step, LazyValue& input, Workshop workshop);
 OwnedValue make_value(const Sequence& step, LazyValue& input, Workshop workshop);
 
 }  // namespace stoker

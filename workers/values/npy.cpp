@@ -37,7 +37,7 @@ class NpyValue final : public LazyValue {
   void begin(Place /*place*/) override {
     ByteReader reader(input_.bytes());
     meter().enter(Meter::kDecode);
-    array_ = read_npy_header(reader);
+    array_ = parse_npy_header(reader);
     if (array_.shape.size() + (array_.type.complex ? 1 : 0) > Shape::kMaxRank) {
       throw BadData(fmt::format("the array has more than the limit of {} axes", Shape::kMaxRank));
     }
@@ -47,6 +47,9 @@ class NpyValue final : public LazyValue {
     }
     if (array_.type.complex) shape.extents[shape.rank++] = 2;
     set_limited_type({array_.type.dtype, shape});
+    if (!reader.holds(array_.offset, size())) {
+      refuse_cut(reader, fmt::format("array of {} bytes", size()), array_.offset);
+    }
     items_ = reader.at(array_.offset, size());
   }
 

@@ -1,0 +1,95 @@
+#pragma once
+
+// Users' sources and ops as a worker runs them, with their types erased. `worker_main` makes these
+// from plain structs; a binding for another language implements them itself.
+//
+// One thread makes all the calls. While a sample is made, `BadData` marks it as bad, `IoFault` is
+// retried, and any other exception is raised in the loop as a `SampleError`. Before that, any
+// exception becomes a `PipelineError`.
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "stoker/arguments.hpp"
+#include "stoker/datum.hpp"
+#include "stoker/export.hpp"
+#include "stoker/random.hpp"
+
+namespace stoker {
+
+/// The name and the type of each value in a sample.
+using Columns = std::vector<std::pair<std::string, DatumType>>;
+
+/// One value for each column, in their order.
+using Sample = std::vector<Datum>;
+
+class STOKER_API UserCode {
+ public:
+  virtual ~UserCode() = default;
+
+  virtual void describe(Arguments& argument) = 0;
+
+  /// Called once in each worker, when the arguments are set and before all that follows.
+  virtual void open() {}
+};
+
+class STOKER_API UserSource : public UserCode {
+ public:
+  virtual Columns columns() = 0;
+  virtual std::int64_t size() = 0;
+
+  /// Pure. The stream is keyed by the seed, the source's name, the index, the epoch and the
+  /// position.
+  virtual Sample read(std::int64_t index, Random& random) = 0;
+
+  // One worker asks these about every sample, before any is read. A source that has no answer for
+  // sample 0 is not asked again.
+
+  /// What messages and `Loader::key` call a sample.
+  virtual std::optional<std::string> key(std::int64_t /*index*/) { return {}; }
+
+  /// The class, from 0, for balanced weights.
+  virtual std::optional<std::int64_t> label(std::int64_t /*index*/) { return {}; }
+  virtual std::vector<std::string> classes() { return {}; }
+
+  /// The first extent, in a column where that varies. Token batches need it.
+  virtual std::optional<std::int64_t> length(std::int64_t /*index*/, std::string_view /*column*/) {
+    return {};
+  }
+
+  /// The value in a column of scalars, so that it can give weights or lengths.
+  virtual std::optional<double> number(std::int64_t /*index*/, std::string_view /*column*/) {
+    return {};
+  }
+};
+
+class STOKER_API UserOp : public UserCode {
+ public:
+  /// The type of what `apply` returns. An exception refuses the pipeline.
+  virtual DatumType result(const DatumType& input) { return input; }
+
+  /// Pure. The stream is keyed as that of a built-in op.
+  virtual Datum apply(Datum value, Random& random) = 0;
+};
+
+/// A source or an op that a worker program offers.
+struct Extension {
+  using MakeSource = std::function<std::unique_ptr<UserSource>()>;
+  using MakeOp = std::function<std::unique_ptr<UserOp>()>;
+
+  std::string name;
+  std::variant<MakeSource, MakeOp> make;
+};
+
+/// Serves the loader that started this program, and returns the exit status. It is in
+/// `stoker::worker`, and not in the shared library.
+int worker_main(int argc, char** argv, const std::vector<Extension>& extensions);
+
+}  // namespace stoker

@@ -1,0 +1,127 @@
+#pragma once
+
+// A worker program with sources and ops of your own. Build it with CMake's `stoker_add_worker`:
+//
+//     int main(int argc, char** argv) { return st::worker_main<MySource, MyOp>(argc, argv); }
+
+#include <concepts>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include "stoker/extension.hpp"
+#include "stoker/faults.hpp"
+
+namespace stoker {
+
+/// It may also have `open` and the other members of `UserSource`, with plain results.
+template <class T>
+concept SourceLike = Described<T> && std::default_initializable<T> &&
+                     requires(T source, std::int64_t index, Random& random) {
+                       { source.columns() } -> std::convertible_to<Columns>;
+                       { source.size() } -> std::integral;
+                       { source.read(index, random) } -> std::convertible_to<Sample>;
+                     };
+
+/// It may also have `open` and `result`, as `UserOp` does.
+template <class T>
+concept OpLike =
+    Described<T> && std::default_initializable<T> && requires(T op, Datum value, Random& random) {
+      { op(std::move(value), random) } -> std::convertible_to<Datum>;
+    };
+
+namespace detail {
+
+/// Finds an optional member by its name alone, so that a wrong signature fails to compile, while an
+/// argument may still be called `length`.
+template <class Member>
+  requires std::is_member_function_pointer_v<Member> ||
+           std::is_function_v<std::remove_pointer_t<Member>>
+void is_function(Member member);
+
+template <class Base, class T>
+class Erased : public Base {
+ public:
+  void describe(Arguments& argument) override { code_.describe(argument); }
+  void open() override {
+    if constexpr (requires { is_function(&T::open); }) code_.open();
+  }
+
+ protected:
+  T& code() { return code_; }
+
+ private:
+  T code_{};
+};
+
+template <class T>
+class ErasedSource final : public Erased<UserSource, T> {
+ public:
+  Columns columns() override { return code().columns(); }
+  std::int64_t size() override { return static_cast<std::int64_t>(code().size()); }
+  Sample read(std::int64_t index, Random& random) override { return code().read(index, random); }
+
+  std::optional<std::string> key(std::int64_t index) override {
+    if constexpr (requires { is_function(&T::key); })
+      return std::optional<std::string>(code().key(index));
+    return UserSource::key(index);
+  }
+  std::optional<std::int64_t> label(std::int64_t index) override {
+    if constexpr (requires { is_function(&T::label); }) return code().label(index);
+    return UserSource::label(index);
+  }
+  std::vector<std::string> classes() override {
+    if constexpr (requires { is_function(&T::classes); }) return code().classes();
+    return {};
+  }
+  std::optional<std::int64_t> length(std::int64_t index, std::string_view column) override {
+    if constexpr (requires { is_function(&T::length); }) return code().length(index, column);
+    return UserSource::length(index, column);
+  }
+  std::optional<double> number(std::int64_t index, std::string_view column) override {
+    if constexpr (requires { is_function(&T::number); }) return code().number(index, column);
+    return UserSource::number(index, column);
+  }
+
+ private:
+  using Erased<UserSource, T>::code;
+};
+
+template <class T>
+class ErasedOp final : public Erased<UserOp, T> {
+ public:
+  DatumType result(const DatumType& input) override {
+    if constexpr (requires { is_function(&T::result); }) return this->code().result(input);
+    return input;
+  }
+  Datum apply(Datum value, Random& random) override {
+    return this->code()(std::move(value), random);
+  }
+};
+
+template <SourceLike T>
+Extension extension_of() {
+  return {std::string(T::name), [] { return std::make_unique<ErasedSource<T>>(); }};
+}
+
+template <OpLike T>
+Extension extension_of() {
+  return {std::string(T::name), [] { return std::make_unique<ErasedOp<T>>(); }};
+}
+
+}  // namespace detail
+
+/// Serves the loader that started this program, with these sources and ops beside the built-in
+/// ones. Returns the exit status.
+template <class... SourcesAndOps>
+  requires((SourceLike<SourcesAndOps> || OpLike<SourcesAndOps>) && ...)
+int worker_main(int argc, char** argv) {
+  return worker_main(argc, argv, {detail::extension_of<SourcesAndOps>()...});
+}
+
+}  // namespace stoker

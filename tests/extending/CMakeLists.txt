@@ -1,0 +1,2 @@
+stoker_add_worker(extended_worker extended_worker.cpp)
+target_link_libraries(extended_worker PRIVATE stoker_warnings)

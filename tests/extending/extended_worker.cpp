@@ -1,0 +1,163 @@
+// A worker program whose sources and ops do, or get wrong, what their arguments say.
+
+#include <csignal>
+#include <cstdlib>
+#include <fstream>
+#include <sstream>
+#include <stoker/worker.hpp>
+
+namespace {
+
+namespace st = stoker;
+
+using Type = st::DatumType;
+
+struct Mishap {
+  std::string how{};
+  std::filesystem::path once{};  ///< If given, it happens only when it can remove this file.
+
+  void describe(st::Arguments& argument) {
+    argument("how", how);
+    argument("once", once);
+  }
+
+  void happen() const {
+    if (!once.empty() && !std::filesystem::remove(once)) return;
+    if (how == "bad") throw st::BadData("it is rotten");
+    if (how == "io") throw st::IoFault("the disk is away");
+    if (how == "bug") throw std::logic_error("two\nlines");
+    if (how == "int") throw 7;  // NOLINT(bugprone-std-exception-baseclass)
+    if (how == "die") std::raise(SIGKILL);
+  }
+};
+
+/// Sample 5 has the mishap. The first five are the rare class.
+struct Probe {
+  static constexpr std::string_view name = "probe";
+
+  std::int64_t samples = 24;
+  Mishap mishap{};
+
+  void describe(st::Arguments& argument) {
+    argument("samples", samples);
+    mishap.describe(argument);
+  }
+
+  [[nodiscard]] st::Columns columns() const {
+    return {{"draws", Type::tensor(st::DType::float64, {4})},
+            {"ids", Type::tensor(st::DType::int32, {Type::kVaries})},
+            {"pixels", Type::tensor(st::DType::uint8, {Type::kVaries, Type::kVaries, 3})},
+            {"untyped", Type::tensor()},
+            {"count", Type::scalar(st::DType::int64)},
+            {mishap.how == "twice" ? "ids" : "text", Type::bytes()}};
+  }
+
+  [[nodiscard]] std::int64_t size() const { return samples; }
+  static std::vector<std::string> classes() { return {"rare", "common"}; }
+  [[nodiscard]] int label(std::int64_t index) const {
+    if (index == 5 && mishap.how == "label") return 2;
+    return index < 5 ? 0 : 1;
+  }
+  static std::int64_t length(std::int64_t index, std::string_view column) {
+    return column == "ids" ? count(index) : 4 + index;
+  }
+  static double number(std::int64_t index, std::string_view /*column*/) {
+    return static_cast<double>(count(index));
+  }
+
+  st::Sample read(std::int64_t index, st::Random& random) const {
+    const std::string how = index == 5 ? mishap.how : "";
+    if (index == 5) mishap.happen();
+    const std::array draws{random.uniform(), random.uniform(2, 5),
+                           static_cast<double>(random.below(1000)), random.normal()};
+    const std::vector ids(static_cast<std::size_t>(count(index) + (how == "length" ? 1 : 0)),
+                          static_cast<std::int32_t>(index));
+    st::Datum pixels(st::DType::uint8, {4 + index, 6 + (2 * index), 3});
+    auto value = static_cast<std::uint8_t>(index);
+    for (std::uint8_t& byte : pixels.bytes()) byte = value++;
+    st::Sample sample{how == "type" ? st::Datum::scalar(1.0F) : st::Datum::sequence(draws),
+                      st::Datum::sequence(ids),
+                      pixels,
+                      st::Datum::sequence(std::array<std::int16_t, 2>{-1, std::int16_t{value}}),
+                      st::Datum::scalar(count(index)),
+                      st::Datum::from_bytes(std::string(ids.size(), '1'))};
+    if (how == "columns") sample.pop_back();
+    return sample;
+  }
+
+  static std::int64_t count(std::int64_t index) { return 1 + (index % 7); }
+};
+
+struct Files {
+  static constexpr std::string_view name = "files";
+
+  std::vector<std::filesystem::path> paths{};
+
+  void describe(st::Arguments& argument) { argument.required("paths", paths); }
+
+  static st::Columns columns() { return {{"file", Type::bytes()}}; }
+  [[nodiscard]] std::size_t size() const { return paths.size(); }
+  [[nodiscard]] std::string key(std::int64_t index) const { return at(index).filename(); }
+
+  st::Sample read(std::int64_t index, st::Random& /*random*/) const {
+    std::ostringstream content;
+    content << std::ifstream(at(index)).rdbuf();
+    return {st::Datum::from_bytes(content.view())};
+  }
+
+  [[nodiscard]] const std::filesystem::path& at(std::int64_t index) const {
+    return paths[static_cast<std::size_t>(index)];
+  }
+};
+
+/// Bytes to a tensor of them.
+struct Tokenize {
+  static constexpr std::string_view name = "tokenize";
+
+  bool declared = true;
+
+  void describe(st::Arguments& argument) { argument("declared", declared); }
+
+  [[nodiscard]] Type result(const Type& /*input*/) const {
+    return declared ? Type::tensor(st::DType::uint8, {Type::kVaries}) : Type::tensor();
+  }
+  st::Datum operator()(const st::Datum& text, st::Random& /*random*/) const {
+    return st::Datum::sequence(text.bytes());
+  }
+};
+
+/// Keeps its value, unless it has a mishap. One of six bytes does.
+struct Keep {
+  static constexpr std::string_view name = "keep";
+
+  Mishap mishap{};
+
+  void describe(st::Arguments& argument) { mishap.describe(argument); }
+
+  st::Datum operator()(st::Datum value, st::Random& /*random*/) const {
+    if (value.bytes().size() != 6) return value;
+    mishap.happen();
+    return mishap.how == "type" ? st::Datum::scalar(1.0F) : value;
+  }
+};
+
+struct Draw {
+  static constexpr std::string_view name = "draw";
+
+  static void describe(st::Arguments& /*argument*/) {}
+  static Type result(const Type& /*input*/) { return Type::scalar(st::DType::float64); }
+  st::Datum operator()(const st::Datum& /*value*/, st::Random& random) const {
+    return st::Datum::scalar(random.uniform());
+  }
+};
+
+struct SecondResize : Draw {
+  static constexpr std::string_view name = "resize";
+};
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  if (std::getenv("SECOND_RESIZE") != nullptr) return st::worker_main<SecondResize>(argc, argv);
+  return st::worker_main<Probe, Files, Tokenize, Keep, Draw>(argc, argv);
+}

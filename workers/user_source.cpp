@@ -1,0 +1,110 @@
+#include "workers/user_source.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "core/faults.hpp"
+#include "stoker/errors.hpp"
+#include "workers/user_calls.hpp"
+#include "workers/user_listing.hpp"
+
+namespace stoker {
+namespace {
+
+Column column_of(const std::string& name, const ValueType& type) {
+  using Kind = Column::Kind;
+  if (!type.is_tensor) return {name};
+  if (!type.dtype) return {name, Kind::any_tensor};
+  if (!type.shape) return {name, Kind::any_shape, *type.dtype};
+  return {name, Kind::tensor, *type.dtype, *type.shape};
+}
+
+class AdaptedSource final : public Source {
+ public:
+  AdaptedSource(std::unique_ptr<UserSource> source, const std::string& name,
+                const PipelineSpec& spec)
+      : Source(spec.limits),
+        source_(std::move(source)),
+        name_(name),
+        where_(fmt::format("source ({})", name)),
+        key_(Hash().add(spec.seed).add(name)) {
+    for (const auto& [column, declared] : ask(where_, [&] { return source_->columns(); })) {
+      const std::string where = fmt::format("{}: the column \"{}\"", where_, column);
+      if (std::ranges::count(schema_, column, &Column::name) > 0) {
+        throw PipelineError(where + " is there twice");
+      }
+      const ValueType type = declared_type(declared, where);
+      schema_.push_back(column_of(column, type));
+      declared_.push_back({type, fmt::format("columns(), for \"{}\",", column)});
+    }
+  }
+
+  std::vector<std::uint8_t> list(const std::function<void()>& alive) override {
+    return list_user_source(*source_, name_, schema_, where_, alive);
+  }
+
+  // With the index in the key, a sample that replaces a bad one does not repeat its draws.
+  void turn_to(const Index& index, std::int64_t sample, Place place) override {
+    if (index.catalog().schema.size() != schema_.size()) {
+      throw UserFault(name_ + ": its columns differ from worker to worker");
+    }
+    Random random(Hash(key_).add(to_size(sample)).value(), place.epoch, place.position);
+    sample_.clear();
+    try {
+      sample_ = source_->read(sample, random);
+    } catch (...) {
+      rethrow_as_fault(name_);
+    }
+    if (sample_.size() != schema_.size()) {
+      throw UserFault(fmt::format("{}: columns() has {} columns, and read() returned {}", name_,
+                                  schema_.size(), sample_.size()));
+    }
+    for (std::size_t column = 0; column < schema_.size(); ++column) check(index, sample, column);
+  }
+
+  [[nodiscard]] const Told* told(std::size_t column) const override {
+    return &declared_[column].told;
+  }
+
+ private:
+  struct Declared {
+    ValueType type;
+    std::string by;
+    Told told{};  ///< Of the current sample.
+  };
+
+  // The order and the memory of batches were planned from the types and the lengths.
+  void check(const Index& index, std::int64_t sample, std::size_t column) {
+    Declared& declared = declared_[column];
+    const auto [dtype, shape] = returned_type(sample_[column], declared.type, name_, declared.by);
+    declared.told = {dtype, shape};
+    if (!index.has_lengths(column) || index.length(sample, column) == shape.extents[0]) return;
+    throw UserFault(fmt::format("{}: it returned a length of {}, and length(), for \"{}\", says {}",
+                                name_, shape.extents[0], schema_[column].name,
+                                index.length(sample, column)));
+  }
+
+  Value open(const Index& /*index*/, std::int64_t /*sample*/, std::size_t column) override {
+    return Value(sample_[column].bytes());
+  }
+
+  void hint(const Index& /*index*/, std::int64_t /*sample*/, std::size_t /*column*/) override {}
+
+  std::unique_ptr<UserSource> source_;
+  std::string name_;
+  std::string where_;
+  Hash key_;
+  Schema schema_;
+  std::vector<Declared> declared_;
+  Sample sample_;
+};
+
+}  // namespace
+
+std::unique_ptr<Source> adapt(std::unique_ptr<UserSource> source, const std::string& name,
+                              const PipelineSpec& spec) {
+  return std::make_unique<AdaptedSource>(std::move(source), name, spec);
+}
+
+}  // namespace stoker
