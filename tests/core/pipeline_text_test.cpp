@@ -96,6 +96,16 @@ TEST_CASE("a wrong field is named") {
                 "}");
 }
 
+TEST_CASE("a source or an op that is not built in keeps its arguments and its folder") {
+  const Pipeline pipeline = Pipeline::from_json(
+      R"({"source": {"type": "mine", "path": "a"}, "fields": {"x": {"ops": [{"op": "own"}]}}})",
+      "/data");
+  const std::string text = pipeline.to_json();
+  CHECK(text.find(R"("path": "a")") != std::string::npos);
+  CHECK(text.find(R"("relative_to": "/data")") != std::string::npos);
+  CHECK(Pipeline::from_json(text, "/elsewhere") == pipeline);
+}
+
 TEST_CASE("a wrong op is named by its place") {
   check_refused(
       kSource + R"("fields": {"image": {"ops": [{"op": "decode_image"}, )",

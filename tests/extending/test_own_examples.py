@@ -24,7 +24,7 @@ def test_spirals_lie_on_two_arms(stoker, worker, tmp_path):
     points, labels = dumped(tmp_path, "point"), dumped(tmp_path, "label")
     assert len(np.unique(points, axis=0)) == 10000
     assert points[labels == 0, 0].mean() > 0.2 > -0.2 > points[labels == 1, 0].mean()
-    assert "10000 samples checked: 0 bad" in stoker("check", file, env=env).stdout
+    assert "10,000 samples checked: 0 bad" in stoker("check", file, env=env).stdout
 
 
 def test_solarize_equals_pillow(load, error, tmp_path):

@@ -33,7 +33,11 @@ def test_only_bad_data_is_a_bad_sample(error, digests, pipeline, name):
 @pytest.mark.parametrize(
     ("how", "status", "text"),
     [
-        ("length", 1, 'sample 5: probe: it returned a length of 7, and length(), for "ids", says 6'),
+        (
+            "length",
+            1,
+            'sample 5: probe: it returned a length of 7, and length(), for "ids", says 6',
+        ),
         ("columns", 1, "sample 5: probe: columns() has 6 columns, and read() returned 5"),
         ("die", 1, "sample 5: this sample took down"),
         ("label", 2, "source (probe): the label of sample 5: expected a number from 0 to 1"),
