@@ -110,6 +110,13 @@ bool says_nothing(std::string_view cell) {
   return cell.size() <= 4 && std::ranges::count(kWords, lower_case(cell)) > 0;
 }
 
+/// Empty if the cell is.
+std::string problem_in(const Cells& cells, std::size_t row, std::string_view expected) {
+  const std::string_view cell = trimmed(cells[row]);
+  if (cell.empty()) return {};
+  return shown(cell) + " in the column " + shown(cells.name) + " is not " + std::string(expected);
+}
+
 class ColumnReader {
  public:
   ColumnReader(bool arrays, char decimal_mark) : arrays_(arrays), decimal_mark_(decimal_mark) {}
@@ -150,10 +157,10 @@ class ColumnReader {
   void push(const Number& number) {
     if (number.is_float && !std::exchange(column_.is_float, true)) {
       for (const std::int64_t integer : std::exchange(column_.integers, {})) {
-        column_.floats.push_back(static_cast<float>(static_cast<double>(integer)));
+        column_.floats.push_back(static_cast<double>(integer));
       }
     }
-    column_.is_float ? column_.floats.push_back(static_cast<float>(number.real))
+    column_.is_float ? column_.floats.push_back(number.real)
                      : column_.integers.push_back(number.integer);
   }
 
@@ -197,11 +204,7 @@ std::optional<CellNumbers> CellNumbers::read(const Cells& cells, char decimal_ma
   }
   CellNumbers column = reader.finish();
   for (const std::uint64_t row : flawed) {
-    const std::string_view cell = trimmed(cells[row]);
-    Flaw& flaw = column.flaws.emplace_back(Flaw{row, {}});
-    if (cell.empty()) continue;
-    flaw.problem = shown(cell) + " in the column " + shown(cells.name) + " is not ";
-    flaw.problem += reader.expected();
+    column.flaws.push_back({row, problem_in(cells, row, reader.expected())});
   }
   return column;
 }
@@ -217,14 +220,38 @@ bool CellNumbers::has_decimal_commas(const Cells& cells, const Advance& advance)
   return false;
 }
 
-void CellNumbers::prefer_integers() {
-  const auto whole = [](float value) {
-    return std::abs(value) < 0x1p24F && value == std::floor(value);
+std::optional<std::size_t> CellNumbers::prefer_integers(const Cells& cells) {
+  if (!is_float) return std::nullopt;
+  const auto whole = [](double value) {
+    return std::abs(value) < 0x1p53 && value == std::floor(value);
   };
-  if (!is_float || !std::ranges::all_of(floats, whole)) return;
-  for (const float value : std::exchange(floats, {}))
+  const auto fraction = [&](double value) { return std::isfinite(value) && !whole(value); };
+  std::optional<std::size_t> stray;
+  if (shape.rank == 0) {
+    const auto wholes = std::ranges::count_if(floats, whole) - std::ssize(flaws);
+    const auto fractions = std::ranges::count_if(floats, fraction);
+    if (wholes <= fractions || (fractions > 1 && 10 * fractions > wholes)) return std::nullopt;
+    if (fractions > 0) stray = to_size(std::ranges::find_if(floats, fraction) - floats.begin());
+    for (std::size_t row = 0; row < floats.size(); ++row) {
+      if (std::isfinite(floats[row])) continue;
+      floats[row] = 0;
+      flaws.push_back({row, problem_in(cells, row, "a whole number like the column's others")});
+    }
+    std::ranges::sort(flaws, {}, &Flaw::row);
+  }
+  if (!std::ranges::all_of(floats, whole)) return stray;
+  for (const double value : std::exchange(floats, {}))
     integers.push_back(static_cast<std::int64_t>(value));
   is_float = false;
+  return std::nullopt;
+}
+
+DType CellNumbers::dtype() const {
+  if (!is_float) return DType::int64;
+  const auto damaged = [](double value) {
+    return std::abs(value) > 0x1p24 && static_cast<double>(static_cast<float>(value)) != value;
+  };
+  return std::ranges::any_of(floats, damaged) ? DType::float64 : DType::float32;
 }
 
 }  // namespace stoker

@@ -7,6 +7,7 @@
 
 #include "core/shape.hpp"
 #include "datasets/table.hpp"
+#include "stoker/dtype.hpp"
 
 namespace stoker {
 
@@ -26,8 +27,13 @@ struct CellNumbers {
   /// Whether it is a column of numbers in which some have a decimal comma.
   static bool has_decimal_commas(const Cells& cells, const Advance& advance);
 
-  /// Turns `floats` into `integers` if they are all whole, and small enough to have been exact.
-  void prefer_integers();
+  /// For a column of labels. If they are whole numbers but for a few, those that are not finite
+  /// become flaws, and the row of the first fraction is returned. If no fraction is left, `floats`
+  /// turn into `integers`.
+  std::optional<std::size_t> prefer_integers(const Cells& cells);
+
+  /// int64 or float32, or float64 where float32 would change a number before its point.
+  [[nodiscard]] DType dtype() const;
 
   /// Its first extent is `Column::kVaries` if the rows differ in it.
   Shape shape;
@@ -35,12 +41,13 @@ struct CellNumbers {
   /// One of them has all the rows' numbers: `floats` if any is written as a fraction. Among
   /// scalars, a row with a flaw has a zero.
   std::vector<std::int64_t> integers;
-  std::vector<float> floats;
+  std::vector<double> floats;
   bool is_float = false;
 
   /// For arrays: each row's first extent.
   std::vector<std::int32_t> lengths;
 
+  /// By row.
   std::vector<Flaw> flaws;
 };
 

@@ -1,6 +1,7 @@
 #include "datasets/csv_rows.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "datasets/characters.hpp"
 #include "datasets/table.hpp"
@@ -17,6 +18,7 @@ bool CsvRows::next(CsvRow& row) {
   constexpr std::size_t kMostCells = 20'000;  // Excel has 16,384 columns, and may pad to them.
   while (!rest_.empty()) {
     row.line = line_;
+    std::string_view start = rest_;
     std::size_t count = 0;
     for (bool more = true; more;) {
       if (count == kMostCells) refuse_line(row.line, "it has more than 20,000 cells");
@@ -26,11 +28,24 @@ bool CsvRows::next(CsvRow& row) {
       if (more) rest_.remove_prefix(1);
     }
     row.cells.resize(count);
+    if (delimiter_ == '\t' && count < width_ && line_ == row.line) {
+      split_without_quoting(take_line(start), row);
+    }
     take_line(rest_);
     ++line_;
     if (row.used() > 0) return true;
   }
   return false;
+}
+
+void CsvRows::split_without_quoting(std::string_view line, CsvRow& row) const {
+  if (std::cmp_not_equal(std::ranges::count(line, delimiter_) + 1, width_)) return;
+  row.cells.resize(width_);
+  for (std::string& cell : row.cells) {
+    const std::string_view text = line.substr(0, line.find(delimiter_));
+    cell = trimmed(text);
+    line.remove_prefix(std::min(line.size(), text.size() + 1));
+  }
 }
 
 std::string_view CsvRows::after_blanks(std::string_view text) const {

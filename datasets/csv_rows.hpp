@@ -20,13 +20,16 @@ struct CsvRow {
 /// cell. Between tabs, where many programs never quote, quotes that do not enclose a cell are text.
 class CsvRows {
  public:
-  /// With '\n' as the delimiter, a row has one cell.
-  CsvRows(std::string_view text, char delimiter) : rest_(text), delimiter_(delimiter) {}
+  /// With '\n' as the delimiter, a row has one cell. Between tabs, quotes are also text in a row
+  /// that only then has `width` cells.
+  CsvRows(std::string_view text, char delimiter, std::size_t width = 0)
+      : rest_(text), delimiter_(delimiter), width_(width) {}
 
   /// The next row that is not blank. False at the end. Throws BadData.
   bool next(CsvRow& row);
 
  private:
+  void split_without_quoting(std::string_view line, CsvRow& row) const;
   void take_cell(std::string& cell);
   bool take_quoted(std::string& cell);
   [[nodiscard]] bool ends_cell(char c) const { return c == delimiter_ || c == '\n' || c == '\r'; }
@@ -34,6 +37,7 @@ class CsvRows {
 
   std::string_view rest_;
   char delimiter_;
+  std::size_t width_;
   std::uint64_t line_ = 1;
 };
 

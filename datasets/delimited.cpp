@@ -35,6 +35,31 @@ bool has_file_suffix(std::string_view text) {
 
 bool is_integer(std::string_view text) { return parse_number<std::int64_t>(text).has_value(); }
 
+bool names_file(std::string_view text) {
+  return std::ranges::any_of(words_in(text), has_file_suffix);
+}
+
+bool is_file_row(const CsvRow& row) { return std::ranges::any_of(row.cells, names_file); }
+
+/// Counts the lines that are left out for their "#", but may have been meant as data.
+class Comments {
+ public:
+  void add(std::uint64_t line) {
+    if (count_++ == 0) first_ = line;
+  }
+
+  void warn(Table& table) const {
+    if (count_ == 0) return;
+    table.warnings.push_back(fmt::format(
+        R"(line {} begins with "#", so it is left out as a comment{} (write a file "#a" as "./#a"))",
+        first_, count_ > 1 ? fmt::format(", the first of {}", count_) : ""));
+  }
+
+ private:
+  std::uint64_t first_ = 0;
+  std::uint64_t count_ = 0;
+};
+
 struct FileAndLabel {
   std::string_view file;
   std::string_view label;
@@ -80,17 +105,23 @@ Table read_list(std::string_view text, const Advance& advance) {
               .lines = {},
               .is_file_list = true,
               .text_bytes = text.size()};
+  Comments comments;
   for (std::uint64_t number = 1; !text.empty(); ++number) {
     if (number % 4096 == 0) advance(0);
     const std::string_view line = trimmed(take_line(text));
-    if (line.empty() || line.starts_with('#')) continue;
+    if (line.empty()) continue;
     const auto parts = split_list_line(line);
-    if (!parts && table.lines.empty() && !has_file_suffix(line)) continue;  // A title.
+    if (!parts && table.lines.empty() && !names_file(line)) continue;  // A title.
+    if (line.starts_with('#')) {
+      comments.add(number);
+      continue;
+    }
     if (!parts) refuse_line(number, "expected a file and a label, found " + shown(line));
     table.columns[0].add(parts->file);
     table.columns[1].add(parts->label);
     table.end_row(number);
   }
+  comments.warn(table);
   return table;
 }
 
@@ -151,9 +182,12 @@ std::optional<Layout> layout_with(std::string_view text, char delimiter,
     return row.cells.size() >= least && row.used() <= header->cells.size();
   });
   // A few delimiters in a single column of text do not make a table under a long title.
-  const auto above = header - rows.begin();
+  const auto unlabelled =
+      has_file_suffix(header->cells[0]) ? std::count_if(rows.begin(), header, is_file_row) : 0;
+  const auto above = header - rows.begin() - unlabelled;
+  const auto data = fitting + unlabelled;
   const bool stray =
-      2 * fitting < rows.end() - header || (above > 0 && (fitting < 2 || 2 * fitting < above));
+      2 * fitting < rows.end() - header || (above > 0 && (data < 2 || 2 * data < above));
   if (stray && !has_known_names) return std::nullopt;
   return Layout{delimiter, *header, has_known_names, delimiter == '\n' ? 0 : to_size(fitting)};
 }
@@ -162,9 +196,9 @@ std::optional<Layout> layout_with(std::string_view text, char delimiter,
 std::vector<std::size_t> add_columns(const Layout& layout, Table& table) {
   const CsvRow& first = layout.first;
   Schema names = names_in(first);
-  const bool names_file = std::ranges::any_of(first.cells, has_file_suffix);
+  const bool has_file = std::ranges::any_of(first.cells, has_file_suffix);
   const bool numbered = first.used() == 2 && !first.cells[0].empty() && is_integer(first.cells[1]);
-  if (!layout.has_known_names && (names_file || numbered)) {
+  if (!layout.has_known_names && (has_file || numbered)) {
     if (first.used() > 2 || (!numbered && !has_file_suffix(first.cells[0]))) {
       refuse_line(first.line, "this looks like data; put a header that names the columns above it");
     }
@@ -172,6 +206,7 @@ std::vector<std::size_t> add_columns(const Layout& layout, Table& table) {
     names = {{"path"}, {"label"}};
     names.resize(first.used());
   }
+  if (!table.is_file_list) table.header_line = first.line;
   std::vector<std::size_t> columns;
   for (const Column& name : names) {
     columns.push_back(name.name.empty() ? kNone : table.columns.size());
@@ -184,22 +219,58 @@ std::vector<std::size_t> add_columns(const Layout& layout, Table& table) {
   return columns;
 }
 
+/// Prose has a blank after its commas. Whether the header does, above a row that does not and that
+/// could be a header too.
+bool may_be_title(std::string_view text, const Layout& layout) {
+  if (layout.has_known_names || layout.delimiter == '\n') return false;
+  const std::vector<CsvRow> rows = sample_of(text, layout.delimiter);
+  const auto next = std::ranges::upper_bound(rows, layout.first.line, {}, &CsvRow::line);
+  const auto is_name = [](const std::string& cell) {
+    return !cell.empty() && !has_file_suffix(cell) && !parse_number<double>(cell);
+  };
+  if (next == rows.end() || !std::ranges::all_of(next->cells, is_name)) return false;
+  const auto is_prose = [&](std::uint64_t number) {
+    std::string_view rest = text;
+    for (std::uint64_t line = 1; line < number; ++line) take_line(rest);
+    return take_line(rest).find(std::string{layout.delimiter, ' '}) != kNone;
+  };
+  return is_prose(layout.first.line) && !is_prose(next->line);
+}
+
 Table read_rows(std::string_view text, const Layout& layout, const Advance& advance) {
   Table table{.columns = {},
               .lines = {},
               .has_semicolons = layout.delimiter == ';',
               .text_bytes = text.size()};
   const std::vector<std::size_t> columns = add_columns(layout, table);
-  CsvRows reader(text, layout.delimiter);
+  if (!table.is_file_list && may_be_title(text, layout)) {
+    table.warnings.push_back(
+        fmt::format("line {} is taken as the header (if it is a title, remove it, or name a column "
+                    "in source.files, source.labels or source.text)",
+                    layout.first.line));
+  }
+  CsvRows reader(text, layout.delimiter, columns.size());
+  Comments comments;
   std::uint64_t count = 0;
   for (CsvRow row; reader.next(row);) {
     if (++count % 1024 == 0) advance(0);
-    const bool comment =
-        columns.size() > 1 && row.cells.size() == 1 && row.cells[0].starts_with('#');
+    const bool above = row.line < layout.first.line;
+    if (above && !is_file_row(row)) continue;  // A title.
     // Files that were joined have the header again.
     const bool header = !table.is_file_list && (columns.size() > 1 ? row.cells == layout.first.cells
                                                                    : row.line == layout.first.line);
-    if (row.line < layout.first.line || comment || header) continue;
+    if (header) continue;
+    if (row.cells[0].starts_with('#') && (above || (columns.size() > 1 && row.cells.size() == 1))) {
+      comments.add(row.line);
+      continue;
+    }
+    if (above && !table.is_file_list) {
+      refuse_line(
+          row.line,
+          fmt::format(
+              R"(it names a file, but is above the header on line {} (if it is a title, begin it with "#"))",
+              layout.first.line));
+    }
     if (row.used() > columns.size()) {
       refuse_line(
           row.line,
@@ -212,6 +283,7 @@ Table read_rows(std::string_view text, const Layout& layout, const Advance& adva
     }
     table.end_row(row.line);
   }
+  comments.warn(table);
   return table;
 }
 
@@ -229,8 +301,14 @@ Table read_delimited(std::string_view text, const std::vector<std::string>& know
     auto layout = layout_with(text, delimiter, known);
     if (layout && rank(*layout) > rank(*best)) best = std::move(layout);
   }
-  if (!best->has_known_names && count_list_lines(text) > best->support)
-    return read_list(text, advance);
+  if (!best->has_known_names) {
+    // In "a.jpg 1,2" the comma is part of the label.
+    const std::string& cell = best->first.cells[0];
+    const bool has_label = names_file(cell) && !has_file_suffix(cell);
+    const std::size_t lines = count_list_lines(text);
+    if (lines > best->support || (lines > 0 && lines == best->support && has_label))
+      return read_list(text, advance);
+  }
   return read_rows(text, *best, advance);
 }
 

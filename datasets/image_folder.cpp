@@ -23,9 +23,14 @@ void check_classes(const std::vector<std::string>& classes, const std::vector<st
     if (!seen.insert(name).second) {
       throw PipelineError(fmt::format("source.classes: \"{}\" is named twice", name));
     }
-    if (!std::ranges::binary_search(folders, name)) {
-      throw PipelineError(fmt::format("source.classes: {} has no class folder \"{}\"", path, name));
-    }
+  }
+  const auto exists = [&](const std::string& name) {
+    return std::ranges::binary_search(folders, name);
+  };
+  if (!classes.empty() && std::ranges::none_of(classes, exists)) {
+    throw PipelineError(fmt::format("source.classes: {} has no class folder \"{}\"{}", path,
+                                    classes.front(),
+                                    classes.size() > 1 ? ", nor any of the others" : ""));
   }
 }
 
@@ -33,14 +38,16 @@ void check_classes(const std::vector<std::string>& classes, const std::vector<st
 void add_classes(ImageTree& tree, IndexBuilder& index, Catalog& catalog) {
   std::int32_t label = 0;
   for (const std::string& name : catalog.classes) {
-    const std::vector<ImageGroup> groups = tree.images_below(name);
+    const bool exists = std::ranges::binary_search(tree.top_folders(), name);
+    const auto groups = exists ? tree.images_below(name) : std::vector<ImageGroup>();
     for (const ImageGroup& group : groups) {
       index.begin_group(group.folder + "/");
       for (const std::string& image : group.names) index.add(image, label);
     }
     if (groups.empty()) {
-      catalog.warnings.push_back(fmt::format(
-          "the class folder {}{} has no images; it keeps the label {}", catalog.root, name, label));
+      catalog.warnings.push_back(fmt::format("the class folder {}{} {}; it keeps the label {}",
+                                             catalog.root, name,
+                                             exists ? "has no images" : "is missing", label));
     }
     ++label;
   }

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "core/faults.hpp"
+#include "core/parse.hpp"
 #include "core/text.hpp"
 #include "datasets/cell_numbers.hpp"
 #include "datasets/characters.hpp"
@@ -21,6 +22,13 @@ using Names = std::vector<std::string>;
 /// Looking for every file would cost millions of requests at each start. The others are missed
 /// when they are read.
 constexpr std::size_t kMostFilesChecked = 1024;
+
+std::vector<float> as_float32(const std::vector<double>& numbers) {
+  std::vector<float> rounded(numbers.size());
+  std::ranges::transform(numbers, rounded.begin(),
+                         [](double number) { return static_cast<float>(number); });
+  return rounded;
+}
 
 class Builder {
  public:
@@ -42,10 +50,13 @@ class Builder {
 
   std::vector<std::uint8_t> build(const Names& warnings) {
     for (const std::string& warning : warnings) warn(warning);
+    for (const std::string& warning : table_.warnings) warn(warning);
     index_.begin_group(spec_.path.filename().string() + ", line ");
     index_.add_numbered(table_.lines.size());
     decimal_mark_ = find_decimal_mark();
+    const bool has_files = std::ranges::count(roles_, Role::file) > 0;
     for (std::size_t column = 0; column < roles_.size(); ++column) {
+      if (!has_files) add_to_fingerprint(table_.columns[column]);
       add(column, std::exchange(table_.columns[column], {}));
     }
     index_.set_numbers(std::move(table_.lines));
@@ -60,8 +71,12 @@ class Builder {
     if (column == roles_.size()) {
       std::vector<std::string_view> known;
       for (const Column& other : catalog_.schema) known.emplace_back(other.name);
-      throw BadData(fmt::format("it has no column {}, which source.{} needs; {:.400}", shown(name),
-                                key, suggestion(name, known)));
+      const std::string where =
+          table_.header_line == 0
+              ? "it"
+              : fmt::format("line {}, which is taken as the header,", table_.header_line);
+      throw BadData(fmt::format("{} has no column {}, which source.{} needs; {:.400}", where,
+                                shown(name), key, suggestion(name, known)));
     }
     if (roles_[column] != Role::any && roles_[column] != role) {
       throw BadData(
@@ -106,14 +121,50 @@ class Builder {
     }
   }
 
+  /// Where no file names a row, only its cells tell it from the others.
+  void add_to_fingerprint(const Cells& cells) {
+    for (std::size_t row = 0; row < cells.size(); ++row) {
+      if (row % 65536 == 0) advance_(0);
+      index_.fingerprint().add(cells[row]);
+    }
+  }
+
+  /// pandas writes "3.0".
+  void prefer_integers(const Cells& cells, CellNumbers& numbers) {
+    if (const auto row = numbers.prefer_integers(cells)) {
+      warn(fmt::format("line {}: {} makes the column {} {}, though most of it is whole numbers",
+                       table_.lines[*row], shown(cells[*row]), shown(cells.name),
+                       name_of(numbers.dtype())));
+    }
+  }
+
+  /// Or else the further columns of a list would become part of the names of classes.
+  void require_single_labels(const Cells& cells) const {
+    const auto is_number = [](std::string_view word) {
+      return parse_number<double>(word).has_value();
+    };
+    for (std::size_t row = 0; row < cells.size(); ++row) {
+      if (row % 65536 == 0) advance_(0);
+      if (cells[row].find_first_of("+-.0123456789") != 0) continue;
+      const std::vector<std::string_view> words = words_in(cells[row]);
+      if (words.size() < 2 || !std::ranges::all_of(words, is_number)) continue;
+      refuse_line(
+          table_.lines[row],
+          fmt::format("the label {} is several numbers (write an array in brackets, use a table "
+                      "with a header, or if it is a class, name \"label\" in source.labels)",
+                      shown(cells[row])));
+    }
+  }
+
   void add(std::size_t column, Cells cells) {
     Role role = roles_[column];
     if (role == Role::any) {
       if (auto numbers = CellNumbers::read(cells, decimal_mark_, advance_)) {
-        if (column == label_) numbers->prefer_integers();  // pandas writes "3.0".
+        if (column == label_) prefer_integers(cells, *numbers);
         add_numbers(column, std::move(*numbers));
         return;
       }
+      if (table_.is_file_list) require_single_labels(cells);
       warn_if_other_mark_fits(cells);
       role = table_.is_file_list ? Role::classes : Role::text;
     }
@@ -153,27 +204,41 @@ class Builder {
       names.add(name, name.empty() ? Cells::Mark::missing : Cells::Mark::plain);
       index_.fingerprint().add(name);
     }
-    const std::size_t step = (names.size() + kMostFilesChecked - 1) / kMostFilesChecked;
-    for (std::size_t row = 0; row < names.size(); row += step) {
-      if (!names[row].empty()) require_file(file_path(folder, names[row]), row);
-    }
+    spot_check(folder, names);
     index_.set_table(table_of(column, Part::folder), std::move(folder));
     add_text(column, std::move(names));
   }
 
-  void require_file(const std::string& path, std::size_t row) const {
+  /// A few missing files are left to reading, so that a check of the data can find them all.
+  void spot_check(const std::string& folder, const Cells& names) {
+    std::size_t checked = 0;
+    std::size_t missing = 0;
+    std::string first;
+    const std::size_t step = (names.size() + kMostFilesChecked - 1) / kMostFilesChecked;
+    for (std::size_t row = 0; row < names.size(); row += step) {
+      if (names[row].empty()) continue;
+      ++checked;
+      const auto problem = problem_with(file_path(folder, names[row]));
+      if (problem && missing++ == 0)
+        first = fmt::format("line {}: {}", table_.lines[row], *problem);
+    }
+    if (missing == 0) return;
+    const std::string found =
+        fmt::format("{}; of {} files tried, {} cannot be read", first, checked, missing);
+    if (2 * missing > checked) throw BadData(found + " (source.root says where names start)");
+    warn(found + " (stoker check lists them all)");
+  }
+
+  [[nodiscard]] std::optional<std::string> problem_with(const std::string& path) const {
     advance_(0);
     try {
       if (kind_of(path) != FolderEntry::Kind::file) examine(path);  // That says what is wrong.
+      return std::nullopt;
     } catch (const IoFault& fault) {
       const bool accents = std::ranges::any_of(path, [](char c) { return (c & 0x80) != 0; });
-      refuse_line(
-          table_.lines[row],
-          fmt::format(
-              "{}: {}{}{}", path, fault.what(),
-              row == 0 ? " (source.root says where names start)" : "",
-              accents ? " (if it is there, its accents are in another Unicode form, as on macOS)"
-                      : ""));
+      return fmt::format(
+          "{}: {}{}", path, fault.what(),
+          accents ? " (if it is there, its accents are in another Unicode form, as on macOS)" : "");
     }
   }
 
@@ -202,18 +267,21 @@ class Builder {
 
   void add_numbers(std::size_t column, CellNumbers numbers) {
     Column& type = catalog_.schema[column];
-    type = {type.name, Column::Kind::tensor, numbers.is_float ? DType::float32 : DType::int64,
-            numbers.shape};
+    type = {type.name, Column::Kind::tensor, numbers.dtype(), numbers.shape};
     type.shape.rank == 0 ? add_values(column, numbers)
                          : add_lengths(column, std::move(numbers.lengths));
     add_flaws(column, numbers.flaws);
     const std::size_t data = table_of(column, Part::data);
-    numbers.is_float ? index_.set_table(data, std::move(numbers.floats))
-                     : index_.set_table(data, std::move(numbers.integers));
+    if (type.dtype == DType::int64) index_.set_table(data, std::move(numbers.integers));
+    if (type.dtype == DType::float64) index_.set_table(data, std::move(numbers.floats));
+    if (type.dtype == DType::float32) index_.set_table(data, as_float32(numbers.floats));
   }
 
   void add_values(std::size_t column, const CellNumbers& numbers) {
-    std::vector<double> values(numbers.floats.begin(), numbers.floats.end());
+    std::vector<double> values = numbers.floats;
+    if (catalog_.schema[column].dtype == DType::float32) {
+      std::ranges::copy(as_float32(numbers.floats), values.begin());
+    }
     values.reserve(table_.lines.size());
     for (const std::int64_t integer : numbers.integers)
       values.push_back(static_cast<double>(integer));

@@ -38,6 +38,16 @@ Value::Convert converter(RowBlock::Form form, std::size_t item_bytes) {
   return item_bytes == 2 ? swap_bytes<2> : item_bytes == 4 ? swap_bytes<4> : swap_bytes<8>;
 }
 
+/// Without the folder that they share, so that the data can move.
+void add_names(const std::vector<RowBlock>& blocks, Hash& fingerprint) {
+  if (blocks.empty()) return;
+  std::vector<DataFile> files;
+  files.reserve(blocks.size());
+  for (const RowBlock& block : blocks) files.push_back(block.file);
+  const std::size_t shared = common_folder(files).size();
+  for (const DataFile& file : files) fingerprint.add(std::string_view(file.path).substr(shared));
+}
+
 }  // namespace
 
 std::vector<std::uint8_t> RowSource::list(const std::function<void()>& alive) {
@@ -55,6 +65,7 @@ std::vector<std::uint8_t> RowSource::list(const std::function<void()>& alive) {
       first += static_cast<std::int64_t>(block.rows);
     }
     index.set_table(FileSet::kTables + column, std::move(table));
+    add_names(rows.blocks[column], index.fingerprint());
   }
   FileSet::store(files, index);
   rows.catalog.root = common_folder(files);

@@ -34,6 +34,7 @@ class Joiner {
     if (shard.name_ends.empty()) {
       index_.begin_group(name + ", record ");
       index_.add_numbered(shard.samples());
+      index_.fingerprint().add(name);
       labels_.insert(labels_.end(), shard.labels.begin(), shard.labels.end());
     } else {
       index_.begin_group(name + "/");

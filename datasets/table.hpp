@@ -55,6 +55,12 @@ struct Table {
 
   /// The bytes of the text. They bound the number of missing cells.
   std::uint64_t text_bytes = 0;
+
+  /// 0 if it has no header.
+  std::uint64_t header_line = 0;
+
+  /// Of what was left out or guessed.
+  std::vector<std::string> warnings{};
 };
 
 /// The file as UTF-8, from that, UTF-16 or Windows-1252. It adds a warning where it had to guess.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <unordered_map>
 
 #include "core/faults.hpp"
 #include "core/parse.hpp"
@@ -80,10 +81,36 @@ class Grouper {
   std::size_t key_begin_ = 0;
 };
 
+std::string_view key_of(const ShardListing& shard, std::size_t sample) {
+  const std::size_t begin = sample == 0 ? 0 : shard.name_ends[sample - 1];
+  return std::string_view(shard.names).substr(begin, shard.name_ends[sample] - begin);
+}
+
+/// The first key that comes again with another suffix. One that comes again whole is a second
+/// sample.
+std::optional<std::string_view> find_scattered_key(const ShardListing& shard,
+                                                   const Advance& advance) {
+  std::size_t rising = 1;
+  while (rising < shard.samples() && key_of(shard, rising - 1) < key_of(shard, rising)) ++rising;
+  if (rising >= shard.samples()) return std::nullopt;
+  const auto members_of = [&](std::size_t sample) {
+    const std::size_t begin = sample == 0 ? 0 : shard.member_ends[sample - 1];
+    return std::span(shard.members).subspan(begin, shard.member_ends[sample] - begin);
+  };
+  std::unordered_map<std::string_view, std::size_t> firsts(shard.samples());
+  for (std::size_t sample = 0; sample < shard.samples(); ++sample) {
+    if (sample % 65536 == 0) advance(0);
+    const auto& [key, first] = *firsts.try_emplace(key_of(shard, sample), sample).first;
+    const std::uint32_t column = members_of(sample).front().tag;
+    if (std::ranges::count(members_of(first), column, &Member::tag) == 0) return key;
+  }
+  return std::nullopt;
+}
+
 class WebDatasetSource final : public ShardSource {
  public:
   WebDatasetSource(const WebDataset& spec, const Limits& limits)
-      : ShardSource(spec.path, "webdataset1", limits) {}
+      : ShardSource(spec.path, "webdataset2", limits) {}
 
  protected:
   [[nodiscard]] ShardListing scan(const DataFile& file, const Advance& advance) const override {
@@ -98,6 +125,12 @@ class WebDatasetSource final : public ShardSource {
       if (member->kind == TarMember::Kind::link && link.empty()) link = member->name;
     }
     ShardListing shard = grouper.finish();
+    if (const auto key = find_scattered_key(shard, advance)) {
+      shard.warnings.push_back(
+          fmt::format("members with one key, such as {}, lie apart and so are separate samples "
+                      "(give tar --sort=name)",
+                      *key));
+    }
     if (!link.empty()) {
       shard.warnings.push_back(fmt::format(
           "links such as {} are left out (give tar --dereference --hard-dereference)", link));

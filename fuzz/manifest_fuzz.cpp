@@ -29,7 +29,9 @@ std::vector<std::string> fuzz::seeds() {
           "\xef\xbb\xbfKind;w\ncat;1,5\ndog;NA\n\xe9;-2\n",
           "kind\tids\n\"a\t[1 2 3]\nb\t4\n",
           "# list\nm.txt 3\nm.txt  sea lion\n",
-          "m.txt,3\n.\\m.txt,4\n",
+          "en\tde\n\"Hi\tHallo\"\n#a\nx\ty\n",
+          "Title, v2\nid,label\n20240101.0,1\n,NaN\n3,2.0\n4,1.5\n",
+          "m.txt,\nm.txt,3\n.\\m.txt,4\n",
           "\xff\xfek\0,\0n\0\n\0x\0,\0\x31\0"s,
           R"({"kind": "\ud83d\ude00\n", "ids": [1, 2], "label": 1, "o": {"a": ["]"]}})"s + "\n" +
               R"({"kind": null, "ids": [3.5], "label": true, "x": NaN})",

@@ -96,3 +96,13 @@ def test_a_50_megapixel_photo_just_loads(run, pipeline, tmp_path, huge_photo, de
     file = pipeline(write_files(tmp_path / "images", files), ops, batch_size=2)
     run(file, "--device", device, "--dump", tmp_path)
     np.testing.assert_array_equal(dumped(tmp_path, "image"), [expected, noise(0, 64, 48)])
+
+
+def test_a_class_without_a_folder_keeps_its_label(tmp_path, run, pipeline):
+    folder = write_files(tmp_path / "images", {"dog/1.jpg": b"x"})
+    source = {"type": "image_folder", "path": str(folder), "classes": ["cat", "dog"]}
+    file = pipeline(folder, [], source=source, fields={"label": {}})
+    assert "cat is missing; it keeps the label 0" in run(file, "--dump", tmp_path).stderr
+    assert dumped(tmp_path, "label").tolist() == [1]
+    file = pipeline(folder, [], source=source | {"classes": ["cat", "fox"]})
+    assert 'no class folder "cat", nor any' in run(file, check=False).stderr

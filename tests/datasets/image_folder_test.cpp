@@ -107,7 +107,11 @@ TEST_CASE("classes chooses the folders and their labels") {
   const test::ScratchFolder folder;
   write_files(folder, {"a/1.jpg", "b/1.jpg", "c/1.jpg"});
   CHECK(Listing({folder.path(), {"c", "a"}}).samples() == Names{"0 c/1.jpg", "1 a/1.jpg"});
-  CHECK_THAT(refusal_of({folder.path(), {"a", "d"}}), ContainsSubstring("no class folder \"d\""));
+  Listing lacking({folder.path(), {"d", "a"}});
+  CHECK(lacking.samples() == Names{"1 a/1.jpg"});
+  REQUIRE(lacking.catalog().warnings.size() == 1);
+  CHECK_THAT(lacking.catalog().warnings[0], ContainsSubstring("/d is missing"));
+  CHECK_THAT(refusal_of({folder.path(), {"d", "e"}}), ContainsSubstring("no class folder \"d\""));
   CHECK_THAT(refusal_of({folder.path(), {"a", "a"}}), ContainsSubstring("\"a\" is named twice"));
 }
 

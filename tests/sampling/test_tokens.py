@@ -128,7 +128,6 @@ def test_the_budget_can_change_only_between_epochs(pipeline, run, digests, refus
         pipeline(rows, fields(), batch_tokens={"max": 600}),
         pipeline(rows, fields(), batch_tokens={"max": 500, "window": 20}),
         pipeline(rows, fields(multiple_of=8), batch_tokens={"max": 500}),
-        pipeline(rows[::-1], fields(), batch_tokens={"max": 500}),
         pipeline(rows, fields()),
     ]
     run(file, "--batches", 1, "--save-state", state)

@@ -123,6 +123,77 @@ def test_whole_labels_are_integers_however_they_are_written(save, load):
     assert [column.dtype for column in load(LIST, "label", "other")] == [np.int64, np.float32]
 
 
+@pytest.mark.parametrize("cell", ["NaN", "inf", "-Infinity"])
+def test_a_label_that_is_not_finite_is_a_bad_sample(save, load, error, pipeline, run, cell):
+    save(f"label,n\n0,0\n{cell},1\n,2\n2.0,3\n")
+    assert f'line 3: "{cell}" in the column "label"' in error(LIST, "label", status=1)
+    masked = run(pipeline(LIST, "label", on_error="mask"), "--digest")
+    assert indices(parse_lines(masked.stdout)) == [0, -1, -1, 3]
+    save(f"label\n0.5\n{cell}\n2.5\n")
+    np.testing.assert_array_equal(load(LIST, "label"), np.float32([0.5, cell, 2.5]), strict=True)
+    assert "warning" not in load.log
+
+
+def test_a_stray_fraction_among_labels_gets_a_warning(save, load):
+    save("label\n0\n1.5\n2\n")
+    assert load(LIST, "label").tolist() == [0, 1.5, 2]
+    assert 'line 3: "1.5" makes the column "label" float32' in load.log
+
+
+def test_large_numbers_keep_their_digits(save, load):
+    save("day,id,label\n20240101.0,123456789,20240101.0\n20240103.0,NaN,1\n")
+    days, ids, labels = load(LIST, "day", "id", "label")
+    np.testing.assert_array_equal(days, np.float64([20240101, 20240103]), strict=True)
+    np.testing.assert_array_equal(ids, np.float64([123456789, np.nan]), strict=True)
+    np.testing.assert_array_equal(labels, np.int64([20240101, 1]), strict=True)
+    save('{"a": [0.5, 16777217]}\n{"a": [1, 2]}')
+    assert load(LIST, "a").tolist() == [[0.5, 16777217], [1, 2]]
+
+
+@pytest.mark.parametrize("label", [" 5 1", " 0.5\t-1", " 1,2,3", ",5 1"])
+def test_several_numbers_are_not_the_name_of_a_class(save, load, error, label):
+    save(f"3.jpg{label}\n" * 2)
+    message = error(LIST, "label")
+    assert "line 1: the label" in message
+    assert "several numbers" in message
+    assert load({**LIST, "labels": ["label"]}, "label").tolist() == [0, 0]
+
+
+def test_a_list_may_have_arrays(save, load):
+    save("3.jpg [5 1]\n3.jpg [3, 2]\n")
+    assert load(LIST, "label").tolist() == [[5, 1], [3, 2]]
+
+
+@pytest.mark.parametrize("first", ["a/1.jpg,", "a/1.jpg", "Pets\na/1.jpg,"])
+@pytest.mark.parametrize("more", [1, 3])
+def test_a_row_that_names_a_file_is_no_title(save, load, first, more):
+    save(first + "\n3.jpg,1" * more)
+    assert load(LIST, "path") == [b"a/1.jpg"] + [b"3.jpg"] * more
+
+
+@pytest.mark.parametrize(
+    ("text", "line"),
+    [
+        ("3.jpg 0\n#a/1.jpg 1\n", 2),
+        ("# pets\n#a/1.jpg 1\n3.jpg 0\n", 2),
+        ("path,label\n3.jpg,0\n#more\n", 3),
+        ("# pets\n3.jpg 0\n", None),
+    ],
+)
+def test_comments_that_may_be_data_get_a_warning(save, load, text, line):
+    save(text)
+    assert load(LIST, "label").tolist() == [0]
+    assert f'line {line} begins with "#"' in load.log if line else "warning" not in load.log
+
+
+def test_a_title_that_holds_the_separator(save, load):
+    save("Pairs, v2\nen,de\na,b\n")
+    assert load(LIST, "v2") == [b"de", b"b"]
+    assert "line 1 is taken as the header" in load.log
+    assert load({**LIST, "text": ["en"]}, "de") == [b"b"]
+    assert "warning" not in load.log
+
+
 @pytest.mark.parametrize("other", ["Café", "café.", "cafe\u0301", "\uff43\uff41fé"])
 def test_classes_that_look_alike_get_a_warning(save, load, other):
     save(f"kind\ncafé\ntea\n{other}\n")
@@ -142,6 +213,11 @@ def test_stray_quotes_between_tabs_are_text(save, load):
     assert load(LIST, "text") == [text.encode() for text in texts]
 
 
+def test_quotes_do_not_join_the_cells_of_a_row_between_tabs(save, load):
+    save('en\tde\n"Hi\tHallo"\n"a\tb"\tc\nx\ty\n')
+    assert load(LIST, "en", "de") == [[b'"Hi', b"a\tb", b"x"], [b'Hallo"', b"c", b"y"]]
+
+
 def test_a_bad_number_is_a_bad_sample_only_where_it_is_used(save, load, error, pipeline, run):
     save(CLEAN.replace(",5,", ",5x,"))
     message = error(SOURCE, "count", status=1)
@@ -154,6 +230,15 @@ def test_a_bad_number_is_a_bad_sample_only_where_it_is_used(save, load, error, p
     assert 'line 5: the sample has no "count"' in error(SOURCE, "count", status=1)
 
 
+def test_check_finds_every_missing_file(save, load, pipeline, stoker):
+    save("gone1.jpg 0\n" + "3.jpg 0\n" * 3 + "gone2.jpg 0\n")
+    done = stoker("check", pipeline(LIST, "path"), check=False)
+    assert done.returncode == 1
+    assert all(words in done.stdout for words in ["line 1", "gone1.jpg", "line 5", "gone2.jpg"])
+    load(LIST, "label")
+    assert "of 5 files tried, 2 cannot be read" in load.log
+
+
 def test_a_missing_file_gives_its_line_in_a_long_manifest_too(save, error):
     save("3.jpg 0\n" * 3001 + "gone.jpg 0\n" + "3.jpg 0\n")
     message = error(LIST, "path", status=1)
@@ -164,13 +249,14 @@ def test_a_missing_file_gives_its_line_in_a_long_manifest_too(save, error):
 @pytest.mark.parametrize(
     ("text", "words"),
     [
-        (CLEAN.replace("3.jpg", "gone.jpg"), ["line 5", "gone.jpg", "No such file"]),
+        (CLEAN.replace("a/", "b/"), ["line 2", "b/1.jpg", "No such file", "source.root"]),
+        ("3.jpg,dog\n" + CLEAN, ["line 1", "above the header on line 2"]),
         (CLEAN.replace("3.jpg", "s3://bucket/3.jpg"), ["line 5", "is a URL"]),
         (CLEAN + "3.jpg,dog,1,1,a, b\n", ["line 6", "6 cells"]),
         (CLEAN + '3.jpg,dog,1,1,"open\n', ["line 6", "never closes"]),
         (CLEAN + '3.jpg,dog,1,1,"a" b\n', ["line 6", "closing quote"]),
         (CLEAN.replace("weight", "count"), ["line 1", '"count" twice']),
-        (CLEAN.replace("path", "paths"), ['did you mean "paths"']),
+        (CLEAN.replace("path", "paths"), ["line 1, which is", 'did you mean "paths"']),
         (table(ROWS), ["line 1", "put a header"]),
         (table([HEADER]), ["no rows"]),
         ("", ["no rows"]),

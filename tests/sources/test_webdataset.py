@@ -91,6 +91,17 @@ def test_what_macos_adds_does_not_split_a_sample(tmp_path, load, form):
     assert load(shards("a.tar"), "a", "b") == [[b"1.a", b"2.a"], [b"1.b", b"2.b"]]
 
 
+@pytest.mark.parametrize(
+    ("names", "apart"),
+    [("2.a 1.a 2.b 1.b", True), ("2.a 2.b 1.b 1.a", False), ("1.a 1.b 2.a 1.b 1.a", False)],
+)
+def test_members_that_lie_apart_get_a_warning(tmp_path, pipeline, run, names, apart):
+    write_tar(tmp_path / "a.tar", [(name, b"x") for name in names.split()])
+    for _ in ["listed", "cached"]:
+        log = run(pipeline(shards("a.tar"), "a", on_error="mask")).stderr
+        assert ("such as 2, lie apart" in log) == ("--sort=name" in log) == apart
+
+
 def test_a_gzipped_member_can_be_read_as_it_is_or_inflated(tmp_path, load):
     packed = gzip.compress(b"one") + gzip.compress(b" two")
     write_tar(tmp_path / "a.tar", [("1.txt.gz", packed)])
