@@ -5,6 +5,7 @@
 #include <optional>
 #include <span>
 #include <string_view>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -59,7 +60,7 @@ class STOKER_API Datum {
   /// A tensor with one axis: a copy of a vector, an array or a span.
   template <class Elements>
   static Datum sequence(const Elements& elements) {
-    using T = typename Elements::value_type;
+    using T = std::remove_cvref_t<decltype(*elements.begin())>;
     Datum datum(DTypeOf<T>::value, {static_cast<std::int64_t>(elements.size())});
     T* to = datum.elements<T>().data();
     for (const T& element : elements) *to++ = element;

@@ -12,6 +12,8 @@ from tests.cli.outputs import dumped
 
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples" / "own_code"
 
+pytestmark = pytest.mark.unsanitized  # The sanitizers' builds have no examples.
+
 
 @pytest.fixture
 def worker(bin_folder):
