@@ -126,7 +126,8 @@ class Index {
   [[nodiscard]] std::int64_t size() const { return size_; }
   [[nodiscard]] const Catalog& catalog() const { return catalog_; }
 
-  /// Of the names (or else the counts) and the labels, in order. Not of values or lengths.
+  /// Of the names (or else the counts) and the labels, in order, and of what the source added: the
+  /// names of shards, or the cells of a manifest that names no files.
   [[nodiscard]] std::uint64_t fingerprint() const { return fingerprint_; }
 
   [[nodiscard]] std::string key(std::int64_t sample) const;

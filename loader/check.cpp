@@ -59,8 +59,8 @@ class Checker final : Feed::Listener {
   void on_index(std::shared_ptr<const Segment> segment) override {
     segment_ = std::move(segment);
     index_ = std::make_unique<Index>(segment_->bytes());
-    plan_ = compile(spec_, *index_);
     for (const std::string& warning : index_->catalog().warnings) log::warn(warning);
+    plan_ = compile(spec_, *index_);
     subset_ = samples_to_check(spec_.order.subset, index_->size());
     screen_.emplace(spec_, *index_);
     advance();

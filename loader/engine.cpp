@@ -54,8 +54,8 @@ void Engine::on_index(std::shared_ptr<const Segment> segment) {
   opened_.index = std::make_shared<const Index>(segment->bytes());
   stats_.index_bytes = segment->bytes().size();
   opened_.segment = std::move(segment);
-  opened_.plan = std::make_shared<const Plan>(compile(spec_, *opened_.index));
   for (const std::string& warning : opened_.index->catalog().warnings) log::warn(warning);
+  opened_.plan = std::make_shared<const Plan>(compile(spec_, *opened_.index));
   const Shard& shard = settings_.options.shard;
   opened_.order =
       std::make_shared<const Order>(make_order(spec_, *opened_.index, shard.rank, shard.world));
