@@ -12,8 +12,9 @@ from .plan import Contender
 from .report import describe_hardware
 from .results import Results
 
-# Okabe and Ito's palette, which colour-blind readers can tell apart.
-_COLOURS = ["#D55E00", "#E69F00", "#CC79A7", "#333333", "#999999", "#0072B2", "#56B4E9", "#009E73"]
+# Okabe and Ito's palette, which colour-blind readers can tell apart, and two more.
+_COLOURS = ["#D55E00", "#E69F00", "#CC79A7", "#333333", "#999999", "#0072B2", "#56B4E9", "#882255"]
+_COLOURS += ["#009E73", "#999933"]
 
 
 def draw_chart(results: Results, contenders: Sequence[Contender], path: Path) -> None:
