@@ -25,8 +25,8 @@ test_all() {
   need_python "${test_modules[@]}"
   build_with_tests
   say_back_end
-  run_ctest build || status=1
-  run_pytest build || status=1
+  run_ctest build --parallel "${cores:?}" || status=1
+  run_pytest build --numprocesses $((cores < 8 ? cores : 8)) || status=1
   ((status == 0)) || fail "some tests failed"
 }
 
@@ -57,7 +57,7 @@ sanitize() {
     need_mpirun
     need_python "${test_modules[@]}"
     compile $folder
-    run_ctest $folder --label-exclude gpu --exclude-regex public_headers || status=1
+    run_ctest $folder --parallel "$cores" --label-exclude gpu --exclude-regex public_headers || status=1
     run_pytest $folder -m "not gpu and not unsanitized" --numprocesses "${cores:?}" \
       --ignore tests/bench --ignore tests/cli/test_examples.py || status=1
   else
