@@ -109,8 +109,8 @@ Bytes Feature::last_string() const {
 }
 
 void Feature::copy_numbers(MutableBytes out) const {
-  auto at = out.begin();
-  for_each_run(*this, [&](Bytes run) { at = std::ranges::copy(run, at).out; });
+  std::uint8_t* at = out.data();
+  for_each_run(*this, [&](Bytes run) { at = copy_bytes(run, at); });
 }
 
 void parse_example(Bytes example, std::vector<Feature>& features) {

@@ -33,8 +33,8 @@ class CpuBackend final : public Backend {
   void take(Bytes slot, std::span<const Piece> pieces) override {
     for (const Piece& piece : pieces) {
       Pages& buffer = buffers_[to_size(piece.buffer)];
-      std::copy_n(slot.data() + piece.source, piece.bytes,
-                  buffer.at_least(piece.destination + piece.bytes) + piece.destination);
+      copy_bytes(slot.subspan(piece.source, piece.bytes),
+                 buffer.at_least(piece.destination + piece.bytes) + piece.destination);
       bytes_copied_ += static_cast<std::int64_t>(piece.bytes);
     }
     ++slots_;
