@@ -105,7 +105,9 @@ void Engine::open_if_ready() {
   const gpu::TraceRange range("stoker: open");
   make_backend();
   const bool scans = opened_.backend->decodes_scans();
-  if (scans && settings_.options.jpeg == JpegMode::automatic) slack_.emplace(opened_.buffers);
+  if (scans && settings_.options.jpeg == JpegMode::automatic && settings_.pool.crew.decoders > 0) {
+    slack_.emplace(opened_.buffers);
+  }
   const Cut cut = scans ? Cut::scan : gpu_ ? Cut::decoded : Cut::finished;
   assembler_ = std::make_unique<Assembler>(
       AssemblyRules{*opened_.plan, *opened_.index, opened_.order->sampler, spec_.on_error,

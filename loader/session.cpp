@@ -11,16 +11,18 @@ namespace stoker {
 
 std::shared_ptr<Loader::Session> Loader::Session::make(const Pipeline& pipeline,
                                                        const Options& options,
-                                                       const GpuOpener& opener) {
+                                                       const GpuOpener& opener,
+                                                       const Resources& machine) {
   // A child has no thread to join, and the workers, sockets and GPU are still the parent's.
-  return {new Session(pipeline, options, opener), [](Session* session) {
+  return {new Session(pipeline, options, opener, machine), [](Session* session) {
             if (session->owner().is_this_process()) delete session;
           }};
 }
 
-Loader::Session::Session(const Pipeline& pipeline, const Options& options, const GpuOpener& opener)
+Loader::Session::Session(const Pipeline& pipeline, const Options& options, const GpuOpener& opener,
+                         const Resources& machine)
     : spec_(spec_of(pipeline)),
-      settings_(options, Resources::of_this_process()),
+      settings_(options, machine),
       mailbox_(std::make_shared<Mailbox>()),
       thread_(*mailbox_, spec_, settings_, clock_),
       position_(open(opener)) {}

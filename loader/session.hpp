@@ -15,7 +15,8 @@ class [[gnu::visibility("hidden")]] Loader::Session {
  public:
   /// In a forked child, the session that this returns is never destroyed.
   static std::shared_ptr<Session> make(const Pipeline& pipeline, const Options& options,
-                                       const GpuOpener& opener = open_gpu);
+                                       const GpuOpener& opener = open_gpu,
+                                       const Resources& machine = Resources::of_this_process());
 
   /// Returns a number for the range over that epoch.
   std::uint64_t begin_epoch(std::int64_t epoch, Stream stream);
@@ -31,7 +32,8 @@ class [[gnu::visibility("hidden")]] Loader::Session {
   [[nodiscard]] Stats stats() const;
 
  private:
-  Session(const Pipeline& pipeline, const Options& options, const GpuOpener& opener);
+  Session(const Pipeline& pipeline, const Options& options, const GpuOpener& opener,
+          const Resources& machine);
 
   Position open(const GpuOpener& opener);
   void seek(std::optional<Cursor> cursor);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <deque>
+#include <limits>
 #include <optional>
 #include <vector>
 
@@ -25,9 +26,13 @@ class Placer {
     const Task* task;  ///< Valid until the next call.
   };
 
-  /// The last `resting` workers, fewer than all, take no part of a task that has `Cut::scan`.
-  explicit Placer(int workers, int resting = 0)
-      : workers_(to_size(workers)), resting_(to_size(resting)) {}
+  /// How many workers, the first ones, take part in a task that has `Cut::scan`.
+  struct Crew {
+    int packers = std::numeric_limits<int>::max();   ///< At least one.
+    int decoders = std::numeric_limits<int>::max();  ///< While there is slack, to spare the GPU.
+  };
+
+  Placer(int workers, Crew crew) : workers_(to_size(workers)), crew_(crew) {}
 
   void add(Task task);
   void set_slack(double seconds) { slack_ = seconds; }
@@ -78,14 +83,14 @@ class Placer {
   };
 
   Cost& cost_of(Cut cut) { return cut == Cut::scan ? packing_ : decoding_; }
-  [[nodiscard]] std::size_t workers_for(const Task& task) const {
-    return workers_.size() - (task.cut == Cut::scan ? resting_ : 0);
-  }
+  [[nodiscard]] double spare_seconds(const Task& task) const;
+  [[nodiscard]] bool decodes_scans(const Task& task) const;
+  [[nodiscard]] std::size_t workers_for(const Task& task) const;
   Task next_slice(const Work& work);
   Placement give(Worker& worker, Work work);
 
   std::vector<Worker> workers_;
-  std::size_t resting_;
+  Crew crew_;
   std::deque<Work> queue_;
   std::uint64_t first_ticket_ = 0;
   std::uint32_t last_id_ = 0;

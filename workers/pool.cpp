@@ -19,7 +19,7 @@ Pool::Pool(EventLoop& loop, Listener& listener, PoolSettings settings, Bytes pip
       settings_(std::move(settings)),
       pipeline_(Segment::freeze("stoker-pipeline", pipeline)),
       rings_(settings_.workers, settings_.ring_bytes, settings_.rings_are_logs),
-      placer_(settings_.workers, settings_.resting_workers),
+      placer_(settings_.workers, settings_.crew),
       restarts_(settings_.workers, settings_.timeout,
                 settings_.first_arguments.empty() ? Restarts::kProgramStart
                                                   : Restarts::kInterpreterStart),

@@ -25,6 +25,7 @@ struct PoolSettings {
   double timeout = 120;
   std::filesystem::path program;
   std::vector<std::string> environment;
+  Placer::Crew crew{};
 
   /// What errors call the data.
   std::string source = "data";
@@ -35,7 +36,6 @@ struct PoolSettings {
 
   // For the daemon.
   bool rings_are_logs = false;
-  int resting_workers = 0;               ///< As `Placer` takes it.
   std::vector<std::string> arguments{};  ///< More for each worker, as in workers/launch.hpp.
 
   /// If set, it is told of a fault in place of the event loop, and the pool does nothing more.

@@ -22,6 +22,7 @@ namespace fs = std::filesystem;
 
 /// Past this, more workers only add memory: one thread collates for all of them.
 constexpr int kMostDefaultWorkers = 64;
+constexpr int kCoresForTheLoop = 2;
 
 /// A worker takes three descriptors. Two loaders should leave the host over half of its limit.
 constexpr std::size_t kFilesForEachWorker = 16;
@@ -148,12 +149,20 @@ Resources Resources::of_this_process() {
 }
 
 // A launcher that binds each rank to cores of its own has already divided them.
-int Resources::default_workers(int ranks) const {
+int Resources::cores_for_each(int ranks) const {
   double shared = launcher_cores;
   if (cgroup.cores) shared = std::min(shared, std::ceil(*cgroup.cores));
+  return std::min(static_cast<int>(shared) / ranks, cores);
+}
+
+int Resources::spare_cores(int ranks) const {
+  return std::max(0, cores_for_each(ranks) - kCoresForTheLoop);
+}
+
+int Resources::default_workers(int ranks) const {
   const auto by_files = static_cast<int>(
       std::min<std::size_t>(open_files / kFilesForEachWorker, kMostDefaultWorkers));
-  return std::max(1, std::min({static_cast<int>(shared) / ranks, cores, by_files}));
+  return std::max(1, std::min(cores_for_each(ranks), by_files));
 }
 
 MemoryShare Resources::memory_for_each(int ranks) const {

@@ -41,7 +41,14 @@ struct Resources {
 
   static Resources of_this_process();
 
-  /// One for each core of a rank that shares the machine with others, `ranks` in all.
+  /// The whole cores of a rank that shares the machine with others, `ranks` in all.
+  [[nodiscard]] int cores_for_each(int ranks) const;
+
+  /// Those that neither its training loop nor the loader's thread needs. A loop that is short of a
+  /// core leaves the GPU idle, which costs more than all the decoding.
+  [[nodiscard]] int spare_cores(int ranks) const;
+
+  /// One for each core of such a rank.
   [[nodiscard]] int default_workers(int ranks) const;
 
   /// The host memory that such a rank can count on.

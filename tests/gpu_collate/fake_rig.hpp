@@ -4,6 +4,7 @@
 
 #include "loader/session.hpp"
 #include "tests/gpu_collate/fake_device.hpp"
+#include "tests/gpu_collate/fake_machine.hpp"
 #include "tests/loader/samples.hpp"
 
 namespace test {
@@ -11,12 +12,12 @@ namespace test {
 /// A loader on a fake device, and a user whose kernels read each batch whenever the device likes.
 struct FakeRig {
   FakeRig(const st::Pipeline& pipeline, const st::Options& options,
-          FakeDevice::Settings settings = {})
+          FakeDevice::Settings settings = {}, int cores = 4)
       : device(std::make_shared<FakeDevice>(std::move(settings))),
         stream(device->make_stream()),
         loader(std::in_place,
-               st::Loader::Session::make(pipeline, options, [this](auto&&...) { return device; })) {
-  }
+               st::Loader::Session::make(
+                   pipeline, options, [this](auto&&...) { return device; }, with_cores(cores))) {}
 
   void consume(const st::Batch& batch) { consume(batch, stream.get()); }
 

@@ -179,6 +179,15 @@ TEST_CASE("large files go in waves, or to a worker") { large_files(On::fake); }
 TEST_CASE("damaged files are decoded and rejected as workers do") { damaged_files(On::fake, 600); }
 TEST_CASE("workers decode what they can keep up with") { sharing_the_work(On::fake); }
 
+TEST_CASE("on two cores the GPU decodes all, however slow the loop") {
+  const Samples samples(48, 100);
+  FakeRig rig(samples.recipe().batch(4), {.workers = GENERATE(0, 2)}, {}, 2);
+  for ([[maybe_unused]] const st::Batch& batch : rig.epoch(0)) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(60));
+  }
+  CHECK(rig.loader->stats().gpu_share() == 1);
+}
+
 TEST_CASE("batches that the loop holds do not pass for time to spare") {
   const Samples samples(200);
   const auto gpu_share = [&] {
@@ -236,6 +245,8 @@ TEST_CASE("the kernels and workers agree on 100,000 damaged files", "[gpu][unsan
 
 TEST_CASE("workers take over from the kernels when they can keep up", "[gpu][unsanitized]") {
   STOKER_REQUIRE_GPU();
+  if (st::Resources::of_this_process().spare_cores(1) == 0)
+    STOKER_SKIP("this needs more than two cores");
   sharing_the_work(On::cuda);
 }
 

@@ -2,6 +2,7 @@
 
 #include "loader/session.hpp"
 #include "tests/gpu_collate/fake_device.hpp"
+#include "tests/gpu_collate/fake_machine.hpp"
 
 namespace test {
 
@@ -58,8 +59,8 @@ st::Loader Target::open(const st::Pipeline& pipeline, st::Options options) const
   options.device = kind_ == On::cpu ? "cpu" : kind_ == On::cuda ? "cuda" : "auto";
   options.gpu_memory = std::size_t{64} << 20;
   if (!fake_) return st::Loader(pipeline, options);
-  return st::Loader(
-      st::Loader::Session::make(pipeline, options, [this](auto&&...) { return fake_; }));
+  return st::Loader(st::Loader::Session::make(
+      pipeline, options, [this](auto&&...) { return fake_; }, with_cores(4)));
 }
 
 st::Stream Target::stream() const { return fake_ ? fake_->users_stream.get() : nullptr; }

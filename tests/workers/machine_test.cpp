@@ -125,6 +125,16 @@ TEST_CASE("ranks share the memory of the groups that hold their launcher, and of
   CHECK(share(64) == Sizes{1000, 64'000});
 }
 
+TEST_CASE("a rank's cores beyond two are spare") {
+  CHECK(machine(16, 16).spare_cores(1) == 14);
+  CHECK(machine(32, 32).spare_cores(8) == 2);
+  CHECK(machine(2, 32).spare_cores(1) == 0);
+  CHECK(machine(2, 2).spare_cores(8) == 0);
+  Resources limited = machine(32, 32);
+  limited.cgroup.cores = 2;
+  CHECK(limited.spare_cores(1) == 0);
+}
+
 TEST_CASE("the default worker count follows affinity, ranks, the quota and descriptors") {
   CHECK(machine(32, 32).default_workers(1) == 32);
   CHECK(machine(4, 32).default_workers(1) == 4);

@@ -19,7 +19,7 @@ Task task_of_rows(std::uint64_t ticket, std::int64_t first, std::size_t rows) {
 /// Plays the pool and its workers at random, and keeps a plain account of every row.
 class Model {
  public:
-  explicit Model(unsigned seed) : random_(seed), workers_(1 + (seed % 4)), placer_(size()) {}
+  explicit Model(unsigned seed) : random_(seed), workers_(1 + (seed % 4)), placer_(size(), {}) {}
 
   void step() {
     const std::size_t roll = below(100);
@@ -163,7 +163,7 @@ TEST_CASE("every row is done once, or lost after three fresh workers have died o
 }
 
 TEST_CASE("all workers share the earliest batch") {
-  Placer placer(4);
+  Placer placer(4, {});
   for (int worker = 0; worker < 4; ++worker) placer.open(worker);
   placer.add(task_of_rows(1, 100, 16));
   placer.add(task_of_rows(0, 0, 16));
@@ -178,7 +178,7 @@ TEST_CASE("all workers share the earliest batch") {
 
 TEST_CASE("slices follow the cost of a row, within what a message can hold") {
   const auto slice_after = [](double seconds_each) {
-    Placer placer(1);
+    Placer placer(1, {});
     placer.open(0);
     placer.add(task_of_rows(0, 0, 5000));
     const Task first = *placer.next().value().task;
@@ -193,23 +193,30 @@ TEST_CASE("slices follow the cost of a row, within what a message can hold") {
   CHECK(slice_after(0) == kMaxTaskRows);
 }
 
-TEST_CASE("resting workers take every task but those for scans") {
-  for (const Cut cut : {Cut::scan, Cut::decoded}) {
-    Placer placer(3, 1);
+TEST_CASE("only the crew takes part in a task for scans") {
+  using Slices = std::vector<std::pair<int, Cut>>;
+  const auto first_slices = [](Placer::Crew crew, Cut cut, double slack) {
+    Placer placer(3, crew);
     for (int worker = 0; worker < 3; ++worker) placer.open(worker);
+    placer.set_slack(slack);
     Task task = task_of_rows(0, 0, 100);
     task.cut = cut;
     placer.add(task);
-    while (placer.next()) {
-      // Until every worker that may has its fill.
-    }
-    CHECK(placer.busy(1));
-    CHECK(placer.busy(2) == (cut != Cut::scan));
-  }
+    Slices slices;
+    while (const auto placed = placer.next())
+      slices.emplace_back(placed->worker, placed->task->cut);
+    slices.resize(slices.size() / 2);  // Each has one to do and one to follow.
+    return slices;
+  };
+  const Slices packing{{0, Cut::scan}, {1, Cut::scan}};
+  CHECK(first_slices({.packers = 2, .decoders = 1}, Cut::scan, 0) == packing);
+  CHECK(first_slices({.packers = 2, .decoders = 0}, Cut::scan, 1) == packing);
+  CHECK(first_slices({.packers = 2, .decoders = 1}, Cut::scan, 1) == Slices{{0, Cut::decoded}});
+  CHECK(first_slices({.packers = 2, .decoders = 0}, Cut::decoded, 1).size() == 3);
 }
 
 TEST_CASE("workers decode scans as far as the slack allows") {
-  Placer placer(1);
+  Placer placer(1, {});
   placer.open(0);
   Task task = task_of_rows(0, 0, 200'000);
   task.cut = Cut::scan;
@@ -240,7 +247,7 @@ TEST_CASE("workers decode scans as far as the slack allows") {
 }
 
 TEST_CASE("progress that a worker cannot have made is refused") {
-  Placer placer(1);
+  Placer placer(1, {});
   placer.open(0);
   CHECK_FALSE(placer.progress(0, {}));
   placer.add(task_of_rows(0, 0, 4));
