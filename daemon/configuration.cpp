@@ -107,8 +107,8 @@ void set_sizes(Configuration& configuration, const Flags& flags) {
   PoolSettings& pool = configuration.pool;
   pool.workers = workers.value_or(std::min(cores, most_workers.value_or(cores)));
   // Many workers that only pack scans keep this thread and a client's busy, and wait for both.
-  if (cores >= 8 && pool.workers <= cores) pool.crew.packers = cores - 2;
-  pool.crew.decoders = machine.spare_cores(1);
+  if (cores >= 8 && pool.workers <= cores) pool.crew.urgent = cores - 2;
+  pool.crew.spare = machine.spare_cores(1);
   configuration.most_workers = most_workers.value_or(kUsualPipelines * pool.workers);
   if (pool.workers > configuration.most_workers) {
     throw PipelineError(fmt::format("--workers: {} for one pipeline is more than --max-workers {}",

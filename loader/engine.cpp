@@ -105,9 +105,7 @@ void Engine::open_if_ready() {
   const gpu::TraceRange range("stoker: open");
   make_backend();
   const bool scans = opened_.backend->decodes_scans();
-  if (scans && settings_.options.jpeg == JpegMode::automatic && settings_.pool.crew.decoders > 0) {
-    slack_.emplace(opened_.buffers);
-  }
+  if (scans && settings_.options.jpeg == JpegMode::automatic) slack_.emplace(opened_.buffers);
   const Cut cut = scans ? Cut::scan : gpu_ ? Cut::decoded : Cut::finished;
   assembler_ = std::make_unique<Assembler>(
       AssemblyRules{*opened_.plan, *opened_.index, opened_.order->sampler, spec_.on_error,
@@ -256,8 +254,8 @@ void Engine::submit_tasks() {
       still_read_.pop_front();
     }
     const int hoarded = std::max(0, mailbox_.held() - 1);
-    feed_->set_slack(slack_->seconds(opened_.buffers - assembler_->open_batches() - hoarded +
-                                     static_cast<int>(still_read_.size())));
+    feed_->set_slack(slack_->update(opened_.buffers - assembler_->open_batches() - hoarded +
+                                    static_cast<int>(still_read_.size())));
   }
   for (Task& task : tasks) feed_->submit(std::move(task));
 }

@@ -42,31 +42,21 @@ void Placer::open(int worker) {
   workers_[to_size(worker)].fresh = true;
 }
 
-// How long a slice may take that decodes what it could pass on as scans.
-double Placer::spare_seconds(const Task& task) const {
-  // A worker may have a slice to finish and another to do before it could turn to anything urgent.
-  return task.cut == Cut::scan && crew_.decoders > 0 ? slack_ / (2 * kDepth) : 0;
-}
-
-bool Placer::decodes_scans(const Task& task) const {
-  const double spare = spare_seconds(task);
-  return spare > 0 && (decoding_.rows == 0 || spare >= decoding_.each());
-}
-
-// While some decode, the others wait: packing is so quick that it would leave nothing to decode.
 std::size_t Placer::workers_for(const Task& task) const {
   if (task.cut != Cut::scan) return workers_.size();
-  return std::min(workers_.size(), to_size(decodes_scans(task) ? crew_.decoders : crew_.packers));
+  return std::min(workers_.size(), to_size(slack_ > 0 ? std::max(1, crew_.spare) : crew_.urgent));
 }
 
 Task Placer::next_slice(const Work& work) {
-  const double spare = spare_seconds(work.task);
-  const bool decodes = decodes_scans(work.task);
-  const std::size_t workers = workers_for(work.task);
+  // A worker may have a slice to finish and another to do before it could turn to anything urgent.
+  const double spare = crew_.spare > 0 ? slack_ / (2 * kDepth) : 0;
+  const bool decodes =
+      work.task.cut == Cut::scan && spare > 0 && (decoding_.rows == 0 || spare >= decoding_.each());
   // A cost that rules decoding out is not measured again, and may come from one stall.
-  if (spare > 0 && !decodes) decoding_.fade();
+  if (work.task.cut == Cut::scan && spare > 0 && !decodes) decoding_.fade();
   const Cut cut = decodes ? Cut::decoded : work.task.cut;
   const Cost& cost = cost_of(cut);
+  const std::size_t workers = workers_for(work.task);
   const std::size_t share = (work.task.rows.size() + workers - 1) / workers;
   std::size_t rows = decodes ? 1 : std::min(share, kFirstSliceRows);
   if (cost.rows > 0) {

@@ -28,8 +28,11 @@ class Placer {
 
   /// How many workers, the first ones, take part in a task that has `Cut::scan`.
   struct Crew {
-    int packers = std::numeric_limits<int>::max();   ///< At least one.
-    int decoders = std::numeric_limits<int>::max();  ///< While there is slack, to spare the GPU.
+    /// While the loop is short of batches. At least one.
+    int urgent = std::numeric_limits<int>::max();
+
+    /// While there is slack. If none, one worker takes part, and decodes nothing that the GPU can.
+    int spare = std::numeric_limits<int>::max();
   };
 
   Placer(int workers, Crew crew) : workers_(to_size(workers)), crew_(crew) {}
@@ -83,8 +86,6 @@ class Placer {
   };
 
   Cost& cost_of(Cut cut) { return cut == Cut::scan ? packing_ : decoding_; }
-  [[nodiscard]] double spare_seconds(const Task& task) const;
-  [[nodiscard]] bool decodes_scans(const Task& task) const;
   [[nodiscard]] std::size_t workers_for(const Task& task) const;
   Task next_slice(const Work& work);
   Placement give(Worker& worker, Work work);

@@ -37,7 +37,7 @@ struct STOKER_API Shard {
 
 /// Who decodes the JPEGs that the GPU can. The pixels are the same.
 enum class JpegMode : std::uint8_t {
-  automatic,  ///< Workers, as far as they keep up on spare cores; the GPU takes the excess.
+  automatic,  ///< Workers, while they keep up on spare cores; otherwise the GPU.
   workers,
   gpu,
 };

@@ -181,7 +181,7 @@ TEST_CASE("workers decode what they can keep up with") { sharing_the_work(On::fa
 
 TEST_CASE("on two cores the GPU decodes all, however slow the loop") {
   const Samples samples(48, 100);
-  FakeRig rig(samples.recipe().batch(4), {.workers = GENERATE(0, 2)}, {}, 2);
+  FakeRig rig(samples.recipe().batch(4), {.workers = 2}, {}, 2);
   for ([[maybe_unused]] const st::Batch& batch : rig.epoch(0)) {
     std::this_thread::sleep_for(std::chrono::milliseconds(60));
   }

@@ -209,10 +209,10 @@ TEST_CASE("only the crew takes part in a task for scans") {
     return slices;
   };
   const Slices packing{{0, Cut::scan}, {1, Cut::scan}};
-  CHECK(first_slices({.packers = 2, .decoders = 1}, Cut::scan, 0) == packing);
-  CHECK(first_slices({.packers = 2, .decoders = 0}, Cut::scan, 1) == packing);
-  CHECK(first_slices({.packers = 2, .decoders = 1}, Cut::scan, 1) == Slices{{0, Cut::decoded}});
-  CHECK(first_slices({.packers = 2, .decoders = 0}, Cut::decoded, 1).size() == 3);
+  CHECK(first_slices({.urgent = 2, .spare = 1}, Cut::scan, 0) == packing);
+  CHECK(first_slices({.urgent = 2, .spare = 0}, Cut::scan, 1) == Slices{{0, Cut::scan}});
+  CHECK(first_slices({.urgent = 2, .spare = 1}, Cut::scan, 1) == Slices{{0, Cut::decoded}});
+  CHECK(first_slices({.urgent = 2, .spare = 0}, Cut::decoded, 1).size() == 3);
 }
 
 TEST_CASE("workers decode scans as far as the slack allows") {
