@@ -58,7 +58,7 @@ void add_delivery_flags(CLI::App& command, Options& options) {
   add_value(command, "--device DEVICE", options.device, parse_device,
             "auto (default), cpu, cuda or cuda:N");
   add_value(command, "--jpeg WHO", options.jpeg, parse_jpeg_mode,
-            "Who decodes JPEGs: workers, gpu, or auto (default), where the GPU takes the excess");
+            "Who decodes JPEGs: workers, gpu, or auto (default): workers while they keep up");
   add_value(command, "--shard R/W|env", options.shard, parse_shard,
             "Load as rank R of W, or as torchrun, mpirun or srun says");
   add_value(command, "--prefetch N", options.prefetch, parse_count<int, 0>,

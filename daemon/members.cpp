@@ -26,7 +26,8 @@ bool Members::any_waits(double now) const {
 double Members::slack(double now) const {
   std::optional<double> least;
   for (const auto& [id, member] : all) {
-    if (member.cut != Cut::scan || member.claims == 0 || is_stalled(member, now)) continue;
+    if (member.claims == 0 || is_stalled(member, now)) continue;
+    if (member.cut != Cut::scan) return 0;
     least = std::min(least.value_or(member.slack), member.slack);
   }
   return least.value_or(0);

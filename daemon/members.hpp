@@ -56,7 +56,7 @@ class Members {
   /// Whether a member that is not stalled waits for rows.
   [[nodiscard]] bool any_waits(double now) const;
 
-  /// The least of those who wait for scans.
+  /// The least of those who wait. None if one waits for work that only the workers can do.
   [[nodiscard]] double slack(double now) const;
 
   void note_batch(Member& member, const Task& task);

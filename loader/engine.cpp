@@ -124,6 +124,7 @@ void Engine::open_if_ready() {
 void Engine::seek(std::uint64_t run, Cursor cursor) {
   run_ = run;
   undelivered_ = cursor;
+  if (slack_) slack_->on_seek();
   start_again();
   pump();
 }
@@ -204,6 +205,8 @@ void Engine::pump() {
     poll_.fire_within(std::clamp(since_progress_.seconds() / 4, kSoonestPoll, kLatestPoll));
   } else if (!copying_.empty()) {
     poll_.fire_within(copying_.size() + 1 < kSlots ? kLatestPoll : 4 * kSoonestPoll);
+  } else if (!still_read_.empty() && assembler_->open_batches() > 0) {
+    poll_.fire_within(kLatestPoll);  // The slack shrinks as the loop's stream goes on.
   }
 }
 

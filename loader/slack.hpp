@@ -26,6 +26,13 @@ class Slack {
     }
   }
 
+  /// A seek empties the loop's hand, which says nothing of the workers.
+  void on_seek() {
+    kept_up_.reset();
+    rest_left_ = 0;
+    next_rest_ = kShortestRest;
+  }
+
   /// Returns the seconds to spare. `in_hand` counts the complete batches that are yet to be taken,
   /// or that the loop's stream has not finished with, and one that the loop holds. Any more that it
   /// holds are no help to it.
@@ -44,7 +51,7 @@ class Slack {
   /// A longer step is more likely a pause, for validation say.
   static constexpr double kSlowestPace = 0.4;
 
-  // In batches. The first rest is short, since a start or a seek also leaves the workers behind.
+  // In batches. The first rest is short, since any one stall leaves the workers behind.
   static constexpr int kShortestRest = 8;
   static constexpr int kLongestRest = 256;
 

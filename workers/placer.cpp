@@ -72,14 +72,14 @@ Task Placer::next_slice(const Work& work) {
 
 std::optional<Placer::Placement> Placer::next() {
   Worker* idlest = nullptr;
-  const Worker* const end =
-      workers_.data() + (queue_.empty() ? 0 : workers_for(queue_.front().task));
+  std::size_t wanted = queue_.empty() ? 0 : workers_for(queue_.front().task);
   for (Worker& worker : workers_) {
     if (!worker.open) continue;
     if (auto retry = std::exchange(worker.retry, std::nullopt)) {
       return give(worker, std::move(*retry));
     }
-    if (&worker >= end) continue;
+    if (wanted == 0) continue;
+    --wanted;
     if (worker.held.size() < (idlest == nullptr ? kDepth : idlest->held.size())) idlest = &worker;
   }
   if (idlest == nullptr) return std::nullopt;

@@ -26,7 +26,7 @@ class Placer {
     const Task* task;  ///< Valid until the next call.
   };
 
-  /// How many workers, the first ones, take part in a task that has `Cut::scan`.
+  /// How many workers, the first open ones, take part in a task that has `Cut::scan`.
   struct Crew {
     /// While the loop is short of batches. At least one.
     int urgent = std::numeric_limits<int>::max();

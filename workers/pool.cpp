@@ -44,6 +44,11 @@ void Pool::submit(Task task) {
   place_tasks();
 }
 
+void Pool::set_slack(double seconds) {
+  placer_.set_slack(seconds);
+  place_tasks();  // Without slack, more workers take part.
+}
+
 void Pool::cancel_before(std::uint64_t ticket) {
   placer_.cancel_before(ticket);
   rings_.cancel_before(ticket);

@@ -59,7 +59,7 @@ class Pool final : public Feed {
   }
   [[nodiscard]] std::vector<MutableBytes> rings() const override { return rings_.memory(); }
   void submit(Task task) override;
-  void set_slack(double seconds) override { placer_.set_slack(seconds); }
+  void set_slack(double seconds) override;
   void cancel_before(std::uint64_t ticket) override;
   bool release(const Slot& slot) override;
   [[nodiscard]] std::int64_t restarts() const override { return restarts_.count(); }

@@ -80,6 +80,23 @@ class Town final : public st::daemon::Exchange::Outlet {
   std::deque<std::pair<ClientId, std::uint64_t>> loans_;
 };
 
+TEST_CASE("there is no slack while a client waits for what only workers can do") {
+  st::daemon::Members members(4);
+  const auto waiting = [&](ClientId client, st::Cut cut, double slack) {
+    st::daemon::Member& member = members.all[client];
+    member.cut = cut;
+    member.slack = slack;
+    member.claims = 1;
+  };
+  waiting(1, st::Cut::scan, 0.5);
+  waiting(2, st::Cut::scan, 0.25);
+  CHECK(members.slack(0) == 0.25);
+  waiting(3, st::Cut::finished, 1);
+  CHECK(members.slack(0) == 0);
+  members.all[3].claims = 0;
+  CHECK(members.slack(0) == 0.25);
+}
+
 }  // namespace
 
 TEST_CASE("a client that is a second late catches up, and then both go at full speed") {

@@ -189,20 +189,16 @@ TEST_CASE("on two cores the GPU decodes all, however slow the loop") {
 }
 
 TEST_CASE("batches that the loop holds do not pass for time to spare") {
-  const Samples samples(200);
-  const auto gpu_share = [&] {
-    FakeRig rig(samples.recipe().batch(10), {.workers = 2});
-    std::deque<st::Batch> held;
-    for (st::Batch& batch : rig.epoch(0)) {
-      held.push_back(std::move(batch));
-      if (held.size() > 3) held.pop_front();
-    }
-    return rig.loader->stats().gpu_share();
-  };
-  // A busy machine may hold up the loop, and then there is time to spare.
-  int tries = 4;
-  while (tries > 0 && gpu_share() <= 0.5) --tries;
-  CHECK(tries > 0);
+  const Samples samples(96, 100);
+  FakeRig rig(samples.recipe().batch(4), {.workers = 2});
+  std::deque<st::Batch> held;
+  for (st::Batch& batch : rig.epoch(0)) {
+    held.push_back(std::move(batch));
+    rig.device->synchronize(rig.stream.get());
+    if (held.size() > 4) held.pop_front();
+    std::this_thread::sleep_for(std::chrono::milliseconds(30));
+  }
+  CHECK(rig.loader->stats().gpu_share() > 0.7);
 }
 
 // Few enough for racecheck, which is too slow for the cases tagged [long].

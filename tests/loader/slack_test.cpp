@@ -54,5 +54,15 @@ TEST_CASE("workers that fell behind take over again once they can") {
   CHECK(share < 1);
 }
 
+TEST_CASE("a seek ends a rest") {
+  Slack slack(5);
+  CHECK(slack.update(5) > 0);
+  CHECK(slack.update(0) == 0);
+  CHECK(slack.update(5) == 0);
+  slack.on_seek();
+  CHECK(slack.update(0) == 0);
+  CHECK(slack.update(5) > 0);
+}
+
 }  // namespace
 }  // namespace stoker

@@ -215,6 +215,19 @@ TEST_CASE("only the crew takes part in a task for scans") {
   CHECK(first_slices({.urgent = 2, .spare = 0}, Cut::decoded, 1).size() == 3);
 }
 
+TEST_CASE("another worker stands in for one of the crew that died") {
+  Placer placer(2, {.spare = 1});
+  placer.open(0);
+  placer.open(1);
+  placer.set_slack(1);
+  Task task = task_of_rows(0, 0, 100);
+  task.cut = Cut::scan;
+  placer.add(task);
+  CHECK(placer.next().value().worker == 0);
+  placer.close(0, std::nullopt);
+  CHECK(placer.next().value().worker == 1);
+}
+
 TEST_CASE("workers decode scans as far as the slack allows") {
   Placer placer(1, {});
   placer.open(0);
