@@ -10,7 +10,7 @@ namespace stoker {
 /// workers may spend on decoding what the GPU could decode sooner. It has no clock.
 ///
 /// Workers that soon fall behind get none for a while. Decoding a part saves the GPU next to
-/// nothing, yet keeps them all busy, which slows the loop where cores share their units.
+/// nothing, yet keeps them all busy, which can slow the loop.
 class Slack {
  public:
   explicit Slack(int buffers) : least_(std::max(2, (buffers + 1) / 2)) {}
