@@ -17,6 +17,7 @@ KeptSlot& Shelf::add(KeptSlot slot) {
 bool Shelf::make_room(double now, std::uint32_t lap_slots,
                       const std::function<bool()>& may_take_back,
                       const std::function<void(const KeptSlot&)>& on_drop) {
+  reclaim_to_oldest();  // The first slot on an empty shelf may lie a whole lap further on.
   const Log log(ring_bytes_, lap_slots);
   // With room for two slots, the writer goes on to the second before this hears of the first.
   const std::uint64_t wanted = log.needed_for(2, end_);
@@ -35,8 +36,13 @@ bool Shelf::make_room(double now, std::uint32_t lap_slots,
     on_drop(oldest);
     rows_ -= oldest.rows + kRowsForSlot;
     slots_.pop_front();
+    reclaim_to_oldest();
   }
   return false;
+}
+
+void Shelf::reclaim_to_oldest() {
+  reclaimed_ = slots_.empty() ? end_ : slots_.front().summary.position;
 }
 
 }  // namespace stoker::daemon

@@ -36,10 +36,9 @@ class Shelf {
   /// A slot that was dropped before this was taken back.
   [[nodiscard]] bool holds(std::uint64_t position) const { return position >= reclaimed(); }
 
-  /// The log's writer may overwrite all before this.
-  [[nodiscard]] std::uint64_t reclaimed() const {
-    return slots_.empty() ? end_ : slots_.front().summary.position;
-  }
+  /// The log's writer may overwrite all before this. Only make_room() moves it, so whoever calls
+  /// that sees every move and can tell the writer.
+  [[nodiscard]] std::uint64_t reclaimed() const { return reclaimed_; }
 
   /// Drops the oldest slots, to keep room ahead of the writer. One that is on loan is dropped only
   /// if the writer would have to wait, its grace is over, and `may_take_back` agrees. Returns
@@ -48,11 +47,14 @@ class Shelf {
                  const std::function<void(const KeptSlot&)>& on_drop);
 
  private:
+  void reclaim_to_oldest();
+
   std::size_t ring_bytes_;
   std::size_t most_rows_;
   std::deque<KeptSlot> slots_;
   std::size_t rows_ = 0;
   std::uint64_t end_ = 0;
+  std::uint64_t reclaimed_ = 0;
 };
 
 }  // namespace stoker::daemon

@@ -23,6 +23,11 @@ class Town final : public st::daemon::Exchange::Outlet {
     ask(client);
   }
 
+  void leave(ClientId client) {
+    exchange_.leave(client);
+    std::erase_if(loans_, [&](const auto& loan) { return loan.first == client; });
+  }
+
   void run(int tasks, double seconds_each = 0.02) {
     for (; tasks > 0; --tasks) {
       exchange_.set_time(now_ += seconds_each);
@@ -33,11 +38,13 @@ class Town final : public st::daemon::Exchange::Outlet {
         exchange_.take(client, st::protocol::Return{loan, false});
         ask(client);
       }
+      exchange_.make_room();
       load(exchange_.next_task().value());
       exchange_.make_room();
     }
   }
 
+  std::uint32_t slot_bytes = 40'000;  ///< The ring has room for about twenty of these.
   std::map<ClientId, int> batches;
   std::set<std::size_t> offsets;  ///< Where slots were written.
 
@@ -50,11 +57,12 @@ class Town final : public st::daemon::Exchange::Outlet {
     exchange_.take(client, ask);
   }
 
-  // The ring has room for about twenty of these.
   void load(const st::Task& task) {
+    // Nothing is on loan, so a worker that had to wait now would wait for ever.
+    REQUIRE(log_.needed_for(1, end_) <= reclaimed_);
     st::Slot slot;
     slot.summary = {.records = kRows,
-                    .payload_bytes = 40'000,
+                    .payload_bytes = slot_bytes,
                     .effort = {.decode_seconds = kRows * 1e-3},
                     .position = log_.start_after(end_)};
     end_ = st::Log::end_of(slot.summary);
@@ -68,13 +76,14 @@ class Town final : public st::daemon::Exchange::Outlet {
     loans_.emplace_back(client, loan.id);
   }
   void lose(ClientId /*client*/, st::protocol::Lost /*lost*/) override {}
-  void reclaim(int /*ring*/, std::uint64_t /*position*/) override {}
+  void reclaim(int /*ring*/, std::uint64_t position) override { reclaimed_ = position; }
   void set_lap(std::uint32_t slots) override { log_ = st::Log(st::kLeastRingBytes, slots); }
 
   st::daemon::Exchange exchange_{*this, 1, st::kLeastRingBytes, 1'000'000};
   st::Log log_{st::kLeastRingBytes};
   double now_ = 0;
   std::uint64_t end_ = 0;
+  std::uint64_t reclaimed_ = 0;
   std::uint64_t tickets_ = 0;
   std::map<ClientId, std::int64_t> next_;
   std::deque<std::pair<ClientId, std::uint64_t>> loans_;
@@ -127,6 +136,25 @@ TEST_CASE("the rings take a short lap only for a lone client that fills them in 
   CHECK(places_used(0.02) >= 20);
   town.arrive(2, 500'000);
   CHECK(places_used(0.001) >= 20);
+}
+
+TEST_CASE("a worker has room, wherever in the ring its lap shortens and however soon it grows") {
+  for (const std::uint32_t slot_bytes : {10'000U, 40'000U, 75'000U, 125'000U}) {
+    for (int together = 100; together < 200; ++together) {
+      for (int alone = 1; alone <= 4; ++alone) {
+        CAPTURE(slot_bytes, together, alone);
+        Town town;
+        town.slot_bytes = slot_bytes;
+        town.arrive(1, 0);
+        town.arrive(2, 500'000);
+        town.run(together, 0.001);
+        town.leave(2);
+        town.run(alone, 0.001);
+        town.arrive(3, 900'000);
+        town.run(100, 0.001);
+      }
+    }
+  }
 }
 
 TEST_CASE("clients that are far apart get equal shares") {
