@@ -10,4 +10,11 @@ class UserFault : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+/// A fault of storage that waiting would not mend, such as a file that is missing or forbidden. It
+/// is raised without the pauses that any other IoFault gets, whatever `on_error`.
+class LastingFault : public IoFault {
+ public:
+  using IoFault::IoFault;
+};
+
 }  // namespace stoker

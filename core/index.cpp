@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/log.hpp"
 #include "stoker/errors.hpp"
 
 namespace stoker {
@@ -43,6 +44,13 @@ std::vector<std::size_t> columns_named(const Schema& schema, std::string_view al
   return columns;
 }
 
+void admit(const Catalog& catalog) {
+  for (const std::string& note : catalog.notes) log::info(note);
+  std::string refusals;
+  for (const std::string& one : catalog.refusals) refusals += (refusals.empty() ? "" : "; ") + one;
+  if (!refusals.empty()) throw PipelineError("source: " + refusals);
+}
+
 void IndexBuilder::begin_group(std::string group) {
   groups_.push_back(std::move(group));
   group_starts_.push_back(static_cast<std::int64_t>(size_));
@@ -82,9 +90,11 @@ std::vector<std::uint8_t> IndexBuilder::finish(const Catalog& catalog) const {
   Packer out;
   out.number(size_);
   out.number(fingerprint_.value());
+  out.number(content_.value());
   out.texts(catalog.classes);
   out.array(catalog.root);
-  out.texts(catalog.warnings);
+  out.texts(catalog.notes);
+  out.texts(catalog.refusals);
   out.texts(groups_);
   out.number(tables_.size());
   out.number(catalog.schema.size());
@@ -119,9 +129,11 @@ Index::Index(Bytes bytes) {
 void Index::unpack(Unpacker in) {
   size_ = static_cast<std::int64_t>(in.number());
   fingerprint_ = in.number();
+  content_ = in.number();
   catalog_.classes = in.texts();
   catalog_.root = in.text();
-  catalog_.warnings = in.texts();
+  catalog_.notes = in.texts();
+  catalog_.refusals = in.texts();
   groups_ = in.texts();
   const std::uint64_t tables = in.number();
   for (std::uint64_t left = in.number(); left > 0; --left) {

@@ -59,9 +59,15 @@ struct Catalog {
   /// Put before a key, this names the sample for people.
   std::string root;
 
-  /// For the loader to log.
-  std::vector<std::string> warnings;
+  /// For the loader to log. None may stand for a wrong or partial result.
+  std::vector<std::string> notes;
+
+  /// Why no loader may be made of this index, though `stoker check` can still read its samples.
+  std::vector<std::string> refusals{};
 };
+
+/// Logs the notes. Throws PipelineError if there are refusals.
+void admit(const Catalog& catalog);
 
 /// A source either names all its samples with `add`, or numbers them all with `add_numbered`.
 class IndexBuilder {
@@ -91,7 +97,12 @@ class IndexBuilder {
   }
 
   /// For what else tells these samples from others.
+  /// What is added here for given data must never change, since saved states hold it.
   Hash& fingerprint() { return fingerprint_; }
+
+  /// For the values that the fingerprint leaves out: other columns, sizes, and excerpts of the
+  /// bytes. States hold this too.
+  Hash& content() { return content_; }
 
   [[nodiscard]] std::size_t size() const { return size_; }
   [[nodiscard]] std::vector<std::uint8_t> finish(const Catalog& catalog) const;
@@ -113,6 +124,7 @@ class IndexBuilder {
   std::map<std::size_t, std::vector<std::int32_t>> lengths_;
   std::vector<Table> tables_;
   Hash fingerprint_;
+  Hash content_;
 };
 
 /// Reads an index in place. The bytes must outlive it. A `sample` is in [0, size()).
@@ -129,6 +141,9 @@ class Index {
   /// Of the names (or else the counts) and the labels, in order, and of what the source added: the
   /// names of shards, or the cells of a manifest that names no files.
   [[nodiscard]] std::uint64_t fingerprint() const { return fingerprint_; }
+
+  /// Of what the source added to `IndexBuilder::content`.
+  [[nodiscard]] std::uint64_t content() const { return content_; }
 
   [[nodiscard]] std::string key(std::int64_t sample) const;
   [[nodiscard]] std::string location(std::int64_t sample) const {
@@ -172,6 +187,7 @@ class Index {
 
   std::int64_t size_ = 0;
   std::uint64_t fingerprint_ = 0;
+  std::uint64_t content_ = 0;
   Catalog catalog_;
   std::vector<std::string> groups_;
   std::span<const std::int64_t> group_starts_;

@@ -2,7 +2,8 @@ stoker_add_part(stoker_datasets
   SOURCES byte_reader.cpp cache.cpp cache_folder.cpp cell_numbers.cpp cifar.cpp cifar_batch.cpp
           class_names.cpp crc32c.cpp csv_rows.cpp data_file.cpp delimited.cpp file_set.cpp idx.cpp
           image_folder.cpp image_tree.cpp inflate.cpp json_lines.cpp manifest.cpp manifest_index.cpp
-          npy.cpp npy_header.cpp path_pattern.cpp pickle.cpp progress.cpp record_framing.cpp
+          npy.cpp npy_header.cpp omissions.cpp
+          path_pattern.cpp pickle.cpp progress.cpp record_framing.cpp
           recordio.cpp row_source.cpp shard_listing.cpp shard_source.cpp source.cpp storage.cpp
           storage_guard.cpp
           stored_array.cpp table.cpp tar.cpp tf_example.cpp tfrecord.cpp tokens.cpp value.cpp

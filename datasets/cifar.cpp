@@ -142,7 +142,7 @@ class CifarSource final : public RowSource {
           fmt::format("it mixes downloads: it has {} and {}", batches[i - 1], batches[i]));
     }
     if (numbered && batches.size() < 5 && spec_.path.filename() != batches.front()) {
-      rows.catalog.warnings.push_back(fmt::format("{} has only {} of CIFAR-10's 5 training batches",
+      rows.catalog.notes.push_back(fmt::format("{} has only {} of CIFAR-10's 5 training batches",
                                                   spec_.path.string(), batches.size()));
     }
     const std::int32_t last = std::ranges::max(rows.labels);

@@ -45,7 +45,7 @@ void add_classes(ImageTree& tree, IndexBuilder& index, Catalog& catalog) {
       for (const std::string& image : group.names) index.add(image, label);
     }
     if (groups.empty()) {
-      catalog.warnings.push_back(fmt::format("the class folder {}{} {}; it keeps the label {}",
+      catalog.notes.push_back(fmt::format("the class folder {}{} {}; it keeps the label {}",
                                              catalog.root, name,
                                              exists ? "has no images" : "is missing", label));
     }
@@ -57,7 +57,7 @@ void add_classes(ImageTree& tree, IndexBuilder& index, Catalog& catalog) {
 void add_only_class(const ImageTree& tree, IndexBuilder& index, Catalog& catalog) {
   const auto folder = std::filesystem::absolute(catalog.root).lexically_normal().parent_path();
   catalog.classes = {folder.filename().string()};
-  catalog.warnings.clear();
+  catalog.notes.clear();
   index.begin_group("");
   for (const std::string& image : tree.top_images()) index.add(image, 0);
 }
@@ -84,7 +84,7 @@ class ImageFolderSource final : public Source {
     if (index.size() == 0 && spec_.classes.empty()) {
       add_only_class(tree, index, catalog);
     } else if (!tree.top_images().empty()) {
-      catalog.warnings.push_back(
+      catalog.notes.push_back(
           fmt::format("images beside the class folders are left out: {}{} is the first of {}",
                       catalog.root, tree.top_images().front(), tree.top_images().size()));
     }
@@ -93,8 +93,8 @@ class ImageFolderSource final : public Source {
                                       spec_.classes.empty() ? "" : " in source.classes",
                                       image_suffixes()));
     }
-    std::ranges::copy(tree.warnings(), std::back_inserter(catalog.warnings));
-    shorten(catalog.warnings);
+    std::ranges::copy(tree.warnings(), std::back_inserter(catalog.notes));
+    shorten(catalog.notes);
     progress.finish(index.size());
     return index.finish(catalog);
   }

@@ -95,8 +95,8 @@ class Builder {
   }
 
   void warn(std::string_view text) {
-    if (catalog_.warnings.size() < 20)
-      catalog_.warnings.push_back(fmt::format("{}: {}", spec_.path.string(), text));
+    if (catalog_.notes.size() < 20)
+      catalog_.notes.push_back(fmt::format("{}: {}", spec_.path.string(), text));
   }
 
   /// One for the whole table, so that "1.200" is not taken for a fraction beside a "0,5".

@@ -74,7 +74,7 @@ std::vector<std::uint8_t> RowSource::list(const std::function<void()>& alive) {
     index.add_numbered(block.rows);
   }
   index.set_labels(std::move(rows.labels));
-  shorten(rows.catalog.warnings);
+  shorten(rows.catalog.notes);
   progress.finish(index.size());
   return index.finish(rows.catalog);
 }

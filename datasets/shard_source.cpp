@@ -140,7 +140,7 @@ std::vector<std::uint8_t> ShardSource::list(const std::function<void()>& alive) 
     const std::string& path = files[i].path;
     if (shards[i].samples() == 0) shards[i].warnings.emplace_back("it has no samples");
     for (const std::string& warning : shards[i].warnings) {
-      catalog.warnings.push_back(fmt::format("{}: {}", path, warning));
+      catalog.notes.push_back(fmt::format("{}: {}", path, warning));
     }
     blaming("path", path,
             [&] { joiner.add(path.substr(catalog.root.size()), std::exchange(shards[i], {})); });
@@ -148,12 +148,12 @@ std::vector<std::uint8_t> ShardSource::list(const std::function<void()>& alive) 
   IndexBuilder& index = joiner.finish(catalog.schema);
   if (index.size() == 0 || catalog.schema.empty()) {
     throw PipelineError(fmt::format("source.path: there is nothing to read: {}",
-                                    catalog.warnings.empty()
+                                    catalog.notes.empty()
                                         ? first_of(paths_) + ": its samples have no columns"
-                                        : catalog.warnings.front()));
+                                        : catalog.notes.front()));
   }
   complete(catalog.schema);
-  shorten(catalog.warnings);
+  shorten(catalog.notes);
   FileSet::store(files, index);
   progress.finish(index.size());
   return index.finish(catalog);

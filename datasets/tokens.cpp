@@ -71,10 +71,10 @@ class TokensSource final : public RowSource {
     Rows rows;
     for (const RowBlock& block : blocks) {
       if (block.rows > 0) continue;
-      rows.catalog.warnings.push_back(fmt::format("{} has fewer tokens than source.length ({})",
+      rows.catalog.notes.push_back(fmt::format("{} has fewer tokens than source.length ({})",
                                                   block.file.path, spec_.length));
     }
-    if (rows_in(blocks) == 0) throw PipelineError("source.path: " + rows.catalog.warnings.front());
+    if (rows_in(blocks) == 0) throw PipelineError("source.path: " + rows.catalog.notes.front());
     rows.catalog.schema = {{"tokens", Column::Kind::tensor, spec_.dtype,
                             Shape::of({static_cast<std::int32_t>(spec_.length)})}};
     rows.blocks.push_back(std::move(blocks));

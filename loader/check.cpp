@@ -59,10 +59,15 @@ class Checker final : Feed::Listener {
   void on_index(std::shared_ptr<const Segment> segment) override {
     segment_ = std::move(segment);
     index_ = std::make_unique<Index>(segment_->bytes());
-    for (const std::string& warning : index_->catalog().warnings) log::warn(warning);
+    for (const std::string& note : index_->catalog().notes) log::info(note);
     plan_ = compile(spec_, *index_);
     subset_ = samples_to_check(spec_.order.subset, index_->size());
     screen_.emplace(spec_, *index_);
+    CheckProgress start{0, subset_->size(), {}};
+    for (const std::string& refusal : index_->catalog().refusals) {
+      start.findings.push_back({Finding::kWholeSource, true, printable(refusal)});
+    }
+    if (!start.findings.empty()) report_(start);
     advance();
   }
 

@@ -60,7 +60,7 @@ void Engine::on_index(std::shared_ptr<const Segment> segment) {
   opened_.index = std::make_shared<const Index>(segment->bytes());
   stats_.index_bytes = segment->bytes().size();
   opened_.segment = std::move(segment);
-  for (const std::string& warning : opened_.index->catalog().warnings) log::warn(warning);
+  admit(opened_.index->catalog());
   opened_.plan = std::make_shared<const Plan>(compile(spec_, *opened_.index));
   const Shard& shard = settings_.options.shard;
   opened_.order =

@@ -11,8 +11,11 @@
 
 namespace stoker {
 
-/// Something wrong with one sample.
+/// Something wrong with one sample, or with the source as a whole.
 struct Finding {
+  /// The `index` of a fault that keeps a loader from being made, such as a missing shard.
+  static constexpr std::int64_t kWholeSource = -1;
+
   std::int64_t index = 0;
 
   /// Bad samples cannot be loaded. The others are damaged: they load, with some wrong pixels.

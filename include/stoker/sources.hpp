@@ -15,6 +15,11 @@
 
 namespace stoker {
 
+/// A loader is refused if its source would leave anything out: a part that is missing or empty, a
+/// link to nowhere, a format that cannot be read. The error gives the word, such as `"empty"` or
+/// `".heic"`, that goes in the source's `leave_out` to say that this is meant.
+using LeaveOut = std::vector<std::string>;
+
 /// A folder with one folder of images for each class, listed in torchvision's order.
 /// Columns: `image` (the file's bytes) and `label` (int64).
 struct ImageFolder {
@@ -23,10 +28,13 @@ struct ImageFolder {
   /// The class folders to read, in label order. Empty means all of them, sorted by name.
   std::vector<std::string> classes{};
 
+  LeaveOut leave_out{};
+
   static constexpr std::string_view name = "image_folder";
   void describe(Arguments& argument) {
     argument.required("path", path);
     argument("classes", classes);
+    argument("leave_out", leave_out);
   }
 };
 
@@ -58,6 +66,8 @@ struct Manifest {
   /// `automatic` is a comma only where semicolons separate the cells, and some number has one.
   Decimal decimal = Decimal::automatic;
 
+  LeaveOut leave_out{};
+
   static constexpr std::string_view name = "manifest";
   void describe(Arguments& argument) {
     argument.required("path", path);
@@ -68,6 +78,7 @@ struct Manifest {
     argument("text", text);
     argument("root", root);
     argument("decimal", decimal);
+    argument("leave_out", leave_out);
   }
 };
 
@@ -81,8 +92,13 @@ inline std::span<const std::string_view> names_of(Manifest::Decimal /*tag*/) {
 struct WebDataset {
   Paths path{};
 
+  LeaveOut leave_out{};
+
   static constexpr std::string_view name = "webdataset";
-  void describe(Arguments& argument) { argument.required("path", path); }
+  void describe(Arguments& argument) {
+    argument.required("path", path);
+    argument("leave_out", leave_out);
+  }
 };
 
 /// MXNet's image records, with or without their `.idx`.
@@ -90,16 +106,26 @@ struct WebDataset {
 struct RecordIO {
   Paths path{};
 
+  LeaveOut leave_out{};
+
   static constexpr std::string_view name = "recordio";
-  void describe(Arguments& argument) { argument.required("path", path); }
+  void describe(Arguments& argument) {
+    argument.required("path", path);
+    argument("leave_out", leave_out);
+  }
 };
 
 /// TensorFlow's records of `tf.Example`. Columns: the features (bytes, int64 or float32).
 struct TFRecord {
   Paths path{};
 
+  LeaveOut leave_out{};
+
   static constexpr std::string_view name = "tfrecord";
-  void describe(Arguments& argument) { argument.required("path", path); }
+  void describe(Arguments& argument) {
+    argument.required("path", path);
+    argument("leave_out", leave_out);
+  }
 };
 
 /// NumPy arrays, of which a sample is one row of each.
@@ -107,8 +133,13 @@ struct Npy {
   /// Each column's file, or its files to be joined along the first axis.
   std::map<std::string, Paths> columns{};
 
+  LeaveOut leave_out{};
+
   static constexpr std::string_view name = "npy";
-  void describe(Arguments& argument) { argument.required("columns", columns); }
+  void describe(Arguments& argument) {
+    argument.required("columns", columns);
+    argument("leave_out", leave_out);
+  }
 };
 
 /// The format of MNIST. Columns: `image` (H x W x C) and, with `labels`, `label` (int64).
@@ -133,11 +164,14 @@ struct Cifar {
   Split split = Split::train;
   Labels labels = Labels::fine;
 
+  LeaveOut leave_out{};
+
   static constexpr std::string_view name = "cifar";
   void describe(Arguments& argument) {
     argument.required("path", path);
     argument("split", split);
     argument("labels", labels);
+    argument("leave_out", leave_out);
   }
 };
 
@@ -163,12 +197,15 @@ struct Tokens {
   /// From the start of one window to the next. By default, `length`.
   std::optional<std::int64_t> stride{};
 
+  LeaveOut leave_out{};
+
   static constexpr std::string_view name = "tokens";
   void describe(Arguments& argument) {
     argument.required("path", path);
     argument.required("dtype", dtype);
     argument.required("length", length);
     argument("stride", stride);
+    argument("leave_out", leave_out);
   }
 };
 

@@ -44,7 +44,7 @@ TEST_CASE("an index gives back what was listed, in any encoding") {
     CHECK(index.label(i) == sample.label);
   }
   CHECK(index.catalog().classes == catalog.classes);
-  CHECK(index.catalog().warnings == catalog.warnings);
+  CHECK(index.catalog().notes == catalog.notes);
   const Column& box = index.catalog().schema.at(1);
   CHECK(box.name == "box");
   CHECK(box.kind == Column::Kind::tensor);

@@ -68,7 +68,7 @@ TEST_CASE("an image folder is listed in torchvision's order") {
                                    "2 cat 2/\xff.jpg"});
   CHECK(listing.catalog().classes == Names{"Dog", "cat", "cat 2"});
   CHECK(listing.catalog().root == folder.path().string() + "/");
-  CHECK(listing.catalog().warnings.empty());
+  CHECK(listing.catalog().notes.empty());
   CHECK(listing.image(11) == "cat 2/\xff.jpg");
 }
 
@@ -79,7 +79,7 @@ TEST_CASE("what systems and editors leave in a folder is neither a sample nor a 
                        "__MACOSX/a/1.jpg", "@eaDir/1.jpg"});
   Listing listing({folder.path()});
   CHECK(listing.samples() == Names{"0 a/1.jpg", "1 b/1.jpg"});
-  CHECK(listing.catalog().warnings.empty());
+  CHECK(listing.catalog().notes.empty());
 }
 
 TEST_CASE(
@@ -88,9 +88,9 @@ TEST_CASE(
   write_files(folder, {"a/1.jpg", "empty/notes.txt", "z/1.jpg", "stray.jpg"});
   Listing listing({folder.path()});
   CHECK(listing.samples() == Names{"0 a/1.jpg", "2 z/1.jpg"});
-  REQUIRE(listing.catalog().warnings.size() == 2);
-  CHECK_THAT(listing.catalog().warnings[0], ContainsSubstring("/empty has no images"));
-  CHECK_THAT(listing.catalog().warnings[1], ContainsSubstring("stray.jpg"));
+  REQUIRE(listing.catalog().notes.size() == 2);
+  CHECK_THAT(listing.catalog().notes[0], ContainsSubstring("/empty has no images"));
+  CHECK_THAT(listing.catalog().notes[1], ContainsSubstring("stray.jpg"));
 }
 
 TEST_CASE("images with no class folders are one class") {
@@ -99,7 +99,7 @@ TEST_CASE("images with no class folders are one class") {
   Listing listing({folder.path() / "photos/"});
   CHECK(listing.samples() == Names{"0 a.jpg", "0 b.jpg"});
   CHECK(listing.catalog().classes == Names{"photos"});
-  CHECK(listing.catalog().warnings.empty());
+  CHECK(listing.catalog().notes.empty());
   CHECK(listing.image(1) == "photos/b.jpg");
 }
 
@@ -109,8 +109,8 @@ TEST_CASE("classes chooses the folders and their labels") {
   CHECK(Listing({folder.path(), {"c", "a"}}).samples() == Names{"0 c/1.jpg", "1 a/1.jpg"});
   Listing lacking({folder.path(), {"d", "a"}});
   CHECK(lacking.samples() == Names{"1 a/1.jpg"});
-  REQUIRE(lacking.catalog().warnings.size() == 1);
-  CHECK_THAT(lacking.catalog().warnings[0], ContainsSubstring("/d is missing"));
+  REQUIRE(lacking.catalog().notes.size() == 1);
+  CHECK_THAT(lacking.catalog().notes[0], ContainsSubstring("/d is missing"));
   CHECK_THAT(refusal_of({folder.path(), {"d", "e"}}), ContainsSubstring("no class folder \"d\""));
   CHECK_THAT(refusal_of({folder.path(), {"a", "a"}}), ContainsSubstring("\"a\" is named twice"));
 }
@@ -128,7 +128,7 @@ TEST_CASE("links are followed, but not round a loop") {
   Listing listing({set});
   CHECK(listing.samples() ==
         Names{"0 a/1.jpg", "0 a/same.jpg", "0 a/unmounted.jpg", "0 a/more/2.jpg", "1 b/2.jpg"});
-  CHECK(listing.catalog().warnings.size() == 2);
+  CHECK(listing.catalog().notes.size() == 2);
   CHECK(listing.image(1) == "set/a/1.jpg");
   CHECK_THROWS_AS(listing.image(2), IoFault);
 }

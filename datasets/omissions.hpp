@@ -1,0 +1,63 @@
+#pragma once
+
+// What a source finds, or expects, and does not turn into samples. Each kind keeps the loader from
+// being made, unless the source's `leave_out` names it.
+
+#include <cstdint>
+#include <map>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/index.hpp"
+
+namespace stoker {
+
+/// The words that `leave_out` takes. It also takes the suffixes of files, such as ".heic".
+namespace omission {
+
+constexpr std::string_view kComments = "comments";
+constexpr std::string_view kDuplicates = "duplicates";
+constexpr std::string_view kEmpty = "empty";
+constexpr std::string_view kLinks = "links";
+constexpr std::string_view kLooseFiles = "loose_files";
+constexpr std::string_view kMissing = "missing";
+constexpr std::string_view kTrailing = "trailing";
+constexpr std::string_view kUnlisted = "unlisted";
+constexpr std::string_view kUnreadable = "unreadable";
+
+}  // namespace omission
+
+/// For one thread.
+class Omissions {
+ public:
+  /// Throws PipelineError for a word that is neither a kind nor a suffix.
+  explicit Omissions(const std::vector<std::string>& leave_out);
+
+  /// A suffix is in lower case.
+  [[nodiscard]] bool allows(std::string_view kind) const { return allowed_.contains(kind); }
+
+  /// Counts `count` more of a kind. `example` is a clause that names the first of them and what is
+  /// wrong with it, as in "train/bee is a link to nowhere". Only a kind's first is kept.
+  void note(std::string_view kind, std::string_view example, std::uint64_t count = 1);
+
+  /// Adds a line for each kind found: to the catalog's notes if it is allowed, and else to its
+  /// refusals.
+  void report(Catalog& catalog) const;
+
+  /// The first example noted, to explain a source with no samples. Empty if there is none.
+  [[nodiscard]] const std::string& first_example() const { return first_example_; }
+
+ private:
+  struct Found {
+    std::string example;
+    std::uint64_t count = 0;
+  };
+
+  std::set<std::string, std::less<>> allowed_;
+  std::map<std::string, Found, std::less<>> found_;
+  std::string first_example_;
+};
+
+}  // namespace stoker
