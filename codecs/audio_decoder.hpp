@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <memory>
 #include <span>
+#include <string>
 
 #include "core/buffer.hpp"
 #include "stoker/pipeline.hpp"
@@ -19,7 +20,7 @@ struct AudioInfo {
   [[nodiscard]] std::size_t samples() const { return static_cast<std::size_t>(frames * channels); }
 };
 
-/// Reads WAV and FLAC, as `soundfile.read(file, dtype="float32", always_2d=True)` does.
+/// Reads what libsndfile reads, as `soundfile.read(file, dtype="float32", always_2d=True)` does.
 /// Every fault in a file is thrown as BadData, and leaves the object ready for the next `open`.
 class AudioDecoder {
  public:
@@ -33,10 +34,11 @@ class AudioDecoder {
   AudioInfo open(Bytes file, const Limits& limits);
 
   /// Decodes frames x channels, once after each `open`. `out` holds exactly `samples()`. Only now
-  /// does it show that a FLAC is cut short or damaged.
+  /// does it show that compressed sound is damaged, or that a FLAC is cut short.
   void decode(std::span<float> out);
 
  private:
+  std::string mended_;  ///< Read in place of a file whose header libsndfile would misread.
   std::unique_ptr<SoundFile> sound_;
   AudioInfo info_;
 };

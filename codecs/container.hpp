@@ -35,6 +35,15 @@ inline std::uint64_t number_at(std::string_view file, std::uint64_t at, std::siz
   return number;
 }
 
+/// How many zeros the bytes end in. A download that set its file's size first leaves such a tail
+/// when it is interrupted.
+inline std::size_t trailing_zeros(std::string_view bytes) {
+  return bytes.size() - (bytes.find_last_not_of('\0') + 1);
+}
+
+/// Coded data that should end in a marker, and ends in this many zeros, is taken for such a tail.
+constexpr std::size_t kZeroedTail = 8;
+
 struct RiffChunk {
   std::uint64_t claimed_size;
 
@@ -44,9 +53,10 @@ struct RiffChunk {
   [[nodiscard]] std::string_view data() const { return rest.substr(0, claimed_size); }
 };
 
-/// The first chunk of that name in a WebP or WAV file.
+/// The first chunk of that name in a WebP, WAV or AIFF file.
 inline std::optional<RiffChunk> find_riff_chunk(std::string_view file, std::string_view name) {
-  const std::endian order = file.starts_with("RIFX") ? std::endian::big : std::endian::little;
+  const bool is_big = file.starts_with("RIFX") || file.starts_with("FORM");
+  const std::endian order = is_big ? std::endian::big : std::endian::little;
   for (std::uint64_t at = 12; at + 8 <= file.size();) {
     const std::uint64_t size = number_at(file, at + 4, 4, order);
     if (file.substr(at, 4) == name) return RiffChunk{size, file.substr(at + 8)};

@@ -41,6 +41,7 @@ constexpr auto kSignatures = std::to_array<Signature>({
     {8, "AIF", "AIFF audio"},
     {0, "NIST_1A", "NIST SPHERE audio"},
     {4, "ftyp", "MP4 audio or video"},
+    {0, "\x1a\x45\xdf\xa3", "WebM or Matroska audio or video"},
     {1, "NUMPY", "a NumPy array"},
     {0, "version https://git-lfs", "a Git LFS pointer"},
 });
@@ -73,22 +74,19 @@ std::string looks_like(std::string_view file) {
 
 }  // namespace
 
-void refuse_content(std::string_view file, std::string_view supported) {
+void refuse_content(std::string_view file, std::string_view reason) {
   if (file.empty()) throw BadData("the file is empty");
   if (is_file_name(file)) {
     throw BadData(fmt::format(
         "the data is only the name \"{}\"; to read that file, put its column in source.files",
         printable(file)));
   }
-  throw BadData(fmt::format("the file looks like {}, and only {} are supported", looks_like(file),
-                            supported));
+  throw BadData(fmt::format("the file looks like {}, and {}", looks_like(file), reason));
 }
 
 void refuse_without(std::string_view format, std::string_view package) {
-  throw BadData(
-      fmt::format("the file is a {}, which this build of Stoker cannot read: install {} and build "
-                  "it again",
-                  format, package));
+  throw BadData(fmt::format(
+      "this build of Stoker cannot read {} files: install {} and build it again", format, package));
 }
 
 }  // namespace stoker

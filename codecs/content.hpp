@@ -6,8 +6,8 @@
 
 namespace stoker {
 
-/// Throws BadData that says what the file looks like. `supported` is as "WAV and FLAC".
-[[noreturn]] void refuse_content(std::string_view file, std::string_view supported);
+/// Throws BadData that says what the file looks like. `reason` is as "only JPEG is supported".
+[[noreturn]] void refuse_content(std::string_view file, std::string_view reason);
 
 /// Throws BadData that names the Debian package that this build lacked.
 [[noreturn]] void refuse_without(std::string_view format, std::string_view package);

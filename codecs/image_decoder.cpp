@@ -36,7 +36,7 @@ ImageCodec& ImageDecoder::codec_for(Bytes file, Exif exif) {
     if (!names.empty()) names += format == kImageFormats.back() ? " and " : ", ";
     names += format->name;
   }
-  refuse_content(as_text(file), names);
+  refuse_content(as_text(file), fmt::format("only {} are supported", names));
 }
 
 int orientation_of(Bytes file) {
@@ -56,7 +56,7 @@ std::vector<std::string> codec_descriptions() {
         fmt::format("{} ({})", format->name, format->library ? format->library() : "built in"));
   }
   if (const std::string library = sound_library(); !library.empty()) {
-    for (const char* name : {"WAV", "FLAC"}) {
+    for (const std::string_view name : common_sound_formats()) {
       descriptions.push_back(fmt::format("{} ({})", name, library));
     }
   }

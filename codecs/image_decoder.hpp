@@ -28,8 +28,8 @@ class ImageCodec {
  public:
   virtual ~ImageCodec() = default;
 
-  /// Reads the headers, and checks that the file is not cut short and is within the limits.
-  /// The bytes must stay valid until `decode` returns.
+  /// Reads the headers, and checks that the file is within the limits. If it is cut short, this or
+  /// `decode` throws, whatever the window. The bytes must stay valid until `decode` returns.
   virtual Extent open(Bytes file, const Limits& limits) = 0;
 
   /// After `open`, what `decode_unchanged` would give.

@@ -41,9 +41,11 @@ extern const ImageFormat kWebpFormat;
 extern const ImageFormat kBmpFormat;
 extern const ImageFormat kPnmFormat;
 extern const ImageFormat kTiffFormat;
+extern const ImageFormat kGifFormat;
+extern const ImageFormat kAvifFormat;
 
-inline constexpr std::array kImageFormats{&kJpegFormat, &kPngFormat, &kWebpFormat,
-                                          &kBmpFormat,  &kPnmFormat, &kTiffFormat};
+inline constexpr std::array kImageFormats{&kJpegFormat, &kPngFormat,  &kWebpFormat, &kBmpFormat,
+                                          &kPnmFormat,  &kTiffFormat, &kGifFormat,  &kAvifFormat};
 
 /// The size that a header states. Throws BadData if it is empty or past a limit.
 Extent checked_extent(std::uint32_t width, std::uint32_t height, const Limits& limits);

@@ -6,11 +6,13 @@
 #include <algorithm>
 #include <array>
 #include <span>
+#include <vector>
 
 #include "codecs/color.hpp"
 #include "codecs/exif.hpp"
 #include "codecs/image_format.hpp"
 #include "codecs/jpeg_decompressor.hpp"
+#include "codecs/jpeg_ending.hpp"
 #include "codecs/jpeg_packer.hpp"
 #include "codecs/jpeg_scans.hpp"
 #include "core/faults.hpp"
@@ -68,7 +70,12 @@ class JpegCodec final : public ImageCodec {
                                 state.num_components));
     }
     extent_ = checked_extent(state.image_width, state.image_height, limits);
-    check_scans(limits);
+    if (const auto count = scans()) {
+      require_scans_within(*count, limits);
+    } else {
+      ended_ = with_end_marker(file, limits);
+      jpeg_.open(ended_);
+    }
     return extent_;
   }
 
@@ -117,19 +124,14 @@ class JpegCodec final : public ImageCodec {
   [[nodiscard]] std::string damage() const override { return jpeg_.damage(); }
 
  private:
-  void check_scans(const Limits& limits) {
+  /// How many scans there are, or nothing if no end marker follows the last.
+  [[nodiscard]] std::optional<std::int64_t> scans() const {
     const jpeg_decompress_struct& state = jpeg_.state();
-    std::optional<std::int64_t> scans;
     if (state.progressive_mode == TRUE || state.comps_in_scan < state.num_components) {
-      scans = count_scans(jpeg_.unread());
-    } else if (has_end_marker(jpeg_.unread())) {
-      scans = 1;
+      return count_scans(jpeg_.unread());
     }
-    if (!scans) throw BadData("the JPEG is cut short: no end marker follows its last scan");
-    if (*scans > limits.jpeg_scans) {
-      throw BadData(fmt::format("the JPEG has {} scans, more than limits.jpeg_scans ({})", *scans,
-                                limits.jpeg_scans));
-    }
+    if (!has_end_marker(jpeg_.unread())) return std::nullopt;
+    return 1;
   }
 
   /// Goes to the top of the window. Returns the channels of the rows that libjpeg will give.
@@ -165,6 +167,7 @@ class JpegCodec final : public ImageCodec {
 
   JpegDecompressor jpeg_;
   JpegPacker packer_;
+  std::vector<std::uint8_t> ended_;  ///< Read in place of a file that lacks its end marker.
   Extent extent_;
   Buffer unconverted_;
 };

@@ -1,8 +1,11 @@
 #include "codecs/jpeg_scans.hpp"
 
+#include <fmt/core.h>
+
 #include <string_view>
 
 #include "codecs/image_format.hpp"
+#include "core/faults.hpp"
 
 namespace stoker {
 namespace {
@@ -37,6 +40,12 @@ std::optional<std::int64_t> count_scans(Bytes scans) {
     at += 1 + ((std::size_t{scans[at + 1]} << 8U) | scans[at + 2]);
   }
   return std::nullopt;
+}
+
+void require_scans_within(std::int64_t scans, const Limits& limits) {
+  if (scans <= limits.jpeg_scans) return;
+  throw BadData(fmt::format("the JPEG has {} scans, more than limits.jpeg_scans ({})", scans,
+                            limits.jpeg_scans));
 }
 
 }  // namespace stoker

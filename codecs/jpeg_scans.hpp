@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "core/buffer.hpp"
+#include "stoker/pipeline.hpp"
 
 namespace stoker {
 
@@ -14,5 +15,8 @@ bool has_end_marker(Bytes scans);
 
 /// How many scans libjpeg will find, or nothing if no end marker follows the last.
 std::optional<std::int64_t> count_scans(Bytes scans);
+
+/// Throws BadData past `limits.jpeg_scans`.
+void require_scans_within(std::int64_t scans, const Limits& limits);
 
 }  // namespace stoker

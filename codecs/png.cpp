@@ -12,6 +12,7 @@
 #include "codecs/color.hpp"
 #include "codecs/exif.hpp"
 #include "codecs/image_format.hpp"
+#include "codecs/png_chunks.hpp"
 #include "codecs/png_reader.hpp"
 #include "core/faults.hpp"
 
@@ -37,15 +38,6 @@ constexpr auto kAdam7 = std::to_array<Pass>({{0, 0, 8, 8},
                                              {1, 0, 2, 2},
                                              {0, 1, 1, 2}});
 
-bool has_end_chunk(Bytes file) {
-  constexpr std::size_t kFraming = 12;  // A chunk's length, type and checksum.
-  for (std::size_t at = kSignature.size(); at + kFraming <= file.size();
-       at += kFraming + png_get_uint_32(&file[at])) {
-    if (as_text(file.subspan(at + 4, 4)) == "IEND") return true;
-  }
-  return false;
-}
-
 /// Copies the window's part of a pass's row to row `y` of `out`. The row is gray or RGB, unless its
 /// pixels are the size of those of `out`.
 void place(const std::uint8_t* row, int channels, Pass pass, int y, const ImageView& out) {
@@ -69,11 +61,16 @@ void place(const std::uint8_t* row, int channels, Pass pass, int y, const ImageV
 class PngCodec final : public ImageCodec {
  public:
   Extent open(Bytes file, const Limits& limits) override {
-    if (!has_end_chunk(file)) throw BadData("the PNG is cut short: it has no end chunk");
+    constexpr const char* kCut = "the PNG is cut short: it ends before its picture does";
+    chunks_ = survey_png(file);
+    if (!chunks_.has_end && !chunks_.has_pixels) throw BadData(kCut);
     reader_ = std::make_unique<PngReader>(file);
     reader_->read_header();
     extent_ = checked_extent(png_get_image_width(reader_->png(), reader_->info()),
                              png_get_image_height(reader_->png(), reader_->info()), limits);
+    if ((!chunks_.has_end || !chunks_.checksums_match) && !has_whole_png_stream(file, extent_)) {
+      throw BadData(chunks_.has_end ? "the PNG is damaged: its pixels fail their checksums" : kCut);
+    }
     const bool deep = png_get_bit_depth(reader_->png(), reader_->info()) == 16;
     type_ = {png_get_channels(reader_->png(), reader_->info()),
              deep ? DType::uint16 : DType::uint8};
@@ -112,7 +109,9 @@ class PngCodec final : public ImageCodec {
     read(type_.bytes(), out);
   }
 
-  [[nodiscard]] std::string damage() const override { return reader_->damage(); }
+  [[nodiscard]] std::string damage() const override {
+    return chunks_.checksums_match ? reader_->damage() : "IDAT: CRC error";
+  }
 
  private:
   /// libpng gives pixels of `channels` bytes.
@@ -132,9 +131,10 @@ class PngCodec final : public ImageCodec {
         if (wanted) place(row, channels, pass, y, out);
       }
     }
-    if (out.rect.y.end == extent_.height) reader_->finish();
+    if (out.rect.y.end == extent_.height && chunks_.has_end) reader_->finish();
   }
 
+  PngChunks chunks_;
   std::unique_ptr<PngReader> reader_;
   Extent extent_;
   PixelType type_;

@@ -38,8 +38,8 @@ void PngReader::read_header() {
     png_set_chunk_malloc_max(png_, 0);
     png_set_keep_unknown_chunks(png_, PNG_HANDLE_CHUNK_NEVER, nullptr, -1);
     png_read_info(png_, info_);
-    // Pillow checks the headers' checksums, but not those of the pixels.
-    png_set_crc_action(png_, PNG_CRC_WARN_USE, PNG_CRC_NO_CHANGE);
+    // `survey_png` has checked the pixels' checksums.
+    png_set_crc_action(png_, PNG_CRC_QUIET_USE, PNG_CRC_NO_CHANGE);
   });
   damage_.front() = '\0';  // Odd metadata touches no pixel.
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <vector>
 
 #include "codecs/color.hpp"
 
@@ -86,6 +87,13 @@ void RowWriter::put(const Samples& samples, const std::uint8_t* pixels, Interval
   } else {
     store_colors(pixels, step, row, [](auto* in) { return Color{in[0], in[1], in[2]}; });
   }
+}
+
+void RowWriter::fill_around(Rect frame, const Samples& samples, std::uint8_t value) {
+  const Rect rect = out_.rect;
+  if (frame.x.covers(rect.x) && frame.y.covers(rect.y)) return;
+  const std::vector row(ImageView{nullptr, rect, samples.type.bytes()}.pitch(), value);
+  for (int y = rect.y.begin; y < rect.y.end; ++y) put(samples, row.data(), rect.x, y);
 }
 
 void RowCodec::decode(const ImageView& out) {

@@ -41,6 +41,9 @@ class RowWriter {
   /// Takes the pixels `x` of row `y`, which are inside `rect()`.
   void put(const Samples& samples, const std::uint8_t* pixels, Interval x, int y);
 
+  /// Before an animation's frame is put, sets every byte of the canvas around it to `value`.
+  void fill_around(Rect frame, const Samples& samples, std::uint8_t value);
+
  private:
   ImageView out_;
   bool unchanged_;

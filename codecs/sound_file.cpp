@@ -6,10 +6,12 @@
 #include <sndfile.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <cstdio>
 #include <mutex>
 #include <new>
+#include <utility>
 
 #include "codecs/container.hpp"
 #include "core/faults.hpp"
@@ -19,15 +21,19 @@ namespace {
 
 class LibsndFile final : public SoundFile {
  public:
-  LibsndFile(Bytes file, std::string_view format) : file_(as_text(file)), format_(format) {
+  explicit LibsndFile(const SoundStream& stream) : file_(stream.bytes), format_(stream.format) {
     // libsndfile keeps the reason for a failure to open in a global.
     static std::mutex opening;
     const std::scoped_lock lock(opening);
     SF_VIRTUAL_IO calls{on_size, on_seek, on_read, nullptr, on_tell};
     errno = 0;
     sound_.reset(sf_open_virtual(&calls, SFM_READ, &info_, this));
-    if (!sound_) throw_failure("cannot be decoded");
+    if (!sound_ && sf_error(nullptr) != SF_ERR_UNRECOGNISED_FORMAT) {
+      throw_failure("cannot be decoded");
+    }
   }
+
+  [[nodiscard]] bool is_recognised() const { return sound_ != nullptr; }
 
   [[nodiscard]] AudioInfo info() const override {
     return {info_.frames, info_.channels, info_.samplerate};
@@ -57,6 +63,9 @@ class LibsndFile final : public SoundFile {
   static sf_count_t on_tell(void* self) { return from(self).position_; }
 
   static sf_count_t on_seek(sf_count_t offset, int whence, void* self) {
+    // Given the size of an MP3 without a Xing header, libmpg123 would guess its length from its
+    // first frame's bit rate, and libsndfile would stop there.
+    if (whence == SEEK_END && from(self).format_ == "MP3") return -1;
     sf_count_t base = 0;
     if (whence == SEEK_CUR) base = on_tell(self);
     if (whence == SEEK_END) base = on_size(self);
@@ -83,8 +92,27 @@ class LibsndFile final : public SoundFile {
 
 }  // namespace
 
-std::unique_ptr<SoundFile> open_sound_file(Bytes file, std::string_view format) {
-  return std::make_unique<LibsndFile>(file, format);
+std::unique_ptr<SoundFile> open_sound_file(const SoundStream& stream) {
+  auto sound = std::make_unique<LibsndFile>(stream);
+  if (!sound->is_recognised()) return nullptr;
+  return sound;
+}
+
+std::vector<std::string_view> common_sound_formats() {
+  // SF_FORMAT_MPEG, which the headers before 1.1 lack.
+  constexpr int kMp3 = 0x230000;
+  constexpr auto kFormats =
+      std::to_array<std::pair<std::string_view, int>>({{"WAV", SF_FORMAT_WAV},
+                                                       {"FLAC", SF_FORMAT_FLAC},
+                                                       {"MP3", kMp3},
+                                                       {"Ogg", SF_FORMAT_OGG},
+                                                       {"AIFF", SF_FORMAT_AIFF}});
+  std::vector<std::string_view> names;
+  for (const auto& [name, format] : kFormats) {
+    SF_FORMAT_INFO info{format, nullptr, nullptr};
+    if (sf_command(nullptr, SFC_GET_FORMAT_INFO, &info, sizeof info) == 0) names.push_back(name);
+  }
+  return names;
 }
 
 std::string sound_library() {
@@ -101,9 +129,11 @@ std::string sound_library() {
 
 namespace stoker {
 
-std::unique_ptr<SoundFile> open_sound_file(Bytes /*file*/, std::string_view format) {
-  refuse_without(format, "libsndfile1-dev");
+std::unique_ptr<SoundFile> open_sound_file(const SoundStream& /*stream*/) {
+  refuse_without("sound", "libsndfile1-dev");
 }
+
+std::vector<std::string_view> common_sound_formats() { return {}; }
 
 std::string sound_library() { return {}; }
 

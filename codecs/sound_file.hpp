@@ -6,14 +6,16 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "codecs/audio_decoder.hpp"
+#include "codecs/sound_container.hpp"
 
 namespace stoker {
 
 class SoundFile {
  public:
-  /// The length of a FLAC that was written to a pipe.
+  /// The length of a FLAC that was written to a pipe, or of an MP3 without a Xing header.
   static constexpr std::int64_t kUnknownFrames = std::numeric_limits<std::int64_t>::max();
 
   virtual ~SoundFile() = default;
@@ -25,8 +27,12 @@ class SoundFile {
   virtual std::int64_t read(std::span<float> out) = 0;
 };
 
-/// Throws BadData, as it does in a build without libsndfile. `format` is a literal, for messages.
-std::unique_ptr<SoundFile> open_sound_file(Bytes file, std::string_view format);
+/// Null if libsndfile knows no such format. Throws BadData, as it does in a build without
+/// libsndfile.
+std::unique_ptr<SoundFile> open_sound_file(const SoundStream& stream);
+
+/// Those of the most used formats that this libsndfile was built with.
+std::vector<std::string_view> common_sound_formats();
 
 /// As "libsndfile 1.2.0", or nothing in a build without it.
 std::string sound_library();

@@ -37,7 +37,7 @@ class TiffCodec final : public RowCodec {
     stored_ = TiffSamples::of(*reader_, directory);
     choose_decompressor();
     measure_blocks(limits);
-    check_blocks(file.size());
+    check_blocks(as_text(file));
     return extent_;
   }
 
@@ -94,7 +94,16 @@ class TiffCodec final : public RowCodec {
     }
   }
 
-  void check_blocks(std::uint64_t size) const {
+  /// Whether each block ends in a code or a checksum, and so never in many zeros.
+  [[nodiscard]] bool blocks_have_endings() const {
+    const auto compression = reader_->tag<std::uint16_t>(TIFFTAG_COMPRESSION);
+    return compression == COMPRESSION_LZW || compression == COMPRESSION_JPEG ||
+           compression == COMPRESSION_DEFLATE || compression == COMPRESSION_ADOBE_DEFLATE;
+  }
+
+  void check_blocks(std::string_view file) const {
+    std::uint64_t size = file.size();
+    if (blocks_have_endings()) size = std::min(size, size - trailing_zeros(file) + kZeroedTail - 1);
     const std::uint32_t count = tiled() ? TIFFNumberOfTiles(tiff()) : TIFFNumberOfStrips(tiff());
     for (std::uint32_t block = 0; block < count; ++block) {
       const std::uint64_t offset = TIFFGetStrileOffset(tiff(), block);

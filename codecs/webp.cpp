@@ -9,7 +9,6 @@
 #include <webp/decode.h>
 #include <webp/demux.h>
 
-#include <cstring>
 #include <new>
 
 #include "codecs/row_codec.hpp"
@@ -34,6 +33,25 @@ Interval with_margin(Interval needed, Interval frame) {
   return {frame.begin + start, std::min(needed.end + 2, frame.end)};
 }
 
+/// Zeros are valid codes, so libwebp may make pixels of a tail that a download never wrote. A flat
+/// area at the bottom is also coded as zeros, but then the picture ends where they do.
+void refuse_zeroed_tail(Bytes coded) {
+  constexpr std::size_t kSpare = 16;  // More than an encoder writes after the last code.
+  if (trailing_zeros(as_text(coded)) < 2 * kSpare) return;
+  const std::unique_ptr<WebPIDecoder, void (*)(WebPIDecoder*)> decoder(WebPINewDecoder(nullptr),
+                                                                       WebPIDelete);
+  if (!decoder) throw std::bad_alloc();
+  const auto decode = [&](std::size_t size) {
+    const VP8StatusCode status = WebPIUpdate(decoder.get(), coded.data(), size);
+    if (status == VP8_STATUS_OUT_OF_MEMORY) throw std::bad_alloc();
+    return status;
+  };
+  if (decode(coded.size() - kSpare) != VP8_STATUS_SUSPENDED ||
+      decode(coded.size()) != VP8_STATUS_OK) {
+    throw BadData("the WebP is cut short: zeros take the place of the end of its picture");
+  }
+}
+
 class WebpCodec final : public RowCodec {
  public:
   Extent open(Bytes file, const Limits& limits) override {
@@ -55,8 +73,11 @@ class WebpCodec final : public RowCodec {
               {frame.y_offset, frame.y_offset + frame.height}};
     WebPDemuxReleaseIterator(&frame);
     channels_ = features.has_alpha != 0 ? 4 : 3;
-    return checked_extent(WebPDemuxGetI(chunks.get(), WEBP_FF_CANVAS_WIDTH),
-                          WebPDemuxGetI(chunks.get(), WEBP_FF_CANVAS_HEIGHT), limits);
+    const Extent extent =
+        checked_extent(WebPDemuxGetI(chunks.get(), WEBP_FF_CANVAS_WIDTH),
+                       WebPDemuxGetI(chunks.get(), WEBP_FF_CANVAS_HEIGHT), limits);
+    refuse_zeroed_tail(coded_);
+    return extent;
   }
 
   [[nodiscard]] PixelType unchanged_type() const override { return {channels_}; }
@@ -65,11 +86,7 @@ class WebpCodec final : public RowCodec {
   void read(RowWriter& out) override {
     const Samples samples{Samples::Model::rgb, {out.unchanged() ? channels_ : 3}};
     const Rect rect = out.rect();
-    if (!frame_.x.covers(rect.x) || !frame_.y.covers(rect.y)) {
-      const MutableBytes canvas = decoded_.take(ImageView{nullptr, rect, 4}.pitch());
-      std::memset(canvas.data(), 0, canvas.size());
-      for (int y = rect.y.begin; y < rect.y.end; ++y) out.put(samples, canvas.data(), rect.x, y);
-    }
+    out.fill_around(frame_, samples, 0);
     const Rect shown{overlap(rect.x, frame_.x), overlap(rect.y, frame_.y)};
     if (shown.empty()) return;
     const ImageView window = decode_window(

@@ -1,4 +1,4 @@
-// WAV and FLAC.
+// Sound files, through the checks of their framing and then libsndfile.
 
 #include <optional>
 
@@ -14,6 +14,11 @@ using fuzz::little;
 
 std::string chunk(const std::string& name, const std::string& data) {
   return name + little(data.size(), 4) + data;
+}
+
+std::string big(std::uint64_t number, std::size_t size) {
+  const std::string bytes = little(number, size);
+  return {bytes.rbegin(), bytes.rend()};
 }
 
 /// Two channels. `extra` is what the coding adds to the format chunk.
@@ -68,6 +73,12 @@ std::vector<std::string> fuzz::seeds() {
         format(0x11, 4, 48, little(2, 2) + little(41, 2))}) {
     files.push_back(chunk("RIFF", "WAVE" + coding + data));
   }
+  const std::string samples = noise_bytes(96);
+  files.push_back(".snd" + big(24, 4) + big(96, 4) + big(3, 4) + big(8000, 4) + big(1, 4) +
+                  samples);
+  files.push_back("FORM" + big(142, 4) + "AIFFCOMM" + big(18, 4) + big(1, 2) + big(48, 4) +
+                  big(16, 2) + big(0x400bfa00, 4) + big(0, 6) + "SSND" + big(104, 4) + big(0, 8) +
+                  samples);
   return files;
 }
 

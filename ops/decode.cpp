@@ -1,5 +1,6 @@
 // The ops that turn bytes into numbers.
 
+#include "ops/audio.hpp"
 #include "ops/elements.hpp"
 #include "ops/field_builder.hpp"
 
@@ -9,7 +10,9 @@ void add_op(const DecodeImage& op, FieldBuilder& field) { field.decode(op); }
 
 void add_op(const DecodeAudio& op, FieldBuilder& field) {
   field.require_bytes("a file");
-  field.add_step(op, {true, DType::float32, Shape::of({kVaries, kVaries})});
+  if (op.sample_rate) field.require_between("sample_rate", *op.sample_rate, 1, kMostSampleRate);
+  if (op.channels) field.require_between("channels", *op.channels, 1, kMostSoundChannels);
+  field.add_step(op, {true, DType::float32, Shape::of({kVaries, op.channels.value_or(kVaries)})});
 }
 
 void add_op(const DecodeNpy& op, FieldBuilder& field) {

@@ -75,7 +75,8 @@ apt_is_online() {
 # A build works without these, so they are installed only where that looks possible.
 want_codecs() {
   local missing=() pair
-  for pair in webp/demux.h=libwebp-dev tiffio.h=libtiff-dev sndfile.h=libsndfile1-dev; do
+  for pair in webp/demux.h=libwebp-dev tiffio.h=libtiff-dev gif_lib.h=libgif-dev \
+    avif/avif.h=libavif-dev sndfile.h=libsndfile1-dev; do
     has_header "${pair%=*}" || missing+=("${pair#*=}")
   done
   ((${#missing[@]} > 0)) || return 0

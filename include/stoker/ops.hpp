@@ -283,10 +283,21 @@ struct Normalize {
   }
 };
 
-/// Turns a WAV or FLAC file into float32, frames x channels. Nothing is resampled or mixed.
+/// Turns a sound file into float32, frames x channels. The format is chosen by content.
 struct DecodeAudio {
+  /// Resamples to this many frames a second, as `torchaudio.functional.resample` does by default.
+  /// Without it, a clip whose rate is not that of the source's first clips is a bad sample.
+  std::optional<int> sample_rate{};
+
+  /// 1 averages a clip's channels, and a larger number repeats a mono clip's. Without it, a clip
+  /// whose channels are not as many as those of the source's first clips is a bad sample.
+  std::optional<int> channels{};
+
   static constexpr std::string_view name = "decode_audio";
-  void describe(Arguments& /*argument*/) {}
+  void describe(Arguments& argument) {
+    argument("sample_rate", sample_rate);
+    argument("channels", channels);
+  }
 };
 
 /// Turns a `.npy` file into the array that `numpy.load` gives.

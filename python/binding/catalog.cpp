@@ -83,7 +83,7 @@ const auto& kinds() {
       kind<RandAugment>("RandAugment", "Op", "Several colour and affine operations in turn."),
       kind<RandomErasing>("RandomErasing", "Op", "Overwrites a random rectangle."),
       kind<Normalize>("Normalize", "Op", "Computes `(x / 255 - mean) / std`."),
-      kind<DecodeAudio>("DecodeAudio", "Op", "Turns WAV or FLAC into float32, frames x channels."),
+      kind<DecodeAudio>("DecodeAudio", "Op", "Turns a sound file into float32, frames x channels."),
       kind<DecodeNpy>("DecodeNpy", "Op", "Turns a `.npy` file into its array."),
       kind<ParseInt>("ParseInt", "Op", "Turns the text of a whole number into int64."),
       kind<ParseFloat>("ParseFloat", "Op", "Turns the text of a number into float32."),

@@ -5,3 +5,6 @@ stoker_add_test(codecs
 # Lets the tests in tests/pixels call the codecs directly.
 add_executable(codec_server codec_server.cpp)
 target_link_libraries(codec_server PRIVATE stoker_codecs stoker_warnings)
+
+add_executable(write_avif write_avif.cpp)
+target_link_libraries(write_avif PRIVATE stoker_codec_libraries stoker_core stoker_warnings)

@@ -106,16 +106,40 @@ TEST_CASE("a JPEG inherits no tables from the file before it") {
   CHECK(decode(decoder, standard).pixels == decode_with_libjpeg(standard).pixels);
 }
 
-TEST_CASE("a JPEG cut anywhere is bad, whatever the window") {
+TEST_CASE("a JPEG cut anywhere before its end marker is bad, whatever the window") {
   const Scans scans = GENERATE(Scans::one, Scans::one_per_component, Scans::progressive);
   // The end marker in the comment stands for a thumbnail's.
   const File file = with_bytes_before(kQuantisation, {0xff, kComment, 0, 4, 0xff, kEnd},
                                       encode_jpeg({.extent = {24, 40}, .scans = scans}));
-  for (auto end = file.begin() + 3; end != file.end(); ++end) {
+  for (auto end = file.begin() + 3; end != file.end() - 2; ++end) {
     CAPTURE(end - file.begin());
     REQUIRE_THAT(fault_of(File(file.begin(), end), {.window = kCorner}), ContainsSubstring("JPEG"));
   }
-  CHECK_THAT(fault_of(File(file.begin(), file.end() - 2)), ContainsSubstring("cut short"));
+  CHECK_THAT(fault_of(File(file.begin(), file.end() - 3)), ContainsSubstring("cut short"));
+  CHECK(wrong_windows(File(file.begin(), file.end() - 2), decode_with_libjpeg(file)) == 0);
+}
+
+TEST_CASE("a JPEG needs its end marker where nothing else shows that it is whole") {
+  for (const File& file :
+       {encode_jpeg({.arithmetic = true}), encode_jpeg({.scans = Scans::dc_only})}) {
+    CHECK_THAT(fault_of(File(file.begin(), file.end() - 2)), ContainsSubstring("cut short"));
+  }
+}
+
+TEST_CASE("a JPEG without its end marker is packed for the GPU as if it had one") {
+  const auto packed = [](const File& file) {
+    ImageDecoder decoder;
+    stoker::ImageCodec& codec = decoder.codec_for(file);
+    const Extent extent = codec.open(file, {});
+    File scan(codec.open_scan().value_or(0));
+    REQUIRE_FALSE(scan.empty());
+    REQUIRE(codec.pack_scan(Rect::whole(extent), scan));
+    return scan;
+  };
+  const File file = encode_jpeg({.restart_interval = GENERATE(0U, 4U)});
+  File padded(file.begin(), file.end() - 2);
+  padded.resize(file.size() + 62);
+  CHECK(packed(padded) == packed(file));
 }
 
 TEST_CASE("harmless oddities in a JPEG change no pixel and are not damage") {

@@ -58,11 +58,12 @@ TEST_CASE("a PNG's window holds the high bytes that were stored, without alpha o
   }
 }
 
-TEST_CASE("a PNG cut anywhere is bad, whatever the window, but bytes may follow its end") {
+TEST_CASE(
+    "a PNG cut before its end chunk is bad, whatever the window, but bytes may follow its end") {
   const Picture stored = noise({9, 9}, 3);
   File file = encode_png(stored, 8, false);
   ImageDecoder decoder;
-  for (auto end = file.begin() + 8; end != file.end(); ++end) {
+  for (auto end = file.begin() + 8; end != file.end() - 12; ++end) {
     REQUIRE_THROWS_WITH(decode(decoder, File(file.begin(), end), {.window = Rect{{0, 1}, {0, 1}}}),
                         ContainsSubstring("cut short"));
   }
@@ -101,9 +102,10 @@ TEST_CASE("a file of no supported format is refused with what it looks like") {
     return message_of<BadData>([&] { ImageDecoder().codec_for(file); });
   };
   CHECK(fault_of("") == "the file is empty");
-  CHECK(fault_of("GIF89a") ==
-        "the file looks like a GIF image, and only JPEG, PNG, WebP, BMP, PBM/PGM/PPM and TIFF are "
-        "supported");
+  CHECK(fault_of("8BPS") ==
+        "the file looks like a Photoshop image, and only JPEG, PNG, WebP, BMP, PBM/PGM/PPM, TIFF, "
+        "GIF "
+        "and AVIF are supported");
   CHECK_THAT(fault_of("\n<!DOCTYPE html><title>404"), ContainsSubstring("an HTML page"));
   CHECK_THAT(fault_of("RIFF1234WAVEfmt "), ContainsSubstring("WAV audio"));
   CHECK_THAT(fault_of("Not found\n"), ContainsSubstring("text"));

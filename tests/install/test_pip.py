@@ -97,7 +97,18 @@ def test_pip_installs_a_git_url(from_git, check_install):
 def test_the_wheel_needs_none_of_the_libraries_that_built_it(
     wheel, from_git, plain_machine, check_install
 ):
-    names = ("fmt", "jpeg", "png16", "sndfile", "spdlog", "tiff", "webp", "webpdemux")
+    names = (
+        "avif",
+        "fmt",
+        "gif",
+        "jpeg",
+        "png16",
+        "sndfile",
+        "spdlog",
+        "tiff",
+        "webp",
+        "webpdemux",
+    )
     libraries = matching(*(f"usr/lib/*/lib{name}.so.*" for name in names))
     assert from_git.without(*libraries).run("venv/bin/stoker", "--version", check=False).returncode
 

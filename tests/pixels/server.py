@@ -73,6 +73,12 @@ class Server:
         for end in ends:
             assert "cut short" in self.refusal(file[:end], window=(0, 0, 1, 1)), end
 
+    def assert_zeroed_tails_are_bad(self, file, ends):
+        """As an interrupted download leaves a file whose size it had set first."""
+        for end in ends:
+            zeroed = file[:end].ljust(len(file), b"\0")
+            assert "cut short" in self.refusal(zeroed, window=(0, 0, 1, 1)), end
+
 
 def by_pillow(file, exif=False):
     image = Image.open(io.BytesIO(file))

@@ -35,6 +35,12 @@ def test_every_coding(server, kind):
             assert_as_soundfile(server, sound(kind, coding, channels))
 
 
+def test_every_container(server):
+    # The first two have no header to know them by, and the others have tests of their own.
+    for kind in sorted(soundfile.available_formats().keys() - {"RAW", "SD2", "MP3", "OGG"}):
+        assert_as_soundfile(server, sound(kind, None, channels=1))
+
+
 def test_rarer_wavs(server):
     for coding in ("IMA_ADPCM", "MS_ADPCM"):
         assert_as_soundfile(server, sound("WAV", coding))
@@ -44,8 +50,10 @@ def test_rarer_wavs(server):
 
 def test_files_written_to_a_pipe(server):
     wav, flac = sound("WAV"), sound("FLAC")
-    for size in (struct.pack("<I", 0xFFFFFFFF), struct.pack("<I", 0x7FFFF000)):
+    for size in (struct.pack("<I", 0xFFFFFFFF), struct.pack("<I", 0x7FFFF000), bytes(4)):
         assert_as_soundfile(server, wav[:4] + size + wav[8:40] + size + wav[44:], like=wav)
+    empty = sound("WAV", frames=0)
+    assert_as_soundfile(server, empty + b"LIST\x04\0\0\0INFO", like=empty)
     no_length = flac[:22] + bytes(4) + flac[26:]
     assert_as_soundfile(server, no_length, like=flac)
     assert "limits.sample_bytes" in server.refusal(no_length, "audio", size=1000)
@@ -57,7 +65,7 @@ def test_id3_tags(server):
     assert_as_soundfile(server, tagged, like=flac)
 
 
-@pytest.mark.parametrize("kind", ["WAV", "RF64", "FLAC"])
+@pytest.mark.parametrize("kind", ["WAV", "RF64", "FLAC", "AIFF", "AU", "CAF", "W64", "NIST"])
 def test_cuts_and_limits(server, kind):
     file = sound(kind)
     for end in [*range(200), *range(200, len(file), 499), len(file) - 1]:
@@ -70,8 +78,10 @@ def test_cuts_and_limits(server, kind):
 def test_bad_files(server):
     flac = sound("FLAC")
     assert "FLAC" in server.refusal(flac[:5000] + bytes(20) + flac[5020:], "audio")
-    assert "Ogg audio, and only WAV and FLAC" in server.refusal(sound("OGG", "VORBIS"), "audio")
-    assert "MP3" in server.refusal(sound("WAV")[:20] + b"\x55\0" + sound("WAV")[22:], "audio")
+    assert "no sound" in server.refusal(sound("WAV")[:20] + b"\x55\0" + sound("WAV")[22:], "audio")
+    assert "looks like an HTML page" in server.refusal(b"<html><title>404</title>", "audio")
+    assert "looks like MP4 audio" in server.refusal(b"\0\0\0\x20ftypM4A " + bytes(99), "audio")
+    assert "empty" in server.refusal(b"", "audio")
 
 
 def test_files_from_other_tools(server, data):

@@ -40,7 +40,7 @@ def test_generated_files_equal_pillows(stoker, device, tmp_path):
     assert_equal_to_pillow(stoker, device, files, FIELDS)
 
 
-@pytest.mark.parametrize("name", ["WebP", "BMP", "PPM", "TIFF"])
+@pytest.mark.parametrize("name", ["WebP", "BMP", "PPM", "TIFF", "GIF", "AVIF"])
 def test_the_other_formats_equal_pillows_or_name_their_package(stoker, device, tmp_path, name):
     modes = ("RGB", "RGBA", "L", "1")
     files = [saved(noise(75, 53).convert(m), tmp_path / f"{m}.jpg", format=name) for m in modes]
