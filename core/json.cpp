@@ -4,6 +4,8 @@
 #include <set>
 #include <vector>
 
+#include "core/encoding.hpp"
+#include "core/faults.hpp"
 #include "core/text.hpp"
 #include "core/text_file.hpp"
 #include "stoker/errors.hpp"
@@ -74,11 +76,22 @@ std::string plain_message(const Json::exception& error) {
   return std::string(message.substr(0, 300));
 }
 
+/// UTF-8 is left for the parser to check, since that allows any bytes in a comment.
+std::string decoded(std::string_view text) {
+  try {
+    const std::string encoding = declared_encoding(text);
+    if (encoding != "UTF-8") return to_utf8(text, encoding);
+    return std::string(text.substr(text.starts_with(kUtf8Mark) ? kUtf8Mark.size() : 0));
+  } catch (const BadData& fault) {
+    throw PipelineError(fault.what());
+  }
+}
+
 }  // namespace
 
 Json parse_json(std::string_view text) {
   require_document_size(text.size());
-  const std::string utf8 = to_utf8(text);
+  const std::string utf8 = decoded(text);
   if (utf8.find_first_not_of(" \t\r\n") == std::string::npos) throw PipelineError("it is empty");
 
   try {

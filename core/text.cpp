@@ -7,27 +7,15 @@
 #include <utility>
 #include <vector>
 
+#include "core/encoding.hpp"
+
 namespace stoker {
 namespace {
 
-/// The length of the printable character that starts `text`, or 0 if none does.
-std::size_t printable_length(std::string_view text) {
-  const auto lead = static_cast<unsigned char>(text[0]);
-  if (lead < 0x80) return lead >= 0x20 && lead != 0x7f ? 1 : 0;
-  if (lead < 0xc2 || lead > 0xf4) return 0;
-  const std::size_t length = lead < 0xe0 ? 2 : lead < 0xf0 ? 3 : 4;
-  if (text.size() < length) return 0;
-  std::uint32_t code = lead & (0x7fU >> length);
-  for (std::size_t i = 1; i < length; ++i) {
-    const auto next = static_cast<unsigned char>(text[i]);
-    if ((next & 0xc0U) != 0x80) return 0;
-    code = code << 6U | (next & 0x3fU);
-  }
-  // Below these are overlong forms, and the C1 controls.
-  constexpr std::array<std::uint32_t, 5> least = {0, 0, 0xa0, 0x800, 0x10000};
-  const bool surrogate = code >= 0xd800 && code < 0xe000;
+bool is_printable(char32_t code) {
+  const bool is_control = code < 0x20 || (code >= 0x7f && code < 0xa0);
   const bool breaks_line = code == 0x2028 || code == 0x2029;
-  return code < least[length] || code > 0x10ffff || surrogate || breaks_line ? 0 : length;
+  return !is_control && !breaks_line;
 }
 
 /// What PyTorch calls some things.
@@ -62,14 +50,15 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
 
 std::string printable(std::string_view text) {
   std::string result;
-  while (!text.empty()) {
-    const std::size_t length = printable_length(text);
-    if (length == 0) {
-      result += fmt::format("\\x{:02x}", static_cast<unsigned char>(text[0]));
-    } else {
-      result += text.substr(0, length);
+  Utf8Characters characters(text);
+  while (const auto character = characters.next()) {
+    if (character->code && is_printable(*character->code)) {
+      result += character->bytes;
+      continue;
     }
-    text.remove_prefix(std::max<std::size_t>(length, 1));
+    for (const char c : character->bytes) {
+      result += fmt::format("\\x{:02x}", static_cast<unsigned char>(c));
+    }
   }
   return result;
 }

@@ -14,24 +14,6 @@
 namespace stoker {
 namespace {
 
-std::string from_utf16(std::string_view text, bool big_endian) {
-  const auto unit = [&](std::size_t at) -> std::uint32_t {
-    const std::uint32_t first = static_cast<unsigned char>(text[at]);
-    const std::uint32_t second = static_cast<unsigned char>(text[at + 1]);
-    return big_endian ? first << 8U | second : second << 8U | first;
-  };
-  std::string out;
-  for (std::size_t at = 0; at + 2 <= text.size(); at += 2) {
-    std::uint32_t code = unit(at);
-    if (code >> 10U == 0x36 && at + 4 <= text.size() && unit(at + 2) >> 10U == 0x37) {
-      at += 2;
-      code = 0x10000 + ((code & 0x3ffU) << 10U | (unit(at) & 0x3ffU));
-    }
-    append_utf8(code, out);
-  }
-  return out;
-}
-
 bool write_all(int fd, std::string_view text) {
   while (!text.empty()) {
     const ssize_t written = ::write(fd, text.data(), text.size());
@@ -59,20 +41,6 @@ std::string read_document(const std::filesystem::path& file) {
     if (got > 0) text.append(chunk.data(), static_cast<std::size_t>(got));
     require_document_size(text.size());
   }
-}
-
-void append_utf8(std::uint32_t code, std::string& out) {
-  const unsigned more = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-  constexpr std::array<std::uint32_t, 4> lead = {0, 0xc0, 0xe0, 0xf0};
-  out += static_cast<char>(lead[more] | code >> (6 * more));
-  for (unsigned i = more; i-- > 0;) out += static_cast<char>(0x80U | (code >> (6 * i) & 0x3fU));
-}
-
-std::string to_utf8(std::string_view text) {
-  if (text.starts_with("\xff\xfe")) return from_utf16(text.substr(2), /*big_endian=*/false);
-  if (text.starts_with("\xfe\xff")) return from_utf16(text.substr(2), /*big_endian=*/true);
-  if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
-  return std::string(text);
 }
 
 void write_atomically(const std::filesystem::path& file, std::string_view text) {

@@ -3,7 +3,6 @@
 // The small text files that users keep: pipelines and states.
 
 #include <cstddef>
-#include <cstdint>
 #include <filesystem>
 #include <string>
 #include <string_view>
@@ -15,11 +14,6 @@ void require_document_size(std::size_t bytes);
 
 /// Reads a file or a pipe whole. Throws PipelineError, without the path.
 std::string read_document(const std::filesystem::path& file);
-
-void append_utf8(std::uint32_t code, std::string& out);
-
-/// Drops a byte-order mark, and converts UTF-16 as Windows tools save it.
-std::string to_utf8(std::string_view text);
 
 /// Replaces a file so that, after any crash, it is either the old one or the new. Throws Error.
 void write_atomically(const std::filesystem::path& file, std::string_view text);

@@ -8,6 +8,8 @@ stoker_add_part(stoker_datasets
           storage_guard.cpp
           stored_array.cpp table.cpp tar.cpp tf_example.cpp tfrecord.cpp tokens.cpp value.cpp
           webdataset.cpp
+          cell_classes.cpp cell_files.cpp csv_cells.cpp decimal_mark.cpp file_list.cpp
+          label_list.cpp manifest_columns.cpp manifest_text.cpp table_layout.cpp
   USES stoker_core
   PRIVATE Threads::Threads ZLIB::ZLIB)
 target_compile_definitions(stoker_datasets PRIVATE ZLIB_CONST)

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <utility>
 
 #include "core/index.hpp"
 #include "core/parse.hpp"
@@ -154,11 +155,7 @@ class ColumnReader {
 
  private:
   void push(const Number& number) {
-    if (number.is_float && !std::exchange(column_.is_float, true)) {
-      for (const std::int64_t integer : std::exchange(column_.integers, {})) {
-        column_.floats.push_back(static_cast<double>(integer));
-      }
-    }
+    if (number.is_float) column_.make_floats();
     column_.is_float ? column_.floats.push_back(number.real)
                      : column_.integers.push_back(number.integer);
   }
@@ -208,29 +205,25 @@ std::optional<CellNumbers> CellNumbers::read(const Cells& cells, char decimal_ma
   return column;
 }
 
-bool CellNumbers::has_decimal_commas(const Cells& cells, const Advance& advance) {
-  if (cells.text.find(',') == kNotFound) return false;
-  for (std::size_t row = 0; row < cells.size(); ++row) {
-    if (row % 65536 == 0) advance(0);
-    const std::string_view cell = trimmed(cells[row]);
-    if (cell.find(',') != kNotFound && number_in(cell, ','))
-      return read(cells, ',', advance).has_value();
-  }
-  return false;
+bool CellNumbers::is_number(std::string_view cell, char decimal_mark) {
+  return number_in(cell, decimal_mark).has_value();
 }
 
-std::optional<std::size_t> CellNumbers::prefer_integers(const Cells& cells) {
-  if (!is_float) return std::nullopt;
+std::vector<std::size_t> CellNumbers::prefer_integers(const Cells& cells) {
+  if (!is_float) return {};
   const auto whole = [](double value) {
     return std::abs(value) < 0x1p53 && value == std::floor(value);
   };
   const auto fraction = [&](double value) { return std::isfinite(value) && !whole(value); };
-  std::optional<std::size_t> stray;
   if (shape.rank == 0) {
     const auto wholes = std::ranges::count_if(floats, whole) - std::ssize(flaws);
-    const auto fractions = std::ranges::count_if(floats, fraction);
-    if (wholes <= fractions || (fractions > 1 && 10 * fractions > wholes)) return std::nullopt;
-    if (fractions > 0) stray = to_size(std::ranges::find_if(floats, fraction) - floats.begin());
+    std::vector<std::size_t> strays;
+    for (std::size_t row = 0; row < floats.size(); ++row) {
+      if (fraction(floats[row])) strays.push_back(row);
+    }
+    const auto fractions = std::ssize(strays);
+    if (wholes <= fractions || (fractions > 1 && 10 * fractions > wholes)) return {};
+    if (fractions > 0) return strays;
     for (std::size_t row = 0; row < floats.size(); ++row) {
       if (std::isfinite(floats[row])) continue;
       floats[row] = 0;
@@ -238,11 +231,40 @@ std::optional<std::size_t> CellNumbers::prefer_integers(const Cells& cells) {
     }
     std::ranges::sort(flaws, {}, &Flaw::row);
   }
-  if (!std::ranges::all_of(floats, whole)) return stray;
+  if (!std::ranges::all_of(floats, whole)) return {};
   for (const double value : std::exchange(floats, {}))
     integers.push_back(static_cast<std::int64_t>(value));
   is_float = false;
-  return std::nullopt;
+  return {};
+}
+
+void CellNumbers::make_floats() {
+  if (std::exchange(is_float, true)) return;
+  for (const std::int64_t integer : std::exchange(integers, {})) {
+    floats.push_back(static_cast<double>(integer));
+  }
+}
+
+void CellNumbers::drop(const RowMask& rows) {
+  if (rows.empty()) return;
+  Shape one = shape;
+  one.extents[0] = 1;
+  std::vector<std::uint64_t> ends;
+  std::vector<Flaw> kept_flaws;
+  auto flaw = flaws.begin();
+  std::uint64_t kept = 0;
+  std::uint64_t end = 0;
+  for (std::size_t row = 0; row < rows.size(); ++row) {
+    ends.push_back(end += shape.rank == 0 ? 1 : to_size(lengths[row]) * one.elements());
+    if (flaw != flaws.end() && flaw->row == row) {
+      if (!rows[row]) kept_flaws.push_back({kept, std::move(flaw->problem)});
+      ++flaw;
+    }
+    if (!rows[row]) ++kept;
+  }
+  flaws = std::move(kept_flaws);
+  is_float ? drop_rows(floats, ends, rows) : drop_rows(integers, ends, rows);
+  drop_rows(lengths, rows);
 }
 
 DType CellNumbers::dtype() const {

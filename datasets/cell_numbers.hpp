@@ -24,13 +24,15 @@ struct CellNumbers {
   static std::optional<CellNumbers> read(const Cells& cells, char decimal_mark,
                                          const Advance& advance);
 
-  /// Whether it is a column of numbers in which some have a decimal comma.
-  static bool has_decimal_commas(const Cells& cells, const Advance& advance);
+  static bool is_number(std::string_view cell, char decimal_mark);
 
-  /// For a column of labels. If they are whole numbers but for a few, those that are not finite
-  /// become flaws, and the row of the first fraction is returned. If no fraction is left, `floats`
-  /// turn into `integers`.
-  std::optional<std::size_t> prefer_integers(const Cells& cells);
+  /// For a column of labels. If they are whole numbers but for a few fractions, this returns the
+  /// rows of those. If there is none, `floats` turn into `integers`, and numbers that are not
+  /// finite into flaws.
+  std::vector<std::size_t> prefer_integers(const Cells& cells);
+
+  void make_floats();
+  void drop(const RowMask& rows);
 
   /// int64 or float32, or float64 where float32 would change a number before its point.
   [[nodiscard]] DType dtype() const;

@@ -1,44 +1,81 @@
 #pragma once
 
 #include <cstdint>
-#include <string>
 #include <string_view>
 #include <vector>
 
+#include "datasets/csv_cells.hpp"
+
 namespace stoker {
 
-struct CsvRow {
-  /// Where it begins, from 1.
-  std::uint64_t line = 0;
-  std::vector<std::string> cells;
+/// What tells a row of a table from a line of prose.
+enum class CellKind : std::uint8_t { other, number, file };
 
-  /// Up to the last cell that is not empty.
-  [[nodiscard]] std::size_t used() const;
-};
+CellKind kind_of_cell(std::string_view value);
 
-/// Splits text into rows as RFC 4180 does, but takes any line end and drops the blanks around a
-/// cell. Between tabs, where many programs never quote, quotes that do not enclose a cell are text.
+/// The rows of delimited text, with any line end.
+///
+/// Unless it is told what quotes mean, it has to tell a cell of several lines from two stray quotes
+/// that swallow the rows between them. It takes them for strays if those lines look like the
+/// table's rows. Between tabs and bars, where many programs never quote, strays are text. Elsewhere
+/// they are an error.
 class CsvRows {
  public:
-  /// With '\n' as the delimiter, a row has one cell. Between tabs, quotes are also text in a row
-  /// that only then has `width` cells.
-  CsvRows(std::string_view text, char delimiter, std::size_t width = 0)
-      : rest_(text), delimiter_(delimiter), width_(width) {}
+  CsvRows(std::string_view text, char delimiter, Manifest::Quotes quotes);
 
   /// The next row that is not blank. False at the end. Throws BadData.
   bool next(CsvRow& row);
 
+  /// The rows from here on are data, and most have cells of these kinds.
+  void expect(std::vector<CellKind> columns) { columns_ = std::move(columns); }
+
+  /// Throws BadData if the rows that were read could have been meant another way.
+  void require_clear_quotes() const;
+
+  /// Whether a quote that could enclose a cell may well be text.
+  [[nodiscard]] bool quotes_may_be_text() const { return guesses_ && rule_ == QuoteRule::lenient; }
+
  private:
-  void split_without_quoting(std::string_view line, CsvRow& row) const;
-  void take_cell(std::string& cell);
-  bool take_quoted(std::string& cell);
-  [[nodiscard]] bool ends_cell(char c) const { return c == delimiter_ || c == '\n' || c == '\r'; }
-  [[nodiscard]] std::string_view after_blanks(std::string_view text) const;
+  /// Rows of several lines whose quotes are in doubt.
+  struct Doubts {
+    void add(const CsvRow& row);
+
+    std::uint64_t count = 0;
+    std::uint64_t first_line = 0;
+    std::uint64_t last_line = 0;  ///< Of the first such row.
+  };
+
+  /// How much a line, or most of several, looks like a row of the table.
+  enum class Likeness : std::uint8_t { none, short_row, row };
+
+  /// These get the text of `row`, and may read it again with its quotes as text.
+  void judge_lines(std::string_view text, CsvRow& row);
+  void judge_line(std::string_view text, CsvRow& row) const;
+
+  [[nodiscard]] Likeness likeness_of_lines(std::string_view text, const CsvRow& row) const;
+  [[nodiscard]] Likeness likeness_of(const CsvRow& line, std::size_t width) const;
+  void observe_quotes(const CsvRow& row, bool in_doubt);
 
   std::string_view rest_;
   char delimiter_;
-  std::size_t width_;
+  QuoteRule rule_;
+  bool guesses_;
+  bool strays_are_text_;
+  std::vector<CellKind> columns_;
   std::uint64_t line_ = 1;
+
+  /// Up to this line, no cell has several lines.
+  std::uint64_t strays_until_ = 0;
+
+  /// Signs that the file's writer quotes the cells that need it, and signs that it does not.
+  bool has_escapes_ = false;
+  bool has_bare_quotes_ = false;
+
+  /// Those that no sign settles, those read as one row unless the writer seems not to quote, and
+  /// those read as several unless it seems to.
+  Doubts unsettled_;
+  Doubts joined_;
+  Doubts split_;
 };
 
 }  // namespace stoker

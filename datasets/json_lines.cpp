@@ -1,183 +1,223 @@
-// Cuts objects of JSON into cells. Strings are decoded; other values keep their text, to be parsed
-// once their column's type is known. So NaN and Infinity, which Python writes, pass too.
+// Cuts objects of JSON into cells, with nlohmann's parser. Strings are decoded. Other values keep
+// their text, to be read once their column's type is known.
 
-#include <fmt/core.h>
-
-#include <charconv>
+#include <iterator>
 #include <map>
+#include <nlohmann/json.hpp>
 
-#include "core/text_file.hpp"
+#include "core/encoding.hpp"
+#include "core/shape.hpp"
+#include "core/text.hpp"
 #include "datasets/characters.hpp"
 #include "datasets/table.hpp"
 
 namespace stoker {
 namespace {
 
-using Mark = Cells::Mark;
-
 bool starts_comment(std::string_view text) {
   return text.starts_with("//") || text.starts_with('#');
 }
 
+/// Whether `text` begins with the escape of a surrogate whose second digit is among these.
+bool starts_surrogate(std::string_view text, std::string_view digits) {
+  return text.size() >= 6 && (text.starts_with("\\ud") || text.starts_with("\\uD")) &&
+         digits.find(text[3]) != kNotFound;
+}
+
+/// Python writes NaN, Infinity and halves of surrogate pairs, all of which the parser refuses.
+/// This gives a copy with stand-ins of the same length, or nothing if the text needs none.
+std::optional<std::string> with_stand_ins(std::string_view text, const Advance& advance) {
+  std::optional<std::string> copy;
+  bool in_string = false;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const auto stand_in = [&](std::string_view other) {
+      if (!copy) copy.emplace(text);
+      copy->replace(at, other.size(), other);
+    };
+    if (at % (1U << 20U) == 0) advance(0);
+    const char c = text[at];
+    if (c == '"' || c == '\n' || c == '\r') {
+      in_string = c == '"' && !in_string;
+    } else if (c == '\\' && in_string) {
+      const std::string_view rest = text.substr(at);
+      const bool is_pair =
+          starts_surrogate(rest, "89abAB") && starts_surrogate(rest.substr(6), "cdefCDEF");
+      if (!is_pair && starts_surrogate(rest, "89abcdefABCDEF")) stand_in("\\ufffd");
+      at += is_pair ? 11 : 1;
+    } else if (!in_string && (c == 'N' || c == 'I')) {
+      if (text.substr(at).starts_with("NaN")) stand_in("0.0");
+      if (text.substr(at).starts_with("Infinity")) stand_in("0.000000");
+    }
+  }
+  return copy;
+}
+
+/// The parser does not say where it is, so it reads through this iterator, whose place is ours.
+struct SharedCursor {
+  using iterator_category = std::input_iterator_tag;
+  using value_type = char;
+  using difference_type = std::ptrdiff_t;
+  using pointer = const char*;
+  using reference = char;
+
+  char operator*() const { return **place; }
+  SharedCursor& operator++() {
+    ++*place;
+    return *this;
+  }
+  bool operator==(const SharedCursor& other) const { return *place == *other.place; }
+
+  const char** place;
+};
+
+/// The public functions, but for `read`, are the parser's events.
 class JsonRows {
  public:
-  explicit JsonRows(std::string_view text) : rest_(text) { table_.text_bytes = text.size(); }
+  /// `parsed` is `text` with its stand-ins.
+  JsonRows(std::string_view text, std::string_view parsed)
+      : text_(text),
+        begin_(std::to_address(parsed.begin())),
+        at_(begin_),
+        end_(begin_ + parsed.size()) {
+    table_.text_bytes = text.size();
+  }
 
   Table read(const Advance& advance) {
-    pass_comments();
-    const bool in_list = skip("[");
-    while (in_list ? !skip("]") : more()) {
-      take_object();
-      skip(",");
-      pass_comments();
+    const bool in_list = skip('[');
+    while (in_list ? !skip(']') : pass_filler()) {
+      row_line_ = line();
+      if (!rest().starts_with('{')) refuse_here(in_list ? R"(an object or "]")" : "an object");
+      place_ = 0;
+      nlohmann::json::sax_parse(SharedCursor{&at_}, SharedCursor{&end_}, this,
+                                nlohmann::json::input_format_t::json, /*strict=*/false);
+      table_.end_row(row_line_);
+      skip(',');
       if (table_.lines.size() % 256 == 0) advance(0);
     }
-    if (more()) refuse("the end of the file");
+    if (pass_filler()) refuse_here("the end of the file");
     return std::move(table_);
   }
 
- private:
-  /// Passes white space. Files that were joined may have a byte-order mark anywhere.
-  bool more() {
-    while (!rest_.empty() && (is_space(rest_[0]) || rest_.starts_with("\xef\xbb\xbf"))) {
-      pass(is_space(rest_[0]) ? 1 : 3);
+  bool key(const std::string& name) {
+    if (depth_ > 1) return true;
+    column_ = &column_for(name);
+    if (column_->size() > table_.lines.size()) {
+      refuse_line(line(), fmt::format("the key {} appears twice", shown(name)));
     }
-    return !rest_.empty();
-  }
-
-  void pass_comments() {
-    while (more() && starts_comment(rest_)) {
-      take_line(rest_);
-      ++line_;
-    }
-  }
-
-  void pass(std::size_t bytes) {
-    if (rest_[0] == '\n' || (rest_[0] == '\r' && !rest_.starts_with("\r\n"))) ++line_;
-    rest_.remove_prefix(bytes);
-  }
-
-  bool skip(std::string_view word) {
-    if (!more() || !rest_.starts_with(word)) return false;
-    rest_.remove_prefix(word.size());
+    after_key_ = offset();
     return true;
   }
 
-  void take_object() {
-    more();
-    row_line_ = line_;
-    if (!skip("{")) refuse("an object");
-    for (std::size_t place = 0; !skip("}"); ++place) {
-      if (!skip("\"")) refuse("a key in double quotes");
-      take_string();
-      Cells& column = column_for(place);
-      if (column.size() > table_.lines.size()) {
-        refuse_line(line_, fmt::format("the key {} appears twice", shown(string_)));
-      }
-      if (!skip(":")) refuse("a colon");
-      take_value(column);
-      if (!skip(",") && !rest_.starts_with('}')) refuse("a comma or \"}\"");
-    }
-    table_.end_row(row_line_);
+  bool string(const std::string& value) {
+    if (depth_ == 1) column_->add(value, Cells::Mark::string);
+    return true;
   }
-
-  /// For the key in `string_`, which is usually in the same place on every line.
-  Cells& column_for(std::size_t place) {
-    std::vector<Cells>& columns = table_.columns;
-    if (place < columns.size() && columns[place].name == string_) return columns[place];
-    const auto [found, is_new] = numbers_.try_emplace(string_, columns.size());
-    return is_new ? table_.add_column(string_, line_) : columns[found->second];
+  bool null() {
+    if (depth_ == 1) column_->add("", Cells::Mark::missing);
+    return true;
   }
+  bool boolean(bool /*value*/) { return end_value(offset()); }
 
-  void take_value(Cells& column) {
-    if (skip("\"")) {
-      take_string();
-      column.add(string_, Mark::string);
-      return;
-    }
-    const std::string_view start = rest_;
-    if (rest_.starts_with('[') || rest_.starts_with('{')) {
-      pass_nested();
-    } else {
-      const auto ends = [](char c) { return is_space(c) || c == ',' || c == '}'; };
-      rest_ = {std::ranges::find_if(rest_, ends), rest_.end()};
-    }
-    const std::string_view text = start.substr(0, start.size() - rest_.size());
-    if (text.empty()) refuse("a value");
-    text == "null" ? column.add("", Mark::missing) : column.add(text);
-  }
+  // The parser has read one character past a number.
+  bool number_integer(std::int64_t /*value*/) { return end_number(); }
+  bool number_unsigned(std::uint64_t /*value*/) { return end_number(); }
+  bool number_float(double /*value*/, const std::string& /*text*/) { return end_number(); }
 
-  void pass_nested() {
-    std::string closers;
-    do {
-      if (rest_.empty()) refuse("the end of a list or an object");
-      const char c = rest_[0];
-      if ((c == ']' || c == '}') && c != closers.back()) refuse(shown({&closers.back(), 1}));
-      pass(1);
-      if (c == '"') take_string();
-      if (c == '[' || c == '{') closers += c == '[' ? ']' : '}';
-      if (c == ']' || c == '}') closers.pop_back();
-    } while (!closers.empty());
-  }
+  bool start_object(std::size_t /*size*/) { return ++depth_ > 0; }
+  bool start_array(std::size_t /*size*/) { return ++depth_ > 0; }
+  bool end_object() { return end_nested(); }
+  bool end_array() { return end_nested(); }
+  static bool binary(const nlohmann::json::binary_t& /*value*/) { return true; }
 
-  /// Into `string_`, from after the opening quote.
-  void take_string() {
-    string_.clear();
-    for (;;) {
-      const auto special = [](char c) { return c == '"' || c == '\\' || c == '\n' || c == '\r'; };
-      const std::string_view plain(rest_.begin(), std::ranges::find_if(rest_, special));
-      string_ += plain;
-      rest_.remove_prefix(plain.size());
-      if (!rest_.starts_with('\\')) break;
-      take_escape();
-    }
-    if (!rest_.starts_with('"')) refuse("a closing quote");
-    rest_.remove_prefix(1);
-  }
-
-  void take_escape() {
-    constexpr std::string_view kLetters = "\"\\/bfnrt";
-    constexpr std::string_view kMeanings = "\"\\/\b\f\n\r\t";
-    if (const std::size_t at = rest_.size() < 2 ? kLetters.size() : kLetters.find(rest_[1]);
-        at < kLetters.size()) {
-      string_ += kMeanings[at];
-      rest_.remove_prefix(2);
-      return;
-    }
-    auto code = unit();
-    if (!code) refuse(R"(an escape such as \n or \u00e9 (write a backslash as \\))");
-    rest_.remove_prefix(6);
-    if (const auto low = unit(); *code >> 10U == 0x36 && low && *low >> 10U == 0x37) {
-      rest_.remove_prefix(6);
-      code = 0x10000 + ((*code & 0x3ffU) << 10U | (*low & 0x3ffU));
-    }
-    // Half a pair, as in text that was cut between the halves, is no character.
-    append_utf8(*code >> 11U == 0x1b ? 0xfffd : *code, string_);
-  }
-
-  /// The \uXXXX that comes next.
-  [[nodiscard]] std::optional<std::uint32_t> unit() const {
-    if (rest_.size() < 6 || !rest_.starts_with("\\u")) return std::nullopt;
-    std::uint32_t code = 0;
-    const char* const end = &rest_[5] + 1;
-    if (std::from_chars(&rest_[2], end, code, 16).ptr != end) return std::nullopt;
-    return code;
-  }
-
-  [[noreturn]] void refuse(std::string_view expected) const {
-    std::string_view rest = rest_;
-    const std::string_view found = take_line(rest);
+  bool parse_error(std::size_t /*at*/, const std::string& /*token*/, const std::exception& error) {
+    // The parser's own line and column count from the object's start.
+    std::string_view message = error.what();
+    const std::size_t cause = message.find(" - ");
+    message.remove_prefix(cause == kNotFound ? message.find("] ") + 2 : cause + 3);
+    at_ = std::max(at_ - 1, begin_ + counted_);
     // A line that is cut short shows only on a later one.
-    const std::string later = line_ == row_line_ ? "" : fmt::format(" on line {}", line_);
-    refuse_line(row_line_,
-                fmt::format("not valid JSON: expected {}, found {}{}", expected,
-                            found.empty() ? "the end of the line" : shown(found), later));
+    const std::string later = line() == row_line_ ? "" : fmt::format(" on line {}", line());
+    refuse_line(row_line_, fmt::format("not valid JSON{}: {:.200}", later, message));
   }
 
-  std::string_view rest_;
+ private:
+  [[nodiscard]] std::size_t offset() const { return to_size(at_ - begin_); }
+  [[nodiscard]] std::string_view rest() const { return text_.substr(offset()); }
+
+  /// Of the cursor.
+  std::uint64_t line() {
+    for (; counted_ < offset(); ++counted_) {
+      const char c = text_[counted_];
+      if (c == '\n' || (c == '\r' && !text_.substr(counted_).starts_with("\r\n"))) ++line_;
+    }
+    return line_;
+  }
+
+  /// Passes blanks, comments, and the byte-order marks of files that were joined. False at the end.
+  bool pass_filler() {
+    for (std::string_view text = rest(); !text.empty(); text = rest()) {
+      if (starts_comment(text)) {
+        at_ += take_line(text).size();
+      } else if (text.starts_with(kUtf8Mark)) {
+        at_ += kUtf8Mark.size();
+      } else if (is_space(text.front())) {
+        ++at_;
+      } else {
+        return true;
+      }
+    }
+    return false;
+  }
+
+  bool skip(char c) {
+    if (!pass_filler() || *at_ != c) return false;
+    ++at_;
+    return true;
+  }
+
+  /// A key is usually in the same place on every line.
+  Cells& column_for(const std::string& name) {
+    std::vector<Cells>& columns = table_.columns;
+    const std::size_t place = place_++;
+    if (place < columns.size() && columns[place].name == name) return columns[place];
+    const auto [found, is_new] = numbers_.try_emplace(name, columns.size());
+    return is_new ? table_.add_column(name, line()) : columns[found->second];
+  }
+
+  bool end_number() { return end_value(offset() - 1); }
+
+  bool end_nested() {
+    --depth_;
+    return end_value(offset());
+  }
+
+  bool end_value(std::size_t end) {
+    if (depth_ != 1) return true;
+    const std::string_view colon_and_value = text_.substr(after_key_, end - after_key_);
+    column_->add(trimmed(colon_and_value.substr(colon_and_value.find(':') + 1)));
+    return true;
+  }
+
+  [[noreturn]] void refuse_here(std::string_view expected) {
+    std::string_view text = rest();
+    const std::string found = text.empty() ? "the end of the file" : shown(take_line(text));
+    refuse_line(line(), fmt::format("not valid JSON: expected {}, found {}", expected, found));
+  }
+
+  std::string_view text_;
+  const char* begin_;
+  const char* at_;
+  const char* end_;
+
+  /// The line of the byte at `counted_`.
   std::uint64_t line_ = 1;
+  std::size_t counted_ = 0;
+
   std::uint64_t row_line_ = 1;
-  std::string string_;
+  std::size_t depth_ = 0;
+  std::size_t place_ = 0;
+  std::size_t after_key_ = 0;
+  Cells* column_ = nullptr;
   std::map<std::string, std::size_t> numbers_;
   Table table_;
 };
@@ -191,7 +231,8 @@ bool looks_like_json(std::string_view text) {
 }
 
 Table read_json_lines(std::string_view text, const Advance& advance) {
-  return JsonRows(text).read(advance);
+  const std::optional<std::string> parsed = with_stand_ins(text, advance);
+  return JsonRows(text, parsed ? std::string_view(*parsed) : text).read(advance);
 }
 
 }  // namespace stoker

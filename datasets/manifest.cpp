@@ -1,11 +1,14 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 
 #include "core/faults.hpp"
+#include "datasets/cell_files.hpp"
 #include "datasets/formats.hpp"
 #include "datasets/inflate.hpp"
 #include "datasets/manifest_index.hpp"
+#include "datasets/manifest_text.hpp"
 
 namespace stoker {
 namespace {
@@ -42,12 +45,13 @@ class ManifestSource final : public Source {
   std::vector<std::uint8_t> list(const std::function<void()>& alive) override {
     Progress progress(spec_.path, alive);
     const Advance advance = progress.advance();
+    Omissions omissions(spec_.leave_out);
+    const ManifestReading reading{spec_, omissions, advance};
     std::vector<std::uint8_t> index;
     blaming("path", spec_.path, [&] {
-      std::vector<std::string> warnings;
-      Table table = read_table(advance, warnings);
+      Table table = read_table(reading);
       const std::size_t rows = table.lines.size();
-      index = manifest_index::build(std::move(table), spec_, warnings, advance);
+      index = manifest_index::build(std::move(table), reading);
       progress.finish(rows);
     });
     return index;
@@ -65,29 +69,46 @@ class ManifestSource final : public Source {
       throw BadData(std::string(problems.substr(flaw->problem_begin, flaw->problem_size)));
     }
     const Bytes cell = cell_of(index, to_size(sample), column);
+    if (!part_of(index, column, Part::hot).empty()) return flags_for(cell, index, column);
     const std::string_view folder = text_of(part_of(index, column, Part::folder));
     if (folder.empty()) return Value(cell);
-    const std::string path = manifest_index::file_path(folder, text_of(cell));
+    const std::string path = file_path(folder, text_of(cell));
     try {
       const auto file = std::make_shared<const StoredFile>(path);
       return {file, 0, file->size()};
+    } catch (const LastingFault& fault) {
+      throw LastingFault(fmt::format("{}: {}", path, fault.what()));
     } catch (const IoFault& fault) {
       throw IoFault(fmt::format("{}: {}", path, fault.what()));
     }
   }
 
+  /// Opening any other column could overwrite the flags of the sample that is being read.
+  void hint(const Index& index, std::int64_t sample, std::size_t column) override {
+    if (!part_of(index, column, Part::folder).empty()) Source::hint(index, sample, column);
+  }
+
  private:
-  Table read_table(const Advance& advance, std::vector<std::string>& warnings) const {
-    ByteReader reader(inflated_if_gzip(examine(spec_.path), advance), advance);
-    const std::string text = read_text(reader, warnings);
-    if (looks_like_json(text)) return read_json_lines(text, advance);
-    std::vector<std::string> known = spec_.files;
-    known.insert(known.end(), spec_.labels.begin(), spec_.labels.end());
-    known.insert(known.end(), spec_.text.begin(), spec_.text.end());
-    return read_delimited(text, known, advance);
+  /// The index holds only the labels, since flags for thousands of classes would fill the memory.
+  Value flags_for(Bytes labels, const Index& index, std::size_t column) {
+    std::vector<float>& flags = flags_[column];
+    flags.assign(index.catalog().schema[column].shape.elements(), 0);
+    for (const std::int32_t label : items_of<std::int32_t>(labels)) flags[to_size(label)] = 1;
+    return Value(bytes_of(flags));
+  }
+
+  static Table read_table(const ManifestReading& reading) {
+    const Advance& advance = reading.advance;
+    ByteReader reader(inflated_if_gzip(examine(reading.spec.path), advance), advance);
+    const std::string text = read_manifest_text(reader, reading);
+    const bool is_json = !reading.spec.delimiter && looks_like_json(text);
+    return is_json ? read_json_lines(text, advance) : read_delimited(text, reading);
   }
 
   Manifest spec_;
+
+  /// By column, for the sample that was opened last.
+  std::map<std::size_t, std::vector<float>> flags_;
 };
 
 }  // namespace

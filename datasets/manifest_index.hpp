@@ -2,12 +2,10 @@
 
 // A manifest is read whole when it is listed, and its cells are kept in the index.
 
-#include <string>
 #include <vector>
 
 #include "core/index.hpp"
 #include "datasets/table.hpp"
-#include "stoker/sources.hpp"
 
 namespace stoker::manifest_index {
 
@@ -18,6 +16,7 @@ enum class Part : std::uint8_t {
   flaws,     ///< `Flaw`, by row.
   problems,  ///< Their messages.
   folder,    ///< Only in a column of files: where relative names start, with a slash.
+  hot,       ///< Not empty in a column of lists of classes, whose `data` is int32 labels.
   count,
 };
 
@@ -33,11 +32,6 @@ struct Flaw {
 };
 
 /// Gives each column its type, and makes the index. Throws BadData or IoFault.
-std::vector<std::uint8_t> build(Table table, const Manifest& spec,
-                                const std::vector<std::string>& warnings, const Advance& advance);
-
-inline std::string file_path(std::string_view folder, std::string_view name) {
-  return std::string(name.starts_with('/') ? "" : folder).append(name);
-}
+std::vector<std::uint8_t> build(Table table, const ManifestReading& reading);
 
 }  // namespace stoker::manifest_index

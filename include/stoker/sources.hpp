@@ -42,13 +42,15 @@ struct ImageFolder {
 /// are `path` and `label`. Numbers and arrays of numbers become tensors, and other cells bytes.
 struct Manifest {
   enum class Decimal : std::uint8_t { automatic, point, comma };
+  enum class Quotes : std::uint8_t { automatic, enclose, text };
 
   std::filesystem::path path{};
 
   /// The columns that name files. They give the files' bytes.
   std::vector<std::string> files{};
 
-  /// The columns of class names. They give int64 labels.
+  /// The columns of class names. They give int64 labels, or if their cells are lists of names, a
+  /// float32 0 or 1 for each class.
   std::vector<std::string> labels{};
 
   /// The classes of the first of `labels`, in label order. Empty means those found, sorted.
@@ -66,6 +68,24 @@ struct Manifest {
   /// `automatic` is a comma only where semicolons separate the cells, and some number has one.
   Decimal decimal = Decimal::automatic;
 
+  /// A name that `iconv -l` lists. By default, what a byte-order mark declares, or else UTF-8.
+  std::optional<std::string> encoding{};
+
+  /// The character between cells. " " means `file label` lines, and "\n" a single column.
+  std::optional<std::string> delimiter{};
+
+  /// Whether a quote at the start of a cell encloses it, as in RFC 4180, or is part of its text.
+  Quotes quotes = Quotes::automatic;
+
+  /// The line of the header, from 1.
+  std::optional<std::int64_t> header{};
+
+  /// The columns that are floats even if their numbers are whole.
+  std::vector<std::string> floats{};
+
+  /// What to append to a name in `files` that is no file as it stands. The first that fits is used.
+  std::vector<std::string> suffixes{};
+
   LeaveOut leave_out{};
 
   static constexpr std::string_view name = "manifest";
@@ -78,12 +98,23 @@ struct Manifest {
     argument("text", text);
     argument("root", root);
     argument("decimal", decimal);
+    argument("encoding", encoding);
+    argument("delimiter", delimiter);
+    argument("quotes", quotes);
+    argument("header", header);
+    argument("floats", floats);
+    argument("suffixes", suffixes);
     argument("leave_out", leave_out);
   }
 };
 
 inline std::span<const std::string_view> names_of(Manifest::Decimal /*tag*/) {
   static constexpr auto names = std::to_array<std::string_view>({"auto", "point", "comma"});
+  return names;
+}
+
+inline std::span<const std::string_view> names_of(Manifest::Quotes /*tag*/) {
+  static constexpr auto names = std::to_array<std::string_view>({"auto", "enclose", "text"});
   return names;
 }
 

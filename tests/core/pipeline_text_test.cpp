@@ -154,6 +154,9 @@ TEST_CASE("a byte-order mark and UTF-16 are read") {
   for (const std::string& text : {utf8, "\xef\xbb\xbf" + utf8, little, big}) {
     CHECK(spec_of(Pipeline::from_json(text)).fields.at(0).name == "é猫🐈");
   }
+  CHECK_THAT(test::message_of<PipelineError>([&] { return Pipeline::from_json(little + "x"); }),
+             ContainsSubstring("line 1 is not UTF-16LE"));
+  CHECK_NOTHROW(Pipeline::from_json("// caf\xe9\n" + utf8));
 }
 
 }  // namespace

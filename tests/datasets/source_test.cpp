@@ -2,6 +2,7 @@
 
 #include "datasets/source.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <cstdlib>
 
@@ -91,6 +92,58 @@ TEST_CASE_METHOD(Fixture, "a manifest's fingerprint follows its files and labels
   CHECK(fingerprint("Pets\r\n\r\nPath;Label\r\na.jpg;0\r\nb.jpg;1") == clean);
   CHECK(fingerprint("b.jpg 0\na.jpg 1\n") != clean);
   CHECK(fingerprint("a.jpg 0\nb.jpg 0\n") != clean);
+}
+
+TEST_CASE_METHOD(Fixture, "a manifest's fingerprint is the one that saved states hold") {
+  folder.write("a.jpg", "");
+  folder.write("b.jpg", "");
+  const auto fingerprint = [&](std::string_view text, Manifest spec = {}) {
+    spec.path = folder.write("m", text);
+    open(spec);
+    return index->fingerprint();
+  };
+  CHECK(fingerprint("label,text\r\n 1,  indented \r\n0,\" two\r\nlines \"\r\n") ==
+        0xdd05103af52505e3);
+  CHECK(fingerprint("label\ttext\n1\t\"A quotation.\"\n0\t\"Yes,\" he said\n1\tplain\n") ==
+        0xf9544d2d28bda09e);
+  CHECK(fingerprint(R"({"label": 1.0, "text": " a\r\n", "x": NaN, "n": -0,
+                        "more": {"a" : [1,  true]}}
+                       {"label": 2, "ok": true})") == 0x4de81302a8ec881d);
+  CHECK(fingerprint("path;label\n a.jpg ;dog\n.\\b.jpg;cat\n",
+                    {.files = {"path"}, .labels = {"label"}}) == 0x9b7b4c23aa80f1b5);
+}
+
+TEST_CASE_METHOD(Fixture, "a manifest's content follows the values of every column, not its form") {
+  folder.write("a.jpg", "");
+  const auto content = [&](std::string_view text) {
+    open(Manifest{.path = folder.write("m", text), .files = {"path"}, .labels = {"k", "tags"}});
+    return index->content();
+  };
+  const std::string clean =
+      "path,k,tags,w,n,ids,text\na.jpg,cat,\"[x, y]\",0.5,7,[1 "
+      "2],\"a\nb\"\na.jpg,dog,[x],2,0,[3],c\n";
+  const auto expected = content(clean);
+  CHECK(content("Pets\r\n\r\nPath; K; Tags; W; N; Ids; Text\r\n"
+                "a.jpg; cat; ['y', 'x']; 0,50; 7; [1, 2]; \"a\r\nb\"\r\n"
+                "a.jpg; dog; ['x']; 2,0; 0; [3]; c") == expected);
+  for (const auto& [from, to] : {std::pair<std::string, std::string>{"cat", "cow"},
+                                 {"[x]", "[y]"},
+                                 {"0.5", "0.25"},
+                                 {",7,", ",8,"},
+                                 {",0,", ",,"},
+                                 {"[1 2]", "[1 4]"},
+                                 {",c\n", ", c\n"}}) {
+    INFO(to);
+    CHECK(content(std::string(clean).replace(clean.find(from), from.size(), to)) != expected);
+  }
+}
+
+TEST_CASE_METHOD(Fixture, "a hint for another sample leaves a list of labels as it was located") {
+  open(Manifest{.path = folder.write("m", "k\n['a']\n['b']\n"), .labels = {"k"}});
+  const Value first = source->locate(*index, 0, std::array<std::size_t, 1>{0}).value;
+  source->prefetch(*index, 1, 0);
+  CHECK(std::ranges::equal(items_of<float>(first.read(buffer)), std::array{1.0F, 0.0F}));
+  CHECK(index->catalog().classes == std::vector<std::string>{"a", "b"});
 }
 
 TEST_CASE_METHOD(Fixture, "records may differ in their number of labels") {

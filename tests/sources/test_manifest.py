@@ -46,8 +46,7 @@ SAVED = {
     "header again": table([HEADER, ROWS[0], HEADER, *ROWS[1:]]),
     "index column": table([[i or "", *row, ""] for i, row in enumerate([HEADER, *ROWS])]),
     "UTF-16": table(delimiter="\t").encode("utf-16"),
-    "UTF-16 without a mark": CLEAN.encode("utf-16-be"),
-    "Windows-1252": CLEAN.encode("cp1252"),
+    "UTF-32": CLEAN.encode("utf-32"),
     "backslashes": CLEAN.replace("a/", ".\\a\\"),
     "gzip": gzip.compress(CLEAN.encode()),
     "JSON Lines": "".join(json.dumps(row) + "\r\n\n" for row in OBJECTS),
@@ -75,7 +74,8 @@ def test_however_it_was_saved(save, load, way):
     np.testing.assert_array_equal(kinds, np.int64([1, 0, 1]), strict=True)
     np.testing.assert_array_equal(weights, np.float32([0.5, 2, 1e-3]), strict=True)
     np.testing.assert_array_equal(counts, np.int64([3, -4, 5]), strict=True)
-    assert captions == [row[4].encode() for row in ROWS]
+    line_end = {"CRLF": "\r\n", "CR": "\r"}.get(way, "\n")
+    assert captions == [row[4].replace("\n", line_end).encode() for row in ROWS]
     assert load(LIST, "count").tolist() == [3, -4, 5]  # With no names to find the header by.
 
 
@@ -87,16 +87,6 @@ def test_file_label_lines(save, load, between, labels):
     files, loaded = load(LIST, "path", "label")
     assert files == [row[0].encode() for row in ROWS]
     assert loaded.tolist() == ([7, 0, 7] if labels[0] == "7" else [1, 0, 1])
-
-
-def test_given_classes_make_two_manifests_agree(save, load, error):
-    save("kind,size\ndog,10\ndog,9\n")
-    source = {**LIST, "labels": ["kind", "size"]}
-    assert [column.tolist() for column in load(source, "kind", "size")] == [[0, 0], [1, 0]]
-    source |= {"classes": ["cat", "dog"], "other_classes": {"size": ["10", "8", "9"]}}
-    assert [column.tolist() for column in load(source, "kind", "size")] == [[1, 1], [0, 2]]
-    message = error({**source, "classes": ["cat", "Dog"]}, "kind")
-    assert 'line 2: "dog" is not among the classes' in message
 
 
 def test_arrays_text_and_a_root(tmp_path, save, load):
@@ -118,11 +108,21 @@ def test_decoding_names_says_how_to_read_their_files(save, pipeline, run):
 
 def test_a_decimal_mark_is_not_guessed_silently(save, load, error):
     save(table([HEADER, *GERMAN], delimiter="\t"))
-    assert load(LIST, "weight") == [b"0,5", b"2,0", b"0,001"]
-    assert 'if source.decimal were "comma"' in load.log
+    message = error(LIST, "weight")
+    assert 'line 2: "0,5" in the column "weight" is a number only if source.decimal' in message
+    assert load({**LIST, "text": ["weight"]}, "weight") == [b"0,5", b"2,0", b"0,001"]
     assert load({**LIST, "decimal": "comma"}, "weight")[0] == 0.5
     save("a;b\n0,5;7\n1;1.200\n")
     assert 'line 3: "1.200"' in error(LIST, "b", status=1)
+
+
+@pytest.mark.parametrize(("mark", "decimal"), [(".", "point"), (",", "comma")])
+def test_between_semicolons_three_decimals_may_be_thousands(save, load, error, mark, decimal):
+    save(f"a;b\n1;950\n2;1{mark}250\n")
+    assert f'line 3: "1{mark}250" in the column "b" may be a fraction' in error(LIST, "b")
+    assert load({**LIST, "decimal": decimal}, "b").tolist() == [950, 1.25]
+    save(f"a;b\n0{mark}125;950\n2;1{mark}250\n")
+    assert load(LIST, "b").tolist() == [950, 1.25]
 
 
 def test_whole_labels_are_integers_however_they_are_written(save, load):
@@ -141,10 +141,15 @@ def test_a_label_that_is_not_finite_is_a_bad_sample(save, load, error, pipeline,
     assert "warning" not in load.log
 
 
-def test_a_stray_fraction_among_labels_gets_a_warning(save, load):
-    save("label\n0\n1.5\n2\n")
-    assert load(LIST, "label").tolist() == [0, 1.5, 2]
-    assert 'line 3: "1.5" makes the column "label" float32' in load.log
+def test_a_stray_fraction_among_labels_is_refused(save, load, error):
+    save("label,n\n0,1\n1.5,2\n2,3\n")
+    message = error(LIST, "label")
+    assert all(words in message for words in ['line 3: "1.5"', "1 in all", "source.floats"])
+    labels, numbers = load({**LIST, "floats": ["label", "n"]}, "label", "n")
+    np.testing.assert_array_equal(labels, np.float32([0, 1.5, 2]), strict=True)
+    np.testing.assert_array_equal(numbers, np.float32([1, 2, 3]), strict=True)
+    save("label\ncat\n")
+    assert "does not hold numbers" in error({**LIST, "floats": ["label"]}, "label")
 
 
 def test_large_numbers_keep_their_digits(save, load):
@@ -184,45 +189,62 @@ def test_a_row_that_names_a_file_is_no_title(save, load, first, more):
         ("3.jpg 0\n#a/1.jpg 1\n", 2),
         ("# pets\n#a/1.jpg 1\n3.jpg 0\n", 2),
         ("path,label\n3.jpg,0\n#more\n", 3),
-        ("# pets\n3.jpg 0\n", None),
+        ("path,label\n3.jpg,0\n# a/1.jpg\n", 3),
     ],
 )
-def test_comments_that_may_be_data_get_a_warning(save, load, text, line):
+def test_comments_that_may_be_data_are_refused(save, load, error, text, line):
     save(text)
-    assert load(LIST, "label").tolist() == [0]
-    assert f'line {line} begins with "#"' in load.log if line else "warning" not in load.log
+    message = error(LIST, "label")
+    assert f"m, line {line}: " in message
+    assert 'add "comments" to source.leave_out' in message
+    assert load({**LIST, "leave_out": ["comments"]}, "label").tolist() == [0]
 
 
-def test_a_title_that_holds_the_separator(save, load):
+@pytest.mark.parametrize("text", ["#pets\n3.jpg 0\n# part 2\n", "path,label\n###\n3.jpg,0\n# end"])
+def test_remarks_are_comments(save, load, text):
+    save(text)
+    assert (load(LIST, "label").tolist(), load.log) == ([0], "")
+
+
+def test_a_title_that_holds_the_separator(save, load, error):
     save("Pairs, v2\nen,de\na,b\n")
-    assert load(LIST, "v2") == [b"de", b"b"]
-    assert "line 1 is taken as the header" in load.log
+    assert "set source.header to 1 or 2" in error(LIST, "v2")
+    assert load({**LIST, "header": 1}, "v2") == [b"de", b"b"]
+    assert load({**LIST, "header": 2}, "de") == [b"b"]
     assert load({**LIST, "text": ["en"]}, "de") == [b"b"]
-    assert "warning" not in load.log
+    assert "line 9: no row begins here" in error({**LIST, "header": 9}, "de")
+    assert "source.header: expected a line" in error({**LIST, "header": 0}, "de")
 
 
-@pytest.mark.parametrize("other", ["Café", "café.", "cafe\u0301", "\uff43\uff41fé"])
-def test_classes_that_look_alike_get_a_warning(save, load, other):
-    save(f"kind\ncafé\ntea\n{other}\n")
-    assert len(set(load({**LIST, "labels": ["kind"]}, "kind"))) == 3
-    assert all(words in load.log for words in ["look alike", "(line 2)", "(line 4)"])
+def test_a_header_that_looks_like_data_can_be_given(save, load):
+    save("made from a.jpg\nname,2020\nx,5\n")
+    assert load({**LIST, "header": 2}, "2020").tolist() == [5]
+
+
+def test_two_separators_that_fit_are_refused(save, load, error):
+    save("a,b;c\nx,y;z\n")
+    assert 'line 1: both ";" and ","' in error(LIST, "c")
+    assert load({**LIST, "delimiter": ";"}, "a,b") == [b"x,y"]
+    assert load({**LIST, "delimiter": ","}, "a") == [b"x"]
+    assert load({**LIST, "text": ["c"]}, "c") == [b"z"]
+    assert "source.delimiter: expected one" in error({**LIST, "delimiter": "tab"}, "c")
+
+
+def test_any_separator_can_be_given(save, load):
+    save(table(delimiter=":"))
+    assert load({**LIST, "delimiter": ":"}, "count").tolist() == [3, -4, 5]
+    save("a,b\nx,y\n")
+    assert load({**LIST, "delimiter": "\n"}, "a,b") == [b"x,y"]
+    save("3.jpg cat,big\n3.jpg dog,big\n")
+    assert load({**LIST, "delimiter": " "}, "label").tolist() == [0, 1]
+    save("3.jpg,cat;big\n3.jpg,dog;big\n")
+    assert load(LIST, "label").tolist() == [0, 1]
 
 
 def test_a_single_column_of_text(save, load):
     texts = ["room 1", "a, b", "plain", "plain", "one; two"]
     save(table([["text"], *([text] for text in texts)]))
     assert load(LIST, "text") == [text.encode() for text in texts]
-
-
-def test_stray_quotes_between_tabs_are_text(save, load):
-    texts = ['"Well" she said', '"open', "plain", 'closed"']
-    save("text\tn\n" + "".join(f"{text}\t1\n" for text in texts))
-    assert load(LIST, "text") == [text.encode() for text in texts]
-
-
-def test_quotes_do_not_join_the_cells_of_a_row_between_tabs(save, load):
-    save('en\tde\n"Hi\tHallo"\n"a\tb"\tc\nx\ty\n')
-    assert load(LIST, "en", "de") == [[b'"Hi', b"a\tb", b"x"], [b'Hallo"', b"c", b"y"]]
 
 
 def test_a_bad_number_is_a_bad_sample_only_where_it_is_used(save, load, error, pipeline, run):
@@ -237,26 +259,10 @@ def test_a_bad_number_is_a_bad_sample_only_where_it_is_used(save, load, error, p
     assert 'line 5: the sample has no "count"' in error(SOURCE, "count", status=1)
 
 
-def test_check_finds_every_missing_file(save, load, pipeline, stoker):
-    save("gone1.jpg 0\n" + "3.jpg 0\n" * 3 + "gone2.jpg 0\n")
-    done = stoker("check", pipeline(LIST, "path"), check=False)
-    assert done.returncode == 1
-    assert all(words in done.stdout for words in ["line 1", "gone1.jpg", "line 5", "gone2.jpg"])
-    load(LIST, "label")
-    assert "of 5 files tried, 2 cannot be read" in load.log
-
-
-def test_a_missing_file_gives_its_line_in_a_long_manifest_too(save, error):
-    save("3.jpg 0\n" * 3001 + "gone.jpg 0\n" + "3.jpg 0\n")
-    message = error(LIST, "path", status=1)
-    assert "m, line 3002: " in message
-    assert "gone.jpg: cannot open the file" in message
-
-
 @pytest.mark.parametrize(
     ("text", "words"),
     [
-        (CLEAN.replace("a/", "b/"), ["line 2", "b/1.jpg", "No such file", "source.root"]),
+        (CLEAN.replace("a/", "b/"), ["line 2", "b/1.jpg", "is missing", "source.root"]),
         ("3.jpg,dog\n" + CLEAN, ["line 1", "above the header on line 2"]),
         (CLEAN.replace("3.jpg", "s3://bucket/3.jpg"), ["line 5", "is a URL"]),
         (CLEAN + "3.jpg,dog,1,1,a, b\n", ["line 6", "6 cells"]),
@@ -270,6 +276,9 @@ def test_a_missing_file_gives_its_line_in_a_long_manifest_too(save, error):
         (b"PK\x03\x04\x14\x00\x06\x00\x08", ["a zip archive"]),
         ('{"path": "3.jpg"}\n{"path": "3.jpg"\n{"path": 1}', ["line 2", "not valid JSON"]),
         ('{"path": "a\\1.jpg"}', ["line 1", "backslash"]),
+        ('{"path": "3.jpg"}\n{"path": cat}', ["line 2", "invalid literal"]),
+        ('{"path": "3.jpg", "path": "3.jpg"}', ["line 1", '"path" appears twice']),
+        ('[{"path": "3.jpg"},\n', ["line 2", "found the end of the file"]),
     ],
     ids=lambda value: value[-1] if isinstance(value, list) else "",
 )
