@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <nlohmann/json.hpp>
 #include <string>
 #include <tuple>
 
@@ -10,23 +9,6 @@
 #include "stoker/stoker.hpp"
 
 namespace stoker::cli {
-namespace {
-
-/// With `rollover` an epoch may be empty and a later one not; otherwise they are all alike.
-void require_rollover(const Loader& loader, const Pipeline& pipeline) {
-  const auto spec = nlohmann::json::parse(pipeline.to_json());
-  if (spec.at("last_batch") == "rollover" && loader.samples() > 0) return;
-  const bool by_tokens = spec.contains("batch_tokens");
-  throw PipelineError(fmt::format(
-      "there is no batch: {} samples do not fill a batch of {} on every rank (lower {}, "
-      "or set last_batch to \"keep\")",
-      loader.samples(),
-      by_tokens ? spec.at("batch_tokens").at("max").dump() + " tokens"
-                : spec.at("batch_size").dump(),
-      by_tokens ? "batch_tokens.max" : "batch_size"));
-}
-
-}  // namespace
 
 Pipeline open_pipeline(const std::filesystem::path& argument) {
   std::error_code ignored;
@@ -55,17 +37,13 @@ Options interruptible(Options options) {
   return options;
 }
 
-void take_batches(Loader& loader, const Pipeline& pipeline,
-                  const std::function<bool(const Batch&)>& take) {
-  bool has_batches = false;
+void take_batches(Loader& loader, const std::function<bool(const Batch&)>& take) {
   for (std::int64_t epoch = 0;; ++epoch) {
     throw_if_stopped();
     for (const Batch& batch : loader.epoch(epoch)) {
-      has_batches = true;
       if (!take(batch)) return;
       throw_if_stopped();
     }
-    if (epoch == 0 && !has_batches) require_rollover(loader, pipeline);
   }
 }
 

@@ -17,9 +17,8 @@ Pipeline open_pipeline(const std::filesystem::path& argument);
 Options interruptible(Options options);
 
 /// Gives `take` each batch, epoch after epoch, until it returns false.
-/// Throws `PipelineError` if no epoch has a batch, and `Interrupted`.
-void take_batches(Loader& loader, const Pipeline& pipeline,
-                  const std::function<bool(const Batch&)>& take);
+/// Throws `Interrupted`.
+void take_batches(Loader& loader, const std::function<bool(const Batch&)>& take);
 
 /// Waits until the GPU has finished this batch, and so those before it.
 void wait_until_finished(const Batch& batch);

@@ -39,7 +39,7 @@ Measurement measure(const Pipeline& pipeline, const Options& options, double sec
   const Stopwatch warm_up;
   Stopwatch wait;
 
-  take_batches(loader, pipeline, [&](const Batch& batch) {
+  take_batches(loader, [&](const Batch& batch) {
     if (baseline) {
       result.waits.push_back(wait.seconds());
       if (batch.step() == 0) result.epoch_start_waits.push_back(result.waits.back());

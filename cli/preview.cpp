@@ -53,7 +53,7 @@ std::vector<ImageField> image_fields(const Pipeline& pipeline, const Batch& batc
   const std::set<std::string_view> image_ops = {
       DecodeImage::name,       Resize::name,     CenterCrop::name, RandomCrop::name,
       RandomResizedCrop::name, RandomFlip::name, Normalize::name,  RandomVerticalFlip::name};
-  const Json spec = Json::parse(pipeline.to_json());
+  const Json spec = Json::parse(pipeline.to_display_json());
   std::vector<ImageField> fields;
   for (const auto& [name, field] : spec.at("fields").items()) {
     if (!batch.has_tensor(name)) continue;
@@ -171,7 +171,7 @@ int execute(const PreviewCommand& command) {
   options.prefetch = options.prefetch.value_or(1);
 
   Loader loader(pipeline, options);
-  take_batches(loader, pipeline, [&](const Batch& batch) {
+  take_batches(loader, [&](const Batch& batch) {
     print(draw(batch, image_fields(pipeline, batch), command.output));
     return false;
   });

@@ -18,7 +18,7 @@ endif()
 
 if(STOKER_WITH_CUDA)
   # Machine code runs on every GPU of its major version; the PTX of sm_90 serves later ones.
-  set(architectures 80-real 90)
+  set(architectures 75-real 80-real 90)
   if(nvcc_version VERSION_GREATER_EQUAL 12.8)
     list(APPEND architectures 100-real 120-real)
   endif()
@@ -29,7 +29,7 @@ if(STOKER_WITH_CUDA)
   set(CMAKE_CUDA_VISIBILITY_PRESET hidden)
   set(CMAKE_CUDA_RUNTIME_LIBRARY Static)
   enable_language(CUDA)
-  # The cache is the other project's. If that chose no GPUs, it holds nvcc's default, below sm_80.
+  # The cache is the other project's. If that chose no GPUs, it holds nvcc's default, an old one.
   if(NOT PROJECT_IS_TOP_LEVEL AND CMAKE_CUDA_ARCHITECTURES MATCHES "^[5-7][0-9]$")
     set(CMAKE_CUDA_ARCHITECTURES ${architectures})
   endif()

@@ -51,9 +51,18 @@ std::optional<Cursor> Batcher::settle(Cursor cursor) const {
   return next;
 }
 
+std::int64_t Batcher::covered_by(Cursor cursor) const {
+  const std::int64_t left = settings_.positions - cursor.position;
+  // If the step after this one would be the last and leave a rank with no row, the two share
+  // evenly.
+  const bool shares = settings_.last_batch == LastBatch::keep && left > stride_ &&
+                      left - stride_ < settings_.world && left / 2 >= settings_.world;
+  return shares ? (left + 1) / 2 : std::min(stride_, left);
+}
+
 Step Batcher::step(Cursor cursor) const {
   if (tokens_) return tokens_->step(cursor);
-  const std::int64_t covered = std::min(stride_, settings_.positions - cursor.position);
+  const std::int64_t covered = covered_by(cursor);
   const std::int64_t share = covered / settings_.world;
   const std::int64_t extra = covered % settings_.world;
   const std::int64_t rank = settings_.rank;

@@ -75,6 +75,9 @@ class Batcher {
  private:
   [[nodiscard]] bool has_step(Cursor cursor) const;
 
+  /// The positions that the step at a cursor takes, over all ranks.
+  [[nodiscard]] std::int64_t covered_by(Cursor cursor) const;
+
   Settings settings_;
   std::shared_ptr<const TokenBatcher> tokens_;
   std::int64_t stride_;  ///< The positions that a whole step covers, over all ranks.

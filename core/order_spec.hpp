@@ -14,8 +14,16 @@ namespace stoker {
 /// The `weights` that give every class the same share.
 constexpr std::string_view kBalanced = "balanced";
 
-/// All the samples, those listed, or a part of a split.
-using SubsetSpec = std::variant<std::monostate, std::vector<std::int64_t>, Split>;
+/// The samples that are listed, or a part of a split.
+using Selection = std::variant<std::vector<std::int64_t>, Split>;
+
+/// Each selects among the samples that the one before it has left. Empty for all the samples.
+using SubsetSpec = std::vector<Selection>;
+
+/// What messages call one of them.
+inline std::string key_of_selection(std::size_t number, std::size_t count) {
+  return count == 1 ? "subset" : "subset[" + std::to_string(number) + "]";
+}
 
 /// What a pipeline says about its order, besides the seed and the batch size.
 struct OrderSpec {

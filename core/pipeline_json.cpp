@@ -137,18 +137,42 @@ const Json* given(const Json& json, const std::string& key) {
   return found == json.end() || found->is_null() ? nullptr : &*found;
 }
 
-SubsetSpec read_subset(const Json& json) {
+Selection read_selection(const Json& json, const std::string& key) {
   if (!json.is_object() || json.empty()) {
-    refuse_value("subset", R"({"indices": [...]} or {"from": 0.0, "to": 0.9})", json);
+    refuse_value(key, R"({"indices": [...]} or {"from": 0.0, "to": 0.9})", json);
   }
   Split split;
   std::vector<std::int64_t> indices;
   Arguments arguments = arguments_of(split);
   arguments("indices", indices);
-  read_arguments(json, arguments, "subset");
+  read_arguments(json, arguments, key);
   if (!json.contains("indices")) return split;
-  if (json.size() > 1) refuse("subset", R"(give either "indices", or "from", "to" and "seed")");
+  if (json.size() > 1) refuse(key, R"(give either "indices", or "from", "to" and "seed")");
   return indices;
+}
+
+SubsetSpec read_subset(const Json& json) {
+  if (!json.is_array() || json.empty() || !json[0].is_object()) {
+    return {read_selection(json, "subset")};
+  }
+  SubsetSpec subset;
+  for (const Json& selection : json) {
+    subset.push_back(read_selection(selection, key_of_selection(subset.size(), json.size())));
+  }
+  return subset;
+}
+
+Json write_subset(SubsetSpec& subset) {
+  Json json = Json::array();
+  for (Selection& selection : subset) {
+    Json& written = json.emplace_back(Json::object());
+    if (auto* const split = std::get_if<Split>(&selection)) {
+      write_arguments(arguments_of(*split), written);
+    } else {
+      written["indices"] = std::get<std::vector<std::int64_t>>(selection);
+    }
+  }
+  return json.size() == 1 ? json[0] : json;
 }
 
 TokenBudget read_budget(const Json& json) {
@@ -193,11 +217,7 @@ OrderSpec read_order(const Json& json) {
 
 void write_order(OrderSpec& order, Json& json) {
   json["shuffle"] = order.block == 1 ? Json(order.shuffle) : Json{{"block", order.block}};
-  if (const auto* indices = std::get_if<std::vector<std::int64_t>>(&order.subset)) {
-    json["subset"]["indices"] = *indices;
-  } else if (auto* split = std::get_if<Split>(&order.subset)) {
-    write_arguments(arguments_of(*split), json["subset"]);
-  }
+  if (!order.subset.empty()) json["subset"] = write_subset(order.subset);
   if (!order.weights.empty()) json["weights"] = order.weights;
   if (!order.batch_tokens) return;
   json.erase("batch_size");

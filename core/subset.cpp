@@ -56,12 +56,13 @@ struct Run {
   }
 };
 
-std::string identify(const std::vector<std::int64_t>& listed, std::int64_t samples) {
+std::string identify(const std::vector<std::int64_t>& listed, std::int64_t samples,
+                     const std::string& key) {
   Hash hash;
   for (std::size_t i = 0; i < listed.size(); ++i) {
     if (listed[i] >= samples) {
       throw PipelineError(
-          fmt::format("subset.indices[{}]: there is no sample {} among {}, which count from 0", i,
+          fmt::format("{}.indices[{}]: there is no sample {} among {}, which count from 0", key, i,
                       listed[i], samples));
     }
     hash.add(to_size(listed[i]));
@@ -72,29 +73,49 @@ std::string identify(const std::vector<std::int64_t>& listed, std::int64_t sampl
 }  // namespace
 
 Subset::Subset(const SubsetSpec& spec, std::int64_t samples) : samples_(samples), end_(samples) {
-  if (const auto* listed = std::get_if<std::vector<std::int64_t>>(&spec)) {
+  for (std::size_t number = 0; number < spec.size(); ++number) {
+    if (number > 0) {
+      Subset narrower({}, size());
+      narrower.wider_ = std::make_shared<const Subset>(std::move(*this));
+      *this = std::move(narrower);
+    }
+    narrow(spec[number], key_of_selection(number, spec.size()));
+  }
+}
+
+void Subset::narrow(const Selection& selection, const std::string& key) {
+  if (const auto* listed = std::get_if<std::vector<std::int64_t>>(&selection)) {
     listed_ = *listed;
     end_ = std::ssize(listed_);
-    identity_ = identify(listed_, samples);
-  } else if (const auto* split = std::get_if<Split>(&spec)) {
+    identity_ = identify(listed_, samples_, key);
+  } else if (const auto* split = std::get_if<Split>(&selection)) {
     const auto ticket = [&](double share) {
-      return std::min(samples, round_half_even(share * static_cast<double>(samples)));
+      return std::min(samples_, round_half_even(share * static_cast<double>(samples_)));
     };
     begin_ = ticket(split->from);
     end_ = ticket(split->to);
     key_ = Hash().add(split->seed).add("split").value();
     identity_ = fmt::format("{} to {} with seed {}", split->from, split->to, split->seed);
     if (begin_ == end_) {
-      throw PipelineError(
-          fmt::format("subset: from {} to {} of {} samples, there is none; widen it", split->from,
-                      split->to, samples));
+      throw PipelineError(fmt::format("{}: from {} to {} of {} samples, there is none; widen it",
+                                      key, split->from, split->to, samples_));
     }
   }
+  // A digest keeps this short, however many subsets there are.
+  if (wider_)
+    identity_ += fmt::format(" of subset {:016x}", Hash().add(wider_->identity()).value());
+}
+
+// NOLINTBEGIN(misc-no-recursion): a pipeline has only a few subsets.
+bool Subset::has_list() const { return !listed_.empty() || (wider_ && wider_->has_list()); }
+
+std::int64_t Subset::in_source(std::int64_t selected) const {
+  return wider_ ? wider_->at(selected) : selected;
 }
 
 std::int64_t Subset::at(std::int64_t member) const {
   member += std::ranges::upper_bound(kept_before_, member) - kept_before_.begin();
-  if (!listed_.empty()) return listed_[to_size(member)];
+  if (!listed_.empty()) return in_source(listed_[to_size(member)]);
   Run run{0, samples_, begin_, end_, key_};
   while (run.members() < run.size) {
     const auto halves = run.halves();
@@ -102,7 +123,17 @@ std::int64_t Subset::at(std::int64_t member) const {
     member -= in_second ? halves[0].members() : 0;
     run = halves[in_second ? 1 : 0];
   }
-  return run.first + member;
+  return in_source(run.first + member);
+}
+// NOLINTEND(misc-no-recursion)
+
+Subset Subset::each_once() const {
+  if (!has_list()) return *this;
+  std::vector<std::int64_t> samples;
+  for_each([&](std::int64_t sample) { samples.push_back(sample); });
+  std::ranges::sort(samples);
+  samples.erase(std::ranges::unique(samples).begin(), samples.end());
+  return {{samples}, samples.back() + 1};
 }
 
 void Subset::for_each(const Visitor& visit) const {
@@ -114,7 +145,7 @@ void Subset::for_each(const Visitor& visit) const {
       return;
     }
     ++kept;
-    visit(sample);
+    visit(in_source(sample));
   };
   if (listed_.empty()) Run{0, samples_, begin_, end_, key_}.for_each(unless_left_out);
   for (const std::int64_t sample : listed_) unless_left_out(sample);

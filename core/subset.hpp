@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -9,14 +10,17 @@
 
 namespace stoker {
 
-/// The samples that a pipeline uses, numbered from 0 as its members. Those of a split are in the
-/// source's order, and take no memory.
+/// The samples that a pipeline uses, numbered from 0 as its members. Those of a split keep their
+/// order, and take no memory.
 class Subset {
  public:
   using Visitor = std::function<void(std::int64_t sample)>;
 
   /// Throws PipelineError if it is empty, or lists a sample that the source does not have.
   Subset(const SubsetSpec& spec, std::int64_t samples);
+
+  /// The same samples, each once and in the source's order.
+  [[nodiscard]] Subset each_once() const;
 
   [[nodiscard]] std::int64_t size() const { return end_ - begin_ - std::ssize(kept_before_); }
 
@@ -33,7 +37,12 @@ class Subset {
   [[nodiscard]] const std::string& identity() const { return identity_; }
 
  private:
-  std::int64_t samples_;
+  void narrow(const Selection& selection, const std::string& key);
+  [[nodiscard]] bool has_list() const;
+  [[nodiscard]] std::int64_t in_source(std::int64_t selected) const;
+
+  std::shared_ptr<const Subset> wider_;  ///< What this one selects from. Null for the source.
+  std::int64_t samples_;                 ///< The size of that.
   std::vector<std::int64_t> listed_;
 
   /// The tickets of a split's members, or else all the numbers of the members.

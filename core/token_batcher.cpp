@@ -1,6 +1,7 @@
 #include "core/token_batcher.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 namespace stoker {
 namespace {
@@ -10,6 +11,27 @@ constexpr std::size_t kRecentWindows = 4;
 
 std::size_t batches_before(const TokenWindow& window, std::int64_t taken) {
   return to_size(std::ranges::upper_bound(window.ends, taken) - window.ends.begin());
+}
+
+/// For each rank, the number of the batch that it takes its rows from, given the rows of each. At
+/// the end of an epoch there may be fewer batches than ranks, and several ranks share each.
+std::vector<std::size_t> assign_ranks(std::span<const std::size_t> rows, std::size_t world) {
+  std::vector<std::size_t> numbers(world);
+  std::vector<std::size_t> sharers(rows.size());
+  for (std::size_t rank = 0; rank < world; ++rank) {
+    numbers[rank] = rank % rows.size();
+    ++sharers[numbers[rank]];
+  }
+  // A rank that its batch has no row for moves to one that has a row to spare.
+  std::size_t spare = 0;
+  for (std::size_t rank = rows.size(); rank < world; ++rank) {
+    if (rank / rows.size() < rows[numbers[rank]]) continue;
+    while (spare < rows.size() && sharers[spare] >= rows[spare]) ++spare;
+    if (spare == rows.size()) break;
+    numbers[rank] = spare;
+    ++sharers[spare];
+  }
+  return numbers;
 }
 
 }  // namespace
@@ -86,13 +108,34 @@ std::int64_t TokenBatcher::steps_left(Cursor cursor) const {
   return (counted_->second + (settings_.discard ? 0 : settings_.world - 1)) / settings_.world;
 }
 
-Step TokenBatcher::step(Cursor cursor) const {
-  const std::vector<Planned> batches = next_batches(cursor);
+// Returns how many of them the step takes. That is fewer than all if the step after it would be the
+// last and have fewer rows than ranks, and both can have enough.
+std::size_t TokenBatcher::batches_to_take(Cursor cursor, std::span<const std::size_t> rows) const {
+  std::size_t now = std::accumulate(rows.begin(), rows.end(), std::size_t{0});
+  std::size_t later = to_size(sampler_.size() - cursor.position) - now;
+  if (settings_.discard || later == 0) return rows.size();
+  const std::size_t world = to_size(settings_.world);
+  std::size_t taken = rows.size();
+  while (later < world && taken > 0) {
+    --taken;
+    now -= rows[taken];
+    later += rows[taken];
+  }
+  return now >= world ? taken : rows.size();
+}
 
-  // At the end of an epoch there may be fewer batches than ranks, and several ranks share each.
-  const std::size_t number = to_size(settings_.rank) % batches.size();
-  const std::size_t turn = to_size(settings_.rank) / batches.size();
-  const std::size_t sharers = ((to_size(settings_.world) - number - 1) / batches.size()) + 1;
+Step TokenBatcher::step(Cursor cursor) const {
+  std::vector<Planned> batches = next_batches(cursor);
+  std::vector<std::size_t> rows(batches.size());
+  std::ranges::transform(batches, rows.begin(),
+                         [](const Planned& one) { return one.offsets.size(); });
+  rows.resize(batches_to_take(cursor, rows));
+  batches.resize(rows.size());
+
+  const std::vector<std::size_t> numbers = assign_ranks(rows, to_size(settings_.world));
+  const std::size_t number = numbers[to_size(settings_.rank)];
+  const auto turn = to_size(std::count(numbers.begin(), numbers.begin() + settings_.rank, number));
+  const auto sharers = to_size(std::ranges::count(numbers, number));
   const Planned& mine = batches[number];
 
   Step step;

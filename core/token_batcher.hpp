@@ -41,13 +41,14 @@ class TokenBatcher {
   /// A batch's positions are `first` plus its offsets.
   struct Planned {
     Window window;
-    std::int64_t first;
+    std::int64_t first = 0;
     std::span<const std::uint32_t> offsets;
   };
 
   [[nodiscard]] TokenWindow plan(Place first) const;
   [[nodiscard]] Window window_at(Place place) const;
   [[nodiscard]] std::vector<Planned> next_batches(Cursor cursor) const;
+  [[nodiscard]] std::size_t batches_to_take(Cursor cursor, std::span<const std::size_t> rows) const;
   [[nodiscard]] Fits fits_for(const std::vector<Place>& places) const;
 
   Sampler sampler_;

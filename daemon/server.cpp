@@ -34,6 +34,7 @@ auto keys_of(const Map& map) {
 Server::Server(EventLoop& loop, const Configuration& configuration)
     : loop_(loop),
       configuration_(configuration),
+      reaper_(loop),
       review_(loop,
               [this] {
                 for (const ServiceId id : keys_of(services_)) review(id);
@@ -181,10 +182,12 @@ void Server::remove(ClientId id) {
 
 Server::ServiceId Server::start(protocol::Open request) {
   make_room(configuration_.pool.workers, configuration_.all_ring_bytes());
+  PoolSettings pool = configuration_.pool;
+  pool.reaper = &reaper_;
   const ServiceId id = next_service_++;
   log::info(fmt::format("starting pipeline {}, of the {}", id, request.source));
   try {
-    services_.emplace(id, std::make_unique<Service>(loop_, configuration_.pool, std::move(request),
+    services_.emplace(id, std::make_unique<Service>(loop_, std::move(pool), std::move(request),
                                                     next_client_, [this] { review_soon(); }));
   } catch (const std::exception& error) {
     throw TurnedAway(Reason::other, error.what());

@@ -62,6 +62,7 @@ class Server {
   const Configuration& configuration_;
   Stopwatch uptime_;
   std::map<ClientId, Client> clients_;
+  Reaper reaper_;  ///< Of the workers of all services.
   std::map<ServiceId, std::unique_ptr<Service>> services_;
   ClientId next_client_ = 1;
   ServiceId next_service_ = 1;

@@ -15,6 +15,9 @@ namespace stoker::gpu {
 struct Visible {
   std::vector<GpuInfo> gpus;
   std::string why_none;
+
+  /// Whether `gpus` is empty because the driver fails, and not for want of a GPU.
+  bool driver_fails = false;
 };
 
 /// Starts the driver, but makes no context. Throws DeviceError in a child forked after CUDA

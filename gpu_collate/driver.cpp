@@ -3,6 +3,7 @@
 #include "gpu_collate/driver.hpp"
 
 #include <dlfcn.h>
+#include <unistd.h>
 
 #include <cstdlib>
 
@@ -55,10 +56,25 @@ std::string_view way_out(cudaError_t status) {
     case cudaErrorJitCompilationDisabled:
       return "This build has no code for the GPU. Add its compute capability to the CMake setting "
              "CMAKE_CUDA_ARCHITECTURES, and build again";
+    case cudaErrorInsufficientDriver:
+    case cudaErrorCallRequiresNewerDriver:
+    case cudaErrorCompatNotSupportedOnDevice:
+      return "Update the NVIDIA driver, or build Stoker with a CUDA Toolkit that is no newer than "
+             "the CUDA version that nvidia-smi shows";
+    case cudaErrorSystemDriverMismatch:
+      return "The driver's library and its kernel module differ, as after an update: restart the "
+             "machine";
     case cudaErrorMemoryAllocation:
       return "Lower the batch size, or the options prefetch and gpu_memory";
     default: return {};
   }
+}
+
+/// Whether CUDA failed to start only because the machine has no GPU. Some drivers call that an
+/// unknown error.
+bool means_no_gpu(cudaError_t status) {
+  return status == cudaErrorNoDevice || status == cudaErrorStubLibrary ||
+         (status == cudaErrorUnknown && ::access("/dev/nvidiactl", F_OK) != 0);
 }
 
 }  // namespace
@@ -84,7 +100,12 @@ Visible visible_devices() {
   if (status == cudaErrorInitializationError) check(status, "start CUDA");
   if (status != cudaSuccess) {
     cudaGetLastError();
-    return {{}, cudaGetErrorString(status)};
+    if (means_no_gpu(status)) return {{}, cudaGetErrorString(status)};
+    const std::string_view advice = way_out(status);
+    return {{},
+            fmt::format("{} ({}). {}", cudaGetErrorString(status), cudaGetErrorName(status),
+                        advice.empty() ? "See what nvidia-smi says" : advice),
+            true};
   }
   Visible visible;
   for (int index = 0; index < count; ++index) {

@@ -7,7 +7,7 @@ namespace stoker::gpu {
 namespace {
 
 constexpr const char* kWhy =
-    "this build has no CUDA back end, which needs CUDA Toolkit 12 or later";
+    "this build has no CUDA back end, which needs CUDA Toolkit 12 or later when Stoker is built";
 
 }  // namespace
 

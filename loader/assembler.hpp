@@ -40,6 +40,9 @@ class Assembler {
 
   [[nodiscard]] int open_batches() const { return static_cast<int>(open_.size()); }
 
+  /// The tickets before this one are of batches that have been closed or dropped.
+  [[nodiscard]] std::uint64_t first_ticket() const { return first_ticket_; }
+
   void lose(const LostRow& lost);
 
   /// The next batch, if it is complete.

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "loader/misfit.hpp"
 #include "ops/elements.hpp"
+#include "ops/padding.hpp"
 
 namespace stoker {
 namespace {
@@ -14,9 +16,6 @@ constexpr std::size_t kTensorAlignment = 256;
 constexpr std::size_t kRowAlignment = 16;
 constexpr std::size_t kBeyondAnyMemory = std::size_t{1} << 50;
 
-/// PyTorch's losses ignore this label.
-constexpr double kIgnoreIndex = -100;
-
 std::size_t product(std::size_t count, std::size_t each) {
   return each != 0 && count > kBeyondAnyMemory / each ? kBeyondAnyMemory : count * each;
 }
@@ -24,11 +23,6 @@ std::size_t product(std::size_t count, std::size_t each) {
 TensorType with_length(TensorType type, std::int32_t length) {
   type.shape.extents[0] = length;
   return type;
-}
-
-/// The type that all rows of a field have in common. A sequence's length is 1 there.
-TensorType common_type(const FieldPlan& field, const TensorType& row) {
-  return field.sequence ? with_length(row, 1) : row;
 }
 
 std::optional<TensorType> known_common_type(const FieldPlan& field) {
@@ -53,11 +47,6 @@ std::vector<std::int64_t> shape_of(std::size_t rows, const Shape& row) {
   std::vector<std::int64_t> shape = {static_cast<std::int64_t>(rows)};
   shape.insert(shape.end(), row.extents.begin(), row.extents.begin() + row.rank);
   return shape;
-}
-
-std::uint64_t padding_pattern(const TensorType& row) {
-  const bool is_signed_integer = name_of(row.dtype).starts_with("int");
-  return row.shape.rank == 0 && is_signed_integer ? pattern_of(kIgnoreIndex, row.dtype) : 0;
 }
 
 std::size_t first_valid(std::span<const std::int64_t> index) {
@@ -195,7 +184,7 @@ void BatchLayout::stack(std::size_t number, std::span<const std::int64_t> index)
   const std::size_t offset = field.rows.value().offset;
   field.tensor = {model.dtype, shape_of(rows_, model.shape), offset};
   const std::size_t bytes = field.row_bytes;
-  const std::uint64_t padding = padding_pattern(model);
+  const std::uint64_t padding = padding_pattern(plan_->fields[number], model);
   for (std::size_t row = 0; row < rows_; ++row) {
     const std::size_t to = offset + (row * bytes);
     if (index[row] < 0) {

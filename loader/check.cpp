@@ -6,6 +6,7 @@
 #include "core/log.hpp"
 #include "core/screen.hpp"
 #include "core/text.hpp"
+#include "loader/misfit.hpp"
 #include "loader/settings.hpp"
 #include "loader/validate.hpp"
 #include "stoker/errors.hpp"
@@ -16,16 +17,6 @@ namespace {
 constexpr std::int64_t kRunRows = 512;
 constexpr std::size_t kRunsAhead = 8;
 constexpr double kInterruptPoll = 0.025;
-
-/// Each sample once, in the source's order.
-Subset samples_to_check(SubsetSpec spec, std::int64_t samples) {
-  Subset given(spec, samples);
-  auto* const listed = std::get_if<std::vector<std::int64_t>>(&spec);
-  if (listed == nullptr) return given;
-  std::ranges::sort(*listed);
-  listed->erase(std::ranges::unique(*listed).begin(), listed->end());
-  return {spec, samples};
-}
 
 /// Has a feed inspect the samples in runs, and reports the runs in order. A run's ticket is its
 /// number. It needs no batches, so it runs the event loop on the calling thread.
@@ -47,6 +38,7 @@ class Checker final : Feed::Listener {
  private:
   struct Run {
     std::vector<bool> seen;
+    std::vector<std::uint32_t> fields_typed;
     std::size_t left;
     std::vector<Finding> findings;
   };
@@ -61,7 +53,8 @@ class Checker final : Feed::Listener {
     index_ = std::make_unique<Index>(segment_->bytes());
     for (const std::string& note : index_->catalog().notes) log::info(note);
     plan_ = compile(spec_, *index_);
-    subset_ = samples_to_check(spec_.order.subset, index_->size());
+    for (const FieldPlan& field : plan_.fields) types_.emplace_back(field);
+    subset_ = Subset(spec_.order.subset, index_->size()).each_once();
     screen_.emplace(spec_, *index_);
     CheckProgress start{0, subset_->size(), {}};
     for (const std::string& refusal : index_->catalog().refusals) {
@@ -73,9 +66,12 @@ class Checker final : Feed::Listener {
 
   void on_slot(Slot slot) override {
     for (const Record& record : slot.records) {
-      const Bytes text = validate(record, slot.payload, plan_, Cut::inspected).payload;
-      note(record.ticket, record.row, record.kind != Record::Kind::inspected,
-           std::string(text.begin(), text.end()));
+      const CheckedRecord checked = validate(record, slot.payload, plan_, Cut::inspected);
+      const bool bad = record.kind != Record::Kind::inspected;
+      if (!bad) note_type(checked);
+      if (!bad && record.field + 1 < plan_.fields.size()) continue;
+      note(record.ticket, record.row, bad,
+           std::string(checked.payload.begin(), checked.payload.end()));
     }
     feed_->release(slot);
     advance();
@@ -86,13 +82,27 @@ class Checker final : Feed::Listener {
     advance();
   }
 
+  [[nodiscard]] std::int64_t sample_at(std::uint64_t ticket, std::uint32_t row) const {
+    return subset_->at((static_cast<std::int64_t>(ticket) * kRunRows) + row);
+  }
+
+  // After a worker's death, the fields of a row may come a second time.
+  void note_type(const CheckedRecord& checked) {
+    const Record& record = checked.record;
+    if (record.ticket < first_ticket_) return;
+    std::uint32_t& typed = runs_.at(record.ticket - first_ticket_).fields_typed.at(record.row);
+    if (record.field != typed) return;
+    ++typed;
+    types_[record.field].add(sample_at(record.ticket, record.row), checked.type());
+  }
+
   void note(std::uint64_t ticket, std::uint32_t row, bool bad, const std::string& text) {
     if (ticket < first_ticket_) return;
     Run& run = runs_.at(ticket - first_ticket_);
     if (run.seen.at(row)) return;
     run.seen[row] = true;
     --run.left;
-    const std::int64_t sample = subset_->at((static_cast<std::int64_t>(ticket) * kRunRows) + row);
+    const std::int64_t sample = sample_at(ticket, row);
     const std::string fault = bad ? "" : screen_->fault(sample);
     if (!bad && text.empty() && fault.empty()) return;
     run.findings.push_back(
@@ -100,11 +110,20 @@ class Checker final : Feed::Listener {
          printable(index_->location(sample) + ": " + (fault.empty() ? text : fault))});
   }
 
+  void add_misfits(std::vector<Finding>& findings) const {
+    if (spec_.batch_size == 1 && !spec_.order.batch_tokens) return;
+    for (const TypeCensus& field : types_) {
+      const std::string misfits = field.misfits(*index_);
+      if (!misfits.empty()) findings.push_back({Finding::kWholeSource, true, printable(misfits)});
+    }
+  }
+
   void advance() {
     const std::int64_t samples = subset_->size();
     for (; !runs_.empty() && runs_.front().left == 0; runs_.pop_front()) {
       const auto checked = std::min(samples, static_cast<std::int64_t>(++first_ticket_) * kRunRows);
       std::ranges::sort(runs_.front().findings, {}, &Finding::index);
+      if (checked == samples) add_misfits(runs_.front().findings);
       report_({checked, samples, std::move(runs_.front().findings)});
     }
     while (runs_.size() < kRunsAhead && asked_ < samples) {
@@ -112,7 +131,8 @@ class Checker final : Feed::Listener {
       for (std::uint32_t row = 0; row < kRunRows && asked_ < samples; ++row, ++asked_) {
         task.rows.push_back({subset_->at(asked_), {0, asked_}, row, 0});
       }
-      runs_.push_back({std::vector<bool>(task.rows.size()), task.rows.size(), {}});
+      const std::size_t rows = task.rows.size();
+      runs_.push_back({std::vector<bool>(rows), std::vector<std::uint32_t>(rows), rows, {}});
       feed_->submit(std::move(task));
     }
     if (runs_.empty()) loop_.stop();
@@ -127,6 +147,7 @@ class Checker final : Feed::Listener {
   std::shared_ptr<const Segment> segment_;
   std::unique_ptr<Index> index_;
   Plan plan_;
+  std::vector<TypeCensus> types_;  ///< By field.
   std::optional<Subset> subset_;
   std::optional<Screen> screen_;
   std::deque<Run> runs_;

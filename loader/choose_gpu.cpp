@@ -21,18 +21,29 @@ std::string describe(const gpu::Visible& visible) {
   return text;
 }
 
+bool gpus_are_hidden() {
+  const char* const setting = std::getenv("CUDA_VISIBLE_DEVICES");
+  return setting != nullptr && (*setting == '\0' || *setting == '-');
+}
+
 }  // namespace
 
 std::optional<int> choose_gpu(const Options& options, const gpu::Visible& visible,
                               std::optional<int> current) {
   const auto count = static_cast<int>(visible.gpus.size());
+  if (visible.driver_fails && !gpus_are_hidden()) {
+    throw DeviceError(
+        fmt::format(R"(the GPU cannot be used: {}. To do without it, set the device to "cpu")",
+                    visible.why_none));
+  }
   if (count == 0 && !options.device.is_cuda()) {
     log::info(fmt::format("using the CPU back end ({})", describe(visible)));
     return std::nullopt;
   }
   if (count == 0 || options.device.index() >= count) {
     throw DeviceError(
-        fmt::format("device {} is not there; {}", options.device.to_string(), describe(visible)));
+        fmt::format("device {} is not there; {}{}", options.device.to_string(), describe(visible),
+                    count == 0 ? R"( (to do without a GPU, set the device to "cpu"))" : ""));
   }
   if (options.device.index() >= 0) return options.device.index();
   // A launcher may show each rank its own GPU only, or put several ranks on one.

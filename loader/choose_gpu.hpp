@@ -10,7 +10,8 @@
 namespace stoker {
 
 /// The ordinal of the GPU to use, or none for the CPU. `current` is the calling thread's device.
-/// Throws DeviceError, listing what is visible, if the one asked for is not.
+/// Throws DeviceError, listing what is visible, if the one asked for is not; and even for
+/// `auto`, if the machine has a GPU whose driver fails.
 std::optional<int> choose_gpu(const Options& options, const gpu::Visible& visible,
                               std::optional<int> current);
 

@@ -280,6 +280,7 @@ void Engine::finish_batches() {
       closed_ = assembler_->close_next();
       if (!closed_) return;
       moves_left_ = closed_->moves;
+      if (closed_->failure) feed_->cancel_before(assembler_->first_ticket());
     }
     const gpu::TraceRange range("stoker: collate a batch");
     const std::size_t bytes = closed_->failure ? 0 : closed_->layout.bytes();

@@ -13,13 +13,15 @@ namespace {
 
 class InProcessFeed final : public Feed {
  public:
-  InProcessFeed(EventLoop& loop, Listener& listener, PipelineSpec spec, std::size_t ring_bytes)
+  InProcessFeed(EventLoop& loop, Listener& listener, PipelineSpec spec, const PoolSettings& pool)
       : loop_(loop),
         listener_(listener),
         spec_(std::move(spec)),
-        rings_(1, ring_bytes),
-        on_slots_(loop, rings_.doorbell(), [this] { read_slots(); }),
-        thread_([this] { work(); }) {}
+        rings_(1, pool.ring_bytes),
+        on_slots_(loop, rings_.doorbell(), [this] { read_slots(); }) {
+    rings_.set_timeout(pool.timeout);
+    thread_ = std::thread([this] { work(); });
+  }
 
   InProcessFeed(const InProcessFeed&) = delete;
   InProcessFeed& operator=(const InProcessFeed&) = delete;
@@ -110,8 +112,8 @@ class InProcessFeed final : public Feed {
 }  // namespace
 
 std::unique_ptr<Feed> make_in_process_feed(EventLoop& loop, Feed::Listener& listener,
-                                           const PipelineSpec& spec, std::size_t ring_bytes) {
-  return std::make_unique<InProcessFeed>(loop, listener, spec, ring_bytes);
+                                           const PipelineSpec& spec, const PoolSettings& pool) {
+  return std::make_unique<InProcessFeed>(loop, listener, spec, pool);
 }
 
 }  // namespace stoker

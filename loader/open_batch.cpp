@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/text.hpp"
+#include "loader/misfit.hpp"
 #include "ops/batch_ops.hpp"
 #include "stoker/errors.hpp"
 
@@ -147,7 +148,8 @@ std::optional<Piece> OpenBatch::place(const CheckedRecord& checked, std::size_t 
 void OpenBatch::take(const Verdict& verdict) {
   --unjudged_;
   Row& row = rows_[verdict.row];
-  if (!verdict.doubted || row.doubted || row.padding || failures_.contains(verdict.row)) return;
+  if (!verdict.doubted || given_up_) return;
+  if (row.doubted || row.padding || failures_.contains(verdict.row)) return;
   row.doubted = true;
   request(row);
 }
@@ -177,8 +179,15 @@ void OpenBatch::on_bad(Row& row, const std::string& message) {
 }
 
 void OpenBatch::lose(const TaskRow& row, const std::string& reason) {
-  if (Row* const found = awaiting(row.row, row.attempt)) {
-    fail(*found, std::make_exception_ptr(WorkerError(about(*found, reason))));
+  Row* const found = awaiting(row.row, row.attempt);
+  if (found == nullptr) return;
+  fail(*found, std::make_exception_ptr(WorkerError(about(*found, reason))));
+  // The batch has failed, and each of its other rows might take as long to be given up on.
+  given_up_ = true;
+  requests_.clear();
+  appeals_.clear();
+  for (Row& other : rows_) {
+    if (other.fields_left > 0) settle(other);
   }
 }
 
@@ -196,29 +205,10 @@ std::exception_ptr OpenBatch::error_about(const Row& row, std::string_view probl
 }
 
 std::string OpenBatch::describe(const BatchLayout::Misfit& misfit) const {
-  const FieldPlan& field = rules_.plan.fields[misfit.field];
-  const TensorType& found = batch_.layout.type(misfit.field, misfit.row);
-  const TensorType& first = batch_.layout.type(misfit.field, misfit.first_row);
   const std::string other = rules_.index.location(rows_[misfit.first_row].task.index);
-  const auto size = [](const TensorType& image) {
-    return format_size(image.shape.extents[1], image.shape.extents[0]);
-  };
-  if (field.image && size(found) != size(first)) {
-    return fmt::format(
-        "its image is {}, but that of {} in the same batch is {}; end fields.{}.ops "
-        "with one size for all, by a crop or by a resize to a height and a width",
-        size(found), other, size(first), field.name);
-  }
-  const bool only_lengths_differ = found.shape.rank == first.shape.rank &&
-                                   std::ranges::equal(std::span(found.shape.extents).subspan(1),
-                                                      std::span(first.shape.extents).subspan(1));
-  const char* const advice = !only_lengths_differ ? "rows may differ only in their first axis, "
-                                                    "unless batch_size is 1"
-                             : found.dtype != first.dtype
-                                 ? "give them one type with cast"
-                                 : "end the field's ops with pad or concat";
-  return fmt::format("its field \"{}\" is {}, but that of {} in the same batch is {}; {}",
-                     field.name, to_string(found), other, to_string(first), advice);
+  return describe_misfit(rules_.plan.fields[misfit.field],
+                         batch_.layout.type(misfit.field, misfit.row), other + " in the same batch",
+                         batch_.layout.type(misfit.field, misfit.first_row));
 }
 
 std::vector<Mix> OpenBatch::mixes() const {

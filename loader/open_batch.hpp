@@ -69,7 +69,7 @@ class OpenBatch {
   /// Once for each piece that had a scan.
   void take(const Verdict& verdict);
 
-  /// No worker survives this row.
+  /// No worker survives this row. The batch fails without waiting for its other rows.
   void lose(const TaskRow& row, const std::string& reason);
 
   [[nodiscard]] bool awaits_only_verdicts() const { return waiting_ == 0 && unjudged_ > 0; }
@@ -118,6 +118,7 @@ class OpenBatch {
   std::size_t waiting_ = 0;
   std::size_t unjudged_ = 0;
   bool asked_for_shape_ = false;
+  bool given_up_ = false;
   std::map<std::uint32_t, std::exception_ptr> failures_;  ///< By row.
 };
 

@@ -25,7 +25,10 @@ Loader::Session::Session(const Pipeline& pipeline, const Options& options, const
       settings_(options, machine),
       mailbox_(std::make_shared<Mailbox>()),
       thread_(*mailbox_, spec_, settings_, clock_),
-      position_(open(opener)) {}
+      position_(open(opener)),
+      error_limit_(spec_, opened().order->sampler.size(), options.shard.world) {
+  require_batches(0);
+}
 
 Position Loader::Session::open(const GpuOpener& opener) {
   const Options& options = settings_.options;
@@ -33,17 +36,22 @@ Position Loader::Session::open(const GpuOpener& opener) {
   thread_.post(
       [&options, opener, current](Engine& engine) { engine.use_device(opener(options, current)); });
   const Order& order = *mailbox_->wait_until_open(options.interrupt).order;
-
-  if (!order.batcher.settle({})) {
-    const std::string step =
-        spec_.order.batch_tokens
-            ? fmt::format("a batch on each of {} ranks", options.shard.world)
-            : fmt::format("one step of {}", spec_.batch_size * options.shard.world);
-    log::warn(
-        fmt::format(R"({} epoch is empty: last_batch is "discard", and {} samples do not fill {})",
-                    spec_.order.batch_tokens ? "the first" : "every", order.sampler.size(), step));
-  }
   return {order.batcher, order.identity};
+}
+
+// With a token budget the number of batches varies, so a later epoch can be the first empty one.
+void Loader::Session::require_batches(std::int64_t epoch) const {
+  const Order& order = *opened().order;
+  const Cursor start{epoch, 0, 0};
+  if (spec_.last_batch != LastBatch::discard || order.batcher.settle(start) == start) return;
+  const auto& budget = spec_.order.batch_tokens;
+  throw PipelineError(fmt::format(
+      "there is no batch in epoch {}: {} samples do not fill a batch of {}{}, and last_batch "
+      "\"discard\" drops them all (lower {}, or set last_batch to \"keep\")",
+      epoch, order.sampler.size(),
+      budget ? fmt::format("{} tokens", budget->max) : std::to_string(spec_.batch_size),
+      settings_.options.shard.world > 1 ? " on every rank" : "",
+      budget ? "batch_tokens.max" : "batch_size"));
 }
 
 void Loader::Session::seek(std::optional<Cursor> cursor) {
@@ -55,6 +63,8 @@ void Loader::Session::seek(std::optional<Cursor> cursor) {
 
 std::uint64_t Loader::Session::begin_epoch(std::int64_t epoch, Stream stream) {
   seek(position_.begin_epoch(epoch));
+  require_batches(epoch);
+  error_limit_.reset();
   stream_ = stream;
   return range_;
 }
@@ -97,19 +107,14 @@ void Loader::Session::count(const Assembled& batch, double waited) {
     log::warn(fmt::format("{}; it was {}", bad.message, masked ? "masked" : "replaced"));
   }
   const std::scoped_lock lock(stats_mutex_);
-  const std::int64_t good =
-      stats_.samples + std::ssize(batch.index) - std::ranges::count(batch.index, -1);
-  const std::int64_t bad = stats_.bad_samples += std::ssize(batch.errors);
-  if (!batch.errors.empty() && bad > kFreeErrors &&
-      static_cast<double>(bad) > spec_.max_error_rate * static_cast<double>(good + bad)) {
-    throw SampleError(
-        fmt::format("{} of {} samples were bad, more than the max_error_rate of {} (`stoker check` "
-                    "lists them); the last was {}",
-                    bad, good + bad, spec_.max_error_rate, batch.errors.back().message),
-        batch.errors.back().index);
+  stats_.bad_samples += std::ssize(batch.errors);
+  if (error_limit_.add(batch.index, batch.errors)) {
+    throw SampleError(fmt::format("{} (`stoker check` lists them); the last was {}",
+                                  error_limit_.describe(), batch.errors.back().message),
+                      batch.errors.back().index);
   }
   ++stats_.batches;
-  stats_.samples = good;
+  stats_.samples += std::ssize(batch.index) - std::ranges::count(batch.index, -1);
   stats_.images += batch.images;
   stats_.gpu_images += batch.gpu_images;
   stats_.doubted_images += batch.doubted_images;

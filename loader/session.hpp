@@ -4,6 +4,7 @@
 #include <mutex>
 #include <optional>
 
+#include "loader/error_limit.hpp"
 #include "loader/loader_thread.hpp"
 #include "loader/position.hpp"
 #include "stoker/loader.hpp"
@@ -36,6 +37,7 @@ class [[gnu::visibility("hidden")]] Loader::Session {
           const Resources& machine);
 
   Position open(const GpuOpener& opener);
+  void require_batches(std::int64_t epoch) const;
   void seek(std::optional<Cursor> cursor);
   void count(const Assembled& batch, double waited);
 
@@ -45,6 +47,7 @@ class [[gnu::visibility("hidden")]] Loader::Session {
   std::shared_ptr<Mailbox> mailbox_;
   LoaderThread thread_;
   Position position_;
+  ErrorLimit error_limit_;
   std::uint64_t range_ = 0;
   Stream stream_ = nullptr;
 

@@ -140,7 +140,7 @@ std::unique_ptr<Feed> make_feed(EventLoop& loop, Feed::Listener& listener, const
     return make_daemon_feed(loop, listener, settings.options, spec, name_of(spec.source));
   }
   if (settings.pool.workers == 0) {
-    return make_in_process_feed(loop, listener, spec, settings.pool.ring_bytes);
+    return make_in_process_feed(loop, listener, spec, settings.pool);
   }
   PoolSettings pool = settings.pool;
   pool.source = name_of(spec.source);

@@ -81,15 +81,14 @@ CheckedRecord validate(const Record& record, Bytes slot, const Plan& plan, Cut c
   require(std::size_t{record.offset} + record.bytes <= slot.size(), "offset");
   CheckedRecord checked{record, slot.subspan(record.offset, record.bytes), {}, {}};
   if (record.kind == Record::Kind::bad || record.kind == Record::Kind::unreadable) return checked;
-  if (cut == Cut::inspected) {
-    require(record.kind == Record::Kind::inspected, "kind");
-    return checked;
-  }
-
   require(record.field < plan.fields.size(), "field");
   const FieldPlan& field = plan.fields[record.field];
   const TensorType type = checked.type();
   require(is_type_of(field, type, plan.limits), "type");
+  if (cut == Cut::inspected) {
+    require(record.kind == Record::Kind::inspected, "kind");
+    return checked;
+  }
   const bool is_scan = record.kind == Record::Kind::scan;
   if (is_scan || record.kind == Record::Kind::decoded) {
     require(cut >= (is_scan ? Cut::scan : Cut::decoded) && field.form == Form::image, "kind");

@@ -72,6 +72,13 @@ FieldPlan FieldBuilder::finish() {
   using Form = FieldPlan::Form;
   field_.form = field_.image ? Form::image : type().is_tensor ? Form::tensor : Form::host_bytes;
   field_.fixed = type().fixed();
+  if (!own_.follow.empty() && field_.lookup.empty()) {
+    turn_to("fields." + own_.name, "follow");
+    for (const int value : own_.fill.values) {
+      require_between("fill", value, 0, 255);
+      field_.fill = std::max(field_.fill.value_or(0), value);
+    }
+  }
   if (const auto& image = field_.image) {
     // Files that are kept unchanged are mostly masks, and arrays are mostly in colour.
     field_.format.channels = image->channels.value_or(image->decode ? 1 : 3);

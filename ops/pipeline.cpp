@@ -15,6 +15,7 @@ namespace {
 constexpr std::int64_t kMaxBatchSize = std::int64_t{1} << 24;
 constexpr std::int64_t kMaxTokens = (std::int64_t{1} << 31) - 1;
 constexpr std::size_t kMaxFields = 256;
+constexpr std::size_t kMaxSubsets = 64;
 
 void require_range(std::string_view key, std::int64_t value, std::int64_t greatest) {
   if (value < 1 || value > greatest) {
@@ -22,18 +23,26 @@ void require_range(std::string_view key, std::int64_t value, std::int64_t greate
   }
 }
 
-void validate(const SubsetSpec& subset) {
-  if (const auto* split = std::get_if<Split>(&subset)) {
+void validate(const Selection& selection, const std::string& key) {
+  if (const auto* split = std::get_if<Split>(&selection)) {
     if (split->from >= 0 && split->from < split->to && split->to <= 1) return;
-    refuse("subset", fmt::format("expected fractions with 0 <= from < to <= 1, found {} and {}",
-                                 split->from, split->to));
+    refuse(key, fmt::format("expected fractions with 0 <= from < to <= 1, found {} and {}",
+                            split->from, split->to));
   }
-  const auto* indices = std::get_if<std::vector<std::int64_t>>(&subset);
-  if (indices == nullptr) return;
-  if (indices->empty()) refuse("subset.indices", "the list is empty");
-  if (const auto least = std::ranges::min_element(*indices); *least < 0) {
-    refuse_value(fmt::format("subset.indices[{}]", least - indices->begin()), "a number from 0 up",
+  const auto& indices = std::get<std::vector<std::int64_t>>(selection);
+  if (indices.empty()) refuse(key + ".indices", "the list is empty");
+  if (const auto least = std::ranges::min_element(indices); *least < 0) {
+    refuse_value(fmt::format("{}.indices[{}]", key, least - indices.begin()), "a number from 0 up",
                  *least);
+  }
+}
+
+void validate(const SubsetSpec& subset) {
+  if (subset.size() > kMaxSubsets) {
+    refuse("subset", fmt::format("there are more than the limit of {}", kMaxSubsets));
+  }
+  for (std::size_t number = 0; number < subset.size(); ++number) {
+    validate(subset[number], key_of_selection(number, subset.size()));
   }
 }
 
@@ -120,6 +129,10 @@ Pipeline Pipeline::from_file(const std::filesystem::path& file) {
 
 std::string Pipeline::to_json() const { return dump_json(write_pipeline(*spec_), 2); }
 
+std::string Pipeline::to_display_json() const {
+  return write_pipeline(*spec_).dump(2, ' ', false, Json::error_handler_t::replace);
+}
+
 bool Pipeline::operator==(const Pipeline& other) const {
   return write_pipeline(*spec_) == write_pipeline(*other.spec_);
 }
@@ -145,13 +158,13 @@ Pipeline Pipeline::batch_ops(std::vector<BatchOp> ops) const {
 
 Pipeline Pipeline::with_indices(std::vector<std::int64_t> indices) const {
   Spec spec = *spec_;
-  spec.order.subset = std::move(indices);
+  spec.order.subset.emplace_back(std::move(indices));
   return Pipeline(std::move(spec));
 }
 
 Pipeline Pipeline::subset(const Split& split) const {
   Spec spec = *spec_;
-  spec.order.subset = split;
+  spec.order.subset.emplace_back(split);
   return Pipeline(std::move(spec));
 }
 

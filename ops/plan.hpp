@@ -109,6 +109,7 @@ struct FieldPlan {
   std::optional<ImageSteps> image;
   std::optional<Sequence> sequence;
   std::optional<std::size_t> leader;  ///< The field that it follows.
+  std::optional<int> fill;  ///< Of a follower that is not normalized: what its padding rows hold.
 
   Form form = Form::host_bytes;
 

@@ -14,7 +14,7 @@
 namespace stoker {
 
 /// Raise it with any change to records, rings, messages or the index.
-constexpr int kProtocol = 4;
+constexpr int kProtocol = 5;
 
 /// How far a worker takes a sample. Of the first three, each leaves more than the one before.
 enum class Cut : std::uint32_t {
@@ -50,7 +50,7 @@ struct Record {
     scan,        ///< A JPEG as in core/jpeg_scan.hpp, with `steps_left` to do on its window.
     bad,         ///< The message of a BadData. None of the row's fields is sent.
     unreadable,  ///< The message of an IoFault or a UserFault, likewise.
-    inspected,   ///< What is damaged in the sample; no bytes if nothing is.
+    inspected,   ///< A field's type. The last field's bytes say what is damaged in the sample.
   };
 
   std::uint64_t ticket = 0;

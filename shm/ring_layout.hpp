@@ -130,6 +130,9 @@ struct alignas(64) RingCursor {
   std::atomic<std::uint32_t> closed;
 
   bool is_log;
+
+  /// The seconds for which the writer waits out a fault of storage. Set before it starts.
+  double timeout;
 };
 
 static_assert(std::atomic<std::uint64_t>::is_always_lock_free && sizeof(RingControl) <= kRingPage);

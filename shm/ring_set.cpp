@@ -85,6 +85,10 @@ void RingSet::set_lap(std::uint32_t slots) const {
   }
 }
 
+void RingSet::set_timeout(double seconds) const {
+  for (int ring = 0; ring < size(); ++ring) cursor(ring).timeout = seconds;
+}
+
 void RingSet::cancel_before(std::uint64_t ticket) const {
   for (int ring = 0; ring < size(); ++ring) cursor(ring).first_ticket = ticket;
 }

@@ -42,6 +42,9 @@ class RingSet {
   /// Gives every log a short lap of so many slots, or with 0, its whole length.
   void set_lap(std::uint32_t slots) const;
 
+  /// Before any writer starts.
+  void set_timeout(double seconds) const;
+
   void cancel_before(std::uint64_t ticket) const;
 
   /// Ends every writer's wait for room, now and from now on.

@@ -45,6 +45,7 @@ class RingWriter {
   void end_task(const Task& task);
 
   [[nodiscard]] bool wanted(const Task& task) const;
+  [[nodiscard]] double timeout() const { return cursor_.timeout; }
 
   /// Shows that the writer is not hung.
   void beat();

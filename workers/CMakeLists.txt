@@ -18,8 +18,8 @@ include(${PROJECT_SOURCE_DIR}/cmake/add_worker.cmake)
 
 # What spawns and supervises workers. It knows nothing of pipelines.
 stoker_add_part(stoker_pool
-  SOURCES event_loop.cpp launcher.cpp placer.cpp pool.cpp process.cpp program.cpp resources.cpp
-          restarts.cpp
+  SOURCES event_loop.cpp launcher.cpp placer.cpp pool.cpp process.cpp program.cpp reaper.cpp
+          resources.cpp restarts.cpp
   USES stoker_shm Threads::Threads
   PRIVATE Boost::headers ${CMAKE_DL_LIBS})
 set_property(SOURCE program.cpp PROPERTY COMPILE_DEFINITIONS STOKER_LIB_TO_BIN="${stoker_lib_to_bin}")

@@ -9,14 +9,17 @@
 namespace stoker {
 namespace {
 
-constexpr int kReadTries = 3;
-constexpr std::chrono::milliseconds kReadPause{20};
 constexpr std::size_t kLongestMessage = 8000;  // Room for a traceback.
+constexpr double kLongestSleep = 0.05;
 
 }  // namespace
 
 Executor::Executor(const PipelineSpec& spec, const Toolkit& toolkit, Bytes index, RingWriter& ring)
-    : source_(toolkit.source()), index_(index), plan_(compile(spec, index_)), ring_(ring) {
+    : source_(toolkit.source()),
+      index_(index),
+      plan_(compile(spec, index_)),
+      ring_(ring),
+      backoff_(ring.timeout()) {
   for (const FieldPlan& field : plan_.fields) {
     fields_.emplace_back(field, column_for(field), Workshop{plan_.limits, meter_, toolkit.ops()});
   }
@@ -74,7 +77,7 @@ void Executor::report_effort() {
 
 void Executor::load(const Task& task, const TaskRow& row) {
   const Record record{.ticket = task.ticket, .row = row.row, .attempt = row.attempt};
-  for (int tries = 1;; ++tries) {
+  for (bool first_try = true;; first_try = false) {
     try {
       try_to_load(task.cut, row, record);
       return;
@@ -84,27 +87,51 @@ void Executor::load(const Task& task, const TaskRow& row) {
     } catch (const UserFault& fault) {
       write_text(record, Record::Kind::unreadable, fault.what());
       return;
+    } catch (const LastingFault& fault) {
+      write_text(record, Record::Kind::unreadable, fault.what());
+      return;
     } catch (const IoFault& fault) {
-      if (tries == kReadTries) {
-        write_text(record, Record::Kind::unreadable, fault.what());
-        return;
-      }
-      std::this_thread::sleep_for(kReadPause * tries);
+      if (wait_for_storage(task, first_try)) continue;
+      write_text(record, Record::Kind::unreadable, fault.what());
+      return;
     }
   }
+}
+
+// Returns whether to try again. The heartbeat goes on, since a worker that waits is not hung.
+bool Executor::wait_for_storage(const Task& task, bool first_try) {
+  const auto pause = backoff_.pause_after(first_try, clock_.seconds());
+  if (!pause) return false;
+  meter_.enter(Meter::kRead);
+  const double step = std::min(kLongestSleep, ring_.timeout() / 4);
+  for (const Stopwatch paused; ring_.wanted(task);) {
+    ring_.beat();
+    const double left = *pause - paused.seconds();
+    if (left <= 0) return true;
+    std::this_thread::sleep_for(std::chrono::duration<double>(std::min(left, step)));
+  }
+  return false;
 }
 
 void Executor::try_to_load(Cut cut, const TaskRow& row, const Record& record) {
   source_.turn_to(index_, row.index, row.place);
   for (ColumnValue& column : columns_) column.locate(row.index);
   open_fields(cut, row.place);
-  if (cut != Cut::inspected) {
+  if (cut == Cut::inspected) {
+    inspect(record);
+  } else {
     write(cut, row.place, record);
-    return;
   }
+}
+
+void Executor::inspect(Record record) {
   std::string damage;
   for (FieldLoader& field : fields_) damage = std::max(damage, field.inspect());
-  write_text(record, Record::Kind::inspected, damage);
+  for (const FieldLoader& field : fields_) {
+    field.describe(Cut::finished, record);
+    write_text(record, Record::Kind::inspected, &field == &fields_.back() ? damage : "");
+    ++record.field;
+  }
 }
 
 std::size_t Executor::footprints(Cut cut) const {

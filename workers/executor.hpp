@@ -4,8 +4,10 @@
 #include <string_view>
 #include <vector>
 
+#include "core/clock.hpp"
 #include "datasets/source.hpp"
 #include "shm/ring_writer.hpp"
+#include "workers/backoff.hpp"
 #include "workers/field_loader.hpp"
 #include "workers/read_ahead.hpp"
 #include "workers/toolkit.hpp"
@@ -28,7 +30,9 @@ class Executor {
   void announce_reads(const Task& task);
   void report_effort();
   void load(const Task& task, const TaskRow& row);
+  bool wait_for_storage(const Task& task, bool first_try);
   void try_to_load(Cut cut, const TaskRow& row, const Record& record);
+  void inspect(Record record);
   void make_room(std::size_t footprints, std::size_t records);
   [[nodiscard]] std::size_t footprints(Cut cut) const;
   void open_fields(Cut cut, Place place);
@@ -46,6 +50,8 @@ class Executor {
   std::vector<FieldLoader> fields_;
 
   ReadAhead read_ahead_;
+  Backoff backoff_;
+  Stopwatch clock_;
 };
 
 }  // namespace stoker

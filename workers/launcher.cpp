@@ -17,6 +17,7 @@ namespace fs = std::filesystem;
 constexpr auto kVariables = std::to_array<std::pair<std::string_view, std::string_view>>(
     {{"RANK=", "WORLD_SIZE="},
      {"OMPI_COMM_WORLD_RANK=", "OMPI_COMM_WORLD_SIZE="},
+     {"PMI_RANK=", "PMI_SIZE="},
      {"SLURM_PROCID=", "SLURM_STEP_NUM_TASKS="}});
 
 /// The rest of the first entry that has this start, or nothing.

@@ -113,20 +113,23 @@ bool Placer::progress(int worker, const SlotSummary& slot) {
     cost.rows += static_cast<double>(slot.rows_done - work.done);
   }
   if (slot.rows_done > 0) self.fresh = false;
+  // A cancelled task is reported as done without being read.
+  if (slot.records > 0) stall_ = {};
   work.done = slot.rows_done;
   if (work.done == work.task.rows.size()) self.held.pop_front();
   return true;
 }
 
-std::optional<LostRow> Placer::close(int worker, std::optional<WorkingOn> working_on) {
+std::optional<LostRow> Placer::close(int worker, std::optional<WorkingOn> working_on, bool hung) {
   Worker& self = workers_[to_size(worker)];
   self.open = false;
   std::optional<LostRow> lost;
   for (const Work& work : std::exchange(self.held, {})) {
-    if (work.task.ticket < first_ticket_) continue;
     const std::size_t size = work.task.rows.size();
     const bool on_it = working_on && working_on->task == work.task.id &&
                        working_on->offset >= work.done && working_on->offset < size;
+    if (on_it && hung) stall_.add(work.task.rows[working_on->offset].index);
+    if (work.task.ticket < first_ticket_) continue;
     if (!on_it && work.strikes > 0) {  // It died before its retry: that proves nothing.
       self.retry = work;
       continue;
@@ -135,10 +138,13 @@ std::optional<LostRow> Placer::close(int worker, std::optional<WorkingOn> workin
     add(slice_of(work.task, work.done, suspect - work.done));
     if (!on_it) continue;
     add(slice_of(work.task, suspect + 1, size - suspect - 1));
-    // A worker that has loaded other samples may have died of those.
-    const int strikes = self.fresh && suspect == 0 ? work.strikes + 1 : 0;
+    // A worker that has loaded other samples may have died of those. The hang of a lone worker
+    // counts all the same, which leaves it a fourth timeout in which to try another sample.
+    const bool counts = (self.fresh && suspect == 0) || (hung && workers_.size() == 1);
+    const int strikes = counts ? work.strikes + 1 : 0;
     if (strikes == kStrikes) {
       lost = LostRow{work.task.ticket, work.task.rows[suspect], {}};
+      stall_.lost_a_row |= hung;
     } else {
       if (self.retry) add(std::move(self.retry->task));
       self.retry = Work{slice_of(work.task, suspect, 1), 0, strikes};

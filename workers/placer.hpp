@@ -52,7 +52,12 @@ class Placer {
 
   /// A worker died, maybe in the middle of a sample. Its other rows are queued again, and that one
   /// is the first thing that its replacement does. Returns the row if it has no strike left.
-  std::optional<LostRow> close(int worker, std::optional<WorkingOn> working_on);
+  std::optional<LostRow> close(int worker, std::optional<WorkingOn> working_on, bool hung = false);
+
+  /// Whether the hangs are the fault of storage rather than of one sample: since a row last came
+  /// from any worker, they have hung on more than one sample, and on one until it was given up on.
+  /// With storage that never answers, this is so after at most four hangs of any one worker.
+  [[nodiscard]] bool is_stalled() const { return stall_.lost_a_row && stall_.several_samples; }
 
   [[nodiscard]] bool has_queue() const { return !queue_.empty(); }
   [[nodiscard]] bool busy(int worker) const { return !workers_[to_size(worker)].held.empty(); }
@@ -69,6 +74,18 @@ class Placer {
     bool fresh = true;  ///< It has reported nothing.
     std::deque<Work> held;
     std::optional<Work> retry;
+  };
+
+  /// The hangs since a row last came.
+  struct Stall {
+    std::optional<std::int64_t> first_sample;
+    bool several_samples = false;
+    bool lost_a_row = false;
+
+    void add(std::int64_t sample) {
+      several_samples |= sample != first_sample.value_or(sample);
+      first_sample = first_sample.value_or(sample);
+    }
   };
 
   /// Of recent rows, with the older ones fading.
@@ -98,6 +115,7 @@ class Placer {
   double slack_ = 0;
   Cost decoding_;
   Cost packing_;
+  Stall stall_;
 };
 
 }  // namespace stoker

@@ -9,6 +9,11 @@
 #include "workers/launch.hpp"
 
 namespace stoker {
+namespace {
+
+constexpr double kEndingPoll = 0.002;
+
+}  // namespace
 
 // Worker members are all set by `spawn`.
 // NOLINTBEGIN(bugprone-unchecked-optional-access)
@@ -23,20 +28,25 @@ Pool::Pool(EventLoop& loop, Listener& listener, PoolSettings settings, Bytes pip
       restarts_(settings_.workers, settings_.timeout,
                 settings_.first_arguments.empty() ? Restarts::kProgramStart
                                                   : Restarts::kInterpreterStart),
+      own_reaper_(loop),
       workers_(to_size(settings_.workers)),
       on_slots_(loop, rings_.doorbell(), guarded([this] {
                   rings_.silence();
                   for (int number = 0; number < rings_.size(); ++number) read_slots(number);
                 })),
-      watchdog_(loop, guarded([this] { look_for_hangs(); })) {
+      watchdog_(loop, guarded([this] { look_for_hangs(); })),
+      ending_poll_(loop, guarded([this] {
+                     for (int number = 0; number < rings_.size(); ++number) {
+                       replace_if_ended(number);
+                     }
+                   })) {
+  rings_.set_timeout(settings_.timeout);
   for (int number = 0; number < settings_.workers; ++number) spawn(number);
 }
 
-Pool::~Pool() {
-  // They hold nothing that needs saving. Killed first, they all end at once.
-  for (const auto& worker : workers_) {
-    if (worker) worker->process->kill();
-  }
+Pool::Worker::~Worker() {
+  on_exit.reset();
+  if (process) reaper.adopt(std::move(process));
 }
 
 void Pool::submit(Task task) {
@@ -72,7 +82,8 @@ std::function<void()> Pool::guarded(std::function<void()> callback) {
 }
 
 void Pool::spawn(int number) {
-  auto worker = std::make_unique<Worker>();
+  auto worker =
+      std::make_unique<Worker>(settings_.reaper != nullptr ? *settings_.reaper : own_reaper_);
   auto [channel, far_end] = Channel::make();
   worker->channel = std::move(channel);
   const std::array own = {far_end.get(), rings_.segment(number).fd(), rings_.cursors().fd(),
@@ -84,17 +95,18 @@ void Pool::spawn(int number) {
   arguments.insert(arguments.end(),
                    {"--worker", std::to_string(number), "--parent", std::to_string(::getpid())});
   arguments.insert(arguments.end(), settings_.arguments.begin(), settings_.arguments.end());
-  worker->process.emplace(settings_.program, std::move(arguments), settings_.environment, passed);
+  worker->process = std::make_unique<Process>(settings_.program, std::move(arguments),
+                                              settings_.environment, passed);
   worker->on_message.emplace(loop_, worker->channel->fd(), guarded([this, number] {
                                read_messages(number);
                                if (workers_[to_size(number)]->channel->closed())
-                                 replace(number, /*hung=*/false);
+                                 retire(number, /*hung=*/false);
                              }));
   // A fork by the host can keep the socket open after the worker has died.
   if (const int fd = worker->process->exit_fd(); fd >= 0) {
     worker->on_exit.emplace(loop_, fd, guarded([this, number] {
                               if (workers_[to_size(number)]->process->wait(0))
-                                replace(number, /*hung=*/false);
+                                retire(number, /*hung=*/false);
                             }));
   }
   // Sent at once, so that the data is listed while the parent starts CUDA.
@@ -179,37 +191,69 @@ void Pool::look_for_hangs() {
   for (int number = 0; number < rings_.size(); ++number) {
     read_slots(number);
     Worker& worker = *workers_[to_size(number)];
+    if (worker.ending) continue;
     const bool waited_for = !worker.ready || has_work(number);
     const bool owes = !worker.ready || (has_work(number) && !rings_.full(number));
     if (restarts_.hung(number, worker.ready, owes, rings_.heartbeat(number), elapsed)) {
-      replace(number, /*hung=*/true);
+      retire(number, /*hung=*/true);
     } else if (!worker.on_exit && worker.process->wait(0)) {
-      replace(number, /*hung=*/false);
+      retire(number, /*hung=*/false);
     }
     if (waited_for) watch_workers();
   }
 }
 
-void Pool::replace(int number, bool hung) {
+void Pool::retire(int number, bool hung) {
   Worker& worker = *workers_[to_size(number)];
-  // Its socket closes a moment before it ends, and a kill in between would hide the cause.
-  if (!hung) worker.process->wait(1);
-  Exit exit = worker.process->end();
-  if (hung) {
+  if (!worker.ending) worker.ending = Ending{hung, has_work(number)};
+  worker.on_message.reset();  // A closed socket is readable for ever.
+  replace_if_ended(number);
+}
+
+void Pool::replace_if_ended(int number) {
+  Worker& worker = *workers_[to_size(number)];
+  if (!worker.ending) return;
+  Ending& ending = *worker.ending;
+  const bool overdue = ending.clock.seconds() >= Process::kSecondsToEnd;
+  if (worker.process->wait(0)) {
+    replace(number, worker.process->end());
+  } else if (ending.killed && overdue) {
+    replace(number, {true, "is stuck in the kernel"});
+  } else {
+    // A socket closes a moment before its worker ends, and a kill in between would hide the cause.
+    if (!ending.killed && (ending.hung || overdue)) {
+      worker.process->kill();
+      ending.killed = true;
+      ending.clock.lap();
+    }
+    ending_poll_.fire_within(kEndingPoll);
+  }
+}
+
+void Pool::replace(int number, Exit exit) {
+  Worker& worker = *workers_[to_size(number)];
+  const Ending ending = *worker.ending;
+  if (ending.hung) {
     exit = {true, fmt::format("made no progress within the timeout of {} s", settings_.timeout)};
   }
   read_messages(number);
   read_slots(number);
 
   const auto working_on = rings_.working_on(number);
-  const Restarts::Death death{worker.ready, has_work(number), working_on.has_value(),
-                              exit.killed,  exit.unexplained, hung};
+  const Restarts::Death death{.ready = worker.ready,
+                              .had_work = ending.had_work,
+                              .in_sample = working_on.has_value(),
+                              .killed = exit.killed,
+                              .unexplained = exit.unexplained,
+                              .hung = ending.hung,
+                              .listing = worker.ready && number == kLister && !index_};
   if (!restarts_.replace(number, death)) give_up(death, exit);
+  auto lost = placer_.close(number, working_on, ending.hung);
+  if (placer_.is_stalled()) give_up_on_storage();
   if (worker.ready) {
     log::warn(fmt::format("worker {} (process {}) {}; starting another", number,
                           worker.process->pid(), exit.text));
   }
-  auto lost = placer_.close(number, working_on);
   workers_[to_size(number)].reset();
   rings_.reset_writer(number);
   spawn(number);
@@ -227,14 +271,24 @@ void Pool::give_up(const Restarts::Death& death, const Exit& exit) const {
         fmt::format("workers keep hanging before they have listed the {}: the last one {} (check "
                     "that storage answers and that any source or op of your own returns from "
                     "open(), or raise {})",
-                    settings_.source, exit.text,
-                    settings_.rings_are_logs ? "stokerd --timeout" : "the option timeout"));
+                    settings_.source, exit.text, timeout_option()));
   }
   const std::string stage = !death.ready ? "cannot start"
                             : index_ ? "keep dying"
                                      : "keep dying before they have listed the " + settings_.source;
   throw WorkerError(fmt::format("workers {}: the last one ({}) {}", stage,
                                 settings_.program.string(), exit.text));
+}
+
+void Pool::give_up_on_storage() const {
+  throw WorkerError(fmt::format(
+      "workers hang on every sample that they try of the {}: each made no progress within the "
+      "timeout of {} s (check that storage answers, or raise {})",
+      settings_.source, settings_.timeout, timeout_option()));
+}
+
+const char* Pool::timeout_option() const {
+  return settings_.rings_are_logs ? "stokerd --timeout" : "the option timeout";
 }
 
 // NOLINTEND(bugprone-unchecked-optional-access)

@@ -15,6 +15,7 @@
 #include "workers/feed.hpp"
 #include "workers/placer.hpp"
 #include "workers/process.hpp"
+#include "workers/reaper.hpp"
 #include "workers/restarts.hpp"
 
 namespace stoker {
@@ -38,11 +39,15 @@ struct PoolSettings {
   bool rings_are_logs = false;
   std::vector<std::string> arguments{};  ///< More for each worker, as in workers/launch.hpp.
 
+  /// If set, it takes the workers as they go, so that destroying the pool does not wait for them.
+  Reaper* reaper = nullptr;
+
   /// If set, it is told of a fault in place of the event loop, and the pool does nothing more.
   std::function<void(std::exception_ptr)> on_fault{};
 };
 
-/// Spawns workers, gives them tasks, and replaces the ones that die or hang.
+/// Spawns workers, gives them tasks, and replaces the ones that die or hang. It never waits for a
+/// worker on the event loop, which in the daemon serves every client.
 ///
 /// The kernel kills a worker when the thread that spawned it ends. So the pool must be made, run
 /// and destroyed on one thread, and its workers go with the parent however that ends.
@@ -52,7 +57,7 @@ class Pool final : public Feed {
   Pool(EventLoop& loop, Listener& listener, PoolSettings settings, Bytes pipeline);
   Pool(const Pool&) = delete;
   Pool& operator=(const Pool&) = delete;
-  ~Pool() override;
+  ~Pool() override = default;
 
   [[nodiscard]] Size size() const override {
     return {settings_.workers, slot_bytes(settings_.ring_bytes)};
@@ -73,12 +78,28 @@ class Pool final : public Feed {
   [[nodiscard]] const std::shared_ptr<const Segment>& witness() const { return witness_; }
 
  private:
+  /// A worker that is to be replaced as soon as its process has ended.
+  struct Ending {
+    bool hung = false;
+    bool had_work = false;
+    bool killed = false;  ///< By the pool.
+    Stopwatch clock{};    ///< Since this began, or since it was killed.
+  };
+
+  /// The reaper takes its process, which holds nothing that needs saving.
   struct Worker {
+    explicit Worker(Reaper& taker) : reaper(taker) {}
+    Worker(const Worker&) = delete;
+    Worker& operator=(const Worker&) = delete;
+    ~Worker();
+
+    Reaper& reaper;
     std::optional<Channel> channel;
-    std::optional<Process> process;
+    std::unique_ptr<Process> process;
     std::optional<Watch> on_message;
     std::optional<Watch> on_exit;
     bool ready = false;
+    std::optional<Ending> ending;
   };
 
   /// The worker that lists the data.
@@ -94,8 +115,12 @@ class Pool final : public Feed {
   [[nodiscard]] bool has_work(int number) const;
   void watch_workers();
   void look_for_hangs();
-  void replace(int number, bool hung);
+  void retire(int number, bool hung);
+  void replace_if_ended(int number);
+  void replace(int number, Exit exit);
   [[noreturn]] void give_up(const Restarts::Death& death, const Exit& exit) const;
+  [[noreturn]] void give_up_on_storage() const;
+  [[nodiscard]] const char* timeout_option() const;
 
   EventLoop& loop_;
   Listener& listener_;
@@ -107,9 +132,11 @@ class Pool final : public Feed {
   std::shared_ptr<const Segment> index_;
   std::shared_ptr<const Segment> witness_;
   bool failed_ = false;
+  Reaper own_reaper_;
   std::vector<std::unique_ptr<Worker>> workers_;
   Watch on_slots_;
   Timer watchdog_;
+  Timer ending_poll_;
   Stopwatch since_look_;
 };
 

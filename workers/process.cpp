@@ -70,7 +70,7 @@ Exit exit_of(int status) {
   if (WIFEXITED(status)) return {false, fmt::format("exited with status {}", WEXITSTATUS(status))};
   const int signal = WTERMSIG(status);
   const char* const name = ::sigabbrev_np(signal);
-  return {signal == SIGKILL,
+  return {signal == SIGKILL || signal == SIGTERM || signal == SIGHUP || signal == SIGINT,
           fmt::format("was killed by SIG{} (signal {}{})", name == nullptr ? "RT" : name, signal,
                       signal == SIGKILL ? ", which is also what running out of memory sends" : "")};
 }
@@ -134,9 +134,9 @@ void Process::kill() {
   }
 }
 
-Exit Process::end() {
+Exit Process::end(double seconds) {
   kill();
-  wait(1);
+  wait(seconds);
   if (!exit_) exit_ = Exit{true, "is stuck in the kernel"};
   return *exit_;
 }

@@ -14,8 +14,8 @@ namespace stoker {
 
 /// How a process ended.
 struct Exit {
-  bool killed = false;       ///< By SIGKILL, or in an unknown way.
-  std::string text;          ///< "was killed by SIGSEGV (signal 11)".
+  bool killed = false;  ///< By a signal that others send to end a process, or in an unknown way.
+  std::string text;     ///< "was killed by SIGSEGV (signal 11)".
   bool unexplained = false;  ///< The host took its exit status.
 };
 
@@ -27,6 +27,9 @@ struct Exit {
 /// SIGCHLD or reaps children itself, though the exit status is then lost.
 class Process {
  public:
+  /// A killed process that takes longer than this to end is stuck in the kernel.
+  static constexpr double kSecondsToEnd = 1;
+
   /// `descriptors` become 3, 4, ... in the child, which inherits no others. Throws WorkerError.
   Process(const std::filesystem::path& program, std::vector<std::string> arguments,
           std::vector<std::string> environment, std::span<const int> descriptors);
@@ -44,9 +47,9 @@ class Process {
 
   void kill();
 
-  /// Kills it if it still runs. A process stuck in the kernel is left after a second: it can never
-  /// run its own code again.
-  Exit end();
+  /// Kills it if it still runs. A process stuck in the kernel is left after so many seconds: it
+  /// can never run its own code again.
+  Exit end(double seconds = kSecondsToEnd);
 
  private:
   bool reap();

@@ -47,7 +47,9 @@ bool Restarts::replace(int worker, const Death& death) {
   const bool killed_while_idle =
       from_outside && !death.unexplained && death.ready && !death.had_work;
   if (!death.in_sample && !killed_while_idle) {
-    self.futile += from_outside && any_started_ ? kKillCost : kCrashCost;
+    // A listing that is killed has most likely run out of memory, and the next would do the same.
+    const bool by_chance = from_outside && any_started_ && !death.listing;
+    self.futile += by_chance ? kKillCost : kCrashCost;
   }
   if (self.futile >= kMostFutile) return false;
   ++count_;

@@ -14,9 +14,10 @@ class Restarts {
     bool ready = false;        ///< It had started.
     bool had_work = false;     ///< It held a task, or was listing.
     bool in_sample = false;    ///< It was in the middle of a sample, which takes the blame.
-    bool killed = false;       ///< By SIGKILL, rather than by its own fault.
+    bool killed = false;       ///< By a signal from outside, rather than by its own fault.
     bool unexplained = false;  ///< It is only presumed killed.
     bool hung = false;         ///< It was killed for making no progress, which is its own fault.
+    bool listing = false;      ///< It was listing the data.
   };
 
   /// However short the timeout for a sample, a process needs time to start. In seconds.

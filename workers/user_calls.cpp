@@ -99,6 +99,8 @@ void rethrow_as_fault(std::string_view name) {
     throw;
   } catch (const BadData&) {
     throw BadData(message);
+  } catch (const LastingFault&) {
+    throw LastingFault(message);
   } catch (const IoFault&) {
     throw IoFault(message);
   } catch (...) {

@@ -46,6 +46,8 @@ struct BlockTeam {
 template <class Stage>
 __global__ void __launch_bounds__(Stage::kThreads)
     run_stage(const jpeg::Item* __restrict__ items, const int* __restrict__ ends, int count) {
+  // A block may have 64 KiB on sm_75. One is left for `item` and the scans' storage.
+  static_assert(sizeof(typename Stage::Shared) <= 63 * 1024);
   extern __shared__ uint4 shared[];
   __shared__ jpeg::Item item;
   const int team_number = blockIdx.x;

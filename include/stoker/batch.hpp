@@ -28,8 +28,9 @@ struct BadSample {
 /// stream must outlive the batch. A batch may outlive its loader, and be dropped on any thread
 /// unless the stream is `cudaStreamPerThread`.
 ///
-/// A padding row has index -1, zeros in its tensors, and -100 in signed integer scalars. In a
-/// field with `Pad` or `Concat`, it is a row of length 0.
+/// A padding row has index -1, and zeros in its tensors. But a mask holds its `fill`, and a field
+/// of one number holds -100, or the greatest number if its type is unsigned. In a field with `Pad`
+/// or `Concat`, it is a row of length 0.
 class STOKER_API Batch {
  public:
   /// An empty batch, like one that was moved from. Its other members throw `Error`.

@@ -13,7 +13,8 @@ namespace stoker {
 
 /// Something wrong with one sample, or with the source as a whole.
 struct Finding {
-  /// The `index` of a fault that keeps a loader from being made, such as a missing shard.
+  /// The `index` of a fault that is not one sample's, such as a missing shard, or rows whose shapes
+  /// cannot share a batch.
   static constexpr std::int64_t kWholeSource = -1;
 
   std::int64_t index = 0;

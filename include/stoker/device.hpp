@@ -18,7 +18,7 @@ class STOKER_API Device {
  public:
   enum class Type : std::uint8_t { automatic, cpu, cuda };
 
-  /// `auto`: a GPU if there is one, else the CPU.
+  /// `auto`: a GPU if there is one, else the CPU. A GPU that cannot be used is a `DeviceError`.
   constexpr Device() = default;
 
   /// Throws `PipelineError` for any other text than the four forms above.

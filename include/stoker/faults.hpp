@@ -15,7 +15,8 @@ class STOKER_API BadData : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-/// Storage failed. That depends on timing, so it is retried and then raised, whatever `on_error`.
+/// Storage failed. That depends on timing, so it is retried for `Options::timeout` and then raised,
+/// whatever `on_error`.
 class STOKER_API IoFault : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;

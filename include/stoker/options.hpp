@@ -28,8 +28,8 @@ struct STOKER_API Shard {
   /// The ranks on this machine, which share its cores.
   int local_world = 1;
 
-  /// What torchrun, Open MPI or Slurm's srun set, tried in that order; the whole job under none.
-  /// Throws `PipelineError` if their variables are malformed.
+  /// What torchrun or DeepSpeed, Open MPI, MPICH or Intel MPI, or Slurm's srun set, tried in that
+  /// order; the whole job under none. Throws `PipelineError` if their variables are malformed.
   static Shard from_environment();
 
   friend bool operator==(const Shard&, const Shard&) = default;
@@ -74,7 +74,8 @@ struct Options {
   /// their size depends on the data, 832 MiB is set aside for them.
   std::optional<std::size_t> gpu_memory{};
 
-  /// A worker that spends longer than this on one sample is replaced.
+  /// A worker that spends longer than this on one sample is replaced. A read that fails is tried
+  /// again for this long.
   std::chrono::duration<double> timeout = std::chrono::seconds(120);
 
   /// By default `$STOKER_WORKER`, or else the `stoker-worker` that came with the library.

@@ -25,10 +25,12 @@ namespace stoker {
 
 /// What becomes of the samples that do not fill a last step on every rank.
 enum class LastBatch : std::uint8_t {
-  keep,      ///< A short batch, split evenly. A rank left with nothing gets one padding row.
-  discard,   ///< They are dropped.
+  /// A short batch, split evenly. If they are fewer than the ranks, the last two steps are shared
+  /// out. A rank that is still left with nothing gets one padding row.
+  keep,
+  discard,   ///< They are dropped. If that is all of them, no loader can be made.
   rollover,  ///< They open the next epoch.
-  pad,       ///< As `keep`, then filled to the batch size with padding rows.
+  pad,       ///< They are split evenly, and padding rows fill each batch.
 };
 
 /// What becomes of a sample whose bytes are bad.
@@ -121,8 +123,8 @@ struct Field {
   /// mask follows its image. Empty means none.
   std::string follow{};
 
-  /// With `follow`: the value of any padding, and how pixels are resized. `nearest` also holds
-  /// for the field's own `Resize`.
+  /// With `follow`: the value of any padding and of padding rows, and how pixels are resized.
+  /// `nearest` also holds for the field's own `Resize`.
   OneOrMore<int> fill = 0;
   Interpolation interpolation = Interpolation::nearest;
 };
@@ -147,6 +149,10 @@ class STOKER_API Pipeline {
   /// or an op of your own keeps its arguments as they were given.
   [[nodiscard]] std::string to_json() const;
 
+  /// The same, to be looked at rather than loaded. A path that is not UTF-8, for which `to_json`
+  /// throws, has U+FFFD in place of its stray bytes.
+  [[nodiscard]] std::string to_display_json() const;
+
   /// Adds a field: the column of that name, put through the ops in the order written.
   template <Described... Ops>
   [[nodiscard]] Pipeline field(std::string name, Ops... ops) const {
@@ -161,8 +167,8 @@ class STOKER_API Pipeline {
   }
   [[nodiscard]] Pipeline batch_ops(std::vector<BatchOp> ops) const;
 
-  /// Uses only these samples, in this order, in place of any earlier subset. They keep their
-  /// indices in the source.
+  /// Uses only these samples, in this order. They keep their indices in the source. After an
+  /// earlier subset this narrows it, and the numbers given count its samples from 0.
   template <class Indices>
     requires std::integral<std::iter_value_t<decltype(std::declval<const Indices&>().begin())>>
   [[nodiscard]] Pipeline subset(const Indices& indices) const {
@@ -172,7 +178,7 @@ class STOKER_API Pipeline {
     return with_indices(indices);
   }
 
-  /// The same for a part of a split, in the source's order.
+  /// The same for a part of a split, which keeps the order that the samples have.
   [[nodiscard]] Pipeline subset(const Split& split) const;
 
   /// Makes an epoch as many random draws as there are samples, with replacement. `"balanced"` gives
@@ -198,8 +204,8 @@ class STOKER_API Pipeline {
   /// In place of `batch`. `last` is `keep` or `discard`.
   [[nodiscard]] Pipeline batch_tokens(TokenBudget budget, std::optional<LastBatch> last = {}) const;
 
-  /// After the first 100 bad samples, a greater share of them than `max_error_rate` raises. Without
-  /// one, the rate stays as it is: at first 0.01.
+  /// An epoch may have 100 bad samples over all ranks, or the share `max_error_rate` if that is
+  /// more. Without one, the rate stays as it is: at first 0.01.
   [[nodiscard]] Pipeline on_error(OnError policy, std::optional<double> max_error_rate = {}) const;
 
   [[nodiscard]] Pipeline limits(const Limits& limits) const;

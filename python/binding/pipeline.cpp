@@ -88,6 +88,7 @@ void bind_pipeline(nb::module_& module) {
                                                member<Path>(given, "folder"));
                   })
       .def("to_json", [](Self self) { return to_text(self.to_json()); })
+      .def("to_display_json", [](Self self) { return to_text(self.to_display_json()); })
       .def("equals", [](Self self, Self other) { return self == other; })
       .def("field", add_field)
       .def("batch_ops", set_batch_ops)

@@ -143,7 +143,8 @@ class Batch:
     """A lease on the tensors of one step. The loader uses their memory again once nothing refers to
     the batch, to its tensors, or to arrays that share their memory.
 
-    A padding row has index -1, zeros in its tensors, and -100 in signed integer scalars.
+    A padding row has index -1, and zeros in its tensors. But a mask holds its `fill`, and a field
+    of one number holds -100, or the greatest number if its type is unsigned.
     """
 
     __slots__ = ("_fields", "_lease", "epoch", "errors", "index", "state", "step", "valid")

@@ -41,7 +41,7 @@ class Options(TypedDict, total=False):
     """"auto", "cpu", "cuda" or "cuda:N"; a `torch.device`; or the number of a GPU."""
 
     shard: Shard | tuple[int, int] | None
-    """With `(rank, world)`, the local rank and the local world are the launcher's."""
+    """`(rank, world)` is `Shard(rank, world)`. Neither looks at a launcher's variables."""
 
     jpeg: Literal["auto", "workers", "gpu"] | None
     prefetch: SupportsIndex | None
@@ -59,9 +59,17 @@ class Options(TypedDict, total=False):
     worker_descriptors: Sequence[int] | None
 
 
+def launcher_shard() -> Shard:
+    """For a caller that knows its ranks, to whom a launcher's malformed variables do not matter."""
+    try:
+        return Shard.from_environment()
+    except PipelineError:
+        return Shard()
+
+
 def shard_of(rank: int, world: int) -> Shard:
-    """These ranks, with what the launcher says about this machine."""
-    return dataclasses.replace(Shard.from_environment(), rank=rank, world=world)
+    """A framework's ranks, with what the launcher says about this machine."""
+    return dataclasses.replace(launcher_shard(), rank=rank, world=world)
 
 
 def plain_options(owner: str, options: Mapping[str, object]) -> dict[str, Any]:
@@ -76,7 +84,7 @@ def plain_options(owner: str, options: Mapping[str, object]) -> dict[str, Any]:
         plain["timeout"] = timeout.total_seconds()
     shard = plain.get("shard", Shard())
     if isinstance(shard, tuple | list) and len(shard) == 2:
-        plain["shard"] = shard_of(*shard)
+        plain["shard"] = Shard(*shard)
     elif not isinstance(shard, Shard):
         raise TypeError(f"shard: expected a Shard or (rank, world), found {shard!r}")
     if not callable(plain.get("interrupt", bool)):
@@ -107,7 +115,7 @@ def _launch(
     if pipeline._code:
         from stoker._code.launch import launch
 
-        options |= launch(pipeline._core.to_json(), pipeline._code, options, stack)
+        options |= launch(pipeline._core.to_display_json(), pipeline._code, options, stack)
     return pipeline._core, options | {"shard": vars(options.get("shard", Shard()))}
 
 

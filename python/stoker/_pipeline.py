@@ -175,7 +175,10 @@ class Pipeline:
         return self._with(self._core.batch_ops([op._described() for op in ops]))
 
     def subset(self, subset: Split | Iterable[SupportsIndex]) -> "Pipeline":
-        """Uses only a part of a split, or these samples in this order. They keep their indices."""
+        """Uses only a part of a split, or these samples in this order. They keep their indices.
+
+        After an earlier subset this narrows it, and the numbers given count its samples from 0.
+        """
         if isinstance(subset, Split):
             return self._with(self._core.split(subset._described()[1]))
         _require(subset, Iterable, "subset", "a Split or a list of indices")
@@ -215,7 +218,7 @@ class Pipeline:
     def on_error(
         self, policy: Literal["raise", "replace", "mask"], max_error_rate: float | None = None
     ) -> "Pipeline":
-        """After the first 100 bad samples, a greater share than `max_error_rate` raises.
+        """An epoch may have 100 bad samples over all ranks, or the share `max_error_rate` if more.
 
         Without one, the rate stays as it is: at first 0.01.
         """

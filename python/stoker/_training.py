@@ -206,7 +206,7 @@ class TrainingLoader(Generic[_B]):
     @functools.cached_property
     def _settings(self) -> dict[str, Any]:
         """The keys of the pipeline's file that have plain values."""
-        keys = json.loads(self.loader.pipeline._core.to_json())
+        keys = json.loads(self.loader.pipeline._core.to_display_json())
         return {key: value for key, value in keys.items() if not isinstance(value, dict | list)}
 
     def _stream(self) -> int | None:

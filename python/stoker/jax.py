@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 import stoker
 from stoker import _core
@@ -100,6 +101,24 @@ def _own_settings() -> Iterator[None]:
         yield
 
 
+def _refuse_wrapped_integers(batch: stoker.Batch) -> None:
+    """Without `jax_enable_x64`, JAX keeps the low 32 bits of an integer, and says nothing."""
+    for name in batch.fields:
+        if not batch.has_tensor(name) or batch[name].dtype not in ("int64", "uint64"):
+            continue
+        narrow = jax.dtypes.canonicalize_dtype(batch[name].dtype)
+        if narrow.itemsize == 8:
+            continue
+        values = batch.to_host(name)
+        # The greatest unsigned number marks a padding row, and does so in 32 bits too.
+        wraps = (values != values.astype(narrow)) & (values != np.iinfo(np.uint64).max)
+        if wraps.any():
+            raise stoker.Error(
+                f'the field "{name}" holds {values[wraps][0]} and {np.count_nonzero(wraps) - 1} '
+                f"more that JAX's {narrow} cannot (set jax_enable_x64, or cast it to a float)"
+            )
+
+
 def _place(options: dict[str, Any], device: Any) -> dict[str, Any]:
     """The options, with the ranks and the device that JAX has where they name none."""
     if "shard" not in options:
@@ -148,6 +167,7 @@ class DataLoader(TrainingLoader[Batch]):
         super().close()
 
     def _convert(self, batch: stoker.Batch) -> Batch:
+        _refuse_wrapped_integers(batch)
         tensors = [batch[name] for name in batch.fields if batch.has_tensor(name)]
         # JAX reads on a stream that it does not tell, and frees a tensor before that or long after.
         loan = _core.Loan(batch._lease)

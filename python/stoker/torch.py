@@ -13,7 +13,7 @@ import stoker
 from stoker._code.public import MapStyle, is_dataset
 from stoker._code.torch_arguments import Arguments
 from stoker._code.torch_batches import DatasetBatches
-from stoker._loader import plain_options, shard_of
+from stoker._loader import launcher_shard, plain_options, shard_of
 from stoker._training import Fields, TrainingLoader
 
 if TYPE_CHECKING:
@@ -48,27 +48,42 @@ def _ranks() -> tuple[int, int] | None:
     return None
 
 
-def _on_this_machine(shard: stoker.Shard) -> stoker.Shard:
+def _on_this_machine(shard: stoker.Shard, launcher: stoker.Shard) -> stoker.Shard:
     """`mp.spawn` and Lightning do not say which ranks share a machine. Usually each has a GPU."""
-    ranks, launcher = _ranks(), stoker.Shard.from_environment()
+    ranks = _ranks()
     if ranks is None or (launcher.local_rank >= 0 and launcher.world == ranks[1]):
         return shard
     rank, world = ranks
     gpus = torch.cuda.device_count()
-    if min(world, gpus) < 2 or shard != shard_of(shard.rank, shard.world):
+    if min(world, gpus) < 2 or shard != replace(launcher, rank=shard.rank, world=shard.world):
         return shard
     return replace(shard, local_rank=rank % gpus, local_world=min(world, gpus))
 
 
-def _place(options: dict[str, Any]) -> dict[str, Any]:
+def _refuse_unusable_gpu() -> None:
+    """Raises if PyTorch was built for CUDA and the machine has a GPU, yet CUDA does not start."""
+    if torch.version.cuda is None or torch.cuda.device_count() == 0:
+        return
+    try:
+        torch.cuda.init()
+    except RuntimeError as error:
+        raise stoker.DeviceError(
+            f"PyTorch {torch.__version__} cannot use the GPU: {error} (to do without it, set the "
+            'device to "cpu")'
+        ) from error
+
+
+def _place(options: dict[str, Any], sampler_shard: stoker.Shard | None = None) -> dict[str, Any]:
     """The options, with the ranks and the device that PyTorch has where they name none."""
     if "shard" in options:
         shard = options["shard"]
+    elif sampler_shard is not None:
+        shard = sampler_shard
     elif ranks := _ranks():
         shard = shard_of(*ranks)
     else:
         shard = stoker.Shard.from_environment()
-    shard = _on_this_machine(shard)
+    shard = _on_this_machine(shard, stoker.Shard() if "shard" in options else launcher_shard())
 
     device = options["device"]
     if device != "cpu" and not torch.cuda.is_available():
@@ -77,8 +92,12 @@ def _place(options: dict[str, Any]) -> dict[str, Any]:
                 f"device {device} is of no use to PyTorch {torch.__version__}, which finds no GPU "
                 '(install a PyTorch with CUDA, or set the device to "cpu")'
             )
-        device = "cpu" if device == "auto" else device
-    elif device in ("auto", "cuda") and torch.cuda.is_initialized():
+        if device == "auto":
+            _refuse_unusable_gpu()
+            device = "cpu"
+    elif device == "auto":
+        device = "cuda"  # PyTorch has a GPU, so a Stoker that cannot use it must say so.
+    if device == "cuda" and torch.cuda.is_initialized():
         current = torch.cuda.current_device()
         if current == 0 and max(shard.local_rank, 0) % torch.cuda.device_count() != 0:
             warnings.warn(
@@ -86,7 +105,7 @@ def _place(options: dict[str, Any]) -> dict[str, Any]:
                 "call torch.cuda.set_device first, or give the loader a device",
                 stacklevel=3,
             )
-        # The local rank only picks the GPU. Unlike "cuda:N", it lets a CPU-only Stoker do without.
+        # The local rank only picks the GPU.
         shard = replace(shard, local_rank=current)
     return options | {"shard": shard, "device": device}
 
@@ -152,13 +171,16 @@ class DataLoader(TrainingLoader[Any]):
         start = super().__init__
         given: Any = dataset
         self._batches = DatasetBatches(given, arguments, plain) if is_dataset(given) else None
-        self._follows_ranks = "shard" not in (self._batches.options if self._batches else plain)
+        sampler_shard = None if self._batches is None else self._batches.sampler_shard
+        self._follows_ranks = "shard" not in plain and sampler_shard is None
         if self._batches is None:
             arguments.refuse_for_pipeline()
             start(given, _place(plain))
         else:
-            placed = _place(self._batches.options)
-            self._batches.open(lambda pipeline: start(pipeline, placed), self.close)
+            placed = _place(plain, sampler_shard)
+            self._batches.open(
+                lambda pipeline: start(pipeline, placed), self.close, placed["shard"].world
+            )
             self.dataset, self.batch_size = dataset, arguments.batch_size
         self.device = torch.device(self.loader.device)
         self.zero_copy = zero_copy
@@ -171,7 +193,16 @@ class DataLoader(TrainingLoader[Any]):
 
     @property
     def drop_last(self) -> bool:
+        if self._batches is not None:
+            return self._batches.drop_last
         return bool(self._settings.get("last_batch") == "discard")
+
+    def __len__(self) -> int:
+        return 0 if self._is_empty else super().__len__()
+
+    @property
+    def _is_empty(self) -> bool:
+        return self._batches is not None and self._batches.is_empty
 
     def _begin(self) -> stoker.Epoch | None:
         ranks, ours = _ranks(), (self.shard.rank, self.shard.world)
@@ -184,7 +215,7 @@ class DataLoader(TrainingLoader[Any]):
         sampler = self._given_sampler
         if sampler is not None and sampler.epoch != self._sampler_epoch:
             self.set_epoch(sampler.epoch)
-        return super()._begin()
+        return None if self._is_empty else super()._begin()
 
     def _go_on_to(self, epoch: int) -> None:
         super()._go_on_to(epoch)

@@ -8,6 +8,7 @@
 #include <map>
 #include <stdexcept>
 
+#include "core/faults.hpp"
 #include "python/worker/pulse.hpp"
 #include "python/worker/values.hpp"
 #include "stoker/extension.hpp"
@@ -37,6 +38,7 @@ class Interpreter {
       const auto kind = nb::cast<std::string>(explained[0]);
       const auto message = nb::cast<std::string>(explained[1]);
       if (kind == "BadData") throw BadData(message);
+      if (kind == "LastingFault") throw LastingFault(message);
       if (kind == "IoFault") throw IoFault(message);
       throw std::runtime_error(message);
     }

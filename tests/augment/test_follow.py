@@ -114,3 +114,17 @@ def test_a_users_op_may_come_before_the_moves_but_not_between(
     assert found["crc32"] == expected["crc32"]
     done = stoker("run", file(crop, op("keep"), *rest), "--device", "cpu", *own, check=False)
     assert "fields.image.ops[1] (keep) may move pixels" in done.stderr
+
+
+@pytest.mark.parametrize("ops", [[], [op("cast", dtype="int64")]], ids=["as decoded", "cast"])
+def test_a_padding_row_of_a_mask_holds_its_fill(write, load, tmp_path, device, ops):
+    write_pairs(tmp_path, [(Image.new("RGB", (7, 5), "white"), Image.new("L", (7, 5), 3))] * 2)
+    (tmp_path / "1.png").write_bytes(b"bad")
+    fields = {
+        "image": {"ops": [op("decode_image"), op("random_flip")]},
+        "mask": {"follow": "image", "fill": 250, "ops": [UNCHANGED, *ops]},
+    }
+    file = write(SOURCE, fields, batch_size=3, last_batch="pad", on_error="mask")
+    (batch,) = load(file, device=device)
+    assert [np.unique(row).tolist() for row in batch["mask"]] == [[3], [250], [250]]
+    assert [np.unique(row).tolist() for row in batch["image"]] == [[255], [0], [0]]

@@ -63,11 +63,16 @@ def test_replace_takes_the_same_good_sample_every_time(
 
 
 @pytest.mark.parametrize("policy", ["mask", "replace"])
-def test_too_many_bad_samples_raise(run, pipeline, spoiled, policy):
-    strict = pipeline(spoiled, batch_size=20, on_error=policy)
-    run(strict, "--epochs", 30)
-    assert "max_error_rate" in error_line(run(strict, "--epochs", 60, check=False), 1)
-    run(pipeline(spoiled, batch_size=20, on_error=policy, max_error_rate=0.2), "--epochs", 60)
+def test_the_error_rate_is_that_of_one_epoch(run, pipeline, spoiled, tmp_path, policy):
+    run(pipeline(spoiled, batch_size=20, on_error=policy), "--epochs", 60)
+
+    good = encode(noise(0))
+    files = {f"a/{i:03}.png": good if i % 2 else b"bad" for i in range(202)}
+    keys = {"batch_size": 20, "on_error": policy, "shuffle": True}
+    folder = write_files(tmp_path / "images", files)
+    line = error_line(run(pipeline(folder, **keys), check=False), 1)
+    assert "max_error_rate of 0.01 allows 100 in a whole epoch of 202" in line
+    run(pipeline(folder, max_error_rate=0.5, **keys), "--epochs", 3)
 
 
 def test_replace_ends_when_every_sample_is_bad(run, pipeline, tmp_path):
@@ -90,3 +95,17 @@ def test_check_lists_the_bad_and_the_damaged(stoker, tmp_path, workers):
 def test_check_passes_a_clean_folder_whatever_the_batches(stoker, pipeline, folder_of):
     file = pipeline(folder_of(65), batch_size=64, last_batch="discard", shuffle=True)
     assert stoker("check", file).stdout == "65 samples checked: 0 bad, 0 damaged\n"
+
+
+def test_check_finds_rows_that_cannot_share_a_batch(stoker, pipeline, tmp_path):
+    files = {f"a/{i}.png": encode(noise(i, 33 if i in (0, 3) else 32)) for i in range(6)}
+    folder = write_files(tmp_path / "images", files)
+    done = stoker("check", pipeline(folder, [DECODE], batch_size=2), check=False)
+    assert done.returncode == 1
+    assert (
+        f"2 of 6 samples cannot share a batch with the others; the first is {folder}/a/0.png"
+        in done.stdout
+    )
+    assert "33 wide and 24 high" in done.stdout
+    stoker("check", pipeline(folder, [DECODE], batch_size=1))
+    stoker("check", pipeline(folder, [DECODE, {"op": "center_crop", "size": 8}], batch_size=2))

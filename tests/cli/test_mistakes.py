@@ -63,6 +63,11 @@ def test_help_and_version_are_results(stoker):
         ({"ops": [DECODE, {"op": "resize", "size": -8}]}, ["ops[1]", "size"]),
         ({"ops": [DECODE, {"op": "random_flip", "p": 2}]}, ["ops[1]", "p"]),
         ({"ops": [DECODE, {"op": "normalize", "std": 0}]}, ["ops[1]", "std"]),
+        (
+            {"ops": [DECODE, {"op": "normalize", "mean": [102, 51, 25.5], "std": 51}]},
+            ["ops[1]", "0 to 255", "mean [0.4, 0.2, 0.1] and std 0.2"],
+        ),
+        ({"ops": [DECODE, {"op": "normalize", "mean": 0, "std": 255}]}, ["mean 0 and std 1"]),
         ({"ops": [{"op": "resize", "size": 8}]}, ["ops[0]", "decode_image"]),
     ],
 )

@@ -1,5 +1,7 @@
 """`stoker preview`."""
 
+import os
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -52,3 +54,11 @@ def test_a_large_batch_makes_a_bounded_sheet(sheet, pipeline, folder_of):
 def test_a_pipeline_without_images_is_an_error(stoker, pipeline, folder_of, tmp_path):
     file = pipeline(folder_of(3), fields={"label": {}})
     assert "decode_image" in error_line(stoker("preview", file, check=False, cwd=tmp_path), 2)
+
+
+def test_a_folder_whose_name_is_not_utf8(sheet, tmp_path):
+    files = {"a/0.png": encode(noise(0))}
+    plain, odd = (
+        write_files(tmp_path / os.fsdecode(name), files) for name in (b"cafe", b"caf\xe9")
+    )
+    np.testing.assert_array_equal(sheet(odd), sheet(plain))

@@ -26,7 +26,10 @@ def deal(orders, batch, world, mode):
         queue = (queue if mode == "rollover" else []) + order
         step = 0
         while len(queue) >= batch * world or (queue and mode in ("keep", "pad")):
-            taken, queue = queue[: batch * world], queue[batch * world :]
+            size = batch * world
+            if mode == "keep" and size < len(queue) < size + world and len(queue) >= 2 * world:
+                size = -(-len(queue) // 2)
+            taken, queue = queue[:size], queue[size:]
             for rank, batches in enumerate(ranks):
                 share = -(-len(taken) // (world - rank))
                 rows, taken = taken[:share], taken[share:]
@@ -40,10 +43,16 @@ def deal(orders, batch, world, mode):
 @pytest.mark.parametrize(
     ("count", "batch", "world"), [(10, 2, 4), (10, 3, 1), (63, 4, 3), (3, 1, 4)]
 )
-def test_last_batch_matches_a_naive_model(digests, pipeline, folder_of, mode, count, batch, world):
+def test_last_batch_matches_a_naive_model(
+    run, digests, pipeline, folder_of, mode, count, batch, world
+):
     whole = pipeline(folder_of(count), batch_size=count, shuffle=True)
     orders = [line["index"] for line in digests(whole, "--epochs", EPOCHS)]
     file = pipeline(folder_of(count), batch_size=batch, shuffle=True, last_batch=mode)
+    if mode == "discard" and count < batch * world:
+        refusal = error_line(run(file, "--shard", f"0/{world}", check=False), 2)
+        assert "3 samples do not fill a batch of 1 on every rank" in refusal
+        return
     for rank, expected in enumerate(deal(orders, batch, world, mode)):
         lines = digests(file, "--epochs", EPOCHS, "--shard", f"{rank}/{world}")
         assert [(line["epoch"], line["step"], line["index"]) for line in lines] == expected
@@ -61,8 +70,9 @@ def test_padding_rows_are_zeros_with_an_ignored_label(digests, pipeline, folder_
     [
         {"RANK": "1", "WORLD_SIZE": "3", "LOCAL_RANK": "1", "LOCAL_WORLD_SIZE": "3"},
         {"SLURM_PROCID": "1", "SLURM_NTASKS": "3", "SLURM_LOCALID": "1"},
+        {"PMI_RANK": "1", "PMI_SIZE": "3", "MPI_LOCALRANKID": "1", "MPI_LOCALNRANKS": "3"},
     ],
-    ids=["torchrun", "srun"],
+    ids=["torchrun", "srun", "mpich"],
 )
 def test_the_environment_gives_the_shard(digests, pipeline, folder_of, variables):
     file = pipeline(folder_of(10), batch_size=2, shuffle=True)
@@ -73,6 +83,28 @@ def test_a_malformed_environment_is_named(run, folder_of):
     variables = {"RANK": "4", "WORLD_SIZE": "4"}
     done = run(folder_of(10), "--shard", "env", env=variables, check=False)
     assert "RANK=4" in error_line(done, 2)
+    run(folder_of(10), "--shard", "0/2", env=variables)
+
+
+@pytest.mark.parametrize(
+    ("terminal", "task", "samples"),
+    [(True, "sh -c '\"$@\"; :' sh", 10), (True, "", 5), (False, "sh -c '\"$@\"; :' sh", 5)],
+    ids=["the shell", "a program in its place", "a step launched from it"],
+)
+def test_only_the_shell_of_srun_pty_is_the_whole_job(
+    bin_folder, pipeline, folder_of, tmp_path, terminal, task, samples
+):
+    stepd = shutil.copy("/bin/sh", tmp_path / "slurmstepd")
+    command = [stepd, "-c", f'{task} "$@"; :', "sh", bin_folder / "stoker", "run"]
+    command += [pipeline(folder_of(10)), "--shard", "env", "--device", "cpu", "--digest"]
+    variables = {"SLURM_PROCID": "0", "SLURM_STEP_NUM_TASKS": "2", "SLURM_PTY_PORT": "1"}
+    near, far = os.openpty()
+    with os.fdopen(near), os.fdopen(far):
+        setsid = ["setsid", "--wait", *["--ctty"] * terminal]
+        out = subprocess.check_output(
+            [*setsid, *command], stdin=far, env=os.environ | variables, text=True, timeout=60
+        )
+    assert len(indices(parse_lines(out))) == samples
 
 
 @needs_mpirun

@@ -33,7 +33,12 @@ class Model {
   /// The places of each rank.
   std::vector<std::vector<Place>> deal(const Settings& settings) {
     std::vector<std::vector<Place>> hands(static_cast<std::size_t>(settings.world));
-    const auto most = static_cast<std::size_t>(settings.batch_size * settings.world);
+    auto most = static_cast<std::size_t>(settings.batch_size * settings.world);
+    const std::size_t later = queue_.size() - std::min(most, queue_.size());
+    if (settings.last_batch == LastBatch::keep && later > 0 && later < hands.size() &&
+        queue_.size() >= 2 * hands.size()) {
+      most = queue_.size() - (queue_.size() / 2);
+    }
     for (std::size_t i = 0; i < std::min(most, queue_.size()); ++i) {
       hands[i % hands.size()].emplace_back();
     }
@@ -145,6 +150,34 @@ TEST_CASE("with fewer samples than ranks, the idle ranks get one padding row") {
   CHECK(busy.padding == 0);
   CHECK(idle.places.empty());
   CHECK(idle.padding == 1);
+}
+
+TEST_CASE("with keep, a batch is mere padding only if there are fewer samples than batches") {
+  for (int shape = 0; shape < 25; ++shape) {
+    const int world = 1 + (shape % 5);
+    for (int positions = 1; positions < 60; ++positions) {
+      Settings settings{positions, 1 + (shape / 5), LastBatch::keep, 0, world};
+      CAPTURE(positions, settings.batch_size, world);
+      std::int64_t batches = 0;
+      std::int64_t padding = 0;
+      for (; settings.rank < world; ++settings.rank) {
+        for (Cursor cursor; cursor.epoch == 0; ++batches) {
+          const Step step = Batcher(settings).step(cursor);
+          REQUIRE(std::ssize(step.places) <= settings.batch_size);
+          padding += step.padding;
+          cursor = step.next;
+        }
+      }
+      REQUIRE(padding == std::max<std::int64_t>(0, batches - positions));
+    }
+  }
+}
+
+TEST_CASE("a state from before a last step that is short of rows still resumes") {
+  const Cursor saved{0, 5, 100};
+  CHECK(Batcher({101, 10, LastBatch::keep, 0, 2}).step(saved).places ==
+        std::vector<Place>{{0, 100}});
+  CHECK(Batcher({101, 10, LastBatch::keep, 1, 2}).step(saved).padding == 1);
 }
 
 TEST_CASE("going back to an earlier epoch forgets a resumed carry") {

@@ -104,7 +104,7 @@ TEST_CASE("the parts of a split are disjoint, complete and in order, at any size
     Numbers all;
     for (const auto& [from, to] :
          {std::pair{0.0, 0.1}, {0.1, 1.0 / 3}, {1.0 / 3, 0.9}, {0.9, 1.0}}) {
-      const Numbers part = members_of(Subset(Split{from, to, 5}, samples));
+      const Numbers part = members_of(Subset({Split{from, to, 5}}, samples));
       CHECK(std::ranges::is_sorted(part));
       CHECK(std::abs(static_cast<double>(part.size()) - ((to - from) * samples)) <= 1);
       all.insert(all.end(), part.begin(), part.end());
@@ -120,7 +120,7 @@ TEST_CASE("over seeds, every sample is as likely to be in a part as any other") 
   for (int part = 0; part < 11; part += 5) {
     std::vector<double> counts(11);
     for (unsigned seed = 0; seed < 11 * each; ++seed) {
-      ++counts[to_size(Subset(Split{part / 11.0, (part + 1) / 11.0, seed}, 11).at(0))];
+      ++counts[to_size(Subset({Split{part / 11.0, (part + 1) / 11.0, seed}}, 11).at(0))];
     }
     double unevenness = 0;
     for (const double count : counts) unevenness += (count - each) * (count - each) / each;
@@ -129,7 +129,7 @@ TEST_CASE("over seeds, every sample is as likely to be in a part as any other") 
 }
 
 TEST_CASE("members that are left out renumber the others") {
-  Subset subset(Numbers{9, 8, 7, 6, 5, 4, 3}, 10);
+  Subset subset({Numbers{9, 8, 7, 6, 5, 4, 3}}, 10);
   subset.leave_out({0, 1, 4, 6});
   CHECK(members_of(subset) == Numbers{7, 6, 4});
 }
@@ -178,8 +178,8 @@ TEST_CASE("the builders of an order mean the same as its keys") {
 }
 
 TEST_CASE("splits, weights, blocks and token batches are those of earlier releases") {
-  CHECK(members_of(Subset(Split{0.7, 1, 0}, 20)) == Numbers{1, 6, 8, 14, 17, 18});
-  CHECK(Subset(Split{0.25, 0.5, 3}, (std::int64_t{1} << 40) + 1).at(123'456'789'012) ==
+  CHECK(members_of(Subset({Split{0.7, 1, 0}}, 20)) == Numbers{1, 6, 8, 14, 17, 18});
+  CHECK(Subset({Split{0.25, 0.5, 3}}, (std::int64_t{1} << 40) + 1).at(123'456'789'012) ==
         493827156049);
 
   const Source source(14);

@@ -58,6 +58,24 @@ TEST_CASE("torchrun, Open MPI and srun are understood") {
   CHECK(under("SLURM_PROCID=0 SLURM_NTASKS=4 SLURM_LOCALID=0") == Shard{0, 4, 0, 1});
 }
 
+TEST_CASE("MPICH, Intel MPI and DeepSpeed are understood") {
+  const std::string hydra = " PMI_RANK=3 PMI_SIZE=6 MPI_LOCALRANKID=1 MPI_LOCALNRANKS=2 ";
+  CHECK(under(hydra) == Shard{3, 6, 1, 2});
+  CHECK(under(kSrun + hydra) == Shard{3, 6, 1, 2});
+  CHECK(under(kSrun + "PMI_RANK=9 PMI_SIZE=11") == under(kSrun));
+  CHECK(under("RANK=5 WORLD_SIZE=8 LOCAL_RANK=1 LOCAL_SIZE=4") == Shard{5, 8, 1, 4});
+  CHECK(under(kTorchrun + "LOCAL_SIZE=2") == under(kTorchrun));
+  CHECK(under("LOCAL_SIZE=large") == Shard{});
+}
+
+TEST_CASE("the shell of srun --pty is one process, but what is launched from it has ranks") {
+  const std::string shell =
+      " SLURM_PROCID=0 SLURM_STEP_ID=0 SLURM_STEP_NUM_TASKS=4 SLURM_PTY_PORT=7 ";
+  CHECK(under(shell) == Shard{});
+  CHECK(under(shell + kTorchrun) == under(kTorchrun));
+  CHECK(under(kSrun + "SLURM_PTY_PORT=7") == under(kSrun));
+}
+
 TEST_CASE("Slurm's list gives the ranks on each node") {
   CHECK(under(kSrun + "SLURM_NODEID=0").local_world == 4);
   CHECK(under(kSrun + "SLURM_NODEID=1").local_world == 4);

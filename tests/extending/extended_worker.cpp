@@ -1,5 +1,7 @@
 // A worker program whose sources and ops do, or get wrong, what their arguments say.
 
+#include <unistd.h>
+
 #include <csignal>
 #include <cstdlib>
 #include <fstream>
@@ -40,6 +42,35 @@ struct Mishap {
       }
     }
     if (how == "die" || how == "shrink") std::raise(SIGKILL);
+  }
+};
+
+/// Storage on which reads of every `every`-th sample fail or hang while the file `down` exists.
+/// Each such read adds a byte to that file.
+struct Mount {
+  static constexpr std::string_view name = "mount";
+
+  std::filesystem::path down{};
+  bool hangs = false;
+  std::int64_t every = 1;
+
+  void describe(st::Arguments& argument) {
+    argument("down", down);
+    argument("hangs", hangs);
+    argument("every", every);
+  }
+
+  static st::Columns columns() { return {{"x", Type::scalar(st::DType::int64)}}; }
+  static std::int64_t size() { return 2000; }
+
+  [[nodiscard]] st::Sample read(std::int64_t index, st::Random& /*random*/) const {
+    if (index % every != 0) return {st::Datum::scalar(index)};
+    // Opened for reading too, the file is not made anew.
+    std::fstream marker(down, std::ios::in | std::ios::out | std::ios::ate);
+    if (!marker) return {st::Datum::scalar(index)};
+    marker << '.' << std::flush;
+    if (hangs) ::pause();
+    throw st::IoFault("the mount is away");
   }
 };
 
@@ -176,5 +207,5 @@ struct SecondResize : Draw {
 
 int main(int argc, char** argv) {
   if (std::getenv("SECOND_RESIZE") != nullptr) return st::worker_main<SecondResize>(argc, argv);
-  return st::worker_main<Probe, Files, Tokenize, Keep, Draw>(argc, argv);
+  return st::worker_main<Probe, Mount, Files, Tokenize, Keep, Draw>(argc, argv);
 }

@@ -21,8 +21,9 @@ def test_only_bad_data_is_a_bad_sample(error, digests, pipeline, name):
     assert f"probe sample 5: {name}: it is rotten" in error(1, *pipeline("bad"))
     assert indices(digests(*pipeline("bad"), on_error="mask"))[4:7] == [4, -1, 6]
     assert 5 not in indices(digests(*pipeline("bad"), on_error="replace"))
+    away = error(1, *pipeline("io"), "--timeout", 1, on_error="mask")
+    assert f"probe sample 5: {name}: the disk is away" in away
     for how, text in [
-        ("io", "the disk is away"),
         ("bug", r"two\x0alines"),
         ("int", "it threw an exception of type int"),
         ("silent", "it threw an exception of type std::range_error"),

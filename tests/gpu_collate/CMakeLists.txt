@@ -22,7 +22,9 @@ stoker_add_test(foreign_code GPU
   USES stoker_test_samples CUDA::cudart_static)
 set_target_properties(test_foreign_code PROPERTIES CUDA_ARCHITECTURES 75-real)
 
-add_library(counting_driver MODULE counting_driver.cpp)
-target_link_libraries(counting_driver PRIVATE stoker_warnings)
-set_target_properties(counting_driver PROPERTIES OUTPUT_NAME cuda SUFFIX .so.1
-  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/counting_driver)
+foreach(driver counting_driver failing_driver)
+  add_library(${driver} MODULE ${driver}.cpp)
+  target_link_libraries(${driver} PRIVATE stoker_warnings)
+  set_target_properties(${driver} PROPERTIES OUTPUT_NAME cuda SUFFIX .so.1
+    LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/${driver})
+endforeach()

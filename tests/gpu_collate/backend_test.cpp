@@ -170,11 +170,10 @@ TEST_CASE(
     "scratch memory grows with a batch of photos, but not of small images, nor past a budget") {
   const Samples samples(1, 8);
   const auto scratch_mib = [&](int size, std::size_t rows, std::optional<std::size_t> budget = {}) {
-    // No batch fills, so none is made.
     const FakeRig rig(
         samples.source()
             .field("image", st::DecodeImage{}, st::CenterCrop{size})
-            .batch(static_cast<std::int64_t>(rows), st::LastBatch::discard),
+            .batch(static_cast<std::int64_t>(rows)),
         {.workers = 0, .jpeg = st::JpegMode::gpu, .prefetch = 1, .gpu_memory = budget});
     return (rig.loader->stats().gpu_bytes -
             (2 * rows * static_cast<std::size_t>(size * size * 3))) >>

@@ -71,6 +71,15 @@ TEST_CASE_METHOD(Fixture, "of several faults, the lowest row's is raised, whiche
              ContainsSubstring("root/a/1: xxx"));
 }
 
+TEST_CASE_METHOD(Fixture, "a lost row fails its batch without a wait for the others") {
+  OpenBatch batch(rules, step, 0);
+  batch.lose(batch.take_requests().at(2), "it hangs");
+  REQUIRE(batch.complete());
+  CHECK_FALSE(batch.take(checked(finished(0, 0, 192))));
+  CHECK(message_of<WorkerError>([&] { std::rethrow_exception(batch.close().failure); }) ==
+        "root/a/2: it hangs");
+}
+
 TEST_CASE_METHOD(Fixture, "a fault of storage is raised whatever on_error says") {
   rules.on_error = GENERATE(OnError::replace, OnError::mask);
   OpenBatch batch(rules, step, 0);

@@ -108,3 +108,13 @@ def test_a_loader_that_is_dropped_finishes_its_copies(loader_of, images):
     assert not loan.end.called
     del loader
     assert mark.block_until_ready.called and loan.end.called
+
+
+def test_an_integer_that_jax_would_wrap_is_an_error(loader_of, tmp_path):
+    np.save(tmp_path / "id.npy", np.array([-(2**31), 2**31 - 1, 2**31, 7]))
+    pipeline = st.Pipeline(st.Npy(columns={"id": tmp_path / "id.npy"})).field("id").batch(2)
+    with loader_of(pipeline) as loader:
+        batches = iter(loader)
+        assert next(batches)["id"].tolist() == [-(2**31), 2**31 - 1]
+        with pytest.raises(st.Error, match=r'"id" holds 2147483648 .*jax_enable_x64'):
+            next(batches)

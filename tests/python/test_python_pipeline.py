@@ -147,6 +147,12 @@ def test_a_subset_keeps_its_order(images):
     assert order(training(images).shuffle(False).subset([9, 2, 20])) == [[9, 2, 20]]
 
 
+def test_a_second_subset_counts_within_the_first(images):
+    narrowed = training(images).shuffle(False).subset([9, 2, 20]).subset([2, 0])
+    assert order(narrowed) == [[20, 9]]
+    assert st.Pipeline.from_json(narrowed.to_json()) == narrowed
+
+
 MISTAKES = {
     "st.Resize(8, interpolaton='x')": (TypeError, 'did you mean "interpolation"'),
     "st.Resize()": (TypeError, r"Resize\(size, .*missing"),

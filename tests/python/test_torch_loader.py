@@ -185,7 +185,7 @@ def test_ranks_are_those_of_torch_and_else_of_the_launcher(images, monkeypatch):
         monkeypatch.setenv(name, value)
     assert shard() == st.Shard(2, 3, -1, 2)
     assert shard(shard=st.Shard()) == st.Shard()
-    assert shard(shard=(0, 1)) == st.Shard(0, 1, -1, 2)
+    assert shard(shard=(0, 1)) == st.Shard(0, 1)
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
     store = torch.distributed.HashStore()
     torch.distributed.init_process_group("gloo", store=store, rank=0, world_size=1)
@@ -215,6 +215,31 @@ def test_ranks_without_a_launcher_are_taken_to_have_a_gpu_each(monkeypatch):
     for name, value in {"RANK": 6, "WORLD_SIZE": 8, "LOCAL_RANK": 0, "LOCAL_WORLD_SIZE": 2}.items():
         monkeypatch.setenv(name, str(value))
     assert shard() == st.Shard(6, 8, 0, 2)
+
+
+def test_an_explicit_shard_ignores_the_environment(images, monkeypatch):
+    for variables in ({"RANK": "1"}, {"WORLD_SIZE": "4", "LOCAL_RANK": "1", "LOCAL_SIZE": "4"}):
+        for name, value in variables.items():
+            monkeypatch.setenv(name, value)
+        with loader_of(training(images), shard=(0, 2)) as loader:
+            assert loader.shard == st.Shard(0, 2)
+
+
+def test_auto_does_not_pass_over_a_gpu_that_cannot_be_used(images, monkeypatch):
+    def fail():
+        raise RuntimeError("The NVIDIA driver on your system is too old")
+
+    monkeypatch.setattr(torch.cuda, "is_initialized", lambda: False)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    if st.device_count() == 0:
+        with pytest.raises(st.DeviceError, match='set the device to "cpu"'):
+            loader_of(training(images), "auto")
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.setattr(torch.version, "cuda", "13.0")
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(torch.cuda, "init", fail)
+    with pytest.raises(st.DeviceError, match=r'too old.*set the device to "cpu"'):
+        loader_of(training(images), "auto")
 
 
 def test_the_device_is_one_that_torch_can_use(images, device, monkeypatch):

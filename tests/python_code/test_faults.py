@@ -66,17 +66,30 @@ def test_a_dataset_with_no_good_sample_is_refused_with_the_first_fault():
 
 
 @pytest.mark.parametrize("fault", [OSError(errno.EIO, "flaky"), st.IoFault("flaky")])
-def test_a_fault_of_storage_is_retried_and_then_raised(tmp_path, fault):
+@pytest.mark.parametrize("workers", [0, 1])
+def test_a_fault_of_storage_is_retried_and_then_raised(tmp_path, fault, workers):
     def make(i):
         if i == 6 or (i == 2 and first_time(tmp_path / "failed")):
             raise fault
         return i
 
-    with st.Loader(numbers(make).on_error("mask"), workers=1, device="cpu") as loader:
+    with st.Loader(
+        numbers(make).on_error("mask"), workers=workers, device="cpu", timeout=1
+    ) as loader:
         batches = loader.epoch(0)
         assert next(batches).index.tolist() == [0, 1, 2, 3]
         with pytest.raises(st.SampleError, match=r"sample 6.*flaky"):
             next(batches)
+
+
+def test_a_missing_file_is_not_waited_for(tmp_path):
+    def make(i):
+        if i == 2 and first_time(tmp_path / "failed"):
+            (tmp_path / "absent").read_bytes()
+        return i
+
+    with pytest.raises(st.SampleError, match=r"sample 2.*FileNotFoundError"):
+        load(numbers(make), prefetch=0)
 
 
 @pytest.mark.parametrize(

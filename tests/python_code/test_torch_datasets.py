@@ -169,6 +169,16 @@ def test_a_rank_with_no_sample_left_gets_a_batch_that_a_model_can_take():
     assert batches_of(dataset, shard=(1, 2), collate_fn=len) == [1]
 
 
+def test_a_padding_row_of_booleans_is_false():
+    ((flag,),) = batches_of(Made(1, lambda i: (True,)), shard=(1, 2))
+    assert flag.tolist() == [False]
+
+
+def test_drop_last_may_leave_no_batch_as_in_pytorch():
+    with loader_of(Made(3, lambda i: i), 4, drop_last=True) as loader:
+        assert (len(loader), list(loader), loader.drop_last) == (0, [], True)
+
+
 def test_a_collate_function_gets_whole_samples_and_repeatable_draws():
     @dataclasses.dataclass
     class Boxes:

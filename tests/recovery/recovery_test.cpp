@@ -95,6 +95,24 @@ TEST_CASE("a sample that takes down three fresh workers raises in its batch's tu
   CHECK(steps == std::vector<std::int64_t>{0, 1, 2, 3, 5, 6, 7, 8, 9, 10});
 }
 
+TEST_CASE("an idle worker can be ended from outside any number of times") {
+  const Rig rig;
+  st::Options options = Rig::options(1);
+  options.prefetch = 0;
+  st::Loader loader(rig.pipeline(), options);
+  // While the only batch is held, the worker has nothing to do.
+  st::Epoch epoch = loader.epoch(0);
+  st::Batch held = std::move(*epoch.begin());
+  for (int kills = 1; kills <= 4; ++kills) {
+    test::signal_child(::getpid(), test::workers_of(::getpid()).at(0), SIGTERM);
+    test::wait_until("another worker starts", [&] {
+      return rig.orders().starts > kills && !test::workers_of(::getpid()).empty();
+    });
+  }
+  held = {};
+  CHECK(test::digests_of(loader) == rig.calm());
+}
+
 TEST_CASE("a consumer slower than the timeout restarts nobody") {
   const Rig rig(250);
   st::Loader loader(rig.pipeline(), Rig::options(2, 1));

@@ -40,6 +40,27 @@ def test_a_split_is_a_partition_whatever_the_pipelines_seed(pipeline, digests):
     assert len(set(other) & set(held)) < 25
 
 
+def test_a_second_subset_narrows_the_first(pipeline, digests, stoker, refusal, state):
+    def members(*subsets):
+        return indices(digests(pipeline(table(100), subset=list(subsets))))
+
+    train = members({"to": 0.8})
+    first, rest = (members({"to": 0.8}, part) for part in ({"to": 0.9}, {"from": 0.9}))
+    assert (len(first), sorted(first + rest)) == (72, train)
+    picks = [70, 3, 3, 41]
+    assert members({"to": 0.8}, {"to": 0.9}, {"indices": picks}) == [first[i] for i in picks]
+    assert set(members({"indices": [90, 5, 60, 7]}, {"to": 0.5})) < {90, 5, 60, 7}
+
+    file = pipeline(table(100), subset=[{"to": 0.8}, {"indices": picks}])
+    assert stoker("check", file).stdout.startswith("3 samples checked")
+    digests(file, "--save-state", state)
+    digests(file, "--resume", state)
+    other = pipeline(table(100), subset=[{"from": 0.2}, {"indices": picks}])
+    assert "subset is" in refusal(other, "--resume", state)
+    beyond = pipeline(table(100), subset=[{"to": 0.8}, {"indices": [80]}])
+    assert "subset[1].indices[0]: there is no sample 80 among 80" in refusal(beyond)
+
+
 @pytest.mark.parametrize("keys", [{}, {"weights": "w"}, {"shuffle": {"block": 4}}])
 def test_replacements_stay_in_the_subset(pipeline, digests, keys):
     rows = table(200)

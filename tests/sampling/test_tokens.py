@@ -111,6 +111,21 @@ def test_a_last_batch_is_shared_and_an_idle_rank_gets_a_padding_row(pipeline, di
     assert "do not fill a batch of 600 tokens on every rank" in done.stderr
 
 
+@pytest.mark.parametrize(
+    ("lengths", "world"),
+    [([2] * 9, 2), ([2] * 14, 3), ([1] * 8 + [8], 4)],
+    ids=["one row is left", "two rows are left", "one last batch is too short to share"],
+)
+def test_no_rank_gets_mere_padding_while_there_are_rows(pipeline, digests, state, lengths, world):
+    rows = [{"x": length} for length in lengths]
+    file = pipeline(rows, batch_tokens={"max": 8, "fields": ["x"]})
+    ranks = on_ranks(digests, world, file)
+    assert sorted(i for batches in ranks for i in indices(batches)) == list(range(len(rows)))
+    assert {len(batches) for batches in ranks} == {-(-len(digests(file)) // world)}
+    first = digests(file, "--shard", f"0/{world}", "--batches", 1, "--save-state", state)
+    assert first + digests(file, "--shard", f"0/{world}", "--resume", state) == ranks[0]
+
+
 def test_a_run_resumes_at_every_step_and_on_other_ranks(pipeline, digests, state):
     file = pipeline(pairs(40), fields(), batch_tokens={"max": 500, "window": 16}, shuffle=True)
     whole = digests(file, "--epochs", 2, workers=2)

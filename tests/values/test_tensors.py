@@ -24,9 +24,19 @@ def test_rows_of_every_type_and_rank(load, tmp_path):
         index = np.array(batch["index"])
         for name, array in columns.items():
             expected = array[index]
-            expected[index < 0] = -100 if array.ndim == 1 and array.dtype.kind == "i" else 0
+            no_class = np.iinfo(array.dtype).max if array.dtype.kind == "u" else -100
+            expected[index < 0] = no_class if array[0].size == 1 else 0
             assert difference(batch[name], expected) is None
             assert batch["crc32"][name] == zlib.crc32(expected.tobytes())
+
+
+@pytest.mark.parametrize("shape", [(), (1,), (1, 1)])
+def test_a_label_of_any_type_is_no_class_in_a_padding_row(load, tmp_path, shape):
+    no_class = {"uint8": 255, "uint16": 65535, "int8": -100, "float16": -100, "float64": -100}
+    source = arrays(tmp_path, **{dtype: np.zeros((1, *shape), dtype) for dtype in no_class})
+    (batch,) = load(source, {dtype: [dtype] for dtype in no_class}, batch_size=3, last_batch="pad")
+    for dtype, value in no_class.items():
+        assert batch[dtype].ravel().tolist() == [0, value, value]
 
 
 def test_rows_that_fill_a_slot_or_several(load, tmp_path):
@@ -112,7 +122,7 @@ def test_parsing_is_pythons(load, tmp_path):
     masked = len(texts) - len(wholes)
     expected = [int(text.lstrip("\ufeff")) for text in wholes] + [-100] * masked
     assert difference(batch["whole"], np.array(expected)) is None
-    assert difference(batch["real"], np.float32([*map(float, reals), *[0] * masked])) is None
+    assert difference(batch["real"], np.float32([*map(float, reals), *[-100] * masked])) is None
 
 
 def test_parsing_takes_a_column_that_was_found_to_be_numbers(load, tmp_path):

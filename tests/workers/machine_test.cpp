@@ -167,7 +167,8 @@ TEST_CASE("a thread bound to one core finds the cores of its process") {
 TEST_CASE("a process tells how it ended") {
   CHECK(exit_of("exit 3").text == "exited with status 3");
   CHECK(exit_of("kill -TERM $$").text == "was killed by SIGTERM (signal 15)");
-  CHECK_FALSE(exit_of("kill -TERM $$").killed);
+  CHECK(exit_of("kill -TERM $$").killed);
+  CHECK_FALSE(exit_of("kill -USR1 $$").killed);
   CHECK(exit_of("kill -KILL $$").killed);
 }
 

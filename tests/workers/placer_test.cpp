@@ -162,6 +162,53 @@ TEST_CASE("every row is done once, or lost after three fresh workers have died o
   CHECK(lost > 100);
 }
 
+TEST_CASE("hangs are blamed on storage within four timeouts, but not for a single sample") {
+  const int workers = GENERATE(1, 2, 7);
+  const std::size_t rows = GENERATE(1U, 3U, 256U);
+  const bool all_hang = GENERATE(false, true);
+  CAPTURE(workers, rows, all_hang);
+  Placer placer(workers, {});
+  for (std::uint64_t ticket = 0; ticket < 20; ++ticket) {
+    placer.add(task_of_rows(ticket, static_cast<std::int64_t>(ticket * rows), rows));
+  }
+  const auto hangs = [&](const TaskRow& row) { return all_hang || row.index == 19; };
+  std::vector<std::deque<Task>> held(to_size(workers));
+  const auto place = [&] {
+    while (const auto placed = placer.next())
+      held[to_size(placed->worker)].push_back(*placed->task);
+  };
+  const auto finish_first = [&](int worker) {
+    const Task& task = held[to_size(worker)].front();
+    const auto done = static_cast<std::uint32_t>(task.rows.size());
+    REQUIRE(placer.progress(worker, {task.id, done, done}));
+    held[to_size(worker)].pop_front();
+    place();
+  };
+  for (int worker = 0; worker < workers; ++worker) placer.open(worker);
+  place();
+  // Storage dies in mid-run, when no worker is fresh.
+  for (int worker = 0; all_hang && worker < workers; ++worker) finish_first(worker);
+
+  int lost = 0;
+  for (int timeout = 0; timeout < 4; ++timeout) {
+    for (int worker = 0; worker < workers; ++worker) {
+      std::deque<Task>& tasks = held[to_size(worker)];
+      while (!tasks.empty() && std::ranges::none_of(tasks.front().rows, hangs))
+        finish_first(worker);
+      if (tasks.empty()) continue;
+      const Task& task = tasks.front();
+      const auto at = std::ranges::find_if(task.rows, hangs) - task.rows.begin();
+      const WorkingOn stuck{task.id, static_cast<std::uint32_t>(at)};
+      lost += placer.close(worker, stuck, /*hung=*/true) ? 1 : 0;
+      tasks.clear();
+      placer.open(worker);
+      place();
+    }
+  }
+  CHECK(lost > 0);
+  CHECK(placer.is_stalled() == all_hang);
+}
+
 TEST_CASE("all workers share the earliest batch") {
   Placer placer(4, {});
   for (int worker = 0; worker < 4; ++worker) placer.open(worker);

@@ -70,6 +70,10 @@ TEST_CASE("once a worker has started, deaths with nothing done are limited by th
   SECTION("kills") {
     CHECK(deaths_allowed(restarts, {.ready = true, .had_work = true, .killed = true}) == 21);
   }
+  SECTION("kills of a listing, which has likely run out of memory") {
+    CHECK(deaths_allowed(restarts,
+                         {.ready = true, .had_work = true, .killed = true, .listing = true}) == 3);
+  }
   SECTION("deaths that may be either") {
     CHECK(deaths_allowed(restarts, {.ready = true, .killed = true, .unexplained = true}) == 21);
   }

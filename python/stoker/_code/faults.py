@@ -13,13 +13,16 @@ _OWN_FOLDER = os.path.dirname(__file__) + os.sep
 _LONGEST_SUMMARY = 1000
 _LONGEST_TRACEBACK = 6000
 
+# Faults of storage that waiting would not mend.
+_LASTING = (FileNotFoundError, PermissionError, IsADirectoryError, NotADirectoryError)
+
 
 class ExplainedError(Exception):
     """Its arguments are what `explain` returns."""
 
 
 def explain(error: BaseException) -> tuple[str, str]:
-    """ "BadData", "IoFault" or "", and a message."""
+    """ "BadData", "IoFault", "LastingFault" or "", and a message."""
     if isinstance(error, ExplainedError):
         return error.args[0], error.args[1]
     kind = _kind_of(error)
@@ -48,6 +51,8 @@ def _kind_of(error: BaseException) -> str:
     )
     if from_pillow and is_about_content:
         return "BadData"
+    if isinstance(error, _LASTING):
+        return "LastingFault"
     return "IoFault" if isinstance(error, OSError) else ""
 
 

@@ -9,6 +9,7 @@ from __future__ import annotations
 import bdb
 import contextlib
 import functools
+import math
 import os
 import socket
 import time
@@ -23,6 +24,9 @@ from stoker._code.host import Host
 # The loader looks for its batch only between turns, and waits as long as this before the next.
 _IDLE_SECONDS = 0.025
 _TURN_SECONDS = 0.25
+
+# Between two tries of a read, as in workers/backoff.hpp.
+_LONGEST_PAUSE = 5
 
 
 class RemoteHost:
@@ -52,8 +56,10 @@ class RemoteHost:
 class Server:
     """The end in the loader's process."""
 
-    def __init__(self, host: Host) -> None:
+    def __init__(self, host: Host, timeout: float) -> None:
         self._host = host
+        self._timeout = timeout
+        self._first_fault = self._last_fault = -math.inf
         self._door, self.workers_door = socket.socketpair(type=socket.SOCK_SEQPACKET)
         self._line: Connection | None = None
         self._request: tuple[Any, ...] | None = None
@@ -92,10 +98,21 @@ class Server:
         except bdb.BdbQuit:
             raise
         except Exception as error:
-            reply = False, explain(error)
+            reply = False, self._explain(error)
         with self._whole_message() as line:
             self._request = None
             line.send(reply)
+
+    def _explain(self, error: Exception) -> tuple[str, str]:
+        """The worker has no timeout here, so this ends its wait for storage."""
+        kind, message = explain(error)
+        if kind != "IoFault":
+            return kind, message
+        now = time.monotonic()
+        if now - self._last_fault > self._timeout + _LONGEST_PAUSE:
+            self._first_fault = now
+        self._last_fault = now
+        return kind if now - self._first_fault < self._timeout else "LastingFault", message
 
     @contextlib.contextmanager
     def _whole_message(self) -> Iterator[Connection]:

@@ -39,6 +39,7 @@ _ENVIRONMENT = (
 )
 
 _NEVER = 1e9
+_DEFAULT_TIMEOUT = 120
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -68,7 +69,8 @@ def launch(
     descriptors = [file.fileno(), answer.fileno()]
     if options.get("workers") == 0:
         parcel.write(file, _prelude(), None)
-        server = stack.enter_context(contextlib.closing(Server(Host(job, answer.fileno()))))
+        server = Server(Host(job, answer.fileno()), options.get("timeout", _DEFAULT_TIMEOUT))
+        stack.callback(server.close)
         descriptors.append(server.workers_door.fileno())
         interrupt = options.get("interrupt", bool)
 

@@ -20,7 +20,7 @@ class BadData(Exception):  # noqa: N818
 
 
 class IoFault(Exception):  # noqa: N818
-    """Storage failed. That depends on timing, so it is retried and then raised."""
+    """Storage failed. That depends on timing, so it is retried for `timeout` and then raised."""
 
 
 class MapStyle(Protocol):

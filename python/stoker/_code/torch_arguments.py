@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from stoker._code.worker import TorchWorker
 from stoker._errors import PipelineError
 from stoker._loader import shard_of
 from stoker._pipeline import Pipeline
+from stoker._records import Shard
 
 _WEIGHT = "weight"
 
@@ -33,7 +34,7 @@ class Order:
     seed: int | None = None
     subset: Any = None
     weights: Any = None
-    options: dict[str, Any] = field(default_factory=dict)
+    shard: Shard | None = None
 
     @classmethod
     def of(cls, sampler: Any, size: int) -> Order:
@@ -44,7 +45,7 @@ class Order:
             return cls(True, seed, subset=sampler.indices)
         if _samples_as(sampler, data.DistributedSampler) and len(sampler.dataset) == size:
             shard = shard_of(sampler.rank, sampler.num_replicas)
-            return cls(sampler.shuffle, sampler.seed, options={"shard": shard})
+            return cls(sampler.shuffle, sampler.seed, shard=shard)
         if _samples_as(sampler, data.SequentialSampler):
             return cls(subset=None if len(sampler) == size else range(len(sampler)))
         if _samples_as(sampler, data.RandomSampler) and len(sampler.data_source) == size:

@@ -8,7 +8,6 @@ import pickle
 from collections.abc import Callable, Iterator
 from typing import Any
 
-import torch
 from torch.utils import data
 
 from stoker._batch import Batch
@@ -27,13 +26,15 @@ _MOST_COLUMNS = 256
 
 
 class DatasetBatches:
-    options: dict[str, Any]
+    is_empty = False
+    """Whether `drop_last` leaves no batch. A pipeline refuses that, and PyTorch does not."""
 
     def __init__(self, dataset: Any, arguments: Arguments, options: dict[str, Any]) -> None:
         self._dataset = Dataset(dataset).dataset
         self._arguments = arguments
         self._order = arguments.settle(len(dataset))
-        self.options = self._order.options | options
+        self._workers = options.get("workers")
+        self.sampler_shard = self._order.shard
         self._collate = arguments.collate_fn
         if arguments.batch_size is None:
             convert = arguments.collate_fn or data.default_convert
@@ -48,8 +49,16 @@ class DatasetBatches:
         sampler = self._arguments.sampler
         return sampler if isinstance(sampler, data.DistributedSampler) else None
 
-    def open(self, start: Callable[[Pipeline], object], close: Callable[[], object]) -> None:
-        """`start` makes the loader."""
+    @property
+    def drop_last(self) -> bool:
+        return bool(self._arguments.drop_last)
+
+    def open(
+        self, start: Callable[[Pipeline], object], close: Callable[[], object], world: int
+    ) -> None:
+        """`start` makes the loader, for one of `world` ranks."""
+        samples = len(self._dataset if self._order.subset is None else self._order.subset)
+        self.is_empty = self.drop_last and samples < (self._arguments.batch_size or 1) * world
         if self._collate is not None:
             self._start(start, WholeSamples(), 1)
             return
@@ -65,9 +74,11 @@ class DatasetBatches:
             self._start(start, NumberedColumns(needed, axes), needed)
 
     def _start(self, start: Callable[[Pipeline], object], reader: Reader, columns: int) -> None:
-        workers = self.options.get("workers")
-        source = self._arguments.source(self._dataset, self._order, reader, workers)
-        start(self._arguments.pipeline(source, self._order, columns))
+        source = self._arguments.source(self._dataset, self._order, reader, self._workers)
+        pipeline = self._arguments.pipeline(source, self._order, columns)
+        start(
+            pipeline.batch(self._arguments.batch_size or 1, "keep") if self.is_empty else pipeline
+        )
         self._answer = pickle.load(source.answer)
 
     def convert(self, batch: Batch, field: Callable[[str], Any]) -> Any:
@@ -91,7 +102,8 @@ def _rebuild(node: Leaf | Branch, columns: Iterator[Any], rows: type, is_padding
             return rows(map(values.text_of, column) if node.dtype == "str" else column)
         if is_padding and node.shape != node.first_shape:
             column = column.new_zeros(len(column), *node.first_shape)
-        column = column.view(torch.bool) if node.dtype == "bool" else column
+        # A padding row holds 255, which must not pass for true.
+        column = column == 1 if node.dtype == "bool" else column
         return _transposed(column) if node.is_list else column
 
     inner = list if node.is_mapping else tuple
