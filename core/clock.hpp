@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <cstdint>
 #include <ctime>
 
 namespace stoker {
@@ -26,6 +27,11 @@ class Stopwatch {
 
   Clock::time_point start_ = Clock::now();
 };
+
+/// On the scale of the times of files.
+inline std::int64_t nanoseconds_since_1970() {
+  return std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
+}
 
 /// The CPU time of the calling thread.
 inline double thread_cpu_seconds() {

@@ -88,9 +88,11 @@ void IndexBuilder::set_lengths(std::size_t column, std::vector<std::int32_t> len
 
 std::vector<std::uint8_t> IndexBuilder::finish(const Catalog& catalog) const {
   Packer out;
-  out.number(size_);
   out.number(fingerprint_.value());
   out.number(content_.value());
+  out.number(versions_.value());
+  out.number(0);
+  out.number(size_);
   out.texts(catalog.classes);
   out.array(catalog.root);
   out.texts(catalog.notes);
@@ -127,9 +129,8 @@ Index::Index(Bytes bytes) {
 }
 
 void Index::unpack(Unpacker in) {
+  digests_ = {in.number(), in.number(), in.number(), static_cast<std::int64_t>(in.number())};
   size_ = static_cast<std::int64_t>(in.number());
-  fingerprint_ = in.number();
-  content_ = in.number();
   catalog_.classes = in.texts();
   catalog_.root = in.text();
   catalog_.notes = in.texts();
@@ -156,6 +157,10 @@ void Index::unpack(Unpacker in) {
   }
   while (tables_.size() < tables) tables_.push_back(in.array<std::uint8_t>());
   if (!in.empty()) annex_ = in.array<std::uint8_t>();
+}
+
+void set_digests(std::vector<std::uint8_t>& index, const Index::Digests& digests) {
+  copy_bytes(bytes_of(std::span(&digests, 1)), index.data());
 }
 
 void add_annex(std::vector<std::uint8_t>& index, Bytes annex) {

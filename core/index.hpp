@@ -104,6 +104,9 @@ class IndexBuilder {
   /// bytes. States hold this too.
   Hash& content() { return content_; }
 
+  /// For the sizes and times of the files that samples are read from.
+  Hash& versions() { return versions_; }
+
   [[nodiscard]] std::size_t size() const { return size_; }
   [[nodiscard]] std::vector<std::uint8_t> finish(const Catalog& catalog) const;
 
@@ -125,6 +128,7 @@ class IndexBuilder {
   std::vector<Table> tables_;
   Hash fingerprint_;
   Hash content_;
+  Hash versions_;
 };
 
 /// Reads an index in place. The bytes must outlive it. A `sample` is in [0, size()).
@@ -132,18 +136,31 @@ class Index {
  public:
   static constexpr std::int32_t kNoLabel = -1;
 
+  /// What tells this data from other data.
+  struct Digests {
+    /// Of the names (or else the counts) and the labels, in order, and of what the source added:
+    /// the names of shards, or the cells of a manifest that names no files.
+    std::uint64_t fingerprint = 0;
+
+    /// Of other values, of sizes, and of excerpts of the bytes.
+    std::uint64_t content = 0;
+
+    /// Of the files' sizes and times. Unlike the other two, it differs for a copy of the data.
+    std::uint64_t versions = 0;
+
+    /// The latest `FileStamp::written` among the files that gave excerpts.
+    std::int64_t last_written = 0;
+  };
+
   /// Throws WorkerError if the bytes are not an index.
   explicit Index(Bytes bytes);
 
   [[nodiscard]] std::int64_t size() const { return size_; }
   [[nodiscard]] const Catalog& catalog() const { return catalog_; }
 
-  /// Of the names (or else the counts) and the labels, in order, and of what the source added: the
-  /// names of shards, or the cells of a manifest that names no files.
-  [[nodiscard]] std::uint64_t fingerprint() const { return fingerprint_; }
-
-  /// Of what the source added to `IndexBuilder::content`.
-  [[nodiscard]] std::uint64_t content() const { return content_; }
+  [[nodiscard]] const Digests& digests() const { return digests_; }
+  [[nodiscard]] std::uint64_t fingerprint() const { return digests_.fingerprint; }
+  [[nodiscard]] std::uint64_t content() const { return digests_.content; }
 
   [[nodiscard]] std::string key(std::int64_t sample) const;
   [[nodiscard]] std::string location(std::int64_t sample) const {
@@ -186,8 +203,7 @@ class Index {
   void unpack(Unpacker in);
 
   std::int64_t size_ = 0;
-  std::uint64_t fingerprint_ = 0;
-  std::uint64_t content_ = 0;
+  Digests digests_;
   Catalog catalog_;
   std::vector<std::string> groups_;
   std::span<const std::int64_t> group_starts_;
@@ -200,6 +216,9 @@ class Index {
   std::vector<Bytes> tables_;
   Bytes annex_;
 };
+
+/// Replaces the digests in the bytes of an index.
+void set_digests(std::vector<std::uint8_t>& index, const Index::Digests& digests);
 
 /// Adds what the worker that listed a source knows about the rest of the pipeline.
 void add_annex(std::vector<std::uint8_t>& index, Bytes annex);

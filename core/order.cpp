@@ -81,7 +81,8 @@ Order make_order(const PipelineSpec& spec, const Index& index, int rank, int wor
                  .samples = index.size(),
                  .fingerprint = fmt::format("{:016x}", index.fingerprint()),
                  .block = order.block,
-                 .subset = subset->identity()};
+                 .subset = subset->identity(),
+                 .content = fmt::format("{:016x}", index.content())};
   Sampler::Settings sampling{subset, shuffle, spec.seed, order.block};
   if (screen.weights) {
     sampling.weight_ends = std::make_shared<std::vector<double>>(screen.weights->ends(*subset));

@@ -11,7 +11,8 @@
 namespace stoker {
 namespace {
 
-constexpr int kStateVersion = 1;
+/// Version 1 had no `content`, and so is read as a state whose content is not compared.
+constexpr int kStateVersion = 2;
 
 Arguments members(State& state, bool all) {
   Arguments member;
@@ -30,6 +31,7 @@ Arguments members(State& state, bool all) {
   optional("subset", state.subset, "");
   optional("weights", state.weights, "");
   optional("batch_tokens", state.batch_tokens, "");
+  optional("content", state.content, "");
   return member;
 }
 
@@ -52,8 +54,8 @@ State State::from_json(std::string_view text) {
     throw PipelineError(R"(not a loader state, which is an object with "version" and "epoch")");
   }
   if (!json.at("version").is_number()) refuse_value("version", "a number", json.at("version"));
-  if (json.at("version") != kStateVersion) {
-    refuse("version", fmt::format("this Stoker reads states of version {}, and this one has {}",
+  if (json.at("version") != 1 && json.at("version") != kStateVersion) {
+    refuse("version", fmt::format("this Stoker reads states up to version {}, and this one has {}",
                                   kStateVersion, quote(json.at("version"))));
   }
   State state;

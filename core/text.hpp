@@ -17,9 +17,6 @@ constexpr auto kNotFound = std::string_view::npos;
 /// One line of valid UTF-8: control characters and stray bytes become `\xNN`. Idempotent.
 std::string printable(std::string_view text);
 
-/// With A to Z in lower case, and every other byte as it is.
-std::string lower_ascii(std::string_view text);
-
 /// "16.0 MiB".
 std::string format_bytes(std::uint64_t bytes);
 

@@ -5,7 +5,9 @@ stoker_add_part(stoker_datasets
           npy.cpp npy_header.cpp omissions.cpp
           path_pattern.cpp pickle.cpp progress.cpp record_framing.cpp
           recordio.cpp row_source.cpp shard_listing.cpp shard_source.cpp source.cpp storage.cpp
-          storage_guard.cpp
+          storage_guard.cpp bare_tokens.cpp cache_file.cpp class_folders.cpp excerpts.cpp
+          file_numbers.cpp file_pairing.cpp image_names.cpp tar_links.cpp tar_samples.cpp
+          zero_runs.cpp
           stored_array.cpp table.cpp tar.cpp tf_example.cpp tfrecord.cpp tokens.cpp value.cpp
           webdataset.cpp
           cell_classes.cpp cell_files.cpp csv_cells.cpp decimal_mark.cpp file_list.cpp

@@ -53,6 +53,9 @@ T load(Bytes bytes, std::size_t offset = 0) {
   return value;
 }
 
+/// What a file is, as in "a Parquet file", if its first bytes tell. Else empty.
+std::string_view known_format_of(ByteReader& reader);
+
 /// Throws BadData: "it is not <format>", and what it is instead if its first bytes tell.
 [[noreturn]] void refuse_format(ByteReader& reader, std::string_view format);
 

@@ -1,11 +1,11 @@
 #include "datasets/cache.hpp"
 
 #include <fmt/core.h>
-#include <zlib.h>
 
 #include <algorithm>
 #include <atomic>
 #include <chrono>
+#include <filesystem>
 #include <optional>
 #include <thread>
 
@@ -13,7 +13,7 @@
 #include "core/log.hpp"
 #include "core/packing.hpp"
 #include "core/random.hpp"
-#include "datasets/cache_folder.hpp"
+#include "datasets/cache_file.hpp"
 
 namespace stoker {
 namespace {
@@ -22,23 +22,9 @@ using namespace std::chrono_literals;
 
 constexpr std::size_t kChunk = std::size_t{4} << 20;
 
-struct Trailer {
-  static constexpr std::uint64_t kMagic = 0x3172656b6f7473;  // "stoker1"
-
-  std::uint64_t magic = kMagic;
-  std::uint64_t size = 0;
-  std::uint64_t host = 0;
-  std::uint64_t checksum = 0;
-};
-
-/// Nothing if the entry is not whole.
-std::optional<Trailer> trailer_of(const StoredFile& entry) {
-  Trailer trailer;
-  if (entry.size() < sizeof trailer) return std::nullopt;
-  const std::uint64_t size = entry.size() - sizeof trailer;
-  entry.read(size, {reinterpret_cast<std::uint8_t*>(&trailer), sizeof trailer});
-  if (trailer.magic != Trailer::kMagic || trailer.size != size) return std::nullopt;
-  return trailer;
+std::string folder_name_for(const std::string& path) {
+  const std::string real = real_path(path);
+  return fmt::format("{}-{:016x}", real.substr(real.rfind('/') + 1, 100), Hash().add(real).value());
 }
 
 /// File times move in ticks, so a second change within one would leave the same stamp.
@@ -53,19 +39,23 @@ void wait_for_next_tick(const FileStamp& stamp, const Advance& advance) {
   }
 }
 
+bool is_of_another_host(const std::string& entry) {
+  try {
+    return CacheFile(entry).host() != this_host();
+  } catch (const IoFault&) {
+    return false;
+  }
+}
+
 /// One thing that is made from one version of a file.
 class Entry {
  public:
-  /// Takes an entry that looks whole, or says that it is damaged.
-  using Take = std::function<bool(const StoredFile&, const Trailer&)>;
-  /// Fills a draft, and returns its checksum.
-  using Fill = std::function<std::uint64_t(CacheDraft&, const Advance&)>;
+  /// Reads an entry that looks whole. It throws IoFault if that is damaged.
+  using Take = std::function<void(const CacheFile&)>;
+  using Fill = std::function<void(const Sink&, const Advance&)>;
 
   Entry(const DataFile& file, std::string_view kind)
-      : file_(file), prefix_(std::string(kind) + ".") {
-    const std::string real = real_path(file.path);
-    folder_ =
-        fmt::format("{}-{:016x}", real.substr(real.rfind('/') + 1, 100), Hash().add(real).value());
+      : file_(file), prefix_(std::string(kind) + "."), folder_(folder_name_for(file.path)) {
     const auto [size, modified, changed] = file.stamp;
     const Hash version = Hash()
                              .add(size)
@@ -108,9 +98,8 @@ class Entry {
 
   [[nodiscard]] bool find(const std::string& root, const Take& take) const {
     try {
-      const StoredFile entry(folder_in(root) + name_);
-      const auto trailer = trailer_of(entry);
-      return trailer && take(entry, *trailer);
+      take(CacheFile(folder_in(root) + name_));
+      return true;
     } catch (const IoFault&) {
       return false;
     }
@@ -120,13 +109,16 @@ class Entry {
     remove_earlier(folder_in(root));
     CacheDraft draft(folder_in(root));
     wait_for_next_tick(file_.stamp, advance);
-    Trailer trailer{.host = this_host(), .checksum = fill(draft, advance)};
-    trailer.size = draft.size();
-    const FileStamp now = StoredFile(file_.path).stamp();
-    if (now.size != file_.stamp.size || now.modified != file_.stamp.modified) {
-      throw IoFault("the file changed while it was indexed (wait until it is written)");
+    CacheFileWriter writer(draft);
+    const Sink sink = [&](Bytes bytes) {
+      writer.write(bytes);
+      advance(0);
+    };
+    fill(sink, advance);
+    if (!StoredFile(file_.path).stamp().has_same_data(file_.stamp)) {
+      throw LastingFault("the file changed while it was indexed (wait until it is written)");
     }
-    draft.write(bytes_of(std::span(&trailer, 1)));
+    writer.finish();
     draft.publish(folder_in(root) + name_);
   }
 
@@ -135,8 +127,7 @@ class Entry {
     try {
       for (const FolderEntry& entry : list_folder(folder, [] {}).entries) {
         if (!entry.name.starts_with(prefix_) || entry.name == name_) continue;
-        const auto trailer = trailer_of(StoredFile(folder + entry.name));
-        if (!trailer || trailer->host == this_host()) ::unlink((folder + entry.name).c_str());
+        if (!is_of_another_host(folder + entry.name)) ::unlink((folder + entry.name).c_str());
       }
     } catch (const IoFault&) {  // NOLINT(bugprone-empty-catch): they only take room
     }
@@ -148,17 +139,11 @@ class Entry {
   std::string name_;
 };
 
-/// Gives `each` the bytes in pieces, with a sign of life after each, and returns their checksum.
-std::uint64_t in_chunks(MutableBytes bytes, const Advance& advance,
-                        const std::function<void(std::size_t, MutableBytes)>& each) {
-  uLong checksum = 0;
+/// Gives `each` the bytes in pieces, with their offsets.
+void in_chunks(MutableBytes bytes, const std::function<void(std::size_t, MutableBytes)>& each) {
   for (std::size_t at = 0; at < bytes.size(); at += kChunk) {
-    const MutableBytes chunk = bytes.subspan(at, std::min(kChunk, bytes.size() - at));
-    each(at, chunk);
-    checksum = ::crc32_z(checksum, chunk.data(), chunk.size());
-    advance(0);
+    each(at, bytes.subspan(at, std::min(kChunk, bytes.size() - at)));
   }
-  return checksum;
 }
 
 }  // namespace
@@ -166,25 +151,19 @@ std::uint64_t in_chunks(MutableBytes bytes, const Advance& advance,
 DataFile cached_file(const DataFile& file, std::string_view kind, const Advance& advance,
                      const std::function<void(const Sink&, const Advance&)>& make) {
   DataFile result = file;
-  const auto take = [&](const StoredFile& /*entry*/, const Trailer& trailer) {
-    result.size = trailer.size;
-    return true;
-  };
-  // Too large to be checked at each use, so it is on the disk before its trailer is written.
-  const auto fill = [&](CacheDraft& draft, const Advance& working) {
-    const Sink sink = [&](Bytes bytes) {
-      draft.write(bytes);
-      working(0);
+  const auto take = [&](const CacheFile& entry) { result.size = entry.content_size(); };
+  const auto fill = [&](const Sink& sink, const Advance& working) {
+    result.size = 0;
+    const Sink counting = [&](Bytes bytes) {
+      sink(bytes);
+      result.size += bytes.size();
     };
-    make(sink, working);
-    draft.flush_to_disk();
-    result.size = draft.size();
-    return 0U;
+    make(counting, working);
   };
   try {
     result.copy = Entry(file, kind).find_or_make(advance, take, fill);
   } catch (const CacheFault& fault) {
-    throw IoFault(fmt::format("it must be unpacked once, and {}", fault.what()));
+    throw LastingFault(fmt::format("it must be unpacked once, and {}", fault.what()));
   }
   return result;
 }
@@ -193,16 +172,17 @@ std::vector<std::uint8_t> cached_bytes(
     const DataFile& file, std::string_view kind, const Advance& advance,
     const std::function<std::vector<std::uint8_t>(const Advance&)>& make) {
   std::optional<std::vector<std::uint8_t>> result;
-  const auto take = [&](const StoredFile& entry, const Trailer& trailer) {
-    std::vector<std::uint8_t> bytes(trailer.size);
-    const auto read = [&](std::size_t at, MutableBytes chunk) { entry.read(at, chunk); };
-    if (in_chunks(bytes, advance, read) != trailer.checksum) return false;
+  const auto take = [&](const CacheFile& entry) {
+    std::vector<std::uint8_t> bytes(entry.content_size());
+    in_chunks(bytes, [&](std::size_t at, MutableBytes chunk) {
+      entry.read(at, chunk);
+      advance(0);
+    });
     result = std::move(bytes);
-    return true;
   };
-  const auto fill = [&](CacheDraft& draft, const Advance& working) {
+  const auto fill = [&](const Sink& sink, const Advance& working) {
     if (!result) result = make(working);
-    return in_chunks(*result, working, [&](std::size_t, Bytes chunk) { draft.write(chunk); });
+    in_chunks(*result, [&](std::size_t /*at*/, Bytes chunk) { sink(chunk); });
   };
   try {
     Entry(file, kind).find_or_make(advance, take, fill);
@@ -214,6 +194,17 @@ std::vector<std::uint8_t> cached_bytes(
     if (!result) result = make(advance);
   }
   return std::move(*result);
+}
+
+void forget_cached(const std::string& path) {
+  try {
+    for (const std::string& root : cache_roots()) {
+      std::error_code ignored;
+      if (is_trusted(root))
+        std::filesystem::remove_all(root + "/" + folder_name_for(path), ignored);
+    }
+  } catch (const IoFault&) {  // NOLINT(bugprone-empty-catch): there is no such file
+  }
 }
 
 }  // namespace stoker

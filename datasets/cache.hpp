@@ -4,7 +4,7 @@
 //
 //   stoker/<name>-<hash of the real path>/<kind>.<hash of the file's stamp>
 //
-// An entry is its content and then a trailer. It gets its name by a rename once it is whole, and an
+// An entry, whose format is in cache_file.hpp, gets its name by a rename once it is whole, and an
 // entry of one name always has the same content. So readers need no lock; writers take one only to
 // save each other the work. `kind` must change whenever what is made for it does.
 
@@ -26,5 +26,8 @@ DataFile cached_file(const DataFile& file, std::string_view kind, const Advance&
 std::vector<std::uint8_t> cached_bytes(
     const DataFile& file, std::string_view kind, const Advance& advance,
     const std::function<std::vector<std::uint8_t>(const Advance&)>& make);
+
+/// Removes all that the cache has for the file at `path`, if it can.
+void forget_cached(const std::string& path);
 
 }  // namespace stoker

@@ -22,7 +22,7 @@ namespace fs = std::filesystem;
 constexpr std::chrono::milliseconds kPoll{10};
 constexpr double kStalledSeconds = 10;
 
-/// Flushing as it goes keeps the last flush short enough not to look like a hang.
+/// Flushing as it goes keeps the flush at closing short enough not to look like a hang.
 constexpr std::uint64_t kFlushBytes = std::uint64_t{64} << 20;
 
 [[noreturn]] void fail(const std::string& path) {
@@ -135,10 +135,7 @@ void CacheDraft::write(Bytes bytes) {
     if (written < 0 && errno != EINTR) fail(path_);
     if (written > 0) bytes = bytes.subspan(static_cast<std::size_t>(written));
   }
-  if (size_ - flushed_ >= kFlushBytes) flush_to_disk();
-}
-
-void CacheDraft::flush_to_disk() {
+  if (size_ - flushed_ < kFlushBytes) return;
   if (::fdatasync(file_.get()) != 0 && errno != EINVAL) fail(path_);
   flushed_ = size_;
 }

@@ -56,7 +56,6 @@ class CacheDraft {
   ~CacheDraft();
 
   void write(Bytes bytes);
-  void flush_to_disk();
   void publish(const std::string& path);
 
   [[nodiscard]] std::uint64_t size() const { return size_; }

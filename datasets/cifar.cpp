@@ -10,9 +10,12 @@
 #include "datasets/formats.hpp"
 #include "datasets/inflate.hpp"
 #include "datasets/tar.hpp"
+#include "datasets/zero_runs.hpp"
 
 namespace stoker {
 namespace {
+
+constexpr std::uint64_t kImageSize = 3 * 32 * 32;
 
 using Files = std::vector<CifarFile>;
 
@@ -38,18 +41,18 @@ auto within(const std::string& name, Work work) {
     return work();
   } catch (const BadData& fault) {
     throw BadData(fmt::format("{}: {}", name, fault.what()));
-  } catch (const IoFault& fault) {
-    throw IoFault(fmt::format("{}: {}", name, fault.what()));
+  } catch (const IoFault&) {
+    rethrow_naming(name);
   }
 }
 
 class CifarSource final : public RowSource {
  public:
   CifarSource(Cifar spec, const Limits& limits)
-      : RowSource(spec.path, limits), spec_(std::move(spec)) {}
+      : RowSource(spec.path, spec, limits), spec_(std::move(spec)) {}
 
  protected:
-  Rows find_rows(Progress& progress) override {
+  Rows find_rows(Progress& progress, Omissions& omissions) override {
     const Advance advance = progress.advance();
     Rows rows;
     rows.catalog.schema = {{"image", Column::Kind::tensor, DType::uint8, Shape::of({32, 32, 3})},
@@ -58,11 +61,18 @@ class CifarSource final : public RowSource {
     blaming("path", spec_.path, [&] {
       Files files = kind_of(spec_.path) == FolderEntry::Kind::folder
                         ? in_folder(spec_.path, advance)
-                        : in_file(spec_.path, advance);
+                        : in_file(spec_.path, advance, omissions);
       std::ranges::sort(files, {}, &CifarFile::name);
       for (const CifarFile& file : files) within(file.name, [&] { add(file, rows, advance); });
-      check(files, rows);
+      check(files, rows, omissions);
     });
+    std::vector<StoredRows> images;
+    for (const RowBlock& block : rows.blocks[0]) {
+      // In a binary batch, a row begins with its labels.
+      images.push_back(
+          {block.file, block.offset - (block.stride - kImageSize), block.rows, block.stride});
+    }
+    look_for_zero_runs("path", images, RowKind::array, advance, omissions);
     return rows;
   }
 
@@ -92,13 +102,14 @@ class CifarSource final : public RowSource {
   }
 
   /// The archive, or a single batch of the split.
-  [[nodiscard]] Files in_file(const std::filesystem::path& path, const Advance& advance) const {
+  [[nodiscard]] Files in_file(const std::filesystem::path& path, const Advance& advance,
+                              Omissions& omissions) const {
     const DataFile given = examine(path);
     const std::string own_name = path.filename();
     if (is_batch(own_name, Cifar::Split::train) || is_batch(own_name, Cifar::Split::test)) {
       return is_wanted(own_name) ? Files{{own_name, given, 0, given.size}} : Files();
     }
-    const DataFile archive = inflated_if_gzip(given, advance);
+    const DataFile archive = inflated_if_gzip(given, limits(), advance, require_tar_start);
     ByteReader reader(archive, advance);
     TarWalk walk(reader);
     Files files;
@@ -106,6 +117,9 @@ class CifarSource final : public RowSource {
       const std::string name = member->name.substr(member->name.rfind('/') + 1);
       if (member->kind != TarMember::Kind::file || !is_wanted(name)) continue;
       files.push_back({name, archive, member->offset, member->size});
+    }
+    if (!walk.trailing().empty()) {
+      omissions.note(omission::kTrailing, fmt::format("{}: {}", given.path, walk.trailing()));
     }
     return files;
   }
@@ -124,7 +138,7 @@ class CifarSource final : public RowSource {
     rows.labels.insert(rows.labels.end(), batch.labels.begin(), batch.labels.end());
   }
 
-  void check(const Files& files, Rows& rows) const {
+  void check(const Files& files, const Rows& rows, Omissions& omissions) const {
     std::vector<std::string_view> batches;
     for (const CifarFile& file : files) {
       if (is_batch(file.name, spec_.split)) batches.emplace_back(file.name);
@@ -142,8 +156,10 @@ class CifarSource final : public RowSource {
           fmt::format("it mixes downloads: it has {} and {}", batches[i - 1], batches[i]));
     }
     if (numbered && batches.size() < 5 && spec_.path.filename() != batches.front()) {
-      rows.catalog.notes.push_back(fmt::format("{} has only {} of CIFAR-10's 5 training batches",
-                                                  spec_.path.string(), batches.size()));
+      omissions.note(omission::kMissing,
+                     fmt::format("{} has only {} of CIFAR-10's 5 training batches",
+                                 spec_.path.string(), batches.size()),
+                     5 - batches.size());
     }
     const std::int32_t last = std::ranges::max(rows.labels);
     if (!rows.catalog.classes.empty() && last >= std::ssize(rows.catalog.classes)) {

@@ -82,7 +82,7 @@ class Outliner {
       if (ascii == "?") {
         text += static_cast<char32_t>(std::towlower(code));
       } else {
-        for (const char c : lower_ascii(ascii)) text += static_cast<char32_t>(c);
+        for (const char c : lower_case(ascii)) text += static_cast<char32_t>(c);
       }
     }
     return text;

@@ -3,53 +3,118 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <iterator>
+#include <unordered_map>
 
 #include "core/faults.hpp"
+#include "datasets/cache.hpp"
+#include "datasets/cache_file.hpp"
 #include "datasets/path_pattern.hpp"
-#include "stoker/errors.hpp"
 
 namespace stoker {
 
+namespace {
+
+class ListedFile final : public StoredFile {
+ public:
+  explicit ListedFile(const DataFile& file)
+      : StoredFile(file.path), listed_(file.stamp), excerpt_(file.excerpt) {
+    ListedFile::on_change(stamp());
+  }
+
+ private:
+  // A new owner or link moves the change time alone. So does a program that writes the file and
+  // sets its time back, and only the bytes tell these apart.
+  void on_change(const FileStamp& now) const override {
+    if (now == listed_) return;
+    if (!now.has_same_data(listed_) || excerpt() != excerpt_) refuse_changed();
+    listed_ = now;
+  }
+
+  mutable FileStamp listed_;
+  std::uint64_t excerpt_;
+};
+
+/// A file that a pattern names. Either it is there, or `absence` says why it is not.
+struct NamedFile {
+  DataFile file;
+  std::string real;
+  std::string_view absence;
+};
+
+NamedFile look_up(const std::string& path, bool is_alone) {
+  try {
+    return {examine(path), real_path(path), {}};
+  } catch (const LastingFault&) {
+    const auto kind = kind_of(path);
+    if (is_alone || (kind && kind != FolderEntry::Kind::broken_link)) throw;
+    return {{.path = path}, {}, kind ? omission::kLinks : omission::kMissing};
+  }
+}
+
+}  // namespace
+
 DataFile examine(const std::string& path) {
   const StoredFile file(path);
-  return {path, file.stamp(), {}, file.size()};
+  return {path, file.stamp(), file.excerpt(), {}, file.size()};
 }
 
 std::shared_ptr<const StoredFile> open_data(const DataFile& file) {
   // A copy's name says what it holds, so any file of that name will do.
-  if (!file.copy.empty()) return std::make_shared<const StoredFile>(file.copy);
-  auto opened = std::make_shared<const StoredFile>(file.path);
-  if (opened->size() != file.stamp.size || opened->stamp().modified != file.stamp.modified) {
-    throw IoFault("the file has changed since the loader was made (make a new one to read it)");
-  }
-  return opened;
+  if (!file.copy.empty()) return std::make_shared<const CacheFile>(file.copy);
+  return std::make_shared<const ListedFile>(file);
 }
 
 void blaming(std::string_view key, const std::string& path, const std::function<void()>& work) {
+  const auto message = [&](const std::exception& fault) {
+    return fmt::format("source.{}: {}: {}", key, path, fault.what());
+  };
   try {
     work();
   } catch (const BadData& fault) {
-    throw PipelineError(fmt::format("source.{}: {}: {}", key, path, fault.what()));
+    forget_cached(path);
+    throw PipelineError(message(fault));
+  } catch (const LastingFault& fault) {
+    throw PipelineError(message(fault));
   } catch (const IoFault& fault) {
-    throw PipelineError(fmt::format("source.{}: {}: {}", key, path, fault.what()));
+    throw ListingFault(message(fault));
   }
 }
 
-std::vector<DataFile> find_files(std::string_view key, const Paths& paths, Progress& progress) {
+std::vector<DataFile> find_files(std::string_view key, const Paths& paths, Progress& progress,
+                                 Omissions& omissions) {
   const Advance advance = progress.advance();
-  std::vector<DataFile> files;
+  std::vector<std::string> names;
   for (const auto& pattern : paths.values) {
     blaming(key, pattern, [&] {
-      for (std::string& path : expand_pattern(pattern, [&] { advance(0); })) {
-        files.emplace_back().path = std::move(path);
-      }
+      std::ranges::move(
+          expand_pattern(pattern, [&] { advance(0); }, omissions), std::back_inserter(names));
     });
   }
-  if (files.empty()) throw PipelineError(fmt::format("source.{}: it names no file", key));
-  in_parallel(files.size(), advance, [&](std::size_t i, const Advance& /*advance*/) {
-    blaming(key, files[i].path, [&] { files[i] = examine(files[i].path); });
+  std::vector<NamedFile> named(names.size());
+  in_parallel(names.size(), advance, [&](std::size_t i, const Advance& /*advance*/) {
+    blaming(key, names[i], [&] { named[i] = look_up(names[i], names.size() == 1); });
   });
-  for (const DataFile& file : files) progress.expect(file.size);
+
+  std::vector<DataFile> files;
+  std::unordered_map<std::string_view, std::size_t> firsts;
+  for (std::size_t i = 0; i < named.size(); ++i) {
+    if (const std::string_view absence = named[i].absence; !absence.empty()) {
+      const bool link = absence == omission::kLinks;
+      omissions.note(absence, names[i] + (link ? " is a link to nowhere" : " is missing"));
+      continue;
+    }
+    const std::size_t first = firsts.try_emplace(named[i].real, i).first->second;
+    if (first != i && !omissions.repeats(names[first] == names[i]
+                                             ? names[i] + " is named twice"
+                                             : names[i] + " is the same file as " + names[first])) {
+      continue;
+    }
+    progress.expect(named[i].file.size);
+    files.push_back(std::move(named[i].file));
+  }
+  omissions.stop_if_refused();
+  if (files.empty()) throw PipelineError(fmt::format("source.{}: it names no file", key));
   return files;
 }
 

@@ -6,9 +6,11 @@
 #include <string_view>
 #include <vector>
 
+#include "datasets/omissions.hpp"
 #include "datasets/progress.hpp"
 #include "datasets/storage.hpp"
 #include "stoker/arguments.hpp"
+#include "stoker/errors.hpp"
 
 namespace stoker {
 
@@ -16,10 +18,11 @@ namespace stoker {
 struct DataFile {
   /// The user's file.
   std::string path;
-  FileStamp stamp;
+  FileStamp stamp{};
+  std::uint64_t excerpt = 0;
 
   /// A file in the cache that stands in for it, such as its inflated form; or empty.
-  std::string copy;
+  std::string copy{};
 
   /// Of the data, in whichever of the two.
   std::uint64_t size = 0;
@@ -28,15 +31,17 @@ struct DataFile {
 /// Throws IoFault.
 DataFile examine(const std::string& path);
 
-/// Opens the data. Throws IoFault if it is no longer the same.
+/// Opens the data. This and every read throw IoFault if it is no longer the same.
 std::shared_ptr<const StoredFile> open_data(const DataFile& file);
 
 /// Runs `work`, and turns its BadData or IoFault into a PipelineError that names the file.
-/// `key` is the file's key in the source.
+/// `key` is the file's key in the source. A file with bad data leaves nothing in the cache.
 void blaming(std::string_view key, const std::string& path, const std::function<void()>& work);
 
-/// The files that `paths` name, examined. Throws PipelineError.
-std::vector<DataFile> find_files(std::string_view key, const Paths& paths, Progress& progress);
+/// The files that `paths` name, examined. Throws PipelineError, also for files that are missing or
+/// named twice, unless `omissions` allows that.
+std::vector<DataFile> find_files(std::string_view key, const Paths& paths, Progress& progress,
+                                 Omissions& omissions);
 
 /// Runs `work` on every file, in parallel and `blaming` it. Each counts for its size in `progress`.
 void for_each_file(std::string_view key, std::vector<DataFile>& files, Progress& progress,

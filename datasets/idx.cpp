@@ -8,6 +8,7 @@
 #include "datasets/formats.hpp"
 #include "datasets/inflate.hpp"
 #include "datasets/stored_array.hpp"
+#include "datasets/zero_runs.hpp"
 
 namespace stoker {
 namespace {
@@ -32,20 +33,21 @@ StoredArray read_header(ByteReader& reader) {
 class IdxSource final : public RowSource {
  public:
   IdxSource(Idx spec, const Limits& limits)
-      : RowSource(spec.images, limits), spec_(std::move(spec)) {}
+      : RowSource(spec.images, spec, limits), spec_(std::move(spec)) {}
 
  protected:
-  Rows find_rows(Progress& progress) override {
+  Rows find_rows(Progress& progress, Omissions& omissions) override {
     const Advance advance = progress.advance();
     Rows rows;
-    blaming("images", spec_.images, [&] { add_images(rows, advance); });
-    if (spec_.labels) blaming("labels", *spec_.labels, [&] { add_labels(rows, advance); });
+    blaming("images", spec_.images, [&] { add_images(rows, advance, omissions); });
+    if (spec_.labels)
+      blaming("labels", *spec_.labels, [&] { add_labels(rows, advance, omissions); });
     return rows;
   }
 
  private:
-  void add_images(Rows& rows, const Advance& advance) const {
-    const DataFile file = inflated_if_gzip(examine(spec_.images), advance);
+  void add_images(Rows& rows, const Advance& advance, Omissions& omissions) const {
+    const DataFile file = inflated_if_gzip(examine(spec_.images), limits(), advance);
     ByteReader reader(file, advance);
     StoredArray array = read_header(reader);
     if (array.shape.size() == 1) throw BadData("it has one number a sample: are these the labels?");
@@ -53,11 +55,15 @@ class IdxSource final : public RowSource {
     if (array.shape.size() == 3) array.shape.push_back(1);
     rows.catalog.schema.push_back(array.column("image"));
     rows.blocks.push_back({array.rows(file, limits(), advance)});
+    note_bytes_after(file.path, array.bytes_after(reader), omissions);
+    look_for_zero_runs("images", {{file, array.offset, array.shape[0], array.row_bytes()}},
+                       RowKind::array, advance, omissions);
   }
 
   /// QMNIST has several numbers a row, of which the first is the class.
-  void add_labels(Rows& rows, const Advance& advance) const {
-    ByteReader reader(inflated_if_gzip(examine(*spec_.labels), advance), advance);
+  void add_labels(Rows& rows, const Advance& advance, Omissions& omissions) const {
+    const DataFile file = inflated_if_gzip(examine(*spec_.labels), limits(), advance);
+    ByteReader reader(file, advance);
     const StoredArray array = read_header(reader);
     if (array.shape.size() > 2 || !array.type.is_integer()) {
       throw BadData("it does not hold a whole number for each sample: are these the images?");
@@ -66,6 +72,9 @@ class IdxSource final : public RowSource {
       throw BadData(fmt::format("it has {} labels, and {} has {} images", array.shape[0],
                                 spec_.images.string(), images));
     }
+    note_bytes_after(file.path, array.bytes_after(reader), omissions);
+    look_for_zero_runs("labels", {{file, array.offset, array.shape[0], array.row_bytes()}},
+                       RowKind::label, advance, omissions);
     rows.labels = array.labels(reader);
     const auto bad = std::ranges::find(rows.labels, Index::kNoLabel);
     if (bad != rows.labels.end()) {

@@ -1,11 +1,12 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <iterator>
 #include <set>
 #include <utility>
 
+#include "datasets/class_folders.hpp"
 #include "datasets/formats.hpp"
+#include "datasets/image_names.hpp"
 #include "datasets/image_tree.hpp"
 #include "datasets/progress.hpp"
 #include "datasets/storage.hpp"
@@ -16,51 +17,135 @@ namespace {
 
 constexpr std::size_t kLabelColumn = 1;
 
-void check_classes(const std::vector<std::string>& classes, const std::vector<std::string>& folders,
-                   const std::string& path) {
-  std::set<std::string_view> seen;
-  for (const std::string& name : classes) {
-    if (!seen.insert(name).second) {
+/// In `classes`, this stands for the images at the top, whatever folders lie beside them.
+constexpr std::string_view kTopClass = ".";
+
+bool contains(const std::vector<std::string>& sorted, const std::string& name) {
+  return std::ranges::binary_search(sorted, name);
+}
+
+class FolderLister {
+ public:
+  FolderLister(const ImageFolder& spec, const std::string& root, std::function<void()> alive)
+      : spec_(spec),
+        root_(root),
+        alive_(std::move(alive)),
+        omissions_(spec.leave_out, spec.accept),
+        tree_(root, alive_, omissions_) {}
+
+  /// Sets the catalog's classes, notes and refusals.
+  IndexBuilder list(Catalog& catalog) {
+    const ImageTree::Content& top = tree_.top();
+    const bool is_given = !spec_.classes.empty();
+    if (is_given) check_given_classes();
+    catalog.classes = is_given ? spec_.classes : classes_found_in(top);
+    for (std::size_t label = 0; label < catalog.classes.size(); ++label) {
+      add_class(catalog.classes[label], static_cast<std::int32_t>(label));
+    }
+    if (!is_given && index_.size() == 0) {
+      const auto folder = std::filesystem::absolute(root_).lexically_normal().parent_path();
+      catalog.classes = {folder.filename().string()};
+      add_top_images(0);
+    } else {
+      if (!is_given) require_plausible_classes(catalog.classes, root_, alive_);
+      note_around_classes();
+    }
+    if (index_.size() == 0) {
+      const std::string& example = omissions_.first_example();
+      throw PipelineError(fmt::format("source.path: {} has no images{} (files ending in {}){}{}",
+                                      spec_.path.string(), is_given ? " in source.classes" : "",
+                                      image_suffixes(), example.empty() ? "" : "; ", example));
+    }
+    omissions_.report(catalog);
+    return std::move(index_);
+  }
+
+ private:
+  void check_given_classes() const {
+    std::set<std::string_view> seen;
+    for (const std::string& name : spec_.classes) {
+      if (seen.insert(name).second) continue;
       throw PipelineError(fmt::format("source.classes: \"{}\" is named twice", name));
     }
+    const auto exists = [&](const std::string& name) {
+      return name == kTopClass || contains(tree_.top().folders, name);
+    };
+    if (std::ranges::any_of(spec_.classes, exists)) return;
+    throw PipelineError(fmt::format("source.classes: {} has no class folder \"{}\"{}",
+                                    spec_.path.string(), spec_.classes.front(),
+                                    spec_.classes.size() > 1 ? ", nor any of the others" : ""));
   }
-  const auto exists = [&](const std::string& name) {
-    return std::ranges::binary_search(folders, name);
-  };
-  if (!classes.empty() && std::ranges::none_of(classes, exists)) {
-    throw PipelineError(fmt::format("source.classes: {} has no class folder \"{}\"{}", path,
-                                    classes.front(),
-                                    classes.size() > 1 ? ", nor any of the others" : ""));
-  }
-}
 
-/// Adds the images of `catalog.classes`.
-void add_classes(ImageTree& tree, IndexBuilder& index, Catalog& catalog) {
-  std::int32_t label = 0;
-  for (const std::string& name : catalog.classes) {
-    const bool exists = std::ranges::binary_search(tree.top_folders(), name);
-    const auto groups = exists ? tree.images_below(name) : std::vector<ImageGroup>();
-    for (const ImageGroup& group : groups) {
-      index.begin_group(group.folder + "/");
-      for (const std::string& image : group.names) index.add(image, label);
-    }
-    if (groups.empty()) {
-      catalog.notes.push_back(fmt::format("the class folder {}{} {}; it keeps the label {}",
-                                             catalog.root, name,
-                                             exists ? "has no images" : "is missing", label));
-    }
-    ++label;
+  void add_top_images(std::int32_t label) {
+    index_.begin_group("");
+    for (const std::string& image : tree_.top().images) index_.add(image, label);
+    has_top_class_ = true;
   }
-}
 
-/// Adds the images at the top, as one class with the folder's name.
-void add_only_class(const ImageTree& tree, IndexBuilder& index, Catalog& catalog) {
-  const auto folder = std::filesystem::absolute(catalog.root).lexically_normal().parent_path();
-  catalog.classes = {folder.filename().string()};
-  catalog.notes.clear();
-  index.begin_group("");
-  for (const std::string& image : tree.top_images()) index.add(image, 0);
-}
+  void add_class(const std::string& name, std::int32_t label) {
+    if (name == kTopClass) {
+      add_top_images(label);
+    } else if (contains(tree_.top().broken_links, name)) {
+      omissions_.note(omission::kLinks, root_ + name + " is a link to nowhere");
+    } else if (!contains(tree_.top().folders, name)) {
+      omissions_.note(omission::kMissing, "the class folder " + root_ + name + " is missing");
+      lacks_class_ = true;
+    } else {
+      const std::vector<ImageGroup> groups = tree_.images_below(name);
+      if (groups.empty()) empty_classes_.push_back(name);
+      for (const ImageGroup& group : groups) {
+        index_.begin_group(group.folder + "/");
+        for (const std::string& image : group.names) index_.add(image, label);
+      }
+    }
+  }
+
+  /// None of this matters in a folder that has its images at the top.
+  void note_around_classes() {
+    const ImageTree::Content& top = tree_.top();
+    for (const std::string& name : empty_classes_) {
+      omissions_.note(omission::kEmpty, "the class folder " + root_ + name + " has no images");
+    }
+    if (!top.images.empty() && !has_top_class_) {
+      omissions_.note(
+          omission::kLooseFiles,
+          fmt::format(
+              R"({}{} lies beside the class folders; to read only such images, set source.classes to ["."])",
+              root_, top.images.front()),
+          top.images.size());
+    }
+    if (spec_.classes.empty()) note_packed_classes();
+    // Otherwise `classes` was meant to choose among the folders. Here one may be misspelt.
+    if (!lacks_class_) return;
+    const std::set<std::string_view> listed(spec_.classes.begin(), spec_.classes.end());
+    for (const std::string& name : top.folders) {
+      if (listed.contains(name)) continue;
+      omissions_.note(omission::kUnlisted, root_ + name + " is not in source.classes");
+    }
+  }
+
+  /// ImageNet comes as an archive for each class. A single archive is more likely the download.
+  void note_packed_classes() {
+    std::vector<std::string> packed;
+    for (const std::string& name : tree_.top().archives) {
+      if (!contains(tree_.top().folders, name.substr(0, name.find('.')))) packed.push_back(name);
+    }
+    if (packed.size() < 2) return;
+    omissions_.note(omission::kLooseFiles,
+                    root_ + packed.front() + " lies beside the class folders, and is not unpacked",
+                    packed.size());
+  }
+
+  const ImageFolder& spec_;
+  const std::string& root_;
+  std::function<void()> alive_;
+  Omissions omissions_;
+  ImageTree tree_;
+  IndexBuilder index_;
+  std::vector<std::string> empty_classes_;
+  bool has_top_class_ = false;
+  bool lacks_class_ = false;
+};
 
 class ImageFolderSource final : public Source {
  public:
@@ -76,25 +161,9 @@ class ImageFolderSource final : public Source {
     catalog.root = path.ends_with('/') ? path : path + "/";
 
     Progress progress(path, alive);
-    ImageTree tree(catalog.root, [advance = progress.advance()] { advance(0); });
-    check_classes(spec_.classes, tree.top_folders(), path);
-    catalog.classes = spec_.classes.empty() ? tree.top_folders() : spec_.classes;
-    IndexBuilder index;
-    add_classes(tree, index, catalog);
-    if (index.size() == 0 && spec_.classes.empty()) {
-      add_only_class(tree, index, catalog);
-    } else if (!tree.top_images().empty()) {
-      catalog.notes.push_back(
-          fmt::format("images beside the class folders are left out: {}{} is the first of {}",
-                      catalog.root, tree.top_images().front(), tree.top_images().size()));
-    }
-    if (index.size() == 0) {
-      throw PipelineError(fmt::format("source.path: {} has no images{} (files ending in {})", path,
-                                      spec_.classes.empty() ? "" : " in source.classes",
-                                      image_suffixes()));
-    }
-    std::ranges::copy(tree.warnings(), std::back_inserter(catalog.notes));
-    shorten(catalog.notes);
+    const IndexBuilder index = FolderLister(spec_, catalog.root, [advance = progress.advance()] {
+                                 advance(0);
+                               }).list(catalog);
     progress.finish(index.size());
     return index.finish(catalog);
   }

@@ -3,70 +3,74 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
-#include <string_view>
 #include <utility>
 
-#include "core/faults.hpp"
-#include "core/text.hpp"
-#include "stoker/errors.hpp"
+#include "datasets/data_file.hpp"
+#include "datasets/image_names.hpp"
 
 namespace stoker {
 namespace {
 
-/// torchvision's, including formats with no codec here: such a file is then reported as a bad
-/// sample, instead of silently missing.
-constexpr auto kSuffixes = std::to_array<std::string_view>(
-    {".jpg", ".jpeg", ".png", ".ppm", ".bmp", ".pgm", ".tif", ".tiff", ".webp"});
-
-constexpr auto kSystemFolders =
-    std::to_array<std::string_view>({"__MACOSX", "__pycache__", "@eaDir", "lost+found",
-                                     "$RECYCLE.BIN", "System Volume Information"});
-
-bool is_junk(std::string_view name) {
-  return name.starts_with('.') || std::ranges::count(kSystemFolders, name) > 0;
-}
-
-bool has_image_suffix(std::string_view name) {
-  const std::size_t dot = name.rfind('.');
-  if (dot == std::string_view::npos) return false;
-  const auto lower = [](char c) { return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c; };
-  return std::ranges::any_of(kSuffixes, [&](std::string_view suffix) {
-    return std::ranges::equal(name.substr(dot), suffix, {}, lower);
-  });
-}
+/// Opening every file that is no image would double the time that a listing takes.
+constexpr int kMostSniffed = 16;
+constexpr std::size_t kMostSniffedSuffixes = 64;
 
 }  // namespace
 
-ImageTree::ImageTree(std::string root, std::function<void()> alive)
-    : root_(std::move(root)), alive_(std::move(alive)), top_(read(root_)) {}
+ImageTree::ImageTree(std::string root, std::function<void()> alive, Omissions& omissions)
+    : root_(std::move(root)),
+      alive_(std::move(alive)),
+      omissions_(omissions),
+      top_(sort_out(list(root_), root_)) {}
 
-ImageTree::Content ImageTree::read(const std::string& path) {
+Folder ImageTree::list(const std::string& path) const {
   Folder folder;
-  try {
-    folder = list_folder(path, alive_);
-  } catch (const IoFault& fault) {
-    const std::string shown = path.size() > 1 ? path.substr(0, path.size() - 1) : path;
-    throw PipelineError(fmt::format("source.path: {}: {}", shown, fault.what()));
-  }
+  blaming("path", path.size() > 1 ? path.substr(0, path.size() - 1) : path,
+          [&] { folder = list_folder(path, alive_); });
+  return folder;
+}
+
+ImageTree::Content ImageTree::sort_out(Folder folder, const std::string& path) {
   using Kind = FolderEntry::Kind;
-  Content content{folder.identity, {}, {}};
+  Content content{folder.identity};
   for (auto& [name, kind] : folder.entries) {
-    if (is_junk(name)) continue;
+    const NameKind named = kind_of_name(name);
+    if (named == NameKind::junk) continue;
     if (kind == Kind::folder) {
       content.folders.push_back(std::move(name));
-    } else if (!has_image_suffix(name)) {
-      if (kind == Kind::broken_link) {
-        warnings_.push_back(fmt::format("{}{} is left out: it is a broken link", path, name));
+    } else if (named == NameKind::other_image) {
+      omissions_.note(suffix_of(name), path + name + " is in a format that cannot be read");
+    } else if (named == NameKind::archive) {
+      content.archives.push_back(std::move(name));
+    } else if (named == NameKind::unknown) {
+      if (kind == Kind::file) note_unknown(path, name);
+      if (kind == Kind::broken_link) content.broken_links.push_back(std::move(name));
+    } else if (named == NameKind::image) {
+      const std::string suffix = suffix_of(name);
+      if (omissions_.allows(suffix)) {
+        omissions_.note(suffix, path + name);
+      } else if (kind == Kind::broken_link) {
+        omissions_.note(omission::kLinks, path + name + " is a link to nowhere");
+      } else if (kind == Kind::special) {
+        omissions_.note(omission::kUnreadable, path + name + " is not a regular file");
+      } else {
+        content.images.push_back(std::move(name));
       }
-    } else if (kind == Kind::special) {
-      warnings_.push_back(fmt::format("{}{} is left out: it is not a regular file", path, name));
-    } else {
-      // A broken link counts too, so that a missing mount is an error and not a smaller dataset.
-      content.images.push_back(std::move(name));
     }
   }
   return content;
+}
+
+void ImageTree::note_unknown(const std::string& path, const std::string& name) {
+  std::string suffix = suffix_of(name);
+  if (sniffed_.size() >= kMostSniffedSuffixes && !sniffed_.contains(suffix)) suffix.clear();
+  Sniffed& sniffed = sniffed_[suffix];
+  if (!sniffed.has_pictures && sniffed.files++ < kMostSniffed) {
+    blaming("path", path + name, [&] { sniffed.has_pictures = begins_as_picture(path + name); });
+  }
+  if (!sniffed.has_pictures) return;
+  omissions_.note(omission::kUnlisted,
+                  path + name + " is a picture, but its name has no picture's suffix");
 }
 
 std::vector<ImageGroup> ImageTree::images_below(const std::string& folder) {
@@ -81,13 +85,18 @@ std::vector<ImageGroup> ImageTree::images_below(const std::string& folder) {
     const Visit visit = std::move(pending.back());
     pending.pop_back();
     ancestors.resize(visit.depth);
-    Content content = read(root_ + visit.folder + "/");
-    if (std::ranges::count(ancestors, content.identity) > 0) {
-      warnings_.push_back(fmt::format("{}{} is left out: it leads back to a folder that holds it",
-                                      root_, visit.folder));
-      continue;
-    }
+    const std::string path = root_ + visit.folder;
+    Folder listed = list(path + "/");
+    // A link back to a folder that holds it leads to nothing new.
+    if (std::ranges::count(ancestors, listed.identity) > 0) continue;
+    const auto [first, is_new] = visited_.try_emplace(listed.identity, path);
+    if (!is_new && !omissions_.repeats(path + " is the same folder as " + first->second)) continue;
+
+    Content content = sort_out(std::move(listed), path + "/");
     ancestors.push_back(content.identity);
+    for (const std::string& name : content.broken_links) {
+      omissions_.note(omission::kLinks, fmt::format("{}/{} is a link to nowhere", path, name));
+    }
     for (const std::string& name : content.folders) {
       pending.push_back({visit.folder + "/" + name, visit.depth + 1});
     }
@@ -97,7 +106,5 @@ std::vector<ImageGroup> ImageTree::images_below(const std::string& folder) {
   std::ranges::sort(groups, {}, &ImageGroup::folder);
   return groups;
 }
-
-std::string image_suffixes() { return list_of(kSuffixes); }
 
 }  // namespace stoker

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <string>
 #include <vector>
 
+#include "datasets/omissions.hpp"
 #include "datasets/storage.hpp"
 
 namespace stoker {
@@ -16,41 +18,47 @@ struct ImageGroup {
 };
 
 /// Finds the images below a folder, as torchvision does, but without what operating systems and
-/// editors leave there. Throws PipelineError if a folder cannot be read.
+/// editors leave there. What else may have been meant as a sample goes to `omissions`. Throws
+/// PipelineError if a folder cannot be read.
 class ImageTree {
  public:
+  /// What lies directly in one folder. Each list is in order.
+  struct Content {
+    Folder::Identity identity{};
+    std::vector<std::string> folders{};
+    std::vector<std::string> images{};
+    std::vector<std::string> archives{};
+
+    /// Links to nowhere that may have been folders.
+    std::vector<std::string> broken_links{};
+  };
+
   /// `root` ends with a slash.
-  ImageTree(std::string root, std::function<void()> alive);
+  ImageTree(std::string root, std::function<void()> alive, Omissions& omissions);
 
-  /// The folders at the top, in order.
-  [[nodiscard]] const std::vector<std::string>& top_folders() const { return top_.folders; }
-
-  /// The images at the top, in order.
-  [[nodiscard]] const std::vector<std::string>& top_images() const { return top_.images; }
+  [[nodiscard]] const Content& top() const { return top_; }
 
   /// The images in and below one of the folders at the top, in order. No group is empty.
   std::vector<ImageGroup> images_below(const std::string& folder);
 
-  /// What has been left out so far, although it may have been meant as data.
-  [[nodiscard]] const std::vector<std::string>& warnings() const { return warnings_; }
-
  private:
-  struct Content {
-    Folder::Identity identity;
-    std::vector<std::string> folders;
-    std::vector<std::string> images;
+  /// What the first files with a suffix that says nothing have turned out to be.
+  struct Sniffed {
+    int files = 0;
+    bool has_pictures = false;
   };
 
   /// `path` ends with a slash.
-  Content read(const std::string& path);
+  [[nodiscard]] Folder list(const std::string& path) const;
+  Content sort_out(Folder folder, const std::string& path);
+  void note_unknown(const std::string& path, const std::string& name);
 
   std::string root_;
   std::function<void()> alive_;
-  std::vector<std::string> warnings_;
+  Omissions& omissions_;
+  std::map<Folder::Identity, std::string> visited_;
+  std::map<std::string, Sniffed> sniffed_;
   Content top_;
 };
-
-/// The suffixes of images, for messages.
-std::string image_suffixes();
 
 }  // namespace stoker

@@ -5,13 +5,21 @@
 
 #include <algorithm>
 #include <new>
+#include <utility>
 
 #include "core/faults.hpp"
+#include "core/text.hpp"
 
 namespace stoker {
 namespace {
 
 constexpr std::uint64_t kInflateChunk = 128 << 10;
+
+/// Any file may inflate to this size, whatever `limits.inflation`.
+constexpr std::uint64_t kFreelyInflated = std::uint64_t{256} << 20;
+
+/// tar fills the last block of what it compresses with zeros. Any more are lost data.
+constexpr std::uint64_t kMostGzipPadding = 10240;
 
 class Stream : public z_stream {
  public:
@@ -52,24 +60,42 @@ void inflate_all(ByteReader& packed, const Sink& sink) {
       sink(out.first(out.size() - stream.avail_out));
     }
     ::inflateReset(&stream);
-    // Tape blocks are filled with zeros.
-    for (; offset < packed.size(); ++offset) {
+    for (const std::uint64_t end = offset; offset < packed.size(); ++offset) {
       if ((stream.avail_in == 0 ? packed.at(offset, 1)[0] : *stream.next_in) != 0) break;
       stream.avail_in = 0;
+      if (offset - end < kMostGzipPadding) continue;
+      throw BadData(fmt::format(
+          "the compressed data gives way to a long run of zeros at offset {} (copy it again)",
+          end));
     }
   } while (offset < packed.size());
 }
 
-DataFile inflated(const DataFile& file, const Advance& advance) {
-  return cached_file(file, "inflated", advance, [&](const Sink& sink, const Advance& working) {
+DataFile inflated(const DataFile& file, const Limits& limits, const Advance& advance,
+                  const Sink& check_start) {
+  const auto require_room = [&](std::uint64_t size) {
+    if (size <= kFreelyInflated || std::cmp_less(size / file.size, limits.inflation)) return;
+    throw BadData(fmt::format(
+        "its {} inflate to more than {} and more than {} times as much (raise limits.inflation, or "
+        "unpack the file)",
+        format_bytes(file.size), format_bytes(kFreelyInflated), limits.inflation));
+  };
+  const auto make = [&](const Sink& sink, const Advance& working) {
     ByteReader packed(file, working);
-    inflate_all(packed, sink);
-  });
+    std::uint64_t size = 0;
+    inflate_all(packed, [&](Bytes bytes) {
+      if (size == 0 && check_start) check_start(bytes);
+      require_room(size += bytes.size());
+      sink(bytes);
+    });
+  };
+  return cached_file(file, "inflated", advance, make);
 }
 
-DataFile inflated_if_gzip(const DataFile& file, const Advance& advance) {
+DataFile inflated_if_gzip(const DataFile& file, const Limits& limits, const Advance& advance,
+                          const Sink& check_start) {
   const bool gzip = ByteReader(file, advance).head(3) == "\x1f\x8b\x08";
-  return gzip ? inflated(file, advance) : file;
+  return gzip ? inflated(file, limits, advance, check_start) : file;
 }
 
 }  // namespace stoker

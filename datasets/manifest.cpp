@@ -1,5 +1,3 @@
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <map>
 
@@ -76,10 +74,8 @@ class ManifestSource final : public Source {
     try {
       const auto file = std::make_shared<const StoredFile>(path);
       return {file, 0, file->size()};
-    } catch (const LastingFault& fault) {
-      throw LastingFault(fmt::format("{}: {}", path, fault.what()));
-    } catch (const IoFault& fault) {
-      throw IoFault(fmt::format("{}: {}", path, fault.what()));
+    } catch (const IoFault&) {
+      rethrow_naming(path);
     }
   }
 
@@ -97,9 +93,9 @@ class ManifestSource final : public Source {
     return Value(bytes_of(flags));
   }
 
-  static Table read_table(const ManifestReading& reading) {
+  [[nodiscard]] Table read_table(const ManifestReading& reading) const {
     const Advance& advance = reading.advance;
-    ByteReader reader(inflated_if_gzip(examine(reading.spec.path), advance), advance);
+    ByteReader reader(inflated_if_gzip(examine(reading.spec.path), limits(), advance), advance);
     const std::string text = read_manifest_text(reader, reading);
     const bool is_json = !reading.spec.delimiter && looks_like_json(text);
     return is_json ? read_json_lines(text, advance) : read_delimited(text, reading);

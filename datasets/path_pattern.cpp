@@ -5,10 +5,12 @@
 
 #include <algorithm>
 #include <optional>
+#include <set>
 
 #include "core/faults.hpp"
 #include "core/parse.hpp"
 #include "core/text.hpp"
+#include "datasets/file_numbers.hpp"
 #include "datasets/storage.hpp"
 
 namespace stoker {
@@ -82,37 +84,51 @@ Names take_choices(std::string_view& text) {
   return std::move(*choices);
 }
 
+struct Search {
+  const std::function<void()>& alive;
+  std::vector<Folder::Identity> ancestors{};
+  Names found{};
+
+  /// Those that stand where a folder with more matches may have been.
+  std::set<std::string> broken_links{};
+};
+
 /// Adds the matches of `rest` in `folder`, which is empty or ends with a slash.
-void glob(const std::string& folder, std::string_view rest, const std::function<void()>& alive,
-          std::vector<Folder::Identity>& ancestors, Names& found) {
+void glob(const std::string& folder, std::string_view rest, Search& search) {
   const std::size_t slash = rest.find('/');
   const std::string part(rest.substr(0, slash));
   const auto take = [&](const std::string& name, FolderEntry::Kind kind) {
-    if (slash == kNotFound && kind != FolderEntry::Kind::folder) found.push_back(folder + name);
+    if (slash == kNotFound && kind != FolderEntry::Kind::folder)
+      search.found.push_back(folder + name);
     if (slash != kNotFound && kind == FolderEntry::Kind::folder) {
-      glob(folder + name + "/", rest.substr(slash + 1), alive, ancestors, found);
+      glob(folder + name + "/", rest.substr(slash + 1), search);
     }
-    require_few(found.size());
+    if (slash != kNotFound && kind == FolderEntry::Kind::broken_link) {
+      search.broken_links.insert(folder + name);
+    }
+    require_few(search.found.size());
   };
   if (const auto kind = part.empty() ? FolderEntry::Kind::folder : kind_of(folder + part)) {
     take(part, *kind);
     return;
   }
   if (part.find_first_of("*?[") == kNotFound) return;
-  const Folder listed = list_folder(folder.empty() ? "." : folder, alive);
+  const Folder listed = list_folder(folder.empty() ? "." : folder, search.alive);
   const bool any_depth = part == "**" && slash != kNotFound;
   if (any_depth) {
-    if (std::ranges::count(ancestors, listed.identity) > 0) return;
-    glob(folder, rest.substr(slash + 1), alive, ancestors, found);
-    ancestors.push_back(listed.identity);
+    if (std::ranges::count(search.ancestors, listed.identity) > 0) return;
+    glob(folder, rest.substr(slash + 1), search);
+    search.ancestors.push_back(listed.identity);
   }
   for (const auto& [name, kind] : listed.entries) {
     if (::fnmatch(part.c_str(), name.c_str(), FNM_PERIOD) != 0) continue;
     if (!any_depth) take(name, kind);
-    if (any_depth && kind == FolderEntry::Kind::folder)
-      glob(folder + name + "/", rest, alive, ancestors, found);
+    if (any_depth && kind == FolderEntry::Kind::folder) glob(folder + name + "/", rest, search);
+    if (any_depth && kind == FolderEntry::Kind::broken_link && name.find('.') == kNotFound) {
+      search.broken_links.insert(folder + name);
+    }
   }
-  if (any_depth) ancestors.pop_back();
+  if (any_depth) search.ancestors.pop_back();
 }
 
 }  // namespace
@@ -142,7 +158,8 @@ Names expand_braces(std::string_view pattern) {
   return results;
 }
 
-Names expand_pattern(const std::string& pattern, const std::function<void()>& alive) {
+Names expand_pattern(const std::string& pattern, const std::function<void()>& alive,
+                     Omissions& omissions) {
   if (const auto kind = kind_of(pattern)) {
     if (kind != FolderEntry::Kind::folder) return {pattern};
     throw BadData("it is a folder; name its files, with a glob such as \"*\" after the folder");
@@ -153,12 +170,20 @@ Names expand_pattern(const std::string& pattern, const std::function<void()>& al
       paths.push_back(std::move(path));
       continue;
     }
-    Names found;
-    std::vector<Folder::Identity> ancestors;
-    glob("", path, alive, ancestors, found);
+    Search search{alive};
+    glob("", path, search);
+    Names& found = search.found;
     if (found.empty())
       throw BadData(path == pattern ? "no file matches" : "no file matches " + path);
     std::ranges::sort(found);
+    for (const std::string& link : search.broken_links) {
+      omissions.note(omission::kLinks, link + " is a link to nowhere");
+    }
+    if (const auto gap = find_gap(found, path)) {
+      omissions.note(omission::kMissing,
+                     gap->first + " is missing among the files that are numbered like it",
+                     gap->count);
+    }
     paths.insert(paths.end(), found.begin(), found.end());
     require_few(paths.size());
   }

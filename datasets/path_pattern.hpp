@@ -5,6 +5,8 @@
 #include <string_view>
 #include <vector>
 
+#include "datasets/omissions.hpp"
+
 namespace stoker {
 
 /// What a shell makes of `{a,b}` and `{000..123}`, nested or in a row. Other braces stay.
@@ -13,8 +15,9 @@ std::vector<std::string> expand_braces(std::string_view pattern);
 
 /// The paths that a pattern names: braces in their own order, and the matches of `*`, `?`, `[a-z]`
 /// and `**` sorted by their bytes. A name that exists is taken as it is, whatever its characters.
-/// Throws BadData if a glob matches nothing, and IoFault.
+/// Notes links to nowhere in place of folders, and gaps in the numbers of the matches. Throws
+/// BadData if a glob matches nothing, and IoFault.
 std::vector<std::string> expand_pattern(const std::string& pattern,
-                                        const std::function<void()>& alive);
+                                        const std::function<void()>& alive, Omissions& omissions);
 
 }  // namespace stoker

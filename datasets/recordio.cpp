@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
 #include "core/faults.hpp"
@@ -71,7 +72,7 @@ std::vector<std::size_t> records_in(const std::string& path, const std::vector<M
 class RecordIOSource final : public ShardSource {
  public:
   RecordIOSource(const RecordIO& spec, const Limits& limits)
-      : ShardSource(spec.path, "recordio1", limits) {}
+      : ShardSource(spec, "recordio2", limits) {}
 
  protected:
   [[nodiscard]] ShardListing scan(const DataFile& file, const Advance& advance) const override {
@@ -105,37 +106,39 @@ class RecordIOSource final : public ShardSource {
     return shard;
   }
 
-  void arrange(const DataFile& file, ShardListing& shard, const Advance& advance) const override {
+  void arrange(const DataFile& file, ShardListing& shard, const Omissions& omissions,
+               const Advance& advance) const override {
     const ShardListing all = std::exchange(shard, {});
     shard.columns = {{"image"}, {"label", DType::float32}};
-    std::size_t without_image = 0;
-    const auto keep = [&](std::size_t record) {
-      const std::uint32_t tag = all.members[record].tag;
-      if ((tag & kNoImage) != 0) {
-        ++without_image;
-        return;
-      }
-      if (tag != kMalformed) {
-        shard.columns[kLabelColumn].note_length(shard.samples(), std::max(tag & kCount, 1U));
-      }
-      shard.members.push_back(all.members[record]);
-      shard.labels.push_back(all.labels[record]);
-    };
-
     const std::string idx = std::filesystem::path(file.path).replace_extension(".idx");
+    std::vector<std::size_t> records(all.samples());
+    std::iota(records.begin(), records.end(), 0);
     if (idx != file.path && kind_of(idx) == FolderEntry::Kind::file) {
-      const std::vector<std::size_t> records = records_in(idx, all.members, advance);
-      std::ranges::for_each(records, keep);
-      if (records.size() < all.samples()) {
-        shard.warnings.push_back(fmt::format("only the {} of its {} records that {} lists are read",
-                                             records.size(), all.samples(), idx));
-      }
-    } else {
-      for (std::size_t record = 0; record < all.samples(); ++record) keep(record);
+      records = records_in(idx, all.members, advance);
     }
-    if (without_image > 0) {
-      shard.warnings.push_back(
-          fmt::format("records without an image are left out: it has {}", without_image));
+
+    std::vector<bool> listed(all.samples());
+    for (const std::size_t record : records) {
+      const std::uint32_t tag = all.members[record].tag;
+      if (listed[record] && !omissions.accepts(suspicion::kDuplicates)) {
+        shard.omit(omission::kDuplicates, fmt::format("{} lists its record {} again", idx, record));
+      } else if ((tag & kNoImage) != 0) {
+        shard.omit(omission::kEmpty, fmt::format("its record {} has no image", record));
+      } else {
+        if (tag != kMalformed) {
+          shard.columns[kLabelColumn].note_length(shard.samples(), std::max(tag & kCount, 1U));
+        }
+        shard.members.push_back(all.members[record]);
+        shard.labels.push_back(all.labels[record]);
+      }
+      listed[record] = true;
+    }
+    if (const auto first = std::find(listed.begin(), listed.end(), false); first != listed.end()) {
+      shard.omit(omission::kUnlisted,
+                 fmt::format("{} does not list its record {}, and may be out of date; without an "
+                             ".idx, all records are read",
+                             idx, first - listed.begin()),
+                 to_size(std::count(first, listed.end(), false)));
     }
   }
 
@@ -154,7 +157,7 @@ class RecordIOSource final : public ShardSource {
       return value_of(index, sample, Member::of(member.offset + skipped, size));
     }
     const Bytes data = joined(index, sample, member);
-    if (data.size() < image_at(count)) throw IoFault("the file has changed since it was indexed");
+    if (data.size() < image_at(count)) refuse_changed();
     return Value(data.subspan(begin, label ? label_bytes : data.size() - begin));
   }
 

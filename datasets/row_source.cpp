@@ -52,8 +52,10 @@ void add_names(const std::vector<RowBlock>& blocks, Hash& fingerprint) {
 
 std::vector<std::uint8_t> RowSource::list(const std::function<void()>& alive) {
   Progress progress(what_, alive);
-  Rows rows = find_rows(progress);
+  Omissions omissions(leave_out_, accept_);
+  Rows rows = find_rows(progress, omissions);
   IndexBuilder index;
+  index.content() = rows.content;
   std::vector<DataFile> files;
   for (std::size_t column = 0; column < rows.blocks.size(); ++column) {
     std::vector<Placed> table;
@@ -74,7 +76,7 @@ std::vector<std::uint8_t> RowSource::list(const std::function<void()>& alive) {
     index.add_numbered(block.rows);
   }
   index.set_labels(std::move(rows.labels));
-  shorten(rows.catalog.notes);
+  omissions.report(rows.catalog);
   progress.finish(index.size());
   return index.finish(rows.catalog);
 }

@@ -26,7 +26,9 @@ struct RowBlock {
 class RowSource : public Source {
  public:
   /// `what` stands for the data in the log.
-  RowSource(std::string what, const Limits& limits) : Source(limits), what_(std::move(what)) {}
+  template <class Spec>
+  RowSource(std::string what, const Spec& spec, const Limits& limits)
+      : Source(limits), what_(std::move(what)), leave_out_(spec.leave_out), accept_(spec.accept) {}
 
   std::vector<std::uint8_t> list(const std::function<void()>& alive) final;
 
@@ -40,16 +42,21 @@ class RowSource : public Source {
 
     /// One for each row, or none.
     std::vector<std::int32_t> labels;
+
+    /// For the index's content digest.
+    Hash content;
   };
 
   /// Throws PipelineError.
-  virtual Rows find_rows(Progress& progress) = 0;
+  virtual Rows find_rows(Progress& progress, Omissions& omissions) = 0;
 
   Value open(const Index& index, std::int64_t sample, std::size_t column) final;
 
  private:
   std::string what_;
-  FileSet files_;
+  LeaveOut leave_out_;
+  Accept accept_;
+  FileSet files_{[this] { return list_again(); }};
 };
 
 std::uint64_t rows_in(const std::vector<RowBlock>& blocks);

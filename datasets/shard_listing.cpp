@@ -1,5 +1,7 @@
 #include "datasets/shard_listing.hpp"
 
+#include <algorithm>
+
 #include "core/index.hpp"
 #include "core/packing.hpp"
 
@@ -22,9 +24,23 @@ void ShardColumn::note_length(std::uint64_t sample, std::int64_t length) {
   ++runs.back().count;
 }
 
+void ShardListing::omit(std::string_view kind, std::string example, std::uint64_t count) {
+  const auto known = std::ranges::find(omitted, kind, &Omitted::kind);
+  if (known == omitted.end()) {
+    omitted.push_back({std::string(kind), std::move(example), count});
+  } else {
+    known->count += count;
+  }
+}
+
 std::vector<std::uint8_t> ShardListing::pack() const {
   Packer out;
-  out.texts(warnings);
+  out.number(omitted.size());
+  for (const auto& [kind, example, count] : omitted) {
+    out.array(kind);
+    out.array(example);
+    out.number(count);
+  }
   out.number(columns.size());
   for (const ShardColumn& column : columns) {
     out.array(column.name);
@@ -43,7 +59,9 @@ std::vector<std::uint8_t> ShardListing::pack() const {
 ShardListing ShardListing::unpack(Bytes bytes) {
   Unpacker in(bytes);
   ShardListing listing;
-  listing.warnings = in.texts();
+  for (std::uint64_t left = in.number(); left > 0; --left) {
+    listing.omitted.push_back({std::string(in.text()), std::string(in.text()), in.number()});
+  }
   for (std::uint64_t left = in.number(); left > 0; --left) {
     ShardColumn& column = listing.columns.emplace_back();
     column.name = in.text();

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "core/buffer.hpp"
@@ -48,22 +49,31 @@ struct ShardColumn {
 struct ShardListing {
   static constexpr std::size_t kMostColumns = 4096;
 
+  struct Omitted {
+    std::string kind;
+    std::string example;
+    std::uint64_t count;
+  };
+
   /// Throws std::out_of_range.
   static ShardListing unpack(Bytes bytes);
   [[nodiscard]] std::vector<std::uint8_t> pack() const;
 
   [[nodiscard]] std::size_t samples() const { return labels.size(); }
 
-  std::vector<ShardColumn> columns;
-  std::vector<Member> members;
-  std::vector<std::int32_t> labels;
+  /// Counts what is left out, as `Omissions::note` does. `example` does not name the shard.
+  void omit(std::string_view kind, std::string example, std::uint64_t count = 1);
+
+  std::vector<ShardColumn> columns{};
+  std::vector<Member> members{};
+  std::vector<std::int32_t> labels{};
 
   /// Empty for a format whose samples are numbered, and have one member each.
-  std::vector<std::uint64_t> member_ends;
-  std::vector<std::uint64_t> name_ends;
-  std::string names;
+  std::vector<std::uint64_t> member_ends{};
+  std::vector<std::uint64_t> name_ends{};
+  std::string names{};
 
-  std::vector<std::string> warnings;
+  std::vector<Omitted> omitted{};
 };
 
 /// The number as a class, or `Index::kNoLabel` if it cannot be one.

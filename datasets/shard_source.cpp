@@ -41,6 +41,7 @@ class Joiner {
       add_named(shard);
       for (Member& member : shard.members) member.tag = columns.at(member.tag);
     }
+    for (const Member& member : shard.members) index_.content().add(member.size);
     members_.insert(members_.end(), shard.members.begin(), shard.members.end());
     advance_(0);
   }
@@ -123,13 +124,15 @@ class Joiner {
 
 std::vector<std::uint8_t> ShardSource::list(const std::function<void()>& alive) {
   Progress progress(first_of(paths_), alive);
-  std::vector<DataFile> files = find_files("path", paths_, progress);
+  Omissions omissions(leave_out_, accept_);
+  std::vector<DataFile> files = find_files("path", paths_, progress, omissions);
   std::vector<ShardListing> shards(files.size());
   for_each_file("path", files, progress, [&](std::size_t i, const Advance& advance) {
+    if (files[i].size == 0) return;
     files[i] = unpack(files[i], advance);
     const auto make = [&](const Advance& working) { return scan(files[i], working).pack(); };
     shards[i] = ShardListing::unpack(cached_bytes(files[i], kind_, advance, make));
-    arrange(files[i], shards[i], advance);
+    arrange(files[i], shards[i], omissions, advance);
   });
 
   Catalog catalog;
@@ -138,9 +141,12 @@ std::vector<std::uint8_t> ShardSource::list(const std::function<void()>& alive) 
   Joiner joiner(shards, advance);
   for (std::size_t i = 0; i < files.size(); ++i) {
     const std::string& path = files[i].path;
-    if (shards[i].samples() == 0) shards[i].warnings.emplace_back("it has no samples");
-    for (const std::string& warning : shards[i].warnings) {
-      catalog.notes.push_back(fmt::format("{}: {}", path, warning));
+    for (const auto& [kind, example, count] : shards[i].omitted) {
+      omissions.note(kind, fmt::format("{}: {}", path, example), count);
+    }
+    if (shards[i].samples() == 0) {
+      omissions.note(omission::kEmpty,
+                     path + (files[i].size == 0 ? ": it is empty" : ": it has no samples"));
     }
     blaming("path", path,
             [&] { joiner.add(path.substr(catalog.root.size()), std::exchange(shards[i], {})); });
@@ -148,19 +154,27 @@ std::vector<std::uint8_t> ShardSource::list(const std::function<void()>& alive) 
   IndexBuilder& index = joiner.finish(catalog.schema);
   if (index.size() == 0 || catalog.schema.empty()) {
     throw PipelineError(fmt::format("source.path: there is nothing to read: {}",
-                                    catalog.notes.empty()
+                                    omissions.first_example().empty()
                                         ? first_of(paths_) + ": its samples have no columns"
-                                        : catalog.notes.front()));
+                                        : omissions.first_example()));
   }
   complete(catalog.schema);
-  shorten(catalog.notes);
+  omissions.report(catalog);
   FileSet::store(files, index);
   progress.finish(index.size());
   return index.finish(catalog);
 }
 
+std::vector<Value> ShardSource::stored_values(const Index& index, std::int64_t sample) {
+  std::vector<Value> values;
+  for (const Member& member : members(index, sample)) {
+    values.push_back(value_of(index, sample, member));
+  }
+  return values;
+}
+
 DataFile ShardSource::unpack(const DataFile& file, const Advance& advance) const {
-  return inflated_if_gzip(file, advance);
+  return inflated_if_gzip(file, limits(), advance);
 }
 
 std::span<const Member> ShardSource::members(const Index& index, std::int64_t sample) {

@@ -14,10 +14,16 @@ namespace stoker {
 class ShardSource : public Source {
  public:
   /// `kind` names the listings in the cache. Change it with any change to what `scan` returns.
-  ShardSource(Paths paths, std::string_view kind, const Limits& limits)
-      : Source(limits), paths_(std::move(paths)), kind_(kind) {}
+  template <class Spec>
+  ShardSource(const Spec& spec, std::string_view kind, const Limits& limits)
+      : Source(limits),
+        paths_(spec.path),
+        leave_out_(spec.leave_out),
+        accept_(spec.accept),
+        kind_(kind) {}
 
   std::vector<std::uint8_t> list(const std::function<void()>& alive) final;
+  std::vector<Value> stored_values(const Index& index, std::int64_t sample) final;
 
  protected:
   // These three run on many threads at once, and throw BadData or IoFault.
@@ -28,7 +34,7 @@ class ShardSource : public Source {
 
   /// For what depends on more than the shard, and so is not cached.
   virtual void arrange(const DataFile& /*file*/, ShardListing& /*listing*/,
-                       const Advance& /*advance*/) const {}
+                       const Omissions& /*omissions*/, const Advance& /*advance*/) const {}
 
   /// May add columns.
   virtual void complete(Schema& /*schema*/) const {}
@@ -40,8 +46,10 @@ class ShardSource : public Source {
 
  private:
   Paths paths_;
+  LeaveOut leave_out_;
+  Accept accept_;
   std::string_view kind_;
-  FileSet files_;
+  FileSet files_{[this] { return list_again(); }};
 };
 
 }  // namespace stoker

@@ -30,6 +30,14 @@ Source::Located Source::locate(const Index& index, std::int64_t sample,
                             found.empty() ? "nothing" : list_of(found, "and")));
 }
 
+std::vector<Value> Source::stored_values(const Index& index, std::int64_t sample) {
+  std::vector<Value> values;
+  for (std::size_t column = 0; column < index.catalog().schema.size(); ++column) {
+    if (has(index, sample, column)) values.push_back(open(index, sample, column));
+  }
+  return values;
+}
+
 void Source::prefetch(const Index& index, std::int64_t sample, std::size_t column) {
   try {
     hint(index, sample, column);
@@ -42,14 +50,6 @@ void Source::require_within_limit(std::uint64_t bytes) const {
   if (std::cmp_less_equal(bytes, limits_.sample_bytes)) return;
   throw BadData(fmt::format("it has {} bytes, more than limits.sample_bytes ({})", bytes,
                             limits_.sample_bytes));
-}
-
-void Source::shorten(std::vector<std::string>& warnings) {
-  constexpr std::size_t kMostWarnings = 20;
-  if (warnings.size() <= kMostWarnings + 1) return;
-  const std::size_t more = warnings.size() - kMostWarnings;
-  warnings.resize(kMostWarnings);
-  warnings.push_back(fmt::format("and {} more warnings about the data", more));
 }
 
 std::unique_ptr<Source> open_source(const SourceSpec& spec, const Limits& limits) {

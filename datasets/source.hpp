@@ -57,6 +57,13 @@ class Source {
     return read(index, sample, std::span(&column, 1), buffer);
   }
 
+  /// The bytes that storage has for a sample, unparsed and not yet read. By default, its columns.
+  virtual std::vector<Value> stored_values(const Index& index, std::int64_t sample);
+
+  /// `alive` is called often while a read takes long for a good reason, such as making a lost copy
+  /// in the cache again.
+  void show_life_with(std::function<void()> alive) { alive_ = std::move(alive); }
+
   /// A hint that a read is coming. It costs a system call or a few, which small rows that are in
   /// the page cache do not repay. It reports no fault, and leaves located values valid.
   void prefetch(const Index& index, std::int64_t sample, std::size_t column);
@@ -77,13 +84,13 @@ class Source {
   /// Throws BadData past `limits.sample_bytes`.
   void require_within_limit(std::uint64_t bytes) const;
 
-  /// Keeps the first few, and counts the rest.
-  static void shorten(std::vector<std::string>& warnings);
+  std::vector<std::uint8_t> list_again() { return list(alive_); }
 
   [[nodiscard]] const Limits& limits() const { return limits_; }
 
  private:
   Limits limits_;
+  std::function<void()> alive_ = [] {};
 };
 
 /// Opens a built-in source, and touches no file.

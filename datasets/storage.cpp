@@ -6,21 +6,34 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <filesystem>
 #include <memory>
 #include <string_view>
 
 #include "core/faults.hpp"
+#include "core/random.hpp"
 #include "core/text.hpp"
+#include "datasets/crc32c.hpp"
 #include "datasets/storage_guard.hpp"
 
 namespace stoker {
 namespace {
 
-[[noreturn]] void fail(std::string_view action) {
-  const int error = errno;
-  throw IoFault(fmt::format("cannot {}: {}", action, system_message(error)));
+[[noreturn]] void fail(std::string_view action, int error = errno) {
+  constexpr std::array kLasting = {ENOENT,       ENOTDIR, EISDIR, ELOOP,
+                                   ENAMETOOLONG, EACCES,  EPERM,  ENXIO};
+  const std::string message = fmt::format("cannot {}: {}", action, system_message(error));
+  if (std::ranges::count(kLasting, error) > 0) throw LastingFault(message);
+  throw IoFault(message);
+}
+
+/// Opening a pipe would wait for a writer, hence O_NONBLOCK. But that also fails on a regular file
+/// on which a file server holds a lease, and such a file is worth the wait.
+Descriptor open_for_reading(const std::string& path) {
+  Descriptor file = open_guarded(path, O_RDONLY | O_NOCTTY | O_NONBLOCK);
+  return file || errno != EWOULDBLOCK ? std::move(file) : open_guarded(path, O_RDONLY | O_NOCTTY);
 }
 
 struct CloseFolder {
@@ -31,6 +44,11 @@ std::int64_t nanoseconds(const timespec& time) {
   // Unsigned, since a file may claim any year.
   return static_cast<std::int64_t>((static_cast<std::uint64_t>(time.tv_sec) * 1'000'000'000) +
                                    static_cast<std::uint64_t>(time.tv_nsec));
+}
+
+FileStamp stamp_of(const struct stat& status) {
+  return {static_cast<std::uint64_t>(status.st_size), nanoseconds(status.st_mtim),
+          nanoseconds(status.st_ctim)};
 }
 
 FolderEntry::Kind kind_in(const struct stat& status) {
@@ -55,8 +73,7 @@ FolderEntry::Kind kind_in(const dirent& entry, int folder, const std::string& pa
     if (errno == ENOENT || errno == ENOTDIR || errno == ELOOP)
       return FolderEntry::Kind::broken_link;
     const int error = errno;
-    throw IoFault(fmt::format("cannot examine \"{}\" in the folder: {}",
-                              std::string_view(entry.d_name), system_message(error)));
+    fail(fmt::format("examine \"{}\" in the folder", std::string_view(entry.d_name)), error);
   }
   return kind_in(status);
 }
@@ -64,17 +81,21 @@ FolderEntry::Kind kind_in(const dirent& entry, int folder, const std::string& pa
 }  // namespace
 
 StoredFile::StoredFile(std::string path)
-    : path_(std::move(path)), descriptor_(open_guarded(path_, O_RDONLY | O_NOCTTY | O_NONBLOCK)) {
+    : path_(std::move(path)), descriptor_(open_for_reading(path_)) {
   struct stat status{};
+  if (!descriptor_ && errno == ENOENT) {
+    const std::string folder = std::filesystem::path(path_).parent_path() / ".";
+    throw MissingFile("cannot open the file: " + system_message(ENOENT),
+                      ::access(folder.c_str(), F_OK) != 0);
+  }
   if (!descriptor_ || ::fstat(descriptor_.get(), &status) != 0) fail("open the file");
-  if (S_ISDIR(status.st_mode)) throw IoFault("it is a folder, not a file");
+  if (S_ISDIR(status.st_mode)) throw LastingFault("it is a folder, not a file");
   if (!S_ISREG(status.st_mode)) {
-    throw IoFault(
+    throw LastingFault(
         "it is a pipe or a device, and sources must be regular files that can be read in any order "
         "(save the data to a file)");
   }
-  stamp_ = {static_cast<std::uint64_t>(status.st_size), nanoseconds(status.st_mtim),
-            nanoseconds(status.st_ctim)};
+  stamp_ = stamp_of(status);
 }
 
 void StoredFile::prefetch(std::uint64_t offset, std::uint64_t size) const {
@@ -83,19 +104,65 @@ void StoredFile::prefetch(std::uint64_t offset, std::uint64_t size) const {
                   POSIX_FADV_WILLNEED);
 }
 
+// The kernel moves a file's times before it writes the new bytes. So if the times are the same
+// after a read, the read saw none of those.
 void StoredFile::read(std::uint64_t offset, MutableBytes out) const {
+  fetch(offset, out);
+  if (const FileStamp now = stamp_now(); now != stamp_) on_change(now);
+}
+
+void StoredFile::fetch(std::uint64_t offset, MutableBytes out) const {
   while (!out.empty()) {
     const ssize_t count =
         ::pread(descriptor_.get(), out.data(), out.size(), static_cast<off_t>(offset));
     if (count < 0 && errno == EINTR) continue;
-    if (count <= 0) failed_ = true;
+    if (count <= 0) set_failed();
     if (count < 0) fail("read the file");
     if (count == 0) {
+      on_change(stamp_now());
       throw IoFault(
           fmt::format("cannot read the file: it ends before byte {}", offset + out.size()));
     }
     offset += static_cast<std::uint64_t>(count);
     out = out.subspan(static_cast<std::size_t>(count));
+  }
+}
+
+void StoredFile::on_change(const FileStamp& now) const {
+  if (!now.has_same_data(stamp_)) refuse_changed();
+}
+
+FileStamp StoredFile::stamp_now() const {
+  struct stat status{};
+  if (::fstat(descriptor_.get(), &status) == 0) return stamp_of(status);
+  set_failed();
+  fail("read the file");
+}
+
+std::uint64_t StoredFile::excerpt() const {
+  constexpr std::uint64_t kParts = 4;
+  std::array<std::uint8_t, 4096> part{};
+  Hash digest;
+  for (std::uint64_t i = 0; i < kParts; ++i) {
+    const std::uint64_t begin = size() * i / kParts;
+    const MutableBytes bytes = std::span(part).first(std::min(part.size(), size() - begin));
+    StoredFile::fetch(begin, bytes);
+    digest.add(crc32c(bytes));
+  }
+  return digest.value();
+}
+
+void refuse_changed() { throw LastingFault(kFileChanged); }
+
+void rethrow_naming(std::string_view path) {
+  try {
+    throw;
+  } catch (const MissingFile& fault) {
+    throw MissingFile(fmt::format("{}: {}", path, fault.what()), fault.with_its_folder());
+  } catch (const LastingFault& fault) {
+    throw LastingFault(fmt::format("{}: {}", path, fault.what()));
+  } catch (const IoFault& fault) {
+    throw IoFault(fmt::format("{}: {}", path, fault.what()));
   }
 }
 
@@ -135,7 +202,7 @@ std::optional<FolderEntry::Kind> kind_of(const std::string& path) {
 std::string real_path(const std::string& path) {
   std::error_code error;
   const auto real = std::filesystem::canonical(path, error);
-  if (error) throw IoFault("cannot examine the file: " + error.message());
+  if (error) fail("examine the file", error.value());
   return real;
 }
 

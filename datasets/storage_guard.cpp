@@ -1,6 +1,8 @@
 #include "datasets/storage_guard.hpp"
 
+#include <dlfcn.h>
 #include <fcntl.h>
+#include <gnu/libc-version.h>
 #include <linux/landlock.h>
 #include <linux/openat2.h>
 #include <sys/prctl.h>
@@ -110,6 +112,17 @@ bool stat_in_roots(const std::string& path, struct stat& status) {
   return true;
 }
 
+/// The C library loads its tables of encodings and of letters only when they are first used.
+std::vector<std::string> folders_of_text_tables() {
+  std::vector<std::string> folders = {"/usr/lib/locale"};
+  if (Dl_info library{}; ::dladdr(::gnu_get_libc_version(), &library) != 0) {
+    folders.push_back(std::filesystem::path(library.dli_fname).replace_filename("gconv"));
+  }
+  std::erase_if(folders,
+                [](const std::string& folder) { return ::access(folder.c_str(), F_OK) != 0; });
+  return folders;
+}
+
 }  // namespace
 
 void confine_storage(std::vector<std::string> roots) { allowed_roots = std::move(roots); }
@@ -123,7 +136,9 @@ void confine_process() {
   const Descriptor rules(
       static_cast<int>(::syscall(SYS_landlock_create_ruleset, &handled, sizeof handled, 0)));
   bool done = static_cast<bool>(rules);
-  for (const std::string& root : allowed_roots) {
+  std::vector<std::string> readable = folders_of_text_tables();
+  readable.insert(readable.end(), allowed_roots.begin(), allowed_roots.end());
+  for (const std::string& root : readable) {
     const Descriptor folder(::open(root.c_str(), O_PATH | O_CLOEXEC));
     const landlock_path_beneath_attr rule{kReading, folder.get()};
     done = done &&

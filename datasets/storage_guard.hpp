@@ -17,9 +17,10 @@
 namespace stoker {
 
 /// The same whether or not anything is there.
-class OutsideRoots : public IoFault {
+class OutsideRoots : public LastingFault {
  public:
-  OutsideRoots() : IoFault("it is outside the folders that the daemon serves (stokerd --root)") {}
+  OutsideRoots()
+      : LastingFault("it is outside the folders that the daemon serves (stokerd --root)") {}
 };
 
 /// From now on, only what is in these folders can be opened. They are absolute and free of links.

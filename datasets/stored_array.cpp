@@ -127,6 +127,12 @@ RowBlock StoredArray::rows(const DataFile& file, const Limits& limits,
   return block;
 }
 
+void note_bytes_after(const std::string& path, std::uint64_t bytes, Omissions& omissions) {
+  if (bytes == 0) return;
+  omissions.note(omission::kTrailing,
+                 fmt::format("{} has {} more bytes than its header accounts for", path, bytes));
+}
+
 std::vector<std::int32_t> StoredArray::labels(ByteReader& reader) const {
   const std::size_t item = type.bytes();
   const std::uint64_t step = fortran_order ? item : row_bytes();

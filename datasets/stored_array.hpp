@@ -49,9 +49,17 @@ struct StoredArray {
   [[nodiscard]] RowBlock rows(const DataFile& file, const Limits& limits,
                               const Advance& advance) const;
 
+  /// The bytes of the file that follow the array.
+  [[nodiscard]] std::uint64_t bytes_after(const ByteReader& reader) const {
+    return reader.size() - offset - (shape[0] * row_bytes());
+  }
+
   /// The first integer of each row, as a class.
   [[nodiscard]] std::vector<std::int32_t> labels(ByteReader& reader) const;
 };
+
+/// Notes `bytes` after the array in a file, such as a second array that was saved to it.
+void note_bytes_after(const std::string& path, std::uint64_t bytes, Omissions& omissions);
 
 /// Of any array, even one with no axes or no items. Its size is not compared with the file's.
 StoredArray parse_npy_header(ByteReader& reader);

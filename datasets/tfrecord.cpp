@@ -52,10 +52,7 @@ class Survey {
       parse_record(record, features_);
       counts_.clear();
       for (const Feature& feature : features_) counts_.push_back(feature.count());
-    } catch (const BadData& fault) {
-      if (shard_.warnings.empty()) {
-        shard_.warnings.push_back(fmt::format("record {}: {}", shard_.samples(), fault.what()));
-      }
+    } catch (const BadData&) {
       return Index::kNoLabel;
     }
     std::int64_t label = Index::kNoLabel;
@@ -95,7 +92,7 @@ class Survey {
 class TFRecordSource final : public ShardSource {
  public:
   TFRecordSource(const TFRecord& spec, const Limits& limits)
-      : ShardSource(spec.path, "tfrecord1", limits) {}
+      : ShardSource(spec, "tfrecord2", limits) {}
 
  protected:
   // A record's length may look like the start of compressed data, so its checksum decides.
@@ -104,7 +101,7 @@ class TFRecordSource final : public ShardSource {
     const Bytes head = bytes_of(text);
     if (head.size() < 2 || (head.size() == kHeader && checks_out(head))) return file;
     const bool zlib = head[0] == 0x78 && ((head[0] * 256) + head[1]) % 31 == 0;
-    return zlib ? inflated(file, advance) : inflated_if_gzip(file, advance);
+    return zlib ? inflated(file, limits(), advance) : inflated_if_gzip(file, limits(), advance);
   }
 
   [[nodiscard]] ShardListing scan(const DataFile& file, const Advance& advance) const override {

@@ -4,9 +4,11 @@
 #include <utility>
 
 #include "core/faults.hpp"
+#include "datasets/bare_tokens.hpp"
 #include "datasets/formats.hpp"
 #include "datasets/inflate.hpp"
 #include "datasets/stored_array.hpp"
+#include "datasets/zero_runs.hpp"
 #include "stoker/errors.hpp"
 
 namespace stoker {
@@ -27,17 +29,10 @@ std::optional<StoredArray> llm_c_header(ByteReader& reader) {
   return array;
 }
 
-/// The tokens of a file, with one axis.
-StoredArray tokens_in(ByteReader& reader, DType dtype) {
+/// Nothing if the file is bare numbers.
+std::optional<StoredArray> header_of_tokens(ByteReader& reader, DType dtype) {
   auto array = reader.head(6) == "\x93NUMPY" ? read_npy_header(reader) : llm_c_header(reader);
-  if (!array) {
-    if (reader.size() % size_of(dtype) != 0) {
-      throw BadData(
-          fmt::format("its {} bytes are not a whole number of {} (is source.dtype right?)",
-                      reader.size(), name_of(dtype)));
-    }
-    return {{dtype}, {reader.size() / size_of(dtype)}};
-  }
+  if (!array) return std::nullopt;
   if (array->type.dtype != dtype || array->type.complex) {
     throw BadData(fmt::format("its header says {}, and source.dtype says {}",
                               array->type.complex ? "complex" : name_of(array->type.dtype),
@@ -46,35 +41,49 @@ StoredArray tokens_in(ByteReader& reader, DType dtype) {
   if (array->row_bytes() != size_of(dtype)) {
     throw BadData("it has rows of several tokens (read those with the source npy)");
   }
-  return *array;
+  return array;
 }
+
+struct TokenFile {
+  /// Each row is one token.
+  RowBlock tokens;
+  std::uint64_t bytes_after = 0;
+  std::optional<std::string> doubt{};
+};
 
 class TokensSource final : public RowSource {
  public:
   TokensSource(Tokens spec, const Limits& limits)
-      : RowSource(first_of(spec.path), limits), spec_(std::move(spec)) {}
+      : RowSource(first_of(spec.path), spec, limits), spec_(std::move(spec)) {}
 
  protected:
-  Rows find_rows(Progress& progress) override {
+  Rows find_rows(Progress& progress, Omissions& omissions) override {
     const auto item = static_cast<std::int64_t>(size_of(spec_.dtype));
     require_range("length", spec_.length,
                   std::min<std::int64_t>(limits().sample_bytes / item, INT32_MAX));
     require_range("stride", spec_.stride.value_or(1), INT32_MAX);
 
-    std::vector<DataFile> files = find_files("path", spec_.path, progress);
-    std::vector<RowBlock> blocks(files.size());
+    std::vector<DataFile> files = find_files("path", spec_.path, progress, omissions);
+    std::vector<TokenFile> found(files.size());
     for_each_file("path", files, progress, [&](std::size_t i, const Advance& advance) {
       // Tokens may look like anything, so only the name can say that they are compressed.
       const bool gzip = files[i].path.ends_with(".gz");
-      blocks[i] = windows_in(gzip ? inflated(files[i], advance) : files[i], advance);
+      found[i] = read(gzip ? inflated(files[i], limits(), advance) : files[i], advance);
     });
-    Rows rows;
-    for (const RowBlock& block : blocks) {
-      if (block.rows > 0) continue;
-      rows.catalog.notes.push_back(fmt::format("{} has fewer tokens than source.length ({})",
-                                                  block.file.path, spec_.length));
+    std::vector<RowBlock> blocks;
+    std::vector<StoredRows> stored;
+    for (const auto& [tokens, bytes_after, doubt] : found) {
+      const std::string& path = tokens.file.path;
+      if (doubt) omissions.suspect(suspicion::kFormat, fmt::format("{}: {}", path, *doubt));
+      note_bytes_after(path, bytes_after, omissions);
+      stored.push_back({tokens.file, tokens.offset, tokens.rows, tokens.stride});
+      if (blocks.emplace_back(windows_over(tokens)).rows > 0) continue;
+      omissions.note(omission::kEmpty, fmt::format("{} has fewer tokens than source.length ({})",
+                                                   path, spec_.length));
     }
-    if (rows_in(blocks) == 0) throw PipelineError("source.path: " + rows.catalog.notes.front());
+    if (rows_in(blocks) == 0) throw PipelineError("source.path: " + omissions.first_example());
+    look_for_zero_runs("path", stored, RowKind::token, progress.advance(), omissions);
+    Rows rows;
     rows.catalog.schema = {{"tokens", Column::Kind::tensor, spec_.dtype,
                             Shape::of({static_cast<std::int32_t>(spec_.length)})}};
     rows.blocks.push_back(std::move(blocks));
@@ -88,9 +97,22 @@ class TokensSource final : public RowSource {
         fmt::format("source.{}: expected a number from 1 to {}, found {}", key, greatest, value));
   }
 
-  [[nodiscard]] RowBlock windows_in(const DataFile& file, const Advance& advance) const {
+  [[nodiscard]] TokenFile read(const DataFile& file, const Advance& advance) const {
     ByteReader reader(file, advance);
-    RowBlock block = tokens_in(reader, spec_.dtype).rows(file, limits(), advance);
+    if (const auto array = header_of_tokens(reader, spec_.dtype)) {
+      return {array->rows(file, limits(), advance), array->bytes_after(reader)};
+    }
+    const std::size_t width = size_of(spec_.dtype);
+    const std::optional<std::string> doubt = why_not_tokens(reader, spec_.dtype);
+    if (reader.size() % width != 0) {
+      throw BadData(doubt.value_or(
+          fmt::format("its {} bytes are not a whole number of {} (is source.dtype right?)",
+                      reader.size(), name_of(spec_.dtype))));
+    }
+    return {{file, reader.size() / width, 0, width}, 0, doubt};
+  }
+
+  [[nodiscard]] RowBlock windows_over(RowBlock block) const {
     const std::uint64_t length = to_size(spec_.length);
     const std::uint64_t stride = to_size(spec_.stride.value_or(spec_.length));
     block.rows = block.rows < length ? 0 : ((block.rows - length) / stride) + 1;

@@ -1,7 +1,5 @@
 #include "datasets/value.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <cstring>
 
@@ -18,11 +16,22 @@ void Value::read(MutableBytes out) const {
   } else {
     try {
       file_->read(offset_, out);
-    } catch (const IoFault& fault) {
-      throw IoFault(fmt::format("{}: {}", file_->path(), fault.what()));
+    } catch (const IoFault&) {
+      rethrow_naming(file_->path());
     }
     if (convert_ != nullptr) convert_(out);
   }
+}
+
+Value Value::middle(std::size_t most) const {
+  if (number_) return *this;
+  const std::size_t size = std::min(size_, most);
+  const std::size_t begin = (size_ - size) / 2;
+  return file_ ? Value(file_, offset_ + begin, size) : Value(memory_.subspan(begin, size));
+}
+
+std::int64_t Value::written() const {
+  return file_ && size_ == file_->size() ? file_->stamp().written() : 0;
 }
 
 void Value::prefetch() const {

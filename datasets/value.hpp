@@ -45,6 +45,12 @@ class Value {
     return out;
   }
 
+  /// At most `most` bytes from the middle, as they are stored.
+  [[nodiscard]] Value middle(std::size_t most) const;
+
+  /// Its file's `FileStamp::written`, if it is all of a file. Else 0.
+  [[nodiscard]] std::int64_t written() const;
+
   /// Asks the system to start reading.
   void prefetch() const;
 

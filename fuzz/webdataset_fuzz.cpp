@@ -42,6 +42,7 @@ std::vector<std::string> fuzz::seeds() {
               member("2.txt.gz", '0', gzip) + end,
           member("././@LongLink", 'L', "long/1.a") + member("x", '0', "a") +
               member("2.a", '2', "") + end,
+          member("1.a", '0', "a") + end + end + member("1.b", '0', "b") + end,
           member("pax", 'x', "14 path=d/1.a\n10 size=2\n") + member("x", '0', "ab") + end};
 }
 

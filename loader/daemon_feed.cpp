@@ -261,16 +261,14 @@ class DaemonFeed final : public Feed {
   }
 
   void require_same_samples(const Segment& listed) const {
-    if (std::ranges::equal(listed.bytes(), index_->bytes())) return;
-    const Index before(index_->bytes());
-    const Index now(listed.bytes());
-    if (now.size() != before.size() || now.fingerprint() != before.fingerprint()) {
+    const Index::Digests before = Index(index_->bytes()).digests();
+    const Index::Digests now = Index(listed.bytes()).digests();
+    if (now.fingerprint != before.fingerprint || now.content != before.content ||
+        now.versions != before.versions) {
       throw WorkerError(
           "the data changed while the daemon was away, so the run cannot go on as it began (make "
           "a new loader to read it as it is now)");
     }
-    log::warn(
-        "files of the data were touched while the daemon was away; it lists the same samples");
   }
 
   void handle(const protocol::Loan& loan) {

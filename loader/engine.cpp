@@ -68,6 +68,13 @@ void Engine::on_index(std::shared_ptr<const Segment> segment) {
   open_if_ready();
 }
 
+// Where the storage's clock is ahead of this machine's, files that were written before the loader
+// was made have later dates too, so dates tell nothing.
+std::int64_t Engine::last_written() const {
+  const bool is_ahead = opened_.index->digests().last_written > made_;
+  return is_ahead ? std::numeric_limits<std::int64_t>::max() : made_;
+}
+
 void Engine::make_backend() {
   const std::size_t rows = to_size(opened_.order->batcher.most_rows());
   const std::size_t least = BatchLayout(*opened_.plan, rows).bytes();
@@ -111,7 +118,8 @@ void Engine::open_if_ready() {
       AssemblyRules{*opened_.plan, *opened_.index, opened_.order->sampler, spec_.on_error,
                     opened_.backend->capacity(),
                     gpu_ ? fmt::format("raise the option gpu_memory, or lower {}", size_key(spec_))
-                         : fmt::format("lower {}, or the option prefetch", size_key(spec_))},
+                         : fmt::format("lower {}, or the option prefetch", size_key(spec_)),
+                    last_written()},
       opened_.order->batcher, cut, opened_.buffers);
   // The workers can decode while their rings are being pinned.
   submit_tasks();

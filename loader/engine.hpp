@@ -42,6 +42,7 @@ class Engine final : Feed::Listener {
   void on_new_rings() override;
 
   void open_if_ready();
+  [[nodiscard]] std::int64_t last_written() const;
   void make_backend();
   void measure_feed();
   void start_again();
@@ -59,6 +60,7 @@ class Engine final : Feed::Listener {
   const PipelineSpec& spec_;
   const Settings& settings_;
   Stopwatch clock_;
+  std::int64_t made_ = nanoseconds_since_1970();
   std::unique_ptr<Feed> feed_;
   bool has_device_ = false;
   std::shared_ptr<gpu::Device> gpu_;

@@ -87,8 +87,8 @@ class InProcessFeed final : public Feed {
       RingWriter ring(rings_.segment(0).bytes(), rings_.cursor(0), rings_.doorbell());
       const Toolkit toolkit(spec_, {},
                             "your own run only in a worker program, so workers must not be 0");
-      const auto index = std::make_shared<const Segment>(
-          Segment::freeze("stoker-index", toolkit.list([this] { throw_if_closed(); })));
+      const auto index = std::make_shared<const Segment>(Segment::freeze(
+          "stoker-index", toolkit.list(ring.timeout(), [this] { throw_if_closed(); })));
       loop_.post([this, index] { listener_.on_index(index); });
       Executor executor(spec_, toolkit, index->bytes(), ring);
       for (;;) executor.run(next_task());

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/faults.hpp"
 #include "core/text.hpp"
 #include "loader/misfit.hpp"
 #include "ops/batch_ops.hpp"
@@ -91,6 +92,11 @@ std::optional<Piece> OpenBatch::take(const CheckedRecord& checked) {
     } else {
       fail(*row, std::make_exception_ptr(SampleError(message, row->task.index)));
     }
+    return std::nullopt;
+  }
+
+  if (record.written > rules_.last_written) {
+    fail(*row, error_about(*row, kFileChanged));
     return std::nullopt;
   }
 

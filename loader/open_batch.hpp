@@ -1,6 +1,7 @@
 #pragma once
 
 #include <exception>
+#include <limits>
 #include <map>
 #include <optional>
 #include <string>
@@ -23,6 +24,9 @@ struct AssemblyRules {
   /// The most bytes that a buffer holds, and what to tell the user if a batch takes more.
   std::size_t capacity = 0;
   std::string capacity_advice;
+
+  /// A row whose `Record::written` is later has changed under the run.
+  std::int64_t last_written = std::numeric_limits<std::int64_t>::max();
 };
 
 /// A batch whose every row is accounted for.

@@ -80,6 +80,11 @@ void Position::require_match(const State& state) const {
             shown(identity_.batch_tokens));
   }
   if (!differences.empty()) throw PipelineError("the state is of another run: " + differences);
+  if (!state.content.empty() && state.content != identity_.content) {
+    throw PipelineError(
+        "the state is of other data: the samples have the same names, but other values, sizes or "
+        R"(bytes (if that is meant, remove "content" from the state))");
+  }
 }
 
 std::optional<Cursor> Position::enter(Cursor cursor) {

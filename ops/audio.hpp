@@ -1,5 +1,7 @@
 #pragma once
 
+#include "stoker/ops.hpp"
+
 namespace stoker {
 
 /// The highest rate, in Hz, that sound is resampled from or to. It bounds the filter's table.
@@ -7,5 +9,23 @@ constexpr int kMostSampleRate = 1'000'000;
 
 /// libsndfile's limit.
 constexpr int kMostSoundChannels = 1024;
+
+/// The rate and channels that a clip must have, or else be a bad sample.
+struct RequiredSound {
+  static constexpr int kAny = 0;
+
+  /// None of the source's first clips could be read, so no clip is known to match them.
+  static constexpr int kUnknown = -1;
+
+  int sample_rate = kAny;
+  int channels = kAny;
+};
+
+struct AudioStep {
+  DecodeAudio op;
+
+  /// For the keys that the op lacks. It comes from the index's annex.
+  RequiredSound required{};
+};
 
 }  // namespace stoker

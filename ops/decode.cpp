@@ -12,7 +12,8 @@ void add_op(const DecodeAudio& op, FieldBuilder& field) {
   field.require_bytes("a file");
   if (op.sample_rate) field.require_between("sample_rate", *op.sample_rate, 1, kMostSampleRate);
   if (op.channels) field.require_between("channels", *op.channels, 1, kMostSoundChannels);
-  field.add_step(op, {true, DType::float32, Shape::of({kVaries, op.channels.value_or(kVaries)})});
+  field.add_step(AudioStep{op},
+                 {true, DType::float32, Shape::of({kVaries, op.channels.value_or(kVaries)})});
 }
 
 void add_op(const DecodeNpy& op, FieldBuilder& field) {

@@ -52,6 +52,18 @@ void add_outputs(const PipelineSpec& spec, Plan& plan) {
   }
 }
 
+void require_sound(std::span<const RequiredSound> required, Plan& plan) {
+  for (FieldPlan& field : plan.fields) {
+    for (ValueStep& step : field.steps) {
+      auto* const audio = std::get_if<AudioStep>(&step);
+      if (audio == nullptr) continue;
+      if (required.empty()) throw WorkerError("the index lacks the rate of a field's sound");
+      audio->required = required.front();
+      required = required.subspan(1);
+    }
+  }
+}
+
 /// Whether one could be the other resized, with each side rounded.
 bool have_one_shape(Extent a, Extent b) {
   const std::int64_t skew = (std::int64_t{a.width} * b.height) - (std::int64_t{a.height} * b.width);
@@ -98,14 +110,24 @@ Plan compile(const PipelineSpec& spec, const Schema& schema, const UserResult& u
   return plan;
 }
 
+std::vector<std::uint8_t> pack_annex(const std::vector<ValueType>& user_results,
+                                     const std::vector<RequiredSound>& sound) {
+  Packer annex;
+  annex.array(user_results);
+  annex.array(sound);
+  return annex.finish();
+}
+
 Plan compile(const PipelineSpec& spec, const Index& index) {
-  const auto results = items_of<ValueType>(index.annex());
+  Unpacker annex(index.annex());
+  const auto results = annex.empty() ? std::span<const ValueType>() : annex.array<ValueType>();
   Plan plan =
       compile(spec, index.catalog().schema, [&](std::size_t number, const ValueType& /*input*/) {
         if (number >= results.size())
           throw WorkerError("the index lacks the type of an op's result");
         return results[number];
       });
+  if (!annex.empty()) require_sound(annex.array<RequiredSound>(), plan);
   add_batch_ops(spec, index.catalog().classes.size(), plan);
   return plan;
 }

@@ -12,6 +12,7 @@
 #include "core/pipeline_spec.hpp"
 #include "core/random.hpp"
 #include "core/sampler.hpp"
+#include "ops/audio.hpp"
 #include "ops/effects/effect.hpp"
 #include "ops/geometry.hpp"
 #include "ops/value_type.hpp"
@@ -86,8 +87,8 @@ struct UserStep {
 };
 
 /// Makes one value from another, in a worker. Each has its `make_value` in workers/values/.
-using ValueStep = std::variant<DecodeAudio, DecodeNpy, ParseInt, ParseFloat, Cast, ImageSteps,
-                               UserStep, SoftLabel>;
+using ValueStep =
+    std::variant<AudioStep, DecodeNpy, ParseInt, ParseFloat, Cast, ImageSteps, UserStep, SoftLabel>;
 
 /// How rows whose first extents differ become one tensor.
 struct Sequence {
@@ -168,8 +169,13 @@ using UserResult = std::function<ValueType(std::size_t number, const ValueType& 
 /// The fields, without the batch ops. A pure function. Throws PipelineError, naming the key.
 Plan compile(const PipelineSpec& spec, const Schema& schema, const UserResult& user_result = {});
 
-/// The whole plan, also for a process that lacks the user's ops: the index's annex has their
-/// results' types.
+/// What only a worker can find out, for `add_annex`: the types of the user's ops' results, and what
+/// each `AudioStep` requires.
+std::vector<std::uint8_t> pack_annex(const std::vector<ValueType>& user_results,
+                                     const std::vector<RequiredSound>& sound);
+
+/// The whole plan, with what the index's annex adds. So it needs neither the user's ops nor the
+/// data.
 Plan compile(const PipelineSpec& spec, const Index& index);
 
 /// Draws what happens to an image of a given size at a given place. `leader` is the size that

@@ -66,6 +66,10 @@ struct Record {
   std::uint64_t total = 0;
   Shape shape{};  ///< Of the finished value.
   std::array<std::uint8_t, 80> steps_left{};
+
+  /// When the row's own files were last written, in nanoseconds since 1970. 0 if it has none.
+  std::int64_t written = 0;
+  std::uint64_t also_unused = 0;
 };
 
 /// What a worker spent since its slot before.

@@ -1,7 +1,7 @@
 # What runs in a worker. It must never link CUDA.
 stoker_add_part(stoker_worker
-  SOURCES executor.cpp field_loader.cpp read_ahead.cpp toolkit.cpp user_calls.cpp user_listing.cpp
-          user_source.cpp worker.cpp
+  SOURCES executor.cpp field_loader.cpp read_ahead.cpp sound_survey.cpp toolkit.cpp user_calls.cpp
+          user_listing.cpp user_source.cpp worker.cpp
           values/audio.cpp values/cast.cpp values/column.cpp values/image.cpp values/lazy_value.cpp
           values/npy.cpp values/parse.cpp values/sequence.cpp values/soft_label.cpp values/user.cpp
   USES stoker_ops stoker_datasets stoker_codecs stoker_shm)

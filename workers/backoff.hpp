@@ -1,7 +1,11 @@
 #pragma once
 
 #include <algorithm>
+#include <chrono>
 #include <optional>
+#include <thread>
+
+#include "core/clock.hpp"
 
 namespace stoker {
 
@@ -41,5 +45,18 @@ class Backoff {
   double pause_ = kFirstPause;
   std::optional<double> gave_up_;  ///< When it last did.
 };
+
+/// Sleeps for `seconds`, unless `goes_on` returns false first. That is asked often enough to serve
+/// as the heartbeat of a worker with this `timeout`. Returns whether the pause ran its course.
+template <class GoesOn>
+bool pause_while(double seconds, double timeout, const GoesOn& goes_on) {
+  const double step = std::min(0.05, timeout / 4);
+  for (const Stopwatch paused; goes_on();) {
+    const double left = seconds - paused.seconds();
+    if (left <= 0) return true;
+    std::this_thread::sleep_for(std::chrono::duration<double>(std::min(left, step)));
+  }
+  return false;
+}
 
 }  // namespace stoker

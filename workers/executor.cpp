@@ -1,8 +1,6 @@
 #include "workers/executor.hpp"
 
 #include <algorithm>
-#include <chrono>
-#include <thread>
 
 #include "core/faults.hpp"
 
@@ -10,7 +8,10 @@ namespace stoker {
 namespace {
 
 constexpr std::size_t kLongestMessage = 8000;  // Room for a traceback.
-constexpr double kLongestSleep = 0.05;
+
+/// A file that is missing from a folder that is still there was most likely deleted. But a mounted
+/// bucket may lose sight of one for a moment.
+constexpr double kMissingFileGrace = 3;
 
 }  // namespace
 
@@ -19,7 +20,9 @@ Executor::Executor(const PipelineSpec& spec, const Toolkit& toolkit, Bytes index
       index_(index),
       plan_(compile(spec, index_)),
       ring_(ring),
-      backoff_(ring.timeout()) {
+      backoff_(ring.timeout()),
+      grace_(std::min(ring.timeout(), kMissingFileGrace)) {
+  source_.show_life_with([&ring] { ring.beat(); });
   for (const FieldPlan& field : plan_.fields) {
     fields_.emplace_back(field, column_for(field), Workshop{plan_.limits, meter_, toolkit.ops()});
   }
@@ -87,11 +90,16 @@ void Executor::load(const Task& task, const TaskRow& row) {
     } catch (const UserFault& fault) {
       write_text(record, Record::Kind::unreadable, fault.what());
       return;
+    } catch (const MissingFile& fault) {
+      Backoff& backoff = fault.with_its_folder() ? backoff_ : grace_;
+      if (task.cut != Cut::inspected && wait_for_storage(task, backoff, first_try)) continue;
+      write_text(record, Record::Kind::unreadable, fault.what());
+      return;
     } catch (const LastingFault& fault) {
       write_text(record, Record::Kind::unreadable, fault.what());
       return;
     } catch (const IoFault& fault) {
-      if (wait_for_storage(task, first_try)) continue;
+      if (wait_for_storage(task, backoff_, first_try)) continue;
       write_text(record, Record::Kind::unreadable, fault.what());
       return;
     }
@@ -99,23 +107,22 @@ void Executor::load(const Task& task, const TaskRow& row) {
 }
 
 // Returns whether to try again. The heartbeat goes on, since a worker that waits is not hung.
-bool Executor::wait_for_storage(const Task& task, bool first_try) {
-  const auto pause = backoff_.pause_after(first_try, clock_.seconds());
+bool Executor::wait_for_storage(const Task& task, Backoff& backoff, bool first_try) {
+  const auto pause = backoff.pause_after(first_try, clock_.seconds());
   if (!pause) return false;
   meter_.enter(Meter::kRead);
-  const double step = std::min(kLongestSleep, ring_.timeout() / 4);
-  for (const Stopwatch paused; ring_.wanted(task);) {
+  return pause_while(*pause, ring_.timeout(), [&] {
     ring_.beat();
-    const double left = *pause - paused.seconds();
-    if (left <= 0) return true;
-    std::this_thread::sleep_for(std::chrono::duration<double>(std::min(left, step)));
-  }
-  return false;
+    return ring_.wanted(task);
+  });
 }
 
-void Executor::try_to_load(Cut cut, const TaskRow& row, const Record& record) {
+void Executor::try_to_load(Cut cut, const TaskRow& row, Record record) {
   source_.turn_to(index_, row.index, row.place);
-  for (ColumnValue& column : columns_) column.locate(row.index);
+  for (ColumnValue& column : columns_) {
+    column.locate(row.index);
+    record.written = std::max(record.written, column.written());
+  }
   open_fields(cut, row.place);
   if (cut == Cut::inspected) {
     inspect(record);

@@ -30,8 +30,8 @@ class Executor {
   void announce_reads(const Task& task);
   void report_effort();
   void load(const Task& task, const TaskRow& row);
-  bool wait_for_storage(const Task& task, bool first_try);
-  void try_to_load(Cut cut, const TaskRow& row, const Record& record);
+  bool wait_for_storage(const Task& task, Backoff& backoff, bool first_try);
+  void try_to_load(Cut cut, const TaskRow& row, Record record);
   void inspect(Record record);
   void make_room(std::size_t footprints, std::size_t records);
   [[nodiscard]] std::size_t footprints(Cut cut) const;
@@ -51,6 +51,7 @@ class Executor {
 
   ReadAhead read_ahead_;
   Backoff backoff_;
+  Backoff grace_;  ///< For files that are missing.
   Stopwatch clock_;
 };
 

@@ -3,9 +3,13 @@
 #include <algorithm>
 #include <cstdio>
 
+#include "core/faults.hpp"
 #include "core/text.hpp"
+#include "datasets/excerpts.hpp"
 #include "ops/plan.hpp"
 #include "stoker/errors.hpp"
+#include "workers/backoff.hpp"
+#include "workers/sound_survey.hpp"
 #include "workers/user_calls.hpp"
 #include "workers/user_source.hpp"
 
@@ -54,6 +58,13 @@ class Offers {
   std::vector<const Extension*> offers_;
 };
 
+bool decodes_sound(const PipelineSpec& spec) {
+  return std::ranges::any_of(spec.fields, [](const FieldSpec& field) {
+    return std::ranges::any_of(
+        field.ops, [](const OpSpec& op) { return std::holds_alternative<DecodeAudio>(op); });
+  });
+}
+
 }  // namespace
 
 Toolkit::Toolkit(const PipelineSpec& spec, std::span<const Extension> extensions,
@@ -77,17 +88,46 @@ Toolkit::Toolkit(const PipelineSpec& spec, std::span<const Extension> extensions
                            : adapt(sources.make(*own, "source"), own->name, spec);
 }
 
-std::vector<std::uint8_t> Toolkit::list(const std::function<void()>& alive) const {
+std::vector<std::uint8_t> Toolkit::list(double timeout, const std::function<void()>& alive) const {
+  Backoff backoff(timeout);
+  const Stopwatch clock;
+  for (bool first_try = true;; first_try = false) {
+    try {
+      return list_once(alive);
+    } catch (const ListingFault&) {
+      const auto pause = backoff.pause_after(first_try, clock.seconds());
+      if (!pause) throw;
+      pause_while(*pause, timeout, [&] {
+        alive();
+        return true;
+      });
+    }
+  }
+}
+
+std::vector<std::uint8_t> Toolkit::list_once(const std::function<void()>& alive) const {
   std::vector<std::uint8_t> index = source_->list(alive);
-  if (ops_.empty()) return index;
-  std::vector<ValueType> results;
-  compile(spec_, Index(index).catalog().schema, [&](std::size_t number, const ValueType& input) {
-    const std::string& where = places_[number];
-    const DatumType result = ask(where, [&] { return ops_[number]->result(public_type(input)); });
-    return results.emplace_back(declared_type(result, where));
-  });
-  add_annex(index, bytes_of(results));
+  if (!std::holds_alternative<UserSpec>(spec_.source)) add_excerpts(spec_.source, index, alive);
+  if (ops_.empty() && !decodes_sound(spec_)) return index;
+  add_annex(index, annex_for(Index(index), alive));
   return index;
+}
+
+std::vector<std::uint8_t> Toolkit::annex_for(const Index& index,
+                                             const std::function<void()>& alive) const {
+  std::vector<ValueType> results;
+  const Plan plan =
+      compile(spec_, index.catalog().schema, [&](std::size_t number, const ValueType& input) {
+        const std::string& where = places_[number];
+        const DatumType result =
+            ask(where, [&] { return ops_[number]->result(public_type(input)); });
+        return results.emplace_back(declared_type(result, where));
+      });
+  // A built-in source serves one index, and this one is not the copy that tasks will use.
+  const auto spare = std::holds_alternative<UserSpec>(spec_.source)
+                         ? nullptr
+                         : open_source(spec_.source, spec_.limits);
+  return pack_annex(results, survey_sound(plan, spare ? *spare : *source_, index, ops_, alive));
 }
 
 }  // namespace stoker

@@ -22,10 +22,16 @@ class Toolkit {
   /// By `UserStep::number`.
   [[nodiscard]] std::span<const std::unique_ptr<UserOp>> ops() const { return ops_; }
 
-  /// As `Source::list`, with the types of the ops' results for the index's annex.
-  [[nodiscard]] std::vector<std::uint8_t> list(const std::function<void()>& alive) const;
+  /// As `Source::list`, with the index's annex and excerpts. A fault of storage that may pass is
+  /// waited out for `timeout` seconds.
+  [[nodiscard]] std::vector<std::uint8_t> list(double timeout,
+                                               const std::function<void()>& alive) const;
 
  private:
+  [[nodiscard]] std::vector<std::uint8_t> list_once(const std::function<void()>& alive) const;
+  [[nodiscard]] std::vector<std::uint8_t> annex_for(const Index& index,
+                                                    const std::function<void()>& alive) const;
+
   const PipelineSpec& spec_;
   std::unique_ptr<Source> source_;
   std::vector<std::unique_ptr<UserOp>> ops_;

@@ -55,7 +55,8 @@ struct DaemonArguments {
 void list(Channel& channel, const Toolkit& toolkit, RingWriter& ring, bool witness) {
   std::optional<StorageWitness> watching;
   if (witness) watching.emplace(cache_roots());
-  const auto listed = Segment::freeze("stoker-index", toolkit.list([&] { ring.beat(); }));
+  const auto listed =
+      Segment::freeze("stoker-index", toolkit.list(ring.timeout(), [&] { ring.beat(); }));
   if (watching) {
     channel.send(Message::Type::witnessed, {},
                  Segment::freeze("stoker-witness", watching->finish()).fd());

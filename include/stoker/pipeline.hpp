@@ -50,7 +50,7 @@ inline std::span<const std::string_view> names_of(OnError /*tag*/) {
   return names;
 }
 
-/// A sample past one of these is a bad sample.
+/// A sample past one of the first three is a bad sample.
 struct Limits {
   std::int64_t image_pixels = 256'000'000;
   int jpeg_scans = 500;
@@ -58,10 +58,15 @@ struct Limits {
   /// Of a column as stored, and of an image after any op.
   std::int64_t sample_bytes = std::int64_t{1} << 30;
 
+  /// A compressed file is inflated into the cache. Beyond 256 MiB, one that grows to more than this
+  /// many times its size is refused.
+  std::int64_t inflation = 256;
+
   void describe(Arguments& argument) {
     argument("image_pixels", image_pixels);
     argument("jpeg_scans", jpeg_scans);
     argument("sample_bytes", sample_bytes);
+    argument("inflation", inflation);
   }
 };
 

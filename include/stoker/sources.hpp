@@ -20,6 +20,10 @@ namespace stoker {
 /// `".heic"`, that goes in the source's `leave_out` to say that this is meant.
 using LeaveOut = std::vector<std::string>;
 
+/// A loader is also refused if its data looks wrong: a file that comes twice, a long run of zeros,
+/// tokens of another width. The error gives the word that goes in `accept` to read it as it is.
+using Accept = std::vector<std::string>;
+
 /// A folder with one folder of images for each class, listed in torchvision's order.
 /// Columns: `image` (the file's bytes) and `label` (int64).
 struct ImageFolder {
@@ -29,12 +33,14 @@ struct ImageFolder {
   std::vector<std::string> classes{};
 
   LeaveOut leave_out{};
+  Accept accept{};
 
   static constexpr std::string_view name = "image_folder";
   void describe(Arguments& argument) {
     argument.required("path", path);
     argument("classes", classes);
     argument("leave_out", leave_out);
+    argument("accept", accept);
   }
 };
 
@@ -124,11 +130,13 @@ struct WebDataset {
   Paths path{};
 
   LeaveOut leave_out{};
+  Accept accept{};
 
   static constexpr std::string_view name = "webdataset";
   void describe(Arguments& argument) {
     argument.required("path", path);
     argument("leave_out", leave_out);
+    argument("accept", accept);
   }
 };
 
@@ -138,11 +146,13 @@ struct RecordIO {
   Paths path{};
 
   LeaveOut leave_out{};
+  Accept accept{};
 
   static constexpr std::string_view name = "recordio";
   void describe(Arguments& argument) {
     argument.required("path", path);
     argument("leave_out", leave_out);
+    argument("accept", accept);
   }
 };
 
@@ -151,11 +161,13 @@ struct TFRecord {
   Paths path{};
 
   LeaveOut leave_out{};
+  Accept accept{};
 
   static constexpr std::string_view name = "tfrecord";
   void describe(Arguments& argument) {
     argument.required("path", path);
     argument("leave_out", leave_out);
+    argument("accept", accept);
   }
 };
 
@@ -165,11 +177,13 @@ struct Npy {
   std::map<std::string, Paths> columns{};
 
   LeaveOut leave_out{};
+  Accept accept{};
 
   static constexpr std::string_view name = "npy";
   void describe(Arguments& argument) {
     argument.required("columns", columns);
     argument("leave_out", leave_out);
+    argument("accept", accept);
   }
 };
 
@@ -178,10 +192,15 @@ struct Idx {
   std::filesystem::path images{};
   std::optional<std::filesystem::path> labels{};
 
+  LeaveOut leave_out{};
+  Accept accept{};
+
   static constexpr std::string_view name = "idx";
   void describe(Arguments& argument) {
     argument.required("images", images);
     argument("labels", labels);
+    argument("leave_out", leave_out);
+    argument("accept", accept);
   }
 };
 
@@ -196,6 +215,7 @@ struct Cifar {
   Labels labels = Labels::fine;
 
   LeaveOut leave_out{};
+  Accept accept{};
 
   static constexpr std::string_view name = "cifar";
   void describe(Arguments& argument) {
@@ -203,6 +223,7 @@ struct Cifar {
     argument("split", split);
     argument("labels", labels);
     argument("leave_out", leave_out);
+    argument("accept", accept);
   }
 };
 
@@ -229,6 +250,7 @@ struct Tokens {
   std::optional<std::int64_t> stride{};
 
   LeaveOut leave_out{};
+  Accept accept{};
 
   static constexpr std::string_view name = "tokens";
   void describe(Arguments& argument) {
@@ -237,6 +259,7 @@ struct Tokens {
     argument.required("length", length);
     argument("stride", stride);
     argument("leave_out", leave_out);
+    argument("accept", accept);
   }
 };
 

@@ -37,6 +37,10 @@ struct STOKER_API State {
   std::string weights{};
   std::string batch_tokens{};  ///< This one may differ where `position` is 0.
 
+  /// Of the data's other values, its sizes, and excerpts of its bytes. An empty one matches any
+  /// data, so clear it to resume after a change that is meant.
+  std::string content{};
+
   /// One line of versioned JSON.
   [[nodiscard]] std::string to_json() const;
 

@@ -84,6 +84,7 @@ Arguments members(State& state) {
   member("subset", state.subset);
   member("weights", state.weights);
   member("batch_tokens", state.batch_tokens);
+  member("content", state.content);
   return member;
 }
 

@@ -43,7 +43,7 @@ class Shard:
 
     @staticmethod
     def from_environment() -> "Shard":
-        """What torchrun, Open MPI or Slurm's srun set; the whole job under none of them."""
+        """What torchrun, DeepSpeed, mpirun or Slurm's srun set; the whole job under none of them."""
         return Shard(**_core.shard_from_environment())
 
 
@@ -52,7 +52,8 @@ class State:
     """A place in the stream of batches. Ranks have the same one after the same step.
 
     `step` counts the steps already taken in `epoch`, and `position` the samples that all ranks have
-    taken from it. The rest says what decides the order, and is only to be compared.
+    taken from it. The rest says what decides the order, and is only to be compared. An empty
+    `content` matches any data.
     """
 
     epoch: int = 0
@@ -66,6 +67,7 @@ class State:
     subset: str = ""
     weights: str = ""
     batch_tokens: str = ""
+    content: str = ""
 
     def to_json(self) -> str:
         """One line of versioned JSON."""

@@ -204,10 +204,11 @@ TEST_CASE("splits, weights, blocks and token batches are those of earlier releas
   CHECK(source.order(all).sampler.replacement({1, 5}, 1) == 1);
 
   const std::string state =
-      R"json({"version":1,"epoch":0,"step":0,"position":0,"seed":42,"shuffle":true,"samples":14,)json"
+      R"json({"version":2,"epoch":0,"step":0,"position":0,"seed":42,"shuffle":true,"samples":14,)json"
       R"json("fingerprint":"6585544c5e1b4352","block":2,"subset":"0.1 to 1 with seed 1",)json"
       R"json("weights":"a column (4b21998b02a9bc52)",)json"
-      R"json("batch_tokens":"max 50, window 8, lengths 4ada51926165ad0f"})json";
+      R"json("batch_tokens":"max 50, window 8, lengths 4ada51926165ad0f",)json"
+      R"json("content":"0000000000000000"})json";
   CHECK(source.order(all).identity.to_json() == state);
   CHECK(State::from_json(state) == source.order(all).identity);
   CHECK(source.order(pairs().subset({3, 1, 2})).identity.subset == "3 indices (6aa5670ebe4c628f)");

@@ -19,30 +19,37 @@ namespace fs = std::filesystem;
 const State kState{3, 17, -5, 18'446'744'073'709'551'615U, true, 1'281'167, "00c0ffee00c0ffee"};
 
 // Checkpoints hold this form, so every later release must read it.
-const std::string kVersion1 =
-    R"({"version":1,"epoch":3,"step":17,"position":-5,"seed":18446744073709551615,)"
+const std::string kVersion2 =
+    R"({"version":2,"epoch":3,"step":17,"position":-5,"seed":18446744073709551615,)"
     R"("shuffle":true,"samples":1281167,"fingerprint":"00c0ffee00c0ffee"})";
 
 std::ptrdiff_t files_in(const fs::path& folder) {
   return std::distance(fs::directory_iterator(folder), fs::directory_iterator());
 }
 
-TEST_CASE("a state is one line of version 1") {
-  CHECK(kState.to_json() == kVersion1);
-  CHECK(State::from_json(kVersion1) == kState);
+TEST_CASE("a state of version 1 is read as one whose content is not known") {
+  std::string text = kVersion2;
+  text.replace(text.find(":2,"), 3, ":1,");
+  CHECK(State::from_json(text) == kState);
+  CHECK(kState.content.empty());
+}
+
+TEST_CASE("a state is one line of version 2") {
+  CHECK(kState.to_json() == kVersion2);
+  CHECK(State::from_json(kVersion2) == kState);
   CHECK(State::from_json(State().to_json()) == State());
 }
 
 TEST_CASE("what is not a state is refused") {
   const auto refusal = [](const std::string& part, const std::string& replacement) {
-    std::string text = kVersion1;
+    std::string text = kVersion2;
     text.replace(text.find(part), part.size(), replacement);
     return test::message_of<PipelineError>([&] { return State::from_json(text); });
   };
-  CHECK_THAT(refusal(kVersion1, "[1]"), ContainsSubstring("not a loader state"));
+  CHECK_THAT(refusal(kVersion2, "[1]"), ContainsSubstring("not a loader state"));
   CHECK_THAT(refusal(R"("epoch")", R"("source")"), ContainsSubstring("not a loader state"));
   CHECK_THAT(refusal("}", ""), ContainsSubstring("not valid JSON"));
-  CHECK_THAT(refusal(":1,", ":2,"), ContainsSubstring("version 1, and this one has 2"));
+  CHECK_THAT(refusal(":2,", ":3,"), ContainsSubstring("version 2, and this one has 3"));
   CHECK(refusal(R"("step":17,)", "") == R"(the key "step" is missing)");
   CHECK(refusal("-5", "null") == "position: expected a whole number, found null");
   CHECK_THAT(refusal("}", R"(,"rank":1})"), ContainsSubstring(R"(unknown key "rank")"));
@@ -74,7 +81,7 @@ TEST_CASE("saving never writes into the old file, and keeps a link a link") {
   fs::create_symlink("real.json", scratch.path() / "latest.json");
   kState.save(scratch.path() / "latest.json");
   CHECK(fs::is_symlink(scratch.path() / "latest.json"));
-  CHECK(scratch.read("real.json") == kVersion1 + "\n");
+  CHECK(scratch.read("real.json") == kVersion2 + "\n");
   CHECK(scratch.read("old.json") == "old");
 }
 
@@ -86,7 +93,7 @@ TEST_CASE("saving to a pipe writes into it") {
   kState.save(pipe);
   std::array<char, 512> text{};
   REQUIRE(read(reader.get(), text.data(), text.size() - 1) > 0);
-  CHECK(text.data() == kVersion1 + "\n");
+  CHECK(text.data() == kVersion2 + "\n");
 }
 
 TEST_CASE("a save that fails names the file and leaves nothing behind") {

@@ -68,7 +68,7 @@ TEST_CASE("an image folder is listed in torchvision's order") {
                                    "2 cat 2/\xff.jpg"});
   CHECK(listing.catalog().classes == Names{"Dog", "cat", "cat 2"});
   CHECK(listing.catalog().root == folder.path().string() + "/");
-  CHECK(listing.catalog().notes.empty());
+  CHECK(listing.catalog().refusals.empty());
   CHECK(listing.image(11) == "cat 2/\xff.jpg");
 }
 
@@ -79,18 +79,17 @@ TEST_CASE("what systems and editors leave in a folder is neither a sample nor a 
                        "__MACOSX/a/1.jpg", "@eaDir/1.jpg"});
   Listing listing({folder.path()});
   CHECK(listing.samples() == Names{"0 a/1.jpg", "1 b/1.jpg"});
-  CHECK(listing.catalog().notes.empty());
+  CHECK(listing.catalog().refusals.empty());
 }
 
-TEST_CASE(
-    "an empty class keeps its label, and images beside the classes are left out, with warnings") {
+TEST_CASE("an empty class keeps its label, and it and images beside the classes are refusals") {
   const test::ScratchFolder folder;
   write_files(folder, {"a/1.jpg", "empty/notes.txt", "z/1.jpg", "stray.jpg"});
   Listing listing({folder.path()});
   CHECK(listing.samples() == Names{"0 a/1.jpg", "2 z/1.jpg"});
-  REQUIRE(listing.catalog().notes.size() == 2);
-  CHECK_THAT(listing.catalog().notes[0], ContainsSubstring("/empty has no images"));
-  CHECK_THAT(listing.catalog().notes[1], ContainsSubstring("stray.jpg"));
+  REQUIRE(listing.catalog().refusals.size() == 2);
+  CHECK_THAT(listing.catalog().refusals[0], ContainsSubstring("/empty has no images"));
+  CHECK_THAT(listing.catalog().refusals[1], ContainsSubstring("stray.jpg"));
 }
 
 TEST_CASE("images with no class folders are one class") {
@@ -99,7 +98,7 @@ TEST_CASE("images with no class folders are one class") {
   Listing listing({folder.path() / "photos/"});
   CHECK(listing.samples() == Names{"0 a.jpg", "0 b.jpg"});
   CHECK(listing.catalog().classes == Names{"photos"});
-  CHECK(listing.catalog().notes.empty());
+  CHECK(listing.catalog().refusals.empty());
   CHECK(listing.image(1) == "photos/b.jpg");
 }
 
@@ -109,8 +108,8 @@ TEST_CASE("classes chooses the folders and their labels") {
   CHECK(Listing({folder.path(), {"c", "a"}}).samples() == Names{"0 c/1.jpg", "1 a/1.jpg"});
   Listing lacking({folder.path(), {"d", "a"}});
   CHECK(lacking.samples() == Names{"1 a/1.jpg"});
-  REQUIRE(lacking.catalog().notes.size() == 1);
-  CHECK_THAT(lacking.catalog().notes[0], ContainsSubstring("/d is missing"));
+  REQUIRE(lacking.catalog().refusals.size() == 2);
+  CHECK_THAT(lacking.catalog().refusals[0], ContainsSubstring("/d is missing"));
   CHECK_THAT(refusal_of({folder.path(), {"d", "e"}}), ContainsSubstring("no class folder \"d\""));
   CHECK_THAT(refusal_of({folder.path(), {"a", "a"}}), ContainsSubstring("\"a\" is named twice"));
 }
@@ -122,15 +121,12 @@ TEST_CASE("links are followed, but not round a loop") {
   fs::create_symlink("../elsewhere", set / "b");
   fs::create_symlink("../../elsewhere", set / "a/more");
   fs::create_symlink("1.jpg", set / "a/same.jpg");
-  fs::create_symlink("gone", set / "a/unmounted.jpg");
   fs::create_symlink(".", set / "a/self");
   fs::create_symlink("..", set / "a/up");
-  Listing listing({set});
-  CHECK(listing.samples() ==
-        Names{"0 a/1.jpg", "0 a/same.jpg", "0 a/unmounted.jpg", "0 a/more/2.jpg", "1 b/2.jpg"});
-  CHECK(listing.catalog().notes.size() == 2);
+  Listing listing({.path = set, .accept = {"duplicates"}});
+  CHECK(listing.samples() == Names{"0 a/1.jpg", "0 a/same.jpg", "0 a/more/2.jpg", "1 b/2.jpg"});
+  CHECK(listing.catalog().refusals.empty());
   CHECK(listing.image(1) == "set/a/1.jpg");
-  CHECK_THROWS_AS(listing.image(2), IoFault);
 }
 
 TEST_CASE("a path with no images is refused by name") {

@@ -45,7 +45,7 @@ def test_the_stub_of_the_module_has_its_functions():
 def members(header, struct):
     text = (ROOT / f"include/stoker/{header}.hpp").read_text()
     body = re.search(rf"^struct (?:STOKER_API )?{struct} {{(.*?)^}};", text, re.S | re.M)[1]
-    names = re.findall(r"^  (?!friend|//)[\w:<>(), ]+ (\w+)(?: = .*|{});", body, re.M)
+    names = re.findall(r"^  (?!friend|static|//)[\w:<>(), ]+ (\w+)(?: = .*|{});", body, re.M)
     return ["from_" if name == "from" else name for name in names]
 
 

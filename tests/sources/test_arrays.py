@@ -62,7 +62,7 @@ def test_a_column_may_span_files(tmp_path, load):
     for i, part in enumerate(np.split(values, [3, 3, 4])):
         np.save(tmp_path / f"x{i}.npy", part)
     np.save(tmp_path / "y.npy", values[:, 0])
-    x, y = load(arrays(x="x*.npy", label="y.npy"), "x", "label")
+    x, y = load(arrays(x="x*.npy", label="y.npy") | {"leave_out": ["empty"]}, "x", "label")
     assert_same(x, values)
     assert_same(y, values[:, 0])
 
@@ -134,7 +134,7 @@ def test_token_windows_stay_within_their_files(tmp_path, load, stride):
     (tmp_path / "4.bin").write_bytes(llm_c + parts[4].tobytes())
     source = {"type": "tokens", "path": "[0-9].*", "dtype": "uint16", "length": 8, "stride": stride}
     windows = [p[at : at + 8] for p in parts for at in range(0, len(p) - 7, stride or 8)]
-    assert_same(load(source, "tokens"), np.array(windows))
+    assert_same(load(source | {"leave_out": ["empty"]}, "tokens"), np.array(windows))
     assert "1.bin has fewer tokens" in load.log
 
 

@@ -99,7 +99,8 @@ def test_cifar_mistakes(tmp_path, load, error, form):
     assert "no coarse labels" in error(cifar("c", labels="coarse"), "label")
     assert "no batch of the split" in error(cifar("temporary"), "label")
     next(folder.glob("data_batch_3*")).unlink()
-    assert len(load(cifar("c"), "label")) == 16
+    assert 'add "missing" to source.leave_out' in error(cifar("c"), "label")
+    assert len(load(cifar("c", leave_out=["missing"]), "label")) == 16
     assert "only 4 of CIFAR-10's 5" in load.log
     if form == "bin":
         (folder / "batches.meta.txt").write_text("cat\ndog\n\n")

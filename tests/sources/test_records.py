@@ -58,15 +58,19 @@ def test_records_in_parts_and_with_several_labels(tmp_path, load):
     assert (loaded[0], loaded[1].tolist()) == (images, labels)
 
 
-def test_an_idx_gives_the_order_and_face_metadata_is_left_out(tmp_path, load, error):
+def test_an_idx_gives_the_order_and_leaves_out_only_what_is_meant(tmp_path, load, error):
     records = [image_record(i, b"x" * i) for i in (1, 2, 3)] + [image_record([4, 5], b"")]
     offsets = [0, *itertools.accumulate(map(len, records))]
     (tmp_path / "a.rec").write_bytes(b"".join(records))
-    assert load(REC, "label").tolist() == [1, 2, 3]
-    (tmp_path / "a.idx").write_text("".join(f"{i}\t{offsets[i]}\r\n" for i in (3, 2, 0)))
-    assert load(REC, "label").tolist() == [3, 1]
-    assert "without an image" in load.log
-    assert "only the 3 of its 4 records" in load.log
+    assert "its record 3 has no image" in error(REC, "label")
+    faces = REC | {"leave_out": ["empty"]}
+    assert load(faces, "label").tolist() == [1, 2, 3]
+    (tmp_path / "a.idx").write_text("".join(f"{i}\t{offsets[i]}\r\n" for i in (3, 2, 0, 2)))
+    message = error(faces, "label")
+    assert "a.idx does not list its record 1" in message
+    assert "a.idx lists its record 2 again" in message
+    chosen = REC | {"leave_out": ["empty", "unlisted"], "accept": ["duplicates"]}
+    assert load(chosen, "label").tolist() == [3, 1, 3]
     (tmp_path / "a.idx").write_text("0\t0\n1\t12\n")
     assert "line 2 of" in error(REC, "label")
 

@@ -79,11 +79,9 @@ def test_shards_from_gnu_tar(tmp_path, load, form, compress):
     folder.mkdir(parents=True)
     for name in ["1.left.png", "1.CLS", "2.left.png", "2.cls", "README"]:
         (folder / name).write_text(name * 100)
-    (folder / "3.cls").symlink_to("2.cls")
     flags = [f"--format={form}", "--sort=name", *compress]
     subprocess.run(["tar", "-cf", "a.tar", *flags, "-C", "tree", "."], cwd=tmp_path, check=True)
     assert_reads_as_reference(load, "a.tar", [tmp_path / "a.tar"])
-    assert "3.cls are left out" in load.log
     assert load(shards("a.tar"), "left.png") == [b"1.left.png" * 100, b"2.left.png" * 100]
 
 
@@ -97,15 +95,56 @@ def test_what_macos_adds_does_not_split_a_sample(tmp_path, load, form):
     assert load(shards("a.tar"), "a", "b") == [[b"1.a", b"2.a"], [b"1.b", b"2.b"]]
 
 
+@pytest.mark.parametrize("form", ["gnu", "pax"])
+def test_a_link_gives_the_data_that_it_leads_to(tmp_path, load, error, form):
+    folder = tmp_path / "tree" / ("long" * 30)
+    folder.mkdir(parents=True)
+    (folder / "2.a").write_text("two")
+    (folder / "4.a").write_text("four")
+    os.link(folder / "2.a", folder / "3.a")
+    (folder / "1.a").symlink_to(f"../{folder.name}/4.a")
+    (folder / "5.a").symlink_to("3.a")
+    command = ["tar", "-cf", "a.tar", f"--format={form}", "--sort=name", "-C", "tree", "."]
+    subprocess.run(command, cwd=tmp_path, check=True)
+    expected = [file.read_bytes() for file in sorted(folder.iterdir())]
+    assert load(shards("a.tar"), "a") == expected
+
+    (folder / "6.a").symlink_to("/elsewhere/6.a")
+    (folder / "7.a").symlink_to("7.a")
+    subprocess.run(command, cwd=tmp_path, check=True)
+    assert "6.a is a link to /elsewhere/6.a, which is no file in it (2 in" in error(
+        shards("a.tar"), "a"
+    )
+    assert load(shards("a.tar") | {"leave_out": ["links"]}, "a") == expected
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_archives_that_were_joined(tmp_path, load, pack):
+    parts = [write_tar(tmp_path / "part", [("1.a", bytes([i]))]).read_bytes() for i in range(3)]
+    parts[1] = parts[1][:2048]  # Go's writer adds the end marker, and no padding.
+    (tmp_path / "a.tar").write_bytes(b"".join(map(pack, parts)))
+    assert load(shards("a.tar"), "a") == [b"\0", b"\1", b"\2"]
+
+
+@pytest.mark.parametrize("blocks", [1, 20, 128, 2048])
+def test_other_blocking_factors(tmp_path, load, blocks):
+    (tmp_path / "1.a").write_text("x")
+    subprocess.run(["tar", "-cf", "a.tar", "-b", str(blocks), "1.a"], cwd=tmp_path, check=True)
+    assert load(shards("a.tar"), "a") == [b"x"]
+
+
 @pytest.mark.parametrize(
-    ("names", "apart"),
-    [("2.a 1.a 2.b 1.b", True), ("2.a 2.b 1.b 1.a", False), ("1.a 1.b 2.a 1.b 1.a", False)],
+    ("names", "places"),
+    [
+        ("2.a 1.a 2.b 1.b", [[0, 1], [2, 3]]),
+        ("2.a 2.b 1.b 1.a", [[0, 3], [1, 2]]),
+        ("1.a 1.b 2.a 1.b 2.b 1.a", [[0, 2, 5], [1, 4, 3]]),
+        ("__background__/1.a __background__/1.b", [[0], [1]]),
+    ],
 )
-def test_members_that_lie_apart_get_a_warning(tmp_path, pipeline, run, names, apart):
-    write_tar(tmp_path / "a.tar", [(name, b"x") for name in names.split()])
-    for _ in ["listed", "cached"]:
-        log = run(pipeline(shards("a.tar"), "a", on_error="mask")).stderr
-        assert ("such as 2, lie apart" in log) == ("--sort=name" in log) == apart
+def test_members_that_lie_apart_are_joined(tmp_path, load, names, places):
+    write_tar(tmp_path / "a.tar", [(name, bytes([i])) for i, name in enumerate(names.split())])
+    assert [[row[0] for row in rows] for rows in load(shards("a.tar"), "a", "b")] == places
 
 
 def test_a_gzipped_member_can_be_read_as_it_is_or_inflated(tmp_path, load):
@@ -152,7 +191,7 @@ def test_files_that_are_no_shards(tmp_path, error):
         "fifo": "it is a pipe",
         "pipe:cat whole.tar": "is a pipe",
         "s3://bucket/{0..9}.tar": "is a URL",
-        "{whole,gone}.tar": "gone.tar: cannot open the file",
+        "{whole,gone}.tar": "gone.tar is missing",
         "gone*.tar": "no file matches",
         "{0..99999999999}.tar": "more than the limit",
         ".": "it is a folder",
@@ -169,6 +208,6 @@ def test_paths_keep_their_order_and_globs_are_sorted(tmp_path, load):
         ("[v1]/{8..10}.tar", "8 9 10"),
         ("[v1]/*.tar", "10 8 9"),
         ("[v1]/**/*.tar", "10 8 9 deep/7"),
-        (["[v1]/9.tar", "[v1]/{deep/7,[89]}.tar"], "9 deep/7 8 9"),
+        (["[v1]/9.tar", "[v1]/{deep/7,[78]}.tar"], "9 deep/7 8"),
     ]:
         assert load(shards(path), "a") == expected.encode().split()

@@ -85,6 +85,51 @@ def test_mixing_and_resampling_together(load, tmp_path):
     assert np.array_equal(two["sound"], one["sound"].repeat(2, 1))
 
 
+@pytest.mark.parametrize(
+    ("stray", "words"),
+    [
+        ((clip(50), 44100), ["44100 Hz", "have 16000", '"sample_rate"']),
+        ((clip(50, 2), 16000), ["2 channels", "have 1", '"channels"']),
+    ],
+)
+def test_a_clip_unlike_the_first_ones_is_bad(stoker, pipeline, load, tmp_path, stray, words):
+    samples = [wav(clip(50 + number)) for number in range(12)]
+    # The first clip is outvoted, and one that cannot be read has no vote.
+    samples[0], samples[1], samples[9] = wav(*stray), {"wav": b"<html>"}, wav(*stray)
+    source = shard(tmp_path, samples)
+    for workers in (0, 1, 3):
+        keys = {"batch_size": 2, "shuffle": True, "on_error": "mask"}
+        batches = load(source, sound_field(), "--workers", workers, **keys)
+        loaded = {index for batch in batches for index in batch["index"]}
+        assert set(range(12)) - loaded == {0, 1, 9}
+    done = stoker("check", pipeline(source, sound_field()), check=False)
+    assert done.returncode == 1
+    (finding,) = [line for line in done.stdout.splitlines() if "0009" in line]
+    assert all(word in finding for word in words), finding
+
+
+def test_one_key_does_not_excuse_the_other(load, tmp_path):
+    source = shard(tmp_path, [wav(clip(9)), wav(clip(9)), wav(clip(9), 8000), wav(clip(9, 2))])
+    fields = {"unused": ["wav"]} | sound_field(channels=1)
+    assert load(source, fields, batch_size=4, on_error="mask")[0]["index"] == [0, 1, -1, 3]
+    fields = sound_field(sample_rate=8000)
+    assert load(source, fields, batch_size=4, on_error="mask")[0]["index"] == [0, 1, 2, -1]
+
+
+def test_each_field_has_a_rate_of_its_own(load, tmp_path):
+    samples = [{"a": wav(clip(9), 8000)["wav"], "b": wav(clip(7, 2), 44100)["wav"]}] * 2
+    fields = {name: [name, op("decode_audio"), op("pad")] for name in "ab"}
+    (batch,) = load(shard(tmp_path, samples), fields, batch_size=2)
+    assert (batch["a"].shape, batch["b"].shape) == ((2, 9, 1), (2, 7, 2))
+
+
+def test_a_source_whose_first_clips_are_all_bad_needs_the_keys(fault, load, tmp_path):
+    source = shard(tmp_path, [{"wav": b"<html>"}] * 1000 + [wav(clip(9))])
+    last = {"subset": {"indices": [1000]}, "batch_size": 1}
+    assert '"sample_rate"' in fault(source, sound_field(), **last)[1]
+    assert load(source, sound_field(sample_rate=16000, channels=1), **last)[0]["index"] == [1000]
+
+
 def test_refusals(fault, tmp_path):
     source = shard(tmp_path, [wav(clip(1000, 3), 10)])
     assert "sample_rate" in fault(source, sound_field(sample_rate=0))[1]

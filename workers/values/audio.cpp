@@ -37,8 +37,8 @@ void repeat_mono(std::span<float> samples, std::size_t channels) {
 
 class AudioValue final : public LazyValue {
  public:
-  AudioValue(const DecodeAudio& op, LazyValue& input, Workshop workshop)
-      : LazyValue(workshop), op_(op), input_(input) {}
+  AudioValue(const AudioStep& step, LazyValue& input, Workshop workshop)
+      : LazyValue(workshop), op_(step.op), required_(step.required), input_(input) {}
 
  private:
   void begin(Place /*place*/) override {
@@ -47,6 +47,7 @@ class AudioValue final : public LazyValue {
     stored_ = decoder_.open(file, limits());
     wanted_ = {stored_.frames, op_.channels.value_or(stored_.channels),
                op_.sample_rate.value_or(stored_.sample_rate)};
+    require_like_the_first_clips();
     require_convertible();
     if (resamples()) {
       wanted_.frames =
@@ -57,6 +58,21 @@ class AudioValue final : public LazyValue {
   }
 
   [[nodiscard]] bool resamples() const { return wanted_.sample_rate != stored_.sample_rate; }
+
+  void require_like_the_first_clips() const {
+    const auto require = [](int found, int required, std::string_view unit, std::string_view key) {
+      if (required == RequiredSound::kAny || found == required) return;
+      const std::string others = required == RequiredSound::kUnknown
+                                     ? "none of the source's first clips could be read to compare"
+                                     : fmt::format("the source's first clips have {}", required);
+      throw BadData(fmt::format(
+          R"(the sound has {} {}, and {}; set decode_audio's "{}" to bring all clips to the same)",
+          found, unit, others, key));
+    };
+    require(stored_.sample_rate, required_.sample_rate, "Hz", "sample_rate");
+    require(stored_.channels, required_.channels, stored_.channels == 1 ? "channel" : "channels",
+            "channels");
+  }
 
   void require_convertible() const {
     if (stored_.channels != wanted_.channels && std::min(stored_.channels, wanted_.channels) > 1) {
@@ -105,6 +121,7 @@ class AudioValue final : public LazyValue {
   }
 
   const DecodeAudio& op_;
+  RequiredSound required_;
   LazyValue& input_;
   AudioDecoder decoder_;
   AudioInfo stored_;
@@ -115,7 +132,7 @@ class AudioValue final : public LazyValue {
 
 }  // namespace
 
-OwnedValue make_value(const DecodeAudio& step, LazyValue& input, Workshop workshop) {
+OwnedValue make_value(const AudioStep& step, LazyValue& input, Workshop workshop) {
   return std::make_unique<AudioValue>(step, input, workshop);
 }
 

@@ -23,6 +23,9 @@ class ColumnValue final : public LazyValue {
 
   void prefetch(std::int64_t sample);
 
+  /// As `Value::written`, of what was located.
+  [[nodiscard]] std::int64_t written() const { return located_.value.written(); }
+
  private:
   void begin(Place place) override;
   void make(MutableBytes out) override;

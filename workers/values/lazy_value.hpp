@@ -102,7 +102,7 @@ std::int32_t checked_extent(std::uint64_t extent);
 using OwnedValue = std::unique_ptr<LazyValue>;
 
 // One for each kind of step. The step and `input` must outlive the value.
-OwnedValue make_value(const DecodeAudio& step, LazyValue& input, Workshop workshop);
+OwnedValue make_value(const AudioStep& step, LazyValue& input, Workshop workshop);
 OwnedValue make_value(const DecodeNpy& step, LazyValue& input, Workshop workshop);
 OwnedValue make_value(const ParseInt& step, LazyValue& input, Workshop workshop);
 OwnedValue make_value(const ParseFloat& step, LazyValue& input, Workshop workshop);

@@ -1,0 +1,31 @@
+#pragma once
+
+// What the name of a file in an image folder says about it.
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace stoker {
+
+enum class NameKind : std::uint8_t {
+  junk,  ///< What operating systems and editors leave in folders.
+  image,
+  other_image,  ///< A picture in a format that has no codec here.
+  archive,
+  annotation,  ///< Text, which often lies beside pictures.
+  unknown,
+};
+
+NameKind kind_of_name(std::string_view name);
+
+/// From the last dot on, in lower case. Empty if there is no dot.
+std::string suffix_of(std::string_view name);
+
+/// Whether a file begins as the common formats of pictures do. False if it cannot be read.
+bool begins_as_picture(const std::string& path);
+
+/// The suffixes of images, for messages.
+std::string image_suffixes();
+
+}  // namespace stoker
