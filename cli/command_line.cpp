@@ -5,8 +5,8 @@
 #include <CLI/CLI.hpp>
 #include <string>
 
-#include "cli/flag_values.hpp"
-#include "cli/output.hpp"
+#include "base/flags/flag_values.hpp"
+#include "cli/output/output.hpp"
 #include "stoker/errors.hpp"
 #include "stoker/system.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "cli/commands.hpp"
+#include "cli/commands/commands.hpp"
 
 namespace stoker::cli {
 

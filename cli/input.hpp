@@ -5,7 +5,7 @@
 #include <filesystem>
 #include <functional>
 
-#include "cli/commands.hpp"
+#include "cli/commands/commands.hpp"
 #include "stoker/loader.hpp"
 
 namespace stoker::cli {

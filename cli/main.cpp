@@ -5,7 +5,7 @@
 #include <string>
 
 #include "cli/command_line.hpp"
-#include "cli/output.hpp"
+#include "cli/output/output.hpp"
 #include "cli/signals.hpp"
 #include "stoker/errors.hpp"
 

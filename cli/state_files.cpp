@@ -5,7 +5,7 @@
 #include <optional>
 #include <tuple>
 
-#include "cli/output.hpp"
+#include "cli/output/output.hpp"
 
 namespace stoker::cli {
 namespace {

@@ -55,9 +55,21 @@ endif()
 target_compile_options(stoker_warnings INTERFACE
   "$<$<COMPILE_LANGUAGE:CXX>:${flags};$<$<BOOL:${STOKER_WERROR}>:-Werror>>")
 
-# One of the library's parts, as a static library. USES lists all that it may depend on.
+# The C++ sources in these folders and below them. A new file needs no line in a CMakeLists.txt.
+function(stoker_sources_in variable)
+  list(TRANSFORM ARGN APPEND /*.cpp OUTPUT_VARIABLE patterns)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${patterns})
+  set(${variable} ${sources} PARENT_SCOPE)
+endfunction()
+
+# One of the library's parts, as a static library of the SOURCES and of all those in the FOLDERS.
+# USES lists all that it may depend on.
 function(stoker_add_part name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;USES;PRIVATE")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "FOLDERS;SOURCES;USES;PRIVATE")
+  if(arg_FOLDERS)
+    stoker_sources_in(found ${arg_FOLDERS})
+    list(APPEND arg_SOURCES ${found})
+  endif()
   add_library(${name} STATIC ${arg_SOURCES})
   target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
   target_link_libraries(${name} PUBLIC ${arg_USES} PRIVATE ${arg_PRIVATE} stoker_warnings)

@@ -1,16 +1,13 @@
-# What both ends of the socket use.
-stoker_add_part(stoker_protocol SOURCES connection.cpp protocol.cpp USES stoker_pool)
-
 # Who gets which rows, apart from the world.
-stoker_add_part(stoker_daemon SOURCES exchange.cpp members.cpp shelf.cpp USES stoker_protocol)
+stoker_add_part(stoker_daemon FOLDERS sharing USES stoker_pool stoker_protocol)
 
 # It must never link CUDA, nor the loader.
 add_executable(stokerd
-  configuration.cpp doorway.cpp freshness.cpp main.cpp metrics.cpp server.cpp service.cpp status.cpp
-  ../cli/flag_values.cpp)
+  configuration.cpp doorway.cpp freshness.cpp main.cpp metrics.cpp server.cpp service.cpp status.cpp)
 target_compile_definitions(stokerd PRIVATE STOKER_VERSION="${PROJECT_VERSION}")
-target_link_libraries(stokerd PRIVATE stoker_daemon Boost::headers CLI11::CLI11 stoker_warnings)
+target_link_libraries(stokerd
+  PRIVATE stoker_daemon stoker_flags Boost::headers CLI11::CLI11 stoker_warnings)
 add_dependencies(stokerd stoker-worker)
 # Parsers for flags and HTTP take long to optimise, and hardly ever run.
-set_source_files_properties(configuration.cpp metrics.cpp status.cpp ../cli/flag_values.cpp
+set_source_files_properties(configuration.cpp metrics.cpp status.cpp
   PROPERTIES COMPILE_OPTIONS -O0)

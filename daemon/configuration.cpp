@@ -7,13 +7,13 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "cli/flag_values.hpp"
-#include "core/parse.hpp"
-#include "core/random.hpp"
-#include "core/text.hpp"
+#include "base/flags/flag_values.hpp"
+#include "base/math/random.hpp"
+#include "base/text/parse.hpp"
+#include "base/text/text.hpp"
 #include "stoker/errors.hpp"
-#include "workers/program.hpp"
-#include "workers/resources.hpp"
+#include "workers/pool/program.hpp"
+#include "workers/pool/resources.hpp"
 
 namespace stoker::daemon {
 namespace {

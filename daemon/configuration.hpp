@@ -6,7 +6,7 @@
 #include <optional>
 #include <string>
 
-#include "workers/pool.hpp"
+#include "workers/pool/pool.hpp"
 
 namespace stoker::daemon {
 

@@ -10,9 +10,9 @@
 #include <thread>
 #include <vector>
 
-#include "core/log.hpp"
-#include "core/text.hpp"
-#include "daemon/connection.hpp"
+#include "base/system/log.hpp"
+#include "base/text/text.hpp"
+#include "shm/protocol/connection.hpp"
 #include "stoker/errors.hpp"
 
 namespace stoker::daemon {

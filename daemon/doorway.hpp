@@ -6,8 +6,8 @@
 #include <functional>
 #include <optional>
 
-#include "core/descriptor.hpp"
-#include "workers/event_loop.hpp"
+#include "base/events/event_loop.hpp"
+#include "base/system/descriptor.hpp"
 
 namespace stoker::daemon {
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <thread>
 
-#include "core/witness.hpp"
+#include "base/system/witness.hpp"
 
 namespace stoker::daemon {
 namespace {

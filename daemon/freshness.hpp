@@ -3,8 +3,8 @@
 #include <functional>
 #include <memory>
 
+#include "base/events/event_loop.hpp"
 #include "shm/segment.hpp"
-#include "workers/event_loop.hpp"
 
 namespace stoker::daemon {
 

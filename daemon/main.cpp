@@ -7,8 +7,8 @@
 #include <csignal>
 #include <cstdio>
 
-#include "core/log.hpp"
-#include "core/text.hpp"
+#include "base/system/log.hpp"
+#include "base/text/text.hpp"
 #include "daemon/metrics.hpp"
 #include "daemon/server.hpp"
 #include "stoker/errors.hpp"

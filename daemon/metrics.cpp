@@ -8,9 +8,9 @@
 #include <cerrno>
 #include <memory>
 
-#include "core/log.hpp"
-#include "core/parse.hpp"
-#include "core/text.hpp"
+#include "base/system/log.hpp"
+#include "base/text/parse.hpp"
+#include "base/text/text.hpp"
 #include "stoker/errors.hpp"
 
 namespace stoker::daemon {

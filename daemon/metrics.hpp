@@ -6,9 +6,9 @@
 #include <optional>
 #include <string>
 
-#include "core/clock.hpp"
-#include "daemon/connection.hpp"
+#include "base/system/clock.hpp"
 #include "daemon/doorway.hpp"
+#include "shm/protocol/connection.hpp"
 
 namespace stoker::daemon {
 

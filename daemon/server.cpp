@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "core/log.hpp"
-#include "core/text.hpp"
+#include "base/system/log.hpp"
+#include "base/text/text.hpp"
 #include "shm/channel.hpp"
 #include "stoker/errors.hpp"
 

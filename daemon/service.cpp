@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "core/index.hpp"
-#include "core/log.hpp"
-#include "core/text.hpp"
+#include "base/system/log.hpp"
+#include "base/text/text.hpp"
+#include "pipeline/index/index.hpp"
 #include "stoker/errors.hpp"
 
 namespace stoker::daemon {

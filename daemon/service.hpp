@@ -6,11 +6,11 @@
 #include <optional>
 #include <set>
 
-#include "daemon/connection.hpp"
-#include "daemon/exchange.hpp"
 #include "daemon/freshness.hpp"
+#include "daemon/sharing/exchange.hpp"
 #include "daemon/status.hpp"
-#include "workers/pool.hpp"
+#include "shm/protocol/connection.hpp"
+#include "workers/pool/pool.hpp"
 
 namespace stoker::daemon {
 
@@ -81,7 +81,9 @@ class Service final : Feed::Listener, Exchange::Outlet {
   void lend(ClientId client, protocol::Loan loan) override;
   void lose(ClientId client, protocol::Lost lost) override;
   void reclaim(int ring, std::uint64_t position) override;
-  void set_lap(std::uint32_t slots) override { pool_.ring_set().set_lap(slots); }
+  void set_wrap_after_slots(std::uint32_t slots) override {
+    pool_.ring_set().set_wrap_after_slots(slots);
+  }
 
   void check_freshness();
   void on_checked(bool fresh);

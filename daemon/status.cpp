@@ -4,8 +4,8 @@
 
 #include <nlohmann/json.hpp>
 
-#include "core/json.hpp"
-#include "core/text.hpp"
+#include "base/text/json.hpp"
+#include "base/text/text.hpp"
 
 namespace stoker::daemon {
 namespace {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "daemon/configuration.hpp"
-#include "daemon/counters.hpp"
+#include "daemon/sharing/counters.hpp"
 
 namespace stoker::daemon {
 

@@ -1,11 +1,12 @@
-stoker_add_part(stoker_gpu_collate
-  SOURCES gpu_backend.cpp jpeg/layout.cpp memory_plan.cpp slot_copier.cpp sub_batch.cpp
-  USES stoker_ops stoker_shm)
+stoker_add_part(stoker_gpu_collate FOLDERS collate jpeg USES stoker_shm)
 
 if(STOKER_WITH_CUDA)
+  file(GLOB_RECURSE kernels CONFIGURE_DEPENDS *.cu)
+  # CMake 3.31 and later would join these too, and they gain nothing by it.
+  set_property(SOURCE ${kernels} PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
   target_sources(stoker_gpu_collate PRIVATE
-    augment_kernels.cu cuda_device.cpp driver.cpp jpeg/kernels.cu kernels.cu move_kernel.cu trace.cpp)
+    ${kernels} device/cuda_device.cpp device/driver.cpp device/trace.cpp)
   target_link_libraries(stoker_gpu_collate PRIVATE CUDA::cudart_static ${CMAKE_DL_LIBS})
 else()
-  target_sources(stoker_gpu_collate PRIVATE no_cuda.cpp)
+  target_sources(stoker_gpu_collate PRIVATE device/no_cuda.cpp)
 endif()

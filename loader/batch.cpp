@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
-#include "core/text.hpp"
-#include "loader/lease.hpp"
+#include "base/text/text.hpp"
+#include "loader/session/lease.hpp"
 #include "stoker/errors.hpp"
 
 namespace stoker {

@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <deque>
 
-#include "core/log.hpp"
-#include "core/screen.hpp"
-#include "core/text.hpp"
-#include "loader/misfit.hpp"
-#include "loader/settings.hpp"
-#include "loader/validate.hpp"
+#include "base/system/log.hpp"
+#include "base/text/text.hpp"
+#include "loader/assembly/misfit.hpp"
+#include "loader/assembly/validate.hpp"
+#include "loader/session/settings.hpp"
+#include "pipeline/order/sample_filter.hpp"
 #include "stoker/errors.hpp"
 
 namespace stoker {
@@ -18,7 +18,7 @@ constexpr std::int64_t kRunRows = 512;
 constexpr std::size_t kRunsAhead = 8;
 constexpr double kInterruptPoll = 0.025;
 
-/// Has a feed inspect the samples in runs, and reports the runs in order. A run's ticket is its
+/// Has a feed inspect the samples in runs, and reports the runs in order. A run's batch id is its
 /// number. It needs no batches, so it runs the event loop on the calling thread.
 class Checker final : Feed::Listener {
  public:
@@ -55,7 +55,7 @@ class Checker final : Feed::Listener {
     plan_ = compile(spec_, *index_);
     for (const FieldPlan& field : plan_.fields) types_.emplace_back(field);
     subset_ = Subset(spec_.order.subset, index_->size()).each_once();
-    screen_.emplace(spec_, *index_);
+    filter_.emplace(spec_, *index_);
     CheckProgress start{0, subset_->size(), {}};
     for (const std::string& refusal : index_->catalog().refusals) {
       start.findings.push_back({Finding::kWholeSource, true, printable(refusal)});
@@ -66,11 +66,11 @@ class Checker final : Feed::Listener {
 
   void on_slot(Slot slot) override {
     for (const Record& record : slot.records) {
-      const CheckedRecord checked = validate(record, slot.payload, plan_, Cut::inspected);
+      const CheckedRecord checked = validate(record, slot.payload, plan_, Handoff::inspected);
       const bool bad = record.kind != Record::Kind::inspected;
       if (!bad) note_type(checked);
       if (!bad && record.field + 1 < plan_.fields.size()) continue;
-      note(record.ticket, record.row, bad,
+      note(record.batch_id, record.row, bad,
            std::string(checked.payload.begin(), checked.payload.end()));
     }
     feed_->release(slot);
@@ -78,32 +78,32 @@ class Checker final : Feed::Listener {
   }
 
   void on_lost(LostRow lost) override {
-    note(lost.ticket, lost.row.row, /*bad=*/true, lost.reason);
+    note(lost.batch_id, lost.row.row, /*bad=*/true, lost.reason);
     advance();
   }
 
-  [[nodiscard]] std::int64_t sample_at(std::uint64_t ticket, std::uint32_t row) const {
-    return subset_->at((static_cast<std::int64_t>(ticket) * kRunRows) + row);
+  [[nodiscard]] std::int64_t sample_at(std::uint64_t batch_id, std::uint32_t row) const {
+    return subset_->at((static_cast<std::int64_t>(batch_id) * kRunRows) + row);
   }
 
   // After a worker's death, the fields of a row may come a second time.
   void note_type(const CheckedRecord& checked) {
     const Record& record = checked.record;
-    if (record.ticket < first_ticket_) return;
-    std::uint32_t& typed = runs_.at(record.ticket - first_ticket_).fields_typed.at(record.row);
+    if (record.batch_id < first_batch_id_) return;
+    std::uint32_t& typed = runs_.at(record.batch_id - first_batch_id_).fields_typed.at(record.row);
     if (record.field != typed) return;
     ++typed;
-    types_[record.field].add(sample_at(record.ticket, record.row), checked.type());
+    types_[record.field].add(sample_at(record.batch_id, record.row), checked.type());
   }
 
-  void note(std::uint64_t ticket, std::uint32_t row, bool bad, const std::string& text) {
-    if (ticket < first_ticket_) return;
-    Run& run = runs_.at(ticket - first_ticket_);
+  void note(std::uint64_t batch_id, std::uint32_t row, bool bad, const std::string& text) {
+    if (batch_id < first_batch_id_) return;
+    Run& run = runs_.at(batch_id - first_batch_id_);
     if (run.seen.at(row)) return;
     run.seen[row] = true;
     --run.left;
-    const std::int64_t sample = sample_at(ticket, row);
-    const std::string fault = bad ? "" : screen_->fault(sample);
+    const std::int64_t sample = sample_at(batch_id, row);
+    const std::string fault = bad ? "" : filter_->fault(sample);
     if (!bad && text.empty() && fault.empty()) return;
     run.findings.push_back(
         {sample, bad || !fault.empty(),
@@ -121,13 +121,14 @@ class Checker final : Feed::Listener {
   void advance() {
     const std::int64_t samples = subset_->size();
     for (; !runs_.empty() && runs_.front().left == 0; runs_.pop_front()) {
-      const auto checked = std::min(samples, static_cast<std::int64_t>(++first_ticket_) * kRunRows);
+      const auto checked =
+          std::min(samples, static_cast<std::int64_t>(++first_batch_id_) * kRunRows);
       std::ranges::sort(runs_.front().findings, {}, &Finding::index);
       if (checked == samples) add_misfits(runs_.front().findings);
       report_({checked, samples, std::move(runs_.front().findings)});
     }
     while (runs_.size() < kRunsAhead && asked_ < samples) {
-      Task task{first_ticket_ + runs_.size(), Cut::inspected, {}};
+      Task task{first_batch_id_ + runs_.size(), Handoff::inspected, {}};
       for (std::uint32_t row = 0; row < kRunRows && asked_ < samples; ++row, ++asked_) {
         task.rows.push_back({subset_->at(asked_), {0, asked_}, row, 0});
       }
@@ -149,9 +150,9 @@ class Checker final : Feed::Listener {
   Plan plan_;
   std::vector<TypeCensus> types_;  ///< By field.
   std::optional<Subset> subset_;
-  std::optional<Screen> screen_;
+  std::optional<SampleFilter> filter_;
   std::deque<Run> runs_;
-  std::uint64_t first_ticket_ = 0;
+  std::uint64_t first_batch_id_ = 0;
   std::int64_t asked_ = 0;
 };
 

@@ -1,7 +1,7 @@
 #include "stoker/loader.hpp"
 
-#include "core/text.hpp"
-#include "loader/session.hpp"
+#include "base/text/text.hpp"
+#include "loader/session/session.hpp"
 #include "stoker/errors.hpp"
 
 namespace stoker {

@@ -1,12 +1,12 @@
 #include "stoker/system.hpp"
 
-#include "codecs/image_decoder.hpp"
-#include "gpu_collate/cuda.hpp"
+#include "data/codecs/image/image_decoder.hpp"
+#include "gpu_collate/device/cuda.hpp"
 #include "shm/ring_layout.hpp"
 #include "shm/segment.hpp"
 #include "stoker/errors.hpp"
-#include "workers/program.hpp"
-#include "workers/resources.hpp"
+#include "workers/pool/program.hpp"
+#include "workers/pool/resources.hpp"
 
 namespace stoker {
 namespace {

@@ -7,7 +7,7 @@
 #include <cerrno>
 #include <cstring>
 
-#include "core/text.hpp"
+#include "base/text/text.hpp"
 #include "shm/envelope.hpp"
 #include "stoker/errors.hpp"
 
@@ -15,9 +15,9 @@ namespace stoker {
 namespace {
 
 struct TaskHeader {
-  std::uint64_t ticket;
+  std::uint64_t batch_id;
   std::uint32_t id;
-  Cut cut;
+  Handoff handoff;
 };
 
 constexpr std::size_t kMaxBody = sizeof(TaskHeader) + (kMaxTaskRows * sizeof(TaskRow));
@@ -51,7 +51,7 @@ void Channel::send(Message::Type type, std::string_view text, int fd) const {
 }
 
 void Channel::send(const Task& task) const {
-  const TaskHeader header{task.ticket, task.id, task.cut};
+  const TaskHeader header{task.batch_id, task.id, task.handoff};
   std::string body(reinterpret_cast<const char*>(&header), sizeof header);
   body.append(reinterpret_cast<const char*>(task.rows.data()), std::span(task.rows).size_bytes());
   send(Message::Type::task, body);
@@ -86,7 +86,7 @@ Task task_of(const Message& message) {
   TaskHeader header{};
   std::memcpy(&header, body.data(), sizeof header);
   const Bytes rows = body.subspan(sizeof header);
-  Task task{header.ticket, header.cut, std::vector<TaskRow>(rows.size() / sizeof(TaskRow)),
+  Task task{header.batch_id, header.handoff, std::vector<TaskRow>(rows.size() / sizeof(TaskRow)),
             header.id};
   std::memcpy(task.rows.data(), rows.data(), rows.size());
   return task;

@@ -22,7 +22,7 @@ struct Message {
     index,  ///< With the index's descriptor.
     task,
     // From a worker of the daemon.
-    witnessed,  ///< Before `listed`, with the descriptor of what core/witness.hpp describes.
+    witnessed,  ///< Before `listed`, with the descriptor of what base/system/witness.hpp describes.
   };
 
   Type type = Type::ready;

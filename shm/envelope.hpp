@@ -6,7 +6,7 @@
 #include <cerrno>
 #include <cstring>
 
-#include "core/descriptor.hpp"
+#include "base/system/descriptor.hpp"
 #include "shm/segment.hpp"
 
 namespace stoker {

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "core/descriptor.hpp"
+#include "base/system/descriptor.hpp"
 
 namespace stoker {
 

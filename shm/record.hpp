@@ -6,9 +6,9 @@
 #include <cstdint>
 #include <vector>
 
-#include "core/buffer.hpp"
-#include "core/sampler.hpp"
-#include "core/shape.hpp"
+#include "base/tensor/buffer.hpp"
+#include "base/tensor/shape.hpp"
+#include "pipeline/order/sampler.hpp"
 #include "stoker/dtype.hpp"
 
 namespace stoker {
@@ -17,7 +17,7 @@ namespace stoker {
 constexpr int kProtocol = 5;
 
 /// How far a worker takes a sample. Of the first three, each leaves more than the one before.
-enum class Cut : std::uint32_t {
+enum class Handoff : std::uint32_t {
   finished,   ///< Through every step.
   decoded,    ///< To its decoded window, where the back end can do the rest.
   scan,       ///< To a packed scan, if it is a JPEG that the GPU can decode; else as `decoded`.
@@ -33,8 +33,8 @@ struct TaskRow {
 
 /// Rows of one batch to load.
 struct Task {
-  std::uint64_t ticket = 0;  ///< Names the batch. Later batches have greater tickets.
-  Cut cut = Cut::finished;
+  std::uint64_t batch_id = 0;  ///< Names the batch. Later batches have greater batch ids.
+  Handoff handoff = Handoff::finished;
   std::vector<TaskRow> rows;
   std::uint32_t id = 0;  ///< Given when the task is placed on a worker.
 };
@@ -45,15 +45,15 @@ constexpr std::size_t kMaxTaskRows = 1024;
 /// Describes some bytes of a slot: one field of one row, or what went wrong with that row.
 struct Record {
   enum class Kind : std::uint8_t {
-    finished,    ///< Bytes [begin, begin + bytes) of a value that takes `total`.
-    decoded,     ///< Pixels, with `steps_left` still to do.
-    scan,        ///< A JPEG as in core/jpeg_scan.hpp, with `steps_left` to do on its window.
-    bad,         ///< The message of a BadData. None of the row's fields is sent.
+    finished,  ///< Bytes [begin, begin + bytes) of a value that takes `total`.
+    decoded,   ///< Pixels, with `steps_left` still to do.
+    scan,  ///< A JPEG as in pipeline/pixels/jpeg_scan.hpp, with `steps_left` to do on its window.
+    bad,   ///< The message of a BadData. None of the row's fields is sent.
     unreadable,  ///< The message of an IoFault or a UserFault, likewise.
     inspected,   ///< A field's type. The last field's bytes say what is damaged in the sample.
   };
 
-  std::uint64_t ticket = 0;
+  std::uint64_t batch_id = 0;
   std::uint32_t row = 0;
   std::uint32_t attempt = 0;
   std::uint32_t field = 0;

@@ -57,9 +57,9 @@ constexpr std::size_t kMostLogSlotBytes = std::size_t{8} << 20;
 /// The arithmetic of a ring that is a log.
 class Log {
  public:
-  explicit Log(std::size_t ring_bytes, std::uint32_t lap_slots = 0)
+  explicit Log(std::size_t ring_bytes, std::uint32_t wrap_after_slots = 0)
       : capacity_(ring_bytes - kRingPage),
-        lap_slots_(lap_slots),
+        wrap_after_slots_(wrap_after_slots),
         slot_size_(std::min(kMostLogSlotBytes, ring_bytes / 8 / kRingPage * kRingPage)) {}
 
   /// The most that a slot holds.
@@ -78,9 +78,9 @@ class Log {
   /// Where the slot starts that follows one with this end. No slot wraps.
   [[nodiscard]] std::uint64_t start_after(std::uint64_t end) const {
     const std::size_t at = end % capacity_;
-    const std::size_t next = lap_slots_ == 0 ? at : round_up(at, slot_size_);
+    const std::size_t next = wrap_after_slots_ == 0 ? at : round_up(at, slot_size_);
     const std::size_t lap =
-        lap_slots_ == 0 ? capacity_ : std::min(capacity_, lap_slots_ * slot_size_);
+        wrap_after_slots_ == 0 ? capacity_ : std::min(capacity_, wrap_after_slots_ * slot_size_);
     return next + slot_size_ > lap ? round_up(end, capacity_) : end - at + next;
   }
 
@@ -92,7 +92,7 @@ class Log {
 
  private:
   std::size_t capacity_;
-  std::size_t lap_slots_;
+  std::size_t wrap_after_slots_;
   std::size_t slot_size_;
 };
 
@@ -114,16 +114,16 @@ struct RingControl {
 
   // Of a log, and stored by its owner.
   alignas(64) std::atomic<std::uint64_t> reclaimed;
-  std::atomic<std::uint64_t> log_end;    ///< Where a new writer goes on.
-  std::atomic<std::uint32_t> lap_slots;  ///< 0 for the whole log.
+  std::atomic<std::uint64_t> log_end;           ///< Where a new writer goes on.
+  std::atomic<std::uint32_t> wrap_after_slots;  ///< 0 for the whole log.
 };
 
 /// The cursors segment is an array of these, one for each ring.
 struct alignas(64) RingCursor {
   std::atomic<std::uint64_t> released;
 
-  /// Tasks with a lesser ticket are no longer wanted.
-  std::atomic<std::uint64_t> first_ticket;
+  /// Tasks with a lesser batch id are no longer wanted.
+  std::atomic<std::uint64_t> first_batch_id;
 
   /// A futex, changed after `released`, `reclaimed` or `closed`.
   std::atomic<std::uint32_t> bell;
@@ -165,7 +165,7 @@ class RingView {
 
   /// Where a log's slot that follows this end starts, once there is room for it.
   [[nodiscard]] std::optional<std::uint64_t> room_after(std::uint64_t end) const {
-    const Log lap(memory_.size(), control().lap_slots);
+    const Log lap(memory_.size(), control().wrap_after_slots);
     if (lap.needed_for(1, end) > control().reclaimed) return std::nullopt;
     return lap.start_after(end);
   }

@@ -78,9 +78,9 @@ void RingSet::reclaim(int ring, std::uint64_t position) const {
   if (view(ring).control().reclaimed.exchange(position) != position) wake(cursor(ring));
 }
 
-void RingSet::set_lap(std::uint32_t slots) const {
+void RingSet::set_wrap_after_slots(std::uint32_t slots) const {
   for (int ring = 0; ring < size(); ++ring) {
-    view(ring).control().lap_slots = slots;
+    view(ring).control().wrap_after_slots = slots;
     wake(cursor(ring));
   }
 }
@@ -89,8 +89,8 @@ void RingSet::set_timeout(double seconds) const {
   for (int ring = 0; ring < size(); ++ring) cursor(ring).timeout = seconds;
 }
 
-void RingSet::cancel_before(std::uint64_t ticket) const {
-  for (int ring = 0; ring < size(); ++ring) cursor(ring).first_ticket = ticket;
+void RingSet::cancel_before(std::uint64_t batch_id) const {
+  for (int ring = 0; ring < size(); ++ring) cursor(ring).first_batch_id = batch_id;
 }
 
 void RingSet::close() const {

@@ -40,12 +40,12 @@ class RingSet {
   void reclaim(int ring, std::uint64_t position) const;
 
   /// Gives every log a short lap of so many slots, or with 0, its whole length.
-  void set_lap(std::uint32_t slots) const;
+  void set_wrap_after_slots(std::uint32_t slots) const;
 
   /// Before any writer starts.
   void set_timeout(double seconds) const;
 
-  void cancel_before(std::uint64_t ticket) const;
+  void cancel_before(std::uint64_t batch_id) const;
 
   /// Ends every writer's wait for room, now and from now on.
   void close() const;

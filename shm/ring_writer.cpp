@@ -9,7 +9,7 @@
 #include <cstring>
 #include <utility>
 
-#include "core/clock.hpp"
+#include "base/system/clock.hpp"
 
 namespace stoker {
 
@@ -59,7 +59,7 @@ void RingWriter::end_task(const Task& task) {
 }
 
 bool RingWriter::wanted(const Task& task) const {
-  return task.ticket >= cursor_.first_ticket && cursor_.closed == 0;
+  return task.batch_id >= cursor_.first_batch_id && cursor_.closed == 0;
 }
 
 void RingWriter::beat() { ring_.control().heartbeat.fetch_add(1, std::memory_order_relaxed); }

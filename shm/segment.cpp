@@ -7,7 +7,7 @@
 #include <boost/interprocess/mapped_region.hpp>
 #include <cerrno>
 
-#include "core/text.hpp"
+#include "base/text/text.hpp"
 #include "stoker/errors.hpp"
 
 namespace stoker {
@@ -36,14 +36,6 @@ void seal(const Descriptor& fd, int seals) {
 }
 
 }  // namespace
-
-void fail_system_call(const char* action) {
-  const int error = errno;
-  const char* const way_out = error == EMFILE  ? " (raise ulimit -n, or use fewer workers)"
-                              : error == EFBIG ? " (raise ulimit -f)"
-                                               : "";
-  throw WorkerError(fmt::format("cannot {}: {}{}", action, system_message(error), way_out));
-}
 
 Segment Segment::create(const char* name, std::size_t bytes) {
   Descriptor fd = make_memfd(name);

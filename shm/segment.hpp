@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <memory>
 
-#include "core/buffer.hpp"
+#include "base/tensor/buffer.hpp"
 #include "shm/private_descriptor.hpp"
 
 namespace boost::interprocess {
@@ -49,8 +49,5 @@ class Segment {
   std::unique_ptr<boost::interprocess::mapped_region> region_;
   MutableBytes bytes_;
 };
-
-/// Throws WorkerError for a system call that has just failed, as "cannot `action`: reason".
-[[noreturn]] void fail_system_call(const char* action);
 
 }  // namespace stoker

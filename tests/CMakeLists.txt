@@ -12,7 +12,11 @@ stoker_add_part(stoker_test_support
 # Makes the program test_NAME, and the ctest test NAME, which runs all its cases but those tagged
 # [gpu]. With GPU, the ctest test NAME_gpu, labelled gpu, runs those. TIMEOUT is in seconds.
 function(stoker_add_test name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "GPU" "TIMEOUT" "SOURCES;USES")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "GPU" "TIMEOUT" "FOLDERS;SOURCES;USES")
+  if(arg_FOLDERS)
+    stoker_sources_in(found ${arg_FOLDERS})
+    list(APPEND arg_SOURCES ${found})
+  endif()
   if(NOT arg_TIMEOUT)
     set(arg_TIMEOUT 300)
   endif()
@@ -33,7 +37,8 @@ add_test(NAME public_headers
           -P ${CMAKE_CURRENT_SOURCE_DIR}/support/public_headers.cmake)
 set_tests_properties(public_headers PROPERTIES TIMEOUT 300)
 
-file(GLOB lists CONFIGURE_DEPENDS */CMakeLists.txt)
+file(GLOB lists CONFIGURE_DEPENDS */CMakeLists.txt */*/CMakeLists.txt)
+list(FILTER lists EXCLUDE REGEX "/(fuzz|install/project)/CMakeLists.txt$")
 foreach(list ${lists})
   cmake_path(GET list PARENT_PATH folder)
   add_subdirectory(${folder})

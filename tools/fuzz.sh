@@ -20,13 +20,13 @@ fuzz() {
       seconds=$2
       shift
     else
-      [[ -f fuzz/$1_fuzz.cpp ]] || misuse "there is no fuzz/$1_fuzz.cpp"
+      [[ -f tests/fuzz/$1_fuzz.cpp ]] || misuse "there is no tests/fuzz/$1_fuzz.cpp"
       names+=("$1")
     fi
     shift
   done
   if ((${#names[@]} == 0)); then
-    for name in fuzz/*_fuzz.cpp; do names+=("$(basename "$name" _fuzz.cpp)"); done
+    for name in tests/fuzz/*_fuzz.cpp; do names+=("$(basename "$name" _fuzz.cpp)"); done
   fi
 
   need_build_tools

@@ -73,7 +73,7 @@ sanitize() {
     compile $folder
     run_ctest $folder --parallel "$cores" --label-exclude gpu --exclude-regex public_headers || status=1
     run_pytest $folder -m "not gpu and not unsanitized" --numprocesses "${cores:?}" \
-      --ignore tests/libtorch --ignore tests/python --ignore tests/python_code \
+      --ignore tests/libtorch --ignore tests/python \
       --ignore tests/bench --ignore tests/install --ignore tests/cli/test_examples.py || status=1
   else
     compile $folder stoker-worker "${threaded[@]/#/test_}" test_gpu_collate

@@ -2,7 +2,7 @@
 
 // Chroma upsampling and colour conversion, with the arithmetic of libjpeg's defaults.
 
-#include "core/color.hpp"
+#include "base/tensor/color.hpp"
 #include "gpu_collate/jpeg/idct.hpp"
 #include "gpu_collate/jpeg/item.hpp"
 

@@ -3,8 +3,8 @@
 // Reading Huffman codes. Any bytes make tables that are safe to read with: a symbol takes from 1 to
 // 31 bits, and moves on by at least one coefficient.
 
-#include "core/jpeg_scan.hpp"
 #include "gpu_collate/jpeg/team.hpp"
+#include "pipeline/pixels/jpeg_scan.hpp"
 
 namespace stoker::gpu::jpeg {
 

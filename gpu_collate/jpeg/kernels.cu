@@ -2,8 +2,8 @@
 
 #include <cub/block/block_scan.cuh>
 
+#include "gpu_collate/collate/kernels.hpp"
 #include "gpu_collate/jpeg/stages.hpp"
-#include "gpu_collate/kernels.hpp"
 
 namespace stoker::gpu {
 namespace {

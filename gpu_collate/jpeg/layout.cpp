@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/shape.hpp"
+#include "base/tensor/shape.hpp"
 #include "gpu_collate/jpeg/dc.hpp"
 #include "gpu_collate/jpeg/walk.hpp"
 

@@ -1,11 +1,11 @@
 #pragma once
 
+#include "gpu_collate/collate/work.hpp"
 #include "gpu_collate/jpeg/colour.hpp"
 #include "gpu_collate/jpeg/locate.hpp"
 #include "gpu_collate/jpeg/make_codes.hpp"
 #include "gpu_collate/jpeg/synchronise.hpp"
 #include "gpu_collate/jpeg/transform.hpp"
-#include "gpu_collate/work.hpp"
 
 namespace stoker::gpu::jpeg {
 

@@ -19,7 +19,7 @@
 
 #include <cstdint>
 
-#include "core/host_device.hpp"
+#include "base/math/host_device.hpp"
 
 namespace stoker::gpu::jpeg {
 

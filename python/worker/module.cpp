@@ -8,12 +8,12 @@
 #include <map>
 #include <stdexcept>
 
-#include "core/faults.hpp"
+#include "base/system/faults.hpp"
 #include "python/worker/pulse.hpp"
 #include "python/worker/values.hpp"
 #include "stoker/extension.hpp"
 #include "stoker/faults.hpp"
-#include "workers/worker.hpp"
+#include "workers/program/worker.hpp"
 
 namespace stoker::python {
 namespace {

@@ -1,6 +1,6 @@
 // Who gets the workers' time, on a pool that is only arithmetic.
 
-#include "daemon/exchange.hpp"
+#include "daemon/sharing/exchange.hpp"
 
 #include <deque>
 
@@ -50,7 +50,7 @@ class Town final : public st::daemon::Exchange::Outlet {
 
  private:
   void ask(ClientId client) {
-    st::protocol::Ask ask{++tickets_, st::Cut::finished, {}};
+    st::protocol::Ask ask{++batch_ids_, st::Handoff::finished, {}};
     for (std::uint32_t row = 0; row < kRows; ++row, ++next_[client]) {
       ask.rows.push_back({next_[client], {0, next_[client]}, row, 0});
     }
@@ -68,7 +68,7 @@ class Town final : public st::daemon::Exchange::Outlet {
     end_ = st::Log::end_of(slot.summary);
     offsets.insert(log_.offset(slot.summary.position));
     for (const st::TaskRow& row : task.rows)
-      slot.records.push_back({.ticket = task.ticket, .row = row.row});
+      slot.records.push_back({.batch_id = task.batch_id, .row = row.row});
     exchange_.take(slot);
   }
 
@@ -77,30 +77,32 @@ class Town final : public st::daemon::Exchange::Outlet {
   }
   void lose(ClientId /*client*/, st::protocol::Lost /*lost*/) override {}
   void reclaim(int /*ring*/, std::uint64_t position) override { reclaimed_ = position; }
-  void set_lap(std::uint32_t slots) override { log_ = st::Log(st::kLeastRingBytes, slots); }
+  void set_wrap_after_slots(std::uint32_t slots) override {
+    log_ = st::Log(st::kLeastRingBytes, slots);
+  }
 
   st::daemon::Exchange exchange_{*this, 1, st::kLeastRingBytes, 1'000'000};
   st::Log log_{st::kLeastRingBytes};
   double now_ = 0;
   std::uint64_t end_ = 0;
   std::uint64_t reclaimed_ = 0;
-  std::uint64_t tickets_ = 0;
+  std::uint64_t batch_ids_ = 0;
   std::map<ClientId, std::int64_t> next_;
   std::deque<std::pair<ClientId, std::uint64_t>> loans_;
 };
 
 TEST_CASE("there is no slack while a client waits for what only workers can do") {
   st::daemon::Members members(4);
-  const auto waiting = [&](ClientId client, st::Cut cut, double slack) {
+  const auto waiting = [&](ClientId client, st::Handoff handoff, double slack) {
     st::daemon::Member& member = members.all[client];
-    member.cut = cut;
+    member.handoff = handoff;
     member.slack = slack;
     member.claims = 1;
   };
-  waiting(1, st::Cut::scan, 0.5);
-  waiting(2, st::Cut::scan, 0.25);
+  waiting(1, st::Handoff::scan, 0.5);
+  waiting(2, st::Handoff::scan, 0.25);
   CHECK(members.slack(0) == 0.25);
-  waiting(3, st::Cut::finished, 1);
+  waiting(3, st::Handoff::finished, 1);
   CHECK(members.slack(0) == 0);
   members.all[3].claims = 0;
   CHECK(members.slack(0) == 0.25);

@@ -16,7 +16,7 @@ from tests.cli.outputs import error_line
 from tests.cli.processes import wait_for
 from tests.daemon import wire
 from tests.daemon.running import ENDLESS
-from tests.sources.writers import image_record
+from tests.data.sources.writers import image_record
 
 OUTSIDE = "outside the folders that the daemon serves"
 SECRET = "top secret"

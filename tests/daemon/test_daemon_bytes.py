@@ -9,7 +9,7 @@ import pytest
 
 from tests.cli import inputs
 from tests.cli.outputs import error_line
-from tests.sources.writers import image_record, tf_record, write_tar
+from tests.data.sources.writers import image_record, tf_record, write_tar
 
 COUNT = 14
 PHOTOS = [inputs.encode(inputs.noise(i, 64 + 8 * i, 48), "JPEG") for i in range(COUNT)]

@@ -1,7 +1,7 @@
 """Clients that share samples each mix their own batches."""
 
 from tests.cli import inputs
-from tests.pixels.runs import op
+from tests.pipeline.pixels.runs import op
 
 OPS = [inputs.DECODE, op("random_resized_crop", size=24), op("trivial_augment"), op("normalize")]
 MIXES = [op("one_of", ops=[op("mixup"), op("cutmix")])]

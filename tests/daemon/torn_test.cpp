@@ -13,11 +13,11 @@
 #include "shm/ring_layout.hpp"
 #include "shm/segment.hpp"
 #include "stoker/daemon.hpp"
+#include "tests/loader/recovery/processes.hpp"
+#include "tests/loader/recovery/target.hpp"
 #include "tests/loader/samples.hpp"
-#include "tests/recovery/processes.hpp"
-#include "tests/recovery/target.hpp"
 #include "tests/support/catch.hpp"
-#include "workers/process.hpp"
+#include "workers/pool/process.hpp"
 
 namespace {
 
@@ -186,7 +186,7 @@ TEST_CASE("no byte changes as a ring's lap shortens for a lone client and grows 
   st::Loader first = target.open(pipeline, options);
   st::Loader local(pipeline, {.workers = 0, .device = "cpu"});
   const st::Segment ring = daemon.ring();
-  const auto is_short = [&] { return st::RingView(ring.bytes()).control().lap_slots != 0; };
+  const auto is_short = [&] { return st::RingView(ring.bytes()).control().wrap_after_slots != 0; };
 
   int epoch = 0;
   const auto load_next = [&](st::Loader* second = nullptr) {

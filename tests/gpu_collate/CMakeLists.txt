@@ -18,7 +18,7 @@ set_tests_properties(gpu_collate_gpu PROPERTIES RUN_SERIAL ON)
 
 # The linker takes these kernels before those in the library.
 stoker_add_test(foreign_code GPU
-  SOURCES foreign_code_test.cpp ${PROJECT_SOURCE_DIR}/gpu_collate/kernels.cu
+  SOURCES foreign_code_test.cpp ${PROJECT_SOURCE_DIR}/gpu_collate/collate/kernels.cu
   USES stoker_test_samples CUDA::cudart_static)
 set_target_properties(test_foreign_code PROPERTIES CUDA_ARCHITECTURES 75-real)
 

@@ -6,7 +6,7 @@
 #include <cstdlib>
 #include <thread>
 
-#include "gpu_collate/cuda.hpp"
+#include "gpu_collate/device/cuda.hpp"
 #include "tests/gpu_collate/slow_kernel.hpp"
 #include "tests/loader/samples.hpp"
 #include "tests/support/gpu.hpp"

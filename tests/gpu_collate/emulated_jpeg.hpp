@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "codecs/image_decoder.hpp"
+#include "data/codecs/image/image_decoder.hpp"
 #include "gpu_collate/jpeg/layout.hpp"
 #include "tests/gpu_collate/host_team.hpp"
 

@@ -5,10 +5,10 @@
 #include <filesystem>
 #include <stdexcept>
 
-#include "gpu_collate/mix_column.hpp"
-#include "gpu_collate/move.hpp"
-#include "ops/effects/painter.hpp"
-#include "ops/geometry.hpp"
+#include "gpu_collate/collate/mix_column.hpp"
+#include "gpu_collate/collate/move.hpp"
+#include "pipeline/pixels/effects/painter.hpp"
+#include "pipeline/plan/geometry.hpp"
 #include "tests/gpu_collate/host_team.hpp"
 
 namespace test {

@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "gpu_collate/device.hpp"
+#include "gpu_collate/device/device.hpp"
 
 namespace test {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "workers/resources.hpp"
+#include "workers/pool/resources.hpp"
 
 namespace test {
 

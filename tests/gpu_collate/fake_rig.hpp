@@ -2,7 +2,7 @@
 
 #include <deque>
 
-#include "loader/session.hpp"
+#include "loader/session/session.hpp"
 #include "tests/gpu_collate/fake_device.hpp"
 #include "tests/gpu_collate/fake_machine.hpp"
 #include "tests/loader/samples.hpp"

@@ -7,7 +7,7 @@
 #include <random>
 #include <vector>
 
-#include "core/image.hpp"
+#include "base/tensor/image.hpp"
 
 namespace test {
 

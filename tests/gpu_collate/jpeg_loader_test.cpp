@@ -3,7 +3,7 @@
 
 #include <thread>
 
-#include "core/text.hpp"
+#include "base/text/text.hpp"
 #include "tests/gpu_collate/fake_rig.hpp"
 #include "tests/gpu_collate/jpeg_fixtures.hpp"
 #include "tests/support/gpu.hpp"

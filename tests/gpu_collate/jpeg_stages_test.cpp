@@ -3,8 +3,8 @@
 #include <filesystem>
 #include <fstream>
 
-#include "core/faults.hpp"
-#include "tests/codecs/pictures.hpp"
+#include "base/system/faults.hpp"
+#include "tests/data/codecs/pictures.hpp"
 #include "tests/gpu_collate/emulated_jpeg.hpp"
 #include "tests/gpu_collate/jpeg_fixtures.hpp"
 #include "tests/support/catch.hpp"

@@ -1,9 +1,9 @@
 stoker_add_part(stoker_test_samples
-  SOURCES samples.cpp ../codecs/pictures.cpp
+  SOURCES samples.cpp ../data/codecs/pictures.cpp
   USES stoker_loader stoker_test_support JPEG::JPEG PNG::PNG ZLIB::ZLIB)
 add_dependencies(stoker_test_samples stoker-worker)
 
 stoker_add_test(loader
   SOURCES assembly_test.cpp error_limit_test.cpp export_test.cpp loader_test.cpp sequence_test.cpp
-          slack_test.cpp
+          slack_test.cpp stats_test.cpp
   USES stoker_test_samples)

@@ -2,9 +2,9 @@
 #include <cstring>
 #include <random>
 
-#include "loader/choose_gpu.hpp"
-#include "loader/open_batch.hpp"
-#include "loader/settings.hpp"
+#include "loader/assembly/open_batch.hpp"
+#include "loader/session/choose_gpu.hpp"
+#include "loader/session/settings.hpp"
 #include "stoker/errors.hpp"
 #include "tests/support/catch.hpp"
 
@@ -28,7 +28,7 @@ struct Fixture {
   }
 
   [[nodiscard]] CheckedRecord checked(const Record& record) const {
-    return validate(record, slot, plan, Cut::decoded);
+    return validate(record, slot, plan, Handoff::decoded);
   }
 
   std::vector<std::uint8_t> listed = list();

@@ -1,4 +1,4 @@
-#include "loader/error_limit.hpp"
+#include "loader/session/error_limit.hpp"
 
 #include <algorithm>
 #include <random>

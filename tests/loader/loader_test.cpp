@@ -11,7 +11,7 @@
 
 #include "tests/loader/samples.hpp"
 #include "tests/support/catch.hpp"
-#include "workers/program.hpp"
+#include "workers/pool/program.hpp"
 
 namespace test {
 namespace {

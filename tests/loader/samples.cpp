@@ -2,7 +2,7 @@
 
 #include <random>
 
-#include "tests/codecs/pictures.hpp"
+#include "tests/data/codecs/pictures.hpp"
 
 namespace test {
 namespace {

@@ -4,8 +4,8 @@
 #include <numeric>
 #include <random>
 
-#include "loader/cpu_backend.hpp"
-#include "loader/open_batch.hpp"
+#include "loader/assembly/open_batch.hpp"
+#include "loader/cpu/cpu_backend.hpp"
 #include "stoker/errors.hpp"
 #include "tests/support/catch.hpp"
 
@@ -50,13 +50,13 @@ struct Rig {
     do {
       record.begin = record.offset += record.bytes;
       record.bytes = static_cast<std::uint32_t>(random() % (slot.size() - record.offset + 1));
-      take(validate(record, slot, plan, Cut::finished), slot);
+      take(validate(record, slot, plan, Handoff::finished), slot);
     } while (record.offset + record.bytes < slot.size() && random() % 4 != 0);
   }
 
   void send_bad(const TaskRow& row) {
     const Record record{.row = row.row, .attempt = row.attempt, .kind = Record::Kind::bad};
-    take(validate(record, {}, plan, Cut::finished), {});
+    take(validate(record, {}, plan, Handoff::finished), {});
   }
 
   Assembled close() {
@@ -140,7 +140,7 @@ TEST_CASE("a record whose type could lead a move out of its row is refused") {
   const std::vector<std::uint8_t> slot(64);
   const auto check = [&](DType dtype, Shape shape, std::uint32_t bytes) {
     validate({.dtype = dtype, .bytes = bytes, .total = bytes, .shape = shape}, slot, rig.plan,
-             Cut::finished);
+             Handoff::finished);
   };
   CHECK_NOTHROW(check(DType::int16, Shape::of({4, 2}), 16));
   CHECK_THROWS_AS(check(DType::int16, Shape::of({5}), 10), WorkerError);

@@ -1,4 +1,4 @@
-#include "loader/slack.hpp"
+#include "loader/session/slack.hpp"
 
 #include <cmath>
 

@@ -8,8 +8,8 @@ import types
 import pytest
 
 from tests.conftest import ROOT
+from tests.data.sources.writers import image_record
 from tests.python.package import st
-from tests.sources.writers import image_record
 
 WHOLE_SET = [(23, 3, 224, 224), (23,)]
 

@@ -26,7 +26,7 @@ constexpr std::array<std::uint8_t, 3> kContent = {7, 8, 9};
 }  // namespace
 
 TEST_CASE("the largest tasks that a worker can hold arrive whole, though it is not reading") {
-  Task task{.ticket = std::uint64_t{1} << 40U, .cut = Cut::decoded, .rows = {}};
+  Task task{.batch_id = std::uint64_t{1} << 40U, .handoff = Handoff::decoded, .rows = {}};
   for (std::uint32_t row = 0; row < kMaxTaskRows; ++row) {
     task.rows.push_back({.index = std::int64_t{row} << 33U, .place = {3, row}, .row = row});
   }
@@ -35,8 +35,8 @@ TEST_CASE("the largest tasks that a worker can hold arrive whole, though it is n
   for (std::uint32_t id = 1; id <= 2; ++id) {
     const Task got = task_of(ends.worker->receive().value());
     CHECK(got.id == id);
-    CHECK(got.ticket == task.ticket);
-    CHECK(got.cut == task.cut);
+    CHECK(got.batch_id == task.batch_id);
+    CHECK(got.handoff == task.handoff);
     CHECK(std::ranges::equal(as_bytes(std::span(got.rows)), as_bytes(std::span(task.rows))));
   }
 }

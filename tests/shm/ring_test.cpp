@@ -214,8 +214,8 @@ TEST_CASE("a writer waits for a full ring until it is closed") {
 TEST_CASE("a writer sees that a task was cancelled") {
   const Ring ring;
   ring.set.cancel_before(5);
-  CHECK_FALSE(ring.writer().wanted({.ticket = 4, .rows = {}}));
-  CHECK(ring.writer().wanted({.ticket = 5, .rows = {}}));
+  CHECK_FALSE(ring.writer().wanted({.batch_id = 4, .rows = {}}));
+  CHECK(ring.writer().wanted({.batch_id = 5, .rows = {}}));
 }
 
 TEST_CASE("a reader trusts no header") {

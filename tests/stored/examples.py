@@ -6,7 +6,7 @@ import struct
 
 import numpy as np
 
-from tests.sources.writers import image_record, tf_record, write_tar
+from tests.data.sources.writers import image_record, tf_record, write_tar
 
 SAMPLES = 23
 

@@ -25,7 +25,7 @@ from stoker._code.host import Host
 _IDLE_SECONDS = 0.025
 _TURN_SECONDS = 0.25
 
-# Between two tries of a read, as in workers/backoff.hpp.
+# Between two tries of a read, as in base/system/backoff.hpp.
 _LONGEST_PAUSE = 5
 
 

@@ -1,0 +1,10 @@
+stoker_add_part(stoker_base
+  FOLDERS math system tensor text
+  USES fmt::fmt nlohmann_json::nlohmann_json
+  PRIVATE spdlog::spdlog)
+
+# A part of its own, since workers have no event loop.
+stoker_add_part(stoker_events FOLDERS events USES stoker_base Threads::Threads PRIVATE Boost::headers)
+
+# For the programs. It uses only the public headers, as `stoker` does.
+stoker_add_part(stoker_flags FOLDERS flags PRIVATE fmt::fmt)

@@ -1,0 +1,77 @@
+#include "base/math/permutation.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <numeric>
+#include <utility>
+#include <vector>
+
+#include "base/math/random.hpp"
+
+namespace stoker {
+namespace {
+
+constexpr std::uint64_t kRounds = 8;
+
+// A Feistel network on very few bits favours some orders. Walking a larger domain evens that out.
+constexpr unsigned kLeastHalfBits = 4;
+
+// A Feistel network permutes a power of four; applying it until the result is in range permutes
+// any size (cycle walking: Black and Rogaway, 2002).
+class Feistel {
+ public:
+  Feistel(std::uint64_t key, std::int64_t size) : key_(key) {
+    const auto greatest = static_cast<std::uint64_t>(size - 1);
+    const auto bits = static_cast<unsigned>(64 - std::countl_zero(greatest));
+    half_bits_ = std::max(kLeastHalfBits, (bits + 1) / 2);
+  }
+
+  /// Each round waits for the one before, so the processor is given several values to work on.
+  void apply(std::span<std::uint64_t> values) const {
+    const std::uint64_t mask = (std::uint64_t{1} << half_bits_) - 1;
+    for (std::uint64_t round = 0; round < kRounds; ++round) {
+      const std::uint64_t key = mix(key_ + round);
+      for (std::uint64_t& value : values) {
+        const std::uint64_t right = value & mask;
+        // Addition, unlike exclusive or, also reaches the odd permutations.
+        value = right << half_bits_ | (((value >> half_bits_) + mix(key ^ right)) & mask);
+      }
+    }
+  }
+
+ private:
+  std::uint64_t key_;
+  unsigned half_bits_ = 0;
+};
+
+}  // namespace
+
+std::int64_t permute(std::uint64_t key, std::int64_t size, std::int64_t value) {
+  const Feistel network(key, size);
+  auto walked = static_cast<std::uint64_t>(value);
+  for (;;) {
+    network.apply({&walked, 1});
+    if (std::cmp_less(walked, size)) return static_cast<std::int64_t>(walked);
+  }
+}
+
+void permute(std::uint64_t key, std::int64_t size, std::span<std::int64_t> values) {
+  const Feistel network(key, size);
+  std::vector<std::uint64_t> walking(values.begin(), values.end());
+  std::vector<std::size_t> homes(values.size());
+  std::iota(homes.begin(), homes.end(), 0);
+  while (!walking.empty()) {
+    network.apply(walking);
+    std::size_t left = 0;
+    for (std::size_t i = 0; i < walking.size(); ++i) {
+      const std::uint64_t walked = walking[i];
+      values[homes[i]] = static_cast<std::int64_t>(walked);
+      walking[left] = walked;
+      homes[left] = homes[i];
+      left += std::cmp_less(walked, size) ? 0U : 1U;
+    }
+    walking.resize(left);
+  }
+}
+
+}  // namespace stoker

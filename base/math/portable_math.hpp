@@ -1,0 +1,43 @@
+#pragma once
+
+// libm's functions differ between builds in the last place; these series do not, on host or device.
+// frexp, ldexp and floor are exact. They decide bytes, and must never change.
+
+#include <cmath>
+#include <cstdint>
+
+#include "base/math/host_device.hpp"
+
+namespace stoker {
+
+constexpr double kLn2 = 0.693147180559945309417;  // NOLINT(modernize-use-std-numbers): C++17
+
+/// For a finite x > 0.
+template <class Real>
+STOKER_HOST_DEVICE Real portable_log(Real x) {
+  constexpr int last_power = sizeof(Real) == sizeof(float) ? 13 : 35;
+  int exponent = 0;
+  const Real fraction = std::frexp(x, &exponent);
+  const Real z = (fraction - 1) / (fraction + 1);
+  Real sum = 0;
+  for (int k = last_power; k >= 1; k -= 2) sum = (sum * z * z) + (1 / static_cast<Real>(k));
+  return (2 * z * sum) + (static_cast<Real>(exponent) * static_cast<Real>(kLn2));
+}
+
+/// For x within a billion of 0.
+STOKER_HOST_DEVICE inline double portable_exp(double x) {
+  const double twos = std::floor((x / kLn2) + 0.5);
+  const double rest = x - (twos * kLn2);
+  double sum = 1;
+  for (int k = 14; k >= 1; --k) sum = 1 + (sum * rest / k);
+  return std::ldexp(sum, static_cast<int>(twos));
+}
+
+/// The finaliser of SplitMix64 (Steele, Lea and Flood, 2014): a bijection that mixes every bit.
+STOKER_HOST_DEVICE constexpr std::uint64_t mix(std::uint64_t x) {
+  x = (x ^ (x >> 30U)) * 0xbf58476d1ce4e5b9;
+  x = (x ^ (x >> 27U)) * 0x94d049bb133111eb;
+  return x ^ (x >> 31U);
+}
+
+}  // namespace stoker

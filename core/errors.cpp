@@ -1,9 +1,0 @@
-#include "stoker/errors.hpp"
-
-#include "core/text.hpp"
-
-namespace stoker {
-
-Error::Error(std::string_view message) : std::runtime_error(printable(message)) {}
-
-}  // namespace stoker

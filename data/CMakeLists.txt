@@ -1,0 +1,10 @@
+stoker_add_part(stoker_sources
+  FOLDERS sources storage
+  USES stoker_pipeline
+  PRIVATE Threads::Threads ZLIB::ZLIB)
+target_compile_definitions(stoker_sources PRIVATE ZLIB_CONST)
+
+stoker_add_part(stoker_codecs
+  FOLDERS codecs
+  USES stoker_base
+  PRIVATE stoker_codec_libraries Boost::headers)

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+
+#include "base/tensor/buffer.hpp"
+#include "stoker/pipeline.hpp"
+
+namespace stoker {
+
+class SoundFile;
+
+struct AudioInfo {
+  std::int64_t frames = 0;
+  int channels = 0;
+  int sample_rate = 0;
+
+  [[nodiscard]] std::size_t samples() const { return static_cast<std::size_t>(frames * channels); }
+};
+
+/// Reads what libsndfile reads, as `soundfile.read(file, dtype="float32", always_2d=True)` does.
+/// Every fault in a file is thrown as BadData, and leaves the object ready for the next `open`.
+class AudioDecoder {
+ public:
+  AudioDecoder();
+  AudioDecoder(AudioDecoder&& other) noexcept;
+  AudioDecoder& operator=(AudioDecoder&& other) noexcept;
+  ~AudioDecoder();
+
+  /// Reads the headers, and checks that the decoded samples fit `limits.sample_bytes`. There may be
+  /// no frames. The bytes must stay valid until `decode` returns.
+  AudioInfo open(Bytes file, const Limits& limits);
+
+  /// Decodes frames x channels, once after each `open`. `out` holds exactly `samples()`. Only now
+  /// does it show that compressed sound is damaged, or that a FLAC is cut short.
+  void decode(std::span<float> out);
+
+ private:
+  std::string mended_;  ///< Read in place of a file whose header libsndfile would misread.
+  std::unique_ptr<SoundFile> sound_;
+  AudioInfo info_;
+};
+
+}  // namespace stoker

@@ -1,0 +1,66 @@
+#include "data/codecs/image/image_decoder.hpp"
+
+#include <fmt/core.h>
+
+#include "data/codecs/audio/sound_file.hpp"
+#include "data/codecs/content.hpp"
+#include "data/codecs/image/image_format.hpp"
+#include "data/codecs/image/upright_codec.hpp"
+
+namespace stoker {
+
+ImageDecoder::ImageDecoder() : upright_(std::make_unique<UprightCodec>()) {
+  for (const ImageFormat* format : kImageFormats) {
+    codecs_.push_back(format->make ? format->make() : nullptr);
+  }
+}
+
+ImageDecoder::ImageDecoder(ImageDecoder&&) noexcept = default;
+ImageDecoder& ImageDecoder::operator=(ImageDecoder&&) noexcept = default;
+ImageDecoder::~ImageDecoder() = default;
+
+ImageCodec& ImageDecoder::codec_for(Bytes file, Exif exif) {
+  for (std::size_t i = 0; i < codecs_.size(); ++i) {
+    const ImageFormat& format = *kImageFormats.at(i);
+    if (!format.recognises(as_text(file))) continue;
+    if (!codecs_[i]) refuse_without(format.name, format.package);
+    const bool turns =
+        format.orientation != nullptr && (exif == Exif::apply || format.always_upright);
+    const int orientation = turns ? format.orientation(as_text(file)) : 1;
+    if (orientation == 1) return *codecs_[i];
+    upright_->wrap(*codecs_[i], orientation);
+    return *upright_;
+  }
+  std::string names;
+  for (const ImageFormat* format : kImageFormats) {
+    if (!names.empty()) names += format == kImageFormats.back() ? " and " : ", ";
+    names += format->name;
+  }
+  refuse_content(as_text(file), fmt::format("only {} are supported", names));
+}
+
+int orientation_of(Bytes file) {
+  for (const ImageFormat* format : kImageFormats) {
+    if (format->orientation && format->recognises(as_text(file))) {
+      return format->orientation(as_text(file));
+    }
+  }
+  return 1;
+}
+
+std::vector<std::string> codec_descriptions() {
+  std::vector<std::string> descriptions;
+  for (const ImageFormat* format : kImageFormats) {
+    if (!format->make) continue;
+    descriptions.push_back(
+        fmt::format("{} ({})", format->name, format->library ? format->library() : "built in"));
+  }
+  if (const std::string library = sound_library(); !library.empty()) {
+    for (const std::string_view name : common_sound_formats()) {
+      descriptions.push_back(fmt::format("{} ({})", name, library));
+    }
+  }
+  return descriptions;
+}
+
+}  // namespace stoker

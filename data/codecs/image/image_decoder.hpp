@@ -1,0 +1,91 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/tensor/buffer.hpp"
+#include "base/tensor/image.hpp"
+#include "stoker/dtype.hpp"
+#include "stoker/pipeline.hpp"
+
+namespace stoker {
+
+/// A pixel as a file holds it: 1 to 4 channels of uint8 or uint16. A TIFF may also hold one channel
+/// of int16, int32 or float32.
+struct PixelType {
+  int channels = 1;
+  DType dtype = DType::uint8;
+
+  [[nodiscard]] int bytes() const { return channels * static_cast<int>(size_of(dtype)); }
+};
+
+/// One image format. An object decodes file after file, keeping its memory between them.
+/// Every fault in a file is thrown as BadData, and leaves the object ready for the next `open`.
+class ImageCodec {
+ public:
+  virtual ~ImageCodec() = default;
+
+  /// Reads the headers, and checks that the file is within the limits. If it is cut short, this or
+  /// `decode` throws, whatever the window. The bytes must stay valid until `decode` returns.
+  virtual Extent open(Bytes file, const Limits& limits) = 0;
+
+  /// After `open`, what `decode_unchanged` would give.
+  [[nodiscard]] virtual PixelType unchanged_type() const = 0;
+
+  /// The rectangle to decode, for exact pixels in `needed`: it covers `needed`, is inside the
+  /// image, and is as small as the format makes worthwhile. `needed` is not empty.
+  [[nodiscard]] virtual Rect widen(Rect needed) const = 0;
+
+  /// Decodes, once after each `open`. `out.rect` came from `widen`; `out.channels` is 3 for
+  /// Pillow's "RGB" or 1 for its "L". Writes all of `out`, and nothing outside it.
+  virtual void decode(const ImageView& out) = 0;
+
+  /// In place of `decode`: the numbers of `numpy.asarray(Image.open(file))`, so palette indices and
+  /// alpha are kept, and so are 16 bits. `out.channels` counts a pixel's bytes, and is
+  /// `unchanged_type().bytes()`. Numbers are in the host's byte order; `out` need not be aligned.
+  virtual void decode_unchanged(const ImageView& out) = 0;
+
+  /// After `open`, the most bytes that `pack_scan` needs. None unless a GPU can decode this file.
+  virtual std::optional<std::size_t> open_scan() { return std::nullopt; }
+
+  /// After `open_scan`, in place of `decode`: leaves a window for the GPU to decode, in the layout
+  /// of pipeline/pixels/jpeg_scan.hpp. Returns false if the scan turns out not to be one that it
+  /// can decode.
+  virtual bool pack_scan(Rect /*window*/, MutableBytes /*out*/) { return false; }
+
+  /// The first thing that was wrong with the file just decoded but did not stop the decoding.
+  [[nodiscard]] virtual std::string damage() const = 0;
+};
+
+class UprightCodec;
+
+/// What to do about a file's orientation. A TIFF's is always applied, as Pillow applies it.
+enum class Exif : std::uint8_t { ignore, apply };
+
+/// Chooses a codec by a file's content.
+class ImageDecoder {
+ public:
+  ImageDecoder();
+  ImageDecoder(ImageDecoder&& other) noexcept;
+  ImageDecoder& operator=(ImageDecoder&& other) noexcept;
+  ~ImageDecoder();
+
+  /// Throws BadData, saying what the file looks like, if no codec reads it. The codec is for
+  /// this file only. With `Exif::apply`, its sizes and windows are those of the upright picture.
+  ImageCodec& codec_for(Bytes file, Exif exif = Exif::ignore);
+
+ private:
+  std::vector<std::unique_ptr<ImageCodec>> codecs_;
+  std::unique_ptr<UprightCodec> upright_;
+};
+
+/// The orientation that an image file states, from 1 (upright, or none stated) to 8.
+int orientation_of(Bytes file);
+
+/// The image and audio formats that this build reads, each as "JPEG (libjpeg-turbo 2.1.5)".
+std::vector<std::string> codec_descriptions();
+
+}  // namespace stoker

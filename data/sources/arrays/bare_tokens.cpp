@@ -1,0 +1,88 @@
+#include "data/sources/arrays/bare_tokens.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/tensor/packing.hpp"
+#include "base/text/characters.hpp"
+#include "data/sources/arrays/stored_array.hpp"
+
+namespace stoker {
+namespace {
+
+constexpr std::uint64_t kLookedAt = 16 << 10;
+
+/// Fewer numbers than this prove nothing.
+constexpr std::size_t kLeastNumbers = 64;
+
+/// Vocabularies stay well below this.
+constexpr std::uint64_t kLargestToken = 1 << 22;
+
+std::vector<std::uint64_t> numbers_in(Bytes bytes, std::size_t width) {
+  std::vector<std::uint64_t> numbers(bytes.size() / width);
+  for (std::size_t i = 0; i < numbers.size(); ++i)
+    std::memcpy(&numbers[i], &bytes[i * width], width);
+  return numbers;
+}
+
+/// Tokens of a wider type leave its upper half all but empty, and fill the lower one.
+bool fits_wider(Bytes bytes, std::size_t wider) {
+  const std::vector<std::uint64_t> halves = numbers_in(bytes, wider / 2);
+  std::uint64_t lower = 0;
+  std::uint64_t upper = 0;
+  for (std::size_t i = 0; i + 1 < halves.size(); i += 2) {
+    lower = std::max(lower, halves[i]);
+    upper = std::max(upper, halves[i + 1]);
+  }
+  return halves.size() >= 2 * kLeastNumbers && lower >= kLeastNumbers &&
+         upper <= (wider == 4 ? std::min<std::uint64_t>(15, lower >> 12U) : 0);
+}
+
+/// Pairs of tokens make numbers that are too large for tokens, and yet are not spread evenly, as
+/// hashes would be.
+bool fits_narrower(Bytes bytes, std::size_t width) {
+  const std::vector<std::uint64_t> numbers = numbers_in(bytes, width);
+  const std::uint64_t half = (std::uint64_t{1} << (4 * width)) - 1;
+  std::size_t large = 0;
+  double lower_halves = 0;
+  for (const std::uint64_t number : numbers) {
+    const bool is_negative = number >> (4 * width) == half;  // As labels that are masked are.
+    large += number >= kLargestToken && !is_negative ? 1 : 0;
+    lower_halves += static_cast<double>(number & half) / static_cast<double>(half);
+  }
+  return numbers.size() >= 4 * kLeastNumbers && 8 * large > numbers.size() &&
+         lower_halves < 0.42 * static_cast<double>(numbers.size());
+}
+
+/// Small tokens have zero bytes and other control characters, and text has none.
+bool is_text(Bytes bytes) {
+  const auto is_plain = [](std::uint8_t byte) {
+    return byte >= ' ' || is_space(static_cast<char>(byte));
+  };
+  return bytes.size() >= 4 * kLeastNumbers && std::ranges::all_of(bytes, is_plain) &&
+         std::ranges::count(bytes, ' ') > 0;
+}
+
+}  // namespace
+
+std::optional<std::string> why_not_tokens(ByteReader& reader, DType dtype) {
+  if (const std::string_view other = known_format_of(reader); !other.empty()) {
+    return fmt::format("it is {}", other);
+  }
+  const std::size_t width = size_of(dtype);
+  const Bytes bytes = reader.at(0, std::min(reader.size(), kLookedAt));
+  if (width > 1 && is_text(bytes)) return "it is text, which has not been turned into tokens";
+  if (!ItemType{dtype}.is_integer()) return std::nullopt;
+  const auto other_width = [&](std::size_t other) {
+    return fmt::format("its numbers look like uint{}, and source.dtype says {}", 8 * other,
+                       name_of(dtype));
+  };
+  for (std::size_t wider = 8; wider > width; wider /= 2) {
+    if (fits_wider(bytes, wider)) return other_width(wider);
+  }
+  if (width >= 4 && fits_narrower(bytes, width)) return other_width(width / 2);
+  return std::nullopt;
+}
+
+}  // namespace stoker

@@ -1,0 +1,72 @@
+#include "data/sources/excerpts.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/system/faults.hpp"
+#include "data/sources/source.hpp"
+#include "data/storage/crc32c.hpp"
+#include "data/storage/progress.hpp"
+
+namespace stoker {
+namespace {
+
+// States hold the digest, so these must never change.
+constexpr std::int64_t kExcerptedSamples = 1024;
+constexpr std::int64_t kExcerptsInRun = 64;
+constexpr std::size_t kExcerptBytes = 4096;
+
+struct Excerpts {
+  Hash digest;
+  std::int64_t last_written = 0;
+
+  void add(Source& source, const Index& index, std::int64_t sample, Buffer& buffer) {
+    try {
+      for (const Value& value : source.stored_values(index, sample)) {
+        digest.add(value.size()).add(crc32c(value.middle(kExcerptBytes).read(buffer)));
+        last_written = std::max(last_written, value.written());
+      }
+    } catch (const BadData&) {       // NOLINT(bugprone-empty-catch): loading the sample reports it
+    } catch (const LastingFault&) {  // NOLINT(bugprone-empty-catch)
+    }
+  }
+};
+
+}  // namespace
+
+void add_excerpts(const SourceSpec& spec, std::vector<std::uint8_t>& index,
+                  const std::function<void()>& alive) {
+  const Index listed(index);
+  const std::int64_t count = std::min(listed.size(), kExcerptedSamples);
+  // The first and the last sample are among them. An index has fewer than 2^53 samples.
+  const auto sample_at = [&](std::int64_t i) {
+    return i * (listed.size() - 1) / std::max<std::int64_t>(count - 1, 1);
+  };
+  std::vector<Excerpts> runs(to_size((count + kExcerptsInRun - 1) / kExcerptsInRun));
+  const auto read_run = [&](std::size_t run, const Advance& advance) {
+    const auto source = open_source(spec, {});
+    source->show_life_with([&] { advance(0); });
+    Buffer buffer;
+    const std::int64_t first = static_cast<std::int64_t>(run) * kExcerptsInRun;
+    for (std::int64_t i = first; i < std::min(first + kExcerptsInRun, count); ++i) {
+      advance(0);
+      try {
+        runs[run].add(*source, listed, sample_at(i), buffer);
+      } catch (const IoFault& fault) {
+        throw ListingFault(
+            fmt::format("source: {}: {}", listed.location(sample_at(i)), fault.what()));
+      }
+    }
+  };
+  in_parallel(runs.size(), [&](std::uint64_t /*bytes*/) { alive(); }, read_run);
+
+  Index::Digests digests = listed.digests();
+  for (const Excerpts& run : runs) {
+    digests.content = Hash().add(digests.content).add(run.digest.value()).value();
+    digests.last_written = std::max(digests.last_written, run.last_written);
+  }
+  set_digests(index, digests);
+}
+
+}  // namespace stoker

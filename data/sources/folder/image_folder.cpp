@@ -1,0 +1,188 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+#include <utility>
+
+#include "data/sources/folder/class_folders.hpp"
+#include "data/sources/folder/image_names.hpp"
+#include "data/sources/folder/image_tree.hpp"
+#include "data/sources/formats.hpp"
+#include "data/storage/progress.hpp"
+#include "data/storage/storage.hpp"
+#include "stoker/errors.hpp"
+
+namespace stoker {
+namespace {
+
+constexpr std::size_t kLabelColumn = 1;
+
+/// In `classes`, this stands for the images at the top, whatever folders lie beside them.
+constexpr std::string_view kTopClass = ".";
+
+bool contains(const std::vector<std::string>& sorted, const std::string& name) {
+  return std::ranges::binary_search(sorted, name);
+}
+
+class FolderLister {
+ public:
+  FolderLister(const ImageFolder& spec, const std::string& root, std::function<void()> alive)
+      : spec_(spec),
+        root_(root),
+        alive_(std::move(alive)),
+        omissions_(spec.leave_out, spec.accept),
+        tree_(root, alive_, omissions_) {}
+
+  /// Sets the catalog's classes, notes and refusals.
+  IndexBuilder list(Catalog& catalog) {
+    const ImageTree::Content& top = tree_.top();
+    const bool is_given = !spec_.classes.empty();
+    if (is_given) check_given_classes();
+    catalog.classes = is_given ? spec_.classes : classes_found_in(top);
+    for (std::size_t label = 0; label < catalog.classes.size(); ++label) {
+      add_class(catalog.classes[label], static_cast<std::int32_t>(label));
+    }
+    if (!is_given && index_.size() == 0) {
+      const auto folder = std::filesystem::absolute(root_).lexically_normal().parent_path();
+      catalog.classes = {folder.filename().string()};
+      add_top_images(0);
+    } else {
+      if (!is_given) require_plausible_classes(catalog.classes, root_, alive_);
+      note_around_classes();
+    }
+    if (index_.size() == 0) {
+      const std::string& example = omissions_.first_example();
+      throw PipelineError(fmt::format("source.path: {} has no images{} (files ending in {}){}{}",
+                                      spec_.path.string(), is_given ? " in source.classes" : "",
+                                      image_suffixes(), example.empty() ? "" : "; ", example));
+    }
+    omissions_.report(catalog);
+    return std::move(index_);
+  }
+
+ private:
+  void check_given_classes() const {
+    std::set<std::string_view> seen;
+    for (const std::string& name : spec_.classes) {
+      if (seen.insert(name).second) continue;
+      throw PipelineError(fmt::format("source.classes: \"{}\" is named twice", name));
+    }
+    const auto exists = [&](const std::string& name) {
+      return name == kTopClass || contains(tree_.top().folders, name);
+    };
+    if (std::ranges::any_of(spec_.classes, exists)) return;
+    throw PipelineError(fmt::format("source.classes: {} has no class folder \"{}\"{}",
+                                    spec_.path.string(), spec_.classes.front(),
+                                    spec_.classes.size() > 1 ? ", nor any of the others" : ""));
+  }
+
+  void add_top_images(std::int32_t label) {
+    index_.begin_group("");
+    for (const std::string& image : tree_.top().images) index_.add(image, label);
+    has_top_class_ = true;
+  }
+
+  void add_class(const std::string& name, std::int32_t label) {
+    if (name == kTopClass) {
+      add_top_images(label);
+    } else if (contains(tree_.top().broken_links, name)) {
+      omissions_.note(omission::kLinks, root_ + name + " is a link to nowhere");
+    } else if (!contains(tree_.top().folders, name)) {
+      omissions_.note(omission::kMissing, "the class folder " + root_ + name + " is missing");
+      lacks_class_ = true;
+    } else {
+      const std::vector<ImageGroup> groups = tree_.images_below(name);
+      if (groups.empty()) empty_classes_.push_back(name);
+      for (const ImageGroup& group : groups) {
+        index_.begin_group(group.folder + "/");
+        for (const std::string& image : group.names) index_.add(image, label);
+      }
+    }
+  }
+
+  /// None of this matters in a folder that has its images at the top.
+  void note_around_classes() {
+    const ImageTree::Content& top = tree_.top();
+    for (const std::string& name : empty_classes_) {
+      omissions_.note(omission::kEmpty, "the class folder " + root_ + name + " has no images");
+    }
+    if (!top.images.empty() && !has_top_class_) {
+      omissions_.note(
+          omission::kLooseFiles,
+          fmt::format(
+              R"({}{} lies beside the class folders; to read only such images, set source.classes to ["."])",
+              root_, top.images.front()),
+          top.images.size());
+    }
+    if (spec_.classes.empty()) note_packed_classes();
+    // Otherwise `classes` was meant to choose among the folders. Here one may be misspelt.
+    if (!lacks_class_) return;
+    const std::set<std::string_view> listed(spec_.classes.begin(), spec_.classes.end());
+    for (const std::string& name : top.folders) {
+      if (listed.contains(name)) continue;
+      omissions_.note(omission::kUnlisted, root_ + name + " is not in source.classes");
+    }
+  }
+
+  /// ImageNet comes as an archive for each class. A single archive is more likely the download.
+  void note_packed_classes() {
+    std::vector<std::string> packed;
+    for (const std::string& name : tree_.top().archives) {
+      if (!contains(tree_.top().folders, name.substr(0, name.find('.')))) packed.push_back(name);
+    }
+    if (packed.size() < 2) return;
+    omissions_.note(omission::kLooseFiles,
+                    root_ + packed.front() + " lies beside the class folders, and is not unpacked",
+                    packed.size());
+  }
+
+  const ImageFolder& spec_;
+  const std::string& root_;
+  std::function<void()> alive_;
+  Omissions omissions_;
+  ImageTree tree_;
+  IndexBuilder index_;
+  std::vector<std::string> empty_classes_;
+  bool has_top_class_ = false;
+  bool lacks_class_ = false;
+};
+
+class ImageFolderSource final : public Source {
+ public:
+  ImageFolderSource(ImageFolder spec, const Limits& limits)
+      : Source(limits), spec_(std::move(spec)) {}
+
+  std::vector<std::uint8_t> list(const std::function<void()>& alive) override {
+    const std::string path = spec_.path.string();
+    if (path.empty()) throw PipelineError("source.path: it is empty; name a folder of images");
+    Catalog catalog;
+    catalog.schema = {{.name = "image"},
+                      {.name = "label", .kind = Column::Kind::tensor, .dtype = DType::int64}};
+    catalog.root = path.ends_with('/') ? path : path + "/";
+
+    Progress progress(path, alive);
+    const IndexBuilder index = FolderLister(spec_, catalog.root, [advance = progress.advance()] {
+                                 advance(0);
+                               }).list(catalog);
+    progress.finish(index.size());
+    return index.finish(catalog);
+  }
+
+ protected:
+  Value open(const Index& index, std::int64_t sample, std::size_t column) override {
+    if (column == kLabelColumn) return Value(index.label(sample));
+    const auto file = std::make_shared<const StoredFile>(index.location(sample));
+    return {file, 0, file->size()};
+  }
+
+ private:
+  ImageFolder spec_;
+};
+
+}  // namespace
+
+std::unique_ptr<Source> open_format(const ImageFolder& spec, const Limits& limits) {
+  return std::make_unique<ImageFolderSource>(spec, limits);
+}
+
+}  // namespace stoker

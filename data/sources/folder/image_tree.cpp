@@ -1,0 +1,110 @@
+#include "data/sources/folder/image_tree.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "data/sources/folder/image_names.hpp"
+#include "data/storage/data_file.hpp"
+
+namespace stoker {
+namespace {
+
+/// Opening every file that is no image would double the time that a listing takes.
+constexpr int kMostSniffed = 16;
+constexpr std::size_t kMostSniffedSuffixes = 64;
+
+}  // namespace
+
+ImageTree::ImageTree(std::string root, std::function<void()> alive, Omissions& omissions)
+    : root_(std::move(root)),
+      alive_(std::move(alive)),
+      omissions_(omissions),
+      top_(sort_out(list(root_), root_)) {}
+
+Folder ImageTree::list(const std::string& path) const {
+  Folder folder;
+  blaming("path", path.size() > 1 ? path.substr(0, path.size() - 1) : path,
+          [&] { folder = list_folder(path, alive_); });
+  return folder;
+}
+
+ImageTree::Content ImageTree::sort_out(Folder folder, const std::string& path) {
+  using Kind = FolderEntry::Kind;
+  Content content{folder.identity};
+  for (auto& [name, kind] : folder.entries) {
+    const NameKind named = kind_of_name(name);
+    if (named == NameKind::junk) continue;
+    if (kind == Kind::folder) {
+      content.folders.push_back(std::move(name));
+    } else if (named == NameKind::other_image) {
+      omissions_.note(suffix_of(name), path + name + " is in a format that cannot be read");
+    } else if (named == NameKind::archive) {
+      content.archives.push_back(std::move(name));
+    } else if (named == NameKind::unknown) {
+      if (kind == Kind::file) note_unknown(path, name);
+      if (kind == Kind::broken_link) content.broken_links.push_back(std::move(name));
+    } else if (named == NameKind::image) {
+      const std::string suffix = suffix_of(name);
+      if (omissions_.allows(suffix)) {
+        omissions_.note(suffix, path + name);
+      } else if (kind == Kind::broken_link) {
+        omissions_.note(omission::kLinks, path + name + " is a link to nowhere");
+      } else if (kind == Kind::special) {
+        omissions_.note(omission::kUnreadable, path + name + " is not a regular file");
+      } else {
+        content.images.push_back(std::move(name));
+      }
+    }
+  }
+  return content;
+}
+
+void ImageTree::note_unknown(const std::string& path, const std::string& name) {
+  std::string suffix = suffix_of(name);
+  if (sniffed_.size() >= kMostSniffedSuffixes && !sniffed_.contains(suffix)) suffix.clear();
+  Sniffed& sniffed = sniffed_[suffix];
+  if (!sniffed.has_pictures && sniffed.files++ < kMostSniffed) {
+    blaming("path", path + name, [&] { sniffed.has_pictures = begins_as_picture(path + name); });
+  }
+  if (!sniffed.has_pictures) return;
+  omissions_.note(omission::kUnlisted,
+                  path + name + " is a picture, but its name has no picture's suffix");
+}
+
+std::vector<ImageGroup> ImageTree::images_below(const std::string& folder) {
+  struct Visit {
+    std::string folder;
+    std::size_t depth;
+  };
+  std::vector<Visit> pending{{folder, 1}};
+  std::vector<Folder::Identity> ancestors{top_.identity};
+  std::vector<ImageGroup> groups;
+  while (!pending.empty()) {
+    const Visit visit = std::move(pending.back());
+    pending.pop_back();
+    ancestors.resize(visit.depth);
+    const std::string path = root_ + visit.folder;
+    Folder listed = list(path + "/");
+    // A link back to a folder that holds it leads to nothing new.
+    if (std::ranges::count(ancestors, listed.identity) > 0) continue;
+    const auto [first, is_new] = visited_.try_emplace(listed.identity, path);
+    if (!is_new && !omissions_.repeats(path + " is the same folder as " + first->second)) continue;
+
+    Content content = sort_out(std::move(listed), path + "/");
+    ancestors.push_back(content.identity);
+    for (const std::string& name : content.broken_links) {
+      omissions_.note(omission::kLinks, fmt::format("{}/{} is a link to nowhere", path, name));
+    }
+    for (const std::string& name : content.folders) {
+      pending.push_back({visit.folder + "/" + name, visit.depth + 1});
+    }
+    if (!content.images.empty()) groups.push_back({visit.folder, std::move(content.images)});
+  }
+  // By the whole path, which is not the order of a walk: "a b" comes between "a" and "a/b".
+  std::ranges::sort(groups, {}, &ImageGroup::folder);
+  return groups;
+}
+
+}  // namespace stoker

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "data/storage/omissions.hpp"
+#include "data/storage/storage.hpp"
+
+namespace stoker {
+
+/// The images that lie directly in one folder.
+struct ImageGroup {
+  /// Inside the tree, with no slash at the end.
+  std::string folder;
+  std::vector<std::string> names;
+};
+
+/// Finds the images below a folder, as torchvision does, but without what operating systems and
+/// editors leave there. What else may have been meant as a sample goes to `omissions`. Throws
+/// PipelineError if a folder cannot be read.
+class ImageTree {
+ public:
+  /// What lies directly in one folder. Each list is in order.
+  struct Content {
+    Folder::Identity identity{};
+    std::vector<std::string> folders{};
+    std::vector<std::string> images{};
+    std::vector<std::string> archives{};
+
+    /// Links to nowhere that may have been folders.
+    std::vector<std::string> broken_links{};
+  };
+
+  /// `root` ends with a slash.
+  ImageTree(std::string root, std::function<void()> alive, Omissions& omissions);
+
+  [[nodiscard]] const Content& top() const { return top_; }
+
+  /// The images in and below one of the folders at the top, in order. No group is empty.
+  std::vector<ImageGroup> images_below(const std::string& folder);
+
+ private:
+  /// What the first files with a suffix that says nothing have turned out to be.
+  struct Sniffed {
+    int files = 0;
+    bool has_pictures = false;
+  };
+
+  /// `path` ends with a slash.
+  [[nodiscard]] Folder list(const std::string& path) const;
+  Content sort_out(Folder folder, const std::string& path);
+  void note_unknown(const std::string& path, const std::string& name);
+
+  std::string root_;
+  std::function<void()> alive_;
+  Omissions& omissions_;
+  std::map<Folder::Identity, std::string> visited_;
+  std::map<std::string, Sniffed> sniffed_;
+  Content top_;
+};
+
+}  // namespace stoker

@@ -1,0 +1,232 @@
+#include "data/sources/manifest/cell_classes.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <unordered_map>
+#include <utility>
+
+#include "base/system/faults.hpp"
+#include "base/text/characters.hpp"
+#include "base/text/parse.hpp"
+#include "base/text/text.hpp"
+#include "data/sources/class_names.hpp"
+#include "data/sources/manifest/label_list.hpp"
+#include "pipeline/index/index.hpp"
+
+namespace stoker {
+namespace {
+
+/// What R, pandas, spreadsheets and databases write for a value that is missing.
+bool may_mean_no_class(std::string_view name) {
+  constexpr auto kWords = std::to_array<std::string_view>(
+      {"NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "None", "\\N", "?"});
+  return std::ranges::count(kWords, name) > 0;
+}
+
+std::optional<double> whole_number_in(std::string_view name) {
+  const auto number = parse_number<double>(name);
+  return number && std::isfinite(*number) && *number == std::floor(*number) ? number : std::nullopt;
+}
+
+struct NameHash : std::hash<std::string_view> {
+  using is_transparent = void;
+};
+
+class ClassReader {
+ public:
+  ClassReader(const Cells& cells, std::span<const std::uint64_t> lines,
+              const std::vector<std::string>* given, std::string_view key, const Advance& advance)
+      : cells_(cells), lines_(lines), are_given_(given != nullptr), key_(key), advance_(advance) {
+    if (given == nullptr) return;
+    for (const std::string& name : *given) {
+      if (places_.contains(name)) {
+        throw BadData(
+            fmt::format("the classes given for {} have {} twice", shown(cells.name), shown(name)));
+      }
+      add_class(name);
+    }
+  }
+
+  CellClasses read() {
+    const bool lists = has_lists();
+    for (std::size_t row = 0; row < cells_.size(); ++row) {
+      if (row % 4096 == 0) advance_(0);
+      const std::string_view cell = trimmed(cells_[row]);
+      if (lists && cell.find_first_of("[]") != kNotFound && !places_.contains(cell)) {
+        add_list(cell, row);
+      } else {
+        column_.labels.push_back(label_of(cell, row));
+      }
+      if (lists) column_.ends.push_back(column_.labels.size());
+    }
+    if (lists && column_.names.empty()) {
+      throw BadData(fmt::format("every list in the column {} is empty (list the classes in {})",
+                                shown(cells_.name), key_));
+    }
+    if (!are_given_) {
+      sort_classes();
+      refuse_missing_values();
+      refuse_lookalikes();
+      refuse_flags();
+      refuse_renumbering();
+    }
+    return std::move(column_);
+  }
+
+ private:
+  /// A word in brackets, such as "[noise]", does not tell. Nor does a class that is given.
+  [[nodiscard]] bool has_lists() const {
+    if (cells_.text.find('[') == kNotFound) return false;
+    for (std::size_t row = 0; row < cells_.size(); ++row) {
+      if (row % 4096 == 0) advance_(0);
+      const std::string_view cell = trimmed(cells_[row]);
+      const auto names = places_.contains(cell) ? std::nullopt : read_label_list(cell);
+      if (!names) continue;
+      const bool is_word = names->size() == 1 && !whole_number_in(names->front()) &&
+                           trimmed(cell.substr(1, cell.size() - 2)) == names->front();
+      if (!is_word) return true;
+    }
+    return false;
+  }
+
+  std::int32_t add_class(std::string_view name) {
+    const auto label = static_cast<std::int32_t>(column_.names.size());
+    places_.emplace(name, label);
+    column_.names.emplace_back(name);
+    return label;
+  }
+
+  std::int32_t label_of(std::string_view name, std::size_t row) {
+    if (const auto found = places_.find(name); found != places_.end()) return found->second;
+    if (name.empty()) return Index::kNoLabel;
+    if (!are_given_) return add_class(name);
+    if (may_mean_no_class(name)) return Index::kNoLabel;
+    const std::vector<std::string_view> known(column_.names.begin(), column_.names.end());
+    refuse_line(lines_[row], fmt::format("{} is not among the classes given for {}; {:.200}",
+                                         shown(name), shown(cells_.name), suggestion(name, known)));
+  }
+
+  void add_list(std::string_view cell, std::size_t row) {
+    const auto names = read_label_list(cell);
+    if (!names) {
+      refuse_line(lines_[row], fmt::format("{} is not a list of classes like others in the column "
+                                           "{} (if each cell is one class, list them in {})",
+                                           shown(cell), shown(cells_.name), key_));
+    }
+    std::vector<std::int32_t> labels;
+    for (const std::string& name : *names) labels.push_back(label_of(name, row));
+    if (std::ranges::count(labels, Index::kNoLabel) > 0) labels = {Index::kNoLabel};
+    column_.labels.insert(column_.labels.end(), labels.begin(), labels.end());
+  }
+
+  void sort_classes() {
+    std::vector<std::string>& names = column_.names;
+    std::ranges::sort(names);
+    const auto number = [](const std::string& name) { return parse_number<std::int64_t>(name); };
+    if (std::ranges::all_of(names, [&](const auto& name) { return number(name).has_value(); })) {
+      std::ranges::stable_sort(names, {}, number);
+    }
+    std::vector<std::int32_t> sorted(names.size());
+    for (std::size_t i = 0; i < names.size(); ++i) {
+      sorted[to_size(places_.at(names[i]))] = static_cast<std::int32_t>(i);
+    }
+    for (std::int32_t& label : column_.labels) {
+      if (label != Index::kNoLabel) label = sorted[to_size(label)];
+    }
+  }
+
+  /// As in `"cat" (line 2; 50 in all)`.
+  [[nodiscard]] std::string describe(std::size_t place) const {
+    const auto label = static_cast<std::int32_t>(place);
+    std::size_t row = to_size(std::ranges::find(column_.labels, label) - column_.labels.begin());
+    if (column_.has_lists()) {
+      row = to_size(std::ranges::upper_bound(column_.ends, row) - column_.ends.begin());
+    }
+    return fmt::format("{} (line {}; {} in all)", shown(column_.names[place]), lines_[row],
+                       std::ranges::count(column_.labels, label));
+  }
+
+  void refuse_missing_values() const {
+    const auto found = std::ranges::find_if(column_.names, may_mean_no_class);
+    if (found == column_.names.end()) return;
+    throw BadData(fmt::format(
+        "in the column {}, {} may be a class or a missing value (list the classes in {}: with it "
+        "if it is one, and without it to make its rows bad samples)",
+        shown(cells_.name), describe(to_size(found - column_.names.begin())), key_));
+  }
+
+  void refuse_lookalikes() const {
+    const auto pair = find_lookalikes(column_.names);
+    if (!pair) return;
+    throw BadData(fmt::format(
+        "in the column {}, {} and {} look alike (spell them the same, or if they are two classes, "
+        "list the classes in {})",
+        shown(cells_.name), describe(pair->first), describe(pair->second), key_));
+  }
+
+  /// Lists of one length that hold only 0 and 1 may be a flag for each class already.
+  void refuse_flags() const {
+    const auto is_flag = [](const std::string& name) {
+      const auto number = whole_number_in(name);
+      return number == 0.0 || number == 1.0;
+    };
+    if (!column_.has_lists() || !std::ranges::all_of(column_.names, is_flag)) return;
+    std::uint64_t length = 0;
+    std::uint64_t begin = 0;
+    for (const std::uint64_t end : column_.ends) {
+      const bool is_missing = end > begin && column_.labels[begin] == Index::kNoLabel;
+      const std::uint64_t count = end - std::exchange(begin, end);
+      if (is_missing) continue;
+      if (count < 2 || (length != 0 && count != length)) return;
+      length = count;
+    }
+    throw BadData(fmt::format(
+        "every list in the column {} is {} zeros and ones (if they are a flag for each class, take "
+        "the column out of source.labels; if they name classes, list those in {})",
+        shown(cells_.name), length, key_));
+  }
+
+  /// Numbered classes get other numbers when one is absent, so two manifests would disagree.
+  void refuse_renumbering() const {
+    const std::vector<std::string>& names = column_.names;
+    std::size_t numbers = 0;
+    std::vector<std::size_t> moved;
+    for (std::size_t i = 0; i < names.size(); ++i) {
+      const auto number = whole_number_in(names[i]);
+      if (number) ++numbers;
+      if (number && *number != static_cast<double>(i)) moved.push_back(i);
+    }
+    if (moved.empty() || 2 * numbers <= names.size()) return;
+    throw BadData(fmt::format(
+        "in the column {}, the class {} would get the label {}, and {} of {} classes would be "
+        "renumbered (list the classes in {}, or to read the numbers as they are, take the column "
+        "out of source.labels)",
+        shown(cells_.name), describe(moved.front()), moved.front(), moved.size(), names.size(),
+        key_));
+  }
+
+  const Cells& cells_;
+  std::span<const std::uint64_t> lines_;
+  bool are_given_;
+  std::string_view key_;
+  const Advance& advance_;
+
+  /// Each class's place in `column_.names`, as it was before sorting.
+  std::unordered_map<std::string, std::int32_t, NameHash, std::equal_to<>> places_;
+  CellClasses column_;
+};
+
+}  // namespace
+
+CellClasses CellClasses::read(const Cells& cells, std::span<const std::uint64_t> lines,
+                              const std::vector<std::string>* given, std::string_view key,
+                              const Advance& advance) {
+  return ClassReader(cells, lines, given, key, advance).read();
+}
+
+void CellClasses::drop(const RowMask& rows) {
+  has_lists() ? drop_rows(labels, ends, rows) : drop_rows(labels, rows);
+}
+
+}  // namespace stoker

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "data/sources/manifest/rows/table.hpp"
+
+namespace stoker {
+
+/// A column of cells, read as names of classes or as lists of them.
+struct CellClasses {
+  /// Without `given` classes, they are those found: by value if all are whole numbers, and else by
+  /// their bytes. Throws BadData for a name that is not given, or for found classes that may not
+  /// be what was meant. `key` is where the pipeline gives this column's classes.
+  static CellClasses read(const Cells& cells, std::span<const std::uint64_t> lines,
+                          const std::vector<std::string>* given, std::string_view key,
+                          const Advance& advance);
+
+  void drop(const RowMask& rows);
+
+  [[nodiscard]] bool has_lists() const { return !ends.empty(); }
+
+  std::vector<std::string> names;
+
+  /// Places in `names`: one for each row, or any number if it has lists. A row without a value has
+  /// a single `Index::kNoLabel`.
+  std::vector<std::int32_t> labels;
+
+  /// Only if it has lists: where each row's labels end.
+  std::vector<std::uint64_t> ends;
+};
+
+}  // namespace stoker

@@ -1,0 +1,239 @@
+#include "data/sources/manifest/cell_files.hpp"
+
+#include <algorithm>
+#include <map>
+#include <optional>
+#include <utility>
+
+#include "base/system/faults.hpp"
+#include "base/text/characters.hpp"
+#include "base/text/text.hpp"
+#include "data/storage/storage.hpp"
+
+namespace stoker {
+namespace {
+
+/// Looking for every file would cost millions of requests at each start. If all of these are there,
+/// any other that is missing is an error when it is read.
+constexpr std::size_t kMostFilesChecked = 1024;
+
+Cells clean_names(const Cells& cells, std::span<const std::uint64_t> lines,
+                  const Advance& advance) {
+  Cells names{cells.name};
+  names.text.reserve(cells.text.size());
+  std::string name;
+  for (std::size_t row = 0; row < cells.size(); ++row) {
+    if (row % 65536 == 0) advance(0);
+    name = trimmed(cells[row]);
+    std::ranges::replace(name, '\\', '/');
+    if (name.find("://") != kNotFound) {
+      refuse_line(lines[row], shown(name) +
+                                  " is a URL, and sources must be files (download the "
+                                  "data, or mount it)");
+    }
+    if (name.find('\0') != kNotFound) refuse_line(lines[row], "a file's name has a zero byte");
+    names.add(name, name.empty() ? Cells::Mark::missing : Cells::Mark::plain);
+  }
+  return names;
+}
+
+/// Looks for many files at the cost of listing each of their folders once.
+class FolderListings {
+ public:
+  explicit FolderListings(const Advance& advance) : advance_(advance) {}
+
+  /// The suffixes, such as ".jpg", that turn `path` into the path of a file.
+  std::vector<std::string_view> suffixes_of(std::string_view path) {
+    const std::string_view name = path.substr(path.rfind('/') + 1);
+    const auto& files = files_in(path.substr(0, path.size() - name.size()));
+    std::vector<std::string_view> suffixes;
+    const std::string start = std::string(name) + '.';
+    for (auto file = std::ranges::lower_bound(files, start);
+         file != files.end() && file->starts_with(start); ++file) {
+      if (file->rfind('.') == name.size()) {
+        suffixes.push_back(std::string_view(*file).substr(name.size()));
+      }
+    }
+    return suffixes;
+  }
+
+  bool has(std::string_view path) {
+    const std::size_t start = path.rfind('/') + 1;
+    return std::ranges::binary_search(files_in(path.substr(0, start)), path.substr(start),
+                                      std::less<>());
+  }
+
+ private:
+  const std::vector<std::string>& files_in(std::string_view folder) {
+    if (const auto known = folders_.find(folder); known != folders_.end()) return known->second;
+    std::vector<std::string>& files = folders_[std::string(folder)];
+    try {
+      for (FolderEntry& entry : list_folder(std::string(folder), [&] { advance_(0); }).entries) {
+        if (entry.kind == FolderEntry::Kind::file) files.push_back(std::move(entry.name));
+      }
+    } catch (const IoFault&) {  // NOLINT(bugprone-empty-catch): each file is then asked for itself
+    }
+    return files;
+  }
+
+  const Advance& advance_;
+  std::map<std::string, std::vector<std::string>, std::less<>> folders_;
+};
+
+class FileFinder {
+ public:
+  FileFinder(Cells names, const std::string& folder, std::span<const std::uint64_t> lines,
+             const ManifestReading& reading)
+      : names_(std::move(names)),
+        folder_(folder),
+        lines_(lines),
+        reading_(reading),
+        listings_(reading.advance) {}
+
+  Cells find(RowMask& dropped) {
+    const std::vector<std::size_t> sample = spread_rows();
+    const bool may_drop = reading_.omissions.allows(omission::kMissing);
+    const auto present =
+        to_size(std::ranges::count_if(sample, [&](std::size_t row) { return is_file(row, ""); }));
+    if (present == sample.size() && !may_drop && reading_.spec.suffixes.empty()) {
+      return std::move(names_);
+    }
+    are_ids_ = present == 0;
+    if (!may_drop) require_most(sample);
+
+    Cells found{names_.name};
+    std::vector<std::size_t> missing;
+    std::size_t named = 0;
+    for (std::size_t row = 0; row < names_.size(); ++row) {
+      if (row % 1024 == 0) reading_.advance(0);
+      const auto ending = names_[row].empty() ? "" : ending_of(row);
+      if (!names_[row].empty()) ++named;
+      if (!ending) missing.push_back(row);
+      found.add(std::string(names_[row]).append(ending.value_or("")), names_.marks[row]);
+    }
+    if (missing.empty()) return found;
+    if (missing.size() == named) refuse_root(missing, named);
+    reading_.omit(omission::kMissing, lines_[missing.front()], describe_missing(missing.front()),
+                  missing.size());
+    if (may_drop) {
+      dropped.resize(names_.size());
+      for (const std::size_t row : missing) dropped[row] = true;
+    }
+    return found;
+  }
+
+ private:
+  [[nodiscard]] std::vector<std::size_t> spread_rows() const {
+    const std::size_t step = (names_.size() + kMostFilesChecked - 1) / kMostFilesChecked;
+    std::vector<std::size_t> rows;
+    for (std::size_t row = 0; row < names_.size(); row += step) {
+      if (!names_[row].empty()) rows.push_back(row);
+    }
+    return rows;
+  }
+
+  [[nodiscard]] std::string path_of(std::size_t row, std::string_view ending) const {
+    return file_path(folder_, names_[row]).append(ending);
+  }
+
+  /// A fault of storage is an error, since it does not show that the file is missing.
+  [[nodiscard]] std::optional<FolderEntry::Kind> kind_at(std::size_t row,
+                                                         std::string_view ending) const {
+    reading_.advance(0);
+    try {
+      return kind_of(path_of(row, ending));
+    } catch (const IoFault& fault) {
+      refuse_line(lines_[row], fmt::format("{}: {}", path_of(row, ending), fault.what()));
+    }
+  }
+
+  [[nodiscard]] bool is_file(std::size_t row, std::string_view ending) const {
+    return kind_at(row, ending) == FolderEntry::Kind::file;
+  }
+
+  /// What to append to a row's name. Nothing if its file is missing.
+  std::optional<std::string_view> ending_of(std::size_t row) {
+    const std::vector<std::string>& suffixes = reading_.spec.suffixes;
+    if (listings_.has(path_of(row, ""))) return "";
+    for (const std::string& suffix : suffixes) {
+      if (listings_.has(path_of(row, suffix))) return suffix;
+    }
+    if (are_ids_ && suffixes.empty() && !has_file_suffix(names_[row])) {
+      const auto found = listings_.suffixes_of(path_of(row, ""));
+      if (found.size() > 1) refuse_suffixes(row, found);
+      if (!found.empty()) return found.front();
+    }
+    // A folder may be closed to listing, or its file system may ignore case.
+    if (is_file(row, "")) return "";
+    for (const std::string& suffix : suffixes) {
+      if (is_file(row, suffix)) return suffix;
+    }
+    return std::nullopt;
+  }
+
+  /// Saves looking for millions of files in the wrong place.
+  void require_most(const std::vector<std::size_t>& sample) {
+    std::vector<std::size_t> missing;
+    for (const std::size_t row : sample) {
+      if (!ending_of(row)) missing.push_back(row);
+    }
+    if (2 * missing.size() > sample.size()) refuse_root(missing, sample.size());
+  }
+
+  std::string describe_missing(std::size_t row) {
+    const std::string path = path_of(row, "");
+    if (const auto kind = kind_at(row, "")) {
+      if (kind == FolderEntry::Kind::broken_link) return path + " is a link to nowhere";
+      return path + " is not a regular file";
+    }
+    const auto others = listings_.suffixes_of(path);
+    if (!others.empty()) {
+      return fmt::format(
+          "{} is missing, though there is one with the suffix {}, which "
+          "source.suffixes can add",
+          path, shown(others.front()));
+    }
+    const bool accents = std::ranges::any_of(path, [](char c) { return (c & 0x80) != 0; });
+    return path + " is missing" +
+           (accents ? ", or its accents are in another Unicode form, as on macOS" : "");
+  }
+
+  [[noreturn]] void refuse_root(const std::vector<std::size_t>& missing, std::size_t tried) {
+    const bool some_exist = missing.size() < tried;
+    refuse_line(
+        lines_[missing.front()],
+        fmt::format(
+            "{}; of {} files tried, {} cannot be found (source.root says where "
+            "names start{})",
+            describe_missing(missing.front()), tried, missing.size(),
+            some_exist ? R"(; to skip their rows, add "missing" to source.leave_out)" : ""));
+  }
+
+  [[noreturn]] void refuse_suffixes(std::size_t row,
+                                    const std::vector<std::string_view>& found) const {
+    refuse_line(lines_[row], fmt::format("{} has no suffix, and {} files fit it, with {:.200} (put "
+                                         "the one that is meant in source.suffixes)",
+                                         shown(names_[row]), found.size(), list_of(found, "and")));
+  }
+
+  Cells names_;
+  const std::string& folder_;
+  std::span<const std::uint64_t> lines_;
+  const ManifestReading& reading_;
+  FolderListings listings_;
+
+  /// None of the names that were tried is a file as it stands. Only then are suffixes looked for,
+  /// so that a file which is missing is not replaced by its ".part" or its ".xmp".
+  bool are_ids_ = false;
+};
+
+}  // namespace
+
+Cells find_named_files(const Cells& cells, const std::string& folder,
+                       std::span<const std::uint64_t> lines, const ManifestReading& reading,
+                       RowMask& dropped) {
+  return FileFinder(clean_names(cells, lines, reading.advance), folder, lines, reading)
+      .find(dropped);
+}
+
+}  // namespace stoker

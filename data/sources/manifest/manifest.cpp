@@ -1,0 +1,116 @@
+#include <algorithm>
+#include <map>
+
+#include "base/system/faults.hpp"
+#include "data/sources/formats.hpp"
+#include "data/sources/manifest/cell_files.hpp"
+#include "data/sources/manifest/manifest_index.hpp"
+#include "data/sources/manifest/rows/manifest_text.hpp"
+#include "data/storage/inflate.hpp"
+
+namespace stoker {
+namespace {
+
+using manifest_index::Flaw;
+using manifest_index::Part;
+using manifest_index::table_of;
+
+Bytes part_of(const Index& index, std::size_t column, Part part) {
+  return index.table<std::uint8_t>(table_of(column, part));
+}
+
+const Flaw* flaw_of(const Index& index, std::size_t row, std::size_t column) {
+  const auto flaws = items_of<Flaw>(part_of(index, column, Part::flaws));
+  const auto found = std::ranges::lower_bound(flaws, row, {}, &Flaw::row);
+  return found != flaws.end() && found->row == row ? &*found : nullptr;
+}
+
+Bytes cell_of(const Index& index, std::size_t row, std::size_t column) {
+  const Bytes data = part_of(index, column, Part::data);
+  const auto ends = items_of<std::uint64_t>(part_of(index, column, Part::ends));
+  if (ends.empty()) {
+    const std::size_t size = size_of(index.catalog().schema[column].dtype);
+    return data.subspan(row * size, size);
+  }
+  const std::uint64_t begin = row == 0 ? 0 : ends[row - 1];
+  return data.subspan(begin, ends[row] - begin);
+}
+
+class ManifestSource final : public Source {
+ public:
+  ManifestSource(Manifest spec, const Limits& limits) : Source(limits), spec_(std::move(spec)) {}
+
+  std::vector<std::uint8_t> list(const std::function<void()>& alive) override {
+    Progress progress(spec_.path, alive);
+    const Advance advance = progress.advance();
+    Omissions omissions(spec_.leave_out);
+    const ManifestReading reading{spec_, omissions, advance};
+    std::vector<std::uint8_t> index;
+    blaming("path", spec_.path, [&] {
+      Table table = read_table(reading);
+      const std::size_t rows = table.lines.size();
+      index = manifest_index::build(std::move(table), reading);
+      progress.finish(rows);
+    });
+    return index;
+  }
+
+ protected:
+  bool has(const Index& index, std::int64_t sample, std::size_t column) override {
+    const Flaw* const flaw = flaw_of(index, to_size(sample), column);
+    return flaw == nullptr || flaw->problem_size > 0;
+  }
+
+  Value open(const Index& index, std::int64_t sample, std::size_t column) override {
+    if (const Flaw* const flaw = flaw_of(index, to_size(sample), column)) {
+      const std::string_view problems = text_of(part_of(index, column, Part::problems));
+      throw BadData(std::string(problems.substr(flaw->problem_begin, flaw->problem_size)));
+    }
+    const Bytes cell = cell_of(index, to_size(sample), column);
+    if (!part_of(index, column, Part::hot).empty()) return flags_for(cell, index, column);
+    const std::string_view folder = text_of(part_of(index, column, Part::folder));
+    if (folder.empty()) return Value(cell);
+    const std::string path = file_path(folder, text_of(cell));
+    try {
+      const auto file = std::make_shared<const StoredFile>(path);
+      return {file, 0, file->size()};
+    } catch (const IoFault&) {
+      rethrow_naming(path);
+    }
+  }
+
+  /// Opening any other column could overwrite the flags of the sample that is being read.
+  void hint(const Index& index, std::int64_t sample, std::size_t column) override {
+    if (!part_of(index, column, Part::folder).empty()) Source::hint(index, sample, column);
+  }
+
+ private:
+  /// The index holds only the labels, since flags for thousands of classes would fill the memory.
+  Value flags_for(Bytes labels, const Index& index, std::size_t column) {
+    std::vector<float>& flags = flags_[column];
+    flags.assign(index.catalog().schema[column].shape.elements(), 0);
+    for (const std::int32_t label : items_of<std::int32_t>(labels)) flags[to_size(label)] = 1;
+    return Value(bytes_of(flags));
+  }
+
+  [[nodiscard]] Table read_table(const ManifestReading& reading) const {
+    const Advance& advance = reading.advance;
+    ByteReader reader(inflated_if_gzip(examine(reading.spec.path), limits(), advance), advance);
+    const std::string text = read_manifest_text(reader, reading);
+    const bool is_json = !reading.spec.delimiter && looks_like_json(text);
+    return is_json ? read_json_lines(text, advance) : read_delimited(text, reading);
+  }
+
+  Manifest spec_;
+
+  /// By column, for the sample that was opened last.
+  std::map<std::size_t, std::vector<float>> flags_;
+};
+
+}  // namespace
+
+std::unique_ptr<Source> open_format(const Manifest& spec, const Limits& limits) {
+  return std::make_unique<ManifestSource>(spec, limits);
+}
+
+}  // namespace stoker

@@ -1,0 +1,45 @@
+#pragma once
+
+// Stores the columns of a manifest in its index, once their types are known.
+
+#include <string>
+#include <vector>
+
+#include "data/sources/manifest/cell_classes.hpp"
+#include "data/sources/manifest/cell_numbers.hpp"
+#include "pipeline/index/index.hpp"
+
+namespace stoker::manifest_index {
+
+/// Sets one column's type and tables, and adds its values to the digest of the content. That digest
+/// does not depend on how the file spells them.
+class ColumnWriter {
+ public:
+  /// `is_label` says that this column gives each sample its class.
+  ColumnWriter(IndexBuilder& index, Catalog& catalog, std::size_t column, bool is_label,
+               const Advance& advance)
+      : index_(index), catalog_(catalog), column_(column), is_label_(is_label), advance_(advance) {}
+
+  void write_text(Cells cells);
+  void write_files(Cells names, std::string folder);
+  void write_numbers(CellNumbers numbers);
+  void write_classes(CellClasses classes);
+
+ private:
+  void write_lists(CellClasses classes);
+  void write_values(const CellNumbers& numbers);
+  void write_lengths(std::vector<std::int32_t> lengths);
+  void write_flaws(const std::vector<CellNumbers::Flaw>& flaws);
+
+  IndexBuilder& index_;
+  Catalog& catalog_;
+  std::size_t column_;
+  bool is_label_;
+  const Advance& advance_;
+};
+
+/// Adds a column's cells to the fingerprint: those without quotes trimmed, and with every line end
+/// of CSV as "\n". Saved states hold the result, so this must not change.
+void add_to_fingerprint(const Cells& cells, Hash& fingerprint, const Advance& advance);
+
+}  // namespace stoker::manifest_index

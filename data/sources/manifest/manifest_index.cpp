@@ -1,0 +1,231 @@
+// Decides what each column of a manifest is.
+
+#include "data/sources/manifest/manifest_index.hpp"
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include "base/system/faults.hpp"
+#include "base/text/characters.hpp"
+#include "base/text/parse.hpp"
+#include "base/text/text.hpp"
+#include "data/sources/manifest/cell_files.hpp"
+#include "data/sources/manifest/decimal_mark.hpp"
+#include "data/sources/manifest/manifest_columns.hpp"
+
+namespace stoker::manifest_index {
+namespace {
+
+using Names = std::vector<std::string>;
+
+class Builder {
+ public:
+  Builder(Table table, const ManifestReading& reading)
+      : table_(std::move(table)),
+        reading_(reading),
+        spec_(reading.spec),
+        roles_(table_.columns.size()) {
+    for (const Cells& cells : table_.columns) catalog_.schema.push_back({cells.name});
+    catalog_.root = spec_.path.string().substr(0, spec_.path.string().rfind('/') + 1);
+    folder_ = spec_.root ? spec_.root->string() + "/" : catalog_.root;
+    if (folder_.empty()) folder_ = "./";
+    assign("files", spec_.files, Role::file);
+    assign("labels", spec_.labels, Role::classes);
+    assign("text", spec_.text, Role::text);
+    assign("floats", spec_.floats, Role::floats);
+    if (table_.is_file_list && roles_[0] == Role::any) roles_[0] = Role::file;
+    const std::string label = spec_.labels.empty() ? "label" : spec_.labels.front();
+    label_ = column_named(catalog_.schema, label);
+    if (!spec_.classes.empty()) given_[assign("classes", label, Role::classes)] = &spec_.classes;
+    for (const auto& [name, classes] : spec_.other_classes) {
+      given_[assign("other_classes", name, Role::classes)] = &classes;
+    }
+  }
+
+  /// Types and classes come from all the rows, so they do not depend on which files are missing.
+  std::vector<std::uint8_t> build() {
+    find_files();
+    const std::size_t rows = table_.lines.size() - to_size(std::ranges::count(dropped_, true));
+    if (rows == 0) throw BadData("every row names a file that is missing");
+    index_.begin_group(spec_.path.filename().string() + ", line ");
+    index_.add_numbered(rows);
+    decimal_mark_ = find_decimal_mark(table_, possible_numbers(), reading_);
+    const bool has_files = std::ranges::count(roles_, Role::file) > 0;
+    for (std::size_t column = 0; column < roles_.size(); ++column) {
+      Cells cells = std::exchange(table_.columns[column], {});
+      // Where no file names a row, only its cells tell it from the others.
+      if (!has_files) add_to_fingerprint(cells, index_.fingerprint(), reading_.advance);
+      add(column, std::move(cells));
+    }
+    drop_rows(table_.lines, dropped_);
+    index_.set_numbers(std::move(table_.lines));
+    reading_.omissions.report(catalog_);
+    return index_.finish(catalog_);
+  }
+
+ private:
+  enum class Role : std::uint8_t { any, file, classes, text, floats };
+
+  std::size_t assign(std::string_view key, const std::string& name, Role role) {
+    const std::size_t column = column_named(catalog_.schema, name);
+    if (column == roles_.size()) {
+      std::vector<std::string_view> known;
+      for (const Column& other : catalog_.schema) known.emplace_back(other.name);
+      const std::string where =
+          table_.header_line == 0
+              ? "it"
+              : fmt::format("line {}, which is taken as the header,", table_.header_line);
+      throw BadData(fmt::format("{} has no column {}, which source.{} needs; {:.400}", where,
+                                shown(name), key, suggestion(name, known)));
+    }
+    if (roles_[column] != Role::any && roles_[column] != role) {
+      throw BadData(fmt::format(
+          "the column {} can be in only one of files, labels, text and floats", shown(name)));
+    }
+    roles_[column] = role;
+    return column;
+  }
+
+  void assign(std::string_view key, const Names& names, Role role) {
+    for (const std::string& name : names) assign(key, name, role);
+  }
+
+  void find_files() {
+    for (std::size_t column = 0; column < roles_.size(); ++column) {
+      if (roles_[column] != Role::file) continue;
+      Cells& cells = table_.columns[column];
+      cells = find_named_files(cells, folder_, table_.lines, reading_, dropped_);
+    }
+  }
+
+  [[nodiscard]] bool may_be_numbers(std::size_t column) const {
+    return roles_[column] == Role::any || roles_[column] == Role::floats;
+  }
+
+  [[nodiscard]] std::vector<const Cells*> possible_numbers() const {
+    std::vector<const Cells*> columns;
+    for (std::size_t column = 0; column < roles_.size(); ++column) {
+      if (may_be_numbers(column)) columns.push_back(&table_.columns[column]);
+    }
+    return columns;
+  }
+
+  void add(std::size_t column, Cells cells) {
+    ColumnWriter writer(index_, catalog_, column, column == label_, reading_.advance);
+    Role role = roles_[column];
+    if (may_be_numbers(column)) {
+      if (auto numbers = read_numbers(column, cells)) {
+        numbers->drop(dropped_);
+        writer.write_numbers(std::move(*numbers));
+        return;
+      }
+      role = table_.is_file_list ? Role::classes : Role::text;
+    }
+    if (role == Role::classes) {
+      CellClasses classes = CellClasses::read(
+          cells, table_.lines, given_[column],
+          column == label_ ? "source.classes" : "source.other_classes", reading_.advance);
+      classes.drop(dropped_);
+      writer.write_classes(std::move(classes));
+      return;
+    }
+    cells.drop(dropped_);
+    if (role == Role::file) {
+      writer.write_files(std::move(cells), folder_);
+    } else {
+      cells.finish_as_text();
+      writer.write_text(std::move(cells));
+    }
+  }
+
+  /// Nothing if the column is plainly not numbers.
+  std::optional<CellNumbers> read_numbers(std::size_t column, const Cells& cells) {
+    auto numbers = CellNumbers::read(cells, decimal_mark_, reading_.advance);
+    if (!numbers) {
+      if (table_.is_file_list) require_single_labels(cells);
+      require_no_other_mark(cells, decimal_mark_, table_.lines, reading_.advance);
+      if (roles_[column] != Role::floats) return std::nullopt;
+      throw BadData(fmt::format("the column {} is in source.floats, but does not hold numbers",
+                                shown(cells.name)));
+    }
+    if (roles_[column] == Role::floats) {
+      numbers->make_floats();
+    } else if (column == label_) {
+      require_no_stray_fraction(cells, numbers->prefer_integers(cells));
+    }
+    note_bad_number(*numbers);
+    return numbers;
+  }
+
+  void require_no_stray_fraction(const Cells& cells, const std::vector<std::size_t>& rows) const {
+    if (rows.empty()) return;
+    refuse_line(table_.lines[rows.front()],
+                fmt::format("{} is a fraction, and the rest of the column {} is whole numbers ({} "
+                            "in all; correct it, or if the labels are floats, name the column in "
+                            "source.floats)",
+                            shown(trimmed(cells[rows.front()])), shown(cells.name), rows.size()));
+  }
+
+  /// Reading such a cell is an error. This says so before a run gets that far.
+  void note_bad_number(const CellNumbers& numbers) {
+    constexpr std::size_t kMostNotes = 20;
+    const auto bad = std::ranges::find_if(
+        numbers.flaws, [](const CellNumbers::Flaw& flaw) { return !flaw.problem.empty(); });
+    if (bad == numbers.flaws.end() || catalog_.notes.size() == kMostNotes) return;
+    catalog_.notes.push_back(
+        fmt::format("{}: line {}: {} (if the column is text, name it in source.text)",
+                    spec_.path.string(), table_.lines[bad->row], bad->problem));
+  }
+
+  /// Or else the further columns of a list would become part of the names of classes.
+  void require_single_labels(const Cells& cells) const {
+    const auto is_number = [](std::string_view word) {
+      return parse_number<double>(word).has_value();
+    };
+    for (std::size_t row = 0; row < cells.size(); ++row) {
+      if (row % 65536 == 0) reading_.advance(0);
+      if (cells[row].find_first_of("+-.0123456789") != 0) continue;
+      const std::vector<std::string_view> words = words_in(cells[row]);
+      if (words.size() < 2 || !std::ranges::all_of(words, is_number)) continue;
+      refuse_line(
+          table_.lines[row],
+          fmt::format("the label {} is several numbers (write an array in brackets, use a table "
+                      "with a header, or if it is a class, name \"label\" in source.labels)",
+                      shown(cells[row])));
+    }
+  }
+
+  Table table_;
+  const ManifestReading& reading_;
+  const Manifest& spec_;
+  std::vector<Role> roles_;
+
+  /// By column: the classes that the pipeline lists, or null.
+  std::map<std::size_t, const Names*> given_;
+
+  /// Where relative names of files start, with a slash.
+  std::string folder_;
+
+  /// The rows that are left out for a missing file.
+  RowMask dropped_;
+
+  /// The column that gives each sample its class. There may be none.
+  std::size_t label_ = 0;
+  char decimal_mark_ = '.';
+
+  Catalog catalog_;
+  IndexBuilder index_;
+};
+
+}  // namespace
+
+std::vector<std::uint8_t> build(Table table, const ManifestReading& reading) {
+  if (table.lines.empty() || table.columns.empty()) {
+    const std::string& omitted = reading.omissions.first_example();
+    throw BadData("it has no rows of data" + (omitted.empty() ? "" : "; " + omitted));
+  }
+  return Builder(std::move(table), reading).build();
+}
+
+}  // namespace stoker::manifest_index

@@ -1,0 +1,55 @@
+#pragma once
+
+// Cuts one row of delimited text into cells, by a fixed rule for quotes.
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/text/characters.hpp"
+#include "data/sources/manifest/rows/table.hpp"
+
+namespace stoker {
+
+struct CsvCell {
+  /// Without the blanks at its ends, unless it stood between quotes.
+  [[nodiscard]] std::string_view value() const {
+    return mark == Cells::Mark::plain ? trimmed(text) : text;
+  }
+
+  /// As written, less the quotes that enclose it or escape another.
+  std::string text;
+  Cells::Mark mark = Cells::Mark::plain;
+};
+
+struct CsvRow {
+  /// Up to the last cell that is not empty.
+  [[nodiscard]] std::size_t used() const;
+
+  /// Where it begins, from 1.
+  std::uint64_t line = 0;
+
+  /// The line ends inside its cells.
+  std::uint64_t breaks = 0;
+
+  std::vector<CsvCell> cells;
+
+  /// Whether a blank stands on that side of each of its separators. Cells that are quoted or empty
+  /// do not count.
+  bool blanks_precede = true;
+  bool blanks_follow = true;
+};
+
+/// What a quote at the start of a cell does.
+enum class QuoteRule : std::uint8_t {
+  strict,   ///< It encloses the cell, as in RFC 4180, or else it is an error.
+  lenient,  ///< It encloses the cell if it can, and else is text.
+  none,     ///< It is text.
+};
+
+/// Takes a row and its line end off `text`, into `row`, whose `line` is set. With '\n' as the
+/// delimiter, a row has one cell. Throws BadData.
+void take_row(std::string_view& text, char delimiter, QuoteRule rule, CsvRow& row);
+
+}  // namespace stoker

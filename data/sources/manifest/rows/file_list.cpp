@@ -1,0 +1,80 @@
+#include "data/sources/manifest/rows/file_list.hpp"
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+#include "base/text/characters.hpp"
+#include "base/text/parse.hpp"
+#include "base/text/text.hpp"
+#include "data/sources/manifest/rows/table_layout.hpp"
+
+namespace stoker {
+namespace {
+
+struct FileAndLabel {
+  std::string_view file;
+  std::string_view label;
+};
+
+/// Both may hold blanks. The name ends with a known suffix, or else before a last number.
+std::optional<FileAndLabel> split_list_line(std::string_view line) {
+  if (line.starts_with('#')) return std::nullopt;
+  const auto split = [&](std::size_t at) {
+    return FileAndLabel{trimmed(line.substr(0, at)), trimmed(line.substr(at))};
+  };
+  const std::size_t last = line.find_last_of(" \t");
+  if (last == kNotFound) return std::nullopt;
+  for (std::size_t at = last; at > 0; --at) {
+    if (is_space(line[at]) && has_file_suffix(line.substr(0, at))) return split(at);
+  }
+  if (line.starts_with('"') && line.find("\" ") != kNotFound) {
+    const std::size_t quote = line.find("\" ");
+    return FileAndLabel{line.substr(1, std::max<std::size_t>(quote, 1) - 1),
+                        trimmed(line.substr(quote + 1))};
+  }
+  if (parse_number<std::int64_t>(line.substr(last + 1))) return split(last);
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::size_t count_list_lines(std::string_view text) {
+  std::size_t count = 0;
+  std::size_t seen = 0;
+  while (seen < kSampleRows && !text.empty()) {
+    const std::string_view line = trimmed(take_line(text));
+    if (line.empty() || line.starts_with('#')) continue;
+    ++seen;
+    const auto parts = split_list_line(line);
+    if (!parts || parts->label.find_first_of(kDelimiters) == 0) continue;
+    if (has_file_suffix(parts->file) || line.find_first_of(kDelimiters) == kNotFound) ++count;
+  }
+  return 2 * count >= seen ? count : 0;
+}
+
+Table read_list(std::string_view text, const ManifestReading& reading) {
+  Table table{.columns = {{"path"}, {"label"}},
+              .lines = {},
+              .is_file_list = true,
+              .text_bytes = text.size()};
+  for (std::uint64_t number = 1; !text.empty(); ++number) {
+    if (number % 4096 == 0) reading.advance(0);
+    const std::string_view line = trimmed(take_line(text));
+    if (line.empty()) continue;
+    const auto parts = split_list_line(line);
+    const bool is_title = !parts && table.lines.empty() && !names_file(line);
+    if (is_title || std::cmp_less_equal(number, reading.spec.header.value_or(0))) continue;
+    if (line.starts_with('#')) {
+      reading.omit_comment(number, line);
+      continue;
+    }
+    if (!parts) refuse_line(number, "expected a file and a label, found " + shown(line));
+    table.columns[0].add(parts->file);
+    table.columns[1].add(parts->label);
+    table.end_row(number);
+  }
+  return table;
+}
+
+}  // namespace stoker

@@ -1,0 +1,141 @@
+#pragma once
+
+// A manifest as cells of text, whatever its syntax. All of it throws BadData, with a line number.
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "data/storage/omissions.hpp"
+#include "data/storage/progress.hpp"
+#include "stoker/sources.hpp"
+
+namespace stoker {
+
+/// A flag for each row of a table. Empty means that none is set.
+using RowMask = std::vector<bool>;
+
+/// A column. Its cells keep the blanks at their ends until its type is known.
+struct Cells {
+  enum class Mark : std::uint8_t {
+    plain,
+    quoted,   ///< It stood between quotes, and would have read the same without them.
+    escaped,  ///< It stood between quotes, and holds a separator, a quote or a line end.
+    string,   ///< A string of JSON, which says that it is no number.
+    missing,  ///< JSON's null, a key that a line lacks, or a cell past the end of a short row.
+  };
+
+  void add(std::string_view cell, Mark mark = Mark::plain) {
+    text += cell;
+    ends.push_back(text.size());
+    marks.push_back(mark);
+  }
+
+  [[nodiscard]] std::size_t size() const { return ends.size(); }
+  [[nodiscard]] std::string_view operator[](std::size_t row) const {
+    const std::size_t begin = row == 0 ? 0 : ends[row - 1];
+    return std::string_view(text).substr(begin, ends[row] - begin);
+  }
+
+  void drop(const RowMask& rows);
+
+  /// Turns the cells into free text, as the next three members say.
+  void finish_as_text();
+
+  std::string name;
+  std::string text{};
+  std::vector<std::uint64_t> ends{};
+  std::vector<Mark> marks{};
+
+  /// Whether a blank at that end of a plain cell is part of the separator.
+  bool blank_before = false;
+  bool blank_after = false;
+
+  /// Whether the quotes around a `quoted` cell are part of its text.
+  bool keeps_quotes = false;
+};
+
+struct Table {
+  /// The rows so far lack it.
+  Cells& add_column(std::string name, std::uint64_t line);
+
+  /// Ends a row that began on that line. The columns that were given no cell lack it.
+  void end_row(std::uint64_t line);
+
+  /// Each has a cell for every row.
+  std::vector<Cells> columns;
+
+  /// Of each row, from 1.
+  std::vector<std::uint64_t> lines;
+
+  /// It had no header, and its columns are `path` and perhaps `label`.
+  bool is_file_list = false;
+
+  /// As spreadsheets save tables where a comma is the decimal mark.
+  bool has_semicolons = false;
+
+  /// The bytes of the text. They bound the number of missing cells.
+  std::uint64_t text_bytes = 0;
+
+  /// 0 if it has no header.
+  std::uint64_t header_line = 0;
+};
+
+/// What every step of reading a manifest works with.
+struct ManifestReading {
+  const Manifest& spec;
+  Omissions& omissions;
+  const Advance& advance;
+
+  /// Notes something that is left out at this line.
+  void omit(std::string_view kind, std::uint64_t line, std::string_view what,
+            std::uint64_t count = 1) const;
+
+  /// Notes a line that is left out for its "#", unless it is plainly a comment.
+  void omit_comment(std::uint64_t line, std::string_view comment) const;
+};
+
+/// JSON Lines, or a JSON list of objects.
+bool looks_like_json(std::string_view text);
+Table read_json_lines(std::string_view text, const Advance& advance);
+
+/// CSV, TSV or `file label` lines.
+Table read_delimited(std::string_view text, const ManifestReading& reading);
+
+/// Whether text ends in a suffix that files of samples often have.
+bool has_file_suffix(std::string_view text);
+
+/// Whether any of its words does.
+bool names_file(std::string_view text);
+
+/// Erases the items of the rows that are set, from a vector that has one for each row.
+template <class T>
+void drop_rows(std::vector<T>& items, const RowMask& rows) {
+  if (rows.empty()) return;
+  std::size_t kept = 0;
+  for (std::size_t row = 0; row < items.size(); ++row) {
+    if (!rows[row]) items[kept++] = items[row];
+  }
+  items.resize(kept);
+}
+
+/// The same where a row has any number of items, and `ends` says where each row's end.
+template <class Items>
+void drop_rows(Items& items, std::vector<std::uint64_t>& ends, const RowMask& rows) {
+  if (rows.empty()) return;
+  std::size_t kept = 0;
+  std::size_t at = 0;
+  for (std::size_t row = 0; row < ends.size(); ++row) {
+    for (; at < ends[row]; ++at) {
+      if (!rows[row]) items[kept++] = items[at];
+    }
+    ends[row] = kept;
+  }
+  items.resize(kept);
+  drop_rows(ends, rows);
+}
+
+[[noreturn]] void refuse_line(std::uint64_t line, std::string_view problem);
+
+}  // namespace stoker

@@ -1,0 +1,192 @@
+// MXNet's image records: a 24-byte header, further labels if its first word counts any, an image.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+#include "base/system/faults.hpp"
+#include "base/text/characters.hpp"
+#include "base/text/parse.hpp"
+#include "data/sources/formats.hpp"
+#include "data/sources/shards/record_framing.hpp"
+#include "data/sources/shards/shard_source.hpp"
+
+namespace stoker {
+namespace {
+
+namespace framing = record_framing;
+
+constexpr std::size_t kLabelColumn = 1;
+constexpr std::uint64_t kImageHeader = 24;
+
+/// One large file is walked in pieces of this size at once.
+constexpr std::uint64_t kPiece = std::uint64_t{256} << 20;
+
+// A member is a whole record, framing included. Its tag is the header's count, and these.
+constexpr std::uint32_t kInParts = 1U << 31U;
+constexpr std::uint32_t kMalformed = 1U << 30U;
+constexpr std::uint32_t kNoImage = 1U << 29U;
+constexpr std::uint32_t kCount = kNoImage - 1;
+
+std::uint64_t labels_at(std::uint32_t count) { return count == 0 ? 4 : kImageHeader; }
+std::uint64_t image_at(std::uint32_t count) { return kImageHeader + (std::uint64_t{4} * count); }
+
+/// Adds the record at `offset`, and returns the offset of the next.
+std::uint64_t add_record(ByteReader& reader, std::uint64_t offset, std::vector<std::uint8_t>& head,
+                         ShardListing& shard) {
+  const framing::Record record = framing::read(reader, offset, image_at(1), head);
+  const std::uint32_t count = head.size() < 4 ? 0 : load<std::uint32_t>(head);
+  const bool sound = count <= kCount && image_at(count) <= record.size;
+  const std::uint32_t tag = !sound ? kMalformed
+                                   : count | (record.in_parts ? kInParts : 0) |
+                                         (image_at(count) == record.size ? kNoImage : 0);
+  shard.members.push_back(Member::of(offset, record.end - offset, tag));
+  shard.labels.push_back(sound ? as_label(load<float>(head, labels_at(count))) : Index::kNoLabel);
+  return round_up(record.end, 4);
+}
+
+/// The records that the lines "key offset" of an .idx name, in its order.
+std::vector<std::size_t> records_in(const std::string& path, const std::vector<Member>& members,
+                                    const Advance& advance) {
+  ByteReader reader(examine(path), advance);
+  std::string_view text = text_of(reader.at(0, reader.size()));
+  std::vector<std::size_t> records;
+  for (std::size_t number = 1; !text.empty(); ++number) {
+    if (number % 4096 == 0) advance(0);
+    const std::string_view line = trimmed(take_line(text));
+    if (line.empty()) continue;
+    const auto offset = parse_number<std::uint64_t>(line.substr(line.find_last_of(" \t") + 1));
+    const auto found = std::ranges::lower_bound(members, offset.value_or(0), {}, &Member::offset);
+    if (found == members.end() || found->offset != offset) {
+      throw BadData(fmt::format(
+          "line {} of {}, {}, names no record of this file (delete the .idx, which is not needed)",
+          number, path, shown(line)));
+    }
+    records.push_back(to_size(found - members.begin()));
+  }
+  return records;
+}
+
+class RecordIOSource final : public ShardSource {
+ public:
+  RecordIOSource(const RecordIO& spec, const Limits& limits)
+      : ShardSource(spec, "recordio2", limits) {}
+
+ protected:
+  [[nodiscard]] ShardListing scan(const DataFile& file, const Advance& advance) const override {
+    std::vector<ShardListing> pieces((file.size + kPiece - 1) / kPiece);
+    in_parallel(pieces.size(), advance, [&](std::size_t i, const Advance& working) {
+      ByteReader reader(file, working);
+      const std::uint64_t end = std::min(file.size, (i + 1) * kPiece);
+      std::vector<std::uint8_t> head;
+      std::uint64_t at = i == 0 ? 0 : framing::find_start(reader, i * kPiece, end);
+      while (at < end) at = add_record(reader, at, head, pieces[i]);
+    });
+
+    // Each piece must go on where the last one ended. Whatever lies between is walked here.
+    ByteReader reader(file, advance);
+    std::vector<std::uint8_t> head;
+    ShardListing shard;
+    std::uint64_t at = 0;
+    for (ShardListing& whole : pieces) {
+      const ShardListing piece = std::exchange(whole, {});
+      for (std::size_t i = 0; i < piece.samples(); ++i) {
+        const Member& member = piece.members[i];
+        while (at < member.offset) at = add_record(reader, at, head, shard);
+        if (at != member.offset || member.size == Member::kHuge) continue;
+        shard.members.push_back(member);
+        shard.labels.push_back(piece.labels[i]);
+        at = round_up(at + member.size, 4);
+      }
+      advance(0);
+    }
+    while (at < file.size) at = add_record(reader, at, head, shard);
+    return shard;
+  }
+
+  void arrange(const DataFile& file, ShardListing& shard, const Omissions& omissions,
+               const Advance& advance) const override {
+    const ShardListing all = std::exchange(shard, {});
+    shard.columns = {{"image"}, {"label", DType::float32}};
+    const std::string idx = std::filesystem::path(file.path).replace_extension(".idx");
+    std::vector<std::size_t> records(all.samples());
+    std::iota(records.begin(), records.end(), 0);
+    if (idx != file.path && kind_of(idx) == FolderEntry::Kind::file) {
+      records = records_in(idx, all.members, advance);
+    }
+
+    std::vector<bool> listed(all.samples());
+    for (const std::size_t record : records) {
+      const std::uint32_t tag = all.members[record].tag;
+      if (listed[record] && !omissions.accepts(suspicion::kDuplicates)) {
+        shard.omit(omission::kDuplicates, fmt::format("{} lists its record {} again", idx, record));
+      } else if ((tag & kNoImage) != 0) {
+        shard.omit(omission::kEmpty, fmt::format("its record {} has no image", record));
+      } else {
+        if (tag != kMalformed) {
+          shard.columns[kLabelColumn].note_length(shard.samples(), std::max(tag & kCount, 1U));
+        }
+        shard.members.push_back(all.members[record]);
+        shard.labels.push_back(all.labels[record]);
+      }
+      listed[record] = true;
+    }
+    if (const auto first = std::find(listed.begin(), listed.end(), false); first != listed.end()) {
+      shard.omit(omission::kUnlisted,
+                 fmt::format("{} does not list its record {}, and may be out of date; without an "
+                             ".idx, all records are read",
+                             idx, first - listed.begin()),
+                 to_size(std::count(first, listed.end(), false)));
+    }
+  }
+
+  Value open(const Index& index, std::int64_t sample, std::size_t column) override {
+    const Member& member = members(index, sample).front();
+    if (member.tag == kMalformed) {
+      throw BadData("the record is too short for an image header and the labels that it counts");
+    }
+    const std::uint32_t count = member.tag & kCount;
+    const bool label = column == kLabelColumn;
+    const std::uint64_t begin = label ? labels_at(count) : image_at(count);
+    const std::uint64_t label_bytes = std::uint64_t{4} * std::max(count, 1U);
+    if ((member.tag & kInParts) == 0) {
+      const std::uint64_t skipped = framing::kHeaderBytes + begin;
+      const std::uint64_t size = label ? label_bytes : member.size - skipped;
+      return value_of(index, sample, Member::of(member.offset + skipped, size));
+    }
+    const Bytes data = joined(index, sample, member);
+    if (data.size() < image_at(count)) refuse_changed();
+    return Value(data.subspan(begin, label ? label_bytes : data.size() - begin));
+  }
+
+  void hint(const Index& index, std::int64_t sample, std::size_t column) override {
+    Member member = members(index, sample).front();
+    if (column == kLabelColumn) member.size = std::min(member.size, 64U);
+    value_of(index, sample, member).prefetch();
+  }
+
+ private:
+  Bytes joined(const Index& index, std::int64_t sample, const Member& member) {
+    if (sample == joined_sample_) return joined_;
+    joined_sample_ = -1;
+    require_within_limit(member.size);
+    ByteReader parts(value_of(index, sample, member).read(parts_));
+    framing::read(parts, 0, member.size, joined_);
+    joined_sample_ = sample;
+    return joined_;
+  }
+
+  Buffer parts_;
+  std::vector<std::uint8_t> joined_;
+  std::int64_t joined_sample_ = -1;
+};
+
+}  // namespace
+
+std::unique_ptr<Source> open_format(const RecordIO& spec, const Limits& limits) {
+  return std::make_unique<RecordIOSource>(spec, limits);
+}
+
+}  // namespace stoker

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "data/sources/shards/shard_listing.hpp"
+#include "data/sources/source.hpp"
+#include "data/storage/file_set.hpp"
+
+namespace stoker {
+
+/// A source of container files that have to be walked to find their samples. It walks each once,
+/// in parallel and through the cache, and joins the listings. A shard is a group of the index.
+class ShardSource : public Source {
+ public:
+  /// `kind` names the listings in the cache. Change it with any change to what `scan` returns.
+  template <class Spec>
+  ShardSource(const Spec& spec, std::string_view kind, const Limits& limits)
+      : Source(limits),
+        paths_(spec.path),
+        leave_out_(spec.leave_out),
+        accept_(spec.accept),
+        kind_(kind) {}
+
+  std::vector<std::uint8_t> list(const std::function<void()>& alive) final;
+  std::vector<Value> stored_values(const Index& index, std::int64_t sample) final;
+
+ protected:
+  // These three run on many threads at once, and throw BadData or IoFault.
+
+  /// By default, inflates gzip.
+  [[nodiscard]] virtual DataFile unpack(const DataFile& file, const Advance& advance) const;
+  [[nodiscard]] virtual ShardListing scan(const DataFile& file, const Advance& advance) const = 0;
+
+  /// For what depends on more than the shard, and so is not cached.
+  virtual void arrange(const DataFile& /*file*/, ShardListing& /*listing*/,
+                       const Omissions& /*omissions*/, const Advance& /*advance*/) const {}
+
+  /// May add columns.
+  virtual void complete(Schema& /*schema*/) const {}
+
+  static std::span<const Member> members(const Index& index, std::int64_t sample);
+
+  /// Throws BadData if it is `Member::kHuge`.
+  Value value_of(const Index& index, std::int64_t sample, const Member& member);
+
+ private:
+  Paths paths_;
+  LeaveOut leave_out_;
+  Accept accept_;
+  std::string_view kind_;
+  FileSet files_{[this] { return list_again(); }};
+};
+
+}  // namespace stoker

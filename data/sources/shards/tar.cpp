@@ -1,0 +1,210 @@
+#include "data/sources/shards/tar.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <bit>
+#include <numeric>
+
+#include "base/system/faults.hpp"
+#include "base/tensor/packing.hpp"
+#include "base/text/parse.hpp"
+
+namespace stoker {
+namespace {
+
+using namespace std::string_view_literals;
+
+constexpr std::uint64_t kBlock = 512;
+constexpr std::uint64_t kLongestExtension = 1 << 20;
+
+/// tar and Python fill an archive with zeros up to a multiple of this, unless told otherwise.
+constexpr std::uint64_t kUsualRecord = 20 * kBlock;
+constexpr std::uint64_t kLargestRecord = 1 << 20;
+
+std::string_view up_to_nul(std::string_view text) { return text.substr(0, text.find('\0')); }
+
+/// In octal; or, as GNU tar writes large sizes, in base 256 after a byte of 0x80.
+std::optional<std::uint64_t> number_in(std::string_view field) {
+  std::uint64_t value = 0;
+  if (field[0] == '\x80') {
+    for (const char c : field.substr(1)) {
+      if (value >> 55U != 0) return std::nullopt;
+      value = value << 8U | static_cast<unsigned char>(c);
+    }
+    return value;
+  }
+  for (const char c : up_to_nul(field)) {
+    if (c == ' ') continue;
+    if (c < '0' || c > '7') return std::nullopt;
+    value = (value * 8) + static_cast<unsigned>(c - '0');
+  }
+  return value;
+}
+
+/// The checksum's own field counts as blanks. Some old programs summed signed bytes.
+template <class Byte>
+bool sums_up(Bytes header) {
+  const auto sum = [](Bytes bytes) {
+    return std::accumulate(bytes.begin(), bytes.end(), 0, [](int total, std::uint8_t byte) {
+      return total + static_cast<Byte>(byte);
+    });
+  };
+  const Bytes field = header.subspan(148, 8);
+  return number_in(text_of(field)) ==
+         static_cast<std::uint64_t>(sum(header) - sum(field) + (8 * ' '));
+}
+
+bool is_zero(Bytes bytes) {
+  return std::ranges::all_of(bytes, [](std::uint8_t byte) { return byte == 0; });
+}
+
+bool is_header(Bytes block) {
+  return number_in(text_of(block).substr(124, 12)) &&
+         (sums_up<std::uint8_t>(block) || sums_up<std::int8_t>(block));
+}
+
+/// Whether a writer would end an archive of `size` bytes with that many zeros: an end marker of two
+/// blocks, and no more than fills its last record.
+bool is_padding(std::uint64_t zeros, std::uint64_t size, std::uint64_t record) {
+  return zeros == 2 * kBlock ||
+         (zeros > 2 * kBlock && zeros < record + (2 * kBlock) && size % record == 0);
+}
+
+TarMember::Kind kind_of_member(char type, std::string_view name) {
+  using Kind = TarMember::Kind;
+  if (type == '1') return Kind::hard_link;
+  if (type == '2') return Kind::symbolic_link;
+  const bool file = (type == '0' || type == '\0' || type == '7') && !name.ends_with('/');
+  return file ? Kind::file : Kind::other;
+}
+
+}  // namespace
+
+void require_tar_start(Bytes start) {
+  if (start.size() < kBlock || is_zero(start.first(kBlock)) || is_header(start.first(kBlock)))
+    return;
+  ByteReader reader(start);
+  refuse_format(reader, "a tar file");
+}
+
+const TarMember* TarWalk::next() {
+  Overrides overrides;
+  while (const auto type = read_header()) {
+    if (type == 'L') {
+      overrides.name = up_to_nul(extension());
+    } else if (type == 'K') {
+      overrides.target = up_to_nul(extension());
+    } else if (type == 'x' || type == 'X') {
+      read_pax(overrides);
+    } else if (type == 'S') {
+      refuse("is a sparse file (make the archive again without --sparse)");
+    } else if (type != 'g') {
+      if (overrides.name) member_.name = std::move(*overrides.name);
+      if (overrides.target) member_.target = std::move(*overrides.target);
+      if (overrides.size) member_.size = *overrides.size;
+      member_.kind = kind_of_member(*type, member_.name);
+      if (*type >= '1' && *type <= '6') member_.size = 0;  // No data follows, whatever they say.
+      skip_data();
+      return &member_;
+    }
+    skip_data();
+  }
+  return nullptr;
+}
+
+std::optional<char> TarWalk::read_header() {
+  if (!reader_.holds(at_, kBlock)) {
+    if (at_ == 0) refuse_format(reader_, "a tar file");
+    refuse_cut(reader_, "header or end marker", at_);
+  }
+  if (is_zero(reader_.at(at_, kBlock)) && !skip_end_marker()) return std::nullopt;
+  const Bytes header = reader_.at(at_, kBlock);
+  const std::string_view text = text_of(header);
+  if (!is_header(header)) {
+    if (at_ == 0) refuse_format(reader_, "a tar file");
+    refuse("has a damaged header");
+  }
+  member_.name.clear();
+  if (text.substr(257, 6) == "ustar\0"sv && text[345] != '\0') {
+    member_.name.append(up_to_nul(text.substr(345, 155))).push_back('/');
+  }
+  member_.name += up_to_nul(text.substr(0, 100));
+  member_.offset = at_ + kBlock;
+  member_.size = number_in(text.substr(124, 12)).value_or(0);
+  member_.target = up_to_nul(text.substr(157, 100));
+  return text[156];
+}
+
+// Zeros in place of members look like an end marker. Only their number tells the two apart.
+bool TarWalk::skip_end_marker() {
+  const std::uint64_t begin = at_;
+  const std::uint64_t limit = std::min(reader_.size(), begin + (2 * kLargestRecord));
+  std::uint64_t end = begin;
+  while (end < limit && is_zero(reader_.at(end, std::min(kBlock, limit - end)))) end += kBlock;
+  end = std::min(end, limit);
+  const std::uint64_t zeros = end - begin;
+  const std::uint64_t size = end - member_.archive;
+
+  const bool padded = is_padding(zeros, size, kUsualRecord);
+  if (end == reader_.size()) {
+    // The only archive of a file may have been written with another blocking factor.
+    const std::uint64_t record =
+        std::min(std::uint64_t{1} << std::countr_zero(size), kLargestRecord);
+    if (padded || zeros < 2 * kBlock || (member_.archive == 0 && is_padding(zeros, size, record))) {
+      return false;
+    }
+  }
+  if (!padded) {
+    trailing_ = fmt::format(
+        "its members give way to zeros at offset {} of {}, as if it was not written whole", begin,
+        reader_.size());
+    return false;
+  }
+  if (!reader_.holds(end, kBlock) || !is_header(reader_.at(end, kBlock))) {
+    trailing_ = fmt::format("{} bytes that are no tar follow its end at offset {}",
+                            reader_.size() - end, end);
+    return false;
+  }
+  at_ = member_.archive = end;
+  return true;
+}
+
+std::string_view TarWalk::extension() {
+  if (member_.size > kLongestExtension) refuse("has a name or attributes of more than 1 MiB");
+  if (!reader_.holds(member_.offset, member_.size)) refuse_cut(reader_, "header", at_);
+  return text_of(reader_.at(member_.offset, member_.size));
+}
+
+// Each record is "<its whole length> <key>=<value>\n".
+void TarWalk::read_pax(Overrides& overrides) {
+  for (std::string_view rest = extension(); !rest.empty() && rest[0] != '\0';) {
+    const std::size_t blank = std::min(rest.find(' '), rest.size());
+    const std::size_t length = parse_number<std::size_t>(rest.substr(0, blank)).value_or(0);
+    if (length < blank + 2 || length > rest.size()) refuse("has damaged pax attributes");
+    const std::string_view record = rest.substr(blank + 1, length - blank - 2);
+    rest.remove_prefix(length);
+    if (record.starts_with("path=")) overrides.name = record.substr(5);
+    if (record.starts_with("linkpath=")) overrides.target = record.substr(9);
+    if (record.starts_with("size=")) {
+      overrides.size = parse_number<std::uint64_t>(record.substr(5));
+      if (!overrides.size) refuse("has damaged pax attributes");
+    }
+    if (record.starts_with("GNU.sparse.")) {
+      refuse("is a sparse file (make the archive again without --sparse)");
+    }
+  }
+}
+
+void TarWalk::skip_data() {
+  if (!reader_.holds(member_.offset, member_.size)) {
+    refuse_cut(reader_, fmt::format("member {}", member_.name), at_);
+  }
+  at_ = member_.offset + round_up(member_.size, kBlock);
+}
+
+void TarWalk::refuse(std::string_view problem) const {
+  throw BadData(fmt::format("the member at offset {} {}", at_, problem));
+}
+
+}  // namespace stoker

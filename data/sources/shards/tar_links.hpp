@@ -1,0 +1,25 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+
+#include "data/sources/shards/tar.hpp"
+
+namespace stoker {
+
+/// Finds the data that a link in a tar file stands for.
+class TarLinks {
+ public:
+  /// Walks the file, and keeps the name of every member. Throws BadData.
+  explicit TarLinks(ByteReader& reader);
+
+  /// `link` as a file with the data of what it leads to. Nothing if that is no file of its archive.
+  [[nodiscard]] std::optional<TarMember> resolve(const TarMember& link) const;
+
+ private:
+  /// By archive and name.
+  std::map<std::pair<std::uint64_t, std::string>, TarMember> members_;
+};
+
+}  // namespace stoker

@@ -1,0 +1,101 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "base/tensor/buffer.hpp"
+#include "data/sources/value.hpp"
+#include "pipeline/index/index.hpp"
+#include "pipeline/order/sampler.hpp"
+#include "pipeline/spec/pipeline_spec.hpp"
+
+namespace stoker {
+
+/// One format of dataset: lists the samples, and reads one. It serves one thread and one index,
+/// which another process may have listed.
+///
+/// Reading throws BadData or IoFault, whose message does not name the sample.
+class Source {
+ public:
+  struct Located {
+    std::size_t column = 0;
+    Value value;
+  };
+
+  struct SampleType {
+    DType dtype = DType::uint8;
+    Shape shape{};
+  };
+
+  explicit Source(const Limits& limits = {}) : limits_(limits) {}
+  virtual ~Source() = default;
+
+  /// The bytes of an `Index` with at least one sample. Calls `alive` often, and only on this
+  /// thread, to show that it is not hung. Throws PipelineError.
+  virtual std::vector<std::uint8_t> list(const std::function<void()>& alive) = 0;
+
+  /// Comes before a sample's columns are located, for a source that makes them all at once.
+  virtual void turn_to(const Index& /*index*/, std::int64_t /*sample*/, Place /*place*/) {}
+
+  /// The type of a located tensor, where it does not follow from the schema and the size.
+  [[nodiscard]] virtual const SampleType* sample_type(std::size_t /*column*/) const {
+    return nullptr;
+  }
+
+  /// The first of `columns` that this sample has, ready to be read into any memory. Several
+  /// columns of one sample may be located before any is read. If the sample has none of them,
+  /// the BadData lists those that it has.
+  Located locate(const Index& index, std::int64_t sample, std::span<const std::size_t> columns);
+
+  /// Locates and reads.
+  Bytes read(const Index& index, std::int64_t sample, std::span<const std::size_t> columns,
+             Buffer& buffer) {
+    return locate(index, sample, columns).value.read(buffer);
+  }
+  Bytes read(const Index& index, std::int64_t sample, std::size_t column, Buffer& buffer) {
+    return read(index, sample, std::span(&column, 1), buffer);
+  }
+
+  /// The bytes that storage has for a sample, unparsed and not yet read. By default, its columns.
+  virtual std::vector<Value> stored_values(const Index& index, std::int64_t sample);
+
+  /// `alive` is called often while a read takes long for a good reason, such as making a lost copy
+  /// in the cache again.
+  void show_life_with(std::function<void()> alive) { alive_ = std::move(alive); }
+
+  /// A hint that a read is coming. It costs a system call or a few, which small rows that are in
+  /// the page cache do not repay. It reports no fault, and leaves located values valid.
+  void prefetch(const Index& index, std::int64_t sample, std::size_t column);
+
+ protected:
+  virtual bool has(const Index& /*index*/, std::int64_t /*sample*/, std::size_t /*column*/) {
+    return true;
+  }
+
+  /// For a column that the sample has.
+  virtual Value open(const Index& index, std::int64_t sample, std::size_t column) = 0;
+
+  /// A source whose `has` or `open` reads the sample overrides this.
+  virtual void hint(const Index& index, std::int64_t sample, std::size_t column) {
+    if (has(index, sample, column)) open(index, sample, column).prefetch();
+  }
+
+  /// Throws BadData past `limits.sample_bytes`.
+  void require_within_limit(std::uint64_t bytes) const;
+
+  std::vector<std::uint8_t> list_again() { return list(alive_); }
+
+  [[nodiscard]] const Limits& limits() const { return limits_; }
+
+ private:
+  Limits limits_;
+  std::function<void()> alive_ = [] {};
+};
+
+/// Opens a built-in source, and touches no file.
+std::unique_ptr<Source> open_source(const SourceSpec& spec, const Limits& limits);
+
+}  // namespace stoker

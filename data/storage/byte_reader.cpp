@@ -1,0 +1,83 @@
+#include "data/storage/byte_reader.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+
+#include "base/system/faults.hpp"
+#include "base/tensor/packing.hpp"
+
+namespace stoker {
+namespace {
+
+static_assert(std::endian::native == std::endian::little);
+
+constexpr std::uint64_t kNarrowest = 2 << 10;
+constexpr std::uint64_t kWidest = 256 << 10;
+
+/// Reading over a gap this long costs about as much as a system call.
+constexpr std::uint64_t kNear = 4 << 10;
+
+constexpr auto kOtherFormats = std::to_array<std::pair<std::string_view, std::string_view>>({
+    {"PK\x03\x04", "a zip archive, as .npz, .pt and .xlsx files are (unpack or export it)"},
+    {"\xd0\xcf\x11\xe0", "an Excel workbook (export it as CSV)"},
+    {"\xfd\x37zXZ", "compressed with xz (unpack it; only gzip is read)"},
+    {"BZh9", "compressed with bzip2 (unpack it; only gzip is read)"},
+    {"\x28\xb5\x2f\xfd", "compressed with zstd (unpack it; only gzip is read)"},
+    {"\x1f\x8b\x08", "compressed with gzip (unpack it, or end its name with .gz)"},
+    {"PAR1", "a Parquet file"},
+    {"ARROW1", "an Arrow file"},
+    {"\x89HDF\r\n", "an HDF5 file"},
+    {"\x80\x02\x8a\x0a", "a pickle, as torch.save wrote them"},
+    {"MMIDIDX", "the index of Megatron's tokens (name the .bin beside it)"},
+    {"\x93NUMPY", "a NumPy array (use the source npy)"},
+    {"\x0a\x23\xd7\xce", "a RecordIO file (use the source recordio)"},
+    {"version https://git-lfs", "a Git LFS pointer (run git lfs pull)"},
+    {"<!DOCTYPE", "a web page (the download may have failed)"},
+    {"<html", "a web page (the download may have failed)"},
+});
+
+}  // namespace
+
+ByteReader::ByteReader(const DataFile& file, Advance advance)
+    : file_(open_data(file)), advance_(std::move(advance)), size_(file.size) {}
+
+void ByteReader::fill(std::uint64_t offset, std::uint64_t count) {
+  if (!holds(offset, count)) refuse_cut(*this, "data", offset);
+  const std::uint64_t end = window_.empty() ? offset : begin_ + window_.size();
+  const bool follows = offset >= begin_ && offset <= end + kNear;
+  const std::uint64_t width = std::clamp(follows ? 2 * window_.size() : 0, kNarrowest, kWidest);
+  window_ = {};
+  const MutableBytes window = buffer_.take(std::min(std::max(width, count), size_ - offset));
+  file_->read(offset, window);
+  begin_ = offset;
+  window_ = window;
+  advance_(std::max(offset + window.size(), end) - end);
+}
+
+std::string ByteReader::head(std::size_t count) {
+  return std::string(text_of(at(0, std::min(count, size_))));
+}
+
+std::string_view known_format_of(ByteReader& reader) {
+  const std::string head = reader.head(32);
+  for (const auto& [magic, format] : kOtherFormats) {
+    if (head.starts_with(magic)) return format;
+  }
+  return {};
+}
+
+void refuse_format(ByteReader& reader, std::string_view format) {
+  const std::string_view other = reader.size() == 0 ? "empty" : known_format_of(reader);
+  throw BadData(fmt::format("it is not {}{}{}", format, other.empty() ? "" : ": it is ", other));
+}
+
+void refuse_cut(const ByteReader& reader, std::string_view what, std::uint64_t offset) {
+  throw BadData(fmt::format(
+      "the file is cut short: it ends at byte {}, within the {} at offset {} (copy it again)",
+      reader.size(), what, offset));
+}
+
+}  // namespace stoker

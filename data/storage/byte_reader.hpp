@@ -1,0 +1,65 @@
+#pragma once
+
+#include <cstdint>
+#include <cstring>
+#include <memory>
+#include <string>
+
+#include "base/tensor/buffer.hpp"
+#include "data/storage/data_file.hpp"
+
+namespace stoker {
+
+/// The bytes of a file for a parser, through a window that widens while reads follow one another
+/// and narrows when they jump. So walking the headers of large records does not read the records.
+class ByteReader {
+ public:
+  ByteReader(const DataFile& file, Advance advance);
+  explicit ByteReader(Bytes memory) : size_(memory.size()), window_(memory) {}
+
+  [[nodiscard]] std::uint64_t size() const { return size_; }
+
+  [[nodiscard]] bool holds(std::uint64_t offset, std::uint64_t count) const {
+    return offset <= size_ && count <= size_ - offset;
+  }
+
+  /// Valid until the next call. Throws BadData if the file ends sooner, and IoFault.
+  Bytes at(std::uint64_t offset, std::uint64_t count) {
+    if (offset < begin_ || count > window_.size() || offset - begin_ > window_.size() - count) {
+      fill(offset, count);
+    }
+    return window_.subspan(offset - begin_, count);
+  }
+
+  /// The first bytes, or as many as there are.
+  std::string head(std::size_t count);
+
+ private:
+  void fill(std::uint64_t offset, std::uint64_t count);
+
+  std::shared_ptr<const StoredFile> file_;
+  Advance advance_;
+  std::uint64_t size_;
+  Buffer buffer_;
+  std::uint64_t begin_ = 0;
+  Bytes window_;
+};
+
+/// A little-endian number, from bytes that are known to be there.
+template <class T>
+T load(Bytes bytes, std::size_t offset = 0) {
+  T value{};
+  std::memcpy(&value, bytes.subspan(offset, sizeof value).data(), sizeof value);
+  return value;
+}
+
+/// What a file is, as in "a Parquet file", if its first bytes tell. Else empty.
+std::string_view known_format_of(ByteReader& reader);
+
+/// Throws BadData: "it is not <format>", and what it is instead if its first bytes tell.
+[[noreturn]] void refuse_format(ByteReader& reader, std::string_view format);
+
+/// Throws BadData about the `what` that starts at `offset`, which the file does not hold whole.
+[[noreturn]] void refuse_cut(const ByteReader& reader, std::string_view what, std::uint64_t offset);
+
+}  // namespace stoker

@@ -1,0 +1,210 @@
+#include "data/storage/cache.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <filesystem>
+#include <optional>
+#include <thread>
+
+#include "base/math/random.hpp"
+#include "base/system/faults.hpp"
+#include "base/system/log.hpp"
+#include "base/tensor/packing.hpp"
+#include "data/storage/cache_file.hpp"
+
+namespace stoker {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::size_t kChunk = std::size_t{4} << 20;
+
+std::string folder_name_for(const std::string& path) {
+  const std::string real = real_path(path);
+  return fmt::format("{}-{:016x}", real.substr(real.rfind('/') + 1, 100), Hash().add(real).value());
+}
+
+/// File times move in ticks, so a second change within one would leave the same stamp.
+void wait_for_next_tick(const FileStamp& stamp, const Advance& advance) {
+  const auto tick = stamp.changed % 1'000'000'000 == 0 ? 2000ms : 15ms;
+  const auto changed = std::chrono::nanoseconds(stamp.changed);
+  for (;;) {
+    const auto now = std::chrono::system_clock::now().time_since_epoch();
+    if (changed < now - tick || changed > now + tick) return;
+    advance(0);
+    std::this_thread::sleep_for(5ms);
+  }
+}
+
+bool is_of_another_host(const std::string& entry) {
+  try {
+    return CacheFile(entry).host() != this_host();
+  } catch (const IoFault&) {
+    return false;
+  }
+}
+
+/// One thing that is made from one version of a file.
+class Entry {
+ public:
+  /// Reads an entry that looks whole. It throws IoFault if that is damaged.
+  using Take = std::function<void(const CacheFile&)>;
+  using Fill = std::function<void(const Sink&, const Advance&)>;
+
+  Entry(const DataFile& file, std::string_view kind)
+      : file_(file), prefix_(std::string(kind) + "."), folder_(folder_name_for(file.path)) {
+    const auto [size, modified, changed] = file.stamp;
+    const Hash version = Hash()
+                             .add(size)
+                             .add(static_cast<std::uint64_t>(modified))
+                             .add(static_cast<std::uint64_t>(changed));
+    name_ = fmt::format("{}{:016x}", prefix_, version.value());
+  }
+
+  /// Ends in a `take` that succeeded or in a `fill` that was published, and returns the entry's
+  /// path. Throws CacheFault if no folder can be written.
+  std::string find_or_make(const Advance& advance, const Take& take, const Fill& fill) const {
+    const std::vector<std::string> roots = cache_roots();
+    for (const std::string& root : roots) {
+      if (is_trusted(root) && find(root, take)) return folder_in(root) + name_;
+    }
+    std::string faults;
+    for (const std::string& root : roots) {
+      try {
+        CacheTurn turn(root, folder_, advance);
+        if (!find(root, take)) {
+          make(root, fill, [&](std::uint64_t bytes) {
+            turn.keep();
+            advance(bytes);
+          });
+        }
+        return folder_in(root) + name_;
+      } catch (const CacheFault& fault) {
+        if (is_trusted(root) && find(root, take)) return folder_in(root) + name_;
+        faults += fmt::format("{}{}", faults.empty() ? "" : "; ", fault.what());
+      }
+    }
+    throw CacheFault(fmt::format(
+        "the cache cannot be written ({}); set XDG_CACHE_HOME to a folder with room", faults));
+  }
+
+ private:
+  [[nodiscard]] std::string folder_in(const std::string& root) const {
+    return root + "/" + folder_ + "/";
+  }
+
+  [[nodiscard]] bool find(const std::string& root, const Take& take) const {
+    try {
+      take(CacheFile(folder_in(root) + name_));
+      return true;
+    } catch (const IoFault&) {
+      return false;
+    }
+  }
+
+  void make(const std::string& root, const Fill& fill, const Advance& advance) const {
+    remove_earlier(folder_in(root));
+    CacheDraft draft(folder_in(root));
+    wait_for_next_tick(file_.stamp, advance);
+    CacheFileWriter writer(draft);
+    const Sink sink = [&](Bytes bytes) {
+      writer.write(bytes);
+      advance(0);
+    };
+    fill(sink, advance);
+    if (!StoredFile(file_.path).stamp().has_same_data(file_.stamp)) {
+      throw LastingFault("the file changed while it was indexed (wait until it is written)");
+    }
+    writer.finish();
+    draft.publish(folder_in(root) + name_);
+  }
+
+  /// Only this machine's: another may have a file of its own under the same path.
+  void remove_earlier(const std::string& folder) const {
+    try {
+      for (const FolderEntry& entry : list_folder(folder, [] {}).entries) {
+        if (!entry.name.starts_with(prefix_) || entry.name == name_) continue;
+        if (!is_of_another_host(folder + entry.name)) ::unlink((folder + entry.name).c_str());
+      }
+    } catch (const IoFault&) {  // NOLINT(bugprone-empty-catch): they only take room
+    }
+  }
+
+  const DataFile& file_;
+  std::string prefix_;
+  std::string folder_;
+  std::string name_;
+};
+
+/// Gives `each` the bytes in pieces, with their offsets.
+void in_chunks(MutableBytes bytes, const std::function<void(std::size_t, MutableBytes)>& each) {
+  for (std::size_t at = 0; at < bytes.size(); at += kChunk) {
+    each(at, bytes.subspan(at, std::min(kChunk, bytes.size() - at)));
+  }
+}
+
+}  // namespace
+
+DataFile cached_file(const DataFile& file, std::string_view kind, const Advance& advance,
+                     const std::function<void(const Sink&, const Advance&)>& make) {
+  DataFile result = file;
+  const auto take = [&](const CacheFile& entry) { result.size = entry.content_size(); };
+  const auto fill = [&](const Sink& sink, const Advance& working) {
+    result.size = 0;
+    const Sink counting = [&](Bytes bytes) {
+      sink(bytes);
+      result.size += bytes.size();
+    };
+    make(counting, working);
+  };
+  try {
+    result.copy = Entry(file, kind).find_or_make(advance, take, fill);
+  } catch (const CacheFault& fault) {
+    throw LastingFault(fmt::format("it must be unpacked once, and {}", fault.what()));
+  }
+  return result;
+}
+
+std::vector<std::uint8_t> cached_bytes(
+    const DataFile& file, std::string_view kind, const Advance& advance,
+    const std::function<std::vector<std::uint8_t>(const Advance&)>& make) {
+  std::optional<std::vector<std::uint8_t>> result;
+  const auto take = [&](const CacheFile& entry) {
+    std::vector<std::uint8_t> bytes(entry.content_size());
+    in_chunks(bytes, [&](std::size_t at, MutableBytes chunk) {
+      entry.read(at, chunk);
+      advance(0);
+    });
+    result = std::move(bytes);
+  };
+  const auto fill = [&](const Sink& sink, const Advance& working) {
+    if (!result) result = make(working);
+    in_chunks(*result, [&](std::size_t /*at*/, Bytes chunk) { sink(chunk); });
+  };
+  try {
+    Entry(file, kind).find_or_make(advance, take, fill);
+  } catch (const CacheFault& fault) {
+    static std::atomic_flag warned;
+    if (!warned.test_and_set()) {
+      log::warn(fmt::format("the data is indexed anew at every start, since {}", fault.what()));
+    }
+    if (!result) result = make(advance);
+  }
+  return std::move(*result);
+}
+
+void forget_cached(const std::string& path) {
+  try {
+    for (const std::string& root : cache_roots()) {
+      std::error_code ignored;
+      if (is_trusted(root))
+        std::filesystem::remove_all(root + "/" + folder_name_for(path), ignored);
+    }
+  } catch (const IoFault&) {  // NOLINT(bugprone-empty-catch): there is no such file
+  }
+}
+
+}  // namespace stoker

@@ -1,0 +1,148 @@
+#include "data/storage/data_file.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <iterator>
+#include <unordered_map>
+
+#include "base/system/faults.hpp"
+#include "data/storage/cache.hpp"
+#include "data/storage/cache_file.hpp"
+#include "data/storage/path_pattern.hpp"
+
+namespace stoker {
+
+namespace {
+
+class ListedFile final : public StoredFile {
+ public:
+  explicit ListedFile(const DataFile& file)
+      : StoredFile(file.path), listed_(file.stamp), excerpt_(file.excerpt) {
+    ListedFile::on_change(stamp());
+  }
+
+ private:
+  // A new owner or link moves the change time alone. So does a program that writes the file and
+  // sets its time back, and only the bytes tell these apart.
+  void on_change(const FileStamp& now) const override {
+    if (now == listed_) return;
+    if (!now.has_same_data(listed_) || excerpt() != excerpt_) refuse_changed();
+    listed_ = now;
+  }
+
+  mutable FileStamp listed_;
+  std::uint64_t excerpt_;
+};
+
+/// A file that a pattern names. Either it is there, or `absence` says why it is not.
+struct NamedFile {
+  DataFile file;
+  std::string real;
+  std::string_view absence;
+};
+
+NamedFile look_up(const std::string& path, bool is_alone) {
+  try {
+    return {examine(path), real_path(path), {}};
+  } catch (const LastingFault&) {
+    const auto kind = kind_of(path);
+    if (is_alone || (kind && kind != FolderEntry::Kind::broken_link)) throw;
+    return {{.path = path}, {}, kind ? omission::kLinks : omission::kMissing};
+  }
+}
+
+}  // namespace
+
+DataFile examine(const std::string& path) {
+  const StoredFile file(path);
+  return {path, file.stamp(), file.excerpt(), {}, file.size()};
+}
+
+std::shared_ptr<const StoredFile> open_data(const DataFile& file) {
+  // A copy's name says what it holds, so any file of that name will do.
+  if (!file.copy.empty()) return std::make_shared<const CacheFile>(file.copy);
+  return std::make_shared<const ListedFile>(file);
+}
+
+void blaming(std::string_view key, const std::string& path, const std::function<void()>& work) {
+  const auto message = [&](const std::exception& fault) {
+    return fmt::format("source.{}: {}: {}", key, path, fault.what());
+  };
+  try {
+    work();
+  } catch (const BadData& fault) {
+    forget_cached(path);
+    throw PipelineError(message(fault));
+  } catch (const LastingFault& fault) {
+    throw PipelineError(message(fault));
+  } catch (const IoFault& fault) {
+    throw ListingFault(message(fault));
+  }
+}
+
+std::vector<DataFile> find_files(std::string_view key, const Paths& paths, Progress& progress,
+                                 Omissions& omissions) {
+  const Advance advance = progress.advance();
+  std::vector<std::string> names;
+  for (const auto& pattern : paths.values) {
+    blaming(key, pattern, [&] {
+      std::ranges::move(
+          expand_pattern(pattern, [&] { advance(0); }, omissions), std::back_inserter(names));
+    });
+  }
+  std::vector<NamedFile> named(names.size());
+  in_parallel(names.size(), advance, [&](std::size_t i, const Advance& /*advance*/) {
+    blaming(key, names[i], [&] { named[i] = look_up(names[i], names.size() == 1); });
+  });
+
+  std::vector<DataFile> files;
+  std::unordered_map<std::string_view, std::size_t> firsts;
+  for (std::size_t i = 0; i < named.size(); ++i) {
+    if (const std::string_view absence = named[i].absence; !absence.empty()) {
+      const bool link = absence == omission::kLinks;
+      omissions.note(absence, names[i] + (link ? " is a link to nowhere" : " is missing"));
+      continue;
+    }
+    const std::size_t first = firsts.try_emplace(named[i].real, i).first->second;
+    if (first != i && !omissions.repeats(names[first] == names[i]
+                                             ? names[i] + " is named twice"
+                                             : names[i] + " is the same file as " + names[first])) {
+      continue;
+    }
+    progress.expect(named[i].file.size);
+    files.push_back(std::move(named[i].file));
+  }
+  omissions.stop_if_refused();
+  if (files.empty()) throw PipelineError(fmt::format("source.{}: it names no file", key));
+  return files;
+}
+
+void for_each_file(std::string_view key, std::vector<DataFile>& files, Progress& progress,
+                   const std::function<void(std::size_t, const Advance&)>& work) {
+  in_parallel(files.size(), progress.advance(), [&](std::size_t i, const Advance& advance) {
+    std::uint64_t left = files[i].stamp.size;
+    const Advance within_size = [&](std::uint64_t bytes) {
+      bytes = std::min(bytes, left);
+      left -= bytes;
+      advance(bytes);
+    };
+    blaming(key, files[i].path, [&] { work(i, within_size); });
+    advance(left);
+  });
+}
+
+std::string common_folder(const std::vector<DataFile>& files) {
+  std::string_view common = files.front().path;
+  for (const DataFile& file : files) {
+    common = {common.begin(), std::ranges::mismatch(common, file.path).in1};
+  }
+  return std::string(common.substr(0, common.rfind('/') + 1));
+}
+
+std::string first_of(const Paths& paths) {
+  if (paths.values.empty()) return {};
+  return paths.values.front().string() + (paths.values.size() > 1 ? " and others" : "");
+}
+
+}  // namespace stoker

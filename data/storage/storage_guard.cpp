@@ -1,0 +1,194 @@
+#include "data/storage/storage_guard.hpp"
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <gnu/libc-version.h>
+#include <linux/landlock.h>
+#include <linux/openat2.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <filesystem>
+
+#include "base/system/witness.hpp"
+#include "base/text/text.hpp"
+#include "stoker/errors.hpp"
+
+namespace stoker {
+namespace {
+
+std::vector<std::string> allowed_roots;
+StorageWitness* active_witness = nullptr;
+
+bool is_in_any(std::string_view path, const std::vector<std::string>& folders) {
+  return std::ranges::any_of(folders, [&](const std::string& folder) {
+    return path.starts_with(folder) &&
+           (folder == "/" || path.size() == folder.size() || path[folder.size()] == '/');
+  });
+}
+
+Descriptor open_resolving(const std::string& path, int flags, std::uint64_t resolve) {
+  const open_how how{static_cast<unsigned>(flags | O_CLOEXEC), 0, resolve};
+  return Descriptor(
+      static_cast<int>(::syscall(SYS_openat2, AT_FDCWD, path.c_str(), &how, sizeof how)));
+}
+
+/// Kernels before 5.6 lack the call, and some containers refuse it.
+bool lacks_openat2() { return errno == ENOSYS || errno == EPERM; }
+
+std::string link_to(const Descriptor& file) { return fmt::format("/proc/self/fd/{}", file.get()); }
+
+/// The kernel says where the very file is, so no link can be swapped in between a look and a use.
+/// Empty if it does not.
+std::filesystem::path place_of(const Descriptor& file) {
+  std::error_code ignored;
+  return std::filesystem::read_symlink(link_to(file), ignored);
+}
+
+bool is_in_roots(const Descriptor& file) {
+  return is_in_any(place_of(file).native(), allowed_roots);
+}
+
+/// A link in /proc can lead among another process's mounts, where any file can have any name.
+bool is_at_its_place(const Descriptor& file) {
+  Descriptor reached;
+  for (const std::filesystem::path& part : place_of(file)) {
+    reached = Descriptor(::openat(reached.get(), part.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC));
+  }
+  struct stat here{};
+  struct stat status{};
+  return ::fstat(reached.get(), &here) == 0 && ::fstat(file.get(), &status) == 0 &&
+         here.st_dev == status.st_dev && here.st_ino == status.st_ino;
+}
+
+/// Finds a file without opening it, and so without waking a device.
+Descriptor locate_file(const std::string& path, int flags = 0) {
+  Descriptor found = open_resolving(path, flags | O_PATH, RESOLVE_NO_MAGICLINKS);
+  if (found || !lacks_openat2()) return found;
+  found = Descriptor(::open(path.c_str(), flags | O_PATH | O_CLOEXEC));
+  if (found && !is_at_its_place(found)) throw OutsideRoots();
+  return found;
+}
+
+/// Why a path cannot be followed may be told only if it ends inside a root, and not at a link.
+void require_failure_in_roots(const std::string& path) {
+  const int error = errno;
+  for (std::filesystem::path at = path; at.has_relative_path(); at = at.parent_path()) {
+    if (const Descriptor reached = locate_file(at)) {
+      if (!is_in_roots(reached)) break;
+      errno = error;
+      return;
+    }
+    if (locate_file(at, O_NOFOLLOW)) break;
+  }
+  if (!is_in_any("/", allowed_roots)) throw OutsideRoots();
+  errno = error;
+}
+
+Descriptor open_in_roots(const std::string& path, int flags) {
+  // With no ".." and no link, a path is where it says.
+  if (is_in_any(path, allowed_roots) && path.find("/..") == kNotFound) {
+    Descriptor file = open_resolving(path, flags, RESOLVE_NO_SYMLINKS);
+    if (file || (errno != ELOOP && errno != ENOTDIR && !lacks_openat2())) return file;
+  }
+  const Descriptor found = locate_file(path);
+  if (!found) {
+    require_failure_in_roots(path);
+    return {};
+  }
+  if (!is_in_roots(found)) throw OutsideRoots();
+  return Descriptor(::open(link_to(found).c_str(), flags | O_CLOEXEC));
+}
+
+bool stat_in_roots(const std::string& path, struct stat& status) {
+  const Descriptor found = locate_file(path);
+  if (!found || ::fstat(found.get(), &status) != 0) {
+    require_failure_in_roots(path);
+    return false;
+  }
+  if (!S_ISDIR(status.st_mode) && !is_in_roots(found)) throw OutsideRoots();
+  return true;
+}
+
+/// The C library loads its tables of encodings and of letters only when they are first used.
+std::vector<std::string> folders_of_text_tables() {
+  std::vector<std::string> folders = {"/usr/lib/locale"};
+  if (Dl_info library{}; ::dladdr(::gnu_get_libc_version(), &library) != 0) {
+    folders.push_back(std::filesystem::path(library.dli_fname).replace_filename("gconv"));
+  }
+  std::erase_if(folders,
+                [](const std::string& folder) { return ::access(folder.c_str(), F_OK) != 0; });
+  return folders;
+}
+
+}  // namespace
+
+void confine_storage(std::vector<std::string> roots) { allowed_roots = std::move(roots); }
+
+bool is_confined() { return !allowed_roots.empty(); }
+
+void confine_process() {
+  constexpr std::uint64_t kReading = LANDLOCK_ACCESS_FS_READ_FILE | LANDLOCK_ACCESS_FS_READ_DIR;
+  landlock_ruleset_attr handled{};
+  handled.handled_access_fs = kReading;
+  const Descriptor rules(
+      static_cast<int>(::syscall(SYS_landlock_create_ruleset, &handled, sizeof handled, 0)));
+  bool done = static_cast<bool>(rules);
+  std::vector<std::string> readable = folders_of_text_tables();
+  readable.insert(readable.end(), allowed_roots.begin(), allowed_roots.end());
+  for (const std::string& root : readable) {
+    const Descriptor folder(::open(root.c_str(), O_PATH | O_CLOEXEC));
+    const landlock_path_beneath_attr rule{kReading, folder.get()};
+    done = done &&
+           ::syscall(SYS_landlock_add_rule, rules.get(), LANDLOCK_RULE_PATH_BENEATH, &rule, 0) == 0;
+  }
+  if (!done || ::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 ||
+      ::syscall(SYS_landlock_restrict_self, rules.get(), 0) != 0) {
+    throw PipelineError(
+        "your own sources and ops cannot be kept inside the folders of stokerd --root: that takes "
+        "a kernel with Landlock (Linux 5.13 or later)");
+  }
+}
+
+Descriptor open_guarded(const std::string& path, int flags) {
+  if (active_witness != nullptr) active_witness->note(path);
+  if (is_confined()) return open_in_roots(path, flags);
+  return Descriptor(::open(path.c_str(), flags | O_CLOEXEC));
+}
+
+bool stat_guarded(const std::string& path, struct stat& status) {
+  const bool found =
+      is_confined() ? stat_in_roots(path, status) : ::stat(path.c_str(), &status) == 0;
+  // A folder that is only passed through may change freely.
+  if (active_witness != nullptr && !(found && S_ISDIR(status.st_mode))) active_witness->note(path);
+  return found;
+}
+
+StorageWitness::StorageWitness(std::vector<std::string> ignored) : ignored_(std::move(ignored)) {
+  active_witness = this;
+}
+
+StorageWitness::~StorageWitness() { active_witness = nullptr; }
+
+void StorageWitness::note(const std::string& path) {
+  if (is_in_any(path, ignored_)) return;
+  const int error = errno;
+  const std::uint64_t mark = mark_of(path);
+  const std::scoped_lock lock(mutex_);
+  marks_.emplace(path, mark);
+  errno = error;
+}
+
+std::vector<std::uint8_t> StorageWitness::finish() const {
+  Packer out;
+  out.number(marks_.size());
+  for (const auto& [path, mark] : marks_) {
+    out.array(path);
+    out.number(mark);
+  }
+  return out.finish();
+}
+
+}  // namespace stoker

@@ -1,0 +1,34 @@
+#pragma once
+
+// A file that was given its full size and then not filled, as by an interrupted download, has a run
+// of zeros. Arrays have no framing that would show it, so it is told from zeros that are data by
+// being the only such run, in data that otherwise has nothing like it.
+
+#include <cstdint>
+#include <vector>
+
+#include "data/storage/data_file.hpp"
+
+namespace stoker {
+
+/// What the rows of a column are.
+enum class RowKind : std::uint8_t {
+  array,
+  label,  ///< One number each. Sorted labels have runs of zeros, but then no zero elsewhere.
+  token,  ///< One token each. Any long run of zeros is suspect.
+};
+
+/// A column's bytes in one file.
+struct StoredRows {
+  DataFile file;
+  std::uint64_t offset = 0;
+  std::uint64_t rows = 0;
+  std::uint64_t row_bytes = 0;
+};
+
+/// Looks at up to 256 evenly spread pages of each file, and fewer if there are many files. Notes
+/// what looks like such a run as the suspicion "zeros". Throws PipelineError.
+void look_for_zero_runs(std::string_view key, const std::vector<StoredRows>& column, RowKind kind,
+                        const Advance& advance, Omissions& omissions);
+
+}  // namespace stoker

@@ -1,0 +1,108 @@
+#include "gpu_collate/collate/memory_plan.hpp"
+
+#include <algorithm>
+
+#include "base/text/text.hpp"
+#include "gpu_collate/collate/sub_batch.hpp"
+#include "shm/ring_layout.hpp"
+#include "stoker/errors.hpp"
+
+namespace stoker::gpu {
+namespace {
+
+constexpr std::size_t kMiB = std::size_t{1} << 20;
+constexpr std::size_t kSubBatchBytes = 96 * kMiB;
+constexpr std::size_t kWorkspaceBytes = 320 * kMiB;
+constexpr std::size_t kLeastWorkspaceBytes = 4 * kMiB;
+constexpr std::size_t kBuffersIfBatchesVary = 832 * kMiB;
+constexpr std::size_t kCanvasesBytes = 64 * kMiB;
+
+/// More teams than any GPU runs at once.
+constexpr std::size_t kMostCanvases = 512;
+
+/// The sub-batches and the workspace above hold a batch of this many photos, which then takes one
+/// round of launches. They grow with a larger batch, up to a limit.
+constexpr std::size_t kUsualPhotos = 256;
+constexpr std::size_t kMostPhotos = 2048;
+
+/// An image that ends with fewer pixels is likely to be a small file, and counts for less.
+constexpr std::size_t kPhotoPixels = std::size_t{128} * 128;
+
+/// Of each of a field's images, unless that depends on the sample.
+std::optional<std::size_t> fixed_pixels(const FieldPlan& field) {
+  const auto& sides = field.type.shape->extents;
+  if (sides[0] == kVaries || sides[1] == kVaries) return std::nullopt;
+  return to_size(sides[0]) * to_size(sides[1]);
+}
+
+std::size_t photos_in(const Plan& plan, std::size_t rows) {
+  std::size_t pixels = 0;
+  for (const FieldPlan& field : plan.fields) {
+    if (!field.image) continue;
+    pixels = std::max(pixels, fixed_pixels(field).value_or(kPhotoPixels));
+  }
+  return std::clamp(rows * std::min(pixels, kPhotoPixels) / kPhotoPixels, kUsualPhotos,
+                    kMostPhotos);
+}
+
+/// The canvas of the largest image whose effects may be left to the back end.
+std::size_t largest_canvas(const Plan& plan) {
+  std::size_t largest = 0;
+  for (const FieldPlan& field : plan.fields) {
+    if (!field.image || field.image->effects.empty()) continue;
+    const std::size_t pixels = fixed_pixels(field).value_or(kMostPixelsLeft);
+    if (pixels > kMostPixelsLeft || field.image->most_effects > kMostEffectsLeft) continue;
+    largest = std::max(largest,
+                       canvas_bytes(pixels * to_size(field.format.channels), field.image->blurs));
+  }
+  return largest;
+}
+
+/// As many as fit in a sixteenth of the budget, but at least one.
+std::size_t bytes_for_canvases(const Plan& plan, std::optional<std::size_t> budget) {
+  const std::size_t each = largest_canvas(plan);
+  const std::size_t share = std::min(kCanvasesBytes, budget.value_or(SIZE_MAX) / 16);
+  return std::clamp(share, each, kMostCanvases * each);
+}
+
+}  // namespace
+
+MemoryPlan plan_memory(const BackendSettings& settings, const Plan& pipeline) {
+  const std::size_t canvases = bytes_for_canvases(pipeline, settings.budget);
+  const std::size_t buffers = to_size(settings.buffers);
+  const std::size_t batch = std::max<std::size_t>(settings.batch_bytes, 1);
+  const std::size_t least_sub_batch =
+      SubBatch::kItemBytes + SubBatch::bytes_for(settings.slot_bytes, kMaxRecords);
+  const std::size_t photos = photos_in(pipeline, settings.rows);
+  const std::size_t best_sub_batch =
+      std::max(least_sub_batch, kSubBatchBytes / kUsualPhotos * photos);
+  const std::size_t best_workspace =
+      settings.jpeg == JpegMode::workers ? 0 : kWorkspaceBytes / kUsualPhotos * photos;
+  const std::size_t least_workspace = settings.jpeg == JpegMode::gpu ? kLeastWorkspaceBytes : 0;
+  const std::size_t least = (kSubBatches * least_sub_batch) + least_workspace + canvases;
+  const std::size_t best = (kSubBatches * best_sub_batch) + best_workspace + canvases;
+
+  const std::size_t budget = settings.budget.value_or(
+      (buffers * batch) + best + (settings.batches_vary ? kBuffersIfBatchesVary : 0));
+  if (budget < (buffers * batch) + least) {
+    throw PipelineError(fmt::format(
+        "gpu_memory: {} cannot hold {} batches of {} and {} of scratch; raise it, or lower "
+        "prefetch",
+        format_bytes(budget), buffers, format_bytes(batch), format_bytes(least)));
+  }
+  const std::size_t spare = budget - (buffers * batch);
+  const std::size_t scratch = std::clamp(settings.batches_vary ? spare / 2 : spare, least, best);
+
+  // Past its least, the workspace gets two thirds, and whatever the sub-batches have no use for.
+  MemoryPlan plan{batch};
+  const std::size_t extra = scratch - least;
+  const std::size_t share = std::min(best_workspace - least_workspace, extra / 3 * 2);
+  plan.sub_batch = std::min(best_sub_batch, least_sub_batch + ((extra - share) / kSubBatches));
+  plan.canvases = canvases;
+  plan.workspace = scratch - canvases - (kSubBatches * plan.sub_batch);
+  if (plan.workspace < kLeastWorkspaceBytes) plan.workspace = 0;
+  if (settings.batches_vary) plan.buffer = (budget - scratch) / buffers;
+  return plan;
+}
+
+}  // namespace stoker::gpu

@@ -1,0 +1,255 @@
+#include "gpu_collate/collate/sub_batch.hpp"
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+#include "gpu_collate/jpeg/layout.hpp"
+#include "gpu_collate/jpeg/stages.hpp"
+#include "shm/ring_layout.hpp"
+
+namespace stoker::gpu {
+namespace {
+
+using Flag = std::uint32_t;
+
+constexpr std::size_t kItemAlignment = alignof(jpeg::Item);
+
+// The most that a piece adds to the items. Each may begin a list, and so bring its padding.
+constexpr std::size_t kImageItemBytes = sizeof(ImageItem) + kItemAlignment;
+constexpr std::size_t kScanItemBytes = kImageItemBytes + sizeof(jpeg::Item) + sizeof(Flag) +
+                                       (ScanWork::kStages * sizeof(int)) + (2 * kItemAlignment);
+static_assert(kImageItemBytes >= sizeof(CopyItem) + kItemAlignment);
+
+constexpr std::size_t effect_item_bytes(std::size_t effects) {
+  return sizeof(Painting) + (effects * sizeof(Effect)) + (2 * kItemAlignment);
+}
+
+constexpr std::size_t item_bytes_for(std::size_t slot_bytes, std::size_t pieces,
+                                     std::size_t effects) {
+  return (pieces * (kScanItemBytes + effect_item_bytes(effects))) +
+         (slot_bytes / CopyItem::kMostBytes * kImageItemBytes);
+}
+static_assert(item_bytes_for(slot_bytes(kMostRingBytes), kMaxRecords, kMostEffectsLeft) <=
+              SubBatch::kItemBytes);
+
+}  // namespace
+
+// `may_leave` holds each image's tables to its free share or to the size of its pixels. A scan's
+// are in the workspace.
+std::size_t SubBatch::bytes_for(std::size_t slot_bytes, std::size_t pieces) {
+  return (2 * slot_bytes) + kScratchAlignment + (pieces * (kFreeTableBytes + kScratchAlignment));
+}
+
+SubBatch::SubBatch(Device& device, const Plan& plan, std::size_t bytes, MutableBytes workspace,
+                   MutableBytes canvases)
+    : device_(device),
+      plan_(plan),
+      bytes_(bytes),
+      workspace_(workspace),
+      canvases_(canvases),
+      memory_(device.allocate(bytes)),
+      pinned_items_(device.allocate_pinned(kItemBytes)),
+      paintings_(plan.fields.size()) {
+  for (const FieldPlan& field : plan.fields) {
+    if (field.image) most_effects_ = std::max(most_effects_, field.image->most_effects);
+  }
+  most_effects_ = std::min(most_effects_, kMostEffectsLeft);
+  clear();
+}
+
+bool SubBatch::has_room(std::size_t slot_bytes, std::size_t pieces) const {
+  return used_ + bytes_for(slot_bytes, pieces) <= bytes_ &&
+         item_bytes_ + item_bytes_for(slot_bytes, pieces, most_effects_) <= kItemBytes;
+}
+
+std::uint8_t* SubBatch::allocate(std::size_t bytes) {
+  std::uint8_t* const memory = memory_.get() + used_;
+  used_ += round_up(bytes, kScratchAlignment);
+  return memory;
+}
+
+void SubBatch::add(const Piece& piece, std::uint8_t* slot, std::uint8_t* buffer) {
+  std::uint8_t* const from = slot + piece.source;
+  std::uint8_t* const to = buffer + piece.destination;
+  if (piece.scan) {
+    bool fits = add_scan(piece, from, to);
+    if (!fits && !waves_.back().scans.empty()) {
+      begin_wave();
+      fits = add_scan(piece, from, to);
+    }
+    verdicts_.push_back({piece.batch_id, piece.row, !fits});
+    item_bytes_ += kScanItemBytes;
+  } else if (piece.steps) {
+    add_image(piece, {from, piece.steps->held, plan_.fields[piece.field].format.channels},
+              allocate(table_bytes(piece.steps->pass)), to);
+    item_bytes_ += kImageItemBytes;
+  } else {
+    for (std::size_t at = 0; at < piece.bytes; at += CopyItem::kMostBytes) {
+      copies_.push_back({from + at, to + at, std::min(piece.bytes - at, CopyItem::kMostBytes)});
+      item_bytes_ += kImageItemBytes;
+    }
+  }
+}
+
+std::size_t SubBatch::add(std::span<const Move> moves, std::uint8_t* buffer) {
+  constexpr std::size_t each = sizeof(MoveItem) + kItemAlignment;
+  moves = moves.first(std::min(moves.size(), (kItemBytes - item_bytes_) / each));
+  item_bytes_ += moves.size() * each;
+  for (const Move& move : moves) {
+    moves_.push_back(
+        {buffer + move.source, buffer + move.destination, move.copied, move.bytes, move.pattern});
+  }
+  return moves.size();
+}
+
+void SubBatch::begin_wave() {
+  waves_.emplace_back().images.resize(plan_.fields.size());
+  room_ = workspace_;
+}
+
+void SubBatch::add_image(const Piece& piece, ImageView in, std::uint8_t* tables, std::uint8_t* to) {
+  const Pass& pass = piece.steps->pass;
+  int* const across = reinterpret_cast<int*>(tables);
+  waves_.back().images[piece.field].push_back(
+      {pass, in, across, across + table_entries(pass.x, pass.filter), to});
+
+  // They are drawn here, so no kernel has to trust a worker about them.
+  const ImageSteps& steps = *plan_.fields[piece.field].image;
+  if (steps.effects.empty()) return;
+  auto& [items, effects] = paintings_[piece.field];
+  const Extent size{pass.x.out, pass.y.out};
+  const std::size_t before = effects.size();
+  draw_effects(steps, size, piece.place, effects);
+  items.push_back({size, nullptr, static_cast<int>(effects.size() - before), to, to});
+  item_bytes_ += effect_item_bytes(effects.size() - before);
+}
+
+bool SubBatch::add_scan(const Piece& piece, const std::uint8_t* packed, std::uint8_t* to) {
+  std::size_t used = 0;
+  const auto take = [&](std::size_t bytes) {
+    const std::size_t at = std::exchange(used, used + round_up(bytes, kScratchAlignment));
+    return room_.data() + std::min(at, room_.size());
+  };
+  jpeg::Item item =
+      jpeg::lay_out(*piece.scan, plan_.fields[piece.field].format.channels, packed, std::ref(take));
+  std::uint8_t* const tables = take(table_bytes(piece.steps->pass));
+  if (used > room_.size()) return false;
+  room_ = room_.subspan(used);
+  item.doubted = reinterpret_cast<Flag*>(memory_.get()) + verdicts_.size();
+  item.verdict = reinterpret_cast<Flag*>(pinned_items_.get()) + verdicts_.size();
+  waves_.back().scans.push_back(item);
+
+  // The decoder counts from the image's corner, and the pass from that of the crops before it.
+  const Rect held = piece.steps->held;
+  const int shift = held.x.begin - piece.scan->window.x.begin;
+  ImageView in = item.pixels;
+  in.rect = {{in.rect.x.begin + shift, in.rect.x.end + shift}, held.y};
+  add_image(piece, in, tables, to);
+  return true;
+}
+
+template <class Item>
+const Item* SubBatch::place(const std::vector<Item>& items) {
+  const std::size_t at = round_up(placed_, kItemAlignment);
+  copy_bytes(bytes_of(items), pinned_items_.get() + at);
+  placed_ = at + std::span(items).size_bytes();
+  return reinterpret_cast<const Item*>(memory_.get() + at);
+}
+
+ScanWork SubBatch::place_scans(std::vector<jpeg::Item>& scans) {
+  // Only the first few matter, and items are large to move.
+  const auto first = scans.begin() + std::min<std::ptrdiff_t>(std::ssize(scans) / 4, 64);
+  std::ranges::nth_element(scans, first, jpeg::settles_later);
+  ScanWork work{place(scans), static_cast<int>(scans.size())};
+  std::vector<int> ends;
+  ends.reserve(ScanWork::kStages * scans.size());
+  jpeg::for_each_stage([&]<class Stage>(Stage /*stage*/, int number) {
+    for (const jpeg::Item& item : scans) ends.push_back(work.teams[number] += Stage::count(item));
+  });
+  work.ends = place(ends);
+  return work;
+}
+
+EffectWork SubBatch::place_effects(std::size_t field, const std::uint32_t* lookup) {
+  const FieldPlan& planned = plan_.fields[field];
+  auto& [items, effects] = paintings_[field];
+  const Effect* next = place(effects);
+  std::size_t largest = 0;
+  for (Painting& item : items) {
+    item.effects = std::exchange(next, next + item.count);
+    largest = std::max(largest, to_size(item.size.width) * to_size(item.size.height));
+  }
+  const std::size_t each =
+      canvas_bytes(largest * to_size(planned.format.channels), planned.image->blurs);
+  return {place(items),
+          static_cast<int>(items.size()),
+          planned.format,
+          lookup,
+          canvases_.data(),
+          each,
+          static_cast<int>(std::min(items.size(), canvases_.size() / each))};
+}
+
+std::vector<Work> SubBatch::upload(std::span<const Owned<std::uint8_t>> lookups, Stream stream) {
+  placed_ = verdicts_.size() * sizeof(Flag);
+  std::memset(pinned_items_.get(), 0, placed_);
+  const auto lookup = [&](std::size_t field) {
+    return reinterpret_cast<const std::uint32_t*>(lookups[field].get());
+  };
+  std::vector<Work> launches;
+  for (Wave& wave : waves_) {
+    if (!wave.scans.empty()) launches.emplace_back(place_scans(wave.scans));
+    for (std::size_t field = 0; field < wave.images.size(); ++field) {
+      const std::vector<ImageItem>& items = wave.images[field];
+      if (items.empty()) continue;
+      Extent largest;
+      for (const ImageItem& item : items) {
+        largest = {std::max(largest.width, item.pass.x.out),
+                   std::max(largest.height, item.pass.y.out)};
+      }
+      const PixelFormat format = plan_.fields[field].format;
+      const bool converts = paintings_[field].items.empty();
+      launches.emplace_back(ImageWork{place(items), static_cast<int>(items.size()), largest,
+                                      converts ? format : PixelFormat{format.channels},
+                                      converts ? lookup(field) : nullptr});
+    }
+  }
+  for (std::size_t field = 0; field < paintings_.size(); ++field) {
+    if (!paintings_[field].items.empty())
+      launches.emplace_back(place_effects(field, lookup(field)));
+  }
+  if (!copies_.empty()) {
+    launches.emplace_back(CopyWork{place(copies_), static_cast<int>(copies_.size())});
+  }
+  if (!moves_.empty()) {
+    launches.emplace_back(MoveWork{place(moves_), static_cast<int>(moves_.size()),
+                                   std::ranges::max(moves_, {}, &MoveItem::bytes).bytes});
+  }
+  device_.copy(memory_.get(), pinned_items_.get(), placed_, stream);
+  return launches;
+}
+
+void SubBatch::collect(std::vector<Verdict>& verdicts) {
+  const auto* flag = reinterpret_cast<const Flag*>(pinned_items_.get());
+  for (Verdict verdict : std::exchange(verdicts_, {})) {
+    verdict.doubted |= *flag++ != 0;
+    verdicts.push_back(verdict);
+  }
+}
+
+void SubBatch::clear() {
+  used_ = kItemBytes;
+  item_bytes_ = 0;
+  waves_.clear();
+  begin_wave();
+  for (auto& [items, effects] : paintings_) {
+    items.clear();
+    effects.clear();
+  }
+  copies_.clear();
+  moves_.clear();
+  verdicts_.clear();
+}
+
+}  // namespace stoker::gpu

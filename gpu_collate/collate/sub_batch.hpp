@@ -1,0 +1,92 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "gpu_collate/device/device.hpp"
+#include "gpu_collate/jpeg/item.hpp"
+#include "pipeline/plan/backend.hpp"
+#include "pipeline/plan/plan.hpp"
+
+namespace stoker::gpu {
+
+/// A part of the scratch pool, and the pieces that wait in it to be collated together. They may
+/// be of several batches, and a batch may take several sub-batches.
+class SubBatch {
+ public:
+  /// The memory that a slot can need, whatever is in it.
+  static std::size_t bytes_for(std::size_t slot_bytes, std::size_t pieces);
+
+  /// The memory that is not for slots and tables.
+  static constexpr std::size_t kItemBytes = std::size_t{2304} << 10;
+
+  /// JPEGs are decoded in the `workspace`, and effects are run on the `canvases`, as many at a time
+  /// as fit. These are in use only while kernels run, so sub-batches on one stream can share them.
+  SubBatch(Device& device, const Plan& plan, std::size_t bytes, MutableBytes workspace,
+           MutableBytes canvases);
+
+  [[nodiscard]] bool has_room(std::size_t slot_bytes, std::size_t pieces) const;
+
+  std::uint8_t* allocate(std::size_t bytes);
+
+  /// Adds a piece of a slot that was copied to `slot`, for the buffer whose memory is `buffer`.
+  void add(const Piece& piece, std::uint8_t* slot, std::uint8_t* buffer);
+
+  /// Adds as many moves as there is room for, to follow all the pieces. Returns how many those are.
+  std::size_t add(std::span<const Move> moves, std::uint8_t* buffer);
+
+  /// Queues the copy of the items, and returns the launches that use them. `lookups` has each
+  /// field's table. Nothing may be added until those launches are over and this is cleared.
+  std::vector<Work> upload(std::span<const Owned<std::uint8_t>> lookups, Stream stream);
+
+  [[nodiscard]] bool has_verdicts() const { return !verdicts_.empty(); }
+
+  /// Moves them out, once the launches that decode are over.
+  void collect(std::vector<Verdict>& verdicts);
+
+  void clear();
+
+ private:
+  /// The scans that are in the workspace together, and the images that are resampled after them.
+  struct Wave {
+    std::vector<jpeg::Item> scans;
+    std::vector<std::vector<ImageItem>> images;  ///< By field.
+  };
+
+  /// The images of a field that has effects, and those of each in turn.
+  struct Paintings {
+    std::vector<Painting> items;
+    Effects effects;
+  };
+
+  void begin_wave();
+  void add_image(const Piece& piece, ImageView in, std::uint8_t* tables, std::uint8_t* to);
+  bool add_scan(const Piece& piece, const std::uint8_t* packed, std::uint8_t* to);
+  ScanWork place_scans(std::vector<jpeg::Item>& scans);
+  EffectWork place_effects(std::size_t field, const std::uint32_t* lookup);
+
+  template <class Item>
+  const Item* place(const std::vector<Item>& items);
+
+  Device& device_;
+  const Plan& plan_;
+  std::size_t bytes_;
+  MutableBytes workspace_;
+  MutableBytes canvases_;
+  std::size_t most_effects_ = 0;      ///< Of any piece.
+  Owned<std::uint8_t> memory_;        ///< A flag for each scan, items, and then slots and tables.
+  Owned<std::uint8_t> pinned_items_;  ///< The first two, on the host.
+
+  std::size_t used_ = 0;
+  std::size_t item_bytes_ = 0;  ///< The most that the items so far can take.
+  std::size_t placed_ = 0;
+  MutableBytes room_;  ///< What the last wave leaves of the workspace.
+  std::vector<Wave> waves_;
+  std::vector<Paintings> paintings_;  ///< By field.
+  std::vector<CopyItem> copies_;
+  std::vector<MoveItem> moves_;
+  std::vector<Verdict> verdicts_;
+};
+
+}  // namespace stoker::gpu

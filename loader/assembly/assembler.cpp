@@ -1,0 +1,76 @@
+#include "loader/assembly/assembler.hpp"
+
+namespace stoker {
+
+Assembler::Assembler(AssemblyRules rules, const Batcher& batcher, Handoff handoff, int buffers)
+    : rules_(std::move(rules)), batcher_(batcher), handoff_(handoff), cursor_(batcher.settle({})) {
+  for (int buffer = 0; buffer < buffers; ++buffer) recycle(buffer);
+}
+
+std::uint64_t Assembler::seek(Cursor cursor) {
+  for (const OpenBatch& batch : open_) recycle(batch.buffer());
+  first_batch_id_ += open_.size();
+  open_.clear();
+  cursor_ = batcher_.settle(cursor);
+  return first_batch_id_;
+}
+
+std::vector<Task> Assembler::take_tasks() {
+  for (; cursor_ && !free_.empty(); free_.pop_front()) {
+    const Step step = batcher_.step(*cursor_);
+    open_.emplace_back(rules_, step, free_.front());
+    cursor_ = batcher_.settle(step.next);
+  }
+  std::vector<Task> tasks;
+  for (std::size_t i = 0; i < open_.size(); ++i) {
+    std::vector<TaskRow> rows = open_[i].take_requests();
+    if (!rows.empty()) tasks.push_back({first_batch_id_ + i, handoff_, std::move(rows)});
+    rows = open_[i].take_appeals();
+    if (!rows.empty()) tasks.push_back({first_batch_id_ + i, Handoff::decoded, std::move(rows)});
+  }
+  return tasks;
+}
+
+OpenBatch* Assembler::find(std::uint64_t batch_id) {
+  const bool open = batch_id >= first_batch_id_ && batch_id - first_batch_id_ < open_.size();
+  return open ? &open_[batch_id - first_batch_id_] : nullptr;
+}
+
+std::vector<Piece> Assembler::take(const Slot& slot) {
+  std::vector<Piece> pieces;
+  pieces.reserve(slot.records.size());
+  for (const Record& record : slot.records) {
+    OpenBatch* const batch = find(record.batch_id);
+    if (batch == nullptr) continue;
+    if (auto piece = batch->take(validate(record, slot.payload, rules_.plan, handoff_))) {
+      pieces.push_back(*piece);
+    }
+  }
+  return pieces;
+}
+
+void Assembler::take(const Verdict& verdict) {
+  if (OpenBatch* const batch = find(verdict.batch_id)) batch->take(verdict);
+}
+
+std::vector<int> Assembler::awaiting_verdicts() const {
+  std::vector<int> buffers;
+  for (const OpenBatch& batch : open_) {
+    if (batch.awaits_only_verdicts()) buffers.push_back(batch.buffer());
+  }
+  return buffers;
+}
+
+void Assembler::lose(const LostRow& lost) {
+  if (OpenBatch* const batch = find(lost.batch_id)) batch->lose(lost.row, lost.reason);
+}
+
+std::optional<Assembled> Assembler::close_next() {
+  if (open_.empty() || !open_.front().complete()) return std::nullopt;
+  Assembled batch = open_.front().close();
+  open_.pop_front();
+  ++first_batch_id_;
+  return batch;
+}
+
+}  // namespace stoker

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <deque>
+#include <optional>
+#include <vector>
+
+#include "loader/assembly/open_batch.hpp"
+#include "workers/pool/feed.hpp"
+
+namespace stoker {
+
+/// Opens batches in order, one for each free buffer, and closes them in the same order. It has no
+/// threads, clocks or system calls.
+///
+/// A batch has its buffer before any of its rows is asked for. So every record can be placed as it
+/// comes, and no later batch can keep an earlier one from completing.
+class Assembler {
+ public:
+  Assembler(AssemblyRules rules, const Batcher& batcher, Handoff handoff, int buffers);
+  Assembler(const Assembler&) = delete;
+  Assembler& operator=(const Assembler&) = delete;
+  ~Assembler() = default;
+
+  /// Drops the open batches and goes on from a cursor. Returns the first batch id still wanted.
+  std::uint64_t seek(Cursor cursor);
+
+  /// Takes back the buffer of a batch that was closed.
+  void recycle(int buffer) { free_.push_back(buffer); }
+
+  /// Opens what batches it can, and returns the work that has not been asked for yet.
+  std::vector<Task> take_tasks();
+
+  /// Returns what the back end is to do with a slot. Throws WorkerError for a malformed record.
+  std::vector<Piece> take(const Slot& slot);
+
+  void take(const Verdict& verdict);
+
+  /// The buffers of the batches that have all their rows, and wait for the back end to judge them.
+  [[nodiscard]] std::vector<int> awaiting_verdicts() const;
+
+  [[nodiscard]] int open_batches() const { return static_cast<int>(open_.size()); }
+
+  /// The batch ids before this one are of batches that have been closed or dropped.
+  [[nodiscard]] std::uint64_t first_batch_id() const { return first_batch_id_; }
+
+  void lose(const LostRow& lost);
+
+  /// The next batch, if it is complete.
+  std::optional<Assembled> close_next();
+
+ private:
+  OpenBatch* find(std::uint64_t batch_id);
+
+  AssemblyRules rules_;
+  Batcher batcher_;
+  Handoff handoff_;
+  std::optional<Cursor> cursor_;  ///< Of the next batch to open.
+  std::deque<int> free_;          ///< The one that has rested longest comes first.
+  std::deque<OpenBatch> open_;
+  std::uint64_t first_batch_id_ = 0;  ///< That of `open_.front()`.
+};
+
+}  // namespace stoker

@@ -1,0 +1,43 @@
+#pragma once
+
+// Rows that cannot be in one tensor.
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+
+#include "pipeline/plan/plan.hpp"
+
+namespace stoker {
+
+/// The type that all rows of a field in one batch have in common. A sequence's length is 1 there.
+TensorType common_type(const FieldPlan& field, TensorType row);
+
+/// Says of a sample that its row is `found` where that of `other` is `expected`, and what to do.
+std::string describe_misfit(const FieldPlan& field, const TensorType& found, std::string_view other,
+                            const TensorType& expected);
+
+/// Counts the types of one field over a whole source, to find samples that no batch could join.
+class TypeCensus {
+ public:
+  explicit TypeCensus(const FieldPlan& field) : field_(&field) {}
+
+  /// In any order.
+  void add(std::int64_t sample, const TensorType& type);
+
+  /// How many samples differ from the most common type, and the first of them. Empty if none does.
+  [[nodiscard]] std::string misfits(const Index& index) const;
+
+ private:
+  struct Group {
+    std::int64_t first_sample = 0;
+    TensorType first_type;
+    std::int64_t samples = 0;
+  };
+
+  const FieldPlan* field_;
+  std::map<std::string, Group> groups_;  ///< By the name of their common type.
+};
+
+}  // namespace stoker

@@ -1,0 +1,273 @@
+#include "loader/assembly/open_batch.hpp"
+
+#include <algorithm>
+
+#include "base/system/faults.hpp"
+#include "base/text/text.hpp"
+#include "loader/assembly/misfit.hpp"
+#include "pipeline/plan/batch_ops.hpp"
+#include "stoker/errors.hpp"
+
+namespace stoker {
+namespace {
+
+/// A row gives up after this many replacements.
+constexpr std::uint32_t kMostAttempts = 100;
+
+}  // namespace
+
+OpenBatch::OpenBatch(const AssemblyRules& rules, const Step& step, int buffer)
+    : rules_(rules),
+      fits_(step.fits),
+      batch_{buffer, step.at, step.next,
+             BatchLayout(rules.plan, step.places.size() + to_size(step.padding))},
+      rows_(step.places.size() + to_size(step.padding)),
+      values_(rows_.size() * rules.plan.fields.size()) {
+  for (const FieldPlan& field : rules.plan.fields) {
+    batch_.host_bytes.emplace_back(field.form == FieldPlan::Form::host_bytes ? rows_.size() : 0);
+  }
+  const std::vector<std::int64_t> samples = rules.sampler.at_each(step.places);
+  requests_.reserve(samples.size());
+  for (std::uint32_t number = 0; number < rows_.size(); ++number) {
+    Row& row = rows_[number];
+    row.padding = number >= step.places.size();
+    const Place place = row.padding ? Place{step.at.epoch, 0} : step.places[number];
+    row.task = {row.padding ? rules.sampler.at(place) : samples[number], place, number, 0};
+    if (!row.padding) request(row);
+  }
+  if (complete()) {
+    ++waiting_;
+    settle(rows_[0]);
+  }
+}
+
+void OpenBatch::request(Row& row) {
+  if (row.fields_left == 0) ++waiting_;
+  row.fields_left = rules_.plan.fields.size();
+  std::ranges::fill(std::span(values_).subspan(row.task.row * row.fields_left, row.fields_left),
+                    Value{});
+  (row.doubted ? appeals_ : requests_).push_back(row.task);
+}
+
+void OpenBatch::request_another(Row& row) {
+  row.task.index = rules_.sampler.replacement(row.task.place, static_cast<int>(++row.task.attempt));
+  request(row);
+}
+
+bool OpenBatch::request_another_that_fits(Row& row) {
+  const auto found =
+      rules_.sampler.replacement(row.task.place, static_cast<int>(++row.task.attempt),
+                                 [&](std::int64_t sample) { return fits_(row.task.row, sample); });
+  if (!found) return false;
+  row.task.index = *found;
+  request(row);
+  return true;
+}
+
+void OpenBatch::settle(Row& row) {
+  row.fields_left = 0;
+  if (--waiting_ > 0 || !failures_.empty() || asked_for_shape_) return;
+  // With only padding rows, nothing has given the tensors a type. Some sample is loaded for that,
+  // and then padded over.
+  if (BatchLayout::needs_sample(rules_.plan) && std::ranges::all_of(rows_, &Row::padding)) {
+    asked_for_shape_ = true;
+    request_another(rows_[0]);
+  }
+}
+
+OpenBatch::Row* OpenBatch::awaiting(std::uint32_t row, std::uint32_t attempt) {
+  if (row >= rows_.size()) throw WorkerError("a worker sent a record with a wrong row");
+  Row& found = rows_[row];
+  return found.fields_left > 0 && found.task.attempt == attempt ? &found : nullptr;
+}
+
+std::optional<Piece> OpenBatch::take(const CheckedRecord& checked) {
+  const Record& record = checked.record;
+  Row* const row = awaiting(record.row, record.attempt);
+  if (row == nullptr || (checked.scan && row->doubted)) return std::nullopt;
+  if (record.kind == Record::Kind::bad || record.kind == Record::Kind::unreadable) {
+    const auto message = about(*row, std::string(checked.payload.begin(), checked.payload.end()));
+    if (record.kind == Record::Kind::bad) {
+      on_bad(*row, message);
+    } else {
+      fail(*row, std::make_exception_ptr(SampleError(message, row->task.index)));
+    }
+    return std::nullopt;
+  }
+
+  if (record.written > rules_.last_written) {
+    fail(*row, error_about(*row, kFileChanged));
+    return std::nullopt;
+  }
+
+  // After a worker's death, a value that took several slots comes again from its start.
+  Value& value = values_[(record.row * rules_.plan.fields.size()) + record.field];
+  const std::uint64_t end = record.begin + record.bytes;
+  if (value.whole || (end <= value.received && record.total > 0)) return std::nullopt;
+  if (has_changed(value, checked)) {
+    fail(*row, error_about(*row, "it changed while it was being loaded"));
+    return std::nullopt;
+  }
+  const auto piece = place(checked, checked.steps ? 0 : value.received - record.begin);
+  value = {end, end == record.total, checked.scan.has_value()};
+  if (piece && piece->scan) ++unjudged_;
+  if (value.whole && row->fields_left == 1) {
+    settle(*row);
+  } else if (value.whole) {
+    --row->fields_left;
+  }
+  return piece;
+}
+
+bool OpenBatch::has_changed(const Value& value, const CheckedRecord& checked) const {
+  const Record& record = checked.record;
+  if (record.begin > value.received) return true;
+  return value.received > 0 &&
+         rules_.plan.fields[record.field].form != FieldPlan::Form::host_bytes &&
+         batch_.layout.type(record.field, record.row) != checked.type();
+}
+
+std::optional<Piece> OpenBatch::place(const CheckedRecord& checked, std::size_t skipped) {
+  const Record& record = checked.record;
+  const Bytes fresh = checked.payload.subspan(skipped);
+  if (rules_.plan.fields[record.field].form == FieldPlan::Form::host_bytes) {
+    std::string& bytes = batch_.host_bytes[record.field][record.row];
+    bytes.resize(record.begin + skipped);
+    bytes.append(reinterpret_cast<const char*>(fresh.data()), fresh.size());
+    return std::nullopt;
+  }
+  const std::size_t offset = batch_.layout.place(record.field, record.row, checked.type());
+  // Past the capacity, the batch will fail when it closes.
+  if (record.bytes == 0 || batch_.layout.bytes() > rules_.capacity) return std::nullopt;
+  return Piece{batch_.buffer,
+               record.field,
+               offset + record.begin + skipped,
+               record.offset + skipped,
+               fresh.size(),
+               checked.steps,
+               checked.scan,
+               record.batch_id,
+               record.row,
+               rows_[record.row].task.place};
+}
+
+void OpenBatch::take(const Verdict& verdict) {
+  --unjudged_;
+  Row& row = rows_[verdict.row];
+  if (!verdict.doubted || given_up_) return;
+  if (row.doubted || row.padding || failures_.contains(verdict.row)) return;
+  row.doubted = true;
+  request(row);
+}
+
+void OpenBatch::on_bad(Row& row, const std::string& message) {
+  const auto raise = [&](std::string_view more) {
+    fail(row, std::make_exception_ptr(SampleError(message + std::string(more), row.task.index)));
+  };
+  if (!row.padding) {
+    if (rules_.on_error == OnError::raise) {
+      raise(R"( (set on_error to "replace" to skip such files))");
+      return;
+    }
+    batch_.errors.push_back({row.task.row, row.task.index, printable(message)});
+    if (rules_.on_error == OnError::replace && fits_ && request_another_that_fits(row)) return;
+    if (rules_.on_error == OnError::mask || fits_) {
+      row.padding = true;
+      settle(row);
+      return;
+    }
+  }
+  if (row.task.attempt < kMostAttempts) {
+    request_another(row);
+  } else {
+    raise(fmt::format("; the {} samples tried before it for one row were bad too", kMostAttempts));
+  }
+}
+
+void OpenBatch::lose(const TaskRow& row, const std::string& reason) {
+  Row* const found = awaiting(row.row, row.attempt);
+  if (found == nullptr) return;
+  fail(*found, std::make_exception_ptr(WorkerError(about(*found, reason))));
+  // The batch has failed, and each of its other rows might take as long to be given up on.
+  given_up_ = true;
+  requests_.clear();
+  appeals_.clear();
+  for (Row& other : rows_) {
+    if (other.fields_left > 0) settle(other);
+  }
+}
+
+void OpenBatch::fail(Row& row, const std::exception_ptr& error) {
+  failures_[row.task.row] = error;
+  settle(row);
+}
+
+std::string OpenBatch::about(const Row& row, std::string_view text) const {
+  return fmt::format("{}: {}", rules_.index.location(row.task.index), text);
+}
+
+std::exception_ptr OpenBatch::error_about(const Row& row, std::string_view problem) const {
+  return std::make_exception_ptr(SampleError(about(row, problem), row.task.index));
+}
+
+std::string OpenBatch::describe(const BatchLayout::Misfit& misfit) const {
+  const std::string other = rules_.index.location(rows_[misfit.first_row].task.index);
+  return describe_misfit(rules_.plan.fields[misfit.field],
+                         batch_.layout.type(misfit.field, misfit.row), other + " in the same batch",
+                         batch_.layout.type(misfit.field, misfit.first_row));
+}
+
+std::vector<Mix> OpenBatch::mixes() const {
+  RowSet real;
+  for (const Row& row : rows_) {
+    if (!row.padding) real.add(static_cast<int>(row.task.row));
+  }
+  return draw_mixes(rules_.plan, rows_[0].task.place, real, [&](std::size_t field) {
+    const BatchLayout::Tensor& tensor = batch_.layout.tensor({{}, field}).value();
+    PlacedRows placed{tensor.offset, {tensor.dtype}};
+    for (const std::int64_t extent : std::span(tensor.shape).subspan(1)) {
+      placed.row.shape.extents[placed.row.shape.rank++] = static_cast<std::int32_t>(extent);
+    }
+    return placed;
+  });
+}
+
+// Returns the batch's failure, if it has one.
+std::exception_ptr OpenBatch::lay_out() {
+  if (!failures_.empty()) return failures_.begin()->second;
+  if (const auto misfit = batch_.layout.find_misfit(batch_.index)) {
+    return error_about(rows_[misfit->row], describe(*misfit));
+  }
+  std::vector<Move> moves = batch_.layout.close(batch_.index);
+  if (batch_.layout.bytes() <= rules_.capacity) {
+    batch_.moves = std::move(moves);
+    if (!rules_.plan.batch_steps.empty()) batch_.mixes = mixes();
+    return nullptr;
+  }
+  const auto first = std::ranges::find(rows_, false, &Row::padding);
+  return error_about(first == rows_.end() ? rows_[0] : *first,
+                     fmt::format("its batch takes {}, and there is room for {}; {}",
+                                 format_bytes(batch_.layout.bytes()), format_bytes(rules_.capacity),
+                                 rules_.capacity_advice));
+}
+
+Assembled OpenBatch::close() {
+  batch_.index.reserve(rows_.size());
+  std::ranges::stable_sort(batch_.errors, {}, &BadSample::row);
+  const std::vector<FieldPlan>& fields = rules_.plan.fields;
+  for (const Row& row : rows_) {
+    batch_.index.push_back(row.padding ? -1 : row.task.index);
+    for (std::size_t field = 0; field < fields.size(); ++field) {
+      auto& bytes = batch_.host_bytes[field];
+      if (row.padding && !bytes.empty()) bytes[row.task.row].clear();
+      if (row.padding || fields[field].form != FieldPlan::Form::image) continue;
+      ++batch_.images;
+      if (row.doubted) ++batch_.doubted_images;
+      if (values_[(row.task.row * fields.size()) + field].is_scan) ++batch_.gpu_images;
+    }
+  }
+  batch_.failure = lay_out();
+  return std::move(batch_);
+}
+
+}  // namespace stoker

@@ -1,0 +1,129 @@
+#pragma once
+
+#include <exception>
+#include <limits>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "loader/assembly/batch_layout.hpp"
+#include "loader/assembly/validate.hpp"
+#include "pipeline/order/batcher.hpp"
+#include "stoker/batch.hpp"
+
+namespace stoker {
+
+/// What assembling any batch of a loader depends on.
+struct AssemblyRules {
+  const Plan& plan;
+  const Index& index;
+  Sampler sampler;
+  OnError on_error = OnError::raise;
+
+  /// The most bytes that a buffer holds, and what to tell the user if a batch takes more.
+  std::size_t capacity = 0;
+  std::string capacity_advice;
+
+  /// A row whose `Record::written` is later has changed under the run.
+  std::int64_t last_written = std::numeric_limits<std::int64_t>::max();
+};
+
+/// A batch whose every row is accounted for.
+struct Assembled {
+  int buffer = 0;
+  Cursor at;
+  Cursor next;
+  BatchLayout layout;
+  std::vector<std::int64_t> index{};
+  std::vector<BadSample> errors{};
+  std::vector<std::vector<std::string>> host_bytes{};  ///< By field, then by row.
+
+  // As in Stats.
+  std::int64_t images = 0;
+  std::int64_t gpu_images = 0;
+  std::int64_t doubted_images = 0;
+
+  /// If set, this is thrown in the batch's place.
+  std::exception_ptr failure{};
+
+  /// What completes its tensors.
+  std::vector<Move> moves{};
+  std::vector<Mix> mixes{};
+
+  /// Set once the back end has finished it.
+  std::uint8_t* memory = nullptr;
+};
+
+/// One batch while its rows come in, in any order and any number of times. What it ends as does not
+/// depend on that order. It has no threads, clocks or system calls.
+class OpenBatch {
+ public:
+  OpenBatch(const AssemblyRules& rules, const Step& step, int buffer);
+
+  /// The rows to load that have not been asked for yet: at first all, later the replacements.
+  std::vector<TaskRow> take_requests() { return std::exchange(requests_, {}); }
+
+  /// Likewise, the rows that a worker must decode itself.
+  std::vector<TaskRow> take_appeals() { return std::exchange(appeals_, {}); }
+
+  /// Returns what the back end is to do with the record, if anything.
+  std::optional<Piece> take(const CheckedRecord& checked);
+
+  /// Once for each piece that had a scan.
+  void take(const Verdict& verdict);
+
+  /// No worker survives this row. The batch fails without waiting for its other rows.
+  void lose(const TaskRow& row, const std::string& reason);
+
+  [[nodiscard]] bool awaits_only_verdicts() const { return waiting_ == 0 && unjudged_ > 0; }
+  [[nodiscard]] bool complete() const { return waiting_ == 0 && unjudged_ == 0; }
+  [[nodiscard]] int buffer() const { return batch_.buffer; }
+
+  /// Once, when it is complete.
+  Assembled close();
+
+ private:
+  struct Row {
+    TaskRow task;
+    std::size_t fields_left = 0;  ///< 0 once the row is settled.
+    bool padding = false;
+    bool doubted = false;  ///< From then on, it takes no scan.
+  };
+
+  struct Value {
+    std::uint64_t received = 0;
+    bool whole = false;
+    bool is_scan = false;
+  };
+
+  [[nodiscard]] Row* awaiting(std::uint32_t row, std::uint32_t attempt);
+  void request(Row& row);
+  void request_another(Row& row);
+  bool request_another_that_fits(Row& row);
+  void settle(Row& row);
+  void on_bad(Row& row, const std::string& message);
+  void fail(Row& row, const std::exception_ptr& error);
+  std::optional<Piece> place(const CheckedRecord& checked, std::size_t skipped);
+  [[nodiscard]] std::string about(const Row& row, std::string_view text) const;
+  [[nodiscard]] bool has_changed(const Value& value, const CheckedRecord& checked) const;
+  [[nodiscard]] std::string describe(const BatchLayout::Misfit& misfit) const;
+  [[nodiscard]] std::exception_ptr error_about(const Row& row, std::string_view problem) const;
+  [[nodiscard]] std::exception_ptr lay_out();
+  [[nodiscard]] std::vector<Mix> mixes() const;
+
+  const AssemblyRules& rules_;
+  Fits fits_;
+  Assembled batch_;
+  std::vector<Row> rows_;
+  std::vector<Value> values_;  ///< By row, then by field.
+  std::vector<TaskRow> requests_;
+  std::vector<TaskRow> appeals_;
+  std::size_t waiting_ = 0;
+  std::size_t unjudged_ = 0;
+  bool asked_for_shape_ = false;
+  bool given_up_ = false;
+  std::map<std::uint32_t, std::exception_ptr> failures_;  ///< By row.
+};
+
+}  // namespace stoker

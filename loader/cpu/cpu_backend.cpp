@@ -1,0 +1,82 @@
+#include "loader/cpu/cpu_backend.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+#include <deque>
+#include <utility>
+
+#include "base/tensor/shape.hpp"
+#include "loader/cpu/pages.hpp"
+#include "pipeline/plan/batch_ops.hpp"
+
+namespace stoker {
+namespace {
+
+void fill(std::uint8_t* memory, std::size_t begin, std::size_t end, std::uint64_t pattern) {
+  pattern = std::rotr(pattern, static_cast<int>(8 * (begin % 8)));
+  for (; begin + 8 <= end; begin += 8) std::memcpy(memory + begin, &pattern, 8);
+  if (begin < end) std::memcpy(memory + begin, &pattern, end - begin);
+}
+
+class CpuBackend final : public Backend {
+ public:
+  CpuBackend(int buffers, std::size_t capacity) : buffers_(to_size(buffers)), capacity_(capacity) {}
+
+  [[nodiscard]] Device device() const override { return Device::cpu(); }
+  [[nodiscard]] std::size_t capacity() const override { return capacity_; }
+  [[nodiscard]] bool decodes_scans() const override { return false; }
+
+  void attach(std::span<const MutableBytes> /*rings*/) override {}
+  void detach() noexcept override {}
+  bool has_room(std::size_t /*bytes*/, std::size_t /*pieces*/) override { return true; }
+
+  void take(Bytes slot, std::span<const Piece> pieces) override {
+    for (const Piece& piece : pieces) {
+      Pages& buffer = buffers_[to_size(piece.buffer)];
+      copy_bytes(slot.subspan(piece.source, piece.bytes),
+                 buffer.at_least(piece.destination + piece.bytes) + piece.destination);
+      copied_bytes_ += static_cast<std::int64_t>(piece.bytes);
+    }
+    ++slots_;
+  }
+
+  std::uint64_t slots_copied() override { return slots_; }
+  void flush(int /*buffer*/) override {}
+  std::vector<Verdict> take_verdicts() override { return {}; }
+  bool is_still_read(int /*buffer*/) override { return false; }
+
+  std::optional<std::uint8_t*> finish(int buffer, std::size_t bytes, std::span<const Move>& moves,
+                                      std::span<const Mix> mixes) override {
+    std::uint8_t* const memory = buffers_[to_size(buffer)].at_least(bytes);
+    for (const Move& move : std::exchange(moves, {})) {
+      std::memcpy(memory + move.destination, memory + move.source, move.copied);
+      fill(memory, move.destination + move.copied, move.destination + move.bytes, move.pattern);
+    }
+    for (const Mix& mix : mixes) run_mix(mix, memory);
+    return memory;
+  }
+
+  void abandon() override {}
+  void report(Stats& stats) const override { stats.copied_bytes = copied_bytes_; }
+
+  void hand_over(int /*buffer*/, Stream /*stream*/) override {}
+  bool give_back(int /*buffer*/, std::span<const Stream> /*streams*/) override { return true; }
+  void read(const void* from, std::span<std::byte> to, Stream /*stream*/) override {
+    std::copy_n(static_cast<const std::byte*>(from), to.size(), to.begin());
+  }
+
+ private:
+  std::deque<Pages> buffers_;
+  std::size_t capacity_;
+  std::uint64_t slots_ = 0;
+  std::int64_t copied_bytes_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Backend> make_cpu_backend(int buffers, std::size_t capacity) {
+  return std::make_unique<CpuBackend>(buffers, capacity);
+}
+
+}  // namespace stoker

@@ -1,0 +1,72 @@
+#include "loader/session/error_limit.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/text/text.hpp"
+#include "pipeline/order/order.hpp"
+
+namespace stoker {
+namespace {
+
+constexpr double kFalseAlarm = 1e-12;
+
+/// Chernoff's bound on the chance that at least `met` of `all` things fall to a part of the size
+/// `share`. It holds for draws without replacement too.
+double chance_of_meeting(double met, double all, double share) {
+  const double found = met / all;
+  if (found <= share) return 1;
+  const double rest = found < 1 ? (1 - found) * std::log((1 - found) / (1 - share)) : 0;
+  return std::exp(-all * ((found * std::log(found / share)) + rest));
+}
+
+}  // namespace
+
+ErrorLimit::ErrorLimit(const PipelineSpec& spec, std::int64_t samples, int world)
+    : rate_(spec.max_error_rate), samples_(samples), world_(world) {
+  const OrderSpec& order = spec.order;
+  if (order.batch_tokens) {
+    unit_ = Unit::batch;
+  } else if (order.block > 1 || (!order.shuffle && order.weights.empty())) {
+    unit_ = Unit::neighbours;
+  }
+}
+
+bool ErrorLimit::add(std::span<const std::int64_t> index, std::span<const BadSample> errors) {
+  met_.rows += std::ssize(index) - std::ranges::count(index, -1);
+  const BadSample* previous = nullptr;
+  for (const BadSample& bad : errors) {
+    if (previous != nullptr && previous->row == bad.row) continue;
+    if (index[static_cast<std::size_t>(bad.row)] < 0) ++met_.rows;
+    ++met_.bad_rows;
+    const bool in_same_unit =
+        previous != nullptr &&
+        (unit_ == Unit::batch || (unit_ == Unit::neighbours && previous->row + 1 == bad.row));
+    if (!in_same_unit) ++met_.bad_units;
+    previous = &bad;
+  }
+  return !errors.empty() && is_exceeded();
+}
+
+// With `rollover`, an epoch can have more rows than there are samples.
+double ErrorLimit::limit() const {
+  return std::max<double>(kFreeErrors, rate_ * static_cast<double>(std::max(samples_, met_.rows)));
+}
+
+bool ErrorLimit::is_exceeded() const {
+  if (static_cast<double>(met_.bad_rows) > limit()) return true;
+  if (met_.bad_rows * world_ <= kFreeErrors) return false;
+  // Only in a full shuffle does the start of an epoch stand for the rest.
+  double share = static_cast<double>(met_.rows) / static_cast<double>(samples_);
+  if (unit_ != Unit::sample) share = std::max(share, 1.0 / world_);
+  return chance_of_meeting(static_cast<double>(met_.bad_units), limit(), share) < kFalseAlarm;
+}
+
+std::string ErrorLimit::describe() const {
+  return fmt::format(
+      "{} of {} samples {} were bad, and the max_error_rate of {} allows {} in a whole epoch of {}",
+      met_.bad_rows, met_.rows, world_ > 1 ? "on this rank" : "so far", rate_, std::floor(limit()),
+      samples_);
+}
+
+}  // namespace stoker

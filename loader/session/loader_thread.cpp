@@ -1,0 +1,63 @@
+#include "loader/session/loader_thread.hpp"
+
+#include <pthread.h>
+
+#include <csignal>
+
+namespace stoker {
+namespace {
+
+/// A thread starts with its creator's mask. While this lives, that blocks every signal that is
+/// meant for the process, so that the host's handlers run on the host's threads.
+class BlockedSignals {
+ public:
+  BlockedSignals() {
+    sigset_t blocked;
+    ::sigfillset(&blocked);
+    for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP}) ::sigdelset(&blocked, fault);
+    ::pthread_sigmask(SIG_SETMASK, &blocked, &before_);
+  }
+  BlockedSignals(const BlockedSignals&) = delete;
+  BlockedSignals& operator=(const BlockedSignals&) = delete;
+  ~BlockedSignals() { ::pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
+
+ private:
+  sigset_t before_{};
+};
+
+}  // namespace
+
+LoaderThread::LoaderThread(Mailbox& mailbox, const PipelineSpec& spec, const Settings& settings,
+                           Stopwatch clock) {
+  std::promise<void> spawned;
+  const std::future<void> workers_exist = spawned.get_future();
+  {
+    const BlockedSignals blocked;
+    thread_ = std::thread([&, clock, spawned = std::move(spawned)]() mutable {
+      ::pthread_setname_np(::pthread_self(), "stoker-loader");
+      // Workers inherit this.
+      ::sched_setaffinity(0, sizeof(cpu_set_t), &settings.resources.affinity);
+      try {
+        Engine engine(loop_, mailbox, spec, settings, clock);
+        engine_ = &engine;
+        spawned.set_value();
+        loop_.run();
+      } catch (...) {  // If the promise is still open, the end of this lambda breaks it.
+        mailbox.fail(std::current_exception());
+      }
+    });
+  }
+  workers_exist.wait();
+}
+
+LoaderThread::~LoaderThread() {
+  loop_.stop();
+  thread_.join();
+}
+
+// The loop runs only while the engine lives.
+void LoaderThread::post(std::function<void(Engine&)> action) {
+  loop_.post([this, action = std::move(action)] { action(*engine_); });
+}
+
+}  // namespace stoker

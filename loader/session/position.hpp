@@ -1,0 +1,47 @@
+#pragma once
+
+#include <optional>
+
+#include "pipeline/order/batcher.hpp"
+#include "stoker/state.hpp"
+
+namespace stoker {
+
+/// Where the caller is in the stream of batches: which epoch it asked for, what comes next, and
+/// what state describes that.
+class Position {
+ public:
+  /// `identity` is the state at the very start.
+  Position(const Batcher& batcher, State identity);
+
+  /// These two return the cursor to seek to, if it is not the one that is already being loaded.
+  std::optional<Cursor> begin_epoch(std::int64_t epoch);
+  std::optional<Cursor> load(const State& state);
+
+  /// Whether the epoch begun has another batch.
+  [[nodiscard]] bool has_next() const { return upcoming_ && upcoming_->epoch == entry_.epoch; }
+
+  /// The next batch was taken from the mailbox, and `next` is the cursor after it.
+  void skip_to(Cursor next) { upcoming_ = batcher_.settle(next); }
+
+  /// It was also handed out.
+  void handed_out(Cursor next) { reached_ = next; }
+
+  [[nodiscard]] State state() const { return state_at(reached_); }
+  [[nodiscard]] State state_at(Cursor cursor) const;
+  [[nodiscard]] std::int64_t steps(std::int64_t epoch) const;
+
+ private:
+  std::optional<Cursor> enter(Cursor cursor);
+  void require_match(const State& state) const;
+
+  Batcher batcher_;
+  State identity_;
+  Cursor loaded_;  ///< From the last state loaded. With `rollover`, it decides later carries.
+  bool resuming_ = false;
+  Cursor entry_;  ///< Where the current epoch was entered.
+  std::optional<Cursor> upcoming_;
+  Cursor reached_;
+};
+
+}  // namespace stoker

@@ -1,0 +1,226 @@
+#pragma once
+
+// The index: what listing a source found, as one flat block that every process maps.
+//
+// Samples come in groups (a folder, or a shard), and a sample's key is its group's text followed by
+// its name or its number. Each array with an item for every sample is there only if the source
+// gave it, so the index of a billion numbered rows takes a few hundred bytes.
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/math/random.hpp"
+#include "base/tensor/buffer.hpp"
+#include "base/tensor/packing.hpp"
+#include "base/tensor/shape.hpp"
+#include "stoker/dtype.hpp"
+
+namespace stoker {
+
+struct Column {
+  enum class Kind : std::uint8_t {
+    bytes,
+    tensor,
+    any_shape,   ///< A tensor of `dtype`. Its source tells each sample's shape.
+    any_tensor,  ///< Its source tells each sample's dtype too.
+  };
+
+  /// A first extent that differs from sample to sample. It follows from the size of the value.
+  /// Where the source tells each sample's shape, any extent may vary.
+  static constexpr std::int32_t kVaries = -1;
+
+  std::string name;
+  Kind kind = Kind::bytes;
+  DType dtype = DType::uint8;
+  Shape shape{};
+
+  [[nodiscard]] bool varies() const { return shape.rank > 0 && shape.extents[0] == kVaries; }
+};
+
+using Schema = std::vector<Column>;
+
+/// The column of this name. Failing that, the first that differs only in case, or in the blanks,
+/// hyphens and underscores between its words. Failing that, `schema.size()`.
+std::size_t column_named(const Schema& schema, std::string_view name);
+
+/// Those of the alternatives in "jpg;png" that the schema has, in that order, by `column_named`.
+std::vector<std::size_t> columns_named(const Schema& schema, std::string_view alternatives);
+
+/// What is known about a source as a whole.
+struct Catalog {
+  Schema schema;
+  std::vector<std::string> classes;
+
+  /// Put before a key, this names the sample for people.
+  std::string root;
+
+  /// For the loader to log. None may stand for a wrong or partial result.
+  std::vector<std::string> notes;
+
+  /// Why no loader may be made of this index, though `stoker check` can still read its samples.
+  std::vector<std::string> refusals{};
+};
+
+/// Logs the notes. Throws PipelineError if there are refusals.
+void admit(const Catalog& catalog);
+
+/// A source either names all its samples with `add`, or numbers them all with `add_numbered`.
+class IndexBuilder {
+ public:
+  /// The samples added from now on are in this group.
+  void begin_group(std::string group);
+
+  /// `label` is `Index::kNoLabel` where it is not known.
+  void add(std::string_view name, std::int32_t label);
+  void add_numbered(std::uint64_t count);
+
+  // These take one item for each sample.
+
+  /// For numbered samples. Without this they count from 0 in each group.
+  void set_numbers(std::vector<std::uint64_t> numbers) { numbers_ = std::move(numbers); }
+  /// For numbered samples.
+  void set_labels(std::vector<std::int32_t> labels);
+  void set_values(std::size_t column, std::vector<double> values);
+  void set_lengths(std::size_t column, std::vector<std::int32_t> lengths);
+
+  /// A vector or a string of the source's own, such as offsets, under a small number of its choice.
+  template <class Items>
+  void set_table(std::size_t table, Items items) {
+    const auto owner = std::make_shared<const Items>(std::move(items));
+    if (table >= tables_.size()) tables_.resize(table + 1);
+    tables_[table] = {owner, bytes_of(*owner)};
+  }
+
+  /// For what else tells these samples from others.
+  /// What is added here for given data must never change, since saved states hold it.
+  Hash& fingerprint() { return fingerprint_; }
+
+  /// For the values that the fingerprint leaves out: other columns, sizes, and excerpts of the
+  /// bytes. States hold this too.
+  Hash& content() { return content_; }
+
+  /// For the sizes and times of the files that samples are read from.
+  Hash& versions() { return versions_; }
+
+  [[nodiscard]] std::size_t size() const { return size_; }
+  [[nodiscard]] std::vector<std::uint8_t> finish(const Catalog& catalog) const;
+
+ private:
+  struct Table {
+    std::shared_ptr<const void> owner;
+    Bytes bytes;
+  };
+
+  std::size_t size_ = 0;
+  std::vector<std::string> groups_;
+  std::vector<std::int64_t> group_starts_;
+  std::string names_;
+  std::vector<std::uint64_t> name_ends_;
+  std::vector<std::uint64_t> numbers_;
+  std::vector<std::int32_t> labels_;
+  std::map<std::size_t, std::vector<double>> values_;
+  std::map<std::size_t, std::vector<std::int32_t>> lengths_;
+  std::vector<Table> tables_;
+  Hash fingerprint_;
+  Hash content_;
+  Hash versions_;
+};
+
+/// Reads an index in place. The bytes must outlive it. A `sample` is in [0, size()).
+class Index {
+ public:
+  static constexpr std::int32_t kNoLabel = -1;
+
+  /// What tells this data from other data.
+  struct Digests {
+    /// Of the names (or else the counts) and the labels, in order, and of what the source added:
+    /// the names of shards, or the cells of a manifest that names no files.
+    std::uint64_t fingerprint = 0;
+
+    /// Of other values, of sizes, and of excerpts of the bytes.
+    std::uint64_t content = 0;
+
+    /// Of the files' sizes and times. Unlike the other two, it differs for a copy of the data.
+    std::uint64_t versions = 0;
+
+    /// The latest `FileStamp::written` among the files that gave excerpts.
+    std::int64_t last_written = 0;
+  };
+
+  /// Throws WorkerError if the bytes are not an index.
+  explicit Index(Bytes bytes);
+
+  [[nodiscard]] std::int64_t size() const { return size_; }
+  [[nodiscard]] const Catalog& catalog() const { return catalog_; }
+
+  [[nodiscard]] const Digests& digests() const { return digests_; }
+  [[nodiscard]] std::uint64_t fingerprint() const { return digests_.fingerprint; }
+  [[nodiscard]] std::uint64_t content() const { return digests_.content; }
+
+  [[nodiscard]] std::string key(std::int64_t sample) const;
+  [[nodiscard]] std::string location(std::int64_t sample) const {
+    return catalog_.root + key(sample);
+  }
+  [[nodiscard]] std::size_t group(std::int64_t sample) const;
+
+  /// The class of every sample, or none if the source knows of no classes. Some may be kNoLabel,
+  /// and they are below `catalog().classes.size()` only if the classes have names.
+  [[nodiscard]] std::span<const std::int32_t> labels() const { return labels_; }
+  [[nodiscard]] std::int32_t label(std::int64_t sample) const {
+    return labels_.empty() ? kNoLabel : labels_[to_size(sample)];
+  }
+
+  /// A scalar column's value in every sample (NaN where it is missing or bad), or none if listing
+  /// did not read them.
+  [[nodiscard]] std::span<const double> values(std::size_t column) const { return values_[column]; }
+
+  /// Whether `length` can answer for a column.
+  [[nodiscard]] bool has_lengths(std::size_t column) const {
+    const Column& found = catalog_.schema[column];
+    return found.varies() ? !lengths_[column].empty() : found.shape.rank > 0;
+  }
+  /// A tensor's first extent. Where that varies, it is 0 in a sample that is missing or bad.
+  [[nodiscard]] std::int32_t length(std::int64_t sample, std::size_t column) const {
+    const Column& found = catalog_.schema[column];
+    return found.varies() ? lengths_[column][to_size(sample)] : found.shape.extents[0];
+  }
+
+  /// What `set_table` was given, or nothing.
+  template <class T>
+  [[nodiscard]] std::span<const T> table(std::size_t table) const {
+    return items_of<T>(table < tables_.size() ? tables_[table] : Bytes());
+  }
+
+  /// What `add_annex` was given, or nothing.
+  [[nodiscard]] Bytes user_op_types() const { return user_op_types_; }
+
+ private:
+  void unpack(Unpacker in);
+
+  std::int64_t size_ = 0;
+  Digests digests_;
+  Catalog catalog_;
+  std::vector<std::string> groups_;
+  std::span<const std::int64_t> group_starts_;
+  std::string_view names_;
+  std::span<const std::uint64_t> name_ends_;
+  std::span<const std::uint64_t> numbers_;
+  std::span<const std::int32_t> labels_;
+  std::vector<std::span<const double>> values_;
+  std::vector<std::span<const std::int32_t>> lengths_;
+  std::vector<Bytes> tables_;
+  Bytes user_op_types_;
+};
+
+/// Replaces the digests in the bytes of an index.
+void set_digests(std::vector<std::uint8_t>& index, const Index::Digests& digests);
+
+/// Adds what the worker that listed a source knows about the rest of the pipeline.
+void add_user_op_types(std::vector<std::uint8_t>& index, Bytes user_op_types);
+
+}  // namespace stoker

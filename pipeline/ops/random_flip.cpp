@@ -1,0 +1,39 @@
+// `random_flip` and `random_vertical_flip`.
+
+#include "pipeline/plan/field_builder.hpp"
+
+namespace stoker {
+namespace {
+
+Effect mirroring(Direction direction, Extent size) {
+  Effect effect{.form = Effect::Form::warp, .matrix = {1, 0, 0, 0, 1, 0}};
+  const bool across = direction == Direction::across;
+  effect.matrix[across ? 0 : 4] = -1;
+  effect.matrix[across ? 2 : 5] = across ? size.width : size.height;
+  return effect;
+}
+
+// Both ways take the same draw, so that a mask flips with its image whatever colour ops that has.
+void add_flip(Direction direction, double p, FieldBuilder& field) {
+  field.require_between("p", p, 0, 1);
+  if (field.has_effects()) {
+    field.add_effects(p, 1, [=](Extent size, Random&, Effects& effects) {
+      effects.push_back(mirroring(direction, size));
+    });
+    field.note_move();
+    return;
+  }
+  field.move_pixels(std::nullopt, [=](Geometry& image, Random& random) {
+    if (random.uniform() < p) image.mirror(direction);
+  });
+}
+
+}  // namespace
+
+void add_op(const RandomFlip& op, FieldBuilder& field) { add_flip(Direction::across, op.p, field); }
+
+void add_op(const RandomVerticalFlip& op, FieldBuilder& field) {
+  add_flip(Direction::down, op.p, field);
+}
+
+}  // namespace stoker

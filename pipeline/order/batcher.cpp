@@ -1,0 +1,86 @@
+#include "pipeline/order/batcher.hpp"
+
+#include <algorithm>
+
+#include "pipeline/order/token_batcher.hpp"
+
+namespace stoker {
+namespace {
+
+__extension__ using Wide = __int128;
+
+}  // namespace
+
+Batcher::Batcher(const Settings& settings, std::shared_ptr<const TokenBatcher> tokens)
+    : settings_(settings),
+      tokens_(std::move(tokens)),
+      stride_(settings.batch_size * settings.world) {}
+
+bool Batcher::is_between_batches(Cursor cursor) const {
+  return !tokens_ || tokens_->is_between_batches(cursor);
+}
+
+bool Batcher::has_step(Cursor cursor) const {
+  return tokens_ ? tokens_->has_step(cursor) : steps_left(cursor) > 0;
+}
+
+Cursor Batcher::start(std::int64_t epoch, Cursor known) const {
+  if (settings_.last_batch != LastBatch::rollover) return {epoch, 0, 0};
+  if (epoch == known.epoch && known.step == 0) return known;
+  if (epoch <= known.epoch) known = {};
+  const Wide between = (Wide{epoch - known.epoch} * settings_.positions) - known.position;
+  return {epoch, 0, -static_cast<std::int64_t>(between % stride_)};
+}
+
+std::int64_t Batcher::steps_left(Cursor cursor) const {
+  if (tokens_) return tokens_->steps_left(cursor);
+  const std::int64_t left = settings_.positions - cursor.position;
+  const bool whole_steps_only =
+      settings_.last_batch == LastBatch::discard || settings_.last_batch == LastBatch::rollover;
+  return (whole_steps_only ? left : left + stride_ - 1) / stride_;
+}
+
+std::optional<Cursor> Batcher::settle(Cursor cursor) const {
+  if (has_step(cursor)) return cursor;
+  std::int64_t epochs = 1;
+  if (settings_.last_batch == LastBatch::rollover) {
+    epochs = (stride_ + cursor.position - 1) / settings_.positions;
+  }
+  const Cursor next = start(cursor.epoch + epochs, cursor);
+  if (!has_step(next)) return std::nullopt;
+  return next;
+}
+
+std::int64_t Batcher::covered_by(Cursor cursor) const {
+  const std::int64_t left = settings_.positions - cursor.position;
+  // If the step after this one would be the last and leave a rank with no row, the two share
+  // evenly.
+  const bool shares = settings_.last_batch == LastBatch::keep && left > stride_ &&
+                      left - stride_ < settings_.world && left / 2 >= settings_.world;
+  return shares ? (left + 1) / 2 : std::min(stride_, left);
+}
+
+Step Batcher::step(Cursor cursor) const {
+  if (tokens_) return tokens_->step(cursor);
+  const std::int64_t covered = covered_by(cursor);
+  const std::int64_t share = covered / settings_.world;
+  const std::int64_t extra = covered % settings_.world;
+  const std::int64_t rank = settings_.rank;
+  const std::int64_t first = cursor.position + (rank * share) + std::min(rank, extra);
+  const std::int64_t rows = share + (rank < extra ? 1 : 0);
+
+  Step step;
+  step.at = cursor;
+  step.places.reserve(static_cast<std::size_t>(rows));
+  for (std::int64_t position = first; position < first + rows; ++position) {
+    const std::int64_t back = position < 0 ? ((-position - 1) / settings_.positions) + 1 : 0;
+    step.places.push_back({cursor.epoch - back, position + (back * settings_.positions)});
+  }
+  const std::int64_t least = settings_.last_batch == LastBatch::pad ? settings_.batch_size : 1;
+  step.padding = std::max<std::int64_t>(0, least - rows);
+  step.next = {cursor.epoch, cursor.step + 1, cursor.position + covered};
+  if (!has_step(step.next)) step.next = start(cursor.epoch + 1, step.next);
+  return step;
+}
+
+}  // namespace stoker

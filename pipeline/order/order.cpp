@@ -1,0 +1,117 @@
+#include "pipeline/order/order.hpp"
+
+#include <algorithm>
+
+#include "base/system/log.hpp"
+#include "base/text/text.hpp"
+#include "pipeline/order/sample_filter.hpp"
+#include "pipeline/order/token_batcher.hpp"
+#include "stoker/errors.hpp"
+
+namespace stoker {
+namespace {
+
+void leave_out_faults(const PipelineSpec& spec, const Index& index, const SampleFilter& filter,
+                      Subset& subset) {
+  const bool all_alike = !filter.weights && (!filter.tokens || !filter.tokens->varies());
+  if (all_alike && filter.fault(subset.at(0)).empty()) return;
+  std::vector<std::int64_t> faulty;
+  std::int64_t member = 0;
+  subset.for_each([&](std::int64_t sample) {
+    if (!filter.fault(sample).empty()) faulty.push_back(member);
+    ++member;
+  });
+  if (faulty.empty()) return;
+
+  const std::int64_t first = subset.at(faulty.front());
+  const std::int64_t bad = std::ssize(faulty);
+  const std::string problem = fmt::format("{}: {}; {} of the {} samples cannot be used",
+                                          index.location(first), filter.fault(first), bad, member);
+  if (bad == member) throw PipelineError(problem);
+  if (spec.on_error == OnError::raise) {
+    throw PipelineError(problem + R"( (set on_error to "replace" to leave them out))");
+  }
+  if (bad > kFreeErrors &&
+      static_cast<double>(bad) > spec.max_error_rate * static_cast<double>(member)) {
+    throw PipelineError(
+        fmt::format("{}, more than the max_error_rate of {} (`stoker check` lists them)", problem,
+                    spec.max_error_rate));
+  }
+  log::warn(problem + ", and no epoch has them");
+  subset.leave_out(std::move(faulty));
+}
+
+/// Padding follows from how many batches a window has, and the time to plan one from its size.
+std::int64_t window_of(const TokenBudget& budget) {
+  return budget.window.value_or(std::clamp<std::int64_t>(8 * budget.max, 1 << 17, 1 << 20));
+}
+
+struct Survey {
+  std::int64_t least_tokens;  ///< That a sample takes.
+  Hash widths{};
+};
+
+Survey survey(const TokenCount& count, const Subset& subset) {
+  Survey found{count.max()};
+  for (const TokenCount::Counted& field : count.fields()) {
+    found.widths.add(field.joined ? 1U : 0U).add(to_size(field.fixed));
+  }
+  const auto add = [&](std::int64_t sample) {
+    found.least_tokens = std::min(found.least_tokens, count.alone(sample));
+    for (const TokenCount::Counted& field : count.fields()) {
+      found.widths.add(to_size(count.width(field, sample)));
+    }
+  };
+  count.varies() ? subset.for_each(add) : add(subset.at(0));
+  return found;
+}
+
+}  // namespace
+
+Order make_order(const PipelineSpec& spec, const Index& index, int rank, int world) {
+  const OrderSpec& order = spec.order;
+  const SampleFilter filter(spec, index);
+  const auto subset = std::make_shared<Subset>(order.subset, index.size());
+  leave_out_faults(spec, index, filter, *subset);
+
+  // Drawn in the source's order, weights would balance an epoch but none of its batches.
+  const bool shuffle = order.shuffle || filter.weights.has_value();
+  State identity{.seed = spec.seed,
+                 .shuffle = shuffle,
+                 .samples = index.size(),
+                 .fingerprint = fmt::format("{:016x}", index.fingerprint()),
+                 .block = order.block,
+                 .subset = subset->identity(),
+                 .content = fmt::format("{:016x}", index.content())};
+  Sampler::Settings sampling{subset, shuffle, spec.seed, order.block};
+  if (filter.weights) {
+    sampling.weight_ends = std::make_shared<std::vector<double>>(filter.weights->ends(*subset));
+    identity.weights = filter.weights->identity();
+  }
+  if (order.block > 1 && order.block >= subset->size()) {
+    log::warn(fmt::format("shuffle.block is {}, so the {} samples are one block, and stay in order",
+                          order.block, subset->size()));
+  }
+  const Sampler sampler(std::move(sampling));
+  Batcher::Settings batching{sampler.size(), spec.batch_size, spec.last_batch, rank, world};
+  if (!filter.tokens) return {sampler, Batcher(batching), identity};
+
+  const TokenBudget& budget = *order.batch_tokens;
+  const std::int64_t window = window_of(budget);
+  const Survey found = survey(*filter.tokens, *subset);
+  identity.batch_tokens =
+      fmt::format("max {}, window {}, lengths {:016x}", budget.max, window, found.widths.value());
+  batching.batch_size = std::min({budget.max / found.least_tokens, window, sampler.size()});
+  const TokenBatcher::Settings dealing{.window = window,
+                                       .most_rows = batching.batch_size,
+                                       .shuffle = shuffle,
+                                       .seed = spec.seed,
+                                       .discard = spec.last_batch == LastBatch::discard,
+                                       .rank = rank,
+                                       .world = world};
+  return {sampler,
+          Batcher(batching, std::make_shared<const TokenBatcher>(sampler, *filter.tokens, dealing)),
+          identity};
+}
+
+}  // namespace stoker

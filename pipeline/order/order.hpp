@@ -1,0 +1,26 @@
+#pragma once
+
+#include "pipeline/index/index.hpp"
+#include "pipeline/order/batcher.hpp"
+#include "pipeline/spec/pipeline_spec.hpp"
+#include "stoker/state.hpp"
+
+namespace stoker {
+
+/// `max_error_rate` applies only past this many bad samples.
+constexpr std::int64_t kFreeErrors = 100;
+
+/// Which samples one rank gets at each step.
+struct Order {
+  Sampler sampler;
+  Batcher batcher;
+
+  /// The state at the very start.
+  State identity;
+};
+
+/// The index must outlive the result. With weights or a token budget this looks at every sample's
+/// entry there. Throws PipelineError.
+Order make_order(const PipelineSpec& spec, const Index& index, int rank, int world);
+
+}  // namespace stoker

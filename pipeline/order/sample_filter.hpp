@@ -1,0 +1,28 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "pipeline/order/token_count.hpp"
+#include "pipeline/order/weights.hpp"
+
+namespace stoker {
+
+/// What the order needs to know of each sample before it is read. The index must outlive it.
+struct SampleFilter {
+  SampleFilter(const PipelineSpec& spec, const Index& index) {
+    if (!spec.order.weights.empty()) weights.emplace(spec.order.weights, index);
+    if (spec.order.batch_tokens) tokens.emplace(spec, index);
+  }
+
+  /// Why a sample can have no place in the order, or nothing.
+  [[nodiscard]] std::string fault(std::int64_t sample) const {
+    const std::string found = weights ? weights->fault(sample) : "";
+    return found.empty() && tokens ? tokens->fault(sample) : found;
+  }
+
+  std::optional<Weights> weights;
+  std::optional<TokenCount> tokens;
+};
+
+}  // namespace stoker

@@ -1,0 +1,97 @@
+#include "pipeline/order/sampler.hpp"
+
+#include <algorithm>
+
+#include "base/math/permutation.hpp"
+#include "base/math/random.hpp"
+#include "pipeline/order/subset.hpp"
+
+namespace stoker {
+namespace {
+
+// Where few samples fit, the same bad ones would be found again and again.
+constexpr int kMostAttemptsToFit = 16;
+constexpr int kDrawsToFit = 4096;
+
+Random draws_for(std::uint64_t key, Place place, int attempt) {
+  return {Hash().add(key).add(static_cast<std::uint64_t>(attempt)).value(), place.epoch,
+          place.position};
+}
+
+}  // namespace
+
+Sampler::Sampler(Settings settings)
+    : settings_(std::move(settings)),
+      size_(settings_.subset->size()),
+      order_key_(Hash().add(settings_.seed).add("order").value()),
+      replacement_key_(Hash().add(settings_.seed).add("replacement").value()),
+      weights_key_(Hash().add(settings_.seed).add("weights").value()) {}
+
+Sampler::Sampler(std::int64_t samples, bool shuffle, std::uint64_t seed)
+    : Sampler({std::make_shared<const Subset>(SubsetSpec(), samples), shuffle, seed}) {}
+
+std::uint64_t Sampler::key_of(std::int64_t epoch) const {
+  return Hash().add(order_key_).add(static_cast<std::uint64_t>(epoch)).value();
+}
+
+std::int64_t Sampler::turn_at(Place place) const {
+  if (!settings_.shuffle) return place.position;
+  const std::uint64_t key = key_of(place.epoch);
+  const std::int64_t block = settings_.block;
+  const std::int64_t whole_blocks = size_ / block;
+  std::int64_t position = place.position;
+  // The short block at the end goes between any two of the others.
+  if (const std::int64_t rest = size_ % block; rest > 0) {
+    const std::int64_t past = position - (Random(key, 0, 0).below(whole_blocks + 1) * block);
+    if (past >= 0 && past < rest) return (whole_blocks * block) + past;
+    if (past >= 0) position -= rest;
+  }
+  return (permute(key, whole_blocks, position / block) * block) + (position % block);
+}
+
+// Stratified sampling: the weights lie end to end, and each turn draws from its own equal stretch
+// of them. Turns in order give members in order, so that blocks stay sequential.
+std::int64_t Sampler::sample_for(std::int64_t epoch, std::int64_t turn) const {
+  if (!settings_.weight_ends) return settings_.subset->at(turn);
+  const std::vector<double>& ends = *settings_.weight_ends;
+  const double share = (static_cast<double>(turn) + Random(weights_key_, epoch, turn).uniform()) /
+                       static_cast<double>(size_);
+  auto found = std::ranges::upper_bound(ends, share * ends.back());
+  // Rounding can reach the very end, and the last members may weigh nothing.
+  if (found == ends.end()) found = std::ranges::lower_bound(ends, ends.back());
+  return settings_.subset->at(found - ends.begin());
+}
+
+std::int64_t Sampler::at(Place place) const { return sample_for(place.epoch, turn_at(place)); }
+
+std::vector<std::int64_t> Sampler::at_each(std::span<const Place> places) const {
+  std::vector<std::int64_t> samples(places.size());
+  const auto is_of_first_epoch = [&](Place place) { return place.epoch == places[0].epoch; };
+  if (places.empty() || !settings_.shuffle || settings_.block > 1 ||
+      !std::ranges::all_of(places, is_of_first_epoch)) {
+    std::ranges::transform(places, samples.begin(), [&](Place place) { return at(place); });
+    return samples;
+  }
+  std::ranges::transform(places, samples.begin(), &Place::position);
+  permute(key_of(places[0].epoch), size_, samples);
+  for (std::int64_t& turn : samples) turn = sample_for(places[0].epoch, turn);
+  return samples;
+}
+
+std::int64_t Sampler::replacement(Place place, int attempt) const {
+  return sample_for(place.epoch, draws_for(replacement_key_, place, attempt).below(size_));
+}
+
+std::optional<std::int64_t> Sampler::replacement(
+    Place place, int attempt, const std::function<bool(std::int64_t)>& fits) const {
+  if (attempt > kMostAttemptsToFit) return std::nullopt;
+  const std::int64_t bad = at(place);
+  Random random = draws_for(replacement_key_, place, attempt);
+  for (int draw = 0; draw < kDrawsToFit; ++draw) {
+    const std::int64_t sample = sample_for(place.epoch, random.below(size_));
+    if (sample != bad && fits(sample)) return sample;
+  }
+  return std::nullopt;
+}
+
+}  // namespace stoker

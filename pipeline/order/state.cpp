@@ -1,0 +1,75 @@
+#include "stoker/state.hpp"
+
+#include <array>
+#include <nlohmann/json.hpp>
+
+#include "base/text/json.hpp"
+#include "base/text/text.hpp"
+#include "base/text/text_file.hpp"
+#include "stoker/errors.hpp"
+
+namespace stoker {
+namespace {
+
+/// Version 1 had no `content`, and so is read as a state whose content is not compared.
+constexpr int kStateVersion = 2;
+
+Arguments members(State& state, bool all) {
+  Arguments member;
+  member.required("epoch", state.epoch);
+  member.required("step", state.step);
+  member.required("position", state.position);
+  member.required("seed", state.seed);
+  member.required("shuffle", state.shuffle);
+  member.required("samples", state.samples);
+  member.required("fingerprint", state.fingerprint);
+  // A plain order is written without these.
+  const auto optional = [&](std::string_view key, auto& value, const auto& plain) {
+    if (all || value != plain) member(key, value);
+  };
+  optional("block", state.block, 1);
+  optional("subset", state.subset, "");
+  optional("weights", state.weights, "");
+  optional("batch_tokens", state.batch_tokens, "");
+  optional("content", state.content, "");
+  return member;
+}
+
+}  // namespace
+
+std::string State::to_json() const {
+  State copy = *this;
+  Json json = {{"version", kStateVersion}};
+  write_arguments(members(copy, /*all=*/false), json);
+  return dump_json(json, -1);
+}
+
+void State::save(const std::filesystem::path& file) const {
+  write_atomically(file, to_json() + "\n");
+}
+
+State State::from_json(std::string_view text) {
+  const Json json = parse_json(text);
+  if (!json.is_object() || !json.contains("version") || !json.contains("epoch")) {
+    throw PipelineError(R"(not a loader state, which is an object with "version" and "epoch")");
+  }
+  if (!json.at("version").is_number()) refuse_value("version", "a number", json.at("version"));
+  if (json.at("version") != 1 && json.at("version") != kStateVersion) {
+    refuse("version", fmt::format("this Stoker reads states up to version {}, and this one has {}",
+                                  kStateVersion, quote(json.at("version"))));
+  }
+  State state;
+  read_arguments(json, members(state, /*all=*/true), "",
+                 std::array<std::string_view, 1>{"version"});
+  return state;
+}
+
+State State::from_file(const std::filesystem::path& file) {
+  try {
+    return from_json(read_document(file));
+  } catch (const PipelineError& error) {
+    refuse(file.string(), error.what());
+  }
+}
+
+}  // namespace stoker

@@ -1,0 +1,166 @@
+#include "pipeline/order/token_batcher.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+namespace stoker {
+namespace {
+
+/// The loader runs ahead of its caller, at times by an epoch.
+constexpr std::size_t kRecentWindows = 4;
+
+std::size_t batches_before(const TokenWindow& window, std::int64_t taken) {
+  return to_size(std::ranges::upper_bound(window.ends, taken) - window.ends.begin());
+}
+
+/// For each rank, the number of the batch that it takes its rows from, given the rows of each. At
+/// the end of an epoch there may be fewer batches than ranks, and several ranks share each.
+std::vector<std::size_t> assign_ranks(std::span<const std::size_t> rows, std::size_t world) {
+  std::vector<std::size_t> numbers(world);
+  std::vector<std::size_t> sharers(rows.size());
+  for (std::size_t rank = 0; rank < world; ++rank) {
+    numbers[rank] = rank % rows.size();
+    ++sharers[numbers[rank]];
+  }
+  // A rank that its batch has no row for moves to one that has a row to spare.
+  std::size_t spare = 0;
+  for (std::size_t rank = rows.size(); rank < world; ++rank) {
+    if (rank / rows.size() < rows[numbers[rank]]) continue;
+    while (spare < rows.size() && sharers[spare] >= rows[spare]) ++spare;
+    if (spare == rows.size()) break;
+    numbers[rank] = spare;
+    ++sharers[spare];
+  }
+  return numbers;
+}
+
+}  // namespace
+
+TokenBatcher::TokenBatcher(Sampler sampler, TokenCount count, const Settings& settings)
+    : sampler_(std::move(sampler)), count_(std::move(count)), settings_(settings) {}
+
+TokenWindow TokenBatcher::plan(Place first) const {
+  std::vector<std::int64_t> samples(
+      to_size(std::min(settings_.window, sampler_.size() - first.position)));
+  Place place = first;
+  for (std::int64_t& sample : samples) {
+    sample = sampler_.at(place);
+    ++place.position;
+  }
+  TokenWindow window = TokenWindow::plan(count_, samples);
+  if (!settings_.shuffle) return window;
+  const std::uint64_t key = Hash().add(settings_.seed).add("batches").value();
+  return window.shuffled(Random(key, first.epoch, first.position).bits());
+}
+
+TokenBatcher::Window TokenBatcher::window_at(Place place) const {
+  place.position -= place.position % settings_.window;
+  const std::scoped_lock lock(mutex_);
+  for (const auto& [first, window] : recent_) {
+    if (first == place) return window;
+  }
+  if (recent_.size() == kRecentWindows) recent_.pop_front();
+  return recent_.emplace_back(place, std::make_shared<const TokenWindow>(plan(place))).second;
+}
+
+// One for each rank, or as many as the epoch still has.
+std::vector<TokenBatcher::Planned> TokenBatcher::next_batches(Cursor cursor) const {
+  std::vector<Planned> batches;
+  while (std::ssize(batches) < settings_.world && cursor.position < sampler_.size()) {
+    const Window window = window_at({cursor.epoch, cursor.position});
+    const std::int64_t taken = cursor.position % settings_.window;
+    batches.push_back(
+        {window, cursor.position - taken, window->batch(batches_before(*window, taken))});
+    cursor.position += std::ssize(batches.back().offsets);
+  }
+  return batches;
+}
+
+bool TokenBatcher::is_between_batches(Cursor cursor) const {
+  if (cursor.position < 0) return false;
+  const std::int64_t taken = cursor.position % settings_.window;
+  return taken == 0 ||
+         std::ranges::binary_search(window_at({cursor.epoch, cursor.position})->ends, taken);
+}
+
+bool TokenBatcher::has_step(Cursor cursor) const {
+  const std::int64_t left = sampler_.size() - cursor.position;
+  if (!settings_.discard) return left > 0;
+  return left > (settings_.world - 1) * settings_.most_rows ||
+         std::ssize(next_batches(cursor)) == settings_.world;
+}
+
+std::int64_t TokenBatcher::steps_left(Cursor cursor) const {
+  const Place from{cursor.epoch, cursor.position};
+  std::unique_lock lock(mutex_);
+  if (!counted_ || counted_->first != from) {
+    lock.unlock();  // Loading goes on meanwhile.
+    std::int64_t batches = 0;
+    for (std::int64_t position = from.position; position < sampler_.size();) {
+      const std::int64_t taken = position % settings_.window;
+      const TokenWindow window = plan({from.epoch, position - taken});
+      batches += static_cast<std::int64_t>(window.ends.size() - batches_before(window, taken));
+      position += settings_.window - taken;
+    }
+    lock.lock();
+    counted_ = {from, batches};
+  }
+  return (counted_->second + (settings_.discard ? 0 : settings_.world - 1)) / settings_.world;
+}
+
+// Returns how many of them the step takes. That is fewer than all if the step after it would be the
+// last and have fewer rows than ranks, and both can have enough.
+std::size_t TokenBatcher::batches_to_take(Cursor cursor, std::span<const std::size_t> rows) const {
+  std::size_t now = std::accumulate(rows.begin(), rows.end(), std::size_t{0});
+  std::size_t later = to_size(sampler_.size() - cursor.position) - now;
+  if (settings_.discard || later == 0) return rows.size();
+  const std::size_t world = to_size(settings_.world);
+  std::size_t taken = rows.size();
+  while (later < world && taken > 0) {
+    --taken;
+    now -= rows[taken];
+    later += rows[taken];
+  }
+  return now >= world ? taken : rows.size();
+}
+
+Step TokenBatcher::step(Cursor cursor) const {
+  std::vector<Planned> batches = next_batches(cursor);
+  std::vector<std::size_t> rows(batches.size());
+  std::ranges::transform(batches, rows.begin(),
+                         [](const Planned& one) { return one.offsets.size(); });
+  rows.resize(batches_to_take(cursor, rows));
+  batches.resize(rows.size());
+
+  const std::vector<std::size_t> numbers = assign_ranks(rows, to_size(settings_.world));
+  const std::size_t number = numbers[to_size(settings_.rank)];
+  const auto turn = to_size(std::count(numbers.begin(), numbers.begin() + settings_.rank, number));
+  const auto sharers = to_size(std::ranges::count(numbers, number));
+  const Planned& mine = batches[number];
+
+  Step step;
+  step.at = cursor;
+  for (std::size_t row = turn; row < mine.offsets.size(); row += sharers) {
+    step.places.push_back({cursor.epoch, mine.first + mine.offsets[row]});
+  }
+  step.padding = step.places.empty() ? 1 : 0;
+  if (!step.places.empty()) step.fits = fits_for(step.places);
+  step.next = {cursor.epoch, cursor.step + 1, cursor.position};
+  for (const Planned& batch : batches) step.next.position += std::ssize(batch.offsets);
+  if (!has_step(step.next)) step.next = {cursor.epoch + 1, 0, 0};
+  return step;
+}
+
+// Few batches have a bad sample, so their widths are looked up only then.
+Fits TokenBatcher::fits_for(const std::vector<Place>& places) const {
+  return [this, places, samples = std::vector<std::int64_t>(),
+          widest = std::vector<std::int64_t>()](std::size_t row, std::int64_t sample) mutable {
+    if (samples.empty()) {
+      for (const Place place : places) samples.push_back(sampler_.at(place));
+      widest = count_.widest(samples);
+    }
+    return count_.can_replace(sample, samples[row], widest);
+  };
+}
+
+}  // namespace stoker

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <mutex>
+#include <utility>
+
+#include "pipeline/order/batcher.hpp"
+#include "pipeline/order/token_window.hpp"
+
+namespace stoker {
+
+/// Deals batches of a token budget to steps and ranks. Any thread may ask.
+///
+/// An epoch is one list of batches whatever the world size: those of its first window, then those
+/// of the second, and so on. A step takes the next one for each rank. A cursor's position counts
+/// the samples in the batches before it, so it names the one window that must be planned to go on.
+class TokenBatcher {
+ public:
+  struct Settings {
+    std::int64_t window = 1;
+    std::int64_t most_rows = 1;  ///< No batch has more.
+    bool shuffle = false;
+    std::uint64_t seed = 0;
+    bool discard = false;
+    int rank = 0;
+    int world = 1;
+  };
+
+  TokenBatcher(Sampler sampler, TokenCount count, const Settings& settings);
+
+  // As in Batcher.
+  [[nodiscard]] bool is_between_batches(Cursor cursor) const;
+  [[nodiscard]] bool has_step(Cursor cursor) const;
+  [[nodiscard]] std::int64_t steps_left(Cursor cursor) const;
+  [[nodiscard]] Step step(Cursor cursor) const;
+
+ private:
+  using Window = std::shared_ptr<const TokenWindow>;
+
+  /// A batch's positions are `first` plus its offsets.
+  struct Planned {
+    Window window;
+    std::int64_t first = 0;
+    std::span<const std::uint32_t> offsets;
+  };
+
+  [[nodiscard]] TokenWindow plan(Place first) const;
+  [[nodiscard]] Window window_at(Place place) const;
+  [[nodiscard]] std::vector<Planned> next_batches(Cursor cursor) const;
+  [[nodiscard]] std::size_t batches_to_take(Cursor cursor, std::span<const std::size_t> rows) const;
+  [[nodiscard]] Fits fits_for(const std::vector<Place>& places) const;
+
+  Sampler sampler_;
+  TokenCount count_;
+  Settings settings_;
+
+  mutable std::mutex mutex_;                                       ///< For what follows.
+  mutable std::deque<std::pair<Place, Window>> recent_;            ///< By their first places.
+  mutable std::optional<std::pair<Place, std::int64_t>> counted_;  ///< The batches from there on.
+};
+
+}  // namespace stoker

@@ -1,0 +1,153 @@
+#include "pipeline/order/token_count.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/text/json.hpp"
+#include "base/text/text.hpp"
+#include "pipeline/index/listed_column.hpp"
+
+namespace stoker {
+namespace {
+
+using Counted = TokenCount::Counted;
+
+constexpr std::string_view kFields = "batch_tokens.fields";
+
+/// Past any budget, and small enough to add up.
+constexpr double kEndless = 0x1p50;
+
+template <class... Ops>
+bool is_one_of(const OpSpec& op) {
+  return (std::holds_alternative<Ops>(op) || ...);
+}
+
+std::vector<std::string> names_to_count(const PipelineSpec& spec) {
+  std::vector<std::string> names = spec.order.batch_tokens->fields;
+  if (!names.empty()) return names;
+  for (const FieldSpec& field : spec.fields) {
+    if (std::ranges::any_of(field.ops, is_one_of<Pad, Concat>)) names.push_back(field.name);
+  }
+  if (!names.empty()) return names;
+  refuse(kFields, "no field has the op pad or concat; add one, or name the fields to count");
+}
+
+void find_lengths(Counted& counted, const FieldSpec& field, const Index& index) {
+  const auto columns = columns_named(index.catalog().schema, field.from);
+  if (columns.size() == 1 && std::ranges::all_of(field.ops, is_one_of<Cast, Pad, Concat>)) {
+    counted.column = columns[0];
+    const Column& column = index.catalog().schema[counted.column];
+    if (index.has_lengths(counted.column)) {
+      if (!column.varies()) counted.fixed = index.length(0, counted.column);
+      return;
+    }
+    // A number is a sequence of one to pad and concat, and else stands for a length.
+    if (column.kind == Column::Kind::tensor && column.shape.rank == 0) {
+      if (std::ranges::any_of(field.ops, is_one_of<Pad, Concat>)) counted.fixed = 1;
+      if (counted.fixed == 0) counted.values = index.values(counted.column);
+      if (counted.fixed > 0 || !counted.values.empty()) return;
+    }
+  }
+  refuse(kFields, fmt::format(R"(the lengths of "{0}" are not known before it is read; name a )"
+                              R"(column that has them, as "lengths": {{"{0}": COLUMN}} (a source )"
+                              "of your own needs number() for that, or length() where the only ops "
+                              "are cast, pad and concat)",
+                              field.name));
+}
+
+Counted count_field(const std::string& name, const PipelineSpec& spec, const Index& index) {
+  Counted counted{name};
+  const auto field = std::ranges::find(spec.fields, name, &FieldSpec::name);
+  if (field == spec.fields.end()) {
+    if (column_named(index.catalog().schema, name) == index.catalog().schema.size()) {
+      std::vector<std::string_view> known;
+      known.reserve(spec.fields.size());
+      for (const FieldSpec& one : spec.fields) known.emplace_back(one.name);
+      refuse(kFields,
+             fmt::format("there is no field or column \"{}\"; {}", name, suggestion(name, known)));
+    }
+    counted.values = require_values(index, kFields, name);
+    return counted;
+  }
+  for (const OpSpec& op : field->ops) {
+    counted.joined = counted.joined || is_one_of<Concat>(op);
+    if (const auto* pad = std::get_if<Pad>(&op)) {
+      counted.multiple_of = pad->multiple_of;
+      counted.fixed = pad->length.value_or(0);
+    }
+  }
+  if (counted.fixed > 0) return counted;
+  const auto& lengths = spec.order.batch_tokens->lengths;
+  if (const auto given = lengths.find(name); given != lengths.end()) {
+    counted.values =
+        require_values(index, member_path("batch_tokens.lengths", name), given->second);
+  } else {
+    find_lengths(counted, *field, index);
+  }
+  return counted;
+}
+
+}  // namespace
+
+TokenCount::TokenCount(const PipelineSpec& spec, const Index& index)
+    : index_(&index), max_(spec.order.batch_tokens->max) {
+  const std::vector<std::string> names = names_to_count(spec);
+  for (const auto& [name, column] : spec.order.batch_tokens->lengths) {
+    if (std::ranges::count(names, name) > 0 &&
+        std::ranges::count(spec.fields, name, &FieldSpec::name) > 0) {
+      continue;
+    }
+    refuse("batch_tokens.lengths", fmt::format("\"{}\" is not a field that is counted", name));
+  }
+  for (const std::string& name : names) fields_.push_back(count_field(name, spec, index));
+}
+
+bool TokenCount::varies() const { return std::ranges::count(fields_, 0, &Counted::fixed) > 0; }
+
+std::int64_t TokenCount::length(const Counted& field, std::int64_t sample) const {
+  if (field.fixed > 0) return field.fixed;
+  if (field.values.empty()) return index_->length(sample, field.column);
+  return static_cast<std::int64_t>(std::ceil(std::min(field.values[to_size(sample)], kEndless)));
+}
+
+std::int64_t TokenCount::width(const Counted& field, std::int64_t sample) const {
+  const std::int64_t tokens = std::max<std::int64_t>(1, length(field, sample));
+  return (tokens + field.multiple_of - 1) / field.multiple_of * field.multiple_of;
+}
+
+std::int64_t TokenCount::alone(std::int64_t sample) const {
+  std::int64_t tokens = 0;
+  for (const Counted& field : fields_) tokens += width(field, sample);
+  return tokens;
+}
+
+std::string TokenCount::fault(std::int64_t sample) const {
+  for (const Counted& field : fields_) {
+    if (field.values.empty() || field.values[to_size(sample)] >= 0) continue;
+    return fmt::format("its length for \"{}\" is missing, negative or not a number", field.name);
+  }
+  const std::int64_t tokens = alone(sample);
+  if (tokens <= max_) return {};
+  return fmt::format("it takes {} tokens by itself, and batch_tokens.max is {}", tokens, max_);
+}
+
+std::vector<std::int64_t> TokenCount::widest(std::span<const std::int64_t> samples) const {
+  std::vector<std::int64_t> widths;
+  for (const Counted& field : fields_) {
+    std::int64_t& most = widths.emplace_back(0);
+    for (const std::int64_t sample : samples) most = std::max(most, width(field, sample));
+  }
+  return widths;
+}
+
+bool TokenCount::can_replace(std::int64_t sample, std::int64_t other,
+                             std::span<const std::int64_t> widest) const {
+  for (std::size_t i = 0; i < fields_.size(); ++i) {
+    const Counted& field = fields_[i];
+    const std::int64_t room = field.joined ? width(field, other) : widest[i];
+    if (length(field, sample) == 0 || width(field, sample) > room) return false;
+  }
+  return true;
+}
+
+}  // namespace stoker

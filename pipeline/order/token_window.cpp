@@ -1,0 +1,108 @@
+#include "pipeline/order/token_window.hpp"
+
+#include <algorithm>
+#include <compare>
+
+#include "base/math/permutation.hpp"
+
+namespace stoker {
+namespace {
+
+/// Where a sample sorts. No two are equal, so every sorting algorithm gives one order.
+struct Key {
+  std::int32_t longest = 0;  ///< Over the padded fields.
+  std::int32_t lean = 0;     ///< The first of those, less the second.
+  std::uint32_t offset = 0;
+
+  friend auto operator<=>(const Key&, const Key&) = default;
+};
+
+// Pairs with one `longest` lie on an L in the plane of their two lengths. Walking each L the other
+// way from the last keeps neighbours close in both lengths, which on sentence pairs halves the
+// padding of sorting by one length and then the other.
+std::vector<Key> walk(const TokenCount& count, std::span<const std::int32_t> widths) {
+  const auto& fields = count.fields();
+  std::vector<std::size_t> padded;
+  for (std::size_t i = 0; i < fields.size(); ++i) {
+    if (!fields[i].joined && fields[i].fixed == 0) padded.push_back(i);
+  }
+  std::vector<Key> keys(widths.size() / fields.size());
+  for (std::uint32_t offset = 0; offset < keys.size(); ++offset) {
+    const auto row = widths.subspan(offset * fields.size());
+    Key& key = keys[offset];
+    key.offset = offset;
+    for (const std::size_t i : padded) key.longest = std::max(key.longest, row[i]);
+    if (padded.size() > 1) key.lean = row[padded[0]] - row[padded[1]];
+  }
+  std::ranges::sort(keys);
+  bool backwards = false;
+  for (auto begin = keys.begin(); padded.size() > 1 && begin != keys.end();) {
+    const auto end = std::ranges::upper_bound(begin, keys.end(), begin->longest, {}, &Key::longest);
+    if (backwards) std::reverse(begin, end);
+    backwards = !backwards;
+    begin = end;
+  }
+  return keys;
+}
+
+/// A batch as it is filled.
+class Tally {
+ public:
+  explicit Tally(const TokenCount& count) : count_(&count), tokens_(count.fields().size()) {}
+
+  /// Returns whether it is still within the budget.
+  bool add(std::span<const std::int32_t> row) {
+    ++rows_;
+    std::int64_t total = 0;
+    for (std::size_t i = 0; i < tokens_.size(); ++i) {
+      const bool joined = count_->fields()[i].joined;
+      tokens_[i] = joined ? tokens_[i] + row[i] : std::max<std::int64_t>(tokens_[i], row[i]);
+      total += joined ? tokens_[i] : rows_ * tokens_[i];
+    }
+    return total <= count_->max();
+  }
+
+ private:
+  const TokenCount* count_;
+  std::int64_t rows_ = 0;
+  std::vector<std::int64_t> tokens_;  ///< Of all the rows if they are joined, else of the widest.
+};
+
+}  // namespace
+
+TokenWindow TokenWindow::plan(const TokenCount& count, std::span<const std::int64_t> samples) {
+  std::vector<std::int32_t> widths;
+  widths.reserve(samples.size() * count.fields().size());
+  for (const std::int64_t sample : samples) {
+    for (const TokenCount::Counted& field : count.fields()) {
+      widths.push_back(static_cast<std::int32_t>(count.width(field, sample)));
+    }
+  }
+  TokenWindow window;
+  window.offsets.reserve(samples.size());
+  Tally tally(count);
+  for (const Key& key : walk(count, widths)) {
+    const auto row = std::span(widths).subspan(key.offset * count.fields().size());
+    if (!tally.add(row)) {
+      window.ends.push_back(static_cast<std::uint32_t>(window.offsets.size()));
+      tally = Tally(count);
+      tally.add(row);
+    }
+    window.offsets.push_back(key.offset);
+  }
+  window.ends.push_back(static_cast<std::uint32_t>(window.offsets.size()));
+  return window;
+}
+
+TokenWindow TokenWindow::shuffled(std::uint64_t key) const {
+  TokenWindow window;
+  window.offsets.reserve(offsets.size());
+  for (std::int64_t number = 0; number < std::ssize(ends); ++number) {
+    const auto rows = batch(to_size(permute(key, std::ssize(ends), number)));
+    window.offsets.insert(window.offsets.end(), rows.begin(), rows.end());
+    window.ends.push_back(static_cast<std::uint32_t>(window.offsets.size()));
+  }
+  return window;
+}
+
+}  // namespace stoker

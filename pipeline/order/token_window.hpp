@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "pipeline/order/token_count.hpp"
+
+namespace stoker {
+
+/// The batches that some samples make under a budget. Samples are known by their offsets.
+struct TokenWindow {
+  std::vector<std::uint32_t> offsets;  ///< Batch after batch.
+  std::vector<std::uint32_t> ends;     ///< Of each batch, in `offsets`.
+
+  /// Sorts by length and fills one batch after another. No sample may have a fault.
+  static TokenWindow plan(const TokenCount& count, std::span<const std::int64_t> samples);
+
+  /// The same batches, in the order that a key picks.
+  [[nodiscard]] TokenWindow shuffled(std::uint64_t key) const;
+
+  [[nodiscard]] std::span<const std::uint32_t> batch(std::size_t number) const {
+    return std::span(offsets).first(ends[number]).subspan(number == 0 ? 0 : ends[number - 1]);
+  }
+};
+
+}  // namespace stoker

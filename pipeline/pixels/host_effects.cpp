@@ -1,0 +1,43 @@
+#include "pipeline/pixels/host_effects.hpp"
+
+#include "pipeline/pixels/effects/painter.hpp"
+
+namespace stoker {
+namespace {
+
+/// Work is taken by value, so that the compiler knows that no store to a pixel changes it.
+struct OneThread {
+  template <class Work>
+  void each(int count, Work work) const {
+    for (int i = 0; i < count; ++i) work(i);
+  }
+
+  template <class Work>
+  void each(Rect rect, Work work) const {
+    for (int y = rect.y.begin; y < rect.y.end; ++y) {
+      for (int x = rect.x.begin; x < rect.x.end; ++x) work(x, y);
+    }
+  }
+
+  static void tally(int& counter) { ++counter; }
+};
+
+}  // namespace
+
+void paint(std::span<const Effect> effects, const ImageView& image, std::uint8_t* canvas,
+           const PixelFormat& format, std::span<const std::uint32_t> lookup, std::uint8_t* out) {
+  const Painting painting{{image.rect.x.size(), image.rect.y.size()},
+                          effects.data(),
+                          static_cast<int>(effects.size()),
+                          image.data,
+                          out};
+  const PixelFormat own{image.channels, format.element_bytes, format.planar};
+  Palette palette;
+  if (image.channels == 1) {
+    Painter<1, OneThread>({}, palette, painting, canvas, own, lookup.data()).run();
+  } else {
+    Painter<3, OneThread>({}, palette, painting, canvas, own, lookup.data()).run();
+  }
+}
+
+}  // namespace stoker

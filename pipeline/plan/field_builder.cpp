@@ -1,0 +1,89 @@
+#include "pipeline/plan/field_builder.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/text/text.hpp"
+
+namespace stoker {
+
+FieldBuilder::FieldBuilder(const PipelineSpec& spec, const FieldSpec& field, const ValueType& input)
+    : spec_(spec), own_(field), owner_(&field) {
+  field_.name = field.name;
+  field_.type = input;
+}
+
+void FieldBuilder::begin_op(const FieldSpec& owner, std::size_t at) {
+  owner_ = &owner;
+  at_ = at;
+  const OpSpec& op = owner.ops[at];
+  turn_to(fmt::format("fields.{}.ops[{}]", owner.name, at), op_name(op));
+  if (field_.sequence) {
+    refuse("", fmt::format("put it before {}, which must come last", op_name(owner.ops[at - 1])));
+  }
+  if (!field_.lookup.empty() && !std::holds_alternative<RandomErasing>(op)) {
+    refuse("", "put it before normalize, which must come last but for random_erasing");
+  }
+}
+
+void FieldBuilder::require_bytes(std::string_view what) const {
+  if (!type().is_tensor) return;
+  refuse("", fmt::format("it needs {}, and the {} {}", what,
+                         at_ == 0 ? "column holds" : "value is already decoded, as",
+                         to_string(type())));
+}
+
+void FieldBuilder::require_tensor() const {
+  if (type().is_tensor) return;
+  refuse(
+      "",
+      "it needs numbers, and the column holds bytes: put decode_npy, decode_audio, decode_image, "
+      "parse_int or parse_float before it");
+}
+
+std::uint64_t FieldBuilder::key() const {
+  const std::string_view name = op_name(owner_->ops[at_]);
+  const auto occurrence = std::ranges::count(std::span(owner_->ops).first(at_), name, op_name);
+  return Hash().add(spec_.seed).add(owner_->name).add(name).add(to_size(occurrence)).value();
+}
+
+void FieldBuilder::end_image() {
+  if (field_.image) field_.steps.emplace_back(std::move(*field_.image));
+  field_.image.reset();
+}
+
+void FieldBuilder::add_step(ValueStep step, const ValueType& result) {
+  end_image();
+  field_.steps.push_back(std::move(step));
+  field_.type = result;
+}
+
+void FieldBuilder::collate(const Sequence& sequence) {
+  require_tensor();
+  end_image();
+  field_.sequence = sequence;
+  if (std::optional<Shape>& shape = field_.type.shape) {
+    shape->rank = std::max(shape->rank, 1U);
+    shape->extents[0] = kVaries;
+  }
+}
+
+FieldPlan FieldBuilder::finish() {
+  using Form = FieldPlan::Form;
+  field_.form = field_.image ? Form::image : type().is_tensor ? Form::tensor : Form::host_bytes;
+  field_.fixed = type().fixed();
+  if (!own_.follow.empty() && field_.lookup.empty()) {
+    turn_to("fields." + own_.name, "follow");
+    for (const int value : own_.fill.values) {
+      require_between("fill", value, 0, 255);
+      field_.fill = std::max(field_.fill.value_or(0), value);
+    }
+  }
+  if (const auto& image = field_.image) {
+    // Files that are kept unchanged are mostly masks, and arrays are mostly in colour.
+    field_.format.channels = image->channels.value_or(image->decode ? 1 : 3);
+  }
+  return std::move(field_);
+}
+
+}  // namespace stoker

@@ -1,0 +1,181 @@
+// The part of FieldBuilder that image ops use.
+
+#include <utility>
+
+#include "base/system/faults.hpp"
+#include "base/text/text.hpp"
+#include "pipeline/plan/field_builder.hpp"
+
+namespace stoker {
+
+void FieldBuilder::decode(const DecodeImage& op) {
+  require_bytes("a file");
+  ImageSteps& steps = field_.image.emplace(ImageSteps{op});
+  field_.type.is_tensor = true;
+  if (op.mode != ImageMode::unchanged) {
+    steps.channels = op.mode == ImageMode::gray ? 1 : 3;
+    field_.type.dtype = DType::uint8;
+  }
+  set_image_shape(std::nullopt);
+}
+
+ImageSteps& FieldBuilder::image() {
+  if (field_.image) return *field_.image;
+  if (!type().is_tensor) refuse("", "it needs pixels: put decode_image before it");
+  ImageSteps steps;
+  if (const std::optional<Shape>& shape = type().shape) {
+    const int channels = shape->rank == 2 ? 1 : shape->extents[2];
+    if (shape->rank < 2 || shape->rank > 3 || channels > ImageSteps::kMostChannels) {
+      refuse("", fmt::format("it needs pixels, as [height, width] or [height, width, 1 to 4 "
+                             "channels], and the value is {}",
+                             to_string(type())));
+    }
+    if (channels != kVaries) steps.channels = channels;
+  }
+  ImageSteps& begun = field_.image.emplace(std::move(steps));
+  set_image_shape(extent());
+  return begun;
+}
+
+std::optional<Extent> FieldBuilder::extent() const {
+  const std::optional<Shape>& shape = type().shape;
+  if (!shape || shape->extents[0] == kVaries || shape->extents[1] == kVaries) return std::nullopt;
+  return Extent{shape->extents[1], shape->extents[0]};
+}
+
+void FieldBuilder::set_image_shape(std::optional<Extent> extent) {
+  const auto [width, height] = extent.value_or(Extent{kVaries, kVaries});
+  field_.type.shape = Shape::of({height, width, image().channels.value_or(kVaries)});
+}
+
+std::int64_t FieldBuilder::max_pixels() {
+  const auto element = static_cast<int>(size_of(type().dtype.value_or(DType::uint8)));
+  return spec_.limits.sample_bytes / image().channels.value_or(1) / element;
+}
+
+Extent FieldBuilder::extent_of(const Size& size) {
+  if (size.values.size() > 2) refuse("size", "expected one number, or a height and a width");
+  for (const int side : size.values) {
+    if (side >= 1 && side <= kMaxSide) continue;
+    refuse("size", fmt::format("expected a length from 1 to {}, found {}", kMaxSide, side));
+  }
+  const Extent extent{size.values.back(), size.values.front()};
+  if (std::int64_t{extent.width} * extent.height > max_pixels()) {
+    refuse("size", fmt::format("an image {} is past limits.sample_bytes",
+                               format_size(extent.width, extent.height)));
+  }
+  return extent;
+}
+
+void FieldBuilder::begin_following() {
+  turn_to("fields." + own_.name, "follow");
+  if (!type().is_tensor) refuse("", R"(it needs pixels: give the field the op decode_image)");
+  const Filter filter = filter_of(own_.interpolation);
+  fill_of(own_.fill);
+  image().follows = filter;
+  set_image_shape(std::nullopt);
+}
+
+std::uint32_t FieldBuilder::fill_of(const OneOrMore<int>& fill) {
+  std::uint32_t colour = 0;
+  unsigned shift = 0;
+  for (const int value : per_channel("fill", owner_ == &own_ ? fill : own_.fill)) {
+    require_between("fill", value, 0, 255);
+    colour |= static_cast<std::uint32_t>(value) << shift;
+    shift += 8;
+  }
+  return colour;
+}
+
+Filter FieldBuilder::filter_of(Interpolation interpolation) {
+  ImageSteps& steps = image();
+  const bool is_mask = !own_.follow.empty() && own_.interpolation == Interpolation::nearest;
+  if (owner_ != &own_ || is_mask) interpolation = own_.interpolation;
+  if (interpolation == Interpolation::nearest) return Filter::nearest;
+  if (steps.decode && steps.decode->mode == ImageMode::unchanged) {
+    refuse("interpolation",
+           R"(the mode "unchanged" may give palette indices or classes, which must not be )"
+           R"(blended: set it to "nearest", or decode as "rgb" or "gray")");
+  }
+  if (!can_blend(type().dtype.value_or(DType::uint8), steps.channels.value_or(1))) {
+    refuse("interpolation",
+           fmt::format(R"(only uint8 pixels of 1 or 3 channels are blended, and the value is {}: )"
+                       R"(set it to "nearest")",
+                       to_string(type())));
+  }
+  steps.blends = true;
+  return interpolation == Interpolation::bicubic ? Filter::bicubic : Filter::bilinear;
+}
+
+std::size_t FieldBuilder::require_per_channel(std::string_view key, std::size_t given) {
+  std::optional<int>& channels = image().channels;
+  if (!channels && given > 1 && given <= ImageSteps::kMostChannels) {
+    channels = static_cast<int>(given);
+    set_image_shape(extent());
+  }
+  const std::size_t most = to_size(channels.value_or(ImageSteps::kMostChannels));
+  if (given == 1 || given == most) return most;
+  refuse(key, fmt::format("expected one value{}, found {}",
+                          most == 1 ? " for a gray image"
+                                    : fmt::format(", or one for each of {} channels", most),
+                          given));
+}
+
+void FieldBuilder::move_pixels(std::optional<Extent> result,
+                               std::function<void(Geometry&, Random&)> draw) {
+  if (has_effects()) end_image();
+  note_move();
+  ImageSteps& steps = image();
+  if (const auto size = extent()) {  // Every image has this size here, so one tells about all.
+    try {
+      Geometry geometry;
+      geometry.reset(*size, max_pixels());
+      Random random(0, 0, 0);
+      draw(geometry, random);
+      result = geometry.extent();
+    } catch (const BadData& fault) {
+      refuse("", fault.what());
+    }
+  }
+  set_image_shape(result);
+  steps.geometry.push_back({key(), std::move(draw)});
+}
+
+void FieldBuilder::note_move() {
+  if (!std::exchange(has_moved_, true)) image().leads = true;
+}
+
+void FieldBuilder::require_colors() {
+  const ImageSteps& steps = image();
+  if (steps.decode && steps.decode->mode == ImageMode::unchanged) {
+    refuse("",
+           R"(the mode "unchanged" may give palette indices or classes, which are not colours: )"
+           R"(decode as "rgb" or "gray")");
+  }
+  const DType pixels = field_.lookup.empty() ? type().dtype.value_or(DType::uint8) : DType::uint8;
+  if (!can_blend(pixels, steps.channels.value_or(1))) {
+    refuse("", fmt::format("it needs uint8 pixels of 1 or 3 channels, and the value is {}",
+                           to_string(type())));
+  }
+}
+
+void FieldBuilder::add_effects(double p, int most,
+                               std::function<void(Extent, Random&, Effects&)> draw) {
+  require_colors();
+  require_between("p", p, 0, 1);
+  image().effects.push_back({key(), p, std::move(draw)});
+  image().most_effects += to_size(most);
+}
+
+void FieldBuilder::convert(DType dtype, Layout layout, std::vector<std::uint32_t> lookup) {
+  if (type().dtype.value_or(DType::uint8) != DType::uint8) {
+    refuse("", fmt::format("it needs uint8 pixels, and the value is {}", to_string(type())));
+  }
+  field_.type.dtype = dtype;
+  field_.layout = layout;
+  field_.format.element_bytes = static_cast<int>(size_of(dtype));
+  field_.format.planar = layout == Layout::nchw;
+  field_.lookup = std::move(lookup);
+}
+
+}  // namespace stoker

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "base/tensor/buffer.hpp"
+#include "pipeline/spec/order_spec.hpp"
+#include "pipeline/spec/source_spec.hpp"
+#include "stoker/ops.hpp"
+#include "stoker/pipeline.hpp"
+
+namespace stoker {
+
+/// The built-in ops, and a user's. Naming one here puts it in pipeline files; the compiler then
+/// asks for its `add_op` in ops/.
+using OpSpec =
+    std::variant<DecodeImage, Resize, CenterCrop, RandomCrop, RandomResizedCrop, RandomFlip,
+                 RandomVerticalFlip, ColorJitter, RandomGrayscale, GaussianBlur, RandomSolarize,
+                 TrivialAugment, RandAugment, RandomErasing, Normalize, DecodeAudio, DecodeNpy,
+                 ParseInt, ParseFloat, Cast, Pad, Concat, UserSpec>;
+
+struct FieldSpec {
+  std::string name;
+  std::string from;
+  std::vector<OpSpec> ops;
+  std::string follow{};
+  OneOrMore<int> fill = 0;
+  Interpolation interpolation = Interpolation::nearest;
+
+  /// The values that go with `follow`.
+  void describe(Arguments& argument) {
+    argument("follow", follow);
+    argument("fill", fill);
+    argument("interpolation", interpolation);
+  }
+};
+
+struct Pipeline::Spec {
+  SourceSpec source;
+  std::vector<FieldSpec> fields;
+  std::vector<BatchOp> batch_ops;
+  std::int64_t batch_size = 1;
+  OrderSpec order;
+  std::uint64_t seed = 0;
+  LastBatch last_batch = LastBatch::keep;
+  OnError on_error = OnError::raise;
+  double max_error_rate = 0.01;
+  Limits limits;
+
+  /// The plain values.
+  void describe(Arguments& argument) {
+    argument("batch_size", batch_size);
+    argument("seed", seed);
+    argument("last_batch", last_batch);
+    argument("on_error", on_error);
+    argument("max_error_rate", max_error_rate);
+  }
+};
+
+using PipelineSpec = Pipeline::Spec;
+
+const PipelineSpec& spec_of(const Pipeline& pipeline);
+
+/// A pipeline as it crosses to another process. Unlike JSON, this carries any bytes in a path.
+std::vector<std::uint8_t> pack(const PipelineSpec& spec);
+PipelineSpec unpack_pipeline(Bytes bytes);
+
+}  // namespace stoker

@@ -1,0 +1,1 @@
+stoker_add_test(base FOLDERS . USES stoker_base)

@@ -1,0 +1,1 @@
+stoker_add_test(sources FOLDERS . USES stoker_sources)

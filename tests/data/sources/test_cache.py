@@ -1,0 +1,111 @@
+import fcntl
+import os
+import resource
+import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tests.data.sources.writers import write_tar
+
+SOURCE = {"type": "webdataset", "path": "*.tar"}
+
+
+def entries(cache):
+    """Each entry, with what tells whether it was written again."""
+    files = (file for file in cache.glob("*/*") if file.name != "lock")
+    return {file: (file.stat().st_ino, file.stat().st_mtime_ns) for file in files}
+
+
+@pytest.mark.parametrize(("mode", "count"), [("w", 1), ("w:gz", 2)])
+def test_a_shard_is_indexed_once_until_it_changes(tmp_path, load, cache, mode, count):
+    shard = write_tar(tmp_path / "a.tar", [("1.a", b"x"), ("1.b", b"y")], mode)
+    assert load(SOURCE, "a") == [b"x"]
+    first = entries(cache)
+    assert len(first) == count
+    assert load(SOURCE, "a") == [b"x"]
+    assert entries(cache) == first
+
+    before = shard.stat()  # As `cp -p` would, keep the time; the plain tar keeps its size too.
+    write_tar(shard, [("1.b", b"x"), ("1.a", b"y")], mode)
+    os.utime(shard, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert load(SOURCE, "a") == [b"y"]
+    assert len(entries(cache)) == count
+
+
+def test_what_a_crash_leaves_is_made_again(tmp_path, load, cache):
+    write_tar(tmp_path / "a.tar", [("1.a", b"x")], "w:gz")
+    load(SOURCE, "a")
+    whole = {file: file.read_bytes() for file in entries(cache)}
+    inflated, listing = sorted(whole)
+    for file, damaged in [
+        (inflated, whole[inflated][:600]),
+        (listing, b""),
+        (listing, bytes(len(whole[listing]) - 32) + whole[listing][-32:]),
+    ]:
+        file.write_bytes(damaged)
+        draft = file.with_name("draft.elsewhere")
+        draft.touch()
+        os.utime(draft, (0, 0))
+        assert load(SOURCE, "a") == [b"x"]
+        assert {file: file.read_bytes() for file in entries(cache)} == whole
+
+
+def test_without_a_writable_home(tmp_path, load, error):
+    write_tar(tmp_path / "a.tar", [("1.a", b"x")])
+    write_tar(tmp_path / "b.tgz", [("1.a", b"y")], "w:gz")
+    packed = {**SOURCE, "path": "b.tgz"}
+    # Unlike permissions, a file in a folder's place stops root too.
+    no_home = {"XDG_CACHE_HOME": "", "HOME": str(tmp_path / "a.tar")}
+    assert load(packed, "a", env=no_home) == [b"y"]
+    (fallback,) = (tmp_path / "temporary").iterdir()
+    assert len(entries(fallback)) == 2
+
+    fallback.chmod(0o777)  # Anyone might now have written what is in it.
+    assert load(SOURCE, "a", env=no_home) == [b"x"]
+    assert "indexed anew at every start" in load.log
+    assert "set XDG_CACHE_HOME" in error(packed, "a", env=no_home)
+
+
+def test_many_ranks_at_once(tmp_path, pipeline, run, cache):
+    for shard in range(12):
+        members = [(f"{i}.a", bytes([shard, i])) for i in range(20)]
+        write_tar(tmp_path / f"{shard}.tar", members, "w:gz")
+    file = pipeline(SOURCE, "a")
+    with ThreadPoolExecutor(6) as pool:
+        digests = set(pool.map(lambda _: run(file, "--digest").stdout, range(6)))
+    assert len(entries(cache)) == 24
+    assert digests == {run(file, "--digest").stdout}
+
+
+def test_waiting_for_another_rank_is_reported_and_is_no_hang(
+    tmp_path, pipeline, run, cache, bin_folder
+):
+    write_tar(tmp_path / "a.tar", [("1.a", b"x")])
+    file = pipeline(SOURCE, "a")
+    assert "indexing" not in run(file).stderr
+    (entry,) = entries(cache)
+    entry.unlink()
+    command = [bin_folder / "stoker", "run", file, "--device", "cpu", "--workers", "1"]
+    with entry.with_name("lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        start = time.monotonic()
+        with subprocess.Popen([*command, "--timeout", "1"], stderr=subprocess.PIPE) as waiting:
+            assert b"indexing" in waiting.stderr.readline()
+            assert time.monotonic() - start > 2
+            assert not entry.exists()
+            lock.close()
+            assert b"worker" not in waiting.stderr.readline()
+            waiting.communicate(timeout=60)
+    assert waiting.returncode == 0
+    assert entry.exists()
+
+
+def test_far_more_shards_than_descriptors(tmp_path, load):
+    for shard in range(300):
+        write_tar(tmp_path / f"{shard:03}.tar", [("1.a", b"%d" % shard)])
+    loaded = load(
+        SOURCE, "a", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64))
+    )
+    assert loaded == [b"%d" % shard for shard in range(300)]

@@ -1,0 +1,75 @@
+// The GPU's JPEG decoder, run on the CPU. A file that it accepts must have libjpeg's pixels; and
+// whatever is in a packed scan whose frame is well formed, it must stay inside its memory.
+
+#include "base/system/faults.hpp"
+#include "data/codecs/image/image_decoder.hpp"
+#include "gpu_collate/jpeg/layout.hpp"
+#include "tests/fuzz/fuzz.hpp"
+#include "tests/gpu_collate/emulated_jpeg.hpp"
+#include "tests/gpu_collate/jpeg_fixtures.cpp"  // NOLINT(bugprone-suspicious-include): a target is one file.
+
+namespace {
+
+constexpr std::int64_t kMostPixels = 1 << 16;
+
+void decode_packed(const test::Packed& packed) {
+  if (packed.size() < sizeof(stoker::JpegFrame)) return;
+  const stoker::JpegFrame frame = test::frame_of(packed);
+  if (well_formed(frame, packed.size()) &&
+      std::int64_t{frame.size.width} * frame.size.height <= kMostPixels) {
+    test::decode_like_gpu(packed, packed.size() % 2 == 0 ? 3 : 1);
+  }
+}
+
+void decode_file(stoker::Bytes file) {
+  static stoker::ImageDecoder decoder;
+  stoker::ImageCodec* codec = nullptr;
+  stoker::Extent extent;
+  try {
+    codec = &decoder.codec_for(file);
+    extent = codec->open(file, {.image_pixels = kMostPixels});
+  } catch (const stoker::BadData&) {
+    return;
+  }
+  const auto part = [](int length, std::size_t dice) {
+    const int begin = static_cast<int>(dice % 3) * length / 4;
+    return stoker::Interval{begin, length - (static_cast<int>(dice / 3 % 2) * length / 4)};
+  };
+  const stoker::Rect window{part(extent.width, file.size()), part(extent.height, file.size() / 6)};
+  const auto packed = test::pack_scan(file, window);
+  if (!packed) return;
+  fuzz::require(well_formed(test::frame_of(*packed), packed->size()), "a packed frame is sound");
+
+  stoker::ImageView image{nullptr, codec->widen(window), 3};
+  std::vector<std::uint8_t> expected(image.bytes());
+  image.data = expected.data();
+  codec->decode(image);  // It may not throw, since the packer took the file.
+  const auto pixels = test::decode_like_gpu(*packed, 3);
+  if (!pixels) return;
+  const std::uint8_t* row = pixels->data();
+  for (int y = window.y.begin; y < window.y.end; ++y, row += 3 * window.x.size()) {
+    fuzz::require(std::equal(image.at(window.x.begin, y), image.at(window.x.end, y), row),
+                  "the pixels are libjpeg's");
+  }
+}
+
+}  // namespace
+
+std::vector<std::string> fuzz::seeds() {
+  std::mt19937 random(1);
+  std::vector<std::string> seeds;
+  for (int i = 0; i < 20; ++i) {
+    const test::Fixture fixture = test::random_fixture(random, 40);
+    const auto file = test::encode(fixture);
+    const auto packed = test::pack_scan(file, stoker::Rect::whole(fixture.extent)).value();
+    seeds.emplace_back(file.begin(), file.end());
+    seeds.emplace_back(packed.begin(), packed.end());
+  }
+  return seeds;
+}
+
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+  decode_packed({data, data + size});
+  decode_file({data, size});
+  return 0;
+}

@@ -1,0 +1,73 @@
+#include "tests/loader/recovery/rig.hpp"
+
+#include <cstdlib>
+
+#include "base/system/clock.hpp"
+#include "base/text/text.hpp"
+#include "tests/data/codecs/pictures.hpp"
+
+namespace test {
+
+namespace st = stoker;
+
+namespace {
+
+/// It lacks the end of its scan, which libjpeg fills with gray.
+File shortened(File jpeg) {
+  auto cut = jpeg.end() - (std::ssize(jpeg) / 4);
+  while (cut[-1] == 0xff) --cut;
+  jpeg.erase(cut, jpeg.end() - 2);
+  return jpeg;
+}
+
+}  // namespace
+
+Rig::Rig(int size, bool with_large)
+    : pipeline_(st::Pipeline(st::ImageFolder{.path = folder_.path()})
+                    .field("image", st::DecodeImage{}, st::RandomResizedCrop{.size = size},
+                           st::RandomFlip{}, st::Normalize{})
+                    .field("label")
+                    .shuffle()
+                    .batch(kBatchSize)) {
+  for (int sample = 0; sample < kSamples; ++sample) {
+    const bool large = with_large && sample == kSamples - 1;
+    const st::Extent extent = large ? st::Extent{640, 480} : st::Extent{24 + sample, 40};
+    const bool png = sample % 4 == 0;
+    const File file =
+        png ? encode_png(noise(extent, 3), 8, false) : encode_jpeg({.extent = extent});
+    folder_.write(fmt::format("class{}/{:02}.{}", sample / 16, sample, png ? "png" : "jpg"),
+                  sample % 8 == 3 ? shortened(file) : file);
+  }
+  const auto file = folder_.write("orders", std::string(sizeof(Orders), '\0'));
+  orders_ = map_orders(file.c_str());
+  ::setenv(kOrdersVariable, file.c_str(), 1);
+}
+
+st::Options Rig::options(int workers, double timeout) {
+  const auto hung = [age = st::Stopwatch()] { return age.seconds() > kPatienceSeconds; };
+  return {.workers = workers,
+          .device = st::Device::cpu(),
+          .memory = st::to_size(std::max(1, workers)) * st::kLeastRingBytes,
+          .timeout = std::chrono::duration<double>(timeout),
+          .worker_program = PROBED_WORKER,
+          .interrupt = hung};
+}
+
+Digests Rig::calm(std::int64_t epoch) const {
+  st::Loader loader(pipeline_, {.workers = 0, .device = st::Device::cpu()});
+  return digests_of(loader, epoch);
+}
+
+void Rig::set_trap(st::Stage stage, int signal, int passes) const {
+  orders_->victim = 0;
+  orders_->trap_stage = stage;
+  orders_->trap_passes = passes;
+  orders_->trap_signal = signal;
+}
+
+pid_t Rig::wait_for_victim() const {
+  wait_until("a worker walks into the trap", [this] { return orders_->victim != 0; });
+  return orders_->victim;
+}
+
+}  // namespace test

@@ -1,0 +1,1 @@
+stoker_add_test(pipeline FOLDERS . USES stoker_pipeline)

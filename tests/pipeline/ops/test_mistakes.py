@@ -1,0 +1,82 @@
+"""Pipelines that cannot work are refused, by the key that is wrong."""
+
+import numpy as np
+import pytest
+
+from tests.cli.outputs import error_line
+from tests.pipeline.pixels.runs import op
+
+NORMALIZE = op("normalize")
+MIXUP = op("mixup", num_classes=3)
+
+
+def image(*ops, **fields):
+    return {"fields": {"image": {"ops": list(ops)}, "label": {}, **fields}}
+
+
+def mixing(*ops, **fields):
+    return image(NORMALIZE, **fields) | {"batch_ops": list(ops)}
+
+
+def mask(**keys):
+    return {"mask": {"from": "image", "follow": "image", **keys}}
+
+
+MISTAKES = {
+    "ops[1] (color_jitter): put it before normalize": image(NORMALIZE, op("color_jitter")),
+    "hue (color_jitter): expected 0 to 0.5, found 0.6": image(op("color_jitter", hue=0.6)),
+    "contrast (color_jitter): expected the least": image(op("color_jitter", contrast=[2, 1])),
+    "p (random_grayscale): expected 0 to 1": image(op("random_grayscale", p=2)),
+    "expected an odd number": image(op("gaussian_blur", kernel_size=4)),
+    "sigma (gaussian_blur)": image(op("gaussian_blur", kernel_size=3, sigma=0)),
+    "scale of 0 to 255": image(op("random_solarize", threshold=0.5)),
+    "magnitude (rand_augment): expected 0 to 30": image(op("rand_augment", magnitude=31)),
+    'did you mean "trivial_augment"': image(op("trivial_augment_wide")),
+    "needs uint8 pixels": image(op("cast", dtype="float32"), op("trivial_augment")),
+    "put random_erasing after normalize": image(op("random_erasing", value="random")),
+    'numbers or "random"': image(NORMALIZE, op("random_erasing", value="noise")),
+    "a whole number from 0 to 255": image(op("random_erasing", value=0.5)),
+    'put it in "batch_ops"': image(MIXUP),
+    'unknown op "mix_up"; did you mean "mixup"': mixing(op("mix_up")),
+    "end its ops with normalize": image(op("random_flip")) | {"batch_ops": [MIXUP]},
+    "the source names no classes": mixing(op("mixup")),
+    "batch_ops[0].alpha (mixup)": mixing(MIXUP | {"alpha": 0}),
+    'there is no field "labels"': mixing(MIXUP | {"labels": "labels"}),
+    "expected a class number or probabilities": mixing(MIXUP | {"labels": "image"}),
+    "ops[1] (cutmix): give it the same": mixing(op("one_of", ops=[MIXUP, op("cutmix")])),
+    "a weight for each of 1 ops": mixing(op("one_of", ops=[MIXUP], p=[1, 1])),
+    "batch_ops[0].ops: expected a list": mixing(op("one_of")),
+    "batch_size of at most 16384": mixing(MIXUP) | {"batch_size": 16385},
+    "mix both or neither": mixing(MIXUP, **mask()),
+    "one fixed size": mixing(
+        MIXUP | {"op": "cutmix"}, small={"from": "image", "ops": [op("center_crop", size=2)]}
+    ),
+    'mask.follow: there is no field "imag"': image(**mask(follow="imag")),
+    '"mask" follows "mask" itself': image(**mask(follow="mask")),
+    "shears and rotates": image(op("rand_augment"), **mask()),
+    "out of line": image(op("random_flip"), **mask(ops=[op("random_flip")])),
+    "mask.fill (follow): expected 0 to 255": image(op("random_flip"), **mask(fill=256)),
+    'only with "follow"': image(**mask(follow="", fill=255)),
+}
+
+
+@pytest.mark.parametrize("message", MISTAKES)
+def test_a_mistake_is_named(stoker, arrays, write, message):
+    source = arrays(image=np.zeros((2, 8, 8, 3), np.uint8), label=np.arange(2))
+    file = write(source, **MISTAKES[message])
+    done = stoker("run", file, "--device", "cpu", "--workers", 0, check=False)
+    assert message in error_line(done, 2)
+
+
+@pytest.mark.parametrize("first", [[], [op("own")]])
+def test_a_wrong_order_is_refused_before_the_data_is_looked_for(stoker, write, first):
+    fields = {"image": {"ops": [*first, op("decode_image"), NORMALIZE, op("random_flip")]}}
+    file = write({"type": "image_folder", "path": "absent"}, fields)
+    line = error_line(stoker("run", file, "--device", "cpu", check=False), 2)
+    assert f"{file}: fields.image.ops[{len(first) + 2}] (random_flip): put it before" in line
+
+
+def test_a_label_that_is_no_class_is_a_bad_sample(stoker, arrays, write):
+    source = arrays(image=np.zeros((2, 8, 8, 3), np.uint8), label=np.float32([1, 3]))
+    done = stoker("run", write(source, **mixing(MIXUP)), "--device", "cpu", check=False)
+    assert "its label is 3, and with num_classes 3 a class is from 0 to 2" in error_line(done, 1)

@@ -1,0 +1,156 @@
+#include "workers/pool/placer.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+namespace stoker {
+namespace {
+
+/// One task to do and one to follow, so that a worker never waits for the parent.
+constexpr std::size_t kDepth = 2;
+
+// A slice should be worth its messages, yet not so long that a batch waits for one worker.
+constexpr double kShortestSlice = 0.0005;
+constexpr double kLongestSlice = 0.016;
+constexpr std::size_t kFirstSliceRows = 8;
+
+Task slice_of(const Task& task, std::size_t begin, std::size_t count) {
+  const auto rows = std::span(task.rows).subspan(begin, count);
+  return {task.batch_id, task.handoff, {rows.begin(), rows.end()}};
+}
+
+}  // namespace
+
+void Placer::add(Task task) {
+  if (task.rows.empty() || task.batch_id < first_batch_id_) return;
+  const auto place = std::ranges::lower_bound(queue_, task.batch_id, {},
+                                              [](const Work& work) { return work.task.batch_id; });
+  queue_.insert(place, Work{std::move(task)});
+}
+
+void Placer::cancel_before(std::uint64_t batch_id) {
+  first_batch_id_ = batch_id;
+  std::erase_if(queue_, [&](const Work& work) { return work.task.batch_id < batch_id; });
+  for (Worker& worker : workers_) {
+    if (worker.retry && worker.retry->task.batch_id < batch_id) worker.retry.reset();
+  }
+}
+
+void Placer::open(int worker) {
+  workers_[to_size(worker)].open = true;
+  workers_[to_size(worker)].fresh = true;
+}
+
+std::size_t Placer::workers_for(const Task& task) const {
+  if (task.handoff != Handoff::scan) return workers_.size();
+  return std::min(workers_.size(), to_size(slack_ > 0 ? std::max(1, crew_.spare) : crew_.urgent));
+}
+
+Task Placer::next_slice(const Work& work) {
+  // A worker may have a slice to finish and another to do before it could turn to anything urgent.
+  const double spare = crew_.spare > 0 ? slack_ / (2 * kDepth) : 0;
+  const bool decodes = work.task.handoff == Handoff::scan && spare > 0 &&
+                       (decoding_.rows == 0 || spare >= decoding_.each());
+  // A cost that rules decoding out is not measured again, and may come from one stall.
+  if (work.task.handoff == Handoff::scan && spare > 0 && !decodes) decoding_.fade();
+  const Handoff handoff = decodes ? Handoff::decoded : work.task.handoff;
+  const Cost& cost = cost_of(handoff);
+  const std::size_t workers = workers_for(work.task);
+  const std::size_t share = (work.task.rows.size() + workers - 1) / workers;
+  std::size_t rows = decodes ? 1 : std::min(share, kFirstSliceRows);
+  if (cost.rows > 0) {
+    const double longest = decodes ? std::min(spare, kLongestSlice) : kLongestSlice;
+    const double wanted = std::max(static_cast<double>(share), kShortestSlice / cost.each());
+    rows = std::clamp<std::size_t>(
+        static_cast<std::size_t>(std::min(wanted, longest / cost.each())), 1, kMaxTaskRows);
+  }
+  Task slice = slice_of(work.task, work.done, std::min(rows, work.task.rows.size() - work.done));
+  slice.handoff = handoff;
+  return slice;
+}
+
+std::optional<Placer::Placement> Placer::next() {
+  Worker* idlest = nullptr;
+  std::size_t wanted = queue_.empty() ? 0 : workers_for(queue_.front().task);
+  for (Worker& worker : workers_) {
+    if (!worker.open) continue;
+    if (auto retry = std::exchange(worker.retry, std::nullopt)) {
+      return give(worker, std::move(*retry));
+    }
+    if (wanted == 0) continue;
+    --wanted;
+    if (worker.held.size() < (idlest == nullptr ? kDepth : idlest->held.size())) idlest = &worker;
+  }
+  if (idlest == nullptr) return std::nullopt;
+
+  Work& first = queue_.front();
+  Work slice{next_slice(first)};
+  first.done += slice.task.rows.size();
+  if (first.done == first.task.rows.size()) queue_.pop_front();
+  return give(*idlest, std::move(slice));
+}
+
+Placer::Placement Placer::give(Worker& worker, Work work) {
+  if (++last_id_ == 0) ++last_id_;  // In a ring, 0 means no task.
+  work.task.id = last_id_;
+  worker.held.push_back(std::move(work));
+  return {static_cast<int>(&worker - workers_.data()), &worker.held.back().task};
+}
+
+bool Placer::progress(int worker, const SlotSummary& slot) {
+  Worker& self = workers_[to_size(worker)];
+  if (self.held.empty()) return false;
+  Work& work = self.held.front();
+  if (slot.task != work.task.id || slot.rows_done < work.done ||
+      slot.rows_done > work.task.rows.size()) {
+    return false;
+  }
+  if (work.task.batch_id >= first_batch_id_ && std::isfinite(slot.effort.busy_seconds())) {
+    Cost& cost = cost_of(work.task.handoff);
+    cost.fade();
+    cost.seconds += slot.effort.busy_seconds();
+    cost.rows += static_cast<double>(slot.rows_done - work.done);
+  }
+  if (slot.rows_done > 0) self.fresh = false;
+  // A cancelled task is reported as done without being read.
+  if (slot.records > 0) stall_ = {};
+  work.done = slot.rows_done;
+  if (work.done == work.task.rows.size()) self.held.pop_front();
+  return true;
+}
+
+std::optional<LostRow> Placer::close(int worker, std::optional<WorkingOn> working_on, bool hung) {
+  Worker& self = workers_[to_size(worker)];
+  self.open = false;
+  std::optional<LostRow> lost;
+  for (const Work& work : std::exchange(self.held, {})) {
+    const std::size_t size = work.task.rows.size();
+    const bool on_it = working_on && working_on->task == work.task.id &&
+                       working_on->offset >= work.done && working_on->offset < size;
+    if (on_it && hung) stall_.add(work.task.rows[working_on->offset].index);
+    if (work.task.batch_id < first_batch_id_) continue;
+    if (!on_it && work.strikes > 0) {  // It died before its retry: that proves nothing.
+      self.retry = work;
+      continue;
+    }
+    const std::size_t suspect = on_it ? working_on->offset : size;
+    add(slice_of(work.task, work.done, suspect - work.done));
+    if (!on_it) continue;
+    add(slice_of(work.task, suspect + 1, size - suspect - 1));
+    // A worker that has loaded other samples may have died of those. The hang of a lone worker
+    // counts all the same, which leaves it a fourth timeout in which to try another sample.
+    const bool counts = (self.fresh && suspect == 0) || (hung && workers_.size() == 1);
+    const int strikes = counts ? work.strikes + 1 : 0;
+    if (strikes == kStrikes) {
+      lost = LostRow{work.task.batch_id, work.task.rows[suspect], {}};
+      stall_.lost_a_row |= hung;
+    } else {
+      if (self.retry) add(std::move(self.retry->task));
+      self.retry = Work{slice_of(work.task, suspect, 1), 0, strikes};
+    }
+  }
+  return lost;
+}
+
+}  // namespace stoker

@@ -1,0 +1,143 @@
+#pragma once
+
+#include <exception>
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/events/event_loop.hpp"
+#include "base/system/clock.hpp"
+#include "shm/channel.hpp"
+#include "shm/ring_set.hpp"
+#include "workers/pool/feed.hpp"
+#include "workers/pool/placer.hpp"
+#include "workers/pool/process.hpp"
+#include "workers/pool/reaper.hpp"
+#include "workers/pool/restarts.hpp"
+
+namespace stoker {
+
+struct PoolSettings {
+  int workers = 1;
+  std::size_t ring_bytes = kDefaultRingBytes;
+  double timeout = 120;
+  std::filesystem::path program;
+  std::vector<std::string> environment;
+  Placer::Crew crew{};
+
+  /// What errors call the data.
+  std::string source = "data";
+
+  // For a program that is an interpreter, as in workers/launch.hpp.
+  std::vector<std::string> first_arguments{};
+  std::vector<int> descriptors{};
+
+  // For the daemon.
+  bool rings_are_logs = false;
+  std::vector<std::string> arguments{};  ///< More for each worker, as in workers/launch.hpp.
+
+  /// If set, it takes the workers as they go, so that destroying the pool does not wait for them.
+  Reaper* reaper = nullptr;
+
+  /// If set, it is told of a fault in place of the event loop, and the pool does nothing more.
+  std::function<void(std::exception_ptr)> on_fault{};
+};
+
+/// Spawns workers, gives them tasks, and replaces the ones that die or hang. It never waits for a
+/// worker on the event loop, which in the daemon serves every client.
+///
+/// The kernel kills a worker when the thread that spawned it ends. So the pool must be made, run
+/// and destroyed on one thread, and its workers go with the parent however that ends.
+class Pool final : public Feed {
+ public:
+  /// Every worker exists when this returns. `pipeline` is a packed pipeline.
+  Pool(EventLoop& loop, Listener& listener, PoolSettings settings, Bytes pipeline);
+  Pool(const Pool&) = delete;
+  Pool& operator=(const Pool&) = delete;
+  ~Pool() override = default;
+
+  [[nodiscard]] Size size() const override {
+    return {settings_.workers, slot_bytes(settings_.ring_bytes)};
+  }
+  [[nodiscard]] std::vector<MutableBytes> rings() const override { return rings_.memory(); }
+  void submit(Task task) override;
+  void set_slack(double seconds) override;
+  void cancel_before(std::uint64_t batch_id) override;
+  bool release(const Slot& slot) override;
+  [[nodiscard]] std::int64_t restarts() const override { return restarts_.count(); }
+
+  [[nodiscard]] const RingSet& ring_set() const { return rings_; }
+
+  /// Whether some rows have yet to be given to a worker.
+  [[nodiscard]] bool has_queue() const { return placer_.has_queue(); }
+
+  /// What the listing depended on, if the workers were asked for that. Null before `on_index`.
+  [[nodiscard]] const std::shared_ptr<const Segment>& witness() const { return witness_; }
+
+ private:
+  /// A worker that is to be replaced as soon as its process has ended.
+  struct Ending {
+    bool hung = false;
+    bool had_work = false;
+    bool killed = false;  ///< By the pool.
+    Stopwatch clock{};    ///< Since this began, or since it was killed.
+  };
+
+  /// The reaper takes its process, which holds nothing that needs saving.
+  struct Worker {
+    explicit Worker(Reaper& taker) : reaper(taker) {}
+    Worker(const Worker&) = delete;
+    Worker& operator=(const Worker&) = delete;
+    ~Worker();
+
+    Reaper& reaper;
+    std::optional<Channel> channel;
+    std::unique_ptr<Process> process;
+    std::optional<Watch> on_message;
+    std::optional<Watch> on_exit;
+    bool ready = false;
+    std::optional<Ending> ending;
+  };
+
+  /// The worker that lists the data.
+  static constexpr int kLister = 0;
+
+  std::function<void()> guarded(std::function<void()> callback);
+  void spawn(int number);
+  void read_messages(int number);
+  void handle(int number, Message message);
+  void open(int number);
+  void read_slots(int number);
+  void place_tasks();
+  [[nodiscard]] bool has_work(int number) const;
+  void watch_workers();
+  void look_for_hangs();
+  void retire(int number, bool hung);
+  void replace_if_ended(int number);
+  void replace(int number, Exit exit);
+  [[noreturn]] void give_up(const Restarts::Death& death, const Exit& exit) const;
+  [[noreturn]] void give_up_on_storage() const;
+  [[nodiscard]] const char* timeout_option() const;
+
+  EventLoop& loop_;
+  Listener& listener_;
+  PoolSettings settings_;
+  Segment pipeline_;
+  RingSet rings_;
+  Placer placer_;
+  Restarts restarts_;
+  std::shared_ptr<const Segment> index_;
+  std::shared_ptr<const Segment> witness_;
+  bool failed_ = false;
+  Reaper own_reaper_;
+  std::vector<std::unique_ptr<Worker>> workers_;
+  Watch on_slots_;
+  Timer watchdog_;
+  Timer ending_poll_;
+  Stopwatch since_look_;
+};
+
+}  // namespace stoker

@@ -1,0 +1,214 @@
+#include "workers/program/executor.hpp"
+
+#include <algorithm>
+
+#include "base/system/faults.hpp"
+
+namespace stoker {
+namespace {
+
+constexpr std::size_t kLongestMessage = 8000;  // Room for a traceback.
+
+/// A file that is missing from a folder that is still there was most likely deleted. But a mounted
+/// bucket may lose sight of one for a moment.
+constexpr double kMissingFileGrace = 3;
+
+}  // namespace
+
+Executor::Executor(const PipelineSpec& spec, const Toolkit& toolkit, Bytes index, RingWriter& ring)
+    : source_(toolkit.source()),
+      index_(index),
+      plan_(compile(spec, index_)),
+      ring_(ring),
+      backoff_(ring.timeout()),
+      grace_(std::min(ring.timeout(), kMissingFileGrace)) {
+  source_.show_life_with([&ring] { ring.beat(); });
+  for (const FieldPlan& field : plan_.fields) {
+    fields_.emplace_back(field, column_for(field),
+                         WorkerContext{plan_.limits, meter_, toolkit.ops()});
+  }
+  for (std::size_t number = 0; number < fields_.size(); ++number) {
+    if (const auto leader = plan_.fields[number].leader) fields_[number].follow(fields_[*leader]);
+  }
+}
+
+ColumnValue& Executor::column_for(const FieldPlan& field) {
+  const auto found = std::ranges::find(columns_, field.columns, &ColumnValue::columns);
+  if (found == columns_.end()) {
+    return columns_.emplace_back(source_, index_, field.columns,
+                                 WorkerContext{plan_.limits, meter_});
+  }
+  found->share();
+  return *found;
+}
+
+void Executor::run(const Task& task) {
+  ring_.begin_task(task);
+  meter_.enter(Meter::kRead);
+  if (read_ahead_.pays()) announce_reads(task);
+  // Images cost more than their copy, and more slots would only busy the loader's thread.
+  const bool has_images = plan_.has_images();
+  for (const TaskRow& row : task.rows) {
+    if (!ring_.wanted(task)) break;
+    if (!has_images) ring_.stay_in_cache();
+    ring_.begin_sample(row.index);
+    load(task, row);
+    report_effort();
+    ring_.end_sample();
+  }
+  meter_.enter(Meter::kNone);
+  ring_.end_task(task);
+  read_ahead_.end_task();
+}
+
+void Executor::announce_reads(const Task& task) {
+  // The first row is read at once anyway, and a sample that is tried again comes alone.
+  for (std::size_t row = 1; row < task.rows.size() && ring_.wanted(task); ++row) {
+    ring_.announce(row);
+    for (ColumnValue& column : columns_) column.prefetch(task.rows[row].index);
+  }
+  report_effort();
+}
+
+void Executor::report_effort() {
+  const Effort spent = meter_.take(Meter::kRead);
+  Effort& total = ring_.effort();
+  total.read_seconds += spent.read_seconds;
+  total.decode_seconds += spent.decode_seconds;
+  total.transform_seconds += spent.transform_seconds;
+  total.read_bytes += spent.read_bytes;
+  read_ahead_.add(spent.read_seconds, to_size(spent.read_bytes));
+}
+
+void Executor::load(const Task& task, const TaskRow& row) {
+  const Record record{.batch_id = task.batch_id, .row = row.row, .attempt = row.attempt};
+  for (bool first_try = true;; first_try = false) {
+    try {
+      try_to_load(task.handoff, row, record);
+      return;
+    } catch (const BadData& fault) {
+      write_text(record, Record::Kind::bad, fault.what());
+      return;
+    } catch (const UserFault& fault) {
+      write_text(record, Record::Kind::unreadable, fault.what());
+      return;
+    } catch (const MissingFile& fault) {
+      Backoff& backoff = fault.with_its_folder() ? backoff_ : grace_;
+      if (task.handoff != Handoff::inspected && wait_for_storage(task, backoff, first_try))
+        continue;
+      write_text(record, Record::Kind::unreadable, fault.what());
+      return;
+    } catch (const LastingFault& fault) {
+      write_text(record, Record::Kind::unreadable, fault.what());
+      return;
+    } catch (const IoFault& fault) {
+      if (wait_for_storage(task, backoff_, first_try)) continue;
+      write_text(record, Record::Kind::unreadable, fault.what());
+      return;
+    }
+  }
+}
+
+// Returns whether to try again. The heartbeat goes on, since a worker that waits is not hung.
+bool Executor::wait_for_storage(const Task& task, Backoff& backoff, bool first_try) {
+  const auto pause = backoff.pause_after(first_try, clock_.seconds());
+  if (!pause) return false;
+  meter_.enter(Meter::kRead);
+  return pause_while(*pause, ring_.timeout(), [&] {
+    ring_.beat();
+    return ring_.wanted(task);
+  });
+}
+
+void Executor::try_to_load(Handoff handoff, const TaskRow& row, Record record) {
+  source_.turn_to(index_, row.index, row.place);
+  for (ColumnValue& column : columns_) {
+    column.locate(row.index);
+    record.written = std::max(record.written, column.written());
+  }
+  open_fields(handoff, row.place);
+  if (handoff == Handoff::inspected) {
+    inspect(record);
+  } else {
+    write(handoff, row.place, record);
+  }
+}
+
+void Executor::inspect(Record record) {
+  std::string damage;
+  for (FieldLoader& field : fields_) damage = std::max(damage, field.inspect());
+  for (const FieldLoader& field : fields_) {
+    field.describe(Handoff::finished, record);
+    write_text(record, Record::Kind::inspected, &field == &fields_.back() ? damage : "");
+    ++record.field;
+  }
+}
+
+std::size_t Executor::footprints(Handoff handoff) const {
+  std::size_t sum = 0;
+  for (const FieldLoader& field : fields_) sum += RingWriter::footprint(field.bytes(handoff));
+  return sum;
+}
+
+void Executor::open_fields(Handoff handoff, Place place) {
+  for (const bool followers : {false, true}) {
+    for (FieldLoader& field : fields_) {
+      if (field.follows() == followers) field.open(handoff, place);
+    }
+  }
+}
+
+void Executor::make_room(std::size_t footprints, std::size_t records) {
+  if (!ring_.has_room(footprints, records)) meter_.enter(Meter::kNone);
+  ring_.make_room(footprints, records);
+}
+
+// A sample that can't be left at one cut is taken on to the next.
+void Executor::write(Handoff handoff, Place place, const Record& record) {
+  for (const Handoff tried : {Handoff::scan, Handoff::decoded, Handoff::finished}) {
+    if (tried > handoff) continue;
+    const std::size_t room = footprints(tried);
+    if (!ring_.could_fit(room)) continue;
+    if (write_in_slot(tried, room, record)) return;
+    open_fields(Handoff::decoded, place);
+  }
+  write_streamed(record);
+}
+
+bool Executor::write_in_slot(Handoff handoff, std::size_t footprints, Record record) {
+  make_room(footprints, fields_.size());
+  try {
+    for (FieldLoader& field : fields_) {
+      field.describe(handoff, record);
+      if (!field.write(handoff, ring_.add(record, record.total))) {
+        ring_.take_back();
+        return false;
+      }
+      ++record.field;
+    }
+  } catch (...) {
+    ring_.take_back();
+    throw;
+  }
+  return true;
+}
+
+// What is published can't be taken back, so every field is made before any is sent.
+void Executor::write_streamed(Record record) {
+  for (FieldLoader& field : fields_) field.finished();
+  meter_.enter(Meter::kNone);
+  for (FieldLoader& field : fields_) {
+    field.describe(Handoff::finished, record);
+    ring_.stream(record, field.finished());
+    ++record.field;
+  }
+}
+
+void Executor::write_text(Record record, Record::Kind kind, std::string_view text) {
+  text = text.substr(0, kLongestMessage);
+  record.kind = kind;
+  make_room(RingWriter::footprint(text.size()), 1);
+  std::ranges::copy(text, ring_.add(record, text.size()).begin());
+}
+
+}  // namespace stoker

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <deque>
+#include <string_view>
+#include <vector>
+
+#include "base/system/backoff.hpp"
+#include "base/system/clock.hpp"
+#include "data/sources/source.hpp"
+#include "shm/ring_writer.hpp"
+#include "workers/program/field_loader.hpp"
+#include "workers/program/read_ahead.hpp"
+#include "workers/program/toolkit.hpp"
+#include "workers/program/values/column.hpp"
+
+namespace stoker {
+
+/// Does tasks: what a worker is, apart from being a process.
+///
+/// A sample is sent whole or as one error record, never as some fields and then an error.
+class Executor {
+ public:
+  /// Throws PipelineError if the pipeline does not suit the data.
+  Executor(const PipelineSpec& spec, const Toolkit& toolkit, Bytes index, RingWriter& ring);
+
+  void run(const Task& task);
+
+ private:
+  ColumnValue& column_for(const FieldPlan& field);
+  void announce_reads(const Task& task);
+  void report_effort();
+  void load(const Task& task, const TaskRow& row);
+  bool wait_for_storage(const Task& task, Backoff& backoff, bool first_try);
+  void try_to_load(Handoff handoff, const TaskRow& row, Record record);
+  void inspect(Record record);
+  void make_room(std::size_t footprints, std::size_t records);
+  [[nodiscard]] std::size_t footprints(Handoff handoff) const;
+  void open_fields(Handoff handoff, Place place);
+  void write(Handoff handoff, Place place, const Record& record);
+  bool write_in_slot(Handoff handoff, std::size_t footprints, Record record);
+  void write_streamed(Record record);
+  void write_text(Record record, Record::Kind kind, std::string_view text);
+
+  Source& source_;
+  Index index_;
+  Plan plan_;
+  RingWriter& ring_;
+  Meter meter_;
+  std::deque<ColumnValue> columns_;  ///< Those in use. Fields may share one.
+  std::vector<FieldLoader> fields_;
+
+  ReadAhead read_ahead_;
+  Backoff backoff_;
+  Backoff grace_;  ///< For files that are missing.
+  Stopwatch clock_;
+};
+
+}  // namespace stoker

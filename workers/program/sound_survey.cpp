@@ -1,0 +1,121 @@
+#include "workers/program/sound_survey.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <optional>
+
+#include "base/system/faults.hpp"
+#include "data/codecs/audio/audio_decoder.hpp"
+#include "stoker/errors.hpp"
+#include "workers/program/field_loader.hpp"
+#include "workers/program/values/column.hpp"
+
+namespace stoker {
+namespace {
+
+/// Enough that a stray clip or two at the start are outvoted.
+constexpr std::size_t kVotingClips = 5;
+
+/// How far into the source to look for that many clips that can be read.
+constexpr std::int64_t kMostSurveyedSamples = 1000;
+
+/// Reads the headers of the files that a field has made before one of its steps.
+class ClipReader {
+ public:
+  ClipReader(const FieldPlan& field, std::size_t step, Source& source, const Index& index,
+             WorkerContext context)
+      : before_(first_steps(field, step)),
+        source_(source),
+        index_(index),
+        limits_(context.limits),
+        column_(source, index, field.columns, context),
+        loader_(before_, column_, context) {}
+
+  /// Nothing for a sample that always fails. Its fault is reported when it is loaded.
+  std::optional<AudioInfo> read(std::int64_t sample) {
+    try {
+      const Place place{0, sample};
+      source_.turn_to(index_, sample, place);
+      column_.locate(sample);
+      loader_.open(Handoff::finished, place);
+      return decoder_.open(loader_.finished(), limits_);
+    } catch (const BadData&) {
+      return std::nullopt;
+    } catch (const UserFault&) {
+      return std::nullopt;
+    } catch (const LastingFault&) {
+      return std::nullopt;
+    } catch (const IoFault& fault) {
+      throw ListingFault(fmt::format("{}: {}", index_.location(sample), fault.what()));
+    }
+  }
+
+ private:
+  static FieldPlan first_steps(const FieldPlan& field, std::size_t count) {
+    FieldPlan part;
+    part.steps.assign(field.steps.begin(),
+                      field.steps.begin() + static_cast<std::ptrdiff_t>(count));
+    return part;
+  }
+
+  FieldPlan before_;
+  Source& source_;
+  const Index& index_;
+  const Limits& limits_;
+  ColumnValue column_;
+  FieldLoader loader_;
+  AudioDecoder decoder_;
+};
+
+/// The earliest wins a tie.
+int most_common(const std::vector<AudioInfo>& clips, int AudioInfo::* property) {
+  if (clips.empty()) return RequiredSound::kUnknown;
+  const auto votes = [&](const AudioInfo& clip) {
+    return std::ranges::count(clips, clip.*property, property);
+  };
+  return std::ranges::max(clips, {}, votes).*property;
+}
+
+/// Such an op may mix channels itself. It cannot resample, since it is not told the rate.
+bool has_user_op_after(const FieldPlan& field, std::size_t step) {
+  return std::ranges::any_of(std::span(field.steps).subspan(step), [](const ValueStep& later) {
+    return std::holds_alternative<UserStep>(later);
+  });
+}
+
+}  // namespace
+
+std::vector<RequiredSound> survey_sound(const Plan& plan, Source& source, const Index& index,
+                                        std::span<const std::unique_ptr<UserOp>> user_ops,
+                                        const std::function<void()>& alive) {
+  Meter meter;
+  const auto first_clips = [&](const FieldPlan& field, std::size_t step) {
+    ClipReader reader(field, step, source, index, {plan.limits, meter, user_ops});
+    std::vector<AudioInfo> clips;
+    const std::int64_t end = std::min(index.size(), kMostSurveyedSamples);
+    for (std::int64_t sample = 0; sample < end && clips.size() < kVotingClips; ++sample) {
+      alive();
+      if (const auto clip = reader.read(sample)) clips.push_back(*clip);
+    }
+    return clips;
+  };
+
+  std::vector<RequiredSound> all;
+  for (const FieldPlan& field : plan.fields) {
+    for (std::size_t step = 0; step < field.steps.size(); ++step) {
+      const auto* const audio = std::get_if<AudioStep>(&field.steps[step]);
+      if (audio == nullptr) continue;
+      RequiredSound& required = all.emplace_back();
+      const bool needs_rate = !audio->op.sample_rate;
+      const bool needs_channels = !audio->op.channels && !has_user_op_after(field, step);
+      if (!needs_rate && !needs_channels) continue;
+      const std::vector<AudioInfo> clips = first_clips(field, step);
+      if (needs_rate) required.sample_rate = most_common(clips, &AudioInfo::sample_rate);
+      if (needs_channels) required.channels = most_common(clips, &AudioInfo::channels);
+    }
+  }
+  return all;
+}
+
+}  // namespace stoker

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "data/sources/source.hpp"
+#include "stoker/extension.hpp"
+
+namespace stoker {
+
+/// The source that a pipeline names, and its ops that are not built in, made and opened.
+class Toolkit {
+ public:
+  /// Throws PipelineError. `advice` ends the message about an unknown name. The spec must outlive
+  /// the toolkit.
+  Toolkit(const PipelineSpec& spec, std::span<const Extension> extensions, std::string_view advice);
+
+  [[nodiscard]] Source& source() const { return *source_; }
+
+  /// By `UserStep::number`.
+  [[nodiscard]] std::span<const std::unique_ptr<UserOp>> ops() const { return ops_; }
+
+  /// As `Source::list`, with the index's annex and excerpts. A fault of storage that may pass is
+  /// waited out for `timeout` seconds.
+  [[nodiscard]] std::vector<std::uint8_t> list(double timeout,
+                                               const std::function<void()>& alive) const;
+
+ private:
+  [[nodiscard]] std::vector<std::uint8_t> list_once(const std::function<void()>& alive) const;
+  [[nodiscard]] std::vector<std::uint8_t> user_op_types_for(
+      const Index& index, const std::function<void()>& alive) const;
+
+  const PipelineSpec& spec_;
+  std::unique_ptr<Source> source_;
+  std::vector<std::unique_ptr<UserOp>> ops_;
+  std::vector<std::string> places_;  ///< Of the ops, for messages.
+};
+
+}  // namespace stoker

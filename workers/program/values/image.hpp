@@ -1,0 +1,78 @@
+#pragma once
+
+#include <array>
+#include <vector>
+
+#include "data/codecs/image/image_decoder.hpp"
+#include "pipeline/pixels/host_pass.hpp"
+#include "pipeline/plan/backend.hpp"
+#include "workers/program/values/lazy_value.hpp"
+
+namespace stoker {
+
+/// A file or an array of pixels, put through image ops. Opening it reads the header and draws.
+class ImageValue final : public LazyValue {
+ public:
+  /// `field` is given if these are its last steps, so that its format applies.
+  ImageValue(const ImageSteps& steps, const FieldPlan* field, LazyValue& input,
+             WorkerContext context);
+
+  std::string inspect() override;
+
+  [[nodiscard]] const ImageSteps& steps() const { return steps_; }
+
+  /// For steps that follow. The leader must turn to each sample first.
+  void follow(const ImageValue& leader) { leader_ = &leader; }
+
+  // In place of `write`, the last pass and the effects may be left to the back end, with the pixels
+  // that it needs or with a scan to decode them from. The sizes are none if this sample cannot be
+  // left so.
+
+  [[nodiscard]] std::optional<std::size_t> window_bytes() const;
+  [[nodiscard]] StepsLeft steps_after_window() const { return steps_left(decoded_); }
+  void write_window(MutableBytes out) { decode({out.data(), decoded_, pixel_bytes_}); }
+
+  std::optional<std::size_t> open_scan();
+  [[nodiscard]] StepsLeft steps_after_scan() const { return steps_left(window_); }
+
+  /// Returns false if the scan turns out not to be one that can be left.
+  bool write_scan(MutableBytes out);
+
+ private:
+  void begin(Place place) override;
+  void make(MutableBytes out) override;
+
+  Extent open_file(const DecodeImage& op);
+  Extent open_array();
+  void require_suitable_pixels() const;
+  [[nodiscard]] bool converts() const { return field_ != nullptr && !field_->lookup.empty(); }
+  [[nodiscard]] Rect widen(Rect window) const;
+  [[nodiscard]] bool may_leave_with(Rect held) const;
+  [[nodiscard]] StepsLeft steps_left(Rect held) const;
+  ImageView image_in(Buffer& buffer, Rect rect) const;
+  void decode(const ImageView& out);
+  void run_effects(const ImageView& image, MutableBytes out);
+
+  const ImageSteps& steps_;
+  const FieldPlan* field_;
+  LazyValue& input_;
+  const ImageValue* leader_ = nullptr;
+  Place place_;
+
+  std::optional<ImageDecoder> decoder_;
+  ImageCodec* codec_ = nullptr;  ///< Null for an array.
+  Extent extent_;
+  PixelType pixel_;
+  int pixel_bytes_ = 0;
+
+  Geometry geometry_;
+  std::vector<Rect> needed_;  ///< Of each pass's input, and last the whole output.
+  Rect window_;               ///< The first of those, or one pixel if that is empty.
+  Rect decoded_;              ///< What is decoded for it.
+  HostPass host_pass_;
+  std::array<Buffer, 2> images_;
+  Effects effects_;
+  Buffer canvas_;
+};
+
+}  // namespace stoker
