@@ -14,7 +14,9 @@ class ImageFolder(Source):
     """A folder with a folder of images for each class."""
     path: str
     classes: Sequence[str]
-    def __init__(self, path: AnyPath, classes: Sequence[str] = ()) -> None: ...
+    leave_out: Sequence[str]
+    accept: Sequence[str]
+    def __init__(self, path: AnyPath, classes: Sequence[str] = (), leave_out: Sequence[str] = (), accept: Sequence[str] = ()) -> None: ...
 
 class Manifest(Source):
     """A CSV, TSV or JSON Lines table of samples."""
@@ -26,40 +28,59 @@ class Manifest(Source):
     text: Sequence[str]
     root: str | None
     decimal: Literal["auto", "point", "comma"]
-    def __init__(self, path: AnyPath, files: Sequence[str] = (), labels: Sequence[str] = (), classes: Sequence[str] = (), other_classes: Mapping[str, Sequence[str]] = {}, text: Sequence[str] = (), root: AnyPath | None = None, decimal: Literal["auto", "point", "comma"] = "auto") -> None: ...
+    encoding: str | None
+    delimiter: str | None
+    quotes: Literal["auto", "enclose", "text"]
+    header: int | None
+    floats: Sequence[str]
+    suffixes: Sequence[str]
+    leave_out: Sequence[str]
+    def __init__(self, path: AnyPath, files: Sequence[str] = (), labels: Sequence[str] = (), classes: Sequence[str] = (), other_classes: Mapping[str, Sequence[str]] = {}, text: Sequence[str] = (), root: AnyPath | None = None, decimal: Literal["auto", "point", "comma"] = "auto", encoding: str | None = None, delimiter: str | None = None, quotes: Literal["auto", "enclose", "text"] = "auto", header: SupportsIndex | None = None, floats: Sequence[str] = (), suffixes: Sequence[str] = (), leave_out: Sequence[str] = ()) -> None: ...
 
 class WebDataset(Source):
     """Tar shards, whose suffixes are the columns."""
     path: str | Sequence[str]
-    def __init__(self, path: AnyPath | Sequence[AnyPath]) -> None: ...
+    leave_out: Sequence[str]
+    accept: Sequence[str]
+    def __init__(self, path: AnyPath | Sequence[AnyPath], leave_out: Sequence[str] = (), accept: Sequence[str] = ()) -> None: ...
 
 class RecordIO(Source):
     """MXNet's image records."""
     path: str | Sequence[str]
-    def __init__(self, path: AnyPath | Sequence[AnyPath]) -> None: ...
+    leave_out: Sequence[str]
+    accept: Sequence[str]
+    def __init__(self, path: AnyPath | Sequence[AnyPath], leave_out: Sequence[str] = (), accept: Sequence[str] = ()) -> None: ...
 
 class TFRecord(Source):
     """TensorFlow's records of `tf.Example`."""
     path: str | Sequence[str]
-    def __init__(self, path: AnyPath | Sequence[AnyPath]) -> None: ...
+    leave_out: Sequence[str]
+    accept: Sequence[str]
+    def __init__(self, path: AnyPath | Sequence[AnyPath], leave_out: Sequence[str] = (), accept: Sequence[str] = ()) -> None: ...
 
 class Npy(Source):
     """NumPy files, of which a sample is one row of each."""
     columns: Mapping[str, str | Sequence[str]]
-    def __init__(self, columns: Mapping[str, AnyPath | Sequence[AnyPath]]) -> None: ...
+    leave_out: Sequence[str]
+    accept: Sequence[str]
+    def __init__(self, columns: Mapping[str, AnyPath | Sequence[AnyPath]], leave_out: Sequence[str] = (), accept: Sequence[str] = ()) -> None: ...
 
 class Idx(Source):
     """The format of MNIST."""
     images: str
     labels: str | None
-    def __init__(self, images: AnyPath, labels: AnyPath | None = None) -> None: ...
+    leave_out: Sequence[str]
+    accept: Sequence[str]
+    def __init__(self, images: AnyPath, labels: AnyPath | None = None, leave_out: Sequence[str] = (), accept: Sequence[str] = ()) -> None: ...
 
 class Cifar(Source):
     """CIFAR-10 or CIFAR-100, as downloaded."""
     path: str
     split: Literal["train", "test"]
     labels: Literal["fine", "coarse"]
-    def __init__(self, path: AnyPath, split: Literal["train", "test"] = "train", labels: Literal["fine", "coarse"] = "fine") -> None: ...
+    leave_out: Sequence[str]
+    accept: Sequence[str]
+    def __init__(self, path: AnyPath, split: Literal["train", "test"] = "train", labels: Literal["fine", "coarse"] = "fine", leave_out: Sequence[str] = (), accept: Sequence[str] = ()) -> None: ...
 
 class Tokens(Source):
     """Windows over flat files of tokens."""
@@ -67,7 +88,9 @@ class Tokens(Source):
     dtype: Literal["uint8", "int8", "uint16", "int16", "uint32", "int32", "uint64", "int64", "float16", "bfloat16", "float32", "float64"]
     length: int
     stride: int | None
-    def __init__(self, path: AnyPath | Sequence[AnyPath], dtype: Literal["uint8", "int8", "uint16", "int16", "uint32", "int32", "uint64", "int64", "float16", "bfloat16", "float32", "float64"], length: SupportsIndex, stride: SupportsIndex | None = None) -> None: ...
+    leave_out: Sequence[str]
+    accept: Sequence[str]
+    def __init__(self, path: AnyPath | Sequence[AnyPath], dtype: Literal["uint8", "int8", "uint16", "int16", "uint32", "int32", "uint64", "int64", "float16", "bfloat16", "float32", "float64"], length: SupportsIndex, stride: SupportsIndex | None = None, leave_out: Sequence[str] = (), accept: Sequence[str] = ()) -> None: ...
 
 class DecodeImage(Op):
     """Turns a file's bytes into pixels, H x W x C."""
@@ -175,8 +198,10 @@ class Normalize(Op):
     def __init__(self, mean: float | Sequence[float] = (0.485, 0.456, 0.406), std: float | Sequence[float] = (0.229, 0.224, 0.225), dtype: Literal["uint8", "int8", "uint16", "int16", "uint32", "int32", "uint64", "int64", "float16", "bfloat16", "float32", "float64"] = "float32", layout: Literal["nchw", "nhwc", "channels_last"] = "nchw") -> None: ...
 
 class DecodeAudio(Op):
-    """Turns WAV or FLAC into float32, frames x channels."""
-    def __init__(self) -> None: ...
+    """Turns a sound file into float32, frames x channels."""
+    sample_rate: int | None
+    channels: int | None
+    def __init__(self, sample_rate: SupportsIndex | None = None, channels: SupportsIndex | None = None) -> None: ...
 
 class DecodeNpy(Op):
     """Turns a `.npy` file into its array."""
@@ -244,4 +269,5 @@ class Limits(Described):
     image_pixels: int
     jpeg_scans: int
     sample_bytes: int
-    def __init__(self, image_pixels: SupportsIndex = 256000000, jpeg_scans: SupportsIndex = 500, sample_bytes: SupportsIndex = 1073741824) -> None: ...
+    inflation: int
+    def __init__(self, image_pixels: SupportsIndex = 256000000, jpeg_scans: SupportsIndex = 500, sample_bytes: SupportsIndex = 1073741824, inflation: SupportsIndex = 256) -> None: ...

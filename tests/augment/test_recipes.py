@@ -16,19 +16,20 @@ SHAPES = {
     "imagenet_modern": {"image": PHOTOS, "label": (4, 3)},
     "imagenet_eval": {"image": PHOTOS, "label": (4,)},
     "two_view": {"view1": PHOTOS, "view2": PHOTOS},
-    "cifar": {"image": (4, 3, 32, 32), "label": (4,)},
+    "cifar": {"image": (5, 3, 32, 32), "label": (5,)},
     "segmentation": {"image": (4, 3, 480, 480), "mask": (4, 480, 480, 1)},
 }
 
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
-    """Four samples in each place that an example names."""
+    """A few samples in each place that an example names."""
     folder = tmp_path_factory.mktemp("examples")
     for split in ("train", "val"):
         inputs.make_folder(folder / "imagenet" / split, 4)
-    records = b"".join(bytes([n]) + pictures.noise(32, 32).tobytes() for n in range(4))
-    inputs.write_files(folder / "cifar-10-batches-bin", {"data_batch_1.bin": records})
+    record = pictures.noise(32, 32).tobytes()
+    batches = {f"data_batch_{n}.bin": bytes([n]) + record for n in range(1, 6)}
+    inputs.write_files(folder / "cifar-10-batches-bin", batches)
     inputs.write_files(
         folder / "segmentation", {"train.csv": b"image,mask\n" + b"a.jpg,a.png\n" * 4}
     )
