@@ -91,6 +91,7 @@ std::vector<std::uint8_t> IndexBuilder::finish(const Catalog& catalog) const {
   out.number(fingerprint_.value());
   out.number(content_.value());
   out.number(versions_.value());
+  out.number(0);  // The two times, which `set_digests` fills in.
   out.number(0);
   out.number(size_);
   out.texts(catalog.classes);
@@ -129,7 +130,8 @@ Index::Index(Bytes bytes) {
 }
 
 void Index::unpack(Unpacker in) {
-  digests_ = {in.number(), in.number(), in.number(), static_cast<std::int64_t>(in.number())};
+  digests_ = {in.number(), in.number(), in.number(), static_cast<std::int64_t>(in.number()),
+              static_cast<std::int64_t>(in.number())};
   size_ = static_cast<std::int64_t>(in.number());
   catalog_.classes = in.texts();
   catalog_.root = in.text();

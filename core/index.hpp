@@ -148,7 +148,10 @@ class Index {
     /// Of the files' sizes and times. Unlike the other two, it differs for a copy of the data.
     std::uint64_t versions = 0;
 
-    /// The latest `FileStamp::written` among the files that gave excerpts.
+    /// When the data was listed, in nanoseconds since 1970.
+    std::int64_t listed = 0;
+
+    /// The latest `StoredFile::written` among the files that gave excerpts.
     std::int64_t last_written = 0;
   };
 

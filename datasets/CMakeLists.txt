@@ -4,7 +4,7 @@ stoker_add_part(stoker_datasets
           image_folder.cpp image_tree.cpp inflate.cpp json_lines.cpp manifest.cpp manifest_index.cpp
           npy.cpp npy_header.cpp omissions.cpp
           path_pattern.cpp pickle.cpp progress.cpp record_framing.cpp
-          recordio.cpp row_source.cpp shard_listing.cpp shard_source.cpp source.cpp storage.cpp
+          recordio.cpp row_source.cpp shard_listing.cpp shard_source.cpp source.cpp split_names.cpp storage.cpp
           storage_guard.cpp bare_tokens.cpp cache_file.cpp class_folders.cpp excerpts.cpp
           file_numbers.cpp file_pairing.cpp image_names.cpp tar_links.cpp tar_samples.cpp
           zero_runs.cpp

@@ -35,24 +35,31 @@ bool fits_wider(Bytes bytes, std::size_t wider) {
     lower = std::max(lower, halves[i]);
     upper = std::max(upper, halves[i + 1]);
   }
-  return halves.size() >= 2 * kLeastNumbers && lower >= kLeastNumbers &&
+  return halves.size() >= 2 * kLeastNumbers && lower > 1 &&
          upper <= (wider == 4 ? std::min<std::uint64_t>(15, lower >> 12U) : 0);
 }
 
 /// Pairs of tokens make numbers that are too large for tokens, and yet are not spread evenly, as
-/// hashes would be.
+/// hashes would be. With a tiny vocabulary the numbers are smaller, but their lower halves are
+/// tiny.
 bool fits_narrower(Bytes bytes, std::size_t width) {
   const std::vector<std::uint64_t> numbers = numbers_in(bytes, width);
   const std::uint64_t half = (std::uint64_t{1} << (4 * width)) - 1;
   std::size_t large = 0;
+  std::size_t pairs = 0;
+  std::uint64_t largest_lower = 0;
   double lower_halves = 0;
   for (const std::uint64_t number : numbers) {
     const bool is_negative = number >> (4 * width) == half;  // As labels that are masked are.
     large += number >= kLargestToken && !is_negative ? 1 : 0;
+    pairs += number > half && !is_negative ? 1 : 0;
+    largest_lower = std::max(largest_lower, number & half);
     lower_halves += static_cast<double>(number & half) / static_cast<double>(half);
   }
-  return numbers.size() >= 4 * kLeastNumbers && 8 * large > numbers.size() &&
-         lower_halves < 0.42 * static_cast<double>(numbers.size());
+  if (numbers.size() < 4 * kLeastNumbers) return false;
+  return (8 * large > numbers.size() &&
+          lower_halves < 0.42 * static_cast<double>(numbers.size())) ||
+         (2 * pairs > numbers.size() && largest_lower < 256);
 }
 
 /// Small tokens have zero bytes and other control characters, and text has none.

@@ -36,10 +36,15 @@ struct NameHash : std::hash<std::string_view> {
 class ClassReader {
  public:
   ClassReader(const Cells& cells, std::span<const std::uint64_t> lines,
-              const std::vector<std::string>* given, std::string_view key, const Advance& advance)
-      : cells_(cells), lines_(lines), are_given_(given != nullptr), key_(key), advance_(advance) {
-    if (given == nullptr) return;
-    for (const std::string& name : *given) {
+              const CellClasses::Keys& keys, const Advance& advance)
+      : cells_(cells),
+        lines_(lines),
+        are_given_(keys.given != nullptr),
+        key_(keys.given_at),
+        separator_(keys.separator),
+        advance_(advance) {
+    if (!are_given_) return;
+    for (const std::string& name : *keys.given) {
       if (places_.contains(name)) {
         throw BadData(
             fmt::format("the classes given for {} have {} twice", shown(cells.name), shown(name)));
@@ -49,11 +54,14 @@ class ClassReader {
   }
 
   CellClasses read() {
-    const bool lists = has_lists();
+    const bool is_separated = separator_ && !separator_->empty();
+    const bool lists = separator_ ? is_separated : has_lists();
     for (std::size_t row = 0; row < cells_.size(); ++row) {
       if (row % 4096 == 0) advance_(0);
       const std::string_view cell = trimmed(cells_[row]);
-      if (lists && cell.find_first_of("[]") != kNotFound && !places_.contains(cell)) {
+      if (is_separated && !cell.empty()) {
+        add_names(split_labels(cell, *separator_), row);
+      } else if (lists && looks_like_label_list(cell) && !places_.contains(cell)) {
         add_list(cell, row);
       } else {
         column_.labels.push_back(label_of(cell, row));
@@ -67,6 +75,7 @@ class ClassReader {
     if (!are_given_) {
       sort_classes();
       refuse_missing_values();
+      if (!separator_ && !lists) refuse_combinations();
       refuse_lookalikes();
       refuse_flags();
       refuse_renumbering();
@@ -77,7 +86,7 @@ class ClassReader {
  private:
   /// A word in brackets, such as "[noise]", does not tell. Nor does a class that is given.
   [[nodiscard]] bool has_lists() const {
-    if (cells_.text.find('[') == kNotFound) return false;
+    if (cells_.text.find_first_of("[(") == kNotFound) return false;
     for (std::size_t row = 0; row < cells_.size(); ++row) {
       if (row % 4096 == 0) advance_(0);
       const std::string_view cell = trimmed(cells_[row]);
@@ -114,8 +123,12 @@ class ClassReader {
                                            "{} (if each cell is one class, list them in {})",
                                            shown(cell), shown(cells_.name), key_));
     }
+    add_names(*names, row);
+  }
+
+  void add_names(const std::vector<std::string>& names, std::size_t row) {
     std::vector<std::int32_t> labels;
-    for (const std::string& name : *names) labels.push_back(label_of(name, row));
+    for (const std::string& name : names) labels.push_back(label_of(name, row));
     if (std::ranges::count(labels, Index::kNoLabel) > 0) labels = {Index::kNoLabel};
     column_.labels.insert(column_.labels.end(), labels.begin(), labels.end());
   }
@@ -156,13 +169,25 @@ class ClassReader {
         shown(cells_.name), describe(to_size(found - column_.names.begin())), key_));
   }
 
-  void refuse_lookalikes() const {
-    const auto pair = find_lookalikes(column_.names);
-    if (!pair) return;
+  void refuse_combinations() const {
+    const auto found = find_combinations(column_.names);
+    if (!found) return;
     throw BadData(fmt::format(
-        "in the column {}, {} and {} look alike (spell them the same, or if they are two classes, "
-        "list the classes in {})",
-        shown(cells_.name), describe(pair->first), describe(pair->second), key_));
+        "in the column {}, {} may be one class or several, as may {} of the {} names (if they are "
+        R"(several, set source.label_separator to "{}"; if not, to ""))",
+        shown(cells_.name), describe(found->first), found->count, column_.names.size(),
+        found->separator));
+  }
+
+  void refuse_lookalikes() const {
+    const Lookalikes alike = find_lookalikes(column_.names);
+    if (alike.pairs == 0) return;
+    throw BadData(
+        fmt::format("in the column {}, {} and {} look alike ({} in all; spell them the same, or if "
+                    "they are two "
+                    "classes, list the classes in {})",
+                    shown(cells_.name), describe(alike.first), describe(alike.second),
+                    alike.count_in_words(), key_));
   }
 
   /// Lists of one length that hold only 0 and 1 may be a flag for each class already.
@@ -210,6 +235,7 @@ class ClassReader {
   std::span<const std::uint64_t> lines_;
   bool are_given_;
   std::string_view key_;
+  std::optional<std::string_view> separator_;
   const Advance& advance_;
 
   /// Each class's place in `column_.names`, as it was before sorting.
@@ -220,9 +246,8 @@ class ClassReader {
 }  // namespace
 
 CellClasses CellClasses::read(const Cells& cells, std::span<const std::uint64_t> lines,
-                              const std::vector<std::string>* given, std::string_view key,
-                              const Advance& advance) {
-  return ClassReader(cells, lines, given, key, advance).read();
+                              const Keys& keys, const Advance& advance) {
+  return ClassReader(cells, lines, keys, advance).read();
 }
 
 void CellClasses::drop(const RowMask& rows) {

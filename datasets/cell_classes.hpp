@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -11,12 +12,21 @@ namespace stoker {
 
 /// A column of cells, read as names of classes or as lists of them.
 struct CellClasses {
-  /// Without `given` classes, they are those found: by value if all are whole numbers, and else by
-  /// their bytes. Throws BadData for a name that is not given, or for found classes that may not
-  /// be what was meant. `key` is where the pipeline gives this column's classes.
+  /// What the pipeline says about the column.
+  struct Keys {
+    /// Without these, the classes are those found: by value if all are whole numbers, and else by
+    /// their bytes.
+    const std::vector<std::string>* given = nullptr;
+
+    /// The key that gives them, for messages.
+    std::string_view given_at{};
+    std::optional<std::string_view> separator{};
+  };
+
+  /// Throws BadData for a name that is not given, or for found classes that may not be what was
+  /// meant.
   static CellClasses read(const Cells& cells, std::span<const std::uint64_t> lines,
-                          const std::vector<std::string>* given, std::string_view key,
-                          const Advance& advance);
+                          const Keys& keys, const Advance& advance);
 
   void drop(const RowMask& rows);
 

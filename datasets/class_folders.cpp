@@ -11,26 +11,11 @@
 #include "datasets/characters.hpp"
 #include "datasets/class_names.hpp"
 #include "datasets/image_names.hpp"
+#include "datasets/split_names.hpp"
 #include "stoker/errors.hpp"
 
 namespace stoker {
 namespace {
-
-enum class SplitName : std::uint8_t { none, train, validation, test };
-
-/// By any word of the name, as in "seg_train" or "val2017".
-SplitName split_named(std::string_view name) {
-  const std::string lower = lower_case(name);
-  for (std::string_view rest = lower; !rest.empty();) {
-    const std::string_view word =
-        rest.substr(0, rest.find_first_not_of("abcdefghijklmnopqrstuvwxyz"));
-    if (word == "train" || word == "training") return SplitName::train;
-    if (word == "val" || word == "valid" || word == "validation") return SplitName::validation;
-    if (word == "test" || word == "testing") return SplitName::test;
-    rest.remove_prefix(std::min(rest.size(), word.size() + 1));
-  }
-  return SplitName::none;
-}
 
 /// A train is also a vehicle, so one such name among other classes proves nothing.
 void require_no_splits(const std::vector<std::string>& classes, const std::string& root) {
@@ -62,39 +47,6 @@ std::vector<std::string> folders_in(const std::string& path, const std::function
   return names;
 }
 
-/// A model that is trained on "train" is judged by the labels of "val" beside it.
-void require_labels_of_training(const std::vector<std::string>& classes, const std::string& root,
-                                const std::function<void()>& alive) {
-  const auto own = std::filesystem::absolute(root).lexically_normal().parent_path();
-  const SplitName split = split_named(own.filename().string());
-  if (split == SplitName::none || split == SplitName::train) return;
-  std::string mismatch;
-  for (const std::string& sibling : folders_in(own.parent_path(), alive)) {
-    if (split_named(sibling) != SplitName::train) continue;
-    const std::string path = own.parent_path() / sibling;
-    const std::vector<std::string> trained = folders_in(path, alive);
-    std::size_t shared = 0;
-    std::size_t shifted = 0;
-    std::string example;
-    for (std::size_t label = 0; label < classes.size(); ++label) {
-      const auto there = std::ranges::lower_bound(trained, classes[label]);
-      if (there == trained.end() || *there != classes[label]) continue;
-      ++shared;
-      if (to_size(there - trained.begin()) == label || shifted++ > 0) continue;
-      example =
-          fmt::format("\"{}\" is {} here and {} there", *there, label, there - trained.begin());
-    }
-    // Of several training folders, the one that agrees is the one that goes with this.
-    if (shared > 0 && shifted == 0) return;
-    if (shifted == 0) continue;
-    mismatch = fmt::format("{} and {} have other class folders, so {} of the labels differ: {}",
-                           root, path, shifted, example);
-  }
-  if (mismatch.empty()) return;
-  throw PipelineError(
-      fmt::format("source.path: {} (give both the same list in source.classes)", mismatch));
-}
-
 }  // namespace
 
 std::vector<std::string> classes_found_in(const ImageTree::Content& top) {
@@ -106,13 +58,20 @@ std::vector<std::string> classes_found_in(const ImageTree::Content& top) {
 void require_plausible_classes(const std::vector<std::string>& classes, const std::string& root,
                                const std::function<void()>& alive) {
   require_no_splits(classes, root);
-  if (const auto pair = find_lookalikes(classes)) {
+  if (classes.size() == 1) {
+    const std::string wrapper = root + classes.front();
+    require_no_splits(folders_in(wrapper, alive), wrapper);
+  }
+  if (const Lookalikes alike = find_lookalikes(classes); alike.pairs > 0) {
     throw PipelineError(fmt::format(
         R"(source.path: the folders "{}" and "{}" in {} look alike, but would be two classes )"
-        "(join them, or if that is meant, list the classes in source.classes)",
-        classes[pair->first], classes[pair->second], root));
+        "({} in all; join them, or if that is meant, list the classes in source.classes)",
+        classes[alike.first], classes[alike.second], root, alike.count_in_words()));
   }
-  require_labels_of_training(classes, root, alive);
+  const std::string mismatch = compare_with_training(
+      std::filesystem::path(root).parent_path(), classes,
+      [&](const std::filesystem::path& training) { return folders_in(training, alive); }, alive);
+  if (!mismatch.empty()) throw PipelineError(fmt::format("source.path: {}: {}", root, mismatch));
 }
 
 }  // namespace stoker

@@ -101,15 +101,15 @@ class Outliner {
 
 }  // namespace
 
-std::optional<std::pair<std::size_t, std::size_t>> find_lookalikes(
-    const std::vector<std::string>& classes) {
+Lookalikes find_lookalikes(const std::vector<std::string>& classes) {
+  Lookalikes found;
   Outliner outliner;
   std::unordered_map<std::u32string, std::size_t> seen;
   for (std::size_t i = 0; i < classes.size(); ++i) {
     const auto [first, is_new] = seen.emplace(outliner.outline_of(classes[i]), i);
-    if (!is_new) return std::pair(first->second, i);
+    if (!is_new && found.pairs++ == 0) found = {1, first->second, i};
   }
-  return std::nullopt;
+  return found;
 }
 
 }  // namespace stoker

@@ -1,15 +1,24 @@
 #pragma once
 
-#include <optional>
 #include <string>
-#include <utility>
 #include <vector>
 
 namespace stoker {
 
-/// The places of two names that differ only in case, punctuation, width or the accents of Latin
-/// letters. The user's locale does not matter.
-std::optional<std::pair<std::size_t, std::size_t>> find_lookalikes(
-    const std::vector<std::string>& classes);
+struct Lookalikes {
+  std::size_t pairs = 0;
+
+  /// The places of the first pair.
+  std::size_t first = 0;
+  std::size_t second = 0;
+
+  [[nodiscard]] std::string count_in_words() const {
+    return std::to_string(pairs) + (pairs == 1 ? " such pair" : " such pairs");
+  }
+};
+
+/// Finds names that differ only in case, punctuation, width or the accents of Latin letters. The
+/// user's locale does not matter.
+Lookalikes find_lookalikes(const std::vector<std::string>& classes);
 
 }  // namespace stoker

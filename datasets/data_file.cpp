@@ -4,7 +4,7 @@
 
 #include <algorithm>
 #include <iterator>
-#include <unordered_map>
+#include <map>
 
 #include "core/faults.hpp"
 #include "datasets/cache.hpp"
@@ -38,17 +38,16 @@ class ListedFile final : public StoredFile {
 /// A file that a pattern names. Either it is there, or `absence` says why it is not.
 struct NamedFile {
   DataFile file;
-  std::string real;
   std::string_view absence;
 };
 
 NamedFile look_up(const std::string& path, bool is_alone) {
   try {
-    return {examine(path), real_path(path), {}};
+    return {examine(path), {}};
   } catch (const LastingFault&) {
     const auto kind = kind_of(path);
     if (is_alone || (kind && kind != FolderEntry::Kind::broken_link)) throw;
-    return {{.path = path}, {}, kind ? omission::kLinks : omission::kMissing};
+    return {{.path = path}, kind ? omission::kLinks : omission::kMissing};
   }
 }
 
@@ -56,7 +55,7 @@ NamedFile look_up(const std::string& path, bool is_alone) {
 
 DataFile examine(const std::string& path) {
   const StoredFile file(path);
-  return {path, file.stamp(), file.excerpt(), {}, file.size()};
+  return {path, file.stamp(), file.excerpt(), {}, file.size(), file.identity()};
 }
 
 std::shared_ptr<const StoredFile> open_data(const DataFile& file) {
@@ -97,14 +96,16 @@ std::vector<DataFile> find_files(std::string_view key, const Paths& paths, Progr
   });
 
   std::vector<DataFile> files;
-  std::unordered_map<std::string_view, std::size_t> firsts;
+  // The excerpt is for file systems whose inode numbers are not unique.
+  std::map<std::pair<FileIdentity, std::uint64_t>, std::size_t> firsts;
   for (std::size_t i = 0; i < named.size(); ++i) {
     if (const std::string_view absence = named[i].absence; !absence.empty()) {
       const bool link = absence == omission::kLinks;
       omissions.note(absence, names[i] + (link ? " is a link to nowhere" : " is missing"));
       continue;
     }
-    const std::size_t first = firsts.try_emplace(named[i].real, i).first->second;
+    const std::size_t first =
+        firsts.try_emplace({named[i].file.identity, named[i].file.excerpt}, i).first->second;
     if (first != i && !omissions.repeats(names[first] == names[i]
                                              ? names[i] + " is named twice"
                                              : names[i] + " is the same file as " + names[first])) {

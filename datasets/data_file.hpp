@@ -26,6 +26,8 @@ struct DataFile {
 
   /// Of the data, in whichever of the two.
   std::uint64_t size = 0;
+
+  FileIdentity identity{};
 };
 
 /// Throws IoFault.

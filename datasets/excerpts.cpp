@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/clock.hpp"
 #include "core/faults.hpp"
 #include "datasets/crc32c.hpp"
 #include "datasets/progress.hpp"
@@ -18,14 +19,15 @@ constexpr std::int64_t kExcerptsInRun = 64;
 constexpr std::size_t kExcerptBytes = 4096;
 
 struct Excerpts {
-  Hash digest;
+  std::int64_t listed = 0;
+  Hash digest{};
   std::int64_t last_written = 0;
 
   void add(Source& source, const Index& index, std::int64_t sample, Buffer& buffer) {
     try {
       for (const Value& value : source.stored_values(index, sample)) {
         digest.add(value.size()).add(crc32c(value.middle(kExcerptBytes).read(buffer)));
-        last_written = std::max(last_written, value.written());
+        last_written = std::max(last_written, value.written(listed));
       }
     } catch (const BadData&) {       // NOLINT(bugprone-empty-catch): loading the sample reports it
     } catch (const LastingFault&) {  // NOLINT(bugprone-empty-catch)
@@ -38,12 +40,15 @@ struct Excerpts {
 void add_excerpts(const SourceSpec& spec, std::vector<std::uint8_t>& index,
                   const std::function<void()>& alive) {
   const Index listed(index);
+  Index::Digests digests = listed.digests();
+  digests.listed = nanoseconds_since_1970();
   const std::int64_t count = std::min(listed.size(), kExcerptedSamples);
   // The first and the last sample are among them. An index has fewer than 2^53 samples.
   const auto sample_at = [&](std::int64_t i) {
     return i * (listed.size() - 1) / std::max<std::int64_t>(count - 1, 1);
   };
-  std::vector<Excerpts> runs(to_size((count + kExcerptsInRun - 1) / kExcerptsInRun));
+  std::vector<Excerpts> runs(to_size((count + kExcerptsInRun - 1) / kExcerptsInRun),
+                             {digests.listed});
   const auto read_run = [&](std::size_t run, const Advance& advance) {
     const auto source = open_source(spec, {});
     source->show_life_with([&] { advance(0); });
@@ -61,7 +66,6 @@ void add_excerpts(const SourceSpec& spec, std::vector<std::uint8_t>& index,
   };
   in_parallel(runs.size(), [&](std::uint64_t /*bytes*/) { alive(); }, read_run);
 
-  Index::Digests digests = listed.digests();
   for (const Excerpts& run : runs) {
     digests.content = Hash().add(digests.content).add(run.digest.value()).value();
     digests.last_written = std::max(digests.last_written, run.last_written);

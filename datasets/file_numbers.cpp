@@ -4,12 +4,14 @@
 #include <fnmatch.h>
 
 #include <algorithm>
+#include <map>
 #include <set>
 #include <string_view>
 
 #include "core/parse.hpp"
 #include "core/text.hpp"
 #include "datasets/characters.hpp"
+#include "datasets/image_names.hpp"
 
 namespace stoker {
 namespace {
@@ -39,11 +41,11 @@ struct SharedEnds {
   std::string_view end;
 };
 
-/// Where "-of-" or "_of_" stands between two digits in the last part of a path.
+/// Where "-of-" or "_of_" stands between two digits in a file's name.
 std::size_t find_total(std::string_view path) {
   for (const std::string_view word : {"-of-", "_of_"}) {
     const std::size_t at = path.rfind(word);
-    if (at == kNotFound || at == 0 || path.find('/', at) != kNotFound) continue;
+    if (at == kNotFound || at == 0) continue;
     if (is_digit(path[at - 1]) && at + 4 < path.size() && is_digit(path[at + 4])) return at;
   }
   return kNotFound;
@@ -51,48 +53,98 @@ std::size_t find_total(std::string_view path) {
 
 std::string last_part_of(const std::string& path) { return path.substr(path.rfind('/') + 1); }
 
-}  // namespace
-
-std::optional<NumberingGap> find_gap(const std::vector<std::string>& matches,
-                                     const std::string& pattern) {
-  SharedEnds shared(matches);
-  const std::string_view first = matches.front();
-  if (const std::size_t at = find_total(first); matches.size() == 1 && at != kNotFound) {
-    shared.start = first.substr(0, first.find_last_not_of("0123456789", at - 1) + 1);
-    shared.end = first.substr(at);
-  }
-  if (shared.end.find('/') != kNotFound) return std::nullopt;
-  std::set<std::uint64_t> numbers;
-  std::size_t width = 1;
-  for (const std::string& path : matches) {
-    const std::string_view digits = shared.between(path);
+/// Files whose names differ in one number.
+struct Series {
+  void add(std::string_view digits) {
     const auto number = parse_number<std::uint64_t>(digits);
-    if (!number || *number > kMostNumbered) return std::nullopt;
+    if (!number || *number > kMostNumbered) is_count = false;
+    if (!is_count) return;
     numbers.insert(*number);
     if (digits.front() == '0') width = std::max(width, digits.size());
   }
 
-  std::uint64_t least = *numbers.begin();
-  std::uint64_t most = *numbers.rbegin();
-  if (shared.end.starts_with("-of-") || shared.end.starts_with("_of_")) {
-    const std::string_view rest = shared.end.substr(4);
-    const std::uint64_t total =
-        parse_number<std::uint64_t>(rest.substr(0, rest.find_first_not_of("0123456789")))
-            .value_or(0);
-    if (total < std::max<std::uint64_t>(most, 1) || total > kMostNumbered) return std::nullopt;
-    least = most == total && least > 0 ? 1 : 0;
-    most = std::max(most, least + total - 1);
-  } else if ((least > 1 && width == 1) || most - least >= 2 * numbers.size()) {
-    return std::nullopt;
+  /// The first and the last number that should be there.
+  [[nodiscard]] std::optional<std::pair<std::uint64_t, std::uint64_t>> expected() const {
+    if (!is_count) return std::nullopt;
+    const std::uint64_t least = *numbers.begin();
+    const std::uint64_t most = *numbers.rbegin();
+    if (total) {
+      if (*total < std::max<std::uint64_t>(most, 1) || *total > kMostNumbered) return std::nullopt;
+      const std::uint64_t first = most == *total && least > 0 ? 1 : 0;
+      return std::pair(first, std::max(most, first + *total - 1));
+    }
+    // Years and sizes start high or are far apart. A count that starts high continues another
+    // split.
+    const bool starts_as_count =
+        least <= 1 && numbers.contains(least + 1) && numbers.contains(least + 2);
+    const bool is_dense = most - least < 2 * numbers.size();
+    if (!starts_as_count && !(is_dense && (least <= 1 || width > 1))) return std::nullopt;
+    return std::pair(least > 1 && least <= numbers.size() ? 1 : least, most);
   }
 
-  NumberingGap gap;
+  std::string start{};
+  std::string end{};
+  std::optional<std::uint64_t> total{};
+  std::set<std::uint64_t> numbers{};
+  std::size_t width = 1;
+  bool is_count = true;
+};
+
+/// One series for each total, as in "a-0-of-2", and one for the other files. Each folder has its
+/// own, unless no name comes twice: then the files are one set, spread over several folders.
+std::vector<Series> series_among(const std::vector<std::string>& paths) {
+  constexpr std::string_view kDigits = "0123456789";
+  std::set<std::string> names;
+  for (const std::string& path : paths) names.insert(last_part_of(path));
+  const bool is_one_set = names.size() == paths.size();
+
+  std::map<std::string, Series> with_totals;
+  std::map<std::string, std::vector<std::string>> others;
+  for (const std::string& path : paths) {
+    const std::string name = last_part_of(path);
+    const std::string& home = is_one_set ? paths.front() : path;
+    const std::string folder = home.substr(0, home.rfind('/') + 1);
+    const std::size_t at = find_total(name);
+    if (at == kNotFound) {
+      others[folder].push_back(folder + name);
+      continue;
+    }
+    const std::size_t begin = name.find_last_not_of(kDigits, at - 1) + 1;
+    const std::string total = name.substr(at + 4, name.find_first_not_of(kDigits, at + 4) - at - 4);
+    const Series first{folder + name.substr(0, begin), name.substr(at),
+                       parse_number<std::uint64_t>(total).value_or(0)};
+    Series& series = with_totals.try_emplace(first.start + '/' + total, first).first->second;
+    // Each file may have a hash of its own after the total.
+    if (series.end != first.end) series.end = name.substr(at, 4) + total + "*" + suffix_of(name);
+    series.add(name.substr(begin, at - begin));
+  }
+  std::vector<Series> all;
+  for (const auto& [key, series] : with_totals) all.push_back(series);
+  for (const auto& [folder, files] : others) {
+    if (files.size() < 2) continue;
+    const SharedEnds shared(files);
+    Series& series = all.emplace_back(Series{std::string(shared.start), std::string(shared.end)});
+    for (const std::string& path : files) series.add(shared.between(path));
+  }
+  return all;
+}
+
+}  // namespace
+
+std::optional<NumberingGap> find_gap(const std::vector<std::string>& matches,
+                                     const std::string& pattern) {
   const std::string wanted = last_part_of(pattern);
-  for (std::uint64_t number = least; number <= most; ++number) {
-    if (numbers.contains(number)) continue;
-    const std::string path = fmt::format("{}{:0{}}{}", shared.start, number, width, shared.end);
-    if (::fnmatch(wanted.c_str(), last_part_of(path).c_str(), 0) != 0) continue;
-    if (gap.count++ == 0) gap.first = path;
+  NumberingGap gap;
+  for (const Series& series : series_among(matches)) {
+    const auto range = series.expected();
+    if (!range) continue;
+    for (std::uint64_t number = range->first; number <= range->second; ++number) {
+      if (series.numbers.contains(number)) continue;
+      const std::string path =
+          fmt::format("{}{:0{}}{}", series.start, number, series.width, series.end);
+      if (::fnmatch(wanted.c_str(), last_part_of(path).c_str(), 0) != 0) continue;
+      if (gap.count++ == 0) gap.first = path;
+    }
   }
   return gap.count > 0 ? std::optional(gap) : std::nullopt;
 }

@@ -9,6 +9,7 @@
 #include "datasets/image_names.hpp"
 #include "datasets/image_tree.hpp"
 #include "datasets/progress.hpp"
+#include "datasets/split_names.hpp"
 #include "datasets/storage.hpp"
 #include "stoker/errors.hpp"
 
@@ -124,13 +125,22 @@ class FolderLister {
     }
   }
 
-  /// ImageNet comes as an archive for each class. A single archive is more likely the download.
+  /// ImageNet comes as an archive for each class. The download itself often lies beside the classes
+  /// too, so a single archive counts only if its name is as long as a class's.
   void note_packed_classes() {
+    const std::vector<std::string>& folders = tree_.top().folders;
+    const auto stem = [](const std::string& name) { return name.substr(0, name.find('.')); };
     std::vector<std::string> packed;
     for (const std::string& name : tree_.top().archives) {
-      if (!contains(tree_.top().folders, name.substr(0, name.find('.')))) packed.push_back(name);
+      if (!contains(folders, stem(name)) && split_named(name) == SplitName::none)
+        packed.push_back(name);
     }
-    if (packed.size() < 2) return;
+    if (packed.empty()) return;
+    const auto [shortest, longest] = std::ranges::minmax_element(folders, {}, &std::string::size);
+    const std::string first = stem(packed.front());
+    const bool is_like_class = !folders.empty() && first.size() >= shortest->size() &&
+                               first.size() <= longest->size() && first != "archive";
+    if (packed.size() == 1 && !is_like_class) return;
     omissions_.note(omission::kLooseFiles,
                     root_ + packed.front() + " lies beside the class folders, and is not unpacked",
                     packed.size());

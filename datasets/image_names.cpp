@@ -46,6 +46,8 @@ NameKind kind_of_name(std::string_view name) {
   if (has(kImageSuffixes, suffix)) return NameKind::image;
   if (has(kAnnotationSuffixes, suffix)) return NameKind::annotation;
   if (has(kOtherImageSuffixes, suffix)) return NameKind::other_image;
+  if (suffix == ".gz" && has(kAnnotationSuffixes, suffix_of(name.substr(0, name.size() - 3))))
+    return NameKind::annotation;
   if (has(kArchiveSuffixes, suffix)) return NameKind::archive;
   return has(kSystemNames, name) ? NameKind::junk : NameKind::unknown;
 }
@@ -56,7 +58,7 @@ std::string suffix_of(std::string_view name) {
 }
 
 bool begins_as_picture(const std::string& path) {
-  std::array<std::uint8_t, 12> bytes{};
+  std::array<std::uint8_t, kPictureStart> bytes{};
   try {
     const StoredFile file(path);
     if (file.size() < bytes.size()) return false;
@@ -64,7 +66,10 @@ bool begins_as_picture(const std::string& path) {
   } catch (const LastingFault&) {
     return false;
   }
-  const std::string_view start = text_of(bytes);
+  return is_start_of_picture(text_of(bytes));
+}
+
+bool is_start_of_picture(std::string_view start) {
   return start.starts_with("\xff\xd8\xff") || start.starts_with("\x89PNG") ||
          start.starts_with("GIF8") || start.ends_with("WEBP") || start.ends_with("ftypavif") ||
          start.ends_with("ftypheic");

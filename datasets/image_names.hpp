@@ -25,6 +25,10 @@ std::string suffix_of(std::string_view name);
 /// Whether a file begins as the common formats of pictures do. False if it cannot be read.
 bool begins_as_picture(const std::string& path);
 
+/// The same for the first `kPictureStart` bytes of a file.
+constexpr std::size_t kPictureStart = 12;
+bool is_start_of_picture(std::string_view start);
+
 /// The suffixes of images, for messages.
 std::string image_suffixes();
 

@@ -79,7 +79,7 @@ std::vector<ImageGroup> ImageTree::images_below(const std::string& folder) {
     std::size_t depth;
   };
   std::vector<Visit> pending{{folder, 1}};
-  std::vector<Folder::Identity> ancestors{top_.identity};
+  std::vector<FileIdentity> ancestors{top_.identity};
   std::vector<ImageGroup> groups;
   while (!pending.empty()) {
     const Visit visit = std::move(pending.back());
@@ -96,6 +96,9 @@ std::vector<ImageGroup> ImageTree::images_below(const std::string& folder) {
     ancestors.push_back(content.identity);
     for (const std::string& name : content.broken_links) {
       omissions_.note(omission::kLinks, fmt::format("{}/{} is a link to nowhere", path, name));
+    }
+    for (const std::string& name : content.archives) {
+      omissions_.note(omission::kLooseFiles, fmt::format("{}/{} is not unpacked", path, name));
     }
     for (const std::string& name : content.folders) {
       pending.push_back({visit.folder + "/" + name, visit.depth + 1});

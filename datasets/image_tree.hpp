@@ -24,7 +24,7 @@ class ImageTree {
  public:
   /// What lies directly in one folder. Each list is in order.
   struct Content {
-    Folder::Identity identity{};
+    FileIdentity identity{};
     std::vector<std::string> folders{};
     std::vector<std::string> images{};
     std::vector<std::string> archives{};
@@ -56,7 +56,7 @@ class ImageTree {
   std::string root_;
   std::function<void()> alive_;
   Omissions& omissions_;
-  std::map<Folder::Identity, std::string> visited_;
+  std::map<FileIdentity, std::string> visited_;
   std::map<std::string, Sniffed> sniffed_;
   Content top_;
 };

@@ -1,6 +1,9 @@
 #include "datasets/label_list.hpp"
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
+#include <set>
+#include <unordered_map>
 
 #include "core/text.hpp"
 #include "datasets/characters.hpp"
@@ -42,10 +45,20 @@ std::optional<std::string> take_bare_name(std::string_view& rest, bool blanks_pa
   return std::string(name);
 }
 
+bool is_tuple_of_names(std::string_view cell) {
+  return cell == "()" ||
+         ((cell.starts_with("('") || cell.starts_with("(\"")) && cell.ends_with(')'));
+}
+
 }  // namespace
 
+bool looks_like_label_list(std::string_view cell) {
+  return cell.find_first_of("[]") != kNotFound || is_tuple_of_names(cell);
+}
+
 std::optional<std::vector<std::string>> read_label_list(std::string_view cell) {
-  if (!cell.starts_with('[') || !cell.ends_with(']')) return std::nullopt;
+  if (!(cell.starts_with('[') && cell.ends_with(']')) && !is_tuple_of_names(cell))
+    return std::nullopt;
   std::string_view rest = trimmed(cell.substr(1, cell.size() - 2));
   const bool blanks_part = rest.find_first_not_of("0123456789+-. \t\r\n") == kNotFound;
   std::vector<std::string> names;
@@ -58,6 +71,39 @@ std::optional<std::vector<std::string>> read_label_list(std::string_view cell) {
     if (rest.starts_with(',')) rest = trimmed(rest.substr(1));
   }
   return names;
+}
+
+std::vector<std::string> split_labels(std::string_view cell, std::string_view separator) {
+  std::vector<std::string> names;
+  while (!cell.empty()) {
+    const std::string_view name = cell.substr(0, cell.find(separator));
+    if (!trimmed(name).empty()) names.emplace_back(trimmed(name));
+    cell.remove_prefix(std::min(cell.size(), name.size() + separator.size()));
+  }
+  return names;
+}
+
+std::optional<Combinations> find_combinations(const std::vector<std::string>& classes) {
+  for (const std::string_view separator : {"|", ";", ",", " "}) {
+    std::vector<std::vector<std::string>> parts;
+    std::unordered_map<std::string, std::size_t> uses;
+    std::set<std::size_t> lengths;
+    for (const std::string& name : classes) {
+      for (const std::string& part : parts.emplace_back(split_labels(name, separator)))
+        ++uses[part];
+      lengths.insert(parts.back().size());
+    }
+    // "small car", "small van", "large car" and "large van" are four classes.
+    if (separator == " " && lengths.size() == 1) continue;
+    Combinations found{separator};
+    for (std::size_t i = 0; i < parts.size(); ++i) {
+      const auto recurs = [&](const std::string& part) { return uses[part] > 1; };
+      if (parts[i].size() > 1 && std::ranges::all_of(parts[i], recurs) && found.count++ == 0)
+        found.first = i;
+    }
+    if (found.count > 0 && 4 * found.count >= classes.size()) return found;
+  }
+  return std::nullopt;
 }
 
 }  // namespace stoker

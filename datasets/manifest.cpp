@@ -2,11 +2,13 @@
 #include <map>
 
 #include "core/faults.hpp"
+#include "datasets/cell_classes.hpp"
 #include "datasets/cell_files.hpp"
 #include "datasets/formats.hpp"
 #include "datasets/inflate.hpp"
 #include "datasets/manifest_index.hpp"
 #include "datasets/manifest_text.hpp"
+#include "datasets/split_names.hpp"
 
 namespace stoker {
 namespace {
@@ -50,6 +52,8 @@ class ManifestSource final : public Source {
       Table table = read_table(reading);
       const std::size_t rows = table.lines.size();
       index = manifest_index::build(std::move(table), reading);
+      if (spec_.classes.empty())
+        require_labels_of_training(Index(index).catalog().classes, advance);
       progress.finish(rows);
     });
     return index;
@@ -99,6 +103,37 @@ class ManifestSource final : public Source {
     const std::string text = read_manifest_text(reader, reading);
     const bool is_json = !reading.spec.delimiter && looks_like_json(text);
     return is_json ? read_json_lines(text, advance) : read_delimited(text, reading);
+  }
+
+  void require_labels_of_training(const ClassNames& classes, const Advance& advance) const {
+    if (classes.empty()) return;
+    const std::string mismatch = compare_with_training(
+        spec_.path, classes,
+        [&](const std::filesystem::path& training) { return classes_in(training, advance); },
+        [&] { advance(0); });
+    if (!mismatch.empty()) throw BadData(mismatch);
+  }
+
+  /// The classes of another manifest that is read like this one. None if it cannot be.
+  [[nodiscard]] ClassNames classes_in(const std::filesystem::path& path,
+                                      const Advance& advance) const {
+    if (path.extension() != spec_.path.extension()) return {};
+    Manifest other = spec_;
+    other.path = path;
+    Omissions omissions(other.leave_out);
+    const Advance alive = [&](std::uint64_t /*bytes*/) { advance(0); };
+    try {
+      const Table table = read_table({other, omissions, alive});
+      const std::string name = other.labels.empty() ? "label" : other.labels.front();
+      const auto cells = std::ranges::find(table.columns, name, &Cells::name);
+      if (cells == table.columns.end()) return {};
+      return CellClasses::read(*cells, table.lines, {.separator = other.label_separator}, alive)
+          .names;
+    } catch (const BadData&) {
+      return {};
+    } catch (const LastingFault&) {
+      return {};
+    }
   }
 
   Manifest spec_;

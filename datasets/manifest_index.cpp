@@ -124,8 +124,11 @@ class Builder {
     }
     if (role == Role::classes) {
       CellClasses classes = CellClasses::read(
-          cells, table_.lines, given_[column],
-          column == label_ ? "source.classes" : "source.other_classes", reading_.advance);
+          cells, table_.lines,
+          {.given = given_[column],
+           .given_at = column == label_ ? "source.classes" : "source.other_classes",
+           .separator = spec_.label_separator},
+          reading_.advance);
       classes.drop(dropped_);
       writer.write_classes(std::move(classes));
       return;

@@ -28,12 +28,14 @@ struct ArrayFile {
   std::vector<std::int32_t> labels{};
 };
 
-/// A column of single numbers holds labels, whatever its name, and a state should notice a change
-/// to any of them. Past the first 64 MiB, only excerpts count.
-void add_scalars(std::string_view key, const std::vector<StoredRows>& column,
-                 const Advance& advance, Hash& content) {
+constexpr std::uint64_t kMostHashed = 64 << 20;
+
+/// A small column, or one of single numbers, may hold labels, and a state should notice a change to
+/// any of them. Past `kMostHashed` bytes, only excerpts count.
+void add_values(std::string_view key, const std::vector<StoredRows>& column, const Advance& advance,
+                Hash& content) {
   constexpr std::uint64_t kChunk = 1 << 20;
-  std::uint64_t left = 64 * kChunk;
+  std::uint64_t left = kMostHashed;
   for (const StoredRows& stored : column) {
     const std::uint64_t bytes = std::min(stored.rows * stored.row_bytes, left);
     if (bytes == 0) continue;
@@ -108,7 +110,10 @@ class NpySource final : public RowSource {
     const bool is_scalar = column.shape.elements() == 1;
     const RowKind kind = is_scalar ? RowKind::label : RowKind::array;
     look_for_zero_runs(key, stored, kind, progress.advance(), omissions);
-    if (is_scalar) add_scalars(key, stored, progress.advance(), rows.content);
+    std::uint64_t bytes = 0;
+    for (const StoredRows& part : stored) bytes += part.rows * part.row_bytes;
+    if (is_scalar || bytes <= kMostHashed)
+      add_values(key, stored, progress.advance(), rows.content);
   }
 
   [[nodiscard]] ArrayFile read(const DataFile& file, const std::string& name,

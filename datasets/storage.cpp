@@ -96,6 +96,17 @@ StoredFile::StoredFile(std::string path)
         "(save the data to a file)");
   }
   stamp_ = stamp_of(status);
+  identity_ = {status.st_dev, status.st_ino};
+}
+
+// A move and a new owner both set the file's change time. Only a move also dates its folder.
+std::int64_t StoredFile::written(std::int64_t since) const {
+  const std::int64_t dated = std::min(stamp_.modified, stamp_.changed);
+  if (stamp_.changed <= since) return dated;
+  struct stat folder{};
+  if (::stat((std::filesystem::path(path_).parent_path() / ".").c_str(), &folder) != 0)
+    return dated;
+  return std::max(dated, std::min(stamp_.changed, stamp_of(folder).modified));
 }
 
 void StoredFile::prefetch(std::uint64_t offset, std::uint64_t size) const {

@@ -4,7 +4,6 @@
 // throws IoFault, with a message that leaves the path to the caller. That is a LastingFault where
 // waiting would not help.
 
-#include <algorithm>
 #include <compare>
 #include <cstdint>
 #include <functional>
@@ -30,10 +29,15 @@ struct FileStamp {
     return size == other.size && modified == other.modified;
   }
 
-  /// When the data was last written: neither a new owner nor a date in the future counts.
-  [[nodiscard]] std::int64_t written() const { return std::min(modified, changed); }
-
   friend bool operator==(const FileStamp&, const FileStamp&) = default;
+};
+
+/// The same for every path that leads to one file or folder.
+struct FileIdentity {
+  std::uint64_t device = 0;
+  std::uint64_t inode = 0;
+
+  friend auto operator<=>(FileIdentity, FileIdentity) = default;
 };
 
 /// A regular file, open for reading on one thread. Every read gives the bytes that the file had
@@ -51,6 +55,12 @@ class StoredFile {
   /// As it was when opened.
   [[nodiscard]] const FileStamp& stamp() const { return stamp_; }
   [[nodiscard]] std::uint64_t size() const { return stamp_.size; }
+
+  [[nodiscard]] FileIdentity identity() const { return identity_; }
+
+  /// When this path last got other data. Neither a new owner nor a date in the future counts. An
+  /// older file that is moved here keeps its date, and is noticed only if that was after `since`.
+  [[nodiscard]] std::int64_t written(std::int64_t since) const;
 
   /// Fills all of `out`.
   void read(std::uint64_t offset, MutableBytes out) const;
@@ -76,6 +86,7 @@ class StoredFile {
   std::string path_;
   Descriptor descriptor_;
   FileStamp stamp_;
+  FileIdentity identity_;
   mutable bool failed_ = false;
 };
 
@@ -94,15 +105,7 @@ struct FolderEntry {
 };
 
 struct Folder {
-  /// The same for every path that leads to one folder.
-  struct Identity {
-    std::uint64_t device = 0;
-    std::uint64_t inode = 0;
-
-    friend auto operator<=>(Identity, Identity) = default;
-  };
-
-  Identity identity;
+  FileIdentity identity;
 
   /// In the order of their names' bytes, without "." and "..".
   std::vector<FolderEntry> entries;

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <bit>
 #include <numeric>
 
 #include "core/faults.hpp"
@@ -20,7 +19,6 @@ constexpr std::uint64_t kLongestExtension = 1 << 20;
 
 /// tar and Python fill an archive with zeros up to a multiple of this, unless told otherwise.
 constexpr std::uint64_t kUsualRecord = 20 * kBlock;
-constexpr std::uint64_t kLargestRecord = 1 << 20;
 
 std::string_view up_to_nul(std::string_view text) { return text.substr(0, text.find('\0')); }
 
@@ -66,9 +64,9 @@ bool is_header(Bytes block) {
 
 /// Whether a writer would end an archive of `size` bytes with that many zeros: an end marker of two
 /// blocks, and no more than fills its last record.
-bool is_padding(std::uint64_t zeros, std::uint64_t size, std::uint64_t record) {
+bool is_padding(std::uint64_t zeros, std::uint64_t size) {
   return zeros == 2 * kBlock ||
-         (zeros > 2 * kBlock && zeros < record + (2 * kBlock) && size % record == 0);
+         (zeros > 2 * kBlock && zeros < kUsualRecord + (2 * kBlock) && size % kUsualRecord == 0);
 }
 
 TarMember::Kind kind_of_member(char type, std::string_view name) {
@@ -139,26 +137,19 @@ std::optional<char> TarWalk::read_header() {
 // Zeros in place of members look like an end marker. Only their number tells the two apart.
 bool TarWalk::skip_end_marker() {
   const std::uint64_t begin = at_;
-  const std::uint64_t limit = std::min(reader_.size(), begin + (2 * kLargestRecord));
+  const std::uint64_t limit = std::min(reader_.size(), begin + (2 * kUsualRecord));
   std::uint64_t end = begin;
   while (end < limit && is_zero(reader_.at(end, std::min(kBlock, limit - end)))) end += kBlock;
   end = std::min(end, limit);
   const std::uint64_t zeros = end - begin;
-  const std::uint64_t size = end - member_.archive;
 
-  const bool padded = is_padding(zeros, size, kUsualRecord);
-  if (end == reader_.size()) {
-    // The only archive of a file may have been written with another blocking factor.
-    const std::uint64_t record =
-        std::min(std::uint64_t{1} << std::countr_zero(size), kLargestRecord);
-    if (padded || zeros < 2 * kBlock || (member_.archive == 0 && is_padding(zeros, size, record))) {
-      return false;
-    }
-  }
+  const bool padded = is_padding(zeros, end - member_.archive);
+  if (end == reader_.size() && (padded || zeros < 2 * kBlock)) return false;
   if (!padded) {
     trailing_ = fmt::format(
-        "its members give way to zeros at offset {} of {}, as if it was not written whole", begin,
-        reader_.size());
+        "its members give way to zeros at offset {} of {}, as if it was not written whole, or "
+        "written with a large blocking factor",
+        begin, reader_.size());
     return false;
   }
   if (!reader_.holds(end, kBlock) || !is_header(reader_.at(end, kBlock))) {

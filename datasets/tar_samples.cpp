@@ -12,6 +12,7 @@
 #include "core/parse.hpp"
 #include "core/text.hpp"
 #include "datasets/characters.hpp"
+#include "datasets/image_names.hpp"
 #include "datasets/omissions.hpp"
 #include "datasets/tar_links.hpp"
 
@@ -26,6 +27,12 @@ std::size_t end_of_key(std::string_view name) {
   const std::size_t dot = name.find('.', last_part);
   const std::string_view top = name.substr(0, name.find('/'));
   return dot == last_part || top == "__meta__" || top == "__MACOSX" ? kNotFound : dot;
+}
+
+bool is_picture_without_suffix(const TarMember& member, ByteReader& reader) {
+  return member.kind == TarMember::Kind::file && member.size >= kPictureStart &&
+         member.name.find('.', member.name.rfind('/') + 1) == kNotFound &&
+         is_start_of_picture(text_of(reader.at(member.offset, kPictureStart)));
 }
 
 /// Makes a sample of each run of adjacent files with one key.
@@ -144,6 +151,10 @@ ShardListing list_tar_samples(ByteReader& reader, const Advance& advance) {
   TarWalk walk(reader);
   while (const TarMember* const member = walk.next()) {
     const std::size_t dot = end_of_key(member->name);
+    if (is_picture_without_suffix(*member, reader)) {
+      shard.omit(omission::kUnlisted,
+                 fmt::format("its member {} is a picture, but has no suffix", member->name));
+    }
     if (dot == kNotFound) continue;
     if (member->kind == TarMember::Kind::file) grouper.add(*member, dot);
     if (!member->is_link()) continue;

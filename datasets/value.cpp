@@ -30,8 +30,8 @@ Value Value::middle(std::size_t most) const {
   return file_ ? Value(file_, offset_ + begin, size) : Value(memory_.subspan(begin, size));
 }
 
-std::int64_t Value::written() const {
-  return file_ && size_ == file_->size() ? file_->stamp().written() : 0;
+std::int64_t Value::written(std::int64_t since) const {
+  return file_ && size_ == file_->size() ? file_->written(since) : 0;
 }
 
 void Value::prefetch() const {

@@ -48,8 +48,8 @@ class Value {
   /// At most `most` bytes from the middle, as they are stored.
   [[nodiscard]] Value middle(std::size_t most) const;
 
-  /// Its file's `FileStamp::written`, if it is all of a file. Else 0.
-  [[nodiscard]] std::int64_t written() const;
+  /// Its file's `StoredFile::written`, if it is all of a file. Else 0.
+  [[nodiscard]] std::int64_t written(std::int64_t since) const;
 
   /// Asks the system to start reading.
   void prefetch() const;

@@ -13,24 +13,39 @@ constexpr std::uint64_t kPage = 4096;
 /// Data that has this many zeros in a row by nature may well have a page of them.
 constexpr std::size_t kTellingZeros = kPage / 4;
 
+/// A download in parallel parts leaves a few holes. More runs than this are data.
+constexpr std::size_t kMostHoles = 16;
+
 struct Page {
   std::uint64_t offset = 0;
   std::size_t longest_zeros = 0;
-  bool has_zero_row = false;
 
+  /// Nearly every row equals the one before it, as in sorted labels.
+  bool is_grouped = false;
+
+  [[nodiscard]] bool has_long_zeros() const { return longest_zeros >= kTellingZeros; }
   [[nodiscard]] bool is_blank() const { return longest_zeros == kPage; }
+};
+
+/// Bytes from the first row.
+struct ZeroRun {
+  std::uint64_t begin = 0;
+  std::uint64_t end = 0;
 };
 
 /// What the pages of one file show.
 struct ZeroSurvey {
-  /// The first run of blank pages, in bytes from the first row.
-  std::uint64_t run_begin = 0;
-  std::uint64_t run_end = 0;
+  /// Of blank pages.
+  std::vector<ZeroRun> runs;
 
-  /// These are about the other pages.
-  bool has_data = false;
-  bool has_long_zeros = false;
-  bool has_zero_row = false;
+  std::size_t data_pages = 0;
+
+  /// These count the pages of data in which no run can have begun or ended.
+  std::size_t with_long_zeros = 0;
+  std::size_t not_grouped = 0;
+
+  /// Those in which one can, and which have long zeros.
+  std::size_t edges = 0;
 };
 
 /// Spread from the first byte to the last. None if the rows take less than a page.
@@ -46,30 +61,43 @@ std::vector<Page> read_pages(const StoredRows& stored, std::uint64_t most, const
     file->read(stored.offset + page.offset, content);
     advance(0);
     std::size_t zeros = 0;
+    std::size_t changes = 0;
     for (std::size_t at = 0; at < kPage; ++at) {
       zeros = content[at] == 0 ? zeros + 1 : 0;
       page.longest_zeros = std::max(page.longest_zeros, zeros);
-      if (zeros >= stored.row_bytes && (page.offset + at + 1) % stored.row_bytes == 0) {
-        page.has_zero_row = true;
-      }
+      changes += at >= stored.row_bytes && content[at] != content[at - stored.row_bytes] ? 1U : 0U;
     }
+    page.is_grouped = 4 * changes * stored.row_bytes < kPage;
   }
   return pages;
 }
 
 ZeroSurvey survey_pages(const std::vector<Page>& pages) {
-  const auto begin = std::ranges::find_if(pages, &Page::is_blank);
-  const auto end = std::ranges::find_if_not(begin, pages.end(), &Page::is_blank);
   ZeroSurvey survey;
-  if (begin != end) survey = {begin->offset, (end - 1)->offset + kPage};
-  for (auto page = pages.begin(); page != pages.end(); ++page) {
-    survey.has_data = survey.has_data || !page->is_blank();
-    // The run may begin and end within the pages beside it, which may overlap each other.
-    if (begin != end && begin - page <= 2 && page - end < 2) continue;
-    survey.has_long_zeros = survey.has_long_zeros || page->longest_zeros >= kTellingZeros;
-    survey.has_zero_row = survey.has_zero_row || page->has_zero_row;
+  // The pages may overlap, so the end of a run can reach two pages into the data.
+  const auto is_near_blank = [&](std::size_t i, int step) {
+    const auto is_blank = [&](std::size_t at) { return at < pages.size() && pages[at].is_blank(); };
+    return step < 0 ? is_blank(i - 1) || is_blank(i - 2) : is_blank(i + 1) || is_blank(i + 2);
+  };
+  for (std::size_t i = 0; i < pages.size(); ++i) {
+    const Page& page = pages[i];
+    if (page.is_blank()) {
+      if (i == 0 || !pages[i - 1].is_blank()) survey.runs.push_back({page.offset});
+      survey.runs.back().end = page.offset + kPage;
+      continue;
+    }
+    ++survey.data_pages;
+    const bool is_edge = is_near_blank(i, -1) != is_near_blank(i, 1);
+    if (page.has_long_zeros()) ++(is_edge ? survey.edges : survey.with_long_zeros);
+    if (!page.is_grouped && !is_edge) ++survey.not_grouped;
   }
   return survey;
+}
+
+/// Whether the file shows that long runs of zeros are in the nature of its column.
+bool has_natural_zeros(const ZeroSurvey& survey, RowKind kind) {
+  if (kind == RowKind::token) return survey.with_long_zeros + survey.edges > 2 * kMostHoles;
+  return survey.with_long_zeros > 0 || survey.runs.size() > kMostHoles;
 }
 
 }  // namespace
@@ -84,20 +112,23 @@ void look_for_zero_runs(std::string_view key, const std::vector<StoredRows>& col
             [&] { surveys[i] = survey_pages(read_pages(column[i], pages, working)); });
   });
 
-  if (std::ranges::none_of(surveys, &ZeroSurvey::has_data)) return;
-  if (kind != RowKind::token && std::ranges::any_of(surveys, &ZeroSurvey::has_long_zeros)) return;
-  if (kind == RowKind::label && std::ranges::none_of(surveys, &ZeroSurvey::has_zero_row)) return;
+  const auto any = [&](auto test) { return std::ranges::any_of(surveys, test); };
+  if (kind != RowKind::token && !any(&ZeroSurvey::data_pages)) return;
+  if (any([&](const ZeroSurvey& survey) { return has_natural_zeros(survey, kind); })) return;
+  // Sorted labels have a run of zeros, for class 0. Another at the end of the file is a hole.
+  const bool are_sorted_labels = kind == RowKind::label && !any(&ZeroSurvey::not_grouped);
   for (std::size_t i = 0; i < column.size(); ++i) {
-    const ZeroSurvey& survey = surveys[i];
     const StoredRows& stored = column[i];
-    const bool is_blank_row = survey.run_end - survey.run_begin < 2 * stored.row_bytes;
-    const bool opens_file = survey.run_begin == 0 && survey.has_data && kind != RowKind::token;
-    if (is_blank_row || opens_file) continue;
+    std::vector<ZeroRun>& runs = surveys[i].runs;
+    std::erase_if(runs, [&](ZeroRun run) { return run.end - run.begin < 2 * stored.row_bytes; });
+    if (runs.empty()) continue;
+    const bool ends_file = runs.back().end == stored.rows * stored.row_bytes;
+    if (are_sorted_labels && (runs.size() == 1 || !ends_file)) continue;
     omissions.suspect(
         suspicion::kZeros,
         fmt::format("{} has only zeros from about byte {} to {}, as if it was not written whole",
-                    stored.file.path, stored.offset + survey.run_begin,
-                    stored.offset + survey.run_end));
+                    stored.file.path, stored.offset + runs.back().begin,
+                    stored.offset + runs.back().end));
   }
 }
 

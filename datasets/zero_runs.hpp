@@ -2,7 +2,7 @@
 
 // A file that was given its full size and then not filled, as by an interrupted download, has a run
 // of zeros. Arrays have no framing that would show it, so it is told from zeros that are data by
-// being the only such run, in data that otherwise has nothing like it.
+// being one of a few such runs, in data that otherwise has nothing like them.
 
 #include <cstdint>
 #include <vector>
@@ -14,8 +14,8 @@ namespace stoker {
 /// What the rows of a column are.
 enum class RowKind : std::uint8_t {
   array,
-  label,  ///< One number each. Sorted labels have runs of zeros, but then no zero elsewhere.
-  token,  ///< One token each. Any long run of zeros is suspect.
+  label,  ///< One number each. If they are sorted, class 0 is a run of zeros.
+  token,  ///< One token each. Long runs of zeros are suspect, unless padding makes many.
 };
 
 /// A column's bytes in one file.

@@ -36,7 +36,7 @@ void require_unit_scale(const Normalize& op, const FieldBuilder& field) {
   // Beside a mean on the scale of 255, a std of 1 is on that scale too. The defaults are not.
   const Normalize defaults;
   std::string remedy;
-  if (op.mean.values != defaults.mean.values) remedy = "mean " + divided_by_255(op.mean);
+  if (mean) remedy = "mean " + divided_by_255(op.mean);
   if (op.std.values != defaults.std.values) {
     remedy += fmt::format("{}std {}", remedy.empty() ? "" : " and ", divided_by_255(op.std));
   }

@@ -121,7 +121,7 @@ void Executor::try_to_load(Cut cut, const TaskRow& row, Record record) {
   source_.turn_to(index_, row.index, row.place);
   for (ColumnValue& column : columns_) {
     column.locate(row.index);
-    record.written = std::max(record.written, column.written());
+    record.written = std::max(record.written, column.written(index_.digests().listed));
   }
   open_fields(cut, row.place);
   if (cut == Cut::inspected) {

@@ -92,6 +92,10 @@ struct Manifest {
   /// What to append to a name in `files` that is no file as it stands. The first that fits is used.
   std::vector<std::string> suffixes{};
 
+  /// What stands between the classes in a cell of `labels`, as in "cat|dog". "" means that each
+  /// cell is one class. By default, only lists in brackets hold several.
+  std::optional<std::string> label_separator{};
+
   LeaveOut leave_out{};
 
   static constexpr std::string_view name = "manifest";
@@ -110,6 +114,7 @@ struct Manifest {
     argument("header", header);
     argument("floats", floats);
     argument("suffixes", suffixes);
+    argument("label_separator", label_separator);
     argument("leave_out", leave_out);
   }
 };

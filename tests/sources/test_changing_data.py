@@ -97,6 +97,16 @@ def test_setting_the_time_back_hides_nothing(tmp_path, pipeline, interrupted):
     assert status == 0
 
 
+def test_an_older_picture_that_is_moved_into_place(tmp_path, pipeline, interrupted):
+    pictures(tmp_path / "older", ROWS[1])
+    file = pipeline(*pictures(tmp_path / "a", ROWS[0]), batch_size=10)
+    assert interrupted(file, lambda: (tmp_path / "a/07.jpg").chmod(0o600))[0] == 0
+    move = lambda: (tmp_path / "older/07.jpg").rename(tmp_path / "a/07.jpg")  # noqa: E731
+    status, errors = interrupted(file, move)
+    assert status == 1
+    assert "has changed since the loader was made" in errors
+
+
 def damage(cache):
     for entry in cache.glob("*/inflated.*"):
         with entry.open("r+b") as opened:

@@ -194,3 +194,36 @@ def test_files_that_are_not_tokens(tmp_path, error):
     for name in ["zip", "gzip", "text", "Megatron"]:
         source = {"type": "tokens", "path": name, "dtype": "uint16", "length": 8}
         assert name in error(source, "tokens").split(": it is ")[1]
+
+
+@pytest.mark.parametrize(
+    ("array", "holes"),
+    [
+        (RANDOM.random((500, 256), np.float32), [(100, 150), (300, 350)]),
+        (RANDOM.random((500, 256), np.float32), [(0, 350)]),
+        (RANDOM.random(20000, np.float32), [(6000, 20000)]),
+        (RANDOM.integers(1, 11, 20000), [(6000, 20000)]),
+        (np.repeat([0, 1, 2, 3], 5000), [(16000, 20000)]),
+    ],
+    ids=["two holes", "start", "targets", "labels from 1", "sorted labels"],
+)
+def test_holes_in_arrays(tmp_path, error, array, holes):
+    for begin, end in holes:
+        array[begin:end] = 0
+    np.save(tmp_path / "x.npy", array)
+    assert "x.npy has only zeros" in error({"type": "npy", "columns": {"x": "x.npy"}}, "x")
+
+
+def test_tokens_that_are_padded_with_zeros(tmp_path, load):
+    rows = RANDOM.integers(1, 50000, (300, 4096)).astype("<u2")
+    rows[np.arange(4096) >= RANDOM.integers(10, 4096, (300, 1))] = 0
+    rows.tofile(tmp_path / "a.bin")
+    source = {"type": "tokens", "path": "a.bin", "dtype": "uint16", "length": 4096}
+    np.testing.assert_array_equal(load(source, "tokens"), rows)
+
+
+@pytest.mark.parametrize(("stored", "said"), [("uint32", "uint16"), ("uint16", "uint32")])
+def test_the_wrong_width_of_a_tiny_vocabulary(tmp_path, error, stored, said):
+    RANDOM.integers(0, 5, 8000).astype(stored).tofile(tmp_path / "a.bin")
+    source = {"type": "tokens", "path": "a.bin", "dtype": said, "length": 8}
+    assert f"look like {stored}" in error(source, "tokens")

@@ -126,11 +126,16 @@ def test_archives_that_were_joined(tmp_path, load, pack):
     assert load(shards("a.tar"), "a") == [b"\0", b"\1", b"\2"]
 
 
-@pytest.mark.parametrize("blocks", [1, 20, 128, 2048])
-def test_other_blocking_factors(tmp_path, load, blocks):
+@pytest.mark.parametrize("blocks", [1, 20, 100, 128, 2048])
+def test_other_blocking_factors(tmp_path, load, error, blocks):
+    """Long padding cannot be told from members that were never written."""
     (tmp_path / "1.a").write_text("x")
     subprocess.run(["tar", "-cf", "a.tar", "-b", str(blocks), "1.a"], cwd=tmp_path, check=True)
-    assert load(shards("a.tar"), "a") == [b"x"]
+    source = shards("a.tar")
+    if blocks > 20:
+        assert "large blocking factor" in error(source, "a")
+        source["leave_out"] = ["trailing"]
+    assert load(source, "a") == [b"x"]
 
 
 @pytest.mark.parametrize(

@@ -24,7 +24,9 @@ class ColumnValue final : public LazyValue {
   void prefetch(std::int64_t sample);
 
   /// As `Value::written`, of what was located.
-  [[nodiscard]] std::int64_t written() const { return located_.value.written(); }
+  [[nodiscard]] std::int64_t written(std::int64_t since) const {
+    return located_.value.written(since);
+  }
 
  private:
   void begin(Place place) override;
