@@ -19,6 +19,11 @@ inline std::string lower_case(std::string_view text) {
   return lower;
 }
 
+/// A file's name from the last dot on, in lower case. Empty if there is no dot.
+inline std::string suffix_of(std::string_view name) {
+  return lower_case(name.substr(std::min(name.rfind('.'), name.size())));
+}
+
 /// Without white space at its ends, nor the no-break and zero-width spaces that pasting leaves.
 inline std::string_view trimmed(std::string_view text) {
   constexpr std::array<std::string_view, 3> kUnseen = {"\xc2\xa0", "\xe2\x80\x8b", "\xef\xbb\xbf"};
