@@ -86,7 +86,7 @@ Names take_choices(std::string_view& text) {
 
 struct Search {
   const std::function<void()>& alive;
-  std::vector<Folder::Identity> ancestors{};
+  std::vector<FileIdentity> ancestors{};
   Names found{};
 
   /// Those that stand where a folder with more matches may have been.
