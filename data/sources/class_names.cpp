@@ -7,6 +7,7 @@
 #include <new>
 #include <unordered_map>
 
+#include "base/text/characters.hpp"
 #include "base/text/encoding.hpp"
 #include "base/text/text.hpp"
 
