@@ -175,7 +175,17 @@ void Service::lose(ClientId client, protocol::Lost lost) {
 }
 
 void Service::reclaim(int ring, std::uint64_t position) {
-  pool_.ring_set().reclaim(ring, position);
+  const RingSet& rings = pool_.ring_set();
+  LogControl::of(rings.segment(ring).bytes()).reclaimed = position;
+  rings.wake_writer(ring);
+}
+
+void Service::set_wrap_after_slots(std::uint32_t slots) {
+  const RingSet& rings = pool_.ring_set();
+  for (int ring = 0; ring < rings.size(); ++ring) {
+    LogControl::of(rings.segment(ring).bytes()).wrap_after_slots = slots;
+    rings.wake_writer(ring);
+  }
 }
 
 PipelineStatus Service::status() const {

@@ -81,9 +81,7 @@ class Service final : Feed::Listener, Exchange::Outlet {
   void lend(ClientId client, protocol::Loan loan) override;
   void lose(ClientId client, protocol::Lost lost) override;
   void reclaim(int ring, std::uint64_t position) override;
-  void set_wrap_after_slots(std::uint32_t slots) override {
-    pool_.ring_set().set_wrap_after_slots(slots);
-  }
+  void set_wrap_after_slots(std::uint32_t slots) override;
 
   void check_freshness();
   void on_checked(bool fresh);

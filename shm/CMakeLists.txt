@@ -1,5 +1,5 @@
 stoker_add_part(stoker_shm
-  SOURCES channel.cpp private_descriptor.cpp ring_set.cpp ring_writer.cpp segment.cpp
+  SOURCES channel.cpp private_descriptor.cpp ring_set.cpp ring_writer.cpp segment.cpp slot_area.cpp
   USES stoker_pipeline
   PRIVATE Boost::headers)
 set_property(SOURCE channel.cpp PROPERTY COMPILE_DEFINITIONS STOKER_VERSION="${PROJECT_VERSION}")

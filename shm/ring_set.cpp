@@ -7,22 +7,17 @@
 #include "stoker/errors.hpp"
 
 namespace stoker {
-namespace {
 
-void wake(RingCursor& cursor) {
-  ++cursor.bell;
-  ::syscall(SYS_futex, &cursor.bell, FUTEX_WAKE, 1, nullptr, nullptr, 0);
-}
-
-}  // namespace
-
-RingSet::RingSet(int count, std::size_t ring_bytes, bool are_logs)
+RingSet::RingSet(int count, std::size_t ring_bytes, double timeout, RingKind kind)
     : cursors_(Segment::create("stoker-cursors", to_size(count) * sizeof(RingCursor))),
       doorbell_(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
   if (!doorbell_) fail_system_call("make an eventfd");
   for (int ring = 0; ring < count; ++ring) {
-    rings_.push_back({Segment::create("stoker-ring", ring_bytes)});
-    cursor(ring).is_log = are_logs;
+    Segment segment = Segment::create("stoker-ring", ring_bytes);
+    auto area = SlotArea::make(kind, segment.bytes());
+    rings_.push_back({std::move(segment), std::move(area)});
+    cursor(ring).kind = kind;
+    cursor(ring).timeout = timeout;
   }
 }
 
@@ -37,56 +32,38 @@ RingCursor& RingSet::cursor(int ring) const {
   return reinterpret_cast<RingCursor*>(cursors_.bytes().data())[ring];
 }
 
-void RingSet::silence() const {
+void RingSet::clear_doorbell() const {
   eventfd_t count = 0;
   ::eventfd_read(doorbell_.get(), &count);
 }
 
 std::optional<Slot> RingSet::read(int ring) {
-  const RingView memory = view(ring);
   std::uint64_t& read = rings_[to_size(ring)].read;
-  if (memory.control().published == read) return std::nullopt;
+  if (control(ring).published == read) return std::nullopt;
 
-  Slot slot;
-  slot.ring = ring;
-  slot.generation = read + 1;
-  const SlotHeader& header = memory.header(slot.generation);
-  slot.summary = header.summary;
-  const auto bytes = memory.published(slot.generation, slot.summary);
-  if (read >= cursor(ring).released + kSlots || header.generation != slot.generation || !bytes ||
-      (memory.log() && slot.summary.position < at(ring).log_end)) {
-    throw WorkerError("a worker has corrupted its ring");
-  }
-  slot.payload = bytes->first(slot.summary.payload_bytes);
-  slot.records = copy_records(*bytes, 0, slot.summary.records);
-  rings_[to_size(ring)].log_end = Log::end_of(slot.summary);
-  ++read;
-  return slot;
+  const std::uint64_t generation = read + 1;
+  const SlotHeader& header = control(ring).header(generation);
+  const SlotSummary summary = header.summary;
+  const bool in_order = read < cursor(ring).released + kSlots && header.generation == generation;
+  const auto bytes = in_order ? at(ring).area->accept(generation, summary) : std::nullopt;
+  if (!bytes) throw WorkerError("a worker has corrupted its ring");
+  read = generation;
+  return Slot{ring, generation, summary, bytes->first(summary.payload_bytes),
+              copy_records(*bytes, 0, summary.records)};
 }
 
 bool RingSet::release(const Slot& slot) {
-  const RingView memory = view(slot.ring);
-  const bool intact = memory.header(slot.generation).generation == slot.generation;
+  const bool intact = control(slot.ring).header(slot.generation).generation == slot.generation;
   cursor(slot.ring).released = slot.generation;
   // The writer stores `published` and then loads `released`. So either it has seen the store
   // above, or this load sees that it may be waiting.
-  if (memory.control().published + 1 >= slot.generation + kSlots) wake(cursor(slot.ring));
+  if (control(slot.ring).published + 1 >= slot.generation + kSlots) wake_writer(slot.ring);
   return intact;
 }
 
-void RingSet::reclaim(int ring, std::uint64_t position) const {
-  if (view(ring).control().reclaimed.exchange(position) != position) wake(cursor(ring));
-}
-
-void RingSet::set_wrap_after_slots(std::uint32_t slots) const {
-  for (int ring = 0; ring < size(); ++ring) {
-    view(ring).control().wrap_after_slots = slots;
-    wake(cursor(ring));
-  }
-}
-
-void RingSet::set_timeout(double seconds) const {
-  for (int ring = 0; ring < size(); ++ring) cursor(ring).timeout = seconds;
+void RingSet::wake_writer(int ring) const {
+  ++cursor(ring).wakeups;
+  ::syscall(SYS_futex, &cursor(ring).wakeups, FUTEX_WAKE, 1, nullptr, nullptr, 0);
 }
 
 void RingSet::cancel_before(std::uint64_t batch_id) const {
@@ -96,28 +73,25 @@ void RingSet::cancel_before(std::uint64_t batch_id) const {
 void RingSet::close() const {
   for (int ring = 0; ring < size(); ++ring) {
     cursor(ring).closed = 1;
-    wake(cursor(ring));
+    wake_writer(ring);
   }
 }
 
 bool RingSet::full(int ring) const {
-  const RingView memory = view(ring);
-  return at(ring).read >= cursor(ring).released + kSlots ||
-         (memory.log() && !memory.room_after(at(ring).log_end));
+  const std::uint64_t read = at(ring).read;
+  return read >= cursor(ring).released + kSlots || !at(ring).area->next_space(read + 1);
 }
 
-std::uint64_t RingSet::heartbeat(int ring) const { return view(ring).control().heartbeat; }
-
 std::optional<WorkingOn> RingSet::working_on(int ring) const {
-  const std::uint64_t word = view(ring).control().working_on;
+  const std::uint64_t word = control(ring).working_on;
   if (word == 0) return std::nullopt;
   return WorkingOn{static_cast<std::uint32_t>(word >> 32U), static_cast<std::uint32_t>(word)};
 }
 
 void RingSet::reset_writer(int ring) {
-  view(ring).control().published = at(ring).read;
-  view(ring).control().log_end = at(ring).log_end;
-  view(ring).control().working_on = 0;
+  control(ring).published = at(ring).read;
+  at(ring).area->reset_writer();
+  control(ring).working_on = 0;
 }
 
 }  // namespace stoker

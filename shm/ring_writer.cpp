@@ -14,12 +14,13 @@
 namespace stoker {
 
 RingWriter::RingWriter(MutableBytes ring, const RingCursor& cursor, int doorbell, Probe probe)
-    : ring_(ring, cursor.is_log),
+    : control_(RingControl::of(ring)),
+      area_(SlotArea::make(cursor.kind, ring)),
+      slot_size_(area_->slot_size()),
       cursor_(cursor),
       doorbell_(doorbell),
       probe_(std::move(probe)),
-      generation_(ring_.control().published.load() + 1),
-      log_end_(ring_.control().log_end),
+      generation_(control_.published.load() + 1),
       cpu_seconds_(thread_cpu_seconds()) {}
 
 void RingWriter::begin_task(const Task& task) {
@@ -30,7 +31,7 @@ void RingWriter::begin_task(const Task& task) {
 
 void RingWriter::announce(std::size_t row) {
   beat();
-  ring_.control().working_on = std::uint64_t{summary_.task} << 32U | row;
+  control_.working_on = std::uint64_t{summary_.task} << 32U | row;
 }
 
 void RingWriter::begin_sample(std::int64_t sample) {
@@ -42,17 +43,16 @@ void RingWriter::begin_sample(std::int64_t sample) {
 void RingWriter::end_sample() {
   ++summary_.rows_done;
   summary_.splits_row = 0;
-  ring_.control().working_on = 0;
+  control_.working_on = 0;
   reach(Stage::sample_written);
 }
 
 void RingWriter::stay_in_cache() {
-  constexpr std::size_t kCachedBytes = std::size_t{4} << 20;
-  if (!ring_.log() && summary_.payload_bytes >= kCachedBytes / kSlots) publish();
+  if (area_->should_publish(summary_.payload_bytes)) publish();
 }
 
 void RingWriter::end_task(const Task& task) {
-  ring_.control().working_on = 0;
+  control_.working_on = 0;
   acquire();
   summary_.rows_done = static_cast<std::uint32_t>(task.rows.size());
   publish();
@@ -62,7 +62,7 @@ bool RingWriter::wanted(const Task& task) const {
   return task.batch_id >= cursor_.first_batch_id && cursor_.closed == 0;
 }
 
-void RingWriter::beat() { ring_.control().heartbeat.fetch_add(1, std::memory_order_relaxed); }
+void RingWriter::beat() { control_.heartbeat.fetch_add(1, std::memory_order_relaxed); }
 
 bool RingWriter::has_room(std::size_t footprints, std::size_t records) const {
   return acquired_ && footprints <= room() && summary_.records + records <= kMaxRecords;
@@ -95,7 +95,7 @@ void RingWriter::stream(Record record, Bytes value) {
   record.begin = 0;
   for (;;) {
     const Bytes rest = value.subspan(record.begin);
-    make_room(footprint(std::min(rest.size(), ring_.slot_size() / 4)), 1);
+    make_room(footprint(std::min(rest.size(), slot_size_ / 4)), 1);
     const Bytes part = rest.first(std::min(rest.size(), room() - sizeof record));
     copy_bytes(part, add(record, part.size()).data());
     record.begin += part.size();
@@ -105,49 +105,45 @@ void RingWriter::stream(Record record, Bytes value) {
 
 std::size_t RingWriter::room() const {
   static_assert(sizeof(Record) % kPayloadAlignment == 0);
-  return ring_.slot_size() - Log::bytes_in(summary_);
+  return slot_size_ - bytes_used(summary_);
 }
 
-bool RingWriter::find_room() {
-  if (generation_ > cursor_.released + kSlots) return false;
-  if (!ring_.log()) return true;
-  const auto position = ring_.room_after(log_end_);
-  summary_.position = position.value_or(0);
-  return position.has_value();
+SlotArea::Space RingWriter::wait_for_space() const {
+  for (;;) {
+    // Loaded first, so that a change after the checks below makes the wait return at once.
+    const std::uint32_t wakeups = cursor_.wakeups;
+    if (cursor_.closed != 0) throw RingClosed();
+    if (generation_ <= cursor_.released + kSlots) {
+      if (const auto space = area_->next_space(generation_)) return *space;
+    }
+    ::syscall(SYS_futex, &cursor_.wakeups, FUTEX_WAIT, wakeups, nullptr, nullptr, 0);
+  }
 }
 
 void RingWriter::acquire() {
   if (acquired_) return;
   const Stopwatch waited;
-  // Dying in this wait is not the sample's doing.
-  const std::uint64_t working_on = ring_.control().working_on.exchange(0);
-  for (;;) {
-    const std::uint32_t bell = cursor_.bell;
-    if (cursor_.closed != 0) throw RingClosed();
-    if (find_room()) break;
-    ::syscall(SYS_futex, &cursor_.bell, FUTEX_WAIT, bell, nullptr, nullptr, 0);
-  }
-  ring_.control().working_on = working_on;
+  // If the worker is killed during this wait, the sample must not be blamed.
+  const std::uint64_t working_on = control_.working_on.exchange(0);
+  const SlotArea::Space space = wait_for_space();
+  control_.working_on = working_on;
   effort().ring_wait_seconds += waited.seconds();
-  ring_.header(generation_).generation = 0;
-  slot_ = ring_.slot(generation_, summary_.position);
+  control_.header(generation_).generation = 0;
+  slot_ = space.bytes;
+  summary_.position = space.position;
   acquired_ = true;
 }
 
 void RingWriter::publish() {
   const double cpu_seconds = thread_cpu_seconds();
   effort().cpu_seconds = cpu_seconds - std::exchange(cpu_seconds_, cpu_seconds);
-  if (ring_.log()) {
-    const Bytes records = slot_.last(summary_.records * sizeof(Record));
-    std::memmove(slot_.data() + summary_.payload_bytes, records.data(), records.size());
-    log_end_ = Log::end_of(summary_);
-  }
-  SlotHeader& header = ring_.header(generation_);
+  area_->seal(slot_, summary_);
+  SlotHeader& header = control_.header(generation_);
   header.summary = summary_;
   reach(Stage::summary_written);
   header.generation = generation_;
   reach(Stage::generation_set);
-  ring_.control().published = generation_++;
+  control_.published = generation_++;
   reach(Stage::published);
   ::eventfd_write(doorbell_, 1);
   beat();

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <functional>
 
-#include "shm/ring_layout.hpp"
+#include "shm/slot_area.hpp"
 
 namespace stoker {
 
@@ -31,14 +31,13 @@ class RingWriter {
 
   void begin_task(const Task& task);
 
-  /// Shows that the writer is looking ahead at a row of the task, so that a hang is blamed on it.
+  /// Records that the writer is prefetching this row of the task, so that a hang is blamed on it.
   void announce(std::size_t row);
 
   void begin_sample(std::int64_t sample);
   void end_sample();
 
-  /// Between samples: publishes a slot that has grown large, if that keeps the part of the ring in
-  /// use small enough for the processor's cache. Copies into it are then nearly twice as fast.
+  /// Between samples: publishes the slot before it is full, if that keeps it in the CPU's cache.
   void stay_in_cache();
 
   /// Publishes the rest, and says that nothing more will come for this task.
@@ -47,16 +46,14 @@ class RingWriter {
   [[nodiscard]] bool wanted(const Task& task) const;
   [[nodiscard]] double timeout() const { return cursor_.timeout; }
 
-  /// Shows that the writer is not hung.
+  /// Advances the heartbeat, to show that the writer is not hung.
   void beat();
 
   /// The room that a record with a payload of this size takes.
   static std::size_t footprint(std::size_t bytes) {
     return round_up(bytes, kPayloadAlignment) + sizeof(Record);
   }
-  [[nodiscard]] bool could_fit(std::size_t footprints) const {
-    return footprints <= ring_.slot_size();
-  }
+  [[nodiscard]] bool could_fit(std::size_t footprints) const { return footprints <= slot_size_; }
 
   /// Whether `make_room` has nothing to do, and so will not wait.
   [[nodiscard]] bool has_room(std::size_t footprints, std::size_t records) const;
@@ -68,7 +65,7 @@ class RingWriter {
   /// Adds a record, in room that was made. Returns where its payload goes.
   MutableBytes add(Record record, std::size_t bytes);
 
-  /// Takes back the records added since `make_room`.
+  /// Discards the records added since `make_room`.
   void take_back();
 
   /// Adds a value of any size, as records with `begin` and `total`, over as many slots as it takes.
@@ -78,22 +75,23 @@ class RingWriter {
   Effort& effort() { return summary_.effort; }
 
  private:
-  bool find_room();
+  [[nodiscard]] SlotArea::Space wait_for_space() const;
   void acquire();
   void publish();
   [[nodiscard]] std::size_t room() const;
   void reach(Stage stage) const;
 
-  RingView ring_;
+  RingControl& control_;
+  std::unique_ptr<SlotArea> area_;
+  std::size_t slot_size_;
   const RingCursor& cursor_;
   int doorbell_;
   Probe probe_;
   std::uint64_t generation_;  ///< Of the slot being written, or next to be.
   bool acquired_ = false;
   MutableBytes slot_;  ///< Once it is acquired.
-  std::uint64_t log_end_;
   SlotSummary summary_;
-  SlotSummary before_room_;
+  SlotSummary before_room_;  ///< `summary_` as it was after the last `make_room`.
   std::int64_t sample_ = -1;
   double cpu_seconds_;
 };

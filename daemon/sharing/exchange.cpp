@@ -245,7 +245,7 @@ std::shared_ptr<Job> Exchange::started_job(std::uint64_t id) const {
 void Exchange::take(const Slot& slot) {
   counters_.read_bytes += static_cast<double>(slot.summary.effort.read_bytes);
   counters_.worker_cpu_seconds += slot.summary.effort.cpu_seconds;
-  written_ += Log::bytes_in(slot.summary);
+  written_ += bytes_used(slot.summary);
   if (slot.records.empty()) return;
   const std::shared_ptr<Job> job = started_job(slot.records.front().batch_id);
   KeptSlot& kept = keep(job, slot);

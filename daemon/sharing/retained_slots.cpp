@@ -9,7 +9,7 @@ constexpr std::size_t kRowsForSlot = 8;
 }  // namespace
 
 KeptSlot& RetainedSlots::add(KeptSlot slot) {
-  end_ = Log::end_of(slot.summary);
+  end_ = LogLayout::end_of(slot.summary);
   rows_ += slot.rows + kRowsForSlot;
   return slots_.emplace_back(std::move(slot));
 }
@@ -18,7 +18,7 @@ bool RetainedSlots::make_room(double now, std::uint32_t wrap_after_slots,
                               const std::function<bool()>& may_take_back,
                               const std::function<void(const KeptSlot&)>& on_drop) {
   reclaim_to_oldest();  // The first slot on an empty shelf may lie a whole lap further on.
-  const Log log(ring_bytes_, wrap_after_slots);
+  const LogLayout log(ring_bytes_, wrap_after_slots);
   // With room for two slots, the writer goes on to the second before this hears of the first.
   const std::uint64_t wanted = log.needed_for(2, end_);
   while (!slots_.empty() && (reclaimed() < wanted || rows_ > most_rows_)) {

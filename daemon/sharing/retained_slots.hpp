@@ -5,7 +5,7 @@
 #include <memory>
 
 #include "daemon/sharing/job.hpp"
-#include "shm/ring_layout.hpp"
+#include "shm/circular_log.hpp"
 
 namespace stoker::daemon {
 

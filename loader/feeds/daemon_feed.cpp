@@ -10,9 +10,9 @@
 #include "base/text/text.hpp"
 #include "pipeline/index/index.hpp"
 #include "shm/channel.hpp"
+#include "shm/circular_log.hpp"
 #include "shm/protocol/connection.hpp"
 #include "shm/protocol/protocol.hpp"
-#include "shm/ring_layout.hpp"
 #include "stoker/errors.hpp"
 
 namespace stoker {
@@ -111,8 +111,7 @@ class DaemonFeed final : public Feed {
   }
 
   [[nodiscard]] bool is_intact(const Slot& slot) const override {
-    std::atomic_thread_fence(std::memory_order_acquire);
-    return view(to_size(slot.ring)).control().reclaimed <= slot.summary.position;
+    return CircularLog(rings_[to_size(slot.ring)].bytes()).still_holds(slot.summary);
   }
 
   bool send_again(const Slot& slot) override {
@@ -125,10 +124,6 @@ class DaemonFeed final : public Feed {
   [[nodiscard]] std::int64_t restarts() const override { return earlier_restarts_ + restarts_; }
 
  private:
-  [[nodiscard]] RingView view(std::size_t ring) const {
-    return RingView(rings_[ring].bytes(), /*is_log=*/true);
-  }
-
   /// What is said while there is no daemon is dropped: with new rings, all is asked for again.
   void tell(protocol::Request request) {
     send_with_returns(protocol::encode_request(std::move(request)));
@@ -251,7 +246,7 @@ class DaemonFeed final : public Feed {
   void plan_for_slots() {
     std::size_t largest = 0;
     for (const Segment& ring : coming_) {
-      largest = std::max(largest, Log(ring.bytes().size()).slot_size());
+      largest = std::max(largest, LogLayout(ring.bytes().size()).slot_size());
     }
     if (!index_) slot_bytes_ = saves_gpu_memory_ ? largest : kMostLogSlotBytes;
     if (largest <= slot_bytes_) return;
@@ -273,7 +268,7 @@ class DaemonFeed final : public Feed {
 
   void handle(const protocol::Loan& loan) {
     const auto bytes = is_open_ && loan.ring < rings_.size()
-                           ? view(loan.ring).published(0, loan.slot)
+                           ? CircularLog(rings_[loan.ring].bytes()).find(loan.slot)
                            : std::nullopt;
     if (!bytes || loan.records == 0 ||
         std::size_t{loan.first_record} + loan.records > loan.slot.records) {

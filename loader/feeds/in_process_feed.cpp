@@ -17,9 +17,8 @@ class InProcessFeed final : public Feed {
       : loop_(loop),
         listener_(listener),
         spec_(std::move(spec)),
-        rings_(1, pool.ring_bytes),
+        rings_(1, pool.ring_bytes, pool.timeout),
         on_slots_(loop, rings_.doorbell(), [this] { read_slots(); }) {
-    rings_.set_timeout(pool.timeout);
     thread_ = std::thread([this] { work(); });
   }
 
@@ -35,9 +34,7 @@ class InProcessFeed final : public Feed {
     thread_.join();
   }
 
-  [[nodiscard]] Size size() const override {
-    return {0, slot_bytes(rings_.segment(0).bytes().size())};
-  }
+  [[nodiscard]] Size size() const override { return {0, rings_.slot_size()}; }
   [[nodiscard]] std::vector<MutableBytes> rings() const override { return rings_.memory(); }
 
   void submit(Task task) override {
@@ -63,8 +60,8 @@ class InProcessFeed final : public Feed {
 
  private:
   void read_slots() {
-    rings_.silence();
-    for (std::size_t turn = 0; turn < kSlots; ++turn) {
+    rings_.clear_doorbell();
+    for (std::size_t count = 0; count < kSlots; ++count) {
       if (auto slot = rings_.read(0)) listener_.on_slot(std::move(*slot));
     }
   }

@@ -65,7 +65,7 @@ class Town final : public st::daemon::Exchange::Outlet {
                     .payload_bytes = slot_bytes,
                     .effort = {.decode_seconds = kRows * 1e-3},
                     .position = log_.start_after(end_)};
-    end_ = st::Log::end_of(slot.summary);
+    end_ = st::LogLayout::end_of(slot.summary);
     offsets.insert(log_.offset(slot.summary.position));
     for (const st::TaskRow& row : task.rows)
       slot.records.push_back({.batch_id = task.batch_id, .row = row.row});
@@ -78,11 +78,11 @@ class Town final : public st::daemon::Exchange::Outlet {
   void lose(ClientId /*client*/, st::protocol::Lost /*lost*/) override {}
   void reclaim(int /*ring*/, std::uint64_t position) override { reclaimed_ = position; }
   void set_wrap_after_slots(std::uint32_t slots) override {
-    log_ = st::Log(st::kLeastRingBytes, slots);
+    log_ = st::LogLayout(st::kLeastRingBytes, slots);
   }
 
   st::daemon::Exchange exchange_{*this, 1, st::kLeastRingBytes, 1'000'000};
-  st::Log log_{st::kLeastRingBytes};
+  st::LogLayout log_{st::kLeastRingBytes};
   double now_ = 0;
   std::uint64_t end_ = 0;
   std::uint64_t reclaimed_ = 0;

@@ -10,7 +10,7 @@
 #include <future>
 #include <nlohmann/json.hpp>
 
-#include "shm/ring_layout.hpp"
+#include "shm/circular_log.hpp"
 #include "shm/segment.hpp"
 #include "stoker/daemon.hpp"
 #include "tests/loader/recovery/processes.hpp"
@@ -186,7 +186,7 @@ TEST_CASE("no byte changes as a ring's lap shortens for a lone client and grows 
   st::Loader first = target.open(pipeline, options);
   st::Loader local(pipeline, {.workers = 0, .device = "cpu"});
   const st::Segment ring = daemon.ring();
-  const auto is_short = [&] { return st::RingView(ring.bytes()).control().wrap_after_slots != 0; };
+  const auto is_short = [&] { return st::LogControl::of(ring.bytes()).wrap_after_slots != 0; };
 
   int epoch = 0;
   const auto load_next = [&](st::Loader* second = nullptr) {

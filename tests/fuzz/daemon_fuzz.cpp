@@ -46,7 +46,7 @@ class Stand final : st::daemon::Exchange::Outlet {
     slot.summary = {.records = static_cast<std::uint32_t>(slot.records.size()),
                     .payload_bytes = 120'000,
                     .position = log_.start_after(end_)};
-    end_ = st::Log::end_of(slot.summary);
+    end_ = st::LogLayout::end_of(slot.summary);
     exchange_.take(slot);
   }
 
@@ -59,11 +59,11 @@ class Stand final : st::daemon::Exchange::Outlet {
   void lose(ClientId /*client*/, protocol::Lost /*lost*/) override {}
   void reclaim(int /*ring*/, std::uint64_t position) override { reclaimed_ = position; }
   void set_wrap_after_slots(std::uint32_t slots) override {
-    log_ = st::Log(st::kLeastRingBytes, slots);
+    log_ = st::LogLayout(st::kLeastRingBytes, slots);
   }
 
   st::daemon::Exchange exchange_{*this, 1, st::kLeastRingBytes, kSamples};
-  st::Log log_{st::kLeastRingBytes};
+  st::LogLayout log_{st::kLeastRingBytes};
   std::uint64_t end_ = 0;
   std::uint64_t reclaimed_ = 0;
   ClientId client_ = 0;

@@ -5,6 +5,7 @@
 #include <map>
 #include <random>
 
+#include "shm/circular_log.hpp"
 #include "shm/ring_set.hpp"
 #include "shm/ring_writer.hpp"
 #include "stoker/errors.hpp"
@@ -26,6 +27,9 @@ Value noise(std::size_t bytes, std::size_t seed) {
 
 /// One ring, with a reader that puts the rows' values together again.
 struct Ring {
+  explicit Ring(RingKind kind = RingKind::fixed_ring)
+      : set(1, kLeastRingBytes, /*timeout=*/1, kind) {}
+
   RingWriter writer(Probe probe = {}) const {
     return {set.segment(0).bytes(), set.cursor(0), set.doorbell(), std::move(probe)};
   }
@@ -43,6 +47,9 @@ struct Ring {
       }
       rows_done = slot->summary.rows_done;
       REQUIRE(set.release(*slot));
+      if (set.cursor(0).kind != RingKind::circular_log) continue;
+      LogControl::of(set.segment(0).bytes()).reclaimed = LogLayout::end_of(slot->summary);
+      set.wake_writer(0);
     }
   }
 
@@ -52,7 +59,7 @@ struct Ring {
            });
   }
 
-  RingSet set{1, kLeastRingBytes};
+  RingSet set;
   std::map<std::uint32_t, Value> values;
   std::size_t rows_done = 0;
 };
@@ -97,7 +104,7 @@ TEST_CASE("values of every size reach a reader on another thread that wakes only
     values.push_back(noise(random() % (2U << (random() % 19)), values.size()));
   }
 
-  Ring ring;
+  Ring ring(GENERATE(RingKind::fixed_ring, RingKind::circular_log));
   auto writing = std::async(std::launch::async, [&] {
     RingWriter writer = ring.writer();
     write(writer, values);
@@ -106,7 +113,7 @@ TEST_CASE("values of every size reach a reader on another thread that wakes only
   while (ring.rows_done < values.size()) {
     pollfd bell{ring.set.doorbell(), POLLIN, 0};
     REQUIRE(::poll(&bell, 1, 30'000) == 1);
-    ring.set.silence();
+    ring.set.clear_doorbell();
     ring.drain();
   }
   writing.get();
@@ -120,10 +127,11 @@ TEST_CASE("a writer may die at any point, and its successor goes on from the row
     values.push_back(noise(bytes, values.size()));
   }
 
+  const RingKind kind = GENERATE(RingKind::fixed_ring, RingKind::circular_log);
   std::map<Stage, int> deaths;
   for (int fatal = 0, reached = 1; fatal < reached; ++fatal) {
     CAPTURE(fatal);
-    Ring ring;
+    Ring ring(kind);
     reached = 0;
     RingWriter doomed = ring.writer([&](Stage stage, std::int64_t /*sample*/) {
       if (reached++ == fatal) {
@@ -181,7 +189,7 @@ TEST_CASE("records that are taken back are not published, and their room is used
 }
 
 TEST_CASE("to stay in the cache, a writer publishes a large slot before it is full") {
-  RingSet set(1, kDefaultRingBytes);
+  RingSet set(1, kDefaultRingBytes, /*timeout=*/1);
   RingWriter writer(set.segment(0).bytes(), set.cursor(0), set.doorbell());
   const auto add_row = [&] {
     constexpr std::size_t kBytes = 600'000;
@@ -211,6 +219,24 @@ TEST_CASE("a writer waits for a full ring until it is closed") {
   CHECK_FALSE(ring.set.read(0));
 }
 
+TEST_CASE("a log keeps released slots until they are reclaimed") {
+  Ring ring(RingKind::circular_log);
+  RingWriter writer = ring.writer();
+  std::vector<Slot> slots;
+  while (!ring.set.full(0)) {
+    write(writer, {noise(50'000, slots.size())});
+    REQUIRE(ring.set.release(slots.emplace_back(ring.set.read(0).value())));
+  }
+  CHECK(slots.size() > kSlots);
+  CHECK(std::ranges::equal(slots[0].payload, noise(50'000, 0)));
+
+  const MutableBytes memory = ring.set.segment(0).bytes();
+  LogControl::of(memory).reclaimed = slots[3].summary.position;
+  CHECK_FALSE(ring.set.full(0));
+  CHECK_FALSE(CircularLog(memory).still_holds(slots[2].summary));
+  CHECK(CircularLog(memory).still_holds(slots[3].summary));
+}
+
 TEST_CASE("a writer sees that a task was cancelled") {
   const Ring ring;
   ring.set.cancel_before(5);
@@ -222,8 +248,8 @@ TEST_CASE("a reader trusts no header") {
   Ring ring;
   RingWriter writer = ring.writer();
   write(writer, {noise(1000, 0)});
-  const RingView view(ring.set.segment(0).bytes());
-  SlotHeader& header = view.header(1);
+  RingControl& control = RingControl::of(ring.set.segment(0).bytes());
+  SlotHeader& header = control.header(1);
 
   SECTION("too many records") { header.summary.records = kMaxRecords + 1; }
   SECTION("a payload that overlaps the records") { header.summary.payload_bytes = kSlotBytes; }
@@ -233,7 +259,7 @@ TEST_CASE("a reader trusts no header") {
     for (std::size_t i = 1; i < kSlots; ++i) write(writer, {{1}});
     while (ring.set.read(0)) {
     }
-    header.generation = view.control().published = 1 + kSlots;
+    header.generation = control.published = 1 + kSlots;
   }
   CHECK_THROWS_AS(ring.set.read(0), WorkerError);
 }

@@ -23,7 +23,7 @@ Pool::Pool(EventLoop& loop, Listener& listener, PoolSettings settings, Bytes pip
       listener_(listener),
       settings_(std::move(settings)),
       pipeline_(Segment::freeze("stoker-pipeline", pipeline)),
-      rings_(settings_.workers, settings_.ring_bytes, settings_.rings_are_logs),
+      rings_(settings_.workers, settings_.ring_bytes, settings_.timeout, settings_.ring_kind),
       placer_(settings_.workers, settings_.crew),
       restarts_(settings_.workers, settings_.timeout,
                 settings_.first_arguments.empty() ? Restarts::kProgramStart
@@ -31,7 +31,7 @@ Pool::Pool(EventLoop& loop, Listener& listener, PoolSettings settings, Bytes pip
       own_reaper_(loop),
       workers_(to_size(settings_.workers)),
       on_slots_(loop, rings_.doorbell(), guarded([this] {
-                  rings_.silence();
+                  rings_.clear_doorbell();
                   for (int number = 0; number < rings_.size(); ++number) read_slots(number);
                 })),
       watchdog_(loop, guarded([this] { look_for_hangs(); })),
@@ -40,7 +40,6 @@ Pool::Pool(EventLoop& loop, Listener& listener, PoolSettings settings, Bytes pip
                        replace_if_ended(number);
                      }
                    })) {
-  rings_.set_timeout(settings_.timeout);
   for (int number = 0; number < settings_.workers; ++number) spawn(number);
 }
 
@@ -271,7 +270,7 @@ void Pool::give_up(const Restarts::Death& death, const Exit& exit) const {
         fmt::format("workers keep hanging before they have listed the {}: the last one {} (check "
                     "that storage answers and that any source or op of your own returns from "
                     "open(), or raise {})",
-                    settings_.source, exit.text, timeout_option()));
+                    settings_.source, exit.text, settings_.timeout_option));
   }
   const std::string stage = !death.ready ? "cannot start"
                             : index_ ? "keep dying"
@@ -284,11 +283,7 @@ void Pool::give_up_on_storage() const {
   throw WorkerError(fmt::format(
       "workers hang on every sample that they try of the {}: each made no progress within the "
       "timeout of {} s (check that storage answers, or raise {})",
-      settings_.source, settings_.timeout, timeout_option()));
-}
-
-const char* Pool::timeout_option() const {
-  return settings_.rings_are_logs ? "stokerd --timeout" : "the option timeout";
+      settings_.source, settings_.timeout, settings_.timeout_option));
 }
 
 // NOLINTEND(bugprone-unchecked-optional-access)

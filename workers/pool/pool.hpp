@@ -28,15 +28,16 @@ struct PoolSettings {
   std::vector<std::string> environment;
   Placer::Crew crew{};
 
-  /// What errors call the data.
+  // What error messages call the data, and the setting for `timeout`.
   std::string source = "data";
+  std::string timeout_option = "the option timeout";
 
   // For a program that is an interpreter, as in workers/launch.hpp.
   std::vector<std::string> first_arguments{};
   std::vector<int> descriptors{};
 
   // For the daemon.
-  bool rings_are_logs = false;
+  RingKind ring_kind = RingKind::fixed_ring;
   std::vector<std::string> arguments{};  ///< More for each worker, as in workers/launch.hpp.
 
   /// If set, it takes the workers as they go, so that destroying the pool does not wait for them.
@@ -59,9 +60,7 @@ class Pool final : public Feed {
   Pool& operator=(const Pool&) = delete;
   ~Pool() override = default;
 
-  [[nodiscard]] Size size() const override {
-    return {settings_.workers, slot_bytes(settings_.ring_bytes)};
-  }
+  [[nodiscard]] Size size() const override { return {settings_.workers, rings_.slot_size()}; }
   [[nodiscard]] std::vector<MutableBytes> rings() const override { return rings_.memory(); }
   void submit(Task task) override;
   void set_slack(double seconds) override;
@@ -120,7 +119,6 @@ class Pool final : public Feed {
   void replace(int number, Exit exit);
   [[noreturn]] void give_up(const Restarts::Death& death, const Exit& exit) const;
   [[noreturn]] void give_up_on_storage() const;
-  [[nodiscard]] const char* timeout_option() const;
 
   EventLoop& loop_;
   Listener& listener_;
