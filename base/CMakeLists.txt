@@ -6,5 +6,5 @@ stoker_add_part(stoker_base
 # A part of its own, since workers have no event loop.
 stoker_add_part(stoker_events FOLDERS events USES stoker_base Threads::Threads PRIVATE Boost::headers)
 
-# For the programs. It uses only the public headers, as `stoker` does.
+# For `stoker` and `stokerd`. It links no other part, since `stoker` has only the shared library.
 stoker_add_part(stoker_flags FOLDERS flags PRIVATE fmt::fmt)

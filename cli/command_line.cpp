@@ -3,9 +3,11 @@
 #include <fmt/format.h>
 
 #include <CLI/CLI.hpp>
+#include <algorithm>
 #include <string>
 
 #include "base/flags/flag_values.hpp"
+#include "base/text/parse.hpp"
 #include "cli/output/output.hpp"
 #include "stoker/errors.hpp"
 #include "stoker/system.hpp"
@@ -13,18 +15,30 @@
 namespace stoker::cli {
 namespace {
 
-/// Adds a flag whose text `parse` turns into `target`. The usage is such as "--workers N".
-template <class Target, class Parse>
-void add_value(CLI::App& app, std::string_view usage, Target& target, Parse parse,
-               const std::string& help) {
-  const std::string names(usage.substr(0, usage.find(' ')));
-  const std::string flag = names.substr(names.find("--"));
-  const auto store = [&target, parse, flag](const std::string& text) {
-    target = parse(FlagValue{flag, text});
-  };
-  app.add_option_function<std::string>(names, store, help)
-      ->type_name(std::string(usage.substr(names.size() + 1)))
-      ->take_last();
+Shard parse_shard(FlagValue value) {
+  if (value.text == "env") return Shard::from_environment();
+  const std::size_t slash = value.text.find('/');
+  if (slash != std::string_view::npos) {
+    const int rank = parse_number<int>(value.text.substr(0, slash)).value_or(-1);
+    const int world = parse_number<int>(value.text.substr(slash + 1)).value_or(0);
+    if (rank >= 0 && rank < world) return {.rank = rank, .world = world};
+  }
+  value.refuse("env, or RANK/WORLD with ranks counted from 0, such as 0/4 to 3/4");
+}
+
+Device parse_device(FlagValue value) {
+  try {
+    return {value.text};
+  } catch (const PipelineError&) {
+    value.refuse("auto, cpu, cuda or cuda:N");
+  }
+}
+
+JpegMode parse_jpeg_mode(FlagValue value) {
+  const auto names = names_of(JpegMode{});
+  const auto found = std::ranges::find(names, value.text);
+  if (found == names.end()) value.refuse("auto, workers or gpu");
+  return static_cast<JpegMode>(found - names.begin());
 }
 
 CLI::App& add_command(CLI::App& app, const std::string& name, const std::string& help,

@@ -24,29 +24,25 @@ constexpr int kMostPipelineWorkers = 1024;
 constexpr int kUsualPipelines = 8;
 constexpr std::size_t kUsualLogBytes = std::size_t{128} << 20;
 
-/// The text of each flag that takes one value.
-class Flags {
- public:
-  void add(CLI::App& app, const std::string& flag, const std::string& value,
-           const std::string& help) {
-    app.add_option_function<std::string>(
-           flag, [this, flag](const std::string& text) { given_[flag] = text; }, help)
-        ->type_name(value)
-        ->take_last();
-  }
-
-  template <class Parse>
-  auto get(const std::string& flag, Parse parse) const {
-    const auto found = given_.find(flag);
-    return found == given_.end() ? std::nullopt
-                                 : std::optional(parse(cli::FlagValue{flag, found->second}));
-  }
-
- private:
-  std::map<std::string, std::string> given_;
+/// The flags whose defaults depend on the machine or on other flags.
+struct Flags {
+  std::optional<int> workers;
+  std::optional<int> most_workers;
+  std::optional<std::size_t> memory;
+  std::optional<std::size_t> most_memory;
+  fs::path worker_program;
+  std::vector<std::string> roots;
 };
 
-gid_t parse_group(cli::FlagValue value) {
+int parse_workers(FlagValue value) {
+  return static_cast<int>(parse_integer(value, 1, kMostPipelineWorkers));
+}
+
+double parse_seconds_or_zero(FlagValue value) {
+  return parse_number<double>(value.text) == 0.0 ? 0 : parse_seconds(value);
+}
+
+gid_t parse_group(FlagValue value) {
   if (const group* const found = ::getgrnam(std::string(value.text).c_str())) return found->gr_gid;
   if (const auto number = parse_number<gid_t>(value.text)) return *number;
   throw PipelineError(fmt::format("--group: there is no group \"{}\"", value.text));
@@ -54,7 +50,7 @@ gid_t parse_group(cli::FlagValue value) {
 
 std::string real_folder(const std::string& given) {
   std::error_code error;
-  const fs::path real = fs::canonical(cli::parse_path({"--root", given}), error);
+  const fs::path real = fs::canonical(parse_path({"--root", given}), error);
   if (!error && fs::is_directory(real, error)) return real;
   throw PipelineError(
       fmt::format("--root: {}: {}", given, error ? error.message() : "it is not a folder"));
@@ -99,17 +95,13 @@ void confine_workers(PoolSettings& pool, std::vector<std::string> roots) {
 
 void set_sizes(Configuration& configuration, const Flags& flags) {
   const Resources machine = Resources::of_this_process();
-  const auto most_workers = flags.get("--max-workers", cli::parse_count<int, 1>);
-  const auto workers = flags.get("--workers", [](cli::FlagValue value) {
-    return static_cast<int>(cli::parse_integer(value, 1, kMostPipelineWorkers));
-  });
   const int cores = machine.default_workers(1);
   PoolSettings& pool = configuration.pool;
-  pool.workers = workers.value_or(std::min(cores, most_workers.value_or(cores)));
+  pool.workers = flags.workers.value_or(std::min(cores, flags.most_workers.value_or(cores)));
   // Many workers that only pack scans keep this thread and a client's busy, and wait for both.
   if (cores >= 8 && pool.workers <= cores) pool.crew.urgent = cores - 2;
   pool.crew.spare = machine.spare_cores(1);
-  configuration.most_workers = most_workers.value_or(kUsualPipelines * pool.workers);
+  configuration.most_workers = flags.most_workers.value_or(kUsualPipelines * pool.workers);
   if (pool.workers > configuration.most_workers) {
     throw PipelineError(fmt::format("--workers: {} for one pipeline is more than --max-workers {}",
                                     pool.workers, configuration.most_workers));
@@ -117,19 +109,17 @@ void set_sizes(Configuration& configuration, const Flags& flags) {
 
   const std::size_t rings = to_size(pool.workers);
   const std::size_t available = machine.memory_for_each(1).bytes;
-  const std::size_t most = configuration.most_memory =
-      flags.get("--max-memory", cli::parse_size).value_or(available / 2);
+  const std::size_t most = configuration.most_memory = flags.most_memory.value_or(available / 2);
   // A tenth is left for the indexes.
   const std::size_t share = most / 10 * 9 / kUsualPipelines;
   const std::size_t usual =
       std::min(std::clamp(share, rings * kDefaultRingBytes, rings * kUsualLogBytes), most / 10 * 9);
-  const auto given = flags.get("--memory", cli::parse_size);
-  const std::size_t memory = given.value_or(usual);
+  const std::size_t memory = flags.memory.value_or(usual);
   pool.ring_bytes = memory / rings / kRingPage * kRingPage;
   if (pool.ring_bytes < kLeastRingBytes) {
     throw PipelineError(fmt::format("{}: {} is too little for {} workers, which need {} each",
-                                    given ? "--memory" : "--max-memory",
-                                    format_bytes(given.value_or(most)), rings,
+                                    flags.memory ? "--memory" : "--max-memory",
+                                    format_bytes(flags.memory.value_or(most)), rings,
                                     format_bytes(kLeastRingBytes)));
   }
   if (memory >= std::min(most, available)) {
@@ -140,41 +130,26 @@ void set_sizes(Configuration& configuration, const Flags& flags) {
   }
 }
 
-Configuration configuration_of(const Flags& flags, const std::vector<std::string>& roots) {
-  Configuration configuration;
-  const auto socket = flags.get("--socket", cli::parse_path);
-  if (!socket) throw PipelineError("--socket is required (see stokerd --help)");
-  configuration.socket = *socket;
-  configuration.group = flags.get("--group", parse_group);
-  if (configuration.group && roots.empty()) {
+void complete(Configuration& configuration, const Flags& flags) {
+  if (configuration.socket.empty())
+    throw PipelineError("--socket is required (see stokerd --help)");
+  if (configuration.group && flags.roots.empty()) {
     throw PipelineError(
         "--group needs --root DIR, or its members could read every file that this user can");
   }
-  const auto address = [](cli::FlagValue value) {
-    return std::string(value.text.empty() ? ":" : value.text);
-  };
-  configuration.metrics = flags.get("--metrics", address).value_or("");
-  const auto seconds_or_0 = [](cli::FlagValue value) {
-    return parse_number<double>(value.text) == 0.0 ? 0 : cli::parse_seconds(value);
-  };
-  configuration.keep_warm =
-      flags.get("--keep-warm", seconds_or_0).value_or(configuration.keep_warm);
-  configuration.most_clients =
-      flags.get("--max-clients", cli::parse_count<int, 1>).value_or(configuration.most_clients);
   set_sizes(configuration, flags);
 
   PoolSettings& pool = configuration.pool;
-  pool.timeout = flags.get("--timeout", cli::parse_seconds).value_or(pool.timeout);
-  pool.program = find_worker_program(flags.get("--worker-program", cli::parse_path).value_or(""));
+  pool.program = find_worker_program(flags.worker_program);
   if (::access(pool.program.c_str(), X_OK) != 0) {
     throw PipelineError(
         fmt::format("--worker-program: {}: {}", pool.program.string(), system_message(errno)));
   }
   pool.environment = worker_environment();
-  pool.rings_are_logs = true;
+  pool.timeout_option = "stokerd --timeout";
+  pool.ring_kind = RingKind::circular_log;
   pool.arguments = {"--witness"};
-  if (!roots.empty()) confine_workers(pool, roots);
-  return configuration;
+  if (!flags.roots.empty()) confine_workers(pool, flags.roots);
 }
 
 }  // namespace
@@ -182,27 +157,35 @@ Configuration configuration_of(const Flags& flags, const std::vector<std::string
 std::optional<Configuration> configure(int argc, const char* const* argv) {
   CLI::App app("stokerd loads training data once for many trainers.", "stokerd");
   app.set_version_flag("--version", "stokerd " STOKER_VERSION, "Print the version");
+  Configuration configuration;
   Flags flags;
-  std::vector<std::string> roots;
-  flags.add(app, "--socket", "PATH", "The Unix socket to listen on (required)");
-  flags.add(app, "--workers", "N", "Worker processes for each pipeline (default: one a core)");
-  flags.add(app, "--memory", "SIZE",
+  add_value(app, "--socket PATH", configuration.socket, parse_path,
+            "The Unix socket to listen on (required)");
+  add_value(app, "--workers N", flags.workers, parse_workers,
+            "Worker processes for each pipeline (default: one a core)");
+  add_value(app, "--memory SIZE", flags.memory, parse_size,
             "Rings for each pipeline; more lets clients drift further apart and still share "
             "(default: up to 128MiB a worker)");
-  flags.add(app, "--timeout", "SECONDS",
+  add_value(app, "--timeout SECONDS", configuration.pool.timeout, parse_seconds,
             "Replace a worker that spends longer on one sample (default: 120)");
-  flags.add(app, "--keep-warm", "SECONDS",
+  add_value(app, "--keep-warm SECONDS", configuration.keep_warm, parse_seconds_or_zero,
             "Keep a pipeline for so long after its last client (default: 300)");
-  flags.add(app, "--max-clients", "N", "Refuse more clients than this (default: 256)");
-  flags.add(app, "--max-workers", "N", "The most workers in all (default: 8 times --workers)");
-  flags.add(app, "--max-memory", "SIZE",
+  add_value(app, "--max-clients N", configuration.most_clients, parse_count<int, 1>,
+            "Refuse more clients than this (default: 256)");
+  add_value(app, "--max-workers N", flags.most_workers, parse_count<int, 1>,
+            "The most workers in all (default: 8 times --workers)");
+  add_value(app, "--max-memory SIZE", flags.most_memory, parse_size,
             "The most for all rings and indexes (default: half of the memory)");
-  flags.add(app, "--worker-program", "FILE",
+  add_value(app, "--worker-program FILE", flags.worker_program, parse_path,
             "A worker program with your own sources and ops (default: $STOKER_WORKER)");
-  flags.add(app, "--group", "GROUP", "Serve this group as well as this user; needs --root");
-  app.add_option("--root", roots, "Read nothing outside this folder; may be repeated")
+  add_value(app, "--group GROUP", configuration.group, parse_group,
+            "Serve this group as well as this user; needs --root");
+  app.add_option("--root", flags.roots, "Read nothing outside this folder; may be repeated")
       ->type_name("DIR");
-  flags.add(app, "--metrics", "HOST:PORT", "Serve Prometheus metrics there, at /metrics");
+  add_value(
+      app, "--metrics HOST:PORT", configuration.metrics,
+      [](FlagValue value) { return std::string(value.text); },
+      "Serve Prometheus metrics there, at /metrics");
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& request) {
@@ -211,7 +194,8 @@ std::optional<Configuration> configure(int argc, const char* const* argv) {
   } catch (const CLI::ParseError& error) {
     throw PipelineError(fmt::format("{} (see stokerd --help)", error.what()));
   }
-  return configuration_of(flags, roots);
+  complete(configuration, flags);
+  return configuration;
 }
 
 }  // namespace stoker::daemon

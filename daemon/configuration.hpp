@@ -14,7 +14,7 @@ namespace stoker::daemon {
 struct Configuration {
   std::filesystem::path socket;
   std::optional<gid_t> group;
-  std::string metrics;  ///< "HOST:PORT", or empty.
+  std::optional<std::string> metrics;  ///< "HOST:PORT".
 
   PoolSettings pool;  ///< Of each pipeline.
   double keep_warm = 300;

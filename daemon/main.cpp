@@ -48,9 +48,10 @@ void serve_until_stopped(const Configuration& configuration) {
     if (::read(signals.get(), &signal, sizeof signal) > 0) loop.stop();
   });
   Server server(loop, configuration);
-  std::optional<MetricsEndpoint> metrics;
-  if (!configuration.metrics.empty()) {
-    metrics.emplace(loop, configuration.metrics, [&] { return as_metrics(server.status()); });
+  std::unique_ptr<Acceptor> metrics;
+  if (configuration.metrics) {
+    metrics =
+        serve_metrics(loop, *configuration.metrics, [&] { return as_metrics(server.status()); });
   }
   log::info(fmt::format("listening on {}; each pipeline gets {} workers and {} of rings",
                         configuration.socket.string(), configuration.pool.workers,

@@ -1,12 +1,12 @@
+// Beast is slow to compile, so no other file includes it.
+
 #include "daemon/metrics.hpp"
 
-#include <netdb.h>
-
-#include <array>
-#include <boost/beast/http/empty_body.hpp>
-#include <boost/beast/http/parser.hpp>
-#include <cerrno>
-#include <memory>
+#include <boost/asio/ip/tcp.hpp>
+#include <boost/beast/core/flat_buffer.hpp>
+#include <boost/beast/core/tcp_stream.hpp>
+#include <boost/beast/http.hpp>
+#include <deque>
 
 #include "base/system/log.hpp"
 #include "base/text/parse.hpp"
@@ -16,13 +16,62 @@
 namespace stoker::daemon {
 namespace {
 
-namespace http = boost::beast::http;
+namespace beast = boost::beast;
+namespace http = beast::http;
+using boost::asio::ip::tcp;
 
-constexpr std::size_t kMostVisitors = 16;
-constexpr double kLongestVisit = 5;
-constexpr std::size_t kLongestRequest = 8192;
+constexpr std::size_t kMostConnections = 16;  // One more closes the oldest.
+constexpr std::chrono::seconds kLongestConnection{5};
+constexpr std::size_t kMostHeaderBytes = 8192;
 
-Descriptor listen_at(const std::string& address) {
+/// A connection, which serves one request. Its pending read or write keeps it alive.
+class Scrape : public std::enable_shared_from_this<Scrape> {
+ public:
+  explicit Scrape(tcp::socket socket) : stream_(std::move(socket)) {}
+
+  void start(const std::function<std::string()>& text) {
+    stream_.expires_after(kLongestConnection);
+    http::async_read_header(
+        stream_, buffer_, parser_,
+        [self = shared_from_this(), text](beast::error_code error, std::size_t) {
+          self->answer(error, text);
+        });
+  }
+
+  void close() { stream_.close(); }
+
+ private:
+  void answer(beast::error_code error, const std::function<std::string()>& text) {
+    const auto& request = parser_.get();
+    if (error) {
+      send(http::status::bad_request, "the request is malformed\n");
+    } else if (request.method() != http::verb::get && request.method() != http::verb::head) {
+      send(http::status::method_not_allowed, "use GET\n");
+    } else if (request.target().substr(0, request.target().find('?')) != "/metrics") {
+      send(http::status::not_found, "the metrics are at /metrics\n");
+    } else {
+      send(http::status::ok, text());
+    }
+  }
+
+  void send(http::status status, std::string body) {
+    response_.result(status);
+    response_.set(http::field::content_type, "text/plain; version=0.0.4; charset=utf-8");
+    response_.set(http::field::allow, "GET, HEAD");
+    response_.keep_alive(false);
+    response_.content_length(body.size());
+    if (parser_.get().method() != http::verb::head) response_.body() = std::move(body);
+    http::async_write(stream_, response_,
+                      [self = shared_from_this()](beast::error_code, std::size_t) {});
+  }
+
+  beast::tcp_stream stream_;
+  beast::flat_buffer buffer_{kMostHeaderBytes};
+  http::request_parser<http::empty_body> parser_;
+  http::response<http::string_body> response_;
+};
+
+tcp::acceptor listen_at(EventLoop& loop, const std::string& address) {
   const std::size_t colon = address.rfind(':');
   std::string host = address.substr(0, colon);
   const std::string port = colon == kNotFound ? "" : address.substr(colon + 1);
@@ -31,88 +80,37 @@ Descriptor listen_at(const std::string& address) {
     throw PipelineError(fmt::format(
         "--metrics: expected HOST:PORT, such as 127.0.0.1:9464, found \"{}\"", address));
   }
-  addrinfo hints{};
-  hints.ai_socktype = SOCK_STREAM;
-  addrinfo* found = nullptr;
-  if (const int error = ::getaddrinfo(host.c_str(), port.c_str(), &hints, &found); error != 0) {
-    throw PipelineError(fmt::format("--metrics: {}: {}", host, ::gai_strerror(error)));
+  beast::error_code unknown;
+  const auto found = tcp::resolver(loop.context()).resolve(host, port, unknown);
+  if (unknown) throw PipelineError(fmt::format("--metrics: {}: {}", host, unknown.message()));
+  try {
+    tcp::acceptor listening(loop.context(), found.begin()->endpoint());
+    listening.non_blocking(true);
+    log::info(fmt::format("metrics are at http://{}:{}/metrics", address.substr(0, colon),
+                          listening.local_endpoint().port()));
+    return listening;
+  } catch (const beast::system_error& error) {
+    throw Error(fmt::format("--metrics: cannot listen on {}: {}", address, error.code().message()));
   }
-  const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(found, ::freeaddrinfo);
-  Descriptor socket(::socket(found->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
-  const int yes = 1;
-  std::array<char, NI_MAXSERV> taken{};
-  if (!socket || ::setsockopt(socket.get(), SOL_SOCKET, SO_REUSEADDR, &yes, sizeof yes) != 0 ||
-      ::bind(socket.get(), found->ai_addr, found->ai_addrlen) != 0 ||
-      ::listen(socket.get(), SOMAXCONN) != 0 ||
-      ::getsockname(socket.get(), found->ai_addr, &found->ai_addrlen) != 0) {
-    throw Error(fmt::format("--metrics: cannot listen on {}: {}", address, system_message(errno)));
-  }
-  ::getnameinfo(found->ai_addr, found->ai_addrlen, nullptr, 0, taken.data(), taken.size(),
-                NI_NUMERICSERV);
-  log::info(
-      fmt::format("metrics are at http://{}:{}/metrics", address.substr(0, colon), taken.data()));
-  return socket;
-}
-
-std::string response(std::string_view status, std::string_view body, bool with_body = true) {
-  return fmt::format(
-      "HTTP/1.1 {}\r\nContent-Type: text/plain; version=0.0.4; charset=utf-8\r\n"
-      "Content-Length: {}\r\nAllow: GET, HEAD\r\nConnection: close\r\n\r\n{}",
-      status, body.size(), with_body ? body : "");
-}
-
-/// None until the request's header is all there.
-std::optional<std::string> answer(std::string_view input,
-                                  const std::function<std::string()>& text) {
-  http::request_parser<http::empty_body> parser;
-  boost::beast::error_code error = http::error::need_more;
-  if (!input.empty()) parser.put(boost::asio::const_buffer(input.data(), input.size()), error);
-  if (error == http::error::need_more && input.size() <= kLongestRequest) return std::nullopt;
-  if (error) return response("400 Bad Request", "the request is malformed\n");
-  const auto& request = parser.get();
-  const bool with_body = request.method() != http::verb::head;
-  if (with_body && request.method() != http::verb::get) {
-    return response("405 Method Not Allowed", "use GET\n");
-  }
-  if (request.target().substr(0, request.target().find('?')) != "/metrics") {
-    return response("404 Not Found", "the metrics are at /metrics\n", with_body);
-  }
-  return response("200 OK", text(), with_body);
 }
 
 }  // namespace
 
-MetricsEndpoint::MetricsEndpoint(EventLoop& loop, const std::string& address,
-                                 std::function<std::string()> text)
-    : loop_(loop),
-      text_(std::move(text)),
-      tidy_(loop, [this] { tidy(); }),
-      acceptor_(loop, listen_at(address),
-                [this](Descriptor socket) { accept(std::move(socket)); }) {}
-
-void MetricsEndpoint::accept(Descriptor socket) {
-  if (visitors_.size() == kMostVisitors) visitors_.erase(visitors_.begin());
-  const std::uint64_t id = next_visitor_++;
-  visitors_[id].connection.emplace(loop_, std::move(socket), /*wants_descriptors=*/false,
-                                   [this, id] { read(id); });
-  tidy_.fire_within(kLongestVisit);
-}
-
-// An answer is a few kilobytes, which an empty socket takes at once.
-void MetricsEndpoint::read(std::uint64_t id) {
-  Connection& connection = *visitors_.at(id).connection;
-  const std::optional<std::string> reply = answer(connection.input(), text_);
-  if (reply) {
-    connection.send(*reply);
-    connection.flush();
-  }
-  if (reply || connection.ended()) visitors_.erase(id);
-}
-
-void MetricsEndpoint::tidy() {
-  std::erase_if(visitors_,
-                [](const auto& entry) { return entry.second.age.seconds() >= kLongestVisit; });
-  if (!visitors_.empty()) tidy_.fire_within(1);
+std::unique_ptr<Acceptor> serve_metrics(EventLoop& loop, const std::string& address,
+                                        std::function<std::string()> text) {
+  tcp::acceptor listening = listen_at(loop, address);
+  auto serve = [&loop, protocol = listening.local_endpoint().protocol(), text = std::move(text),
+                open = std::deque<std::weak_ptr<Scrape>>()](Descriptor socket) mutable {
+    std::erase_if(open, [](const auto& scrape) { return scrape.expired(); });
+    if (open.size() == kMostConnections) {
+      open.front().lock()->close();
+      open.pop_front();
+    }
+    auto scrape = std::make_shared<Scrape>(tcp::socket(loop.context(), protocol, socket.release()));
+    open.push_back(scrape);
+    scrape->start(text);
+  };
+  return std::make_unique<Acceptor>(loop, Descriptor(listening.release()), std::move(serve));
 }
 
 }  // namespace stoker::daemon

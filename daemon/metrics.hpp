@@ -1,39 +1,16 @@
 #pragma once
 
-#include <cstdint>
 #include <functional>
-#include <map>
-#include <optional>
+#include <memory>
 #include <string>
 
-#include "base/system/clock.hpp"
-#include "daemon/doorway.hpp"
-#include "shm/protocol/connection.hpp"
+#include "daemon/listen_socket.hpp"
 
 namespace stoker::daemon {
 
-/// Answers `GET /metrics` over HTTP, one request to a connection.
-class MetricsEndpoint {
- public:
-  /// `address` is "HOST:PORT", and port 0 is any that is free. Throws Error.
-  MetricsEndpoint(EventLoop& loop, const std::string& address, std::function<std::string()> text);
-
- private:
-  struct Visitor {
-    std::optional<Connection> connection;
-    Stopwatch age;
-  };
-
-  void accept(Descriptor socket);
-  void read(std::uint64_t id);
-  void tidy();
-
-  EventLoop& loop_;
-  std::function<std::string()> text_;
-  std::map<std::uint64_t, Visitor> visitors_;
-  std::uint64_t next_visitor_ = 0;
-  Timer tidy_;
-  Acceptor acceptor_;
-};
+/// Answers `GET /metrics` with `text()`, which must stay callable while the loop runs. `address` is
+/// "HOST:PORT", where port 0 picks a free one. Throws Error.
+std::unique_ptr<Acceptor> serve_metrics(EventLoop& loop, const std::string& address,
+                                        std::function<std::string()> text);
 
 }  // namespace stoker::daemon

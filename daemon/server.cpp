@@ -40,8 +40,8 @@ Server::Server(EventLoop& loop, const Configuration& configuration)
                 for (const ServiceId id : keys_of(services_)) review(id);
               }),
       tidy_(loop, [this] { tidy(); }),
-      doorway_(configuration.socket, configuration.group) {
-  acceptor_.emplace(loop, doorway_.take_socket(),
+      socket_(configuration.socket, configuration.group) {
+  acceptor_.emplace(loop, socket_.take_socket(),
                     [this](Descriptor socket) { accept(std::move(socket)); });
 }
 
@@ -54,7 +54,7 @@ void Server::accept(Descriptor socket) {
   const ClientId id = next_client_++;
   Client& client = clients_[id];
   client.peer = peer_of(socket);
-  const bool admitted = doorway_.admits(socket);
+  const bool admitted = socket_.admits(socket);
   client.connection.emplace(loop_, std::move(socket), /*wants_descriptors=*/false,
                             [this, id] { read(id); });
   tidy_.fire_within(kTidyPeriod);

@@ -4,7 +4,7 @@
 #include <memory>
 #include <optional>
 
-#include "daemon/doorway.hpp"
+#include "daemon/listen_socket.hpp"
 #include "daemon/service.hpp"
 
 namespace stoker::daemon {
@@ -72,7 +72,7 @@ class Server {
   Timer review_;
   Timer tidy_;
   std::optional<Acceptor> acceptor_;
-  Doorway doorway_;  ///< Its file goes first, while no other daemon can have replaced it.
+  ListenSocket socket_;  ///< Its file goes first, while no other daemon can have replaced it.
 };
 
 }  // namespace stoker::daemon

@@ -28,13 +28,13 @@ class Acceptor {
 };
 
 /// The daemon's Unix socket and its file, which only this user and a group may open.
-class Doorway {
+class ListenSocket {
  public:
   /// Replaces the file of a daemon that is dead. Throws Error if one is alive there.
-  Doorway(std::filesystem::path path, std::optional<gid_t> group);
-  Doorway(const Doorway&) = delete;
-  Doorway& operator=(const Doorway&) = delete;
-  ~Doorway();
+  ListenSocket(std::filesystem::path path, std::optional<gid_t> group);
+  ListenSocket(const ListenSocket&) = delete;
+  ListenSocket& operator=(const ListenSocket&) = delete;
+  ~ListenSocket();
 
   /// Once.
   Descriptor take_socket() { return std::move(socket_); }

@@ -1,4 +1,4 @@
-#include "daemon/doorway.hpp"
+#include "daemon/listen_socket.hpp"
 
 #include <fcntl.h>
 #include <sys/file.h>
@@ -58,7 +58,7 @@ void Acceptor::accept() {
   }
 }
 
-Doorway::Doorway(std::filesystem::path path, std::optional<gid_t> group)
+ListenSocket::ListenSocket(std::filesystem::path path, std::optional<gid_t> group)
     : path_(std::move(path)),
       group_(group),
       socket_(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0)) {
@@ -82,12 +82,12 @@ Doorway::Doorway(std::filesystem::path path, std::optional<gid_t> group)
   inode_ = status.st_ino;
 }
 
-Doorway::~Doorway() {
+ListenSocket::~ListenSocket() {
   struct stat status{};
   if (::lstat(path_.c_str(), &status) == 0 && status.st_ino == inode_) ::unlink(path_.c_str());
 }
 
-void Doorway::remove_stale_file() const {
+void ListenSocket::remove_stale_file() const {
   struct stat status{};
   if (::lstat(path_.c_str(), &status) != 0) return;
   if (!S_ISSOCK(status.st_mode)) {
@@ -104,7 +104,7 @@ void Doorway::remove_stale_file() const {
   }
 }
 
-bool Doorway::admits(const Descriptor& connection) const {
+bool ListenSocket::admits(const Descriptor& connection) const {
   const ucred peer = peer_of(connection);
   if (peer.uid == ::geteuid()) return true;
   if (!group_) return false;
