@@ -1,7 +1,7 @@
 #pragma once
 
 // The whole public interface, but for <stoker/torch.hpp>, which needs LibTorch.
-// docs/compatibility.md says what later releases keep.
+// docs/reference/compatibility.md says what later releases keep.
 
 #include "stoker/arguments.hpp"
 #include "stoker/batch.hpp"

@@ -64,11 +64,11 @@ class Described:
 
 
 class Source(Described):
-    """Where samples come from. docs/sources.md describes each."""
+    """Where samples come from. docs/reference/sources.md describes each."""
 
 
 class Op(Described):
-    """A step in a field. docs/pipeline.md and docs/augmentation.md describe each."""
+    """A step in a field. docs/reference/ops.md describes each."""
 
 
 class BatchOp(Described):

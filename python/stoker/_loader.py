@@ -33,7 +33,7 @@ _T = TypeVar("_T")
 
 
 class Options(TypedDict, total=False):
-    """How to load: the keywords of `Loader`. None means the default. docs/library.md has them."""
+    """The keywords of `Loader`. None means the default. See docs/reference/loader.md."""
 
     workers: SupportsIndex | None
 

@@ -150,7 +150,7 @@ class DataLoader(TrainingLoader[Any]):
         zero_copy: bool = False,
         **options: Unpack[stoker.Options],
     ) -> None:
-        """docs/from-pytorch.md says what becomes of each of PyTorch's arguments."""
+        """docs/getting-started/from-pytorch.md says what each of PyTorch's arguments does here."""
         plain = plain_options("DataLoader", options)
         if plain.get("timeout") == 0:
             del plain["timeout"]

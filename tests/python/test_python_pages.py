@@ -44,11 +44,11 @@ def test_python(run_page, monkeypatch):
     pytest.importorskip("torch")
     pytest.importorskip("jax")
     monkeypatch.setenv("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
-    assert run_page("python.md").steps == [WHOLE_SET] * 4
+    assert run_page("reference/python.md").steps == [WHOLE_SET] * 4
 
 
 def test_python_code(run_page, images):
-    page = run_page("python-code.md")
+    page = run_page("reference/python-code.md")
     ops = (st.DecodeImage(), st.RandomResizedCrop(224), st.RandomFlip(), st.Normalize())
     built_in = st.Pipeline(st.ImageFolder(images)).field("image", *ops).field("label")
     assert first_batch(page.train) == first_batch(built_in.shuffle().batch(256))
@@ -57,12 +57,12 @@ def test_python_code(run_page, images):
 
 def test_from_pytorch(run_page):
     pytest.importorskip("torchvision")
-    assert run_page("from-pytorch.md").steps == [WHOLE_SET] * 2
+    assert run_page("getting-started/from-pytorch.md").steps == [WHOLE_SET] * 2
 
 
 def test_from_pytorch_has_a_row_for_each_argument():
     torch = pytest.importorskip("torch")
-    text = (ROOT / "docs/from-pytorch.md").read_text()
+    text = (ROOT / "docs/getting-started/from-pytorch.md").read_text()
     table = text[text.index("### Arguments") : text.index("### Samplers")]
     named = re.findall(r"`(\w+)`", "".join(re.findall(r"^\|[^|]*", table, re.M)))
     assert set(named) == set(inspect.signature(torch.utils.data.DataLoader).parameters)
@@ -72,4 +72,4 @@ def test_from_gluon(run_page, images, tmp_path):
     photo = next(images.glob("*/*.png")).read_bytes()
     (tmp_path / "train.rec").write_bytes(image_record(1, photo) * 200)
     # Only what the first epoch rolls over fills a batch.
-    assert run_page("from-gluon.md").steps == [[(256, 3, 224, 224), (256,)]]
+    assert run_page("getting-started/from-gluon.md").steps == [[(256, 3, 224, 224), (256,)]]

@@ -37,7 +37,7 @@ def is_dataset(thing: object) -> bool:
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """A source whose samples are `dataset[index]`. docs/python-code.md has the rules."""
+    """A source whose samples are `dataset[index]`. See docs/reference/python-code.md."""
 
     dataset: MapStyle
 
@@ -80,7 +80,7 @@ class Dataset:
 
 @dataclass(frozen=True)
 class Function:
-    """An op that calls `function` on each sample's value. docs/python-code.md has the rules."""
+    """An op that calls `function` on each sample's value. See docs/reference/python-code.md."""
 
     function: Callable[[Any], object]
 

@@ -1,4 +1,4 @@
-"""A project that adds Stoker as docs/extending.md says."""
+"""A project that adds Stoker as docs/guides/cpp-extensions.md says."""
 
 import json
 import subprocess
