@@ -1,14 +1,13 @@
-#include <sys/resource.h>
+#include <sys/timerfd.h>
 
 #include <algorithm>
-#include <atomic>
-#include <chrono>
 #include <csignal>
 #include <numeric>
 #include <optional>
 #include <ranges>
 #include <thread>
 
+#include "tests/loader/recovery/processes.hpp"
 #include "tests/loader/samples.hpp"
 #include "tests/support/catch.hpp"
 #include "workers/pool/program.hpp"
@@ -22,6 +21,20 @@ static_assert(!std::copy_constructible<st::Batch> && std::movable<st::Batch>);
 st::Options on_cpu(int workers = 2) { return {.workers = workers, .device = "cpu"}; }
 
 using Numbers = std::vector<std::int64_t>;
+
+/// Whether a thread that runs this process's only event loop is asleep and will stay so. Asio sets
+/// its timerfd to the earliest of the loop's timers, or five minutes ahead if there is none.
+bool is_idle(pid_t thread) {
+  const auto sleep_number = [&] {
+    return state_of(thread) == 'S' ? status_of(thread, "voluntary_ctxt_switches") : "";
+  };
+  const std::string before = sleep_number();
+  const bool no_timer = std::ranges::any_of(numbers_in("/proc/self/fd"), [](int fd) {
+    itimerspec left{};
+    return ::timerfd_gettime(fd, &left) == 0 && left.it_value.tv_sec > 60;
+  });
+  return no_timer && !before.empty() && sleep_number() == before;
+}
 
 TEST_CASE("a batch describes its tensors") {
   const Samples samples(7);
@@ -137,7 +150,7 @@ TEST_CASE("a later epoch ends the range before it") {
   CHECK(second.begin()->step() == 0);
 }
 
-TEST_CASE("a bad sample is thrown in its batch's turn, and the rest still come") {
+TEST_CASE("a bad sample is thrown in place of its batch, and the rest still come") {
   const Samples samples(12);
   samples.write("class1/1004.jpg", "<html>");
   st::Loader loader(samples.recipe().shuffle(false).batch(2), on_cpu(3));
@@ -199,26 +212,11 @@ TEST_CASE("an interrupted wait loses nothing") {
 TEST_CASE("prefetch runs across the end of an epoch, and then the loader is idle") {
   const Samples samples(4);
   st::Loader loader(samples.recipe().batch(4), {.workers = 2, .device = "cpu", .prefetch = 3});
-  const auto wake_ups_in = [](std::chrono::milliseconds time) {
-    rusage before{};
-    rusage after{};
-    ::getrusage(RUSAGE_SELF, &before);
-    std::this_thread::sleep_for(time);
-    ::getrusage(RUSAGE_SELF, &after);
-    return after.ru_nvcsw - before.ru_nvcsw;
-  };
   const std::int64_t four_epochs = std::int64_t{4} * 4 * ((24 * 24 * 3 * 2) + 8);
-  for (int look = 0; look < 10'000 && loader.stats().copied_bytes < four_epochs; ++look) {
-    wake_ups_in(std::chrono::milliseconds(5));
-  }
+  wait_until("four epochs are loaded", [&] { return loader.stats().copied_bytes >= four_epochs; });
+  const pid_t thread = thread_named("stoker-loader");
+  wait_until("the loader's thread sleeps with no timer set", [&] { return is_idle(thread); });
   CHECK(loader.stats().copied_bytes == four_epochs);
-#ifndef __SANITIZE_THREAD__  // Its runtime has a thread that wakes by itself.
-  // The sleep is one. The watchdog may look once more, and find that nothing is owed.
-  // A worker that is slow to start adds some, but not for ever.
-  int tries = 10;
-  while (tries > 0 && wake_ups_in(std::chrono::milliseconds(1200)) > 3) --tries;
-  CHECK(tries > 0);
-#endif
 }
 
 }  // namespace

@@ -2,10 +2,12 @@
 
 import os
 import signal
+import sys
 import time
 from pathlib import Path
 
 import stoker as st
+from tests.cli.processes import wait_for
 
 
 class Made:
@@ -36,6 +38,19 @@ def misbehave(how):
     if how == "hang":
         time.sleep(3600)
     os.kill(os.getpid(), getattr(signal, how))
+
+
+def heartbeat():
+    """In a worker, its heartbeat: the second word of its ring, as in shm/ring_layout.hpp."""
+    ring = 4  # As in workers/launch.hpp.
+    assert "stoker-ring" in os.readlink(f"/proc/self/fd/{ring}")
+    return int.from_bytes(os.pread(ring, 8, 8), sys.byteorder)
+
+
+def wait_for_heartbeats():
+    """Returns only if something keeps this worker's heartbeat going meanwhile."""
+    enough = heartbeat() + 20
+    wait_for(lambda: heartbeat() >= enough)
 
 
 def on_host(batch):

@@ -2,7 +2,6 @@
 
 import errno
 import io
-import time
 
 import pytest
 from PIL import Image
@@ -10,7 +9,14 @@ from PIL import Image
 from tests.python.package import st
 
 # isort: split
-from tests.python.user_code.support import Made, first_time, load, misbehave
+from tests.python.user_code.support import (
+    Made,
+    first_time,
+    heartbeat,
+    load,
+    misbehave,
+    wait_for_heartbeats,
+)
 
 
 def numbers(make, size=8):
@@ -129,31 +135,37 @@ def test_sys_exit_and_breakpoint_are_errors_of_their_sample():
                 next(batches)
 
 
+# A worker counts as hung only when its heartbeat stands still for the timeout, which
+# restarts_test.cpp checks with a simulated clock. These two check that it does not stand still.
+
+
 def test_slow_unpickling_and_imports_are_no_hang(tmp_path, monkeypatch):
-    (tmp_path / "slow_to_import.py").write_text("import time\ntime.sleep(2.5)\nOFFSET = 10\n")
+    (tmp_path / "slow_to_import.py").write_text(
+        f"import {wait_for_heartbeats.__module__} as support\n"
+        "support.wait_for_heartbeats()\nOFFSET = 10\n"
+    )
     monkeypatch.syspath_prepend(tmp_path)
 
     class Slow(Made):
         def __setstate__(self, state):
-            time.sleep(2.5)
+            wait_for_heartbeats()
             vars(self).update(state)
 
     dataset = Slow(4, lambda i: i + __import__("slow_to_import").OFFSET if i == 3 else i)
-    (batch,) = load(st.Pipeline(dataset).field("x").batch(4), timeout=1.5)
+    (batch,) = load(st.Pipeline(dataset).field("x").batch(4))
     assert batch["x"].tolist() == [0, 1, 2, 13]
 
 
 def test_the_search_for_a_good_sample_has_the_timeout_for_each_that_it_tries():
-    tried = []
+    beats = []
 
     def make(i):
-        tried.append(i)
-        if len(tried) <= 25:
-            time.sleep(0.1)
+        if len(beats) < 25:
+            beats.append(heartbeat())
             raise st.BadData("blank")
-        return i
+        return len(set(beats))
 
-    assert load(numbers(make, 100).subset([7]), timeout=1.5)[0]["x"].tolist() == [7]
+    assert load(numbers(make, 100).subset([7]))[0]["x"].tolist() == [25]
 
 
 def test_check_lists_the_bad_samples():
