@@ -13,7 +13,7 @@ namespace stoker::cli {
 Pipeline open_pipeline(const std::filesystem::path& argument) {
   std::error_code ignored;
   const bool is_url =
-      argument.native().find("://") != std::string::npos;  // The source says why not.
+      argument.native().find("://") != std::string::npos;  // The source gives the better error.
   if (!is_url && !std::filesystem::is_directory(argument, ignored)) {
     try {
       return Pipeline::from_file(argument);

@@ -18,7 +18,7 @@ constexpr std::int64_t kSameRequestMilliseconds = 250;
 std::atomic<int> first_signal = 0;
 std::atomic<std::int64_t> first_signal_milliseconds = 0;
 
-/// A write may begin just after the signal, and block. This interrupts it a second later.
+/// A write may begin just after the signal and then block. An alarm every second interrupts it.
 void remind(int /*signal*/) { ::alarm(1); }
 
 void on_signal(int signal) {

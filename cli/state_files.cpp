@@ -16,28 +16,28 @@ constexpr std::string_view kRank = "{rank}";
 
 bool names_rank(const fs::path& path) { return path.native().find(kRank) != std::string::npos; }
 
-std::string place_suffix(const Shard& shard) { return fmt::format("-of-{}.json", shard.world); }
+std::string rank_file_suffix(const Shard& shard) { return fmt::format("-of-{}.json", shard.world); }
 
-/// Where this rank keeps its own place, or nothing if no other rank writes that file.
-fs::path own_place_beside(const fs::path& path, const Shard& shard) {
+/// Where this rank keeps its own state. Empty if no other rank writes to `path`.
+fs::path rank_file_for(const fs::path& path, const Shard& shard) {
   std::error_code ignored;
   if (shard.world == 1 || names_rank(path) || fs::is_other(path, ignored)) return {};
   fs::path folder = fs::weakly_canonical(path, ignored);
   if (folder.empty()) folder = path;
   folder += ".ranks";
-  return folder / fmt::format("{}{}", shard.rank, place_suffix(shard));
+  return folder / fmt::format("{}{}", shard.rank, rank_file_suffix(shard));
 }
 
-/// None unless the file holds a place in the same stream as `like`.
-std::optional<State> read_place(const fs::path& file, const State& like) {
+/// None unless the file holds a state of the same data and order as `like`.
+std::optional<State> read_matching(const fs::path& file, const State& like) {
   const auto stream = [](const State& state) {
     return std::tie(state.seed, state.shuffle, state.samples, state.fingerprint, state.block,
                     state.subset, state.weights, state.batch_tokens);
   };
   try {
-    State place = State::from_file(file);
-    if (stream(place) != stream(like)) return std::nullopt;
-    return place;
+    State state = State::from_file(file);
+    if (stream(state) != stream(like)) return std::nullopt;
+    return state;
   } catch (const PipelineError&) {
     return std::nullopt;
   }
@@ -69,7 +69,7 @@ State read_state(const fs::path& path, const Shard& shard) {
         for_rank(path, shard.world).string(), shard.world));
   }
   State state = State::from_file(for_rank(path, shard.rank));
-  const auto own = read_place(own_place_beside(path, shard), state);
+  const auto own = read_matching(rank_file_for(path, shard), state);
   if (own && is_before(state, *own)) {
     remark(fmt::format(
         "rank {} goes back from step {} of epoch {} to step {} of epoch {}, where the slowest rank "
@@ -80,27 +80,27 @@ State read_state(const fs::path& path, const Shard& shard) {
 }
 
 StateFile::StateFile(const fs::path& path, const Shard& shard)
-    : file_(for_rank(path, shard.rank)), shard_(shard), own_place_(own_place_beside(path, shard)) {
+    : file_(for_rank(path, shard.rank)), shard_(shard), rank_file_(rank_file_for(path, shard)) {
   require_writable("--save-state", file_);
-  if (own_place_.empty()) return;
+  if (rank_file_.empty()) return;
   std::error_code ignored;
-  fs::create_directory(own_place_.parent_path(), ignored);
-  require_writable("--save-state", own_place_);
-  // The place of an earlier run must not stand for this one, which may end before it begins.
-  if (is_launched(shard)) fs::remove(own_place_, ignored);
+  fs::create_directory(rank_file_.parent_path(), ignored);
+  require_writable("--save-state", rank_file_);
+  // This run may fail before `begin`, and an earlier run's state must not be taken for its own.
+  if (is_launched(shard)) fs::remove(rank_file_, ignored);
 }
 
 void StateFile::begin(const State& start) {
   start_ = start;
-  if (!own_place_.empty()) start.save(own_place_);
+  if (!rank_file_.empty()) start.save(rank_file_);
 }
 
 void StateFile::save(const State& reached) const {
-  if (own_place_.empty()) {
+  if (rank_file_.empty()) {
     reached.save(file_);
     return;
   }
-  reached.save(own_place_);
+  reached.save(rank_file_);
   std::optional<State> written;
   for (State state = earliest(reached); state != written; state = earliest(reached)) {
     state.save(file_);
@@ -111,12 +111,12 @@ void StateFile::save(const State& reached) const {
 State StateFile::earliest(const State& reached) const {
   State least = reached;
   int ranks = 0;
-  for (const auto& entry : fs::directory_iterator(own_place_.parent_path())) {
-    if (!entry.path().native().ends_with(place_suffix(shard_))) continue;
-    const auto place = read_place(entry.path(), reached);
-    if (!place) continue;
+  for (const auto& entry : fs::directory_iterator(rank_file_.parent_path())) {
+    if (!entry.path().native().ends_with(rank_file_suffix(shard_))) continue;
+    const auto state = read_matching(entry.path(), reached);
+    if (!state) continue;
     ++ranks;
-    if (is_before(*place, least)) least = *place;
+    if (is_before(*state, least)) least = *state;
   }
   const bool some_have_not_begun = is_launched(shard_) && ranks < shard_.world;
   return some_have_not_begun && is_before(start_, least) ? start_ : least;

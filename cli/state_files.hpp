@@ -15,15 +15,15 @@ State read_state(const std::filesystem::path& path, const Shard& shard);
 
 /// The file of `--save-state`.
 ///
-/// Nothing makes ranks stop at the same step. So where they share the file, each keeps its own
-/// place in the folder FILE.ranks, and the file gets the earliest. No lock is needed: whoever
-/// writes the file looks at the places again afterwards, and goes on until they agree with it.
+/// Ranks may stop at different steps. So if they share the file, each keeps its own state in the
+/// folder FILE.ranks, and the file gets the earliest. No lock is needed: after writing the file, a
+/// rank reads the folder again, and repeats until the two agree.
 class StateFile {
  public:
   /// Throws `PipelineError` if it cannot be written.
   StateFile(const std::filesystem::path& path, const Shard& shard);
 
-  /// Before the first batch. If this rank is then killed, no other saves a later place.
+  /// Call before the first batch, so that no rank saves a later state if this one is killed.
   void begin(const State& start);
 
   void save(const State& reached) const;
@@ -33,7 +33,7 @@ class StateFile {
 
   std::filesystem::path file_;
   Shard shard_;
-  std::filesystem::path own_place_;  ///< Empty unless the file is shared.
+  std::filesystem::path rank_file_;  ///< Empty unless the file is shared.
   State start_;
 };
 

@@ -1,4 +1,4 @@
-# Who gets which rows, apart from the world.
+# Which client gets which rows. It does no I/O, so tests and the fuzzer drive it directly.
 stoker_add_part(stoker_daemon FOLDERS sharing USES stoker_pool stoker_protocol)
 
 # It must never link CUDA, nor the loader.

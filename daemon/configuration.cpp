@@ -56,7 +56,8 @@ std::string real_folder(const std::string& given) {
       fmt::format("--root: {}: {}", given, error ? error.message() : "it is not a folder"));
 }
 
-/// Workers must be able to read their cache, so it may hold nothing from outside these roots.
+/// Clients can reach whatever the workers can read, and that includes the cache. So each set of
+/// roots gets its own cache, which holds nothing from outside them.
 std::string make_cache_for(const std::vector<std::string>& roots) {
   Hash hash;
   for (const std::string& root : roots) hash.add(root);
@@ -98,7 +99,8 @@ void set_sizes(Configuration& configuration, const Flags& flags) {
   const int cores = machine.default_workers(1);
   PoolSettings& pool = configuration.pool;
   pool.workers = flags.workers.value_or(std::min(cores, flags.most_workers.value_or(cores)));
-  // Many workers that only pack scans keep this thread and a client's busy, and wait for both.
+  // Workers that only pack scans are limited by the daemon's thread and the client's, so leave a
+  // core for each of those.
   if (cores >= 8 && pool.workers <= cores) pool.crew.urgent = cores - 2;
   pool.crew.spare = machine.spare_cores(1);
   configuration.most_workers = flags.most_workers.value_or(kUsualPipelines * pool.workers);
@@ -148,7 +150,7 @@ void complete(Configuration& configuration, const Flags& flags) {
   pool.environment = worker_environment();
   pool.timeout_option = "stokerd --timeout";
   pool.ring_kind = RingKind::circular_log;
-  pool.arguments = {"--witness"};
+  pool.arguments = {"--daemon"};
   if (!flags.roots.empty()) confine_workers(pool, flags.roots);
 }
 

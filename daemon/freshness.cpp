@@ -16,7 +16,7 @@ constexpr double kLongestCheck = 3600;
 
 }  // namespace
 
-FreshnessCheck::FreshnessCheck(EventLoop& loop, std::shared_ptr<const Segment> witness,
+FreshnessCheck::FreshnessCheck(EventLoop& loop, std::shared_ptr<const Segment> stamps,
                                double timeout, std::function<void(bool fresh)> on_result)
     : result_(std::make_shared<const Descriptor>(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK))),
       deadline_(loop, [on_result] { on_result(false); }),
@@ -25,9 +25,9 @@ FreshnessCheck::FreshnessCheck(EventLoop& loop, std::shared_ptr<const Segment> w
         if (::eventfd_read(fd, &result) == 0) on_result(result == kFresh);
       }) {
   deadline_.fire_within(std::min(timeout, kLongestCheck));
-  std::thread([result = result_, witness = std::move(witness)] {
+  std::thread([result = result_, stamps = std::move(stamps)] {
     try {
-      ::eventfd_write(result->get(), still_holds(witness->bytes()) ? kFresh : kStale);
+      ::eventfd_write(result->get(), still_holds(stamps->bytes()) ? kFresh : kStale);
     } catch (const std::exception&) {
       ::eventfd_write(result->get(), kStale);
     }

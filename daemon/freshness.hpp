@@ -8,13 +8,13 @@
 
 namespace stoker::daemon {
 
-/// Looks whether the files and folders that a listing depended on are as they were. Storage may
-/// hang, so that is done on a thread of its own, which nothing waits for.
+/// Checks whether the files and folders that a listing depended on are unchanged. Storage may hang,
+/// so the check runs on a detached thread.
 class FreshnessCheck {
  public:
-  /// `on_result` is called once, from the loop, and must destroy this. What cannot be told
-  /// within `timeout` seconds is not fresh.
-  FreshnessCheck(EventLoop& loop, std::shared_ptr<const Segment> witness, double timeout,
+  /// `on_result` is called once, from the loop, and must destroy this. A check that takes
+  /// longer than `timeout` seconds gives false.
+  FreshnessCheck(EventLoop& loop, std::shared_ptr<const Segment> stamps, double timeout,
                  std::function<void(bool fresh)> on_result);
 
  private:

@@ -11,7 +11,7 @@
 
 namespace stoker::daemon {
 
-/// Hands over each connection to a listening socket.
+/// Accepts the connections to a listening socket. It pauses while out of descriptors.
 class Acceptor {
  public:
   Acceptor(EventLoop& loop, Descriptor listening, std::function<void(Descriptor)> on_connection);
@@ -36,11 +36,11 @@ class ListenSocket {
   ListenSocket& operator=(const ListenSocket&) = delete;
   ~ListenSocket();
 
-  /// Once.
+  /// May be called once.
   Descriptor take_socket() { return std::move(socket_); }
 
-  /// Whether the process that connected is of this user or the group. A file's mode can be changed,
-  /// and does not hold for root.
+  /// Whether the process that connected is of this user or the group. The file's mode is not
+  /// enough: it can be changed, and root ignores it.
   [[nodiscard]] bool admits(const Descriptor& connection) const;
 
  private:

@@ -10,13 +10,13 @@
 namespace stoker::daemon {
 namespace {
 
-constexpr double kTidyPeriod = 0.5;
+constexpr double kTickPeriod = 0.5;
 
-/// A client that was only stopped loses nothing by this: it connects again.
-constexpr double kMostOwingSeconds = 5;
+/// In seconds. A client that was only suspended loses nothing by being dropped: it reconnects.
+constexpr double kMessageTimeout = 5;
 
 /// Connections that have opened no pipeline. Past this, the oldest is dropped.
-constexpr int kMostStrangers = 128;
+constexpr int kMostUnopened = 128;
 
 constexpr std::size_t kMostUnsentBytes = std::size_t{64} << 20;
 constexpr std::size_t kLongestText = 4096;
@@ -39,14 +39,14 @@ Server::Server(EventLoop& loop, const Configuration& configuration)
               [this] {
                 for (const ServiceId id : keys_of(services_)) review(id);
               }),
-      tidy_(loop, [this] { tidy(); }),
+      tick_(loop, [this] { tick(); }),
       socket_(configuration.socket, configuration.group) {
   acceptor_.emplace(loop, socket_.take_socket(),
                     [this](Descriptor socket) { accept(std::move(socket)); });
 }
 
 void Server::accept(Descriptor socket) {
-  if (std::ssize(clients_) - open_clients() >= kMostStrangers) {
+  if (std::ssize(clients_) - open_clients() >= kMostUnopened) {
     const auto oldest =
         std::ranges::find_if(clients_, [](auto& entry) { return entry.second.service == 0; });
     drop(oldest->first, "too many connections have said nothing", /*tell=*/false);
@@ -57,7 +57,7 @@ void Server::accept(Descriptor socket) {
   const bool admitted = socket_.admits(socket);
   client.connection.emplace(loop_, std::move(socket), /*wants_descriptors=*/false,
                             [this, id] { read(id); });
-  tidy_.fire_within(kTidyPeriod);
+  tick_.fire_within(kTickPeriod);
   if (admitted) return;
   refuse(id, {Reason::other,
               fmt::format(
@@ -71,13 +71,13 @@ void Server::read(ClientId id) {
   try {
     while (auto request = protocol::take_request(client.connection->input())) {
       handle(id, client, std::move(*request));
-      if (client.service != 0) client.owing = 0;
+      if (client.service != 0) client.seconds_overdue = 0;
       if (client.connection->unsent_bytes() > kMostUnsentBytes) {
         throw protocol::Violation("the client does not read what it is sent");
       }
     }
-  } catch (const TurnedAway& away) {
-    refuse(id, away.refusal);
+  } catch (const Refused& refused) {
+    refuse(id, refused.refusal);
     return;
   } catch (const std::exception& error) {  // A violation, or no memory for what it sent.
     drop(id, error.what(), /*tell=*/true);
@@ -99,9 +99,9 @@ void Server::handle(ClientId id, Client& client, protocol::Request request) {
           if (message.greeting != protocol::kGreeting)
             throw protocol::Violation("the greeting is wrong");
           if (message.version != protocol::kVersion) {
-            throw TurnedAway(Reason::other, fmt::format("it speaks version {} of the protocol, and "
-                                                        "the client {} (use one release for both)",
-                                                        protocol::kVersion, message.version));
+            throw Refused(Reason::other, fmt::format("it speaks version {} of the protocol, and "
+                                                     "the client {} (use one release for both)",
+                                                     protocol::kVersion, message.version));
           }
           client.greeted = true;
         } else if constexpr (std::is_same_v<Message, protocol::Open>) {
@@ -121,15 +121,15 @@ void Server::handle(ClientId id, Client& client, protocol::Request request) {
 
 void Server::open(ClientId id, protocol::Open request) {
   if (request.build != build_name()) {
-    throw TurnedAway(Reason::other,
-                     fmt::format("it is of {}, and the client of \"{}\" (use one release for both)",
-                                 build_name(), printable(request.build.substr(0, 60))));
+    throw Refused(Reason::other,
+                  fmt::format("it is of {}, and the client of \"{}\" (use one release for both)",
+                              build_name(), printable(request.build.substr(0, 60))));
   }
   if (request.pipeline.empty()) throw protocol::Violation("the pipeline is empty");
   if (open_clients() >= configuration_.most_clients) {
-    throw TurnedAway(Reason::full, fmt::format("it already has the {} clients of its --max-clients "
-                                               "(wait for one to end, or raise that)",
-                                               configuration_.most_clients));
+    throw Refused(Reason::full, fmt::format("it already has the {} clients of its --max-clients "
+                                            "(wait for one to end, or raise that)",
+                                            configuration_.most_clients));
   }
   request.source = printable(request.source.substr(0, kLongestText));
   const auto found = std::ranges::find_if(services_, [&](const auto& entry) {
@@ -190,12 +190,12 @@ Server::ServiceId Server::start(protocol::Open request) {
     services_.emplace(id, std::make_unique<Service>(loop_, std::move(pool), std::move(request),
                                                     next_client_, [this] { review_soon(); }));
   } catch (const std::exception& error) {
-    throw TurnedAway(Reason::other, error.what());
+    throw Refused(Reason::other, error.what());
   }
   return id;
 }
 
-// Ends warm pipelines, the longest idle first, until so much more is within the caps.
+// Ends idle pipelines, the longest idle first, until this much more fits within the caps.
 void Server::make_room(int more_workers, std::size_t more_bytes) {
   for (;;) {
     const bool few_workers = workers() + more_workers <= configuration_.most_workers;
@@ -206,15 +206,15 @@ void Server::make_room(int more_workers, std::size_t more_bytes) {
       end(idlest->first, "another needs its room");
       continue;
     }
-    throw TurnedAway(Reason::full,
-                     !few_workers
-                         ? fmt::format("another pipeline would make {} workers, over its "
-                                       "--max-workers of {} (wait for one to end, or raise that)",
-                                       workers() + more_workers, configuration_.most_workers)
-                         : fmt::format("this pipeline would make {} of rings and indexes, over its "
-                                       "--max-memory of {} (wait for one to end, or raise that)",
-                                       format_bytes(memory_bytes() + more_bytes),
-                                       format_bytes(configuration_.most_memory)));
+    throw Refused(Reason::full,
+                  !few_workers
+                      ? fmt::format("another pipeline would make {} workers, over its "
+                                    "--max-workers of {} (wait for one to end, or raise that)",
+                                    workers() + more_workers, configuration_.most_workers)
+                      : fmt::format("this pipeline would make {} of rings and indexes, over its "
+                                    "--max-memory of {} (wait for one to end, or raise that)",
+                                    format_bytes(memory_bytes() + more_bytes),
+                                    format_bytes(configuration_.most_memory)));
   }
 }
 
@@ -243,7 +243,8 @@ void Server::review(ServiceId id) {
 
 void Server::on_listed(ServiceId id) {
   Service& service = *services_.at(id);
-  // If what changed was not the data, the newcomers can share with the others after all.
+  // If files were touched but the index came out the same, the new clients can join the old
+  // service.
   for (const auto& [other, older] : services_) {
     if (older->state() != Service::State::stale ||
         older->request().pipeline != service.request().pipeline || !older->renew_from(service)) {
@@ -256,13 +257,13 @@ void Server::on_listed(ServiceId id) {
   }
   try {
     make_room(0, 0);
-  } catch (const TurnedAway& away) {
-    if (services_.contains(id)) end(id, away.refusal.message, away.refusal.reason);
+  } catch (const Refused& refused) {
+    if (services_.contains(id)) end(id, refused.refusal.message, refused.refusal.reason);
   }
   if (services_.contains(id)) service.serve();
 }
 
-// Those who wait start over, which finds them a newer pipeline or starts one.
+// The waiting clients open their pipeline again, which finds or starts a newer service.
 void Server::on_stale(ServiceId id) {
   Service& service = *services_.at(id);
   log::info(fmt::format("the data of pipeline {} may have changed, so it is listed again", id));
@@ -272,12 +273,12 @@ void Server::on_stale(ServiceId id) {
     service.remove(client);
     clients_.at(client).service = 0;
   }
-  if (!service.has_members()) end(id, "its index is out of date");
+  if (!service.has_admitted_clients()) end(id, "its index is out of date");
   for (const ClientId client : waiting) {
     try {
       open(client, request);
-    } catch (const TurnedAway& away) {
-      refuse(client, away.refusal);
+    } catch (const Refused& refused) {
+      refuse(client, refused.refusal);
     }
   }
 }
@@ -292,17 +293,17 @@ void Server::end(ServiceId id, std::string_view why, Reason reason) {
   services_.erase(id);
 }
 
-// Time is counted in turns, so that a daemon that was suspended blames nobody for it.
-void Server::tidy() {
+// Time is counted in ticks, so that clients do not time out while the daemon is suspended.
+void Server::tick() {
   for (const ClientId id : keys_of(clients_)) {
     Client& client = clients_.at(id);
-    const bool owes = client.service == 0 || !client.connection->input().empty();
-    client.owing = owes ? client.owing + kTidyPeriod : 0;
-    if (client.owing <= kMostOwingSeconds) continue;
-    drop(id, fmt::format("it left a message unsent for {} s", kMostOwingSeconds), /*tell=*/false);
+    const bool awaited = client.service == 0 || !client.connection->input().empty();
+    client.seconds_overdue = awaited ? client.seconds_overdue + kTickPeriod : 0;
+    if (client.seconds_overdue <= kMessageTimeout) continue;
+    drop(id, fmt::format("it left a message unsent for {} s", kMessageTimeout), /*tell=*/false);
   }
   review_soon();
-  if (!clients_.empty() || !services_.empty()) tidy_.fire_within(kTidyPeriod);
+  if (!clients_.empty() || !services_.empty()) tick_.fire_within(kTickPeriod);
 }
 
 int Server::open_clients() const {

@@ -9,8 +9,8 @@
 
 namespace stoker::daemon {
 
-/// Takes in clients, finds or starts the pipeline of each within the caps, and ends pipelines. No
-/// fault of a client or of a pipeline reaches another.
+/// Accepts clients, finds or starts a Service for the pipeline of each, and ends services that are
+/// idle or have failed. A fault of one client or pipeline never affects another.
 class Server {
  public:
   /// It is listening when this returns.
@@ -26,13 +26,13 @@ class Server {
     ucred peer{};
     std::optional<Connection> connection;
     bool greeted = false;
-    ServiceId service = 0;  ///< 0 until it opens a pipeline.
-    double owing = 0;       ///< For how long it has owed its first messages, or the rest of one.
+    ServiceId service = 0;       ///< 0 until it opens a pipeline.
+    double seconds_overdue = 0;  ///< Spent waiting for its `Open`, or for the rest of a message.
   };
 
   /// Thrown out of the handling of a client's message, to end its connection.
-  struct TurnedAway : std::exception {
-    TurnedAway(Reason reason, std::string message) : refusal{reason, std::move(message)} {}
+  struct Refused : std::exception {
+    Refused(Reason reason, std::string message) : refusal{reason, std::move(message)} {}
     protocol::Refusal refusal;
   };
 
@@ -48,11 +48,11 @@ class Server {
   void make_room(int more_workers, std::size_t more_bytes);
   void attach(ClientId id, ServiceId service);
   void review_soon();
-  void review(ServiceId id);
+  void review(ServiceId id);  ///< Acts on the state that a service is in.
   void on_listed(ServiceId id);
   void on_stale(ServiceId id);
   void end(ServiceId id, std::string_view why, Reason reason = Reason::other);
-  void tidy();
+  void tick();
 
   [[nodiscard]] int open_clients() const;
   [[nodiscard]] int workers() const;
@@ -70,9 +70,12 @@ class Server {
   std::int64_t refused_ = 0;
   std::int64_t dropped_ = 0;
   Timer review_;
-  Timer tidy_;
+  Timer tick_;
   std::optional<Acceptor> acceptor_;
-  ListenSocket socket_;  ///< Its file goes first, while no other daemon can have replaced it.
+
+  /// Last, so that its file is removed while the socket still answers. Until then no other daemon
+  /// replaces the file.
+  ListenSocket socket_;
 };
 
 }  // namespace stoker::daemon

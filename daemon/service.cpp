@@ -9,11 +9,11 @@
 
 namespace stoker::daemon {
 
-Service::Service(EventLoop& loop, PoolSettings settings, protocol::Open open, ClientId first_late,
-                 std::function<void()> on_change)
+Service::Service(EventLoop& loop, PoolSettings settings, protocol::Open open,
+                 ClientId first_late_client, std::function<void()> on_change)
     : loop_(loop),
       request_(std::move(open)),
-      first_late_(first_late),
+      first_late_client_(first_late_client),
       on_change_(std::move(on_change)),
       ring_bytes_(settings.ring_bytes),
       timeout_(settings.timeout),
@@ -29,16 +29,16 @@ Service::Service(EventLoop& loop, PoolSettings settings, protocol::Open open, Cl
 
 std::size_t Service::memory_bytes() const {
   std::size_t bytes = ring_bytes_ * to_size(pool_.size().workers);
-  for (const auto& segment : {index_, witness_}) bytes += segment ? segment->bytes().size() : 0;
+  for (const auto& segment : {index_, stamps_}) bytes += segment ? segment->bytes().size() : 0;
   return bytes;
 }
 
 bool Service::can_keep_warm() const {
-  return state_ == State::listing || (state_ != State::stale && witness_);
+  return state_ == State::listing || (state_ != State::stale && stamps_);
 }
 
 std::optional<double> Service::idle_seconds() const {
-  return guests_.empty() ? std::optional(since_left_.seconds()) : std::nullopt;
+  return clients_.empty() ? std::optional(since_left_.seconds()) : std::nullopt;
 }
 
 void Service::change_to(State state) {
@@ -52,13 +52,13 @@ void Service::fail(std::exception_ptr fault) {
 }
 
 void Service::add(ClientId client, Connection& connection) {
-  guests_.emplace(client, Guest{&connection});
+  clients_.emplace(client, Client{&connection});
   waiting_.insert(client);
   if (state_ == State::serving && !check_) check_freshness();
 }
 
 void Service::remove(ClientId client) {
-  guests_.erase(client);
+  clients_.erase(client);
   since_left_.lap();
   if (waiting_.erase(client) > 0) return;
   exchange_->leave(client);
@@ -67,13 +67,13 @@ void Service::remove(ClientId client) {
 
 void Service::check_freshness() {
   checking_for_ = waiting_;
-  if (!witness_) {
-    on_checked(/*fresh=*/has_members());
+  if (!stamps_) {
+    on_checked(/*fresh=*/has_admitted_clients());
     return;
   }
   try {
-    check_.emplace(loop_, witness_, timeout_, [this](bool fresh) { on_checked(fresh); });
-  } catch (const std::exception&) {  // No thread or descriptor is to be had.
+    check_.emplace(loop_, stamps_, timeout_, [this](bool fresh) { on_checked(fresh); });
+  } catch (const std::exception&) {  // Out of threads or descriptors.
     on_checked(/*fresh=*/false);
   }
 }
@@ -85,7 +85,7 @@ void Service::on_checked(bool fresh) {
     return;
   }
   for (const ClientId client : checking_for_) {
-    if (waiting_.contains(client)) let_in(client);
+    if (waiting_.contains(client)) admit(client);
   }
   if (!waiting_.empty()) check_freshness();
 }
@@ -93,44 +93,44 @@ void Service::on_checked(bool fresh) {
 void Service::serve() {
   state_ = State::serving;
   for (const ClientId client : waiting()) {
-    if (client < first_late_) let_in(client);
+    if (client < first_late_client_) admit(client);
   }
   if (!waiting_.empty()) check_freshness();
 }
 
 bool Service::renew_from(const Service& newer) {
   if (!std::ranges::equal(index_->bytes(), newer.index_->bytes())) return false;
-  witness_ = newer.witness_;
-  first_late_ = newer.first_late_;
+  stamps_ = newer.stamps_;
+  first_late_client_ = newer.first_late_client_;
   state_ = State::listed;
   return true;
 }
 
-void Service::let_in(ClientId client) {
-  Guest& guest = guests_.at(client);
+void Service::admit(ClientId client) {
+  Client& entry = clients_.at(client);
   waiting_.erase(client);
-  guest.earlier_restarts = pool_.restarts();
+  entry.earlier_restarts = pool_.restarts();
   exchange_->join(client);
   try {
     const RingSet& rings = pool_.ring_set();
     for (int ring = 0; ring < rings.size(); ++ring) {
-      guest.connection->send(protocol::encode_reply(protocol::Ring{}),
+      entry.connection->send(protocol::encode_reply(protocol::Ring{}),
                              rings.segment(ring).for_readers());
-      guest.connection->flush();  // Or many clients at once would take many descriptors.
+      entry.connection->flush();  // Closes the descriptor, so that they do not pile up.
     }
-    guest.connection->send(protocol::encode_reply(protocol::Opened{}), index_->for_readers());
+    entry.connection->send(protocol::encode_reply(protocol::Opened{}), index_->for_readers());
   } catch (const WorkerError& error) {
     log::warn(error.what());
-    guest.connection->send(protocol::encode_reply(protocol::Refusal{.message = error.what()}));
+    entry.connection->send(protocol::encode_reply(protocol::Refusal{.message = error.what()}));
   }
 }
 
 void Service::on_index(std::shared_ptr<const Segment> index) {
   samples_ = Index(index->bytes()).size();
   index_ = std::move(index);
-  witness_ = pool_.witness();
-  Exchange::Outlet& outlet = *this;
-  exchange_.emplace(outlet, pool_.size().workers, ring_bytes_, samples_);
+  stamps_ = pool_.stamps();
+  Exchange::Output& output = *this;
+  exchange_.emplace(output, pool_.size().workers, ring_bytes_, samples_);
   change_to(State::listed);
 }
 
@@ -153,7 +153,7 @@ void Service::pump() {
     exchange_->set_time(clock_.seconds());
     if (exchange_->make_room()) grace_.fire_within(kGraceSeconds / 4);
     pool_.set_slack(exchange_->slack());
-    // Jobs wait in the exchange, where they can be joined, dropped and put in turn.
+    // Jobs wait in the exchange rather than the pool, so that they can be reordered or dropped.
     while (!pool_.has_queue()) {
       std::optional<Task> task = exchange_->next_task();
       if (!task) break;
@@ -165,13 +165,13 @@ void Service::pump() {
 }
 
 void Service::lend(ClientId client, protocol::Loan loan) {
-  const Guest& guest = guests_.at(client);
-  loan.restarts = pool_.restarts() - guest.earlier_restarts;
-  guest.connection->send(protocol::encode_reply(loan));
+  const Client& entry = clients_.at(client);
+  loan.restarts = pool_.restarts() - entry.earlier_restarts;
+  entry.connection->send(protocol::encode_reply(loan));
 }
 
 void Service::lose(ClientId client, protocol::Lost lost) {
-  guests_.at(client).connection->send(protocol::encode_reply(std::move(lost)));
+  clients_.at(client).connection->send(protocol::encode_reply(std::move(lost)));
 }
 
 void Service::reclaim(int ring, std::uint64_t position) {
@@ -192,17 +192,17 @@ PipelineStatus Service::status() const {
   Counters counters = exchange_ ? exchange_->counters() : Counters{};
   counters.worker_restarts = static_cast<double>(pool_.restarts());
   counters.listings = index_ ? 1 : 0;
-  const std::string_view state = !index_ ? "listing" : guests_.empty() ? "warm" : "serving";
+  const std::string_view state = !index_ ? "listing" : clients_.empty() ? "warm" : "serving";
   return {0, request_.source, state, samples_, memory_bytes(), counters, {}};
 }
 
 ClientStatus Service::status_of(ClientId client) const {
   if (waiting_.contains(client)) return {};
-  const Member& member = exchange_->member(client);
-  return {.state = Members::is_stalled(member, clock_.seconds()) ? "stalled" : "loading",
-          .place = member.place,
-          .samples_served = member.samples_served,
-          .samples_shared = member.samples_shared};
+  const ClientState& state = exchange_->state(client);
+  return {.state = Scheduler::is_stalled(state, clock_.seconds()) ? "stalled" : "loading",
+          .place = state.place,
+          .samples_served = state.samples_served,
+          .samples_shared = state.samples_shared};
 }
 
 }  // namespace stoker::daemon

@@ -15,19 +15,20 @@
 namespace stoker::daemon {
 
 /// One pipeline: its workers, index and rings, and the clients that have opened it.
-class Service final : Feed::Listener, Exchange::Outlet {
+class Service final : Feed::Listener, Exchange::Output {
  public:
   enum class State : std::uint8_t {
     listing,
     listed,  ///< Until `serve`.
     serving,
-    stale,  ///< The data may have changed since it was listed. Those who have joined go on.
+    stale,  ///< The data may have changed since it was listed. Admitted clients go on.
     failed,
   };
 
   /// `on_change` is called when the state changes by itself, and must not destroy this at once.
-  /// Clients from `first_late` on connect after the listing has begun. Throws WorkerError.
-  Service(EventLoop& loop, PoolSettings settings, protocol::Open open, ClientId first_late,
+  /// Clients from `first_late_client` on connect after the listing began, so the data is checked
+  /// again for them. Throws WorkerError.
+  Service(EventLoop& loop, PoolSettings settings, protocol::Open open, ClientId first_late_client,
           std::function<void()> on_change);
 
   [[nodiscard]] State state() const { return state_; }
@@ -35,23 +36,22 @@ class Service final : Feed::Listener, Exchange::Outlet {
   [[nodiscard]] const protocol::Open& request() const { return request_; }
   [[nodiscard]] std::size_t memory_bytes() const;
 
-  /// Whether it can tell that its index is still right, which a warm pipeline must.
+  /// It may outlive its clients only if it can check later that its index is up to date.
   [[nodiscard]] bool can_keep_warm() const;
 
   /// None while it has a client.
   [[nodiscard]] std::optional<double> idle_seconds() const;
 
-  /// The client waits until the index is there and known to be fresh, and then joins.
+  /// The client waits until the index is there and known to be fresh, and is then admitted.
   void add(ClientId client, Connection& connection);
   void remove(ClientId client);
   [[nodiscard]] std::vector<ClientId> waiting() const { return {waiting_.begin(), waiting_.end()}; }
-  [[nodiscard]] bool has_members() const { return guests_.size() > waiting_.size(); }
+  [[nodiscard]] bool has_admitted_clients() const { return clients_.size() > waiting_.size(); }
 
-  /// Lets in those who wait, once it is `listed`; the late ones only if the data is still as
-  /// listed.
+  /// Moves on from `listed`, and admits the waiting clients.
   void serve();
 
-  /// If a newer listing found just the same, this one is `listed` again. Returns whether so.
+  /// If a newer service has an identical index, returns true and makes this one `listed` again.
   bool renew_from(const Service& newer);
 
   /// Throws protocol::Violation.
@@ -62,16 +62,16 @@ class Service final : Feed::Listener, Exchange::Outlet {
     exchange_->take(client, std::move(message));
   }
 
-  /// Gives the workers what they can have now. Call it after some `take`s.
+  /// Makes room in the logs and starts jobs. Call it after a series of `take`s.
   void pump();
 
   [[nodiscard]] PipelineStatus status() const;
   [[nodiscard]] ClientStatus status_of(ClientId client) const;
 
  private:
-  struct Guest {
+  struct Client {
     Connection* connection;
-    std::int64_t earlier_restarts = 0;
+    std::int64_t earlier_restarts = 0;  ///< Of workers, before it was admitted.
   };
 
   void on_index(std::shared_ptr<const Segment> index) override;
@@ -85,13 +85,13 @@ class Service final : Feed::Listener, Exchange::Outlet {
 
   void check_freshness();
   void on_checked(bool fresh);
-  void let_in(ClientId client);
+  void admit(ClientId client);
   void change_to(State state);
   void fail(std::exception_ptr fault);
 
   EventLoop& loop_;
   protocol::Open request_;
-  ClientId first_late_;
+  ClientId first_late_client_;
   std::function<void()> on_change_;
   std::size_t ring_bytes_;
   double timeout_;
@@ -100,12 +100,12 @@ class Service final : Feed::Listener, Exchange::Outlet {
   Stopwatch clock_;
   Stopwatch since_left_;
 
-  std::map<ClientId, Guest> guests_;
+  std::map<ClientId, Client> clients_;
   std::set<ClientId> waiting_;
-  std::set<ClientId> checking_for_;  ///< Those who came before the check began.
+  std::set<ClientId> checking_for_;  ///< Clients that came before the running check began.
 
   std::shared_ptr<const Segment> index_;
-  std::shared_ptr<const Segment> witness_;
+  std::shared_ptr<const Segment> stamps_;
   std::int64_t samples_ = 0;
   std::optional<FreshnessCheck> check_;
   std::optional<Exchange> exchange_;

@@ -1,6 +1,6 @@
 #pragma once
 
-// What the daemon is doing, and the two ways of saying it.
+// What the daemon is doing, as JSON and as metrics.
 
 #include <cstdint>
 #include <string>

@@ -18,8 +18,8 @@ constexpr std::int64_t kRunRows = 512;
 constexpr std::size_t kRunsAhead = 8;
 constexpr double kInterruptPoll = 0.025;
 
-/// Has a feed inspect the samples in runs, and reports the runs in order. A run's batch id is its
-/// number. It needs no batches, so it runs the event loop on the calling thread.
+/// Has a feed inspect the samples in runs of `kRunRows`, and reports the runs in order. A run's
+/// batch id is its number. It needs no batches, so it runs the event loop on the calling thread.
 class Checker final : Feed::Listener {
  public:
   Checker(const PipelineSpec& spec, const Settings& settings,

@@ -22,7 +22,7 @@ struct Message {
     index,  ///< With the index's descriptor.
     task,
     // From a worker of the daemon.
-    witnessed,  ///< Before `listed`, with the descriptor of what base/system/witness.hpp describes.
+    stamps,  ///< Before `listed`, with the descriptor of the file stamps that the listing rests on.
   };
 
   Type type = Type::ready;
@@ -34,7 +34,7 @@ struct Message {
   }
 };
 
-/// Parent and worker must agree on this: the version, and that of the protocol.
+/// Stoker's version and `kProtocol`, on which a parent and its workers must agree.
 std::string_view build_name();
 
 /// One end of the socket between the parent and a worker. Messages arrive whole and in order.

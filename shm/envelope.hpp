@@ -11,7 +11,7 @@
 
 namespace stoker {
 
-/// What `sendmsg` and `recvmsg` take: two runs of bytes, and room for one descriptor.
+/// A `msghdr` with two buffers and room for one descriptor, for `sendmsg` and `recvmsg`.
 class Envelope {
  public:
   Envelope(iovec first, iovec second) : parts_{first, second} {

@@ -6,8 +6,8 @@
 
 namespace stoker {
 
-/// Owns a descriptor that is closed in a forked child, which would otherwise keep a loader's memory
-/// and sockets for as long as it lives. There it holds nothing.
+/// Owns a close-on-fork descriptor: in a forked child it is closed and this is empty. The child
+/// would otherwise keep a loader's memory and sockets alive for as long as it runs.
 class PrivateDescriptor {
  public:
   PrivateDescriptor() = default;
@@ -21,7 +21,7 @@ class PrivateDescriptor {
 
  private:
   int fd_ = -1;
-  std::uint64_t forks_ = 0;  ///< How many lie between the first process and its owner.
+  std::uint64_t forks_ = 0;  ///< The fork depth of the process that owns it.
 };
 
 }  // namespace stoker

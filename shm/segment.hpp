@@ -21,7 +21,7 @@ class Segment {
   enum class Access : std::uint8_t {
     read,
     write,
-    write_now,  ///< Also takes every page at once, rather than at its first use.
+    write_now,  ///< Also faults in every page at once.
   };
 
   /// Zeroed and writable. `name` shows in /proc/PID/maps.
@@ -40,8 +40,7 @@ class Segment {
   [[nodiscard]] MutableBytes bytes() const { return bytes_; }
   [[nodiscard]] int fd() const { return fd_.get(); }
 
-  /// A descriptor through which it can only be read. Opening that again, through /proc, lets no
-  /// other user write either.
+  /// A read-only descriptor. Other users cannot get write access by reopening it through /proc.
   [[nodiscard]] Descriptor for_readers() const;
 
  private:

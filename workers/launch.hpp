@@ -2,10 +2,10 @@
 
 // How the pool starts the worker program:
 //
-//   PROGRAM [FIRST...] --worker NUMBER --parent PID [--witness [ROOT...]]
+//   PROGRAM [FIRST...] --worker NUMBER --parent PID [--daemon [ROOT...]]
 //
-// with these descriptors open and no others but 0, 1 and 2. The daemon adds --witness, to learn
-// what a listing depended on, and the only folders that may be read, if it has such.
+// with these descriptors open and no others but 0, 1 and 2. With --daemon, the worker sends the
+// stamps of the files that it lists. If there are ROOTs, it reads nothing outside those folders.
 // FIRST, and any descriptors from `kFirstUnused` on, are for a program that is an interpreter.
 
 namespace stoker::launch {

@@ -12,8 +12,8 @@ namespace stoker {
 /// Decides how long a worker pauses before it tries a failed read again. It has no threads, clocks
 /// or system calls; all times are in seconds.
 ///
-/// A fault is waited out for `timeout`. Once that has been in vain, later faults are taken for the
-/// same outage and get no wait, or each row would take as long again. The outage is over when no
+/// A read is retried for up to `timeout`. After that, later failures count as the same outage and
+/// are not retried, since each row would otherwise take as long again. The outage is over when no
 /// read has failed for another `timeout`.
 class Backoff {
  public:
@@ -43,7 +43,7 @@ class Backoff {
   double timeout_;
   double began_ = 0;
   double pause_ = kFirstPause;
-  std::optional<double> gave_up_;  ///< When it last did.
+  std::optional<double> gave_up_;  ///< The last time that it gave up.
 };
 
 /// Sleeps for `seconds`, unless `goes_on` returns false first. That is asked often enough to serve

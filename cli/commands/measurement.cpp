@@ -4,8 +4,8 @@
 #include <ctime>
 #include <optional>
 
+#include "base/system/clock.hpp"
 #include "cli/input.hpp"
-#include "cli/stopwatch.hpp"
 
 namespace stoker::cli {
 namespace {

@@ -9,7 +9,7 @@
 
 namespace stoker::cli {
 
-/// A stretch of steady loading, between two moments at which all batches taken were finished.
+/// A period of steady loading. At both its ends, the GPU had finished every batch taken.
 struct Measurement {
   Device device{};
   Stats stats{};

@@ -5,6 +5,7 @@
 
 #include <exception>
 
+#include "base/system/clock.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/input.hpp"
 #include "cli/output/digest.hpp"
@@ -14,7 +15,6 @@
 #include "cli/output/report.hpp"
 #include "cli/signals.hpp"
 #include "cli/state_files.hpp"
-#include "cli/stopwatch.hpp"
 
 namespace stoker::cli {
 namespace {

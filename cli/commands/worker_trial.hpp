@@ -5,7 +5,7 @@
 namespace stoker::cli {
 
 /// Has one real worker decode one small picture, in a temporary folder.
-/// Returns what went wrong, or nothing.
+/// Returns what went wrong, or an empty string.
 std::string try_worker();
 
 }  // namespace stoker::cli

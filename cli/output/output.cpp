@@ -37,7 +37,7 @@ int write_all(int fd, std::span<const std::byte> bytes) {
   return 0;
 }
 
-/// Returns 0 or an `errno`. Only trying tells, since root passes every check of permissions.
+/// Returns 0 or an `errno`. It makes a real attempt, since `access` always allows root.
 int try_to_make_beside(const fs::path& file) {
   std::error_code ignored;
   const fs::path target = fs::weakly_canonical(file, ignored);

@@ -12,7 +12,7 @@
 
 namespace stoker::cli {
 
-/// Whoever read stdout has gone, as `head` does. It is no fault.
+/// The reader of stdout has closed it, as `head` does. This is not reported as an error.
 class OutputClosed : public Error {
  public:
   OutputClosed() : Error("stdout is closed") {}

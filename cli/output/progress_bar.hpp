@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include "cli/stopwatch.hpp"
+#include "base/system/clock.hpp"
 
 namespace stoker::cli {
 

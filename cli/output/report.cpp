@@ -18,7 +18,7 @@ std::string percent(double part, double whole) {
 std::string workers_row(const Stats& stats, double seconds) {
   const double accounted =
       stats.read_seconds + stats.decode_seconds + stats.transform_seconds + stats.ring_wait_seconds;
-  // Workers start before the first batch is asked for, so a short run can hold more than its time.
+  // Workers start before the first batch is asked for, so their time can exceed a short run's.
   const double whole = std::max(accounted, seconds * std::max(1, stats.workers));
   return table_row(
       "workers",

@@ -12,14 +12,15 @@ namespace {
 
 using RowState = Job::Result::State;
 
-/// A file that is written over in place shows in every batch after this long.
+/// Older slots are not lent, so an edit to a file reaches every client within this time.
 constexpr double kOldestSeconds = 60;
 
-/// Rings that fill faster than this keep too little to be of use to a client that comes later.
+/// Logs that fill faster than this keep too little to help a client that joins later. While there
+/// is only one client, they then wrap after `kSlotsInCache` slots, which is faster.
 constexpr double kShortestKeepSeconds = 0.25;
-constexpr std::uint32_t kShortLapSlots = 3;
+constexpr std::uint32_t kSlotsInCache = 3;
 
-// What one client may make the daemon remember.
+// These bound the memory that one client can make the daemon use.
 constexpr std::size_t kMostOpenRows = std::size_t{1} << 21;
 constexpr std::size_t kMostOpenRuns = std::size_t{1} << 17;
 
@@ -39,48 +40,48 @@ Effort share_of(Effort effort, double share) {
 
 }  // namespace
 
-Exchange::Exchange(Outlet& outlet, int rings, std::size_t ring_bytes, std::int64_t samples)
-    : outlet_(outlet),
+Exchange::Exchange(Output& output, int rings, std::size_t ring_bytes, std::int64_t samples)
+    : output_(output),
       samples_(samples),
-      members_(rings),
+      scheduler_(rings),
       hints_(rows_to_remember(rings, ring_bytes)),
       retained_(to_size(rings), RetainedSlots(ring_bytes, hints_.size() / 2 / to_size(rings))),
       all_ring_bytes_(to_size(rings) * ring_bytes) {}
 
 void Exchange::join(ClientId client) {
   // Files may have been edited between one run and the next.
-  if (members_.all.empty()) first_fresh_job_ = next_job_;
-  members_.all.try_emplace(client);
+  if (scheduler_.clients.empty()) first_fresh_job_ = next_job_;
+  scheduler_.clients.try_emplace(client);
 }
 
 void Exchange::leave(ClientId client) {
-  Member& member = members_.all.at(client);
+  ClientState& state = scheduler_.clients.at(client);
   take(client, protocol::Cancel{UINT64_MAX});
-  for (const auto& [id, loan] : member.loans) end_loan(member, loan);
-  members_.all.erase(client);
+  for (const auto& [id, loan] : state.loans) end_loan(state, loan);
+  scheduler_.clients.erase(client);
 }
 
 void Exchange::take(ClientId client, protocol::Ask ask) {
-  Member& member = members_.all.at(client);
+  ClientState& state = scheduler_.clients.at(client);
   for (const TaskRow& row : ask.rows) {
     if (row.index < 0 || row.index >= samples_) {
       throw protocol::Violation(fmt::format("there is no sample {} among {}", row.index, samples_));
     }
   }
-  if (ask.batch_id < member.first_batch_id) return;
+  if (ask.batch_id < state.first_batch_id) return;
   if (ask.batch_id == UINT64_MAX) throw protocol::Violation("a batch id is out of range");
-  if (member.open_rows + ask.rows.size() > kMostOpenRows ||
-      member.claims + member.loans.size() > kMostOpenRuns) {
+  if (state.open_rows + ask.rows.size() > kMostOpenRows ||
+      state.claims + state.loans.size() > kMostOpenRuns) {
     throw protocol::Violation(fmt::format(
         "a client may wait for at most {} rows, in {} runs (lower prefetch, or the batch size)",
         kMostOpenRows, kMostOpenRuns));
   }
   const Task task{ask.batch_id, ask.handoff, std::move(ask.rows)};
-  members_.note_batch(member, task);
+  scheduler_.note_batch(state, task);
   want(client, task);
 }
 
-// Neighbouring places get neighbouring hints, so a window of them never collides with itself.
+// Consecutive places get consecutive entries, so recent rows never evict each other.
 std::uint64_t& Exchange::hint_for(const TaskRow& row, Handoff handoff) {
   const std::uint64_t stream =
       mix((std::uint64_t{row.attempt} << 2U) | static_cast<unsigned>(handoff));
@@ -104,9 +105,9 @@ Exchange::Found Exchange::find(const TaskRow& row, Handoff handoff, Job* likely)
   const Job::Result& result = job->results[number];
   const bool same = job->task.handoff == handoff && has.index == row.index &&
                     has.place == row.place && has.attempt == row.attempt;
-  const bool at_hand = result.state == RowState::awaited ||
-                       (result.slot != nullptr && now_ - result.slot->made < kOldestSeconds);
-  return same && at_hand ? Found{job, number} : Found{};
+  const bool available = result.state == RowState::awaited ||
+                         (result.slot != nullptr && now_ - result.slot->made < kOldestSeconds);
+  return same && available ? Found{job, number} : Found{};
 }
 
 void Exchange::want(ClientId client, const Task& task) {
@@ -139,20 +140,20 @@ void Exchange::want(ClientId client, const Task& task) {
 }
 
 void Exchange::serve(Job& job, Claim claim) {
-  if (KeptSlot* const slot = job.results[claim.first].slot) {
+  if (RetainedSlot* const slot = job.results[claim.first].slot) {
     lend(*slot, claim);
     return;
   }
-  Member& member = members_.all.at(claim.client);
+  ClientState& state = scheduler_.clients.at(claim.client);
   claim.unfinished = claim.rows;
   job.claims.push_back(claim);
-  ++member.claims;
-  member.open_rows += claim.rows;
-  if (!job.started) member.queue.emplace(claim.batch_id, job.task.batch_id);
+  ++state.claims;
+  state.open_rows += claim.rows;
+  if (!job.started) state.queue.emplace(claim.batch_id, job.task.batch_id);
 }
 
-void Exchange::lend(KeptSlot& slot, const Claim& claim) {
-  Member& member = members_.all.at(claim.client);
+void Exchange::lend(RetainedSlot& slot, const Claim& claim) {
+  ClientState& state = scheduler_.clients.at(claim.client);
   const auto results = std::span(slot.job->results).subspan(claim.first, claim.rows);
   std::int64_t served = 0;
   std::int64_t shared = 0;
@@ -161,8 +162,8 @@ void Exchange::lend(KeptSlot& slot, const Claim& claim) {
     ++served;
     if (std::exchange(result.was_lent, true)) ++shared;
   }
-  member.samples_served += served;
-  member.samples_shared += shared;
+  state.samples_served += served;
+  state.samples_shared += shared;
   counters_.samples_served += static_cast<double>(served);
   counters_.samples_shared += static_cast<double>(shared);
 
@@ -175,25 +176,25 @@ void Exchange::lend(KeptSlot& slot, const Claim& claim) {
   loan.row_shift = claim.clients_row - claim.first;
   ++slot.loans;
   slot.last_lent = now_;
-  member.open_rows += claim.rows;
-  member.loans.emplace_hint(
-      member.loans.end(), loan.id,
+  state.open_rows += claim.rows;
+  state.loans.emplace_hint(
+      state.loans.end(), loan.id,
       OpenLoan{claim, slot.job, &slot, slot.ring, slot.summary.position, now_});
-  outlet_.lend(claim.client, loan);
+  output_.lend(claim.client, loan);
 }
 
-void Exchange::end_loan(Member& member, const OpenLoan& loan) {
-  member.open_rows -= loan.claim.rows;
+void Exchange::end_loan(ClientState& state, const OpenLoan& loan) {
+  state.open_rows -= loan.claim.rows;
   if (retained_[to_size(loan.ring)].holds(loan.position)) --loan.slot->loans;
 }
 
 void Exchange::take(ClientId client, const protocol::Return& given) {
-  Member& member = members_.all.at(client);
-  const auto node = member.loans.extract(given.loan);
+  ClientState& state = scheduler_.clients.at(client);
+  const auto node = state.loans.extract(given.loan);
   if (!node) throw protocol::Violation("a slot was returned that was not on loan");
   const OpenLoan& loan = node.mapped();
-  end_loan(member, loan);
-  if (!given.missed || loan.claim.batch_id < member.first_batch_id) return;
+  end_loan(state, loan);
+  if (!given.missed || loan.claim.batch_id < state.first_batch_id) return;
   const auto rows = std::span(loan.job->task.rows).subspan(loan.claim.first, loan.claim.rows);
   Task again{loan.claim.batch_id, loan.job->task.handoff, {rows.begin(), rows.end()}};
   for (TaskRow& row : again.rows) row.row += loan.claim.clients_row - loan.claim.first;
@@ -201,15 +202,15 @@ void Exchange::take(ClientId client, const protocol::Return& given) {
 }
 
 void Exchange::take(ClientId client, const protocol::Cancel& cancel) {
-  Member& member = members_.all.at(client);
-  member.first_batch_id = std::max(member.first_batch_id, cancel.first_batch_id);
-  member.queue.erase(member.queue.begin(), member.queue.lower_bound({member.first_batch_id, 0}));
+  ClientState& state = scheduler_.clients.at(client);
+  state.first_batch_id = std::max(state.first_batch_id, cancel.first_batch_id);
+  state.queue.erase(state.queue.begin(), state.queue.lower_bound({state.first_batch_id, 0}));
   for (auto at = unfinished_.begin(); at != unfinished_.end();) {
     Job& job = *(at++)->second;
     std::erase_if(job.claims, [&](const Claim& claim) {
-      if (claim.client != client || claim.batch_id >= member.first_batch_id) return false;
-      --member.claims;
-      member.open_rows -= claim.unfinished;
+      if (claim.client != client || claim.batch_id >= state.first_batch_id) return false;
+      --state.claims;
+      state.open_rows -= claim.unfinished;
       return true;
     });
     if (job.started || !job.claims.empty()) continue;
@@ -219,17 +220,17 @@ void Exchange::take(ClientId client, const protocol::Cancel& cancel) {
 }
 
 void Exchange::take(ClientId client, const protocol::Slack& slack) {
-  members_.all.at(client).slack = std::max(0.0, slack.seconds);
+  scheduler_.clients.at(client).slack = std::max(0.0, slack.seconds);
 }
 
 std::optional<Task> Exchange::next_task() {
-  Member* const member = members_.next(now_);
-  if (member == nullptr) return std::nullopt;
-  Job& job = *unfinished_.at(member->queue.begin()->second);
+  ClientState* const state = scheduler_.next(now_);
+  if (state == nullptr) return std::nullopt;
+  Job& job = *unfinished_.at(state->queue.begin()->second);
   job.started = true;
-  members_.charge(*member, job.task, now_);
+  scheduler_.charge(*state, job.task, now_);
   for (const Claim& claim : job.claims) {
-    members_.all.at(claim.client).queue.erase({claim.batch_id, job.task.batch_id});
+    scheduler_.clients.at(claim.client).queue.erase({claim.batch_id, job.task.batch_id});
   }
   return job.task;
 }
@@ -248,19 +249,19 @@ void Exchange::take(const Slot& slot) {
   written_ += bytes_used(slot.summary);
   if (slot.records.empty()) return;
   const std::shared_ptr<Job> job = started_job(slot.records.front().batch_id);
-  KeptSlot& kept = keep(job, slot);
+  RetainedSlot& kept = keep(job, slot);
   const std::uint32_t end = kept.first_row + kept.rows;
   for (const Claim& claim : job->claims) {
     if (const Claim part = claim.within(kept.first_row, end); part.rows > 0) lend(kept, part);
   }
   const std::uint32_t finished = kept.rows - (slot.summary.splits_row != 0 ? 1 : 0);
   counters_.samples_loaded += finished;
-  members_.note_cost(job->task.handoff, slot.summary.effort.busy_seconds(), finished);
+  scheduler_.note_cost(job->task.handoff, slot.summary.effort.busy_seconds(), finished);
   finish_rows(*job, kept.first_row, kept.first_row + finished);
 }
 
-// A slot has consecutive rows of one job, and only its last can go on in the next.
-KeptSlot& Exchange::keep(const std::shared_ptr<Job>& job, const Slot& slot) {
+// A slot holds consecutive rows of one job. Only the last may continue in the next slot.
+RetainedSlot& Exchange::keep(const std::shared_ptr<Job>& job, const Slot& slot) {
   const std::uint32_t first = slot.records.front().row;
   std::uint32_t last = first;
   for (const Record& record : slot.records) {
@@ -270,16 +271,16 @@ KeptSlot& Exchange::keep(const std::shared_ptr<Job>& job, const Slot& slot) {
     }
     last = record.row;
   }
-  KeptSlot& kept = retained_[to_size(slot.ring)].add(
+  RetainedSlot& kept = retained_[to_size(slot.ring)].add(
       {slot.ring, slot.summary, job, first, last - first + 1, now_});
-  ++job->kept_slots;
+  ++job->retained_slots;
   if (job->results[first].state == RowState::begun) kept.summary.splits_row = 1;
   for (std::size_t begin = 0, end = 0; begin < slot.records.size(); begin = end) {
     const Record& record = slot.records[begin];
     while (end < slot.records.size() && slot.records[end].row == record.row) ++end;
     Job::Result& result = job->results[record.row];
     const bool goes_on = record.row == last && slot.summary.splits_row != 0;
-    // A read that failed may work the next time.
+    // A failed read is not shared, since it may succeed for the next client.
     const bool sharable =
         result.state == RowState::awaited && !goes_on && record.kind != Record::Kind::unreadable;
     result = {sharable ? &kept : nullptr, static_cast<std::uint16_t>(begin),
@@ -295,7 +296,7 @@ void Exchange::take(const LostRow& lost) {
   job->results.at(row).state = RowState::finished;
   for (const Claim& claim : job->claims) {
     if (const Claim part = claim.within(row, row + 1); part.rows > 0) {
-      outlet_.lose(claim.client, {claim.batch_id, part.clients_row, lost.row.attempt, lost.reason});
+      output_.lose(claim.client, {claim.batch_id, part.clients_row, lost.row.attempt, lost.reason});
     }
   }
   finish_rows(*job, row, row + 1);
@@ -303,11 +304,11 @@ void Exchange::take(const LostRow& lost) {
 
 void Exchange::finish_rows(Job& job, std::uint32_t begin, std::uint32_t end) {
   for (Claim& claim : job.claims) {
-    Member& member = members_.all.at(claim.client);
+    ClientState& state = scheduler_.clients.at(claim.client);
     const std::uint32_t rows = claim.within(begin, end).rows;
-    member.open_rows -= rows;
+    state.open_rows -= rows;
     claim.unfinished -= rows;
-    if (claim.unfinished == 0) --member.claims;
+    if (claim.unfinished == 0) --state.claims;
   }
   std::erase_if(job.claims, [](const Claim& claim) { return claim.unfinished == 0; });
   job.unfinished -= end - begin;
@@ -318,26 +319,26 @@ void Exchange::forget_if_unused(const Job& job) {
   if (job.unfinished > 0) return;
   const std::uint64_t id = job.task.batch_id;
   unfinished_.erase(id);
-  if (job.kept_slots == 0) jobs_.erase(id);
+  if (job.retained_slots == 0) jobs_.erase(id);
 }
 
-void Exchange::choose_lap() {
+void Exchange::choose_wrap() {
   const bool in_time = now_ - written_since_ < kShortestKeepSeconds;
   if (!in_time || written_ >= all_ring_bytes_) {
     fills_fast_ = in_time;
     written_ = 0;
     written_since_ = now_;
   }
-  const std::uint32_t slots = fills_fast_ && members_.all.size() == 1 ? kShortLapSlots : 0;
-  if (std::exchange(wrap_after_slots_, slots) != slots) outlet_.set_wrap_after_slots(slots);
+  const std::uint32_t slots = fills_fast_ && scheduler_.clients.size() == 1 ? kSlotsInCache : 0;
+  if (std::exchange(wrap_after_slots_, slots) != slots) output_.set_wrap_after_slots(slots);
 }
 
 bool Exchange::make_room() {
-  choose_lap();
-  const std::function<bool()> may_take_back = [this] { return members_.any_waits(now_); };
-  const std::function<void(const KeptSlot&)> on_drop = [this](const KeptSlot& slot) {
+  choose_wrap();
+  const std::function<bool()> may_take_back = [this] { return scheduler_.any_waits(now_); };
+  const std::function<void(const RetainedSlot&)> on_drop = [this](const RetainedSlot& slot) {
     if (slot.loans > 0) ++counters_.slots_taken_back;
-    --slot.job->kept_slots;
+    --slot.job->retained_slots;
     forget_if_unused(*slot.job);
   };
   bool waits = false;
@@ -346,7 +347,7 @@ bool Exchange::make_room() {
     const std::uint64_t before = retained.reclaimed();
     waits |= retained.make_room(now_, wrap_after_slots_, may_take_back, on_drop);
     if (retained.reclaimed() != before)
-      outlet_.reclaim(static_cast<int>(ring), retained.reclaimed());
+      output_.reclaim(static_cast<int>(ring), retained.reclaimed());
   }
   return waits;
 }

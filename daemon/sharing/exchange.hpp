@@ -5,32 +5,33 @@
 #include <unordered_map>
 
 #include "daemon/sharing/counters.hpp"
-#include "daemon/sharing/members.hpp"
+#include "daemon/sharing/scheduler.hpp"
 #include "shm/protocol/protocol.hpp"
 #include "workers/pool/feed.hpp"
 
 namespace stoker::daemon {
 
-/// Turns what the clients of one pipeline ask for into jobs, each row once, and lends them the
-/// slots that come of those. It has no threads, clocks or system calls.
+/// Shares the work of one pipeline among its clients: it turns their requests into jobs for the
+/// pool, and lends them the slots that result. It has no threads, clocks or system calls.
 ///
-/// A row is a pure function of its sample, place, attempt and cut. So a row that is asked for is
-/// lent from a slot that still holds it, or claimed in a job that will bring it, or else put in a
-/// new job. Failing to find a row only costs the work of loading it again.
+/// A row's bytes depend only on its sample, place, attempt and handoff. So a requested row is lent
+/// from a slot that still holds it, or else claimed in a job that will produce it, or else put in a
+/// new job. Failing to find a row costs only the work of loading it again.
 class Exchange {
  public:
-  class Outlet {
+  /// What the exchange does to the clients and the rings.
+  class Output {
    public:
-    virtual ~Outlet() = default;
+    virtual ~Output() = default;
     virtual void lend(ClientId client, protocol::Loan loan) = 0;
     virtual void lose(ClientId client, protocol::Lost lost) = 0;
     virtual void reclaim(int ring, std::uint64_t position) = 0;
     virtual void set_wrap_after_slots(std::uint32_t slots) = 0;
   };
 
-  Exchange(Outlet& outlet, int rings, std::size_t ring_bytes, std::int64_t samples);
+  Exchange(Output& output, int rings, std::size_t ring_bytes, std::int64_t samples);
 
-  /// In seconds, for the calls that follow.
+  /// Sets the time, in seconds, for the calls that follow.
   void set_time(double now) { now_ = now; }
 
   void join(ClientId client);
@@ -46,14 +47,17 @@ class Exchange {
   void take(const Slot& slot);
   void take(const LostRow& lost);
 
-  /// For when the pool has nothing queued.
+  /// Starts the next job. Call it only when the pool has nothing queued.
   std::optional<Task> next_task();
-  [[nodiscard]] double slack() const { return members_.slack(now_); }
+  [[nodiscard]] double slack() const { return scheduler_.slack(now_); }
 
-  /// Reclaims what the writers need. Returns whether to try again after `kGraceSeconds`.
+  /// Reclaims old slots so that the writers have room. Returns whether a loan was in the way that
+  /// may be taken back within `kGraceSeconds`; the caller must then try again.
   bool make_room();
 
-  [[nodiscard]] const Member& member(ClientId client) const { return members_.all.at(client); }
+  [[nodiscard]] const ClientState& state(ClientId client) const {
+    return scheduler_.clients.at(client);
+  }
   [[nodiscard]] const Counters& counters() const { return counters_; }
 
  private:
@@ -66,26 +70,27 @@ class Exchange {
   Found find(const TaskRow& row, Handoff handoff, Job* likely);
   void want(ClientId client, const Task& task);
   void serve(Job& job, Claim claim);
-  void lend(KeptSlot& slot, const Claim& claim);
-  KeptSlot& keep(const std::shared_ptr<Job>& job, const Slot& slot);
+  void lend(RetainedSlot& slot, const Claim& claim);
+  RetainedSlot& keep(const std::shared_ptr<Job>& job, const Slot& slot);
   void finish_rows(Job& job, std::uint32_t begin, std::uint32_t end);
-  void end_loan(Member& member, const OpenLoan& loan);
-  void choose_lap();
+  void end_loan(ClientState& state, const OpenLoan& loan);
+  void choose_wrap();
   void forget_if_unused(const Job& job);
   std::shared_ptr<Job> started_job(std::uint64_t id) const;
 
-  Outlet& outlet_;
+  Output& output_;
   std::int64_t samples_;
   double now_ = 0;
-  Members members_;
+  Scheduler scheduler_;
 
-  /// Where a row was last put, as a job's id * `kMostAskRows` + its place there. Rows may collide.
+  /// A lossy hash table from a row to where it was last put: the job's id * `kMostAskRows` + the
+  /// row's number in the job. `find` checks each hit against the job.
   std::vector<std::uint64_t> hints_;
   std::vector<RetainedSlots> retained_;
-  std::unordered_map<std::uint64_t, std::shared_ptr<Job>> jobs_;  ///< Unfinished, or on a shelf.
+  std::unordered_map<std::uint64_t, std::shared_ptr<Job>> jobs_;  ///< Unfinished, or in a log.
   std::map<std::uint64_t, Job*> unfinished_;
   std::uint64_t next_job_ = 1;
-  std::uint64_t first_fresh_job_ = 1;
+  std::uint64_t first_fresh_job_ = 1;  ///< Earlier jobs are not shared.
   std::uint64_t next_loan_ = 1;
   Counters counters_;
 

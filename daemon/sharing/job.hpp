@@ -10,14 +10,14 @@ namespace stoker::daemon {
 
 using ClientId = std::uint64_t;
 
-struct KeptSlot;
+struct RetainedSlot;
 
 /// Consecutive rows of a job, which a client wants as consecutive rows of one of its batches.
 struct Claim {
   ClientId client = 0;
   std::uint64_t batch_id = 0;
-  std::uint32_t clients_row = 0;  ///< What it calls the first of them.
-  std::uint32_t first = 0;
+  std::uint32_t clients_row = 0;  ///< The number of the first in the client's batch.
+  std::uint32_t first = 0;        ///< And in the job.
   std::uint32_t rows = 0;
   std::uint32_t unfinished = 0;
 
@@ -38,7 +38,7 @@ struct Job {
       finished,
     };
 
-    KeptSlot* slot = nullptr;  ///< While the whole row can be lent from there.
+    RetainedSlot* slot = nullptr;  ///< Set while the whole row can be lent from there.
     std::uint16_t first_record = 0;
     std::uint16_t records = 0;
     State state = State::awaited;
@@ -49,7 +49,7 @@ struct Job {
   std::vector<Result> results;
   std::vector<Claim> claims;
   std::size_t unfinished = 0;
-  int kept_slots = 0;
+  int retained_slots = 0;
   bool started = false;
 };
 

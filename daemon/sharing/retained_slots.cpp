@@ -3,12 +3,12 @@
 namespace stoker::daemon {
 namespace {
 
-/// Remembering a slot takes about as much as this many rows.
+/// The bookkeeping for a slot takes about as much memory as that for this many rows.
 constexpr std::size_t kRowsForSlot = 8;
 
 }  // namespace
 
-KeptSlot& RetainedSlots::add(KeptSlot slot) {
+RetainedSlot& RetainedSlots::add(RetainedSlot slot) {
   end_ = LogLayout::end_of(slot.summary);
   rows_ += slot.rows + kRowsForSlot;
   return slots_.emplace_back(std::move(slot));
@@ -16,14 +16,16 @@ KeptSlot& RetainedSlots::add(KeptSlot slot) {
 
 bool RetainedSlots::make_room(double now, std::uint32_t wrap_after_slots,
                               const std::function<bool()>& may_take_back,
-                              const std::function<void(const KeptSlot&)>& on_drop) {
-  reclaim_to_oldest();  // The first slot on an empty shelf may lie a whole lap further on.
+                              const std::function<void(const RetainedSlot&)>& on_drop) {
+  // If the log was empty and the writer wrapped early, the oldest slot lies far past `reclaimed_`.
+  // Unless that moves up to it, the writer can wait for ever for room that is free.
+  reclaim_to_oldest();
   const LogLayout log(ring_bytes_, wrap_after_slots);
-  // With room for two slots, the writer goes on to the second before this hears of the first.
+  // With room for two slots, the writer need not wait for the daemon between them.
   const std::uint64_t wanted = log.needed_for(2, end_);
   while (!slots_.empty() && (reclaimed() < wanted || rows_ > most_rows_)) {
-    const KeptSlot& oldest = slots_.front();
-    // No new loan from now on, or one after another could keep it for ever.
+    const RetainedSlot& oldest = slots_.front();
+    // Stop lending it, or overlapping loans could keep it for ever.
     for (Job::Result& result :
          std::span(oldest.job->results).subspan(oldest.first_row, oldest.rows)) {
       result.slot = nullptr;

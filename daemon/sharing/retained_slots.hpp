@@ -9,10 +9,10 @@
 
 namespace stoker::daemon {
 
-/// A loan older than this many seconds may be taken back, and its client is stalled.
+/// A client that keeps a loan for longer than this counts as stalled, and may lose the slot.
 constexpr double kGraceSeconds = 0.05;
 
-struct KeptSlot {
+struct RetainedSlot {
   int ring = 0;
   SlotSummary summary;
   std::shared_ptr<Job> job;
@@ -23,17 +23,17 @@ struct KeptSlot {
   double last_lent = 0;
 };
 
-/// The slots that one log still holds, and when to give each up. It has no clock.
+/// Tracks the slots that one log still holds, and decides when to reclaim each. It has no clock.
 class RetainedSlots {
  public:
-  /// `most_rows` bounds what is remembered of a log of very small samples.
+  /// `most_rows` bounds the bookkeeping for a log of very small samples.
   RetainedSlots(std::size_t ring_bytes, std::size_t most_rows)
       : ring_bytes_(ring_bytes), most_rows_(most_rows) {}
 
   /// The reference holds until the slot is dropped.
-  KeptSlot& add(KeptSlot slot);
+  RetainedSlot& add(RetainedSlot slot);
 
-  /// A slot that was dropped before this was taken back.
+  /// Whether the slot at this position has not been dropped.
   [[nodiscard]] bool holds(std::uint64_t position) const { return position >= reclaimed(); }
 
   /// The log's writer may overwrite all before this. Only make_room() moves it, so whoever calls
@@ -41,18 +41,18 @@ class RetainedSlots {
   [[nodiscard]] std::uint64_t reclaimed() const { return reclaimed_; }
 
   /// Drops the oldest slots, to keep room ahead of the writer. One that is on loan is dropped only
-  /// if the writer would have to wait, its grace is over, and `may_take_back` agrees. Returns
-  /// whether the writer waits for such a grace.
+  /// if the writer would have to wait, `kGraceSeconds` have passed, and `may_take_back` agrees.
+  /// Returns whether the writer is waiting for that time to pass.
   bool make_room(double now, std::uint32_t wrap_after_slots,
                  const std::function<bool()>& may_take_back,
-                 const std::function<void(const KeptSlot&)>& on_drop);
+                 const std::function<void(const RetainedSlot&)>& on_drop);
 
  private:
   void reclaim_to_oldest();
 
   std::size_t ring_bytes_;
   std::size_t most_rows_;
-  std::deque<KeptSlot> slots_;
+  std::deque<RetainedSlot> slots_;
   std::size_t rows_ = 0;
   std::uint64_t end_ = 0;
   std::uint64_t reclaimed_ = 0;

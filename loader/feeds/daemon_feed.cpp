@@ -23,13 +23,14 @@ constexpr double kConnectPeriod = 0.05;
 /// A daemon started just before its client needs a moment. After that, the path is likely wrong.
 constexpr double kFirstConnectSeconds = 2;
 
-/// However short the timeout, a daemon may take this long over replacing a worker.
+/// However short the timeout, wait this long for an answer: the daemon may be replacing a worker.
 constexpr double kLeastSilenceSeconds = 3;
 
-/// Returns go with the next message if one comes so soon, since each wakes the daemon.
+/// Each send wakes the daemon, so a `Return` waits this long for another message to go with.
 constexpr double kLatestReturn = 0.002;
 
-/// Without what only the client acts on, so that loaders which differ in that alone share rows.
+/// Packs the pipeline without the settings that only the client uses, so that loaders which differ
+/// only in those still share rows.
 std::string what_workers_need(PipelineSpec spec) {
   const PipelineSpec defaults;
   spec.batch_size = defaults.batch_size;
@@ -124,7 +125,8 @@ class DaemonFeed final : public Feed {
   [[nodiscard]] std::int64_t restarts() const override { return earlier_restarts_ + restarts_; }
 
  private:
-  /// What is said while there is no daemon is dropped: with new rings, all is asked for again.
+  /// Messages are dropped while disconnected, since everything is requested again after
+  /// reconnecting.
   void tell(protocol::Request request) {
     send_with_returns(protocol::encode_request(std::move(request)));
   }
@@ -138,40 +140,41 @@ class DaemonFeed final : public Feed {
     if (!connection_) connect();
     const double period = connection_ ? std::clamp(timeout_ / 4, 0.25, 2.0) : kConnectPeriod;
     if (connection_) {
-      if (silence_ >= std::max(timeout_, kLeastSilenceSeconds)) {
+      if (seconds_silent_ >= std::max(timeout_, kLeastSilenceSeconds)) {
         throw WorkerError(fmt::format(
             "the daemon at {} has not answered within the timeout of {} s (is it stopped?)",
             socket_.string(), timeout_));
       }
       connection_->send(protocol::encode_request(protocol::Ping{}));
-      silence_ += period;
+      seconds_silent_ += period;
     }
     timer_.fire_within(period);
   }
 
   void connect() {
-    if (absence_ >= (expects_daemon_ ? timeout_ : std::min(timeout_, kFirstConnectSeconds))) {
+    if (seconds_disconnected_ >=
+        (expects_daemon_ ? timeout_ : std::min(timeout_, kFirstConnectSeconds))) {
       throw WorkerError(!expects_daemon_
                             ? problem_
                             : fmt::format("the daemon was not back within the timeout of {} s: {}",
                                           timeout_, problem_));
     }
-    absence_ += kConnectPeriod;
+    seconds_disconnected_ += kConnectPeriod;
     Descriptor socket = connect_to(socket_);
     if (!socket) {
       const int error = errno;
       problem_ = connect_problem(socket_, error);
       if (error == EACCES && !index_) throw WorkerError(problem_);
-      // One that was killed leaves its socket behind.
+      // A socket file that nobody answers on means that a daemon was killed, and may come back.
       std::error_code ignored;
-      if (!expects_daemon_ && absence_ > kConnectPeriod &&
+      if (!expects_daemon_ && seconds_disconnected_ > kConnectPeriod &&
           std::filesystem::is_socket(socket_, ignored)) {
         wait_for_daemon();
       }
       return;
     }
     problem_ = fmt::format("the daemon at {} keeps closing the connection", socket_.string());
-    silence_ = 0;
+    seconds_silent_ = 0;
     connection_.emplace(loop_, std::move(socket), /*wants_descriptors=*/true, [this] { read(); });
     connection_->send(protocol::encode_request(protocol::Hello{}));
     connection_->send(open_);
@@ -188,7 +191,7 @@ class DaemonFeed final : public Feed {
   void read() {
     try {
       while (auto reply = protocol::take_reply(connection_->input())) {
-        silence_ = 0;
+        seconds_silent_ = 0;
         std::visit([this](auto& message) { handle(message); }, *reply);
       }
     } catch (const protocol::Violation& violation) {
@@ -198,7 +201,7 @@ class DaemonFeed final : public Feed {
     if (!connection_->ended()) return;
     if (std::exchange(is_open_, false) || !expects_daemon_) wait_for_daemon();
     connection_.reset();
-    coming_.clear();
+    new_rings_.clear();
     timer_.fire_within(kConnectPeriod);
   }
 
@@ -212,12 +215,12 @@ class DaemonFeed final : public Feed {
     using Reason = protocol::Refusal::Reason;
     if (refusal.reason == Reason::pipeline) throw PipelineError(refusal.message);
     problem_ = fmt::format("the daemon at {}: {}", socket_.string(), refusal.message);
-    // A run that has begun is worth the wait for another client to leave.
+    // When reconnecting to a full daemon, keep trying rather than end a run that has begun.
     if (refusal.reason != Reason::full || !index_) throw WorkerError(problem_);
   }
 
   void handle(const protocol::Ring& /*ring*/) {
-    if (coming_.emplace_back(take_segment()).bytes().size() < kLeastRingBytes) {
+    if (new_rings_.emplace_back(take_segment()).bytes().size() < kLeastRingBytes) {
       throw protocol::Violation("a ring is too small");
     }
   }
@@ -226,10 +229,10 @@ class DaemonFeed final : public Feed {
     auto index = std::make_shared<const Segment>(take_segment());
     if (index_) require_same_samples(*index);
     plan_for_slots();
-    std::swap(rings_, coming_);
+    std::swap(rings_, new_rings_);
     is_open_ = true;
     returns_.clear();
-    absence_ = 0;
+    seconds_disconnected_ = 0;
     slack_ = 0;
     earlier_restarts_ += std::exchange(restarts_, 0);
     if (!index_) {
@@ -239,13 +242,14 @@ class DaemonFeed final : public Feed {
     }
     log::info(fmt::format("connected to the daemon at {} again", socket_.string()));
     listener_.on_new_rings();
-    coming_.clear();
+    new_rings_.clear();
   }
 
-  /// The back end's memory is fixed. So unless that is scarce, it is made to fit any later daemon.
+  /// The back end is sized once, but the daemon may restart with larger slots. So unless GPU memory
+  /// is limited, plan for the largest slots that any daemon has.
   void plan_for_slots() {
     std::size_t largest = 0;
-    for (const Segment& ring : coming_) {
+    for (const Segment& ring : new_rings_) {
       largest = std::max(largest, LogLayout(ring.bytes().size()).slot_size());
     }
     if (!index_) slot_bytes_ = saves_gpu_memory_ ? largest : kMostLogSlotBytes;
@@ -311,7 +315,7 @@ class DaemonFeed final : public Feed {
   std::optional<Connection> connection_;
   bool is_open_ = false;
   std::vector<Segment> rings_;
-  std::vector<Segment> coming_;  ///< The rings of a connection that is not open yet.
+  std::vector<Segment> new_rings_;  ///< The rings of a connection that is not open yet.
   std::shared_ptr<const Segment> index_;
   std::size_t slot_bytes_ = 0;
 
@@ -320,11 +324,11 @@ class DaemonFeed final : public Feed {
   std::int64_t restarts_ = 0;
   std::int64_t earlier_restarts_ = 0;
 
-  bool expects_daemon_ = false;  ///< There has been one.
-  double absence_ = 0;
-  double silence_ = 0;
+  bool expects_daemon_ = false;  ///< One has been seen at this socket.
+  double seconds_disconnected_ = 0;
+  double seconds_silent_ = 0;
   std::string problem_;  ///< Why the last try to connect came to nothing.
-  std::string returns_;  ///< Those not sent yet.
+  std::string returns_;  ///< Encoded `Return`s that have not been sent yet.
   Timer return_timer_;
   Timer timer_;
 };

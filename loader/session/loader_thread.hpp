@@ -19,7 +19,7 @@ class LoaderThread {
   LoaderThread& operator=(const LoaderThread&) = delete;
   ~LoaderThread();
 
-  /// Has the thread do something with the engine, unless it has failed.
+  /// Runs an action on the thread, unless the engine has failed.
   void post(std::function<void(Engine&)> action);
 
  private:

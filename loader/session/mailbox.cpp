@@ -17,8 +17,7 @@ void Owner::require() const {
   if (is_this_process()) return;
   throw Error(fmt::format(
       "this loader was made in process {}, and this is a forked child, which has neither its "
-      "thread "
-      "nor its workers nor its CUDA context; make a new loader in the child, after the fork",
+      "thread nor its workers nor its CUDA context; make a new loader in the child, after the fork",
       pid_));
 }
 

@@ -39,7 +39,8 @@ class Owner {
   pid_t pid_;
 };
 
-/// All that the loader's thread, the caller and the batches share. Batches keep it alive.
+/// The queue of ready batches, and all else that the loader's thread shares with the caller. One
+/// lock guards it. Batches keep it alive, so that they can be dropped after their loader.
 ///
 /// Each seek starts a new run, and a batch of an earlier run is recycled instead of delivered.
 class Mailbox {
@@ -72,11 +73,11 @@ class Mailbox {
   /// Returns a buffer that was not handed over.
   void recycle(int buffer);
 
-  /// Returns one that was, on these streams. If one of them is being captured, it is kept until a
-  /// later `take` on the first.
+  /// Returns a buffer that was used on these streams. If one of them is being captured into a CUDA
+  /// graph, the buffer is kept until a later `take` on the first stream.
   void give_back(int buffer, std::vector<Stream> streams) noexcept;
 
-  /// The batches that the caller has.
+  /// How many batches the caller holds.
   [[nodiscard]] int held() const;
 
   [[nodiscard]] Stats stats() const;
@@ -94,7 +95,7 @@ class Mailbox {
   std::uint64_t run_ = 0;
   std::deque<Assembled> ready_;
   int taken_ = 0;
-  std::vector<std::pair<int, std::vector<Stream>>> kept_;
+  std::vector<std::pair<int, std::vector<Stream>>> kept_;  ///< By `give_back`.
   std::exception_ptr failure_;
   Stats stats_;
 };

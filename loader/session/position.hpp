@@ -21,10 +21,10 @@ class Position {
   /// Whether the epoch begun has another batch.
   [[nodiscard]] bool has_next() const { return upcoming_ && upcoming_->epoch == entry_.epoch; }
 
-  /// The next batch was taken from the mailbox, and `next` is the cursor after it.
+  /// A batch was taken from the mailbox, even if it failed. `next` is the cursor after it.
   void skip_to(Cursor next) { upcoming_ = batcher_.settle(next); }
 
-  /// It was also handed out.
+  /// That batch reached the caller, so `state` moves past it.
   void handed_out(Cursor next) { reached_ = next; }
 
   [[nodiscard]] State state() const { return state_at(reached_); }
@@ -39,9 +39,9 @@ class Position {
   State identity_;
   Cursor loaded_;  ///< From the last state loaded. With `rollover`, it decides later carries.
   bool resuming_ = false;
-  Cursor entry_;  ///< Where the current epoch was entered.
-  std::optional<Cursor> upcoming_;
-  Cursor reached_;
+  Cursor entry_;                    ///< Where the current epoch was entered.
+  std::optional<Cursor> upcoming_;  ///< Of the next batch that the mailbox will give.
+  Cursor reached_;                  ///< After the last batch that was handed out.
 };
 
 }  // namespace stoker

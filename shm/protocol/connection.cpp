@@ -15,7 +15,7 @@
 namespace stoker {
 namespace {
 
-/// One read a turn of the loop, so that no peer can keep it from the others.
+/// Each callback reads at most this much, so that one peer cannot starve the others.
 constexpr std::size_t kReadBytes = std::size_t{64} << 10;
 
 }  // namespace

@@ -25,17 +25,17 @@ class Connection {
   Connection& operator=(const Connection&) = delete;
   ~Connection() = default;
 
-  /// Sent together with whatever follows in the same turn of the loop. A failure ends the input.
+  /// Queues bytes, which are sent after the current callback. A failure to send ends the input.
   void send(std::string bytes, Descriptor attached = {});
 
   /// Sends now, as much as the socket takes.
   void flush();
   [[nodiscard]] std::size_t unsent_bytes() const { return unsent_bytes_; }
 
-  /// What has come and not been used. Its reader removes from its front.
+  /// The bytes received and not yet consumed. The caller consumes them by removing a prefix.
   [[nodiscard]] std::string_view& input() { return unread_; }
 
-  /// The oldest that has come, or none.
+  /// The oldest descriptor received, or none.
   Descriptor take_descriptor();
 
   /// Nothing more will come.
@@ -62,7 +62,7 @@ class Connection {
   std::deque<Chunk> unsent_;
   std::size_t unsent_bytes_ = 0;
 
-  /// Whether a flush is on its way. What is posted to the loop also learns by it that this is gone.
+  /// Whether a flush is scheduled. The callback holds it weakly, to see whether this still exists.
   std::shared_ptr<bool> will_flush_ = std::make_shared<bool>(false);
   Watch watch_;
 };
@@ -73,7 +73,7 @@ sockaddr_un socket_address(const std::filesystem::path& path);
 /// None, with `errno` set, if nothing answers there at once.
 Descriptor connect_to(const std::filesystem::path& path);
 
-/// What to say when that has failed with this `errno`.
+/// The error message for a `connect_to` that failed with this `errno`.
 std::string connect_problem(const std::filesystem::path& path, int error);
 
 }  // namespace stoker

@@ -118,7 +118,7 @@ Variant blank_message(std::size_t type) {
   }
 }
 
-/// Only a `Large` may be more than small.
+/// `Large` is the one type of message that may exceed `kMostSmallBytes`.
 template <class Variant, class Large>
 std::optional<Variant> take_message(std::string_view& bytes) {
   Header header{};

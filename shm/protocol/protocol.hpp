@@ -38,7 +38,7 @@ struct Hello {
 
 struct Open {
   std::string build;     ///< The client's `build_name()`, which settles the layout of a ring.
-  std::string source;    ///< What to call the data.
+  std::string source;    ///< A name for the data, for logs and the status.
   std::string pipeline;  ///< Packed. Clients share a pipeline if these bytes are equal.
   void describe(auto& io) { io(build, source, pipeline); }
 };
@@ -95,7 +95,7 @@ struct Opened {
   void describe(auto& /*io*/) {}
 };
 
-/// Some consecutive rows of a slot.
+/// Lets the client read some consecutive rows of a slot, until it sends a `Return`.
 struct Loan {
   std::uint64_t id = 0;
   std::uint32_t ring = 0;
@@ -131,15 +131,15 @@ struct Report {
   void describe(auto& io) { io(json); }
 };
 
-// A message's type is its place here.
+// A message's type is its index here.
 using Request = std::variant<Hello, Open, Ask, Cancel, Return, Slack, Ping, Status>;
 using Reply = std::variant<Refusal, Ring, Opened, Loan, Lost, Pong, Report>;
 
 std::string encode_request(Request request);
 std::string encode_reply(Reply reply);
 
-/// Takes the first message off some bytes, if it is all there. Throws Violation, for a message that
-/// is too large as soon as its header is there.
+/// Removes and decodes the first message, if it is complete. Throws Violation if it is malformed,
+/// or as soon as its header shows that it is too large.
 std::optional<Request> take_request(std::string_view& bytes);
 std::optional<Reply> take_reply(std::string_view& bytes);
 

@@ -1,4 +1,4 @@
-// Who gets the workers' time, on a pool that is only arithmetic.
+// Who gets the workers' time, with a simulated pool and clock.
 
 #include "daemon/sharing/exchange.hpp"
 
@@ -12,7 +12,7 @@ namespace st = stoker;
 using st::daemon::ClientId;
 
 /// One worker that takes a millisecond a row, and clients that keep two batches of ten asked for.
-class Town final : public st::daemon::Exchange::Outlet {
+class Simulation final : public st::daemon::Exchange::Output {
  public:
   static constexpr std::uint32_t kRows = 10;
 
@@ -92,80 +92,81 @@ class Town final : public st::daemon::Exchange::Outlet {
 };
 
 TEST_CASE("there is no slack while a client waits for what only workers can do") {
-  st::daemon::Members members(4);
+  st::daemon::Scheduler scheduler(4);
   const auto waiting = [&](ClientId client, st::Handoff handoff, double slack) {
-    st::daemon::Member& member = members.all[client];
-    member.handoff = handoff;
-    member.slack = slack;
-    member.claims = 1;
+    st::daemon::ClientState& state = scheduler.clients[client];
+    state.handoff = handoff;
+    state.slack = slack;
+    state.claims = 1;
   };
   waiting(1, st::Handoff::scan, 0.5);
   waiting(2, st::Handoff::scan, 0.25);
-  CHECK(members.slack(0) == 0.25);
+  CHECK(scheduler.slack(0) == 0.25);
   waiting(3, st::Handoff::finished, 1);
-  CHECK(members.slack(0) == 0);
-  members.all[3].claims = 0;
-  CHECK(members.slack(0) == 0.25);
+  CHECK(scheduler.slack(0) == 0);
+  scheduler.clients[3].claims = 0;
+  CHECK(scheduler.slack(0) == 0.25);
 }
 
 }  // namespace
 
 TEST_CASE("a client that is a second late catches up, and then both go at full speed") {
-  Town town;
-  town.arrive(1, 0);
-  town.run(100);
-  town.batches.clear();
-  town.arrive(2, 0);
-  town.run(100);
-  CHECK(town.batches[1] >= 24);
-  CHECK(town.batches[2] >= 70);
-  town.run(120);
-  town.batches.clear();
-  town.run(100);
-  CHECK(town.batches == std::map<ClientId, int>{{1, 100}, {2, 100}});
+  Simulation simulation;
+  simulation.arrive(1, 0);
+  simulation.run(100);
+  simulation.batches.clear();
+  simulation.arrive(2, 0);
+  simulation.run(100);
+  CHECK(simulation.batches[1] >= 24);
+  CHECK(simulation.batches[2] >= 70);
+  simulation.run(120);
+  simulation.batches.clear();
+  simulation.run(100);
+  CHECK(simulation.batches == std::map<ClientId, int>{{1, 100}, {2, 100}});
 }
 
-TEST_CASE("the rings take a short lap only for a lone client that fills them in moments") {
-  Town town;
+TEST_CASE("the logs wrap early only for a lone client that fills them in moments") {
+  Simulation simulation;
   const auto places_used = [&](double seconds_each) {
-    town.run(50, seconds_each);
-    town.offsets.clear();
-    town.run(50, seconds_each);
-    return town.offsets.size();
+    simulation.run(50, seconds_each);
+    simulation.offsets.clear();
+    simulation.run(50, seconds_each);
+    return simulation.offsets.size();
   };
-  town.arrive(1, 0);
+  simulation.arrive(1, 0);
   CHECK(places_used(0.001) <= st::kSlots);
   CHECK(places_used(0.02) >= 20);
-  town.arrive(2, 500'000);
+  simulation.arrive(2, 500'000);
   CHECK(places_used(0.001) >= 20);
 }
 
-TEST_CASE("a worker has room, wherever in the ring its lap shortens and however soon it grows") {
+TEST_CASE(
+    "a worker has room, wherever in the log early wrapping starts and however soon it stops") {
   for (const std::uint32_t slot_bytes : {10'000U, 40'000U, 75'000U, 125'000U}) {
     for (int together = 100; together < 200; ++together) {
       for (int alone = 1; alone <= 4; ++alone) {
         CAPTURE(slot_bytes, together, alone);
-        Town town;
-        town.slot_bytes = slot_bytes;
-        town.arrive(1, 0);
-        town.arrive(2, 500'000);
-        town.run(together, 0.001);
-        town.leave(2);
-        town.run(alone, 0.001);
-        town.arrive(3, 900'000);
-        town.run(100, 0.001);
+        Simulation simulation;
+        simulation.slot_bytes = slot_bytes;
+        simulation.arrive(1, 0);
+        simulation.arrive(2, 500'000);
+        simulation.run(together, 0.001);
+        simulation.leave(2);
+        simulation.run(alone, 0.001);
+        simulation.arrive(3, 900'000);
+        simulation.run(100, 0.001);
       }
     }
   }
 }
 
 TEST_CASE("clients that are far apart get equal shares") {
-  Town town;
-  town.arrive(1, 500'000);
-  town.run(100);
-  town.arrive(2, 0);
-  town.run(10);
-  town.batches.clear();
-  town.run(100);
-  CHECK(town.batches == std::map<ClientId, int>{{1, 50}, {2, 50}});
+  Simulation simulation;
+  simulation.arrive(1, 500'000);
+  simulation.run(100);
+  simulation.arrive(2, 0);
+  simulation.run(10);
+  simulation.batches.clear();
+  simulation.run(100);
+  CHECK(simulation.batches == std::map<ClientId, int>{{1, 50}, {2, 50}});
 }

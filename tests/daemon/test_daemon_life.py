@@ -1,5 +1,6 @@
 """Starting, stopping, dying and coming back; caps; and what the operator sees."""
 
+import contextlib
 import http.client
 import json
 import os
@@ -192,9 +193,13 @@ def test_status_shows_any_name_as_text(place, images, serve, connect, pipeline, 
     assert "\x1b" not in daemon.log()
 
 
+def metrics_port(daemon):
+    return int(re.search(r"http://127.0.0.1:(\d+)/", daemon.log())[1])
+
+
 def fetch(daemon, target="/metrics", method="GET"):
-    port = int(re.search(r"http://127.0.0.1:(\d+)/", daemon.log())[1])
-    # Neither a visitor who says nothing nor one who talks nonsense is in the way.
+    port = metrics_port(daemon)
+    # Neither a silent connection nor a malformed request gets in the way.
     with socket.create_connection(("127.0.0.1", port), 30) as rude:
         rude.sendall(b"\0nonsense\r\n\r\n")
         assert rude.recv(100).startswith(b"HTTP/1.1 400")
@@ -217,6 +222,21 @@ def test_metrics(serve, pipeline, digests):
     if not shutil.which("promtool"):
         pytest.skip("promtool, of the package prometheus, is not installed")
     subprocess.run(["promtool", "check", "metrics"], input=text, text=True, check=True, timeout=60)
+
+
+def test_the_limits_on_requests_for_metrics(serve):
+    address = ("127.0.0.1", metrics_port(serve("--metrics", "127.0.0.1:0")))
+    with contextlib.ExitStack() as stack:
+        oldest, silent, long, *_, head = (
+            stack.enter_context(socket.create_connection(address, 30)) for _ in range(17)
+        )
+        assert oldest.recv(1) == b""
+        long.sendall(b"GET /metrics HTTP/1.1\r\nLong: ".ljust(9000, b"x"))
+        assert long.recv(100).startswith(b"HTTP/1.1 400")
+        head.sendall(b"HEAD /metrics?a=b HTTP/1.1\r\n\r\n")
+        answer = stack.enter_context(head.makefile("rb")).read()
+        assert re.fullmatch(rb"(?s)HTTP/1.1 200 .*Content-Length: [1-9]\d+\r\n\r\n", answer)
+        assert silent.recv(1) == b""  # It times out.
 
 
 def test_by_default_it_has_one_socket_and_no_cuda(serve):

@@ -171,7 +171,8 @@ TEST_CASE("a batch whose slots were overwritten as they were copied is loaded ag
   CHECK(target.faults() == 0);
 }
 
-TEST_CASE("no byte changes as a ring's lap shortens for a lone client and grows for a second") {
+TEST_CASE(
+    "no byte changes as a log wraps early for a lone client and stops doing so for a second") {
   const test::Samples samples(1);
   // The larger rows are split over two slots.
   const std::size_t row_bytes = GENERATE(50'000U, 200'000U);
@@ -186,7 +187,7 @@ TEST_CASE("no byte changes as a ring's lap shortens for a lone client and grows 
   st::Loader first = target.open(pipeline, options);
   st::Loader local(pipeline, {.workers = 0, .device = "cpu"});
   const st::Segment ring = daemon.ring();
-  const auto is_short = [&] { return st::LogControl::of(ring.bytes()).wrap_after_slots != 0; };
+  const auto wraps_early = [&] { return st::LogControl::of(ring.bytes()).wrap_after_slots != 0; };
 
   int epoch = 0;
   const auto load_next = [&](st::Loader* second = nullptr) {
@@ -196,16 +197,16 @@ TEST_CASE("no byte changes as a ring's lap shortens for a lone client and grows 
     ++epoch;
   };
   for (int round = 0; round < 3; ++round) {
-    test::wait_until("the lap is short", [&] {
+    test::wait_until("the log wraps early", [&] {
       load_next();
-      return is_short();
+      return wraps_early();
     });
     load_next();
     load_next();
     st::Loader second = cpu.open(pipeline, options);
     load_next(&second);
     load_next(&second);
-    CHECK_FALSE(is_short());
+    CHECK_FALSE(wraps_early());
   }
   CHECK(target.faults() == 0);
 }

@@ -24,9 +24,9 @@ def hello(version=1):
     return message(HELLO, b"stoker", version)
 
 
-def ask(ticket, samples, epoch=0):
+def ask(batch_id, samples, epoch=0):
     rows = b"".join(struct.pack("<qqqII", s, epoch, s, row, 0) for row, s in enumerate(samples))
-    return struct.pack("<IIQQQ", 24 + len(rows), ASK, ticket, 0, len(samples)) + rows
+    return struct.pack("<IIQQQ", 24 + len(rows), ASK, batch_id, 0, len(samples)) + rows
 
 
 class Wire:

@@ -12,10 +12,10 @@ using st::daemon::ClientId;
 constexpr std::int64_t kSamples = 1000;
 
 /// An exchange, and a worker that loads a task at each Ping. A Status lets time pass, and a Hello
-/// turns to the other client.
-class Stand final : st::daemon::Exchange::Outlet {
+/// switches to the other client.
+class Simulation final : st::daemon::Exchange::Output {
  public:
-  Stand() {
+  Simulation() {
     exchange_.join(0);
     exchange_.join(1);
   }
@@ -110,9 +110,9 @@ std::vector<std::string> fuzz::seeds() {
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   const std::string_view bytes = fuzz::as_text(data, size);
-  Stand stand;
+  Simulation simulation;
   read_all(bytes, protocol::take_request, protocol::encode_request, [&](const auto& request) {
-    std::visit([&](const auto& message) { stand.take(message); }, request);
+    std::visit([&](const auto& message) { simulation.take(message); }, request);
   });
   read_all(bytes, protocol::take_reply, protocol::encode_reply, [](const auto& /*reply*/) {});
   return 0;

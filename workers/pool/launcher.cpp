@@ -30,7 +30,7 @@ std::string value_in(const fs::path& file, std::string_view start, char separato
 }
 
 /// The rank and the number of ranks that a process was started with, or two empty texts.
-std::pair<std::string, std::string> place_of(const fs::path& process) {
+std::pair<std::string, std::string> rank_of(const fs::path& process) {
   for (const auto& [rank_name, world_name] : kVariables) {
     std::string rank = value_in(process / "environ", rank_name, '\0');
     if (rank.empty()) continue;
@@ -44,12 +44,12 @@ std::pair<std::string, std::string> place_of(const fs::path& process) {
 
 pid_t find_launcher(const fs::path& root) {
   fs::path process = root / "proc/self";
-  const auto own = place_of(process);
+  const auto own = rank_of(process);
   for (;;) {
     const std::string parent = value_in(process / "status", "PPid:\t", '\n');
     const pid_t pid = parse_number<pid_t>(parent).value_or(0);
     process = root / "proc" / parent;
-    if (pid == 0 || own.first.empty() || place_of(process) != own) return pid;
+    if (pid == 0 || own.first.empty() || rank_of(process) != own) return pid;
   }
 }
 

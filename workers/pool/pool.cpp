@@ -15,9 +15,6 @@ constexpr double kEndingPoll = 0.002;
 
 }  // namespace
 
-// Worker members are all set by `spawn`.
-// NOLINTBEGIN(bugprone-unchecked-optional-access)
-
 Pool::Pool(EventLoop& loop, Listener& listener, PoolSettings settings, Bytes pipeline)
     : loop_(loop),
       listener_(listener),
@@ -133,8 +130,8 @@ void Pool::handle(int number, Message message) {
     if (index_) open(number);
   } else if (message.type == Message::Type::refused) {
     throw PipelineError(message.text());
-  } else if (message.type == Message::Type::witnessed && !index_) {
-    witness_ = std::make_shared<Segment>(std::move(message.fd), Segment::Access::read);
+  } else if (message.type == Message::Type::stamps && !index_) {
+    stamps_ = std::make_shared<Segment>(std::move(message.fd), Segment::Access::read);
   } else if (message.type == Message::Type::listed && !index_) {
     index_ = std::make_shared<Segment>(std::move(message.fd), Segment::Access::read);
     restarts_.delivered(number);
@@ -154,8 +151,8 @@ void Pool::open(int number) {
 }
 
 void Pool::read_slots(int number) {
-  // At most one turn of the ring, so that a fast worker can't starve the loop. It rings again.
-  for (std::size_t turn = 0; turn < kSlots; ++turn) {
+  // The limit keeps a fast worker from starving the loop. Any later slot rings the doorbell again.
+  for (std::size_t count = 0; count < kSlots; ++count) {
     auto slot = rings_.read(number);
     if (!slot) return;
     if (!placer_.progress(number, slot->summary)) {
@@ -184,7 +181,7 @@ void Pool::watch_workers() {
   watchdog_.fire_within(restarts_.period());
 }
 
-// The watchdog runs only while some worker owes something, so that an idle loader uses no CPU.
+// The watchdog runs only while a worker is starting or busy, so that an idle loader uses no CPU.
 void Pool::look_for_hangs() {
   const double elapsed = since_look_.lap();
   for (int number = 0; number < rings_.size(); ++number) {
@@ -192,8 +189,8 @@ void Pool::look_for_hangs() {
     Worker& worker = *workers_[to_size(number)];
     if (worker.ending) continue;
     const bool waited_for = !worker.ready || has_work(number);
-    const bool owes = !worker.ready || (has_work(number) && !rings_.full(number));
-    if (restarts_.hung(number, worker.ready, owes, rings_.heartbeat(number), elapsed)) {
+    const bool should_progress = !worker.ready || (has_work(number) && !rings_.full(number));
+    if (restarts_.hung(number, worker.ready, should_progress, rings_.heartbeat(number), elapsed)) {
       retire(number, /*hung=*/true);
     } else if (!worker.on_exit && worker.process->wait(0)) {
       retire(number, /*hung=*/false);
@@ -285,7 +282,5 @@ void Pool::give_up_on_storage() const {
       "timeout of {} s (check that storage answers, or raise {})",
       settings_.source, settings_.timeout, settings_.timeout_option));
 }
-
-// NOLINTEND(bugprone-unchecked-optional-access)
 
 }  // namespace stoker

@@ -40,10 +40,10 @@ struct PoolSettings {
   RingKind ring_kind = RingKind::fixed_ring;
   std::vector<std::string> arguments{};  ///< More for each worker, as in workers/launch.hpp.
 
-  /// If set, it takes the workers as they go, so that destroying the pool does not wait for them.
+  /// A reaper that outlives the pool, so that destroying the pool need not wait for its workers.
   Reaper* reaper = nullptr;
 
-  /// If set, it is told of a fault in place of the event loop, and the pool does nothing more.
+  /// If set, faults go here instead of being thrown out of the event loop, and the pool stops.
   std::function<void(std::exception_ptr)> on_fault{};
 };
 
@@ -73,8 +73,8 @@ class Pool final : public Feed {
   /// Whether some rows have yet to be given to a worker.
   [[nodiscard]] bool has_queue() const { return placer_.has_queue(); }
 
-  /// What the listing depended on, if the workers were asked for that. Null before `on_index`.
-  [[nodiscard]] const std::shared_ptr<const Segment>& witness() const { return witness_; }
+  /// The stamps of the files that were listed, after `on_index`. Only a daemon's workers send them.
+  [[nodiscard]] const std::shared_ptr<const Segment>& stamps() const { return stamps_; }
 
  private:
   /// A worker that is to be replaced as soon as its process has ended.
@@ -85,7 +85,7 @@ class Pool final : public Feed {
     Stopwatch clock{};    ///< Since this began, or since it was killed.
   };
 
-  /// The reaper takes its process, which holds nothing that needs saving.
+  /// Destroying it hands the process to the reaper, which kills it.
   struct Worker {
     explicit Worker(Reaper& taker) : reaper(taker) {}
     Worker(const Worker&) = delete;
@@ -104,6 +104,7 @@ class Pool final : public Feed {
   /// The worker that lists the data.
   static constexpr int kLister = 0;
 
+  /// Wraps a callback so that what it throws goes to `on_fault`, if that is set.
   std::function<void()> guarded(std::function<void()> callback);
   void spawn(int number);
   void read_messages(int number);
@@ -128,7 +129,7 @@ class Pool final : public Feed {
   Placer placer_;
   Restarts restarts_;
   std::shared_ptr<const Segment> index_;
-  std::shared_ptr<const Segment> witness_;
+  std::shared_ptr<const Segment> stamps_;
   bool failed_ = false;
   Reaper own_reaper_;
   std::vector<std::unique_ptr<Worker>> workers_;

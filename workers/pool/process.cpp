@@ -22,7 +22,7 @@ namespace {
 
 constexpr int kFirstPassed = 3;
 
-/// Owns what posix_spawn is told.
+/// Owns posix_spawn's file actions and attributes.
 class SpawnSettings {
  public:
   explicit SpawnSettings(std::span<const int> descriptors) {
@@ -79,7 +79,7 @@ Exit exit_of(int status) {
 
 Process::Process(const std::filesystem::path& program, std::vector<std::string> arguments,
                  std::vector<std::string> environment, std::span<const int> descriptors) {
-  // A descriptor that has the number of a target would be overwritten before its turn.
+  // Move aside any descriptor that an earlier dup2 in the child would overwrite.
   const int first_safe = kFirstPassed + static_cast<int>(descriptors.size());
   std::vector<int> sources(descriptors.begin(), descriptors.end());
   std::vector<Descriptor> moved;

@@ -47,8 +47,8 @@ class Process {
 
   void kill();
 
-  /// Kills it if it still runs. A process stuck in the kernel is left after so many seconds: it
-  /// can never run its own code again.
+  /// Kills it if it still runs. If it is stuck in the kernel, this gives up after `seconds`, which
+  /// is safe because it can never run its own code again.
   Exit end(double seconds = kSecondsToEnd);
 
  private:

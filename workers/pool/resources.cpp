@@ -96,7 +96,7 @@ cpu_set_t affinity_of_process() {
       ::dlclose(library);
     }
   }
-  // A runtime under any other name shows at least in where its threads are.
+  // For a runtime under any other name, use the cores that its threads are bound to.
   std::error_code ignored;
   for (const auto& task : fs::directory_iterator("/proc/self/task", ignored)) {
     add_affinity_of(parse_number<pid_t>(task.path().filename().native()).value_or(0), cores);

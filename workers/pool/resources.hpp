@@ -15,7 +15,7 @@ struct CgroupLimits {
   std::optional<double> cores;
   std::optional<std::size_t> memory_bytes;
 
-  /// Of the groups that hold the launcher too, and so all its ranks. Another may be one rank's own.
+  /// The limit that all ranks share: that of the groups which also contain the launcher.
   std::optional<std::size_t> shared_memory_bytes;
 };
 
@@ -32,7 +32,7 @@ struct Resources {
   cpu_set_t affinity{};
   int cores = 1;
 
-  /// Those and the cores of the launcher, which it divides among its ranks.
+  /// The cores of this process and its launcher together, which the launcher's ranks share.
   int launcher_cores = 1;
 
   CgroupLimits cgroup;
@@ -44,8 +44,8 @@ struct Resources {
   /// The whole cores of a rank that shares the machine with others, `ranks` in all.
   [[nodiscard]] int cores_for_each(int ranks) const;
 
-  /// Those that neither its training loop nor the loader's thread needs. A loop that is short of a
-  /// core leaves the GPU idle, which costs more than all the decoding.
+  /// Its cores that neither the training loop nor the loader's thread needs. A loop that is short
+  /// of a core leaves the GPU idle, which costs more than all the decoding.
   [[nodiscard]] int spare_cores(int ranks) const;
 
   /// One for each core of such a rank.

@@ -9,7 +9,7 @@ namespace {
 // a few can land on starting workers by chance.
 constexpr int kCrashCost = 7;
 constexpr int kKillCost = 1;
-constexpr int kMostFutile = 3 * kCrashCost;
+constexpr int kMostPenalty = 3 * kCrashCost;
 
 }  // namespace
 
@@ -19,9 +19,10 @@ Restarts::Restarts(int workers, double timeout, double least_start)
       start_timeout_(std::max(timeout, least_start)),
       period_(std::clamp(timeout / 8, 0.002, 0.25)) {}
 
-bool Restarts::hung(int worker, bool ready, bool owes, std::uint64_t heartbeat, double elapsed) {
+bool Restarts::hung(int worker, bool ready, bool should_progress, std::uint64_t heartbeat,
+                    double elapsed) {
   Worker& self = workers_[to_size(worker)];
-  if (!owes) {
+  if (!should_progress) {
     self.silence = -1;
   } else if (self.silence < 0 || heartbeat != self.heartbeat) {
     self.silence = 0;
@@ -37,7 +38,7 @@ void Restarts::started(int worker) {
   workers_[to_size(worker)].silence = -1;
 }
 
-void Restarts::delivered(int worker) { workers_[to_size(worker)].futile = 0; }
+void Restarts::delivered(int worker) { workers_[to_size(worker)].penalty = 0; }
 
 bool Restarts::replace(int worker, const Death& death) {
   Worker& self = workers_[to_size(worker)];
@@ -49,9 +50,9 @@ bool Restarts::replace(int worker, const Death& death) {
   if (!death.in_sample && !killed_while_idle) {
     // A listing that is killed has most likely run out of memory, and the next would do the same.
     const bool by_chance = from_outside && any_started_ && !death.listing;
-    self.futile += by_chance ? kKillCost : kCrashCost;
+    self.penalty += by_chance ? kKillCost : kCrashCost;
   }
-  if (self.futile >= kMostFutile) return false;
+  if (self.penalty >= kMostPenalty) return false;
   ++count_;
   return true;
 }

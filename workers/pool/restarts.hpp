@@ -26,20 +26,21 @@ class Restarts {
 
   Restarts(int workers, double timeout, double least_start = kProgramStart);
 
-  /// How often to call `hung` while any worker owes something.
+  /// How often to call `hung` while any worker is starting or busy.
   [[nodiscard]] double period() const { return period_; }
 
-  /// `elapsed` has passed since the last call. `owes` is false for a worker that is idle or has no
-  /// room in its ring. A gap far longer than the period means that this process was suspended,
-  /// probably with its workers, and counts as one period.
-  bool hung(int worker, bool ready, bool owes, std::uint64_t heartbeat, double elapsed);
+  /// `elapsed` has passed since the last call. `should_progress` is false for a worker that is idle
+  /// or has no room in its ring. A gap far longer than the period means that this process was
+  /// suspended, probably with its workers, and counts as one period.
+  bool hung(int worker, bool ready, bool should_progress, std::uint64_t heartbeat, double elapsed);
 
   void started(int worker);
 
-  /// It did some of its work.
+  /// The worker published a slot or the index.
   void delivered(int worker);
 
-  /// Returns false once workers in this place keep dying with nothing done and no sample to blame.
+  /// Returns false once this worker's replacements keep dying with no output and no sample to
+  /// blame.
   bool replace(int worker, const Death& death);
 
   [[nodiscard]] std::int64_t count() const { return count_; }
@@ -47,8 +48,8 @@ class Restarts {
  private:
   struct Worker {
     std::uint64_t heartbeat = 0;
-    double silence = -1;  ///< Negative until it has been seen to owe something.
-    int futile = 0;
+    double silence = -1;  ///< Seconds without a heartbeat. Negative while none is expected.
+    int penalty = 0;      ///< For deaths since the last output.
   };
 
   std::vector<Worker> workers_;

@@ -48,18 +48,18 @@ bool has_own_code(const PipelineSpec& spec) {
 }
 
 struct DaemonArguments {
-  bool witness = false;
+  bool given = false;
   std::vector<std::string> roots;
 };
 
-void list(Channel& channel, const Toolkit& toolkit, RingWriter& ring, bool witness) {
+void list(Channel& channel, const Toolkit& toolkit, RingWriter& ring, bool with_stamps) {
   std::optional<StorageWitness> watching;
-  if (witness) watching.emplace(cache_roots());
+  if (with_stamps) watching.emplace(cache_roots());
   const auto listed =
       Segment::freeze("stoker-index", toolkit.list(ring.timeout(), [&] { ring.beat(); }));
   if (watching) {
-    channel.send(Message::Type::witnessed, {},
-                 Segment::freeze("stoker-witness", watching->finish()).fd());
+    channel.send(Message::Type::stamps, {},
+                 Segment::freeze("stoker-stamps", watching->finish()).fd());
   }
   channel.send(Message::Type::listed, {}, listed.fd());
 }
@@ -79,15 +79,15 @@ void serve(Channel& channel, std::size_t number, const DaemonArguments& daemon, 
   const Toolkit toolkit(spec, extensions,
                         fmt::format("the worker program is {}; for your own, name another with {}",
                                     program_invocation_short_name,
-                                    daemon.witness ? "stokerd --worker-program"
-                                                   : "STOKER_WORKER or the option worker_program"));
+                                    daemon.given ? "stokerd --worker-program"
+                                                 : "STOKER_WORKER or the option worker_program"));
 
   std::optional<Segment> index;
   std::optional<Executor> executor;
   while (auto message = channel.receive()) {
     if (message->type == Message::Type::list) {
-      // What users' own code reads cannot be seen.
-      list(channel, toolkit, ring, daemon.witness && !has_own_code(spec));
+      // Stamps would miss the files that users' own code opens.
+      list(channel, toolkit, ring, daemon.given && !has_own_code(spec));
     } else if (message->type == Message::Type::index && !index) {
       index.emplace(std::move(message->fd), Segment::Access::read);
       executor.emplace(spec, toolkit, index->bytes(), ring);
@@ -104,9 +104,8 @@ void serve(Channel& channel, std::size_t number, const DaemonArguments& daemon, 
 int run_worker(int argc, char** argv, Probe probe, std::span<const Extension> extensions,
                const OnRing& on_ring) {
   DaemonArguments daemon;
-  if (argc > 5 && std::string_view(argv[5]) == "--witness")
-    daemon = {true, {argv + 6, argv + argc}};
-  const bool launched = (argc == 5 || daemon.witness) && std::string_view(argv[1]) == "--worker";
+  if (argc > 5 && std::string_view(argv[5]) == "--daemon") daemon = {true, {argv + 6, argv + argc}};
+  const bool launched = (argc == 5 || daemon.given) && std::string_view(argv[1]) == "--worker";
   const auto number = launched ? parse_number<std::size_t>(argv[2]) : std::nullopt;
   const auto parent = launched ? parse_number<pid_t>(argv[4]) : std::nullopt;
   if (!number || !parent) {
@@ -114,7 +113,7 @@ int run_worker(int argc, char** argv, Probe probe, std::span<const Extension> ex
                build_name());
     return 2;
   }
-  // The signal is not sent if the parent died before this call, hence the look after it.
+  // The signal is not sent if the parent died before this call, hence the check after it.
   ::prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (::getppid() != *parent && ::kill(*parent, 0) != 0) return 1;
 

@@ -22,13 +22,13 @@ TEST_CASE("the event loop runs on while a worker is slow to end") {
                            .environment = stoker::worker_environment(),
                            .first_arguments = {"-c", "exec sleep 100 3>&-"}},
                           std::vector<std::uint8_t>(1));
-  int turns = 0;
+  int ticks = 0;
   std::optional<stoker::Timer> timer;
   timer.emplace(loop, [&] {
-    ++turns;
+    ++ticks;
     pool.restarts() == 0 ? timer->fire_within(0.02) : loop.stop();
   });
   timer->fire_within(0.02);
   loop.run();
-  CHECK(turns >= 10);
+  CHECK(ticks >= 10);
 }
