@@ -7,7 +7,7 @@ EXAMPLES = ROOT / "examples"
 
 # For each file of tests, its tests and the examples that they run.
 RUN_BY = {
-    "augment/test_recipes.py": {
+    "pipeline/ops/test_recipes.py": {
         "test_an_example_loads_and_is_previewed": (
             "cifar.json imagenet_eval.json imagenet_modern.json segmentation.json two_view.json"
         ),
@@ -18,12 +18,20 @@ RUN_BY = {
         "test_the_imagenet_file_is_the_training_recipe": "imagenet.json",
         "test_the_training_loop_learns_the_mean_colours": "train_loop.cpp train_step.*",
     },
-    "extending/test_own_examples.py": {
+    "workers/user/test_own_examples.py": {
         "test_solarize_equals_pillow": "own_code/solarize.hpp",
         "test_spirals_lie_on_two_arms": "own_code/spirals.* own_code/worker.cpp",
         "test_translation_pairs_come_with_little_padding": (
             "own_code/sentence_pairs.hpp own_code/translation.cpp"
         ),
+    },
+    "guides/test_programs.py": {
+        "test_classification_learns_the_colours": "guides/classification.py",
+        "test_each_image_keeps_its_caption": "guides/image_text.py",
+        "test_each_mask_lines_up_with_its_image": "guides/segmentation.py",
+        "test_inference_writes_each_file_beside_its_own_result": "guides/inference.py",
+        "test_two_ranks_count_each_sample_once": "guides/distributed_evaluation.py",
+        "test_your_own_data_gives_pillows_pixels": "guides/your_own_data.py",
     },
     "libtorch/test_fashion_mnist.py": {
         "test_it_learns_and_a_resumed_run_ends_with_the_same_weights": "libtorch/*.cpp",

@@ -13,7 +13,6 @@ import sys
 import pytest
 
 from tests.cli import inputs
-from tests.cli.processes import wait_for
 from tests.conftest import ROOT
 from tests.package.references import exists
 
@@ -122,24 +121,11 @@ def test_the_python_trains(run, bin_folder, tmp_path):
 
 
 def is_stoker(words):
-    return words[0].removeprefix("build/bin/") in ("stoker", "stokerd")
+    return words[0] == "stoker"
 
 
-def test_the_commands_run(run, bin_folder, tmp_path):
-    daemons, outputs = [], []
-    try:
-        for words in filter(is_stoker, commands()):
-            program = bin_folder / words[0].removeprefix("build/bin/")
-            arguments = [word.removeprefix("/tmp/") for word in words[1:]]
-            if arguments[-1:] == ["&"]:
-                daemons.append(subprocess.Popen([program, *arguments[:-1]], cwd=tmp_path))
-                wait_for(lambda: any(path.is_socket() for path in tmp_path.iterdir()))
-            else:
-                outputs.append(run(program, *arguments))
-    finally:
-        for daemon in daemons:
-            daemon.terminate()
-    assert [daemon.wait(60) for daemon in daemons] == [0] * len(daemons)
+def test_the_commands_run(run, bin_folder):
+    outputs = [run(bin_folder / "stoker", *words[1:]) for words in filter(is_stoker, commands())]
     assert any(f"{PHOTOS} samples" in output for output in outputs)
 
 

@@ -1,0 +1,204 @@
+"""Runs each program of examples/guides, and compares with Pillow and torchvision."""
+
+import contextlib
+import csv
+import re
+import runpy
+import sqlite3
+import sys
+import tarfile
+
+import numpy as np
+import pytest
+from PIL import Image, ImageOps
+
+from tests.cli.inputs import encode, noise, write_files
+from tests.guides.pages import PROGRAMS
+from tests.python.package import run_python
+
+torch = pytest.importorskip("torch")
+torchvision = pytest.importorskip("torchvision")
+stoker_torch = pytest.importorskip("stoker.torch")
+transforms = torchvision.transforms
+
+CLASSES = ["cat", "dog", "fox"]
+MEAN, STD = torch.tensor([0.485, 0.456, 0.406]), torch.tensor([0.229, 0.224, 0.225])
+CROP = transforms.Compose([transforms.Resize(256), transforms.CenterCrop(224)])
+NORMALIZE = transforms.Compose([transforms.ToTensor(), transforms.Normalize(MEAN, STD)])
+
+
+def photo(number, colour):
+    """Noise that is mostly red, green or blue. Those are the colours of the three classes."""
+    return noise(number, 48, 40) // 3 + np.eye(3, dtype=np.uint8)[colour] * 160
+
+
+def to_pixels(images):
+    """Undoes `Normalize`, and gives N x H x W x 3."""
+    return ((images.permute(0, 2, 3, 1) * STD + MEAN) * 255).round()
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    """Runs a program on the CPU, and returns the batches that its loops were given.
+
+    It runs in this process, which saves importing PyTorch once for each program.
+    """
+    batches = []
+
+    class RecordingLoader(stoker_torch.DataLoader):
+        def __init__(self, pipeline):
+            super().__init__(pipeline, device="cpu", workers=1)
+
+        def __iter__(self):
+            for batch in super().__iter__():
+                batches.append(batch)
+                yield batch
+
+    def run(command):
+        program, *arguments = command.split()
+        monkeypatch.setattr(sys, "argv", [program, *arguments])
+        torch.manual_seed(0)
+        runpy.run_path(str(PROGRAMS / program), run_name="__main__")
+        return batches
+
+    monkeypatch.setattr(stoker_torch, "DataLoader", RecordingLoader)
+    monkeypatch.chdir(tmp_path)
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    yield run
+    torch.set_num_threads(threads)
+
+
+@pytest.fixture
+def predict(tmp_path):
+    """Saves a model.pt that names a photo's colour, and returns its logits for a list of photos."""
+
+    def prepare(photos):
+        return torch.stack([NORMALIZE(CROP(Image.fromarray(pixels))) for pixels in photos])
+
+    torch.manual_seed(0)
+    model = torchvision.models.resnet18(num_classes=3).eval().requires_grad_(False)
+    last, model.fc = model.fc, torch.nn.Identity()
+    features = model(prepare([photo(100, colour) for colour in range(3)]))
+    last.weight.copy_(2 * torch.linalg.pinv(features).T)
+    model.fc = last
+    torch.save({"classes": CLASSES, "weights": model.state_dict()}, tmp_path / "model.pt")
+    return lambda photos: model(prepare(photos))
+
+
+def test_classification_learns_the_colours(run, tmp_path, capsys):
+    for split, numbers in [("train", range(48)), ("val", range(48, 58))]:
+        files = {f"{CLASSES[n % 3]}/{n}.png": encode(photo(n, n % 3)) for n in numbers}
+        write_files(tmp_path / "data" / split, files)
+    run("classification.py data --epochs 5 --batch-size 8 --size 32")
+    assert capsys.readouterr().out.splitlines()[-1] == "epoch 4: 10 of 10 correct"
+
+    saved = torch.load(tmp_path / "model.pt")
+    assert saved["classes"] == CLASSES
+    torchvision.models.resnet18(num_classes=3).load_state_dict(saved["weights"])
+
+
+def test_two_ranks_count_each_sample_once(predict, tmp_path):
+    # With batches of 4, the last step has one sample for rank 0 and only padding for rank 1.
+    labels = [0, 0, 0, 1, 1, 1, 2, 2, 2]
+    colours = [0, 1, 0, 1, 1, 1, 2, 2, 0]
+    photos = [photo(n, colour) for n, colour in enumerate(colours)]
+    files = {f"{CLASSES[label]}/{n}.png": encode(photos[n]) for n, label in enumerate(labels)}
+    write_files(tmp_path / "val", files)
+
+    torchrun = "-m torch.distributed.run --standalone --local-addr 127.0.0.1 --nproc-per-node 2"
+    program = [PROGRAMS / "distributed_evaluation.py", tmp_path / "val", "--batch-size", 4]
+    env = {"CUDA_VISIBLE_DEVICES": "", "GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1"}
+    done = run_python(*torchrun.split(), *program, "--model", tmp_path / "model.pt", env=env)
+
+    logits = predict(photos)
+    assert logits.argmax(1).tolist() == colours
+    ((summary, loss),) = re.findall(r"^(.*), loss (\S+)$", done.stdout, re.M)
+    assert summary == f"9 samples: accuracy {7 / 9:.6f}"
+    expected = torch.nn.functional.cross_entropy(logits, torch.tensor(labels)).item()
+    assert float(loss) == pytest.approx(expected, abs=1e-4)
+
+
+def test_inference_writes_each_file_beside_its_own_result(run, predict, tmp_path):
+    colours = {"a.png": 2, "b.png": 0, "d.png": 1, "e.png": 1, "f.png": 0}
+    photos = {name: photo(name, colour) for name, colour in colours.items()}
+    files = {name: encode(pixels) for name, pixels in photos.items()}
+    write_files(tmp_path / "photos", files | {"c.png": files["a.png"][:200]})
+    run("inference.py photos out.csv --batch-size 4")
+
+    rows = list(csv.DictReader((tmp_path / "out.csv").read_text().splitlines()))
+    (failed,) = [row for row in rows if row["error"]]
+    assert (failed["file"], failed["class"]) == ("c.png", "")
+    rows.remove(failed)
+    assert [(row["file"], row["class"]) for row in rows] == [
+        (name, CLASSES[colour]) for name, colour in colours.items()
+    ]
+    expected = predict(photos.values()).softmax(1).amax(1).tolist()
+    assert [float(row["probability"]) for row in rows] == pytest.approx(expected, abs=2e-4)
+
+
+def test_each_image_keeps_its_caption(run, tmp_path):
+    """Image n is all of the gray 20 * n. Image 5 is corrupt, and caption 7 is too long."""
+    captions = [f"Gray no. {n}" + "!" * (100 if n == 7 else n) for n in range(8)]
+    for shard in range(2):
+        with tarfile.open(tmp_path / f"{shard}.tar", "w") as archive:
+            for n in range(4 * shard, 4 * shard + 4):
+                suffix, codec = [("jpg", "JPEG"), ("png", "PNG")][n % 2]
+                image = encode(np.full((40, 48, 3), 20 * n, np.uint8), codec, quality=100)
+                files = {f"{n}.{suffix}": image[:50] if n == 5 else image}
+                files[f"{n}.txt"] = captions[n].encode()
+                for name in files:
+                    archive.add(write_files(tmp_path, files) / name, name)
+    batches = run("image_text.py {0..1}.tar --epochs 1 --batch-size 4 --size 32")
+
+    numbers = []
+    for batch in batches:
+        for pixels, tokens in zip(to_pixels(batch["image"]), batch["tokens"], strict=True):
+            numbers.append(int(pixels.unique().item()) // 20)
+            expected = [byte + 1 for byte in captions[numbers[-1]].lower().encode()]
+            assert tokens.tolist() == (expected + [0] * 77)[:77]
+    assert len(numbers) == 8
+    assert set(numbers) == set(range(8)) - {5}
+
+
+def test_each_mask_lines_up_with_its_image(run, tmp_path):
+    """Each pixel has the colour of its class. Some images are smaller than the crop."""
+    palette = np.eye(3, dtype=np.uint8) * 200
+    lines = ["image,mask"]
+    for n, (width, height) in enumerate([(60, 50), (24, 50), (50, 20), (40, 33)]):
+        classes = noise(n, width, height)[..., 0] % 3
+        Image.fromarray(palette[classes]).save(tmp_path / f"image{n}.png")
+        mask = Image.fromarray(classes)
+        mask.putpalette(palette.tobytes())
+        mask.save(tmp_path / f"mask{n}.png")
+        lines.append(f"image{n}.png,mask{n}.png")
+    (tmp_path / "train.csv").write_text("\n".join(lines))
+    batches = run("segmentation.py train.csv --classes 3 --epochs 2 --batch-size 4 --size 32")
+
+    pixels = to_pixels(torch.cat([batch["image"] for batch in batches]))
+    masks = torch.cat([batch["mask"] for batch in batches]).squeeze(-1)
+    assert masks.shape == (8, 32, 32)
+    assert masks.unique().tolist() == [0, 1, 2, 255]
+    is_padding = pixels.amax(-1) == pixels.amin(-1)  # Jitter may turn black into a gray.
+    assert torch.equal(masks.long(), torch.where(is_padding, 255, pixels.argmax(-1)))
+
+
+@pytest.mark.parametrize("data", ["photos.csv", "photos.sqlite"])
+def test_your_own_data_gives_pillows_pixels(run, tmp_path, capsys, data):
+    species = ["fox", "cat", "fox", "fox", "cat"]  # With no dog, only `classes` makes a fox a 2.
+    photos = [photo(n, n % 3) for n in range(5)]
+    write_files(tmp_path, {f"images/{n}.png": encode(pixels) for n, pixels in enumerate(photos)})
+    lines = [f"images/{n}.png,{name}\n" for n, name in enumerate(species)]
+    (tmp_path / "photos.csv").write_text("".join(["file,species\n", *lines]))
+    with contextlib.closing(sqlite3.connect(tmp_path / "photos.sqlite")) as database, database:
+        database.execute("CREATE TABLE photos(file BLOB, species TEXT)")
+        rows = zip(map(encode, photos), species, strict=True)
+        database.executemany("INSERT INTO photos VALUES (?, ?)", rows)
+    (batch,) = run(f"your_own_data.py {data}")
+
+    order = batch.index.tolist()
+    assert sorted(order) == list(range(5))
+    expected = [NORMALIZE(ImageOps.equalize(CROP(Image.fromarray(photos[n])))) for n in order]
+    assert torch.equal(batch["image"], torch.stack(expected))
+    assert batch["label"].tolist() == [CLASSES.index(species[n]) for n in order]
+    assert capsys.readouterr().out == f"[5, 3, 224, 224] {[species[n] for n in order]}\n"
