@@ -30,16 +30,18 @@ FILES = {
 }
 
 
+def snippets(page):
+    """A page's Python, except a guide's whole program, which test_programs.py runs."""
+    programs = [file.read_text() for file in PROGRAMS.glob("*.py")]
+    return [code for code in blocks(page) if code not in programs]
+
+
 @pytest.fixture
 def run_page(tmp_path, monkeypatch):
-    """Returns the page's variables, with the shapes that `train_step` was given in `steps`.
-
-    A guide's whole program is left to test_programs.py, but its snippets may use its imports.
-    """
+    """Returns the page's variables, with the shapes that `train_step` was given in `steps`."""
     inputs.make_folder(tmp_path / "imagenet/train", PHOTOS)
     inputs.write_files(tmp_path, FILES)
     monkeypatch.chdir(tmp_path)
-    programs = [file.read_text() for file in PROGRAMS.glob("*.py")]
 
     def run(name, train_step=None):
         page = types.ModuleType("__main__")
@@ -51,7 +53,7 @@ def run_page(tmp_path, monkeypatch):
         for framework in re.findall(r"\b(torchvision|torch|jax)\b", "".join(blocks(name))):
             pytest.importorskip(framework)
         for code in blocks(name):
-            if code in programs:
+            if code not in snippets(name):  # The snippets may rely on the program's imports.
                 code = "".join(re.findall(r"^(?:import|from) .*\n", code, re.M))
             exec(re.sub(r"\b90\)", "2)", code).replace("/tmp/", ""), vars(page))
         return page
@@ -77,7 +79,7 @@ def run_commands(stoker, lines):
 def test_every_page_with_python_is_run():
     pages = [page.relative_to(DOCS) for page in DOCS.glob("*/*.md")]
     tests = inspect.getsource(sys.modules[__name__])
-    assert [page for page in pages if blocks(page) and f'run_page("{page}"' not in tests] == []
+    assert [page for page in pages if snippets(page) and f'run_page("{page}"' not in tests] == []
 
 
 def test_first_loader(run_page, stoker, tmp_path, capsys):
