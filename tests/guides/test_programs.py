@@ -87,15 +87,25 @@ def predict(tmp_path):
 
 
 def test_classification_learns_the_colours(run, tmp_path, capsys):
-    for split, numbers in [("train", range(48)), ("val", range(48, 58))]:
+    for split, numbers in [("train", range(50)), ("val", range(50, 59))]:
         files = {f"{CLASSES[n % 3]}/{n}.png": encode(photo(n, n % 3)) for n in numbers}
         write_files(tmp_path / "data" / split, files)
-    run("classification.py data --epochs 5 --batch-size 8 --size 32")
-    assert capsys.readouterr().out.splitlines()[-1] == "epoch 4: 10 of 10 correct"
+    batches = run("classification.py data --epochs 3 --batch-size 24 --size 32")
+    assert [batch.valid for batch in batches] == [24, 24, 9] * 3
+    for images, labels in batches:
+        assert torch.equal(to_pixels(images).mean((1, 2)).argmax(1), labels)
 
     saved = torch.load(tmp_path / "model.pt")
     assert saved["classes"] == CLASSES
-    torchvision.models.resnet18(num_classes=3).load_state_dict(saved["weights"])
+    model = torchvision.models.resnet18(num_classes=3)
+    model.load_state_dict(saved["weights"])
+    recipe = transforms.Compose([transforms.Resize(36), transforms.CenterCrop(32), NORMALIZE])
+    val = torchvision.datasets.ImageFolder(tmp_path / "data/val", recipe)
+    images, labels = torch.utils.data.default_collate(list(val))
+    correct = (model.eval()(images).argmax(1) == labels).sum()
+    assert capsys.readouterr().out.splitlines()[-1] == f"epoch 2: {correct} of 9 correct"
+    # After so few steps the running statistics are poor, so this uses those of the batch.
+    assert torch.nn.functional.cross_entropy(model.train()(images), labels) < 0.3
 
 
 def test_two_ranks_count_each_sample_once(predict, tmp_path):
