@@ -13,7 +13,7 @@ namespace {
 
 constexpr std::uint64_t kRounds = 8;
 
-// A Feistel network on very few bits favours some orders. Walking a larger domain evens that out.
+// A Feistel network on very few bits favours some orders, so small sizes use a larger network.
 constexpr unsigned kLeastHalfBits = 4;
 
 // A Feistel network permutes a power of four; applying it until the result is in range permutes
@@ -26,7 +26,7 @@ class Feistel {
     half_bits_ = std::max(kLeastHalfBits, (bits + 1) / 2);
   }
 
-  /// Each round waits for the one before, so the processor is given several values to work on.
+  /// Each round depends on the one before, so the CPU is faster with several values at a time.
   void apply(std::span<std::uint64_t> values) const {
     const std::uint64_t mask = (std::uint64_t{1} << half_bits_) - 1;
     for (std::uint64_t round = 0; round < kRounds; ++round) {
@@ -57,21 +57,20 @@ std::int64_t permute(std::uint64_t key, std::int64_t size, std::int64_t value) {
 
 void permute(std::uint64_t key, std::int64_t size, std::span<std::int64_t> values) {
   const Feistel network(key, size);
-  std::vector<std::uint64_t> walking(values.begin(), values.end());
-  std::vector<std::size_t> homes(values.size());
-  std::iota(homes.begin(), homes.end(), 0);
-  while (!walking.empty()) {
-    network.apply(walking);
+  std::vector<std::uint64_t> pending(values.begin(), values.end());  // Not yet below `size`.
+  std::vector<std::size_t> origins(values.size());  // Where each belongs in `values`.
+  std::iota(origins.begin(), origins.end(), 0);
+  while (!pending.empty()) {
+    network.apply(pending);
     std::size_t left = 0;
-    for (std::size_t i = 0; i < walking.size(); ++i) {
-      const std::uint64_t walked = walking[i];
-      values[homes[i]] = static_cast<std::int64_t>(walked);
-      walking[left] = walked;
-      homes[left] = homes[i];
+    for (std::size_t i = 0; i < pending.size(); ++i) {
+      const std::uint64_t walked = pending[i];
+      values[origins[i]] = static_cast<std::int64_t>(walked);
+      pending[left] = walked;
+      origins[left] = origins[i];
       left += std::cmp_less(walked, size) ? 0U : 1U;
     }
-    walking.resize(left);
+    pending.resize(left);
   }
-}
 
 }  // namespace stoker

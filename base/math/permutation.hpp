@@ -5,7 +5,8 @@
 
 namespace stoker {
 
-/// Where the permutation of [0, size) that a key picks sends a value. It takes constant time.
+/// Maps `value` through a pseudo-random permutation of [0, size), chosen by `key`, in constant
+/// time.
 std::int64_t permute(std::uint64_t key, std::int64_t size, std::int64_t value);
 
 /// The same for many values, in place, and several times as fast.

@@ -1,7 +1,7 @@
 #pragma once
 
-// libm's functions differ between builds in the last place; these series do not, on host or device.
-// frexp, ldexp and floor are exact. They decide bytes, and must never change.
+// libm's results differ between builds in the last bit. These series are the same everywhere, since
+// frexp, ldexp and floor are exact. The bytes of batches depend on them: never change them.
 
 #include <cmath>
 #include <cstdint>

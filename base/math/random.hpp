@@ -1,7 +1,7 @@
 #pragma once
 
-// Counter-based randomness. Everything here decides bytes, so it uses integer and basic IEEE
-// arithmetic only, and must never change: golden digests guard it.
+// Counter-based randomness. The bytes of batches depend on everything here, so it uses only integer
+// and basic IEEE arithmetic, and must never change. Golden digests in the tests check that.
 
 #include <array>
 #include <cstdint>

@@ -22,7 +22,7 @@ class Buffer {
   /// Vector code may read this far past the end of what `take` returns.
   static constexpr std::size_t kSlack = 64;
 
-  /// Room for `size` bytes. What the buffer held is lost.
+  /// Returns `size` uninitialised bytes, and invalidates what the last call returned.
   MutableBytes take(std::size_t size) {
     // One huge sample must not keep its memory for the rest of the run.
     constexpr std::size_t kKeep = std::size_t{64} << 20;

@@ -39,7 +39,7 @@ STOKER_HOST_DEVICE inline float bfloat16_value(std::uint16_t bits) {
   return float32_value(std::uint32_t{bits} << 16U);
 }
 
-/// `when ? one : other`, in a form that leaves a loop free to be vectorised.
+/// Selects `when ? one : other` without a branch, so that the compiler can vectorise the loop.
 STOKER_HOST_DEVICE inline std::uint32_t either(bool when, std::uint32_t one, std::uint32_t other) {
   return other ^ ((one ^ other) & (0U - static_cast<std::uint32_t>(when)));
 }
@@ -48,7 +48,7 @@ STOKER_HOST_DEVICE inline std::uint16_t float16_bits(float value) {
   const std::uint32_t word = float32_bits(value);
   const std::uint32_t magnitude = word & kFloatMagnitude;
   const auto exponent = static_cast<int>(magnitude >> 23U) - 127;
-  // A subnormal is a multiple of 2^-24, which is the last place of 0.5.
+  // A subnormal half is a multiple of 2^-24, as are floats near 0.5, so adding 0.5 rounds it.
   const std::uint32_t subnormal =
       float32_bits(float32_value(magnitude) + 0.5F) - float32_bits(0.5F);
   const std::uint32_t normal = round_shift(magnitude - ((127U - 15) << 23U), 13);

@@ -7,7 +7,7 @@
 
 namespace stoker {
 
-/// The longest side of an image, before or after any op. Sums of a few such fit an int.
+/// The longest side of an image, before or after any op. The sum of a few sides fits an int.
 constexpr int kMaxSide = 1 << 24;
 
 struct Extent {

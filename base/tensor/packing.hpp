@@ -1,7 +1,7 @@
 #pragma once
 
-// Plain data as flat bytes, for this machine and this build. Every item starts at a multiple of 8,
-// so that arrays can be used where they lie.
+// Serialises plain data for another process of the same build. Every item starts at a multiple of 8
+// bytes, so that the reader can use arrays without copying them.
 
 #include <cstring>
 #include <span>
@@ -60,7 +60,7 @@ class Packer {
   std::vector<std::uint8_t> out_;
 };
 
-/// Takes back what a `Packer` was given, in order. Throws std::out_of_range at the end.
+/// Reads what a `Packer` wrote, in the same order. Throws std::out_of_range past the end.
 class Unpacker {
  public:
   explicit Unpacker(Bytes bytes) : rest_(bytes) {}

@@ -7,14 +7,14 @@
 
 namespace stoker {
 
-/// Counts are signed, and sizes of memory are not. This crosses over, for a count known to be >= 0.
+/// Converts a signed count, which must not be negative, to a size.
 constexpr std::size_t to_size(std::int64_t count) { return static_cast<std::size_t>(count); }
 
 constexpr std::size_t round_up(std::size_t value, std::size_t multiple) {
   return (value + multiple - 1) / multiple * multiple;
 }
 
-/// The extents of one sample's value. Plain data, so that it can stand in a record.
+/// The extents of one sample's value. It has no pointers, so it can be put in shared memory.
 struct Shape {
   static constexpr std::size_t kMaxRank = 7;
 

@@ -67,7 +67,7 @@ class Reader {
                                  "order (download the data, or mount it)",
                                  quote(json_), pipe ? "pipe" : "URL"));
     }
-    // ".." stays, since what it means depends on the links before it.
+    // "." is dropped, but ".." is kept, since after a symbolic link it does not cancel a part.
     target->clear();
     for (const auto& part : folder_ / text) {
       if (!part.empty() && part != ".") *target /= part;

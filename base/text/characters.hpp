@@ -24,7 +24,7 @@ inline std::string suffix_of(std::string_view name) {
   return lower_case(name.substr(std::min(name.rfind('.'), name.size())));
 }
 
-/// Without white space at its ends, nor the no-break and zero-width spaces that pasting leaves.
+/// Strips white space from both ends, and the no-break and zero-width spaces that pasting leaves.
 inline std::string_view trimmed(std::string_view text) {
   constexpr std::array<std::string_view, 3> kUnseen = {"\xc2\xa0", "\xe2\x80\x8b", "\xef\xbb\xbf"};
   for (std::size_t before = 0; before != text.size();) {
@@ -49,7 +49,7 @@ inline std::string_view take_line(std::string_view& text) {
   return line;
 }
 
-/// What stands between blanks, quotes and the separators of tables.
+/// Splits text at blanks, quotes and the usual delimiters of tables, and drops empty words.
 inline std::vector<std::string_view> words_in(std::string_view text) {
   std::vector<std::string_view> words;
   while (!text.empty()) {
@@ -60,7 +60,7 @@ inline std::vector<std::string_view> words_in(std::string_view text) {
   return words;
 }
 
-/// In quotes, and cut short if long.
+/// Quotes text for an error message, and cuts it short if it is long.
 inline std::string shown(std::string_view text) {
   constexpr std::size_t kLongest = 60;
   return '"' + std::string(text.substr(0, kLongest)) + (text.size() > kLongest ? "...\"" : "\"");

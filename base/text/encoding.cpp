@@ -42,7 +42,7 @@ std::string to_utf8(std::string_view bytes, const std::string& encoding,
                     const std::function<void()>& alive) {
   Iconv decoder("UTF-8", encoding.c_str());
   if (!decoder) throw BadData(fmt::format("this system's iconv cannot read {}", encoding));
-  // With room for the whole result of a piece, iconv never has to convert it twice.
+  // The output buffer holds the whole result of a piece, so iconv never converts one twice.
   constexpr std::size_t kPiece = 16 << 10;
   std::vector<char> room(4 * kPiece);
   std::string text;

@@ -15,7 +15,7 @@ namespace stoker {
 /// The byte-order mark in UTF-8.
 constexpr std::string_view kUtf8Mark = "\xef\xbb\xbf";
 
-/// Owns one conversion of iconv's.
+/// Owns an iconv conversion descriptor.
 class Iconv {
  public:
   Iconv(const char* to, const char* from) : handle_(::iconv_open(to, from)) {}
@@ -27,7 +27,7 @@ class Iconv {
   explicit operator bool() const;
 
   /// Converts as much of `input` as is valid and fits in `room`, takes that off `input`, and
-  /// returns the result. An empty `input` gives what the conversion was still holding back.
+  /// returns the result. Pass an empty `input` at the end to flush what iconv has buffered.
   std::string_view convert(std::string_view& input, std::span<char> room);
 
  private:
@@ -37,8 +37,8 @@ class Iconv {
 /// What a byte-order mark at the start of `bytes` declares, or else "UTF-8".
 std::string declared_encoding(std::string_view bytes);
 
-/// The text, without a byte-order mark. Calls `alive` often, if it is given. Throws BadData, which
-/// names the first line that is not in this encoding.
+/// Converts to UTF-8, without a byte-order mark. Calls `alive` often, so that a caller can report
+/// progress. Throws BadData, which names the first line that is not in this encoding.
 std::string to_utf8(std::string_view bytes, const std::string& encoding,
                     const std::function<void()>& alive = {});
 
@@ -48,13 +48,13 @@ class Utf8Characters {
   struct Character {
     std::string_view bytes;
 
-    /// Nothing for a byte that begins no valid character.
+    /// Empty if the bytes are not valid UTF-8. `bytes` is then a single byte.
     std::optional<char32_t> code;
   };
 
   explicit Utf8Characters(std::string_view text) : rest_(text) {}
 
-  /// Nothing at the end.
+  /// Returns nullopt at the end of the text.
   std::optional<Character> next();
 
  private:

@@ -18,9 +18,9 @@ constexpr std::size_t kMaxDepth = 32;
 // An ordered object finds a key by looking at them all, so filling one takes quadratic time.
 constexpr std::size_t kMaxKeys = 1024;
 
-/// A first pass, which builds nothing and refuses what is too deep, too wide or ambiguous.
+/// A first pass that builds nothing, and refuses deep nesting, huge objects and duplicate keys.
 /// A parser callback could do the same, but takes quadratic time on a list of objects.
-class Bounds final : public Json::json_sax_t {
+class LimitCheck final : public Json::json_sax_t {
  public:
   bool start_object(std::size_t /*size*/) override { return open(); }
   bool start_array(std::size_t /*size*/) override { return open(); }
@@ -45,7 +45,7 @@ class Bounds final : public Json::json_sax_t {
   bool string(std::string& /*value*/) override { return true; }
   bool binary(Json::binary_t& /*value*/) override { return true; }
 
-  /// The second pass stops at the same place, and says why.
+  /// Syntax errors are left to the second pass, which stops at the same place and reports them.
   bool parse_error(std::size_t /*at*/, const std::string& /*token*/,
                    const Json::exception& /*error*/) override {
     return false;
@@ -64,7 +64,7 @@ class Bounds final : public Json::json_sax_t {
     return true;
   }
 
-  std::vector<std::set<std::string>> keys_;  ///< Of each object or list that is open.
+  std::vector<std::set<std::string>> keys_;  ///< The keys seen so far in each open object or list.
 };
 
 /// nlohmann's message without its "[json.exception.parse_error.101] parse error at ".
@@ -76,7 +76,7 @@ std::string plain_message(const Json::exception& error) {
   return std::string(message.substr(0, 300));
 }
 
-/// UTF-8 is left for the parser to check, since that allows any bytes in a comment.
+/// Converts to UTF-8. Text that claims to be UTF-8 is not checked: comments may hold any bytes.
 std::string decoded(std::string_view text) {
   try {
     const std::string encoding = declared_encoding(text);
@@ -95,8 +95,8 @@ Json parse_json(std::string_view text) {
   if (utf8.find_first_not_of(" \t\r\n") == std::string::npos) throw PipelineError("it is empty");
 
   try {
-    Bounds bounds;
-    Json::sax_parse(utf8, &bounds, Json::input_format_t::json, /*strict=*/true,
+    LimitCheck limits;
+    Json::sax_parse(utf8, &limits, Json::input_format_t::json, /*strict=*/true,
                     /*ignore_comments=*/true);
     return Json::parse(utf8, nullptr, /*allow_exceptions=*/true, /*ignore_comments=*/true);
   } catch (const Json::exception& error) {

@@ -24,7 +24,7 @@ std::string dump_json(const Json& json, int indent);
 /// A value as a message shows it, cut short if long.
 std::string quote(const Json& value);
 
-/// Where a value stands in a document: `fields.image.ops[1].size`.
+/// Appends `key` to the path of a value in a document, giving `fields.image.ops[1].size`, say.
 std::string member_path(std::string_view where, std::string_view key);
 
 [[noreturn]] void refuse(std::string_view where, std::string_view problem);

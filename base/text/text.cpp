@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/text/characters.hpp"
 #include "base/text/encoding.hpp"
 
 namespace stoker {
@@ -18,7 +19,7 @@ bool is_printable(char32_t code) {
   return !is_control && !breaks_line;
 }
 
-/// What PyTorch calls some things.
+/// PyTorch's names for some things, each with Stoker's name, which is suggested in its place.
 constexpr auto kOtherNames = std::to_array<std::pair<std::string_view, std::string_view>>({
     {"random_horizontal_flip", "random_flip"},
     {"trivial_augment_wide", "trivial_augment"},
@@ -29,16 +30,14 @@ constexpr auto kOtherNames = std::to_array<std::pair<std::string_view, std::stri
     {"root", "path"},
 });
 
-char lower(char c) { return c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c; }
-
-/// Levenshtein's distance, blind to case.
+/// Levenshtein's distance.
 std::size_t edit_distance(std::string_view a, std::string_view b) {
   std::vector<std::size_t> row(b.size() + 1);
   std::iota(row.begin(), row.end(), 0);
   for (const char c : a) {
     std::size_t diagonal = row[0]++;
     for (std::size_t j = 1; j < row.size(); ++j) {
-      const std::size_t replaced = diagonal + (lower(c) == lower(b[j - 1]) ? 0 : 1);
+      const std::size_t replaced = diagonal + (c == b[j - 1] ? 0 : 1);
       diagonal = row[j];
       row[j] = std::min({replaced, row[j] + 1, row[j - 1] + 1});
     }
@@ -91,10 +90,11 @@ std::string suggestion(std::string_view name, std::span<const std::string_view> 
   for (const auto& [theirs, ours] : kOtherNames) {
     if (name == theirs && std::ranges::count(known, ours) > 0) name = ours;
   }
-  const auto nearest = *std::ranges::min_element(
-      known, {}, [&](std::string_view other) { return edit_distance(name, other); });
-  const std::size_t longer = std::max(name.size(), nearest.size());
-  if (2 * edit_distance(name, nearest) <= longer) {
+  const auto distance_to = [&](std::string_view other) {
+    return edit_distance(lower_case(name), lower_case(other));
+  };
+  const auto nearest = *std::ranges::min_element(known, {}, distance_to);
+  if (2 * distance_to(nearest) <= std::max(name.size(), nearest.size())) {
     return fmt::format("did you mean \"{}\"?", nearest);
   }
   return "expected " + list_of(known);

@@ -14,13 +14,13 @@ namespace stoker {
 /// What the searches of a string give for no match.
 constexpr auto kNotFound = std::string_view::npos;
 
-/// One line of valid UTF-8: control characters and stray bytes become `\xNN`. Idempotent.
+/// Makes text one line of valid UTF-8, by writing control characters and invalid bytes as `\xNN`.
 std::string printable(std::string_view text);
 
 /// "16.0 MiB".
 std::string format_bytes(std::uint64_t bytes);
 
-/// "640 wide and 480 high". Pipelines put the height first and most tools the width.
+/// "640 wide and 480 high", since "640x480" is ambiguous: pipelines put the height first.
 std::string format_size(std::int64_t width, std::int64_t height);
 
 /// `"a", "b" or "c"`.

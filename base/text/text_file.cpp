@@ -53,7 +53,7 @@ void write_atomically(const std::filesystem::path& file, std::string_view text) 
     if (!fd || !write_all(fd.get(), text)) throw failure(errno);
     return;
   }
-  // Through a link, it is the file behind it that is replaced.
+  // If `file` is a symbolic link, replace its target and keep the link.
   std::filesystem::path target = std::filesystem::weakly_canonical(file, ignored);
   if (target.empty()) target = file;
 

@@ -17,20 +17,20 @@ namespace stoker {
 /// A sample that `on_error` replaced or masked.
 struct BadSample {
   std::int64_t row = 0;    ///< The row that it was meant for.
-  std::int64_t index = 0;  ///< Its place in the whole source.
+  std::int64_t index = 0;  ///< Its index in the whole source.
   std::string message{};   ///< Its file, and what is wrong with it.
 };
 
-/// A lease on the tensors of one step. Dropping it lets the loader use their memory again.
+/// The tensors of one step. They are on loan: destroying the batch lets the loader reuse them.
 ///
 /// On a GPU, the tensors are ready for work queued on the stream given to `Loader::epoch`, and
 /// their memory is not reused until the work queued there before the drop has finished. That
 /// stream must outlive the batch. A batch may outlive its loader, and be dropped on any thread
 /// unless the stream is `cudaStreamPerThread`.
 ///
-/// A padding row has index -1, and zeros in its tensors. But a mask holds its `fill`, and a field
-/// of one number holds -100, or the greatest number if its type is unsigned. In a field with `Pad`
-/// or `Concat`, it is a row of length 0.
+/// A padding row has index -1, and zeros in its tensors, with three exceptions. A mask holds its
+/// `fill`. A field of one number holds -100, or the greatest number if its type is unsigned. In a
+/// field with `Pad` or `Concat`, the row has length 0.
 class STOKER_API Batch {
  public:
   /// An empty batch, like one that was moved from. Its other members throw `Error`.
@@ -42,17 +42,17 @@ class STOKER_API Batch {
   /// False if empty.
   explicit operator bool() const { return lease_ != nullptr; }
 
-  /// Another hold on the same tensors. Their memory is used again only when all are dropped.
+  /// Returns another handle to the same tensors. Their memory is reused only when all are dropped.
   [[nodiscard]] Batch share() const;
 
-  /// Lets work on another stream of the same GPU use the tensors, on the same terms as the first:
-  /// it waits for the batch, and must outlive it. This does nothing on the CPU.
+  /// Makes the tensors safe to use on another stream of the same GPU. That stream waits until the
+  /// batch is ready, and must outlive the batch. This does nothing on the CPU.
   void record_stream(Stream stream) const;
 
   /// Throws `Error`, listing the fields, if there is no tensor of that name.
   const Tensor& operator[](std::string_view field) const;
 
-  /// Each row of a field that has no decoder, on the host.
+  /// The raw bytes of each row, in host memory, for a field that has no decoder.
   [[nodiscard]] const std::vector<std::string>& bytes(std::string_view field) const;
 
   /// The names of all fields, in the pipeline's order. `NAME_length` or `NAME_offsets` follows a
@@ -65,11 +65,11 @@ class STOKER_API Batch {
   /// Copies a tensor to the host, in the row-major order of its shape. Waits for the stream.
   [[nodiscard]] std::vector<std::byte> to_host(std::string_view field) const;
 
-  /// The rows, with and without padding rows.
+  /// `size` counts all the rows, and `valid` those that are not padding.
   [[nodiscard]] std::int64_t size() const;
   [[nodiscard]] std::int64_t valid() const;
 
-  /// Each row's place in the whole source.
+  /// Each row's index in the whole source.
   [[nodiscard]] const std::vector<std::int64_t>& index() const;
 
   [[nodiscard]] const std::vector<BadSample>& errors() const;
@@ -77,10 +77,11 @@ class STOKER_API Batch {
   [[nodiscard]] std::int64_t epoch() const;
   [[nodiscard]] std::int64_t step() const;
 
-  /// The place after this batch. After an epoch's last batch, it is the start of the next epoch.
+  /// The state that resumes after this batch. After an epoch's last batch, it starts the next
+  /// epoch.
   [[nodiscard]] State state() const;
 
-  /// The library's own view of a batch.
+  /// For the library's own use.
   class Lease;
   explicit Batch(std::shared_ptr<Lease> lease);
 

@@ -19,7 +19,7 @@ struct Finding {
 
   std::int64_t index = 0;
 
-  /// Bad samples cannot be loaded. The others are damaged: they load, with some wrong pixels.
+  /// True if the sample cannot be loaded. False if it loads, but with some wrong pixels.
   bool bad = false;
 
   /// The sample's file, and what is wrong with it.
@@ -34,7 +34,7 @@ struct CheckProgress {
   std::vector<Finding> findings{};
 };
 
-/// Decodes every sample of a pipeline's subset whole, on the CPU, whatever its shard and crops.
+/// Decodes every sample of a pipeline's subset in full on the CPU, ignoring the shard and crops.
 /// Calls `report` on this thread as it goes.
 STOKER_API void check(const Pipeline& pipeline, const Options& options,
                       const std::function<void(const CheckProgress&)>& report);

@@ -19,8 +19,8 @@ struct DatumType {
   /// An extent that depends on the sample.
   static constexpr std::int64_t kVaries = -1;
 
-  bool is_tensor = false;                            ///< Or else bytes.
-  std::optional<DType> dtype{};                      ///< None if only the data tells.
+  bool is_tensor = false;        ///< Or else bytes.
+  std::optional<DType> dtype{};  ///< Empty if it is known only once a sample is read.
   std::optional<std::vector<std::int64_t>> shape{};  ///< None if even the rank is not known.
 
   static DatumType bytes() { return {}; }
@@ -39,10 +39,10 @@ struct DatumType {
 /// Pixels are a tensor of height x width x channels.
 class STOKER_API Datum {
  public:
-  /// No bytes.
+  /// An empty string of bytes.
   Datum() = default;
 
-  /// A tensor of zeros. Throws `Error` for a negative extent, or a size that no memory has.
+  /// A tensor of zeros. Throws `Error` for a negative extent, or a size that overflows.
   Datum(DType dtype, std::vector<std::int64_t> shape);
 
   /// Text, or a file for a decoder.
@@ -69,7 +69,7 @@ class STOKER_API Datum {
 
   [[nodiscard]] bool is_tensor() const { return is_tensor_; }
 
-  /// Bytes have uint8, and no axes.
+  /// For bytes, the dtype is uint8 and the shape is empty.
   [[nodiscard]] DType dtype() const { return dtype_; }
   [[nodiscard]] const std::vector<std::int64_t>& shape() const { return shape_; }
 
@@ -85,7 +85,7 @@ class STOKER_API Datum {
     return {reinterpret_cast<const T*>(bytes_.data()), bytes_.size() / sizeof(T)};
   }
 
-  /// The memory, whatever it holds.
+  /// The raw memory, of a tensor too.
   [[nodiscard]] std::span<std::uint8_t> bytes() { return bytes_; }
   [[nodiscard]] std::span<const std::uint8_t> bytes() const { return bytes_; }
   [[nodiscard]] std::string_view text() const {

@@ -28,14 +28,14 @@ class STOKER_API SampleError : public Error {
  public:
   SampleError(std::string_view message, std::int64_t index) : Error(message), index_(index) {}
 
-  /// The sample's place in the whole source, as `Loader::key` takes it.
+  /// The sample's index in the whole source, as `Loader::key` takes it.
   [[nodiscard]] std::int64_t index() const noexcept { return index_; }
 
  private:
   std::int64_t index_;
 };
 
-/// Workers cannot start, or one sample keeps taking them down.
+/// Workers cannot start, or one sample keeps crashing or hanging them.
 class STOKER_API WorkerError : public Error {
  public:
   using Error::Error;

@@ -9,14 +9,14 @@
 
 namespace stoker {
 
-/// The sample's bytes are bad, and would be on any try. `on_error` decides what follows.
+/// The sample's bytes are bad, so reading it again would not help. `on_error` says what happens.
 class STOKER_API BadData : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
 };
 
-/// Storage failed. That depends on timing, so it is retried for `Options::timeout` and then raised,
-/// whatever `on_error`.
+/// Storage failed, which may be temporary. The read is retried for `Options::timeout`, and then the
+/// error is raised, whatever `on_error` says.
 class STOKER_API IoFault : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;

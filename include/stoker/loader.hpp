@@ -36,10 +36,11 @@ class STOKER_API Loader {
   ~Loader();
 
   /// The batches of an epoch from its beginning, or from the state just loaded, to be used on
-  /// `stream`. Leaving the loop early is safe. This ends the range returned before.
+  /// `stream`. Leaving the loop early is safe. A new call ends the range that the last one
+  /// returned.
   [[nodiscard]] Epoch epoch(std::int64_t epoch, Stream stream = nullptr);
 
-  /// The place after the last batch handed out.
+  /// The state that resumes after the last batch handed out.
   [[nodiscard]] State state() const;
 
   /// Makes the next `epoch(state.epoch)` go on from there, in constant time; asking for another
@@ -48,8 +49,8 @@ class STOKER_API Loader {
   /// With a token budget, it takes the time to plan one window.
   void load_state(const State& state);
 
-  /// The samples in an epoch, over all ranks: those of the subset, if there is one. Indices are
-  /// places in the whole source, and can then be greater than this.
+  /// The samples in an epoch, over all ranks. With a subset this is the subset's size, but samples
+  /// keep their indices in the whole source, which can be greater than this.
   [[nodiscard]] std::int64_t samples() const;
 
   /// The batches in an epoch, the same on every rank. With a token budget they vary by epoch, and
@@ -67,7 +68,7 @@ class STOKER_API Loader {
 
   [[nodiscard]] Stats stats() const;
 
-  /// The library's own view of a loader.
+  /// For the library's own use.
   class Session;
   explicit Loader(std::shared_ptr<Session> session);
 
@@ -80,7 +81,7 @@ class STOKER_API Loader {
 /// The batches of one epoch: a `std::ranges::input_range` of `Batch&`.
 ///
 /// The range holds the current batch, and drops it before it waits for the next. Move a batch out
-/// to keep it. An error about a batch is thrown in that batch's turn, by `begin()` or `++`.
+/// to keep it. An error about a batch is thrown by the `begin()` or `++` that would reach it.
 class STOKER_API Epoch {
  public:
   class Iterator {

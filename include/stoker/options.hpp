@@ -28,14 +28,14 @@ struct STOKER_API Shard {
   /// The ranks on this machine, which share its cores.
   int local_world = 1;
 
-  /// What torchrun or DeepSpeed, Open MPI, MPICH or Intel MPI, or Slurm's srun set, tried in that
-  /// order; the whole job under none. Throws `PipelineError` if their variables are malformed.
+  /// Reads the variables of torchrun or DeepSpeed, Open MPI, MPICH or Intel MPI, or srun, in that
+  /// order. With none set, it returns rank 0 of 1. Throws `PipelineError` if they are malformed.
   static Shard from_environment();
 
   friend bool operator==(const Shard&, const Shard&) = default;
 };
 
-/// Who decodes the JPEGs that the GPU can. The pixels are the same.
+/// Where to decode the JPEGs that the GPU supports. The pixels are the same either way.
 enum class JpegMode : std::uint8_t {
   automatic,  ///< Workers, while they keep up on spare cores; otherwise the GPU.
   workers,
@@ -69,9 +69,9 @@ struct Options {
   /// if `device` or `jpeg` rules out decoding on the GPU.
   std::optional<std::size_t> memory{};
 
-  /// The most GPU memory to take, in bytes. By default what the batches need, plus 512 MiB of
-  /// scratch, or 192 with `JpegMode::workers`; more to augment, or for over 256 photos a batch. If
-  /// their size depends on the data, 832 MiB is set aside for them.
+  /// The most GPU memory to take, in bytes. By default it is what the batches need (832 MiB if
+  /// their size depends on the data), plus 512 MiB of scratch, or 192 with `JpegMode::workers`.
+  /// Augmentation, or more than 256 photos in a batch, adds to that.
   std::optional<std::size_t> gpu_memory{};
 
   /// A worker that spends longer than this on one sample is replaced. A read that fails is tried
@@ -92,13 +92,15 @@ struct Options {
 
   // For a `worker_program` that is an interpreter, as in a binding for another language.
 
-  /// Its first arguments. It gives `worker_main` its own name and those that follow these.
+  /// The interpreter's own arguments. It passes `worker_main` its name and the arguments after
+  /// them.
   std::vector<std::string> worker_arguments{};
 
   /// Variables, as `NAME=value`, in addition to this process's or in place of them.
   std::vector<std::string> worker_environment{};
 
-  /// Descriptors that each worker has as 8, 9 and so on. Keep them open while the loader lives.
+  /// File descriptors that workers inherit as 8, 9 and so on. Keep them open while the loader
+  /// lives.
   std::vector<int> worker_descriptors{};
 };
 

@@ -9,16 +9,16 @@
 
 namespace stoker {
 
-/// A place in the stream of batches, to be saved with a checkpoint. Ranks have the same one
-/// after the same step.
+/// A position in the stream of batches, to be saved with a checkpoint. All ranks have the same
+/// state after the same step.
 struct STOKER_API State {
   std::int64_t epoch = 0;
 
   /// The steps already taken in that epoch.
   std::int64_t step = 0;
 
-  /// The samples that all ranks together have taken from it. With `rollover`, -n means that the
-  /// last n samples before it come first.
+  /// The samples that all ranks together have taken in that epoch. With `rollover`, -n means that
+  /// the epoch begins with n samples carried over from before it.
   std::int64_t position = 0;
 
   // What decides the order. `Loader::load_state` refuses a state that differs in one of these.
@@ -26,7 +26,7 @@ struct STOKER_API State {
   bool shuffle = false;      ///< Also true with weights.
   std::int64_t samples = 0;  ///< In the whole source.
 
-  /// Of the samples' keys and labels, but not of the folder that they are in.
+  /// A hash of the samples' keys and labels. Moving the data to another folder does not change it.
   std::string fingerprint{};
 
   /// 1 unless blocks are shuffled.
@@ -37,14 +37,14 @@ struct STOKER_API State {
   std::string weights{};
   std::string batch_tokens{};  ///< This one may differ where `position` is 0.
 
-  /// Of the data's other values, its sizes, and excerpts of its bytes. An empty one matches any
-  /// data, so clear it to resume after a change that is meant.
+  /// A hash of the data's other values, its sizes, and excerpts of its bytes. An empty one matches
+  /// any data, so clear it to resume after you have changed the data on purpose.
   std::string content{};
 
   /// One line of versioned JSON.
   [[nodiscard]] std::string to_json() const;
 
-  /// Writes that to a file. Whenever the program dies, the file is the old one or the new, whole.
+  /// Writes the JSON to a file atomically: after a crash, the file is the old one or the new one.
   void save(const std::filesystem::path& file) const;
 
   /// These throw `PipelineError` for anything that is not a state.

@@ -21,7 +21,7 @@ enum class Bottleneck : std::uint8_t {
   collation,  ///< Workers wait for the loader's thread, which puts batches together.
 };
 
-/// How samples get from the rings into batches.
+/// How samples get from the workers' shared memory (their rings) into batches.
 enum class Transfer : std::uint8_t {
   host,    ///< They stay on the CPU.
   pinned,  ///< The GPU copies straight from the rings.
@@ -40,19 +40,19 @@ inline std::span<const std::string_view> names_of(Transfer /*tag*/) {
 
 /// Where a loader's time and memory go. Counts and times run from when it was made.
 struct STOKER_API Stats {
-  // Handed out.
+  // What the loader has handed out.
   std::int64_t batches = 0;
   std::int64_t samples = 0;
   std::int64_t bad_samples = 0;
   std::int64_t images = 0;          ///< Decoded, one for each image field of each sample.
   std::int64_t gpu_images = 0;      ///< Those that the GPU decoded.
-  std::int64_t doubted_images = 0;  ///< Those that it gave back for a worker to decode.
+  std::int64_t doubted_images = 0;  ///< Those that the GPU rejected, and a worker decoded instead.
 
   // The start, in seconds since the loader's constructor was called.
   double device_ready_seconds = 0;  ///< The CUDA context existed; 0 on the CPU.
   double first_batch_seconds = 0;   ///< The first batch was complete.
 
-  // Your loop.
+  // Your training loop.
   double seconds = 0;       ///< From asking for the first batch to getting the latest.
   double wait_seconds = 0;  ///< The part of that spent waiting for batches.
 

@@ -29,7 +29,7 @@ struct GpuInfo {
   std::size_t memory_bytes = 0;
   int compute_capability = 0;  ///< 90 for sm_90.
 
-  /// Whether it can copy straight from a ring.
+  /// Whether the workers' shared memory can be pinned, so that the GPU copies straight from it.
   bool pins_rings = false;
 
   /// Why Stoker cannot use it. Empty if it can.

@@ -19,7 +19,8 @@
 
 namespace stoker {
 
-/// It may also have `open` and the other members of `UserSource`, with plain results.
+/// A source of your own. It may also define `open` and the other members of `UserSource`, and may
+/// return plain values where those return optionals.
 template <class T>
 concept SourceLike = Described<T> && std::default_initializable<T> &&
                      requires(T source, std::int64_t index, Random& random) {
@@ -28,7 +29,7 @@ concept SourceLike = Described<T> && std::default_initializable<T> &&
                        { source.read(index, random) } -> std::convertible_to<Sample>;
                      };
 
-/// It may also have `open` and `result`, as `UserOp` does.
+/// An op of your own. It may also define `open` and `result`, as `UserOp` does.
 template <class T>
 concept OpLike =
     Described<T> && std::default_initializable<T> && requires(T op, Datum value, Random& random) {
@@ -37,8 +38,8 @@ concept OpLike =
 
 namespace detail {
 
-/// Finds an optional member by its name alone, so that a wrong signature fails to compile, while an
-/// argument may still be called `length`.
+/// Detects an optional member function by its name alone, so that a wrong signature fails to
+/// compile instead of being ignored. A data member, such as an argument `length`, does not match.
 template <class Member>
   requires std::is_member_function_pointer_v<Member> ||
            std::is_function_v<std::remove_pointer_t<Member>>

@@ -3,17 +3,16 @@
 #include <algorithm>
 
 #include "base/system/log.hpp"
+#include "base/text/characters.hpp"
 #include "stoker/errors.hpp"
 
 namespace stoker {
 namespace {
 
+/// A column's name in lower case, without the separators between its words.
 std::string folded(std::string_view name) {
-  std::string result;
-  for (const char c : name) {
-    if (c == ' ' || c == '-' || c == '_') continue;
-    result += c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
-  }
+  std::string result = lower_case(name);
+  std::erase_if(result, [](char c) { return c == ' ' || c == '-' || c == '_'; });
   return result;
 }
 

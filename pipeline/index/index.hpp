@@ -2,9 +2,9 @@
 
 // The index: what listing a source found, as one flat block that every process maps.
 //
-// Samples come in groups (a folder, or a shard), and a sample's key is its group's text followed by
-// its name or its number. Each array with an item for every sample is there only if the source
-// gave it, so the index of a billion numbered rows takes a few hundred bytes.
+// Samples come in groups (a folder, or a shard). A sample's key is its group's name followed by its
+// own name or number. Arrays with an item for every sample are stored only if the source sets them,
+// so the index of a billion numbered rows takes a few hundred bytes.
 
 #include <cstdint>
 #include <map>
@@ -26,12 +26,12 @@ struct Column {
   enum class Kind : std::uint8_t {
     bytes,
     tensor,
-    any_shape,   ///< A tensor of `dtype`. Its source tells each sample's shape.
-    any_tensor,  ///< Its source tells each sample's dtype too.
+    any_shape,   ///< A tensor of `dtype`, whose shape the source gives with each sample.
+    any_tensor,  ///< A tensor whose shape and dtype the source gives with each sample.
   };
 
-  /// A first extent that differs from sample to sample. It follows from the size of the value.
-  /// Where the source tells each sample's shape, any extent may vary.
+  /// Marks an extent that differs between samples. In a `tensor` only the first extent may, and it
+  /// is worked out from the size of the value. In `any_shape` and `any_tensor`, any may.
   static constexpr std::int32_t kVaries = -1;
 
   std::string name;
@@ -44,11 +44,11 @@ struct Column {
 
 using Schema = std::vector<Column>;
 
-/// The column of this name. Failing that, the first that differs only in case, or in the blanks,
-/// hyphens and underscores between its words. Failing that, `schema.size()`.
+/// Finds a column by its exact name, or else the first whose name differs only in case, blanks,
+/// hyphens and underscores. Returns `schema.size()` if there is none.
 std::size_t column_named(const Schema& schema, std::string_view name);
 
-/// Those of the alternatives in "jpg;png" that the schema has, in that order, by `column_named`.
+/// Looks up each name in a list such as "jpg;png", and returns the columns found, in that order.
 std::vector<std::size_t> columns_named(const Schema& schema, std::string_view alternatives);
 
 /// What is known about a source as a whole.
@@ -56,13 +56,13 @@ struct Catalog {
   Schema schema;
   std::vector<std::string> classes;
 
-  /// Put before a key, this names the sample for people.
+  /// The prefix that turns a sample's key into its path, for messages.
   std::string root;
 
-  /// For the loader to log. None may stand for a wrong or partial result.
+  /// Remarks for the loader to log. Anything that makes the data wrong or partial is a refusal.
   std::vector<std::string> notes;
 
-  /// Why no loader may be made of this index, though `stoker check` can still read its samples.
+  /// Problems that stop a loader from being made. `stoker check` lists them and reads on.
   std::vector<std::string> refusals{};
 };
 
@@ -81,14 +81,15 @@ class IndexBuilder {
 
   // These take one item for each sample.
 
-  /// For numbered samples. Without this they count from 0 in each group.
+  /// Gives numbered samples their numbers. Without this they count from 0 in each group.
   void set_numbers(std::vector<std::uint64_t> numbers) { numbers_ = std::move(numbers); }
-  /// For numbered samples.
+  /// Gives numbered samples their labels. Named samples get theirs from `add`.
   void set_labels(std::vector<std::int32_t> labels);
   void set_values(std::size_t column, std::vector<double> values);
   void set_lengths(std::size_t column, std::vector<std::int32_t> lengths);
 
-  /// A vector or a string of the source's own, such as offsets, under a small number of its choice.
+  /// Stores a vector or string that the source needs for reading, such as offsets. The source picks
+  /// a small number for `table`, and gets the items back from `Index::table`.
   template <class Items>
   void set_table(std::size_t table, Items items) {
     const auto owner = std::make_shared<const Items>(std::move(items));
@@ -96,15 +97,10 @@ class IndexBuilder {
     tables_[table] = {owner, bytes_of(*owner)};
   }
 
-  /// For what else tells these samples from others.
-  /// What is added here for given data must never change, since saved states hold it.
+  /// A source adds to the hashes that become `Index::Digests`. Saved states hold the first two, so
+  /// what a source adds to those for given data must never change.
   Hash& fingerprint() { return fingerprint_; }
-
-  /// For the values that the fingerprint leaves out: other columns, sizes, and excerpts of the
-  /// bytes. States hold this too.
   Hash& content() { return content_; }
-
-  /// For the sizes and times of the files that samples are read from.
   Hash& versions() { return versions_; }
 
   [[nodiscard]] std::size_t size() const { return size_; }
@@ -136,22 +132,23 @@ class Index {
  public:
   static constexpr std::int32_t kNoLabel = -1;
 
-  /// What tells this data from other data.
+  /// Hashes and times that detect whether the data has changed.
   struct Digests {
-    /// Of the names (or else the counts) and the labels, in order, and of what the source added:
-    /// the names of shards, or the cells of a manifest that names no files.
+    /// Covers the samples' names (or else their counts) and labels, in order. Sources add the names
+    /// of shards, or the cells of a manifest that names no files.
     std::uint64_t fingerprint = 0;
 
-    /// Of other values, of sizes, and of excerpts of the bytes.
+    /// Covers what the fingerprint leaves out: other columns, sizes, and excerpts of the bytes.
     std::uint64_t content = 0;
 
-    /// Of the files' sizes and times. Unlike the other two, it differs for a copy of the data.
+    /// Covers the files' sizes and times, so unlike the other two it differs for a copy of the
+    /// data.
     std::uint64_t versions = 0;
 
     /// When the data was listed, in nanoseconds since 1970.
     std::int64_t listed = 0;
 
-    /// The latest `StoredFile::written` among the files that gave excerpts.
+    /// The latest `StoredFile::written` among the files that excerpts were read from.
     std::int64_t last_written = 0;
   };
 
@@ -171,8 +168,8 @@ class Index {
   }
   [[nodiscard]] std::size_t group(std::int64_t sample) const;
 
-  /// The class of every sample, or none if the source knows of no classes. Some may be kNoLabel,
-  /// and they are below `catalog().classes.size()` only if the classes have names.
+  /// Every sample's label, which may be kNoLabel, or an empty span if the source has no labels.
+  /// Labels are indices into `catalog().classes`, unless that is empty.
   [[nodiscard]] std::span<const std::int32_t> labels() const { return labels_; }
   [[nodiscard]] std::int32_t label(std::int64_t sample) const {
     return labels_.empty() ? kNoLabel : labels_[to_size(sample)];
@@ -182,7 +179,7 @@ class Index {
   /// did not read them.
   [[nodiscard]] std::span<const double> values(std::size_t column) const { return values_[column]; }
 
-  /// Whether `length` can answer for a column.
+  /// Whether `length` may be called for a column.
   [[nodiscard]] bool has_lengths(std::size_t column) const {
     const Column& found = catalog_.schema[column];
     return found.varies() ? !lengths_[column].empty() : found.shape.rank > 0;
@@ -193,13 +190,13 @@ class Index {
     return found.varies() ? lengths_[column][to_size(sample)] : found.shape.extents[0];
   }
 
-  /// What `set_table` was given, or nothing.
+  /// The items that `IndexBuilder::set_table` was given, or an empty span.
   template <class T>
   [[nodiscard]] std::span<const T> table(std::size_t table) const {
     return items_of<T>(table < tables_.size() ? tables_[table] : Bytes());
   }
 
-  /// What `add_annex` was given, or nothing.
+  /// The bytes that `add_user_op_types` was given, or an empty span.
   [[nodiscard]] Bytes user_op_types() const { return user_op_types_; }
 
  private:
@@ -223,7 +220,8 @@ class Index {
 /// Replaces the digests in the bytes of an index.
 void set_digests(std::vector<std::uint8_t>& index, const Index::Digests& digests);
 
-/// Adds what the worker that listed a source knows about the rest of the pipeline.
+/// Appends the result types of the user's own ops. Only a worker can work them out, since that code
+/// is not in the loader's process.
 void add_user_op_types(std::vector<std::uint8_t>& index, Bytes user_op_types);
 
 }  // namespace stoker

@@ -1,7 +1,7 @@
 #pragma once
 
-// Finding, in the index, the columns that decide the order. `key` is the pipeline's key that names
-// one. These throw PipelineError.
+// Looks up the columns that the order depends on, such as weights. These throw PipelineError, whose
+// message starts with `key`, the pipeline's key that named the column.
 
 #include <span>
 #include <string_view>
@@ -12,7 +12,7 @@ namespace stoker {
 
 std::size_t require_column(const Index& index, std::string_view key, std::string_view name);
 
-/// A column's number in every sample.
+/// Returns every sample's value in a column of numbers.
 std::span<const double> require_values(const Index& index, std::string_view key,
                                        std::string_view name);
 

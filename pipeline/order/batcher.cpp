@@ -53,11 +53,11 @@ std::optional<Cursor> Batcher::settle(Cursor cursor) const {
 
 std::int64_t Batcher::covered_by(Cursor cursor) const {
   const std::int64_t left = settings_.positions - cursor.position;
-  // If the step after this one would be the last and leave a rank with no row, the two share
-  // evenly.
-  const bool shares = settings_.last_batch == LastBatch::keep && left > stride_ &&
+  // If a full step would leave fewer rows than ranks for the last step, split the rest evenly
+  // between the two steps, so that no rank gets an empty batch.
+  const bool splits = settings_.last_batch == LastBatch::keep && left > stride_ &&
                       left - stride_ < settings_.world && left / 2 >= settings_.world;
-  return shares ? (left + 1) / 2 : std::min(stride_, left);
+  return splits ? (left + 1) / 2 : std::min(stride_, left);
 }
 
 Step Batcher::step(Cursor cursor) const {

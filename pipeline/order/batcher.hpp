@@ -11,7 +11,7 @@
 
 namespace stoker {
 
-/// Epochs are counted in 32 bits in every draw.
+/// Random draws have 32 bits for the epoch.
 constexpr std::int64_t kMaxEpoch = (std::int64_t{1} << 31) - 1;
 
 /// A point between two steps, the same on every rank.
@@ -19,13 +19,13 @@ struct Cursor {
   std::int64_t epoch = 0;
   std::int64_t step = 0;
 
-  /// The next position. -n stands for the last n positions before this epoch: the carry.
+  /// The next position. With `rollover`, -n means that n positions before this epoch come first.
   std::int64_t position = 0;
 
   friend bool operator==(const Cursor&, const Cursor&) = default;
 };
 
-/// Whether a sample may replace the one in a row.
+/// Whether `sample` may replace the bad sample in `row` without breaking the token budget.
 using Fits = std::function<bool(std::size_t row, std::int64_t sample)>;
 
 /// One rank's part of one step.
@@ -33,14 +33,14 @@ struct Step {
   Cursor at;
   Cursor next;  ///< After an epoch's last step, the start of the next epoch.
   std::vector<Place> places;
-  std::int64_t padding = 0;  ///< The padding rows that follow them.
-  Fits fits{};               ///< Null if any may. The batcher must outlive it.
+  std::int64_t padding = 0;  ///< How many padding rows follow them.
+  Fits fits{};               ///< Null if any sample fits. The batcher must outlive it.
 };
 
 class TokenBatcher;
 
-/// Deals positions to steps and ranks. Every answer takes constant time, but for the rows it lists.
-/// With a token budget it may plan a window, and `steps_left` plans all that are left.
+/// Divides an epoch's positions among steps and ranks. A call takes constant time, plus the rows
+/// that it returns. With a token budget it may plan a window, and `steps_left` plans all the rest.
 class Batcher {
  public:
   struct Settings {
@@ -56,20 +56,21 @@ class Batcher {
   [[nodiscard]] std::int64_t positions() const { return settings_.positions; }
   [[nodiscard]] std::int64_t most_rows() const { return settings_.batch_size; }
 
-  /// Whether a step can begin at a position that the epoch has.
+  /// Whether a step can begin here. Only a token budget rules out some positions.
   [[nodiscard]] bool is_between_batches(Cursor cursor) const;
 
-  /// The start of an epoch, in a run that passes through `known`.
+  /// The start of an epoch. With `rollover` that depends on the positions carried over, which are
+  /// worked out from `known`, an earlier cursor of the same run.
   [[nodiscard]] Cursor start(std::int64_t epoch, Cursor known = {}) const;
 
   /// The steps from a cursor to the end of its epoch.
   [[nodiscard]] std::int64_t steps_left(Cursor cursor) const;
 
-  /// The first cursor from this one on that has a step; none if every later epoch is empty.
-  /// With a token budget, none if the next one is.
+  /// Skips to the first cursor that has a step, which may be this one. Returns nullopt if all later
+  /// epochs are empty, or with a token budget, if the next one is.
   [[nodiscard]] std::optional<Cursor> settle(Cursor cursor) const;
 
-  /// The step at a cursor that has one.
+  /// The cursor must have a step, as those from `settle` do.
   [[nodiscard]] Step step(Cursor cursor) const;
 
  private:

@@ -41,18 +41,18 @@ void leave_out_faults(const PipelineSpec& spec, const Index& index, const Sample
   subset.leave_out(std::move(faulty));
 }
 
-/// Padding follows from how many batches a window has, and the time to plan one from its size.
+/// A larger window holds more batches and so needs less padding, but takes longer to plan.
 std::int64_t window_of(const TokenBudget& budget) {
   return budget.window.value_or(std::clamp<std::int64_t>(8 * budget.max, 1 << 17, 1 << 20));
 }
 
-struct Survey {
-  std::int64_t least_tokens;  ///< That a sample takes.
-  Hash widths{};
+struct LengthSummary {
+  std::int64_t least_tokens;  ///< The fewest tokens that any sample takes.
+  Hash widths{};              ///< Goes into the state, to detect a change of lengths.
 };
 
-Survey survey(const TokenCount& count, const Subset& subset) {
-  Survey found{count.max()};
+LengthSummary summarize_lengths(const TokenCount& count, const Subset& subset) {
+  LengthSummary found{count.max()};
   for (const TokenCount::Counted& field : count.fields()) {
     found.widths.add(field.joined ? 1U : 0U).add(to_size(field.fixed));
   }
@@ -74,7 +74,7 @@ Order make_order(const PipelineSpec& spec, const Index& index, int rank, int wor
   const auto subset = std::make_shared<Subset>(order.subset, index.size());
   leave_out_faults(spec, index, filter, *subset);
 
-  // Drawn in the source's order, weights would balance an epoch but none of its batches.
+  // Weights imply shuffling. In the source's order they would balance an epoch, but not a batch.
   const bool shuffle = order.shuffle || filter.weights.has_value();
   State identity{.seed = spec.seed,
                  .shuffle = shuffle,
@@ -98,19 +98,20 @@ Order make_order(const PipelineSpec& spec, const Index& index, int rank, int wor
 
   const TokenBudget& budget = *order.batch_tokens;
   const std::int64_t window = window_of(budget);
-  const Survey found = survey(*filter.tokens, *subset);
+  const LengthSummary found = summarize_lengths(*filter.tokens, *subset);
   identity.batch_tokens =
       fmt::format("max {}, window {}, lengths {:016x}", budget.max, window, found.widths.value());
   batching.batch_size = std::min({budget.max / found.least_tokens, window, sampler.size()});
-  const TokenBatcher::Settings dealing{.window = window,
-                                       .most_rows = batching.batch_size,
-                                       .shuffle = shuffle,
-                                       .seed = spec.seed,
-                                       .discard = spec.last_batch == LastBatch::discard,
-                                       .rank = rank,
-                                       .world = world};
+  const TokenBatcher::Settings token_settings{.window = window,
+                                              .most_rows = batching.batch_size,
+                                              .shuffle = shuffle,
+                                              .seed = spec.seed,
+                                              .discard = spec.last_batch == LastBatch::discard,
+                                              .rank = rank,
+                                              .world = world};
   return {sampler,
-          Batcher(batching, std::make_shared<const TokenBatcher>(sampler, *filter.tokens, dealing)),
+          Batcher(batching,
+                  std::make_shared<const TokenBatcher>(sampler, *filter.tokens, token_settings)),
           identity};
 }
 

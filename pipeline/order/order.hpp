@@ -15,7 +15,7 @@ struct Order {
   Sampler sampler;
   Batcher batcher;
 
-  /// The state at the very start.
+  /// The state before the first step. Its seed and digests identify this order.
   State identity;
 };
 

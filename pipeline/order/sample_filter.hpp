@@ -8,14 +8,14 @@
 
 namespace stoker {
 
-/// What the order needs to know of each sample before it is read. The index must outlive it.
+/// Finds the samples that weights or a token budget cannot use. The index must outlive it.
 struct SampleFilter {
   SampleFilter(const PipelineSpec& spec, const Index& index) {
     if (!spec.order.weights.empty()) weights.emplace(spec.order.weights, index);
     if (spec.order.batch_tokens) tokens.emplace(spec, index);
   }
 
-  /// Why a sample can have no place in the order, or nothing.
+  /// Why a sample cannot be used, or an empty string if it can.
   [[nodiscard]] std::string fault(std::int64_t sample) const {
     const std::string found = weights ? weights->fault(sample) : "";
     return found.empty() && tokens ? tokens->fault(sample) : found;

@@ -9,7 +9,7 @@
 namespace stoker {
 namespace {
 
-// Where few samples fit, the same bad ones would be found again and again.
+// Limits on the search for a replacement. If few samples fit, it keeps finding the same bad ones.
 constexpr int kMostAttemptsToFit = 16;
 constexpr int kDrawsToFit = 4096;
 
@@ -27,14 +27,11 @@ Sampler::Sampler(Settings settings)
       replacement_key_(Hash().add(settings_.seed).add("replacement").value()),
       weights_key_(Hash().add(settings_.seed).add("weights").value()) {}
 
-Sampler::Sampler(std::int64_t samples, bool shuffle, std::uint64_t seed)
-    : Sampler({std::make_shared<const Subset>(SubsetSpec(), samples), shuffle, seed}) {}
-
 std::uint64_t Sampler::key_of(std::int64_t epoch) const {
   return Hash().add(order_key_).add(static_cast<std::uint64_t>(epoch)).value();
 }
 
-std::int64_t Sampler::turn_at(Place place) const {
+std::int64_t Sampler::shuffled_position(Place place) const {
   if (!settings_.shuffle) return place.position;
   const std::uint64_t key = key_of(place.epoch);
   const std::int64_t block = settings_.block;
@@ -49,20 +46,23 @@ std::int64_t Sampler::turn_at(Place place) const {
   return (permute(key, whole_blocks, position / block) * block) + (position % block);
 }
 
-// Stratified sampling: the weights lie end to end, and each turn draws from its own equal stretch
-// of them. Turns in order give members in order, so that blocks stay sequential.
-std::int64_t Sampler::sample_for(std::int64_t epoch, std::int64_t turn) const {
-  if (!settings_.weight_ends) return settings_.subset->at(turn);
+// Stratified sampling: the total weight is cut into equal intervals, and each position draws from
+// its own. Neighbouring positions get neighbouring members, so blocks are still read in order.
+std::int64_t Sampler::sample_for(std::int64_t epoch, std::int64_t shuffled) const {
+  if (!settings_.weight_ends) return settings_.subset->at(shuffled);
   const std::vector<double>& ends = *settings_.weight_ends;
-  const double share = (static_cast<double>(turn) + Random(weights_key_, epoch, turn).uniform()) /
-                       static_cast<double>(size_);
+  const double share =
+      (static_cast<double>(shuffled) + Random(weights_key_, epoch, shuffled).uniform()) /
+      static_cast<double>(size_);
   auto found = std::ranges::upper_bound(ends, share * ends.back());
   // Rounding can reach the very end, and the last members may weigh nothing.
   if (found == ends.end()) found = std::ranges::lower_bound(ends, ends.back());
   return settings_.subset->at(found - ends.begin());
 }
 
-std::int64_t Sampler::at(Place place) const { return sample_for(place.epoch, turn_at(place)); }
+std::int64_t Sampler::at(Place place) const {
+  return sample_for(place.epoch, shuffled_position(place));
+}
 
 std::vector<std::int64_t> Sampler::at_each(std::span<const Place> places) const {
   std::vector<std::int64_t> samples(places.size());
@@ -74,7 +74,7 @@ std::vector<std::int64_t> Sampler::at_each(std::span<const Place> places) const 
   }
   std::ranges::transform(places, samples.begin(), &Place::position);
   permute(key_of(places[0].epoch), size_, samples);
-  for (std::int64_t& turn : samples) turn = sample_for(places[0].epoch, turn);
+  for (std::int64_t& shuffled : samples) shuffled = sample_for(places[0].epoch, shuffled);
   return samples;
 }
 

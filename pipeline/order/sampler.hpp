@@ -11,7 +11,7 @@ namespace stoker {
 
 class Subset;
 
-/// A place in the endless sequence of samples. With the seed, it keys every draw.
+/// An epoch and a position in it. With the seed, it decides every random draw for that row.
 struct Place {
   std::int64_t epoch = 0;
   std::int64_t position = 0;
@@ -19,8 +19,8 @@ struct Place {
   friend bool operator==(const Place&, const Place&) = default;
 };
 
-/// Maps a place to a sample: shuffling takes the position to a turn, the weights take that to a
-/// member, and the subset takes that to a sample. It keeps no state, and copies share their tables.
+/// Maps a place to a sample in three steps: shuffling permutes the position, the weights map that
+/// to a member of the subset, and the subset maps that to a sample. Copies share their tables.
 class Sampler {
  public:
   struct Settings {
@@ -34,7 +34,6 @@ class Sampler {
   };
 
   explicit Sampler(Settings settings);
-  Sampler(std::int64_t samples, bool shuffle, std::uint64_t seed);
 
   /// The positions in an epoch.
   [[nodiscard]] std::int64_t size() const { return size_; }
@@ -45,7 +44,7 @@ class Sampler {
   /// The same for many places, faster.
   [[nodiscard]] std::vector<std::int64_t> at_each(std::span<const Place> places) const;
 
-  /// The member that stands in for a bad sample, on the first, second, ... attempt.
+  /// The sample that replaces the bad one at `place`. Each `attempt` makes a new draw.
   [[nodiscard]] std::int64_t replacement(Place place, int attempt) const;
 
   /// The same, among the samples that fit. None if they are too rare to find.
@@ -54,8 +53,8 @@ class Sampler {
 
  private:
   [[nodiscard]] std::uint64_t key_of(std::int64_t epoch) const;
-  [[nodiscard]] std::int64_t turn_at(Place place) const;
-  [[nodiscard]] std::int64_t sample_for(std::int64_t epoch, std::int64_t turn) const;
+  [[nodiscard]] std::int64_t shuffled_position(Place place) const;
+  [[nodiscard]] std::int64_t sample_for(std::int64_t epoch, std::int64_t shuffled) const;
 
   Settings settings_;
   std::int64_t size_;

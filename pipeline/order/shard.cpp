@@ -85,9 +85,9 @@ std::optional<ProcessStatus> process_status(const std::string& process) {
   return status;
 }
 
-/// Whether this was started from the shell of `srun --pty`, which runs as task 0 while the other
-/// tasks do nothing. Steps that are launched from such a shell inherit its variable, so where the
-/// task can be found, as the child of slurmstepd, it must be an ancestor that has a terminal.
+/// Whether this process was started from the interactive shell of `srun --pty`, which is task 0 of
+/// a job whose other tasks do nothing. Real steps launched from that shell inherit SLURM_PTY_PORT
+/// too, so this finds the task (slurmstepd's child) and requires an ancestor with a terminal.
 bool is_in_slurm_shell() {
   if (variable("SLURM_PTY_PORT").empty() || variable("SLURM_PROCID") != "0") return false;
   auto task = process_status("self");
@@ -124,7 +124,7 @@ std::optional<Shard> from_hydra() {
 
 // The innermost launcher wins: torchrun and mpirun are themselves often started by Slurm.
 Shard Shard::from_environment() {
-  // DeepSpeed has torchrun's variables, but for the last.
+  // DeepSpeed sets the same variables as torchrun, except LOCAL_SIZE for LOCAL_WORLD_SIZE.
   const char* const local_world =
       variable("LOCAL_WORLD_SIZE").empty() ? "LOCAL_SIZE" : "LOCAL_WORLD_SIZE";
   std::optional<Shard> shard;

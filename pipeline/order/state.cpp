@@ -23,9 +23,9 @@ Arguments members(State& state, bool all) {
   member.required("shuffle", state.shuffle);
   member.required("samples", state.samples);
   member.required("fingerprint", state.fingerprint);
-  // A plain order is written without these.
-  const auto optional = [&](std::string_view key, auto& value, const auto& plain) {
-    if (all || value != plain) member(key, value);
+  // These are written only when they differ from their defaults.
+  const auto optional = [&](std::string_view key, auto& value, const auto& default_value) {
+    if (all || value != default_value) member(key, value);
   };
   optional("block", state.block, 1);
   optional("subset", state.subset, "");

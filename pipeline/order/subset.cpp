@@ -1,10 +1,10 @@
-// A split gives every sample another ticket from 0 to N - 1, and a part is a range of tickets. So
-// parts with one seed are disjoint and complete.
+// A split shuffles the samples once, with its own seed, and takes a range of positions in that
+// order. So the parts of one seed are disjoint, and together have every sample.
 //
-// A run of samples deals its tickets to its two halves in pairs, one to each by the toss of a coin.
-// If one is left over, it is picked at random and goes to the first half, which is the longer. The
-// halves renumber theirs from 0, and do the same. Any sample is then as likely to get a ticket as
-// any other, and a range of tickets stays a range in each half, which takes one toss to find.
+// The shuffle is never stored. A run of samples divides its positions between its two halves: in
+// each pair, a coin toss decides which half gets which. In a run of odd size, one random position
+// goes unpaired to the first half. Each half renumbers its positions from 0 and does the same. A
+// range of positions is then a range in each half too, so a part is walked in the source's order.
 
 #include "pipeline/order/subset.hpp"
 
@@ -21,7 +21,7 @@ namespace {
 
 __extension__ using UnsignedWide = unsigned __int128;
 
-/// Consecutive samples, and those of their tickets that are in the part.
+/// Consecutive samples. Those whose shuffled positions are in [begin, end) belong to the part.
 struct Run {
   std::int64_t first;
   std::int64_t size;
@@ -31,18 +31,19 @@ struct Run {
 
   [[nodiscard]] std::int64_t members() const { return end - begin; }
 
-  [[nodiscard]] std::int64_t dealt_to_first_half(std::int64_t tickets) const {
-    const auto spare = static_cast<std::int64_t>((UnsignedWide{key} * to_size(size)) >> 64U);
-    const std::int64_t alone = size % 2 == 1 && spare < tickets ? 1 : 0;
-    const std::uint64_t paired = to_size(tickets - alone);
+  /// How many of the positions below `count` go to the first half.
+  [[nodiscard]] std::int64_t in_first_half(std::int64_t count) const {
+    const auto unpaired = static_cast<std::int64_t>((UnsignedWide{key} * to_size(size)) >> 64U);
+    const std::int64_t alone = size % 2 == 1 && unpaired < count ? 1 : 0;
+    const std::uint64_t paired = to_size(count - alone);
     const std::uint64_t toss = mix(key + 3 + (paired / 2)) & paired & 1U;
     return alone + static_cast<std::int64_t>((paired / 2) + toss);
   }
 
   [[nodiscard]] std::array<Run, 2> halves() const {
     const std::int64_t half = (size + 1) / 2;
-    const std::int64_t low = dealt_to_first_half(begin);
-    const std::int64_t high = dealt_to_first_half(end);
+    const std::int64_t low = in_first_half(begin);
+    const std::int64_t high = in_first_half(end);
     return {Run{first, half, low, high, mix(key + 1)},
             Run{first + half, size - half, begin - low, end - high, mix(key + 2)}};
   }
@@ -89,11 +90,11 @@ void Subset::narrow(const Selection& selection, const std::string& key) {
     end_ = std::ssize(listed_);
     identity_ = identify(listed_, samples_, key);
   } else if (const auto* split = std::get_if<Split>(&selection)) {
-    const auto ticket = [&](double share) {
+    const auto position_at = [&](double share) {
       return std::min(samples_, round_half_even(share * static_cast<double>(samples_)));
     };
-    begin_ = ticket(split->from);
-    end_ = ticket(split->to);
+    begin_ = position_at(split->from);
+    end_ = position_at(split->to);
     key_ = Hash().add(split->seed).add("split").value();
     identity_ = fmt::format("{} to {} with seed {}", split->from, split->to, split->seed);
     if (begin_ == end_) {

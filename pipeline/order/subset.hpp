@@ -10,8 +10,8 @@
 
 namespace stoker {
 
-/// The samples that a pipeline uses, numbered from 0 as its members. Those of a split keep their
-/// order, and take no memory.
+/// The samples that a pipeline uses. A "member" is an index into the subset, and a "sample" an
+/// index into the source. A split keeps the source's order, and takes no memory for each sample.
 class Subset {
  public:
   using Visitor = std::function<void(std::int64_t sample)>;
@@ -24,16 +24,16 @@ class Subset {
 
   [[nodiscard]] std::int64_t size() const { return end_ - begin_ - std::ssize(kept_before_); }
 
-  /// A member's place in the source, in logarithmic time at most.
+  /// The sample that a member stands for, in logarithmic time at most.
   [[nodiscard]] std::int64_t at(std::int64_t member) const;
 
   /// Visits the members in order, faster than `at` would.
   void for_each(const Visitor& visit) const;
 
-  /// Once: takes out these members, given in ascending order, and renumbers the others.
+  /// Removes these members, given in ascending order, and renumbers the others. Call it only once.
   void leave_out(std::vector<std::int64_t> members);
 
-  /// What tells it from other subsets of the source, in a state. Empty for the whole source.
+  /// A description by which a saved state recognises this subset. Empty for the whole source.
   [[nodiscard]] const std::string& identity() const { return identity_; }
 
  private:
@@ -45,12 +45,12 @@ class Subset {
   std::int64_t samples_;                 ///< The size of that.
   std::vector<std::int64_t> listed_;
 
-  /// The tickets of a split's members, or else all the numbers of the members.
+  /// For a split, its range of shuffled positions. Otherwise 0 and the number of members.
   std::int64_t begin_ = 0;
   std::int64_t end_;
   std::uint64_t key_ = 0;
 
-  std::vector<std::int64_t> kept_before_;  ///< For each member that is left out.
+  std::vector<std::int64_t> kept_before_;  ///< For each removed member, how many before it remain.
   std::string identity_;
 };
 

@@ -6,15 +6,15 @@
 namespace stoker {
 namespace {
 
-/// The loader runs ahead of its caller, at times by an epoch.
+/// How many planned windows are kept. The loader may be a whole epoch ahead of its caller.
 constexpr std::size_t kRecentWindows = 4;
 
 std::size_t batches_before(const TokenWindow& window, std::int64_t taken) {
   return to_size(std::ranges::upper_bound(window.ends, taken) - window.ends.begin());
 }
 
-/// For each rank, the number of the batch that it takes its rows from, given the rows of each. At
-/// the end of an epoch there may be fewer batches than ranks, and several ranks share each.
+/// Returns the batch that each rank takes its rows from, given the number of rows in each batch. At
+/// the end of an epoch there may be fewer batches than ranks, and then ranks share a batch.
 std::vector<std::size_t> assign_ranks(std::span<const std::size_t> rows, std::size_t world) {
   std::vector<std::size_t> numbers(world);
   std::vector<std::size_t> sharers(rows.size());
@@ -22,7 +22,7 @@ std::vector<std::size_t> assign_ranks(std::span<const std::size_t> rows, std::si
     numbers[rank] = rank % rows.size();
     ++sharers[numbers[rank]];
   }
-  // A rank that its batch has no row for moves to one that has a row to spare.
+  // If a batch has more ranks than rows, move the extra ranks to batches that have rows to spare.
   std::size_t spare = 0;
   for (std::size_t rank = rows.size(); rank < world; ++rank) {
     if (rank / rows.size() < rows[numbers[rank]]) continue;
@@ -63,7 +63,7 @@ TokenBatcher::Window TokenBatcher::window_at(Place place) const {
   return recent_.emplace_back(place, std::make_shared<const TokenWindow>(plan(place))).second;
 }
 
-// One for each rank, or as many as the epoch still has.
+// Returns one batch for each rank, or as many as the epoch still has.
 std::vector<TokenBatcher::Planned> TokenBatcher::next_batches(Cursor cursor) const {
   std::vector<Planned> batches;
   while (std::ssize(batches) < settings_.world && cursor.position < sampler_.size()) {
@@ -108,8 +108,8 @@ std::int64_t TokenBatcher::steps_left(Cursor cursor) const {
   return (counted_->second + (settings_.discard ? 0 : settings_.world - 1)) / settings_.world;
 }
 
-// Returns how many of them the step takes. That is fewer than all if the step after it would be the
-// last and have fewer rows than ranks, and both can have enough.
+// Returns how many of the next batches this step takes. It leaves some for the last step if that
+// would otherwise have fewer rows than ranks, provided that this step still has enough.
 std::size_t TokenBatcher::batches_to_take(Cursor cursor, std::span<const std::size_t> rows) const {
   std::size_t now = std::accumulate(rows.begin(), rows.end(), std::size_t{0});
   std::size_t later = to_size(sampler_.size() - cursor.position) - now;
@@ -134,13 +134,14 @@ Step TokenBatcher::step(Cursor cursor) const {
 
   const std::vector<std::size_t> numbers = assign_ranks(rows, to_size(settings_.world));
   const std::size_t number = numbers[to_size(settings_.rank)];
-  const auto turn = to_size(std::count(numbers.begin(), numbers.begin() + settings_.rank, number));
+  const auto first_row =
+      to_size(std::count(numbers.begin(), numbers.begin() + settings_.rank, number));
   const auto sharers = to_size(std::ranges::count(numbers, number));
   const Planned& mine = batches[number];
 
   Step step;
   step.at = cursor;
-  for (std::size_t row = turn; row < mine.offsets.size(); row += sharers) {
+  for (std::size_t row = first_row; row < mine.offsets.size(); row += sharers) {
     step.places.push_back({cursor.epoch, mine.first + mine.offsets[row]});
   }
   step.padding = step.places.empty() ? 1 : 0;

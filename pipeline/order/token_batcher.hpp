@@ -10,7 +10,7 @@
 
 namespace stoker {
 
-/// Deals batches of a token budget to steps and ranks. Any thread may ask.
+/// Divides batches of a token budget among steps and ranks. It is thread-safe.
 ///
 /// An epoch is one list of batches whatever the world size: those of its first window, then those
 /// of the second, and so on. A step takes the next one for each rank. A cursor's position counts
@@ -55,9 +55,9 @@ class TokenBatcher {
   TokenCount count_;
   Settings settings_;
 
-  mutable std::mutex mutex_;                                       ///< For what follows.
-  mutable std::deque<std::pair<Place, Window>> recent_;            ///< By their first places.
-  mutable std::optional<std::pair<Place, std::int64_t>> counted_;  ///< The batches from there on.
+  mutable std::mutex mutex_;                             ///< Guards the two caches below.
+  mutable std::deque<std::pair<Place, Window>> recent_;  ///< Planned windows, by first place.
+  mutable std::optional<std::pair<Place, std::int64_t>> counted_;  ///< Batches left from a place.
 };
 
 }  // namespace stoker

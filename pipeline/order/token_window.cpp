@@ -8,19 +8,19 @@
 namespace stoker {
 namespace {
 
-/// Where a sample sorts. No two are equal, so every sorting algorithm gives one order.
+/// A sample's sort key. No two are equal, so every sorting algorithm gives the same order.
 struct Key {
-  std::int32_t longest = 0;  ///< Over the padded fields.
-  std::int32_t lean = 0;     ///< The first of those, less the second.
+  std::int32_t longest = 0;     ///< The greatest length among the padded fields.
+  std::int32_t difference = 0;  ///< The first padded field's length minus the second's.
   std::uint32_t offset = 0;
 
   friend auto operator<=>(const Key&, const Key&) = default;
 };
 
-// Pairs with one `longest` lie on an L in the plane of their two lengths. Walking each L the other
-// way from the last keeps neighbours close in both lengths, which on sentence pairs halves the
-// padding of sorting by one length and then the other.
-std::vector<Key> walk(const TokenCount& count, std::span<const std::int32_t> widths) {
+// With two padded fields, samples of equal `longest` are sorted by `difference`, and every other
+// such group is reversed. That keeps neighbours close in both lengths, and on sentence pairs needs
+// half the padding of sorting by one length and then the other.
+std::vector<Key> sort_by_length(const TokenCount& count, std::span<const std::int32_t> widths) {
   const auto& fields = count.fields();
   std::vector<std::size_t> padded;
   for (std::size_t i = 0; i < fields.size(); ++i) {
@@ -32,7 +32,7 @@ std::vector<Key> walk(const TokenCount& count, std::span<const std::int32_t> wid
     Key& key = keys[offset];
     key.offset = offset;
     for (const std::size_t i : padded) key.longest = std::max(key.longest, row[i]);
-    if (padded.size() > 1) key.lean = row[padded[0]] - row[padded[1]];
+    if (padded.size() > 1) key.difference = row[padded[0]] - row[padded[1]];
   }
   std::ranges::sort(keys);
   bool backwards = false;
@@ -45,10 +45,10 @@ std::vector<Key> walk(const TokenCount& count, std::span<const std::int32_t> wid
   return keys;
 }
 
-/// A batch as it is filled.
-class Tally {
+/// Counts a batch's tokens as rows are added to it.
+class GrowingBatch {
  public:
-  explicit Tally(const TokenCount& count) : count_(&count), tokens_(count.fields().size()) {}
+  explicit GrowingBatch(const TokenCount& count) : count_(&count), tokens_(count.fields().size()) {}
 
   /// Returns whether it is still within the budget.
   bool add(std::span<const std::int32_t> row) {
@@ -65,7 +65,8 @@ class Tally {
  private:
   const TokenCount* count_;
   std::int64_t rows_ = 0;
-  std::vector<std::int64_t> tokens_;  ///< Of all the rows if they are joined, else of the widest.
+  /// For each field, the sum if it is joined, else the maximum.
+  std::vector<std::int64_t> tokens_;
 };
 
 }  // namespace
@@ -80,13 +81,13 @@ TokenWindow TokenWindow::plan(const TokenCount& count, std::span<const std::int6
   }
   TokenWindow window;
   window.offsets.reserve(samples.size());
-  Tally tally(count);
-  for (const Key& key : walk(count, widths)) {
+  GrowingBatch batch(count);
+  for (const Key& key : sort_by_length(count, widths)) {
     const auto row = std::span(widths).subspan(key.offset * count.fields().size());
-    if (!tally.add(row)) {
+    if (!batch.add(row)) {
       window.ends.push_back(static_cast<std::uint32_t>(window.offsets.size()));
-      tally = Tally(count);
-      tally.add(row);
+      batch = GrowingBatch(count);
+      batch.add(row);
     }
     window.offsets.push_back(key.offset);
   }

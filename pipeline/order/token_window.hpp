@@ -8,12 +8,12 @@
 
 namespace stoker {
 
-/// The batches that some samples make under a budget. Samples are known by their offsets.
+/// A window of consecutive positions, grouped into batches that fit a token budget.
 struct TokenWindow {
-  std::vector<std::uint32_t> offsets;  ///< Batch after batch.
-  std::vector<std::uint32_t> ends;     ///< Of each batch, in `offsets`.
+  std::vector<std::uint32_t> offsets;  ///< The samples' offsets in the window, batch after batch.
+  std::vector<std::uint32_t> ends;     ///< Where each batch ends in `offsets`.
 
-  /// Sorts by length and fills one batch after another. No sample may have a fault.
+  /// Sorts by length and fills one batch after another. The samples must pass `SampleFilter`.
   static TokenWindow plan(const TokenCount& count, std::span<const std::int64_t> samples);
 
   /// The same batches, in the order that a key picks.

@@ -15,13 +15,13 @@ class Weights {
   /// Throws PipelineError if the index does not have them.
   Weights(const std::string& name, const Index& index);
 
-  /// Why a sample has no weight, or nothing.
+  /// Why a sample has no usable weight, or an empty string if it has one.
   [[nodiscard]] std::string fault(std::int64_t sample) const;
 
-  /// The running sum over members that have no fault. Throws PipelineError if none has any weight.
+  /// The running sum of the members' weights. Throws PipelineError if the total is 0 or infinite.
   [[nodiscard]] std::vector<double> ends(const Subset& subset) const;
 
-  /// What tells them from other weights, in a state.
+  /// A description by which a saved state recognises these weights.
   [[nodiscard]] std::string identity() const;
 
  private:

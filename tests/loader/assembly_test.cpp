@@ -7,6 +7,7 @@
 #include "loader/session/settings.hpp"
 #include "stoker/errors.hpp"
 #include "tests/support/catch.hpp"
+#include "tests/support/sampler.hpp"
 
 namespace stoker {
 namespace {
@@ -38,7 +39,7 @@ struct Fixture {
               index.catalog().schema);
   std::vector<std::uint8_t> slot = std::vector<std::uint8_t>(4096, 'x');
   Step step = Batcher({4, 4}).step({});
-  AssemblyRules rules{plan, index, Sampler(4, false, 0), OnError::raise, 1 << 20, ""};
+  AssemblyRules rules{plan, index, sampler_of(4, false, 0), OnError::raise, 1 << 20, ""};
 };
 
 TEST_CASE_METHOD(Fixture, "rows that come again, cut in other places, are placed once") {

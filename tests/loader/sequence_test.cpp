@@ -8,6 +8,7 @@
 #include "loader/cpu/cpu_backend.hpp"
 #include "stoker/errors.hpp"
 #include "tests/support/catch.hpp"
+#include "tests/support/sampler.hpp"
 
 namespace stoker {
 namespace {
@@ -27,7 +28,7 @@ struct Rig {
   explicit Rig(OnError on_error, std::int64_t rows, Ops... ops)
       : plan(compile(spec_of(Pipeline(ImageFolder{"x"}).field("x", DecodeNpy{}, ops...)),
                      index.catalog().schema)),
-        rules{plan, index, Sampler(kRows, false, 0), on_error, 1 << 20, ""},
+        rules{plan, index, sampler_of(kRows, false, 0), on_error, 1 << 20, ""},
         batch(rules, Batcher({kRows, rows}).step({}), 0) {}
 
   static std::vector<std::uint8_t> list() {

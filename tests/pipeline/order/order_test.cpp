@@ -8,6 +8,7 @@
 #include "pipeline/order/subset.hpp"
 #include "stoker/errors.hpp"
 #include "tests/support/catch.hpp"
+#include "tests/support/sampler.hpp"
 
 namespace stoker {
 namespace {
@@ -141,7 +142,7 @@ TEST_CASE("a token epoch resumes at every step, on any number of ranks") {
   std::vector<Cursor> cursors;
   std::vector<Cursor> ignored;
   const Numbers whole = taken_from({3, 0, 0}, source, pipeline, 1, ignored);
-  CHECK(sorted(whole) == epoch_of(Sampler(60, false, 0), 0));
+  CHECK(sorted(whole) == epoch_of(sampler_of(60, false, 0), 0));
   taken_from({3, 0, 0}, source, pipeline, 2, cursors);
   for (const Cursor cursor : cursors) {
     const Numbers left = sorted({whole.begin() + cursor.position, whole.end()});
