@@ -34,8 +34,6 @@ std::span<const T> items_of(Bytes bytes) {
 
 class Packer {
  public:
-  void reserve(std::size_t more) { out_.reserve(out_.size() + more); }
-
   void number(std::uint64_t value) {
     out_.resize(out_.size() + sizeof value);
     std::memcpy(&out_[out_.size() - sizeof value], &value, sizeof value);
@@ -47,6 +45,14 @@ class Packer {
     number(bytes.size());
     out_.insert(out_.end(), bytes.begin(), bytes.end());
     out_.resize(round_up(out_.size(), 8));
+  }
+
+  /// Calls `array` for each, but allocates once, since these may be most of a large index.
+  void arrays(std::span<const Bytes> list) {
+    std::size_t size = out_.size();
+    for (const Bytes bytes : list) size += bytes.size() + 16;
+    out_.reserve(size);
+    for (const Bytes bytes : list) array(bytes);
   }
 
   void texts(const std::vector<std::string>& list) {

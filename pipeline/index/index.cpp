@@ -112,11 +112,7 @@ std::vector<std::uint8_t> IndexBuilder::finish(const Catalog& catalog) const {
     arrays.push_back(bytes_of(found_in(lengths_, i)));
   }
   for (const Table& table : tables_) arrays.push_back(table.bytes);
-
-  std::size_t bytes = 0;
-  for (const Bytes array : arrays) bytes += array.size() + 16;
-  out.reserve(bytes);
-  for (const Bytes array : arrays) out.array(array);
+  out.arrays(arrays);
   return out.finish();
 }
 

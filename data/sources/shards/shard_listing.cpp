@@ -49,10 +49,7 @@ std::vector<std::uint8_t> ShardListing::pack() const {
   }
   const auto arrays = {bytes_of(members), bytes_of(labels), bytes_of(member_ends),
                        bytes_of(name_ends), bytes_of(names)};
-  std::size_t bytes = 0;
-  for (const Bytes array : arrays) bytes += array.size() + 16;
-  out.reserve(bytes);
-  for (const Bytes array : arrays) out.array(array);
+  out.arrays(arrays);
   return out.finish();
 }
 
