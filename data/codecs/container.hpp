@@ -16,7 +16,7 @@ inline std::string_view as_text(Bytes bytes) {
   return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
 }
 
-/// As much of `size` bytes at `at` as the file has.
+/// Returns up to `size` bytes from `at` on, or fewer if the file ends first.
 inline std::string_view part_of(std::string_view file, std::uint64_t at,
                                 std::uint64_t size = std::string_view::npos) {
   return file.substr(std::min<std::uint64_t>(at, file.size()), size);
@@ -35,13 +35,13 @@ inline std::uint64_t number_at(std::string_view file, std::uint64_t at, std::siz
   return number;
 }
 
-/// How many zeros the bytes end in. A download that set its file's size first leaves such a tail
-/// when it is interrupted.
+/// How many zeros the bytes end in. An interrupted download ends in zeros if the program that wrote
+/// it allocated the whole file first.
 inline std::size_t trailing_zeros(std::string_view bytes) {
   return bytes.size() - (bytes.find_last_not_of('\0') + 1);
 }
 
-/// Coded data that should end in a marker, and ends in this many zeros, is taken for such a tail.
+/// Data that lacks its end marker, and ends in this many zeros, is taken for such a download.
 constexpr std::size_t kZeroedTail = 8;
 
 struct RiffChunk {

@@ -45,25 +45,25 @@ bool is_latin(char32_t code) {
 
 bool is_accent(char32_t code) { return code >= 0x300 && code < 0x370; }
 
-class Outliner {
+class NameNormalizer {
  public:
   /// What is left of a name in lower case, without accents and punctuation.
-  std::u32string outline_of(std::string_view name) {
+  std::u32string normalized(std::string_view name) {
     const std::u32string text = folded(name);
     const auto is_digit_at = [&](std::size_t at) {
       return at < text.size() && text[at] >= '0' && text[at] <= '9';
     };
-    std::u32string outline;
+    std::u32string result;
     for (std::size_t at = 0; at < text.size(); ++at) {
-      // "1.5" is not "15", nor "B-" "B".
-      const bool parts_digits = at > 0 && is_digit_at(at - 1) && is_digit_at(at + 1);
+      // Keep the punctuation that changes a meaning: "1.5" is not "15", and "B-" is not "B".
+      const bool separates_digits = at > 0 && is_digit_at(at - 1) && is_digit_at(at + 1);
       const bool joins_words =
           text[at] == '-' && at > 0 && at + 1 < text.size() && !is_digit_at(at + 1);
       const bool is_punctuation =
           std::u32string_view(U" \t\n.,;:_'\"*").find(text[at]) != kNotFound;
-      if (parts_digits || !(is_punctuation || joins_words)) outline += text[at];
+      if (separates_digits || !(is_punctuation || joins_words)) result += text[at];
     }
-    return outline.empty() ? text : outline;
+    return result.empty() ? text : result;
   }
 
  private:
@@ -104,10 +104,10 @@ class Outliner {
 
 Lookalikes find_lookalikes(const std::vector<std::string>& classes) {
   Lookalikes found;
-  Outliner outliner;
+  NameNormalizer normalizer;
   std::unordered_map<std::u32string, std::size_t> seen;
   for (std::size_t i = 0; i < classes.size(); ++i) {
-    const auto [first, is_new] = seen.emplace(outliner.outline_of(classes[i]), i);
+    const auto [first, is_new] = seen.emplace(normalizer.normalized(classes[i]), i);
     if (!is_new && found.pairs++ == 0) found = {1, first->second, i};
   }
   return found;

@@ -8,7 +8,7 @@ namespace stoker {
 struct Lookalikes {
   std::size_t pairs = 0;
 
-  /// The places of the first pair.
+  /// The indices of the first two names that look alike.
   std::size_t first = 0;
   std::size_t second = 0;
 

@@ -1,7 +1,7 @@
 #pragma once
 
-// A saved state should notice that the data holds other bytes, without all of it being read. So a
-// listing ends by reading a little of a fixed number of samples.
+// Resuming from a saved state should fail if the data's bytes have changed, but reading all of them
+// would take too long. So a listing ends by hashing small excerpts of a fixed number of samples.
 
 #include <cstdint>
 #include <functional>

@@ -26,7 +26,7 @@ SplitName split_of_word(std::string_view word) {
   return SplitName::none;
 }
 
-/// The paths that may be to the training split what `path` is to a validation or test split.
+/// If `path` is in a validation or test split, returns the matching paths in training splits.
 std::vector<fs::path> training_counterparts(const fs::path& path,
                                             const std::function<void()>& alive) {
   std::vector<fs::path> found;
@@ -84,7 +84,7 @@ std::string compare_with_training(const fs::path& path, const ClassNames& classe
       if (there->second == label || shifted++ > 0) continue;
       example = fmt::format("\"{}\" is {} here and {} there", there->first, label, there->second);
     }
-    // Of several training splits, the one that agrees is the one that goes with this.
+    // If there are several training splits, it is enough that one agrees.
     if (shared > 0 && shifted == 0) return {};
     if (shifted == 0) continue;
     mismatch = fmt::format(

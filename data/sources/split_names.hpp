@@ -13,15 +13,14 @@ namespace stoker {
 
 enum class SplitName : std::uint8_t { none, train, validation, test };
 
-/// By any word of the name, as in "seg_train", "val2017" or "testA".
+/// Looks for a split's name in each word of `name`, as in "seg_train", "val2017" or "testA".
 SplitName split_named(std::string_view name);
 
 using ClassNames = std::vector<std::string>;
 
-/// A model is evaluated with the labels that it was trained on. So if `path` belongs to a
-/// validation or test split, this compares its `classes` with those of the training split beside
-/// it, which `classes_at` reads (none, if it cannot). Returns how the labels differ, or "" if they
-/// do not.
+/// A model must be evaluated with the labels that it was trained on. If `path` is in a validation
+/// or test split, this compares its `classes` with those of the training split beside it, and
+/// returns how the labels differ, or "". `classes_at` returns none for a path it cannot read.
 std::string compare_with_training(
     const std::filesystem::path& path, const ClassNames& classes,
     const std::function<ClassNames(const std::filesystem::path&)>& classes_at,

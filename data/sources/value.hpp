@@ -48,7 +48,7 @@ class Value {
   /// At most `most` bytes from the middle, as they are stored.
   [[nodiscard]] Value middle(std::size_t most) const;
 
-  /// Its file's `StoredFile::written`, if it is all of a file. Else 0.
+  /// `StoredFile::written` if the value is a whole file, and otherwise 0.
   [[nodiscard]] std::int64_t written(std::int64_t since) const;
 
   /// Asks the system to start reading.

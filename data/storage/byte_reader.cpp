@@ -14,11 +14,11 @@ namespace {
 
 static_assert(std::endian::native == std::endian::little);
 
-constexpr std::uint64_t kNarrowest = 2 << 10;
-constexpr std::uint64_t kWidest = 256 << 10;
+constexpr std::uint64_t kMinWindow = 2 << 10;
+constexpr std::uint64_t kMaxWindow = 256 << 10;
 
 /// Reading over a gap this long costs about as much as a system call.
-constexpr std::uint64_t kNear = 4 << 10;
+constexpr std::uint64_t kSmallGap = 4 << 10;
 
 constexpr auto kOtherFormats = std::to_array<std::pair<std::string_view, std::string_view>>({
     {"PK\x03\x04", "a zip archive, as .npz, .pt and .xlsx files are (unpack or export it)"},
@@ -47,8 +47,8 @@ ByteReader::ByteReader(const DataFile& file, Advance advance)
 void ByteReader::fill(std::uint64_t offset, std::uint64_t count) {
   if (!holds(offset, count)) refuse_cut(*this, "data", offset);
   const std::uint64_t end = window_.empty() ? offset : begin_ + window_.size();
-  const bool follows = offset >= begin_ && offset <= end + kNear;
-  const std::uint64_t width = std::clamp(follows ? 2 * window_.size() : 0, kNarrowest, kWidest);
+  const bool follows = offset >= begin_ && offset <= end + kSmallGap;
+  const std::uint64_t width = std::clamp(follows ? 2 * window_.size() : 0, kMinWindow, kMaxWindow);
   window_ = {};
   const MutableBytes window = buffer_.take(std::min(std::max(width, count), size_ - offset));
   file_->read(offset, window);

@@ -10,8 +10,8 @@
 
 namespace stoker {
 
-/// The bytes of a file for a parser, through a window that widens while reads follow one another
-/// and narrows when they jump. So walking the headers of large records does not read the records.
+/// A buffered reader for parsers. The buffer grows while reads are sequential, and shrinks when
+/// they jump, so that walking the headers of large records does not read their contents.
 class ByteReader {
  public:
   ByteReader(const DataFile& file, Advance advance);
@@ -23,7 +23,7 @@ class ByteReader {
     return offset <= size_ && count <= size_ - offset;
   }
 
-  /// Valid until the next call. Throws BadData if the file ends sooner, and IoFault.
+  /// Returns bytes that are valid until the next call. Throws BadData past the end, and IoFault.
   Bytes at(std::uint64_t offset, std::uint64_t count) {
     if (offset < begin_ || count > window_.size() || offset - begin_ > window_.size() - count) {
       fill(offset, count);
@@ -53,13 +53,13 @@ T load(Bytes bytes, std::size_t offset = 0) {
   return value;
 }
 
-/// What a file is, as in "a Parquet file", if its first bytes tell. Else empty.
+/// Recognises a file by its first bytes, and returns "a Parquet file", say, or an empty string.
 std::string_view known_format_of(ByteReader& reader);
 
-/// Throws BadData: "it is not <format>", and what it is instead if its first bytes tell.
+/// Throws BadData: "it is not <format>", followed by what it is, if that can be recognised.
 [[noreturn]] void refuse_format(ByteReader& reader, std::string_view format);
 
-/// Throws BadData about the `what` that starts at `offset`, which the file does not hold whole.
+/// Throws BadData: the file ends in the middle of the `what` that starts at `offset`.
 [[noreturn]] void refuse_cut(const ByteReader& reader, std::string_view what, std::uint64_t offset);
 
 }  // namespace stoker

@@ -27,7 +27,7 @@ std::string folder_name_for(const std::string& path) {
   return fmt::format("{}-{:016x}", real.substr(real.rfind('/') + 1, 100), Hash().add(real).value());
 }
 
-/// File times move in ticks, so a second change within one would leave the same stamp.
+/// File times are coarse. Wait until a further change to the file would give it another stamp.
 void wait_for_next_tick(const FileStamp& stamp, const Advance& advance) {
   const auto tick = stamp.changed % 1'000'000'000 == 0 ? 2000ms : 15ms;
   const auto changed = std::chrono::nanoseconds(stamp.changed);
@@ -47,11 +47,11 @@ bool is_of_another_host(const std::string& entry) {
   }
 }
 
-/// One thing that is made from one version of a file.
+/// One entry of the cache: something of one `kind`, made from one version of a file.
 class Entry {
  public:
-  /// Reads an entry that looks whole. It throws IoFault if that is damaged.
-  using Take = std::function<void(const CacheFile&)>;
+  /// Reads an existing entry. It throws IoFault if the entry is damaged.
+  using Read = std::function<void(const CacheFile&)>;
   using Fill = std::function<void(const Sink&, const Advance&)>;
 
   Entry(const DataFile& file, std::string_view kind)
@@ -64,26 +64,26 @@ class Entry {
     name_ = fmt::format("{}{:016x}", prefix_, version.value());
   }
 
-  /// Ends in a `take` that succeeded or in a `fill` that was published, and returns the entry's
-  /// path. Throws CacheFault if no folder can be written.
-  std::string find_or_make(const Advance& advance, const Take& take, const Fill& fill) const {
+  /// Calls `read` on the entry if it exists, and otherwise makes it with `fill`. Returns the
+  /// entry's path. Throws CacheFault if no cache folder can be written.
+  std::string find_or_make(const Advance& advance, const Read& read, const Fill& fill) const {
     const std::vector<std::string> roots = cache_roots();
     for (const std::string& root : roots) {
-      if (is_trusted(root) && find(root, take)) return folder_in(root) + name_;
+      if (is_trusted(root) && find(root, read)) return folder_in(root) + name_;
     }
     std::string faults;
     for (const std::string& root : roots) {
       try {
-        CacheTurn turn(root, folder_, advance);
-        if (!find(root, take)) {
+        CacheLock lock(root, folder_, advance);
+        if (!find(root, read)) {
           make(root, fill, [&](std::uint64_t bytes) {
-            turn.keep();
+            lock.heartbeat();
             advance(bytes);
           });
         }
         return folder_in(root) + name_;
       } catch (const CacheFault& fault) {
-        if (is_trusted(root) && find(root, take)) return folder_in(root) + name_;
+        if (is_trusted(root) && find(root, read)) return folder_in(root) + name_;
         faults += fmt::format("{}{}", faults.empty() ? "" : "; ", fault.what());
       }
     }
@@ -96,9 +96,9 @@ class Entry {
     return root + "/" + folder_ + "/";
   }
 
-  [[nodiscard]] bool find(const std::string& root, const Take& take) const {
+  [[nodiscard]] bool find(const std::string& root, const Read& read) const {
     try {
-      take(CacheFile(folder_in(root) + name_));
+      read(CacheFile(folder_in(root) + name_));
       return true;
     } catch (const IoFault&) {
       return false;
@@ -122,7 +122,8 @@ class Entry {
     draft.publish(folder_in(root) + name_);
   }
 
-  /// Only this machine's: another may have a file of its own under the same path.
+  /// Removes the entries that this machine made for older versions of the file. Another machine
+  /// that shares the cache may have a different file at the same path.
   void remove_earlier(const std::string& folder) const {
     try {
       for (const FolderEntry& entry : list_folder(folder, [] {}).entries) {
@@ -151,7 +152,7 @@ void in_chunks(MutableBytes bytes, const std::function<void(std::size_t, Mutable
 DataFile cached_file(const DataFile& file, std::string_view kind, const Advance& advance,
                      const std::function<void(const Sink&, const Advance&)>& make) {
   DataFile result = file;
-  const auto take = [&](const CacheFile& entry) { result.size = entry.content_size(); };
+  const auto read = [&](const CacheFile& entry) { result.size = entry.content_size(); };
   const auto fill = [&](const Sink& sink, const Advance& working) {
     result.size = 0;
     const Sink counting = [&](Bytes bytes) {
@@ -161,7 +162,7 @@ DataFile cached_file(const DataFile& file, std::string_view kind, const Advance&
     make(counting, working);
   };
   try {
-    result.copy = Entry(file, kind).find_or_make(advance, take, fill);
+    result.copy = Entry(file, kind).find_or_make(advance, read, fill);
   } catch (const CacheFault& fault) {
     throw LastingFault(fmt::format("it must be unpacked once, and {}", fault.what()));
   }
@@ -172,7 +173,7 @@ std::vector<std::uint8_t> cached_bytes(
     const DataFile& file, std::string_view kind, const Advance& advance,
     const std::function<std::vector<std::uint8_t>(const Advance&)>& make) {
   std::optional<std::vector<std::uint8_t>> result;
-  const auto take = [&](const CacheFile& entry) {
+  const auto read = [&](const CacheFile& entry) {
     std::vector<std::uint8_t> bytes(entry.content_size());
     in_chunks(bytes, [&](std::size_t at, MutableBytes chunk) {
       entry.read(at, chunk);
@@ -185,7 +186,7 @@ std::vector<std::uint8_t> cached_bytes(
     in_chunks(*result, [&](std::size_t /*at*/, Bytes chunk) { sink(chunk); });
   };
   try {
-    Entry(file, kind).find_or_make(advance, take, fill);
+    Entry(file, kind).find_or_make(advance, read, fill);
   } catch (const CacheFault& fault) {
     static std::atomic_flag warned;
     if (!warned.test_and_set()) {

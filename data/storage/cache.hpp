@@ -1,12 +1,12 @@
 #pragma once
 
-// What is made from a user's file once, and kept under XDG_CACHE_HOME.
+// Keeps what is derived from a user's file, such as its index, under XDG_CACHE_HOME:
 //
 //   stoker/<name>-<hash of the real path>/<kind>.<hash of the file's stamp>
 //
-// An entry, whose format is in cache_file.hpp, gets its name by a rename once it is whole, and an
-// entry of one name always has the same content. So readers need no lock; writers take one only to
-// save each other the work. `kind` must change whenever what is made for it does.
+// An entry (see cache_file.hpp) is renamed into place once it is whole, and one name always has the
+// same content. So readers need no lock, and writers take one only to avoid duplicate work. When
+// you change the format of an entry's content, change its `kind` too.
 
 #include <functional>
 #include <string_view>
@@ -18,11 +18,12 @@ namespace stoker {
 
 using Sink = std::function<void(Bytes)>;
 
-/// `file` with a copy that `make` wrote, now or earlier. Throws IoFault if no folder takes it.
+/// Returns `file` with `copy` set to a cached file, which `make` writes if it is not there yet.
+/// Throws IoFault if no cache folder can be written.
 DataFile cached_file(const DataFile& file, std::string_view kind, const Advance& advance,
                      const std::function<void(const Sink&, const Advance&)>& make);
 
-/// What `make` returned, now or earlier. This works, though every time anew, without any folder.
+/// Returns the cached result of `make`. If no cache folder can be written, it calls `make` anew.
 std::vector<std::uint8_t> cached_bytes(
     const DataFile& file, std::string_view kind, const Advance& advance,
     const std::function<std::vector<std::uint8_t>(const Advance&)>& make);

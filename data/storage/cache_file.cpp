@@ -10,7 +10,7 @@
 namespace stoker {
 namespace {
 
-/// A read is widened to whole blocks until they are verified, so they are small.
+/// Blocks are small, because the first read of any part of one must read all of it.
 constexpr std::uint64_t kCheckedBlock = 16 << 10;
 
 struct Trailer {
@@ -24,7 +24,7 @@ struct Trailer {
 std::uint64_t blocks_in(std::uint64_t bytes) { return (bytes + kCheckedBlock - 1) / kCheckedBlock; }
 
 template <class T>
-MutableBytes room_of(std::span<T> items) {
+MutableBytes writable_bytes(std::span<T> items) {
   return {reinterpret_cast<std::uint8_t*>(items.data()), items.size_bytes()};
 }
 
@@ -33,7 +33,7 @@ MutableBytes room_of(std::span<T> items) {
 CacheFile::CacheFile(std::string path) : StoredFile(std::move(path)) {
   Trailer trailer{.magic = 0};
   if (size() >= sizeof trailer) {
-    StoredFile::fetch(size() - sizeof trailer, room_of(std::span(&trailer, 1)));
+    StoredFile::fetch(size() - sizeof trailer, writable_bytes(std::span(&trailer, 1)));
   }
   content_size_ = std::min(trailer.content_size, size());
   host_ = trailer.host;
@@ -61,7 +61,8 @@ void CacheFile::fetch(std::uint64_t offset, MutableBytes out) const {
   const MutableBytes blocks = buffer.take(std::min(end * kCheckedBlock, content_size_) - begin);
   std::vector<std::uint32_t> checksums(end - first);
   StoredFile::fetch(begin, blocks);
-  StoredFile::fetch(content_size_ + (first * sizeof(std::uint32_t)), room_of(std::span(checksums)));
+  StoredFile::fetch(content_size_ + (first * sizeof(std::uint32_t)),
+                    writable_bytes(std::span(checksums)));
   for (std::size_t i = 0; i < checksums.size(); ++i) {
     const Bytes rest = blocks.subspan(i * kCheckedBlock);
     if (crc32c(rest.first(std::min(kCheckedBlock, rest.size()))) != checksums[i]) discard();
@@ -70,7 +71,7 @@ void CacheFile::fetch(std::uint64_t offset, MutableBytes out) const {
   copy_bytes(blocks.subspan(offset - begin, out.size()), out.data());
 }
 
-// An entry that was deleted is still whole for those who have it open.
+// Deleting an entry changes its stamp too, but does no harm to those who have it open.
 void CacheFile::on_change(const FileStamp& now) const {
   if (!now.has_same_data(stamp())) discard();
 }

@@ -22,7 +22,8 @@ namespace fs = std::filesystem;
 constexpr std::chrono::milliseconds kPoll{10};
 constexpr double kStalledSeconds = 10;
 
-/// Flushing as it goes keeps the flush at closing short enough not to look like a hang.
+/// Sync after this many bytes, so that closing the file never takes long enough to look like a
+/// hang.
 constexpr std::uint64_t kFlushBytes = std::uint64_t{64} << 20;
 
 [[noreturn]] void fail(const std::string& path) {
@@ -30,7 +31,7 @@ constexpr std::uint64_t kFlushBytes = std::uint64_t{64} << 20;
   throw CacheFault(fmt::format("{}: {}", path, system_message(error)));
 }
 
-/// Empty unless it is an absolute path, as the XDG specification asks.
+/// The folder in a variable. A relative path is ignored, as the XDG specification asks.
 std::string folder_in(const char* variable) {
   const char* const value = std::getenv(variable);
   return value != nullptr && value[0] == '/' ? value : "";
@@ -41,7 +42,7 @@ std::string temporary_root() {
   return fmt::format("{}/stoker-cache-{}", folder.empty() ? "/tmp" : folder, ::geteuid());
 }
 
-/// Private, since copies of the user's data go there.
+/// Makes a folder and its parents, for this user alone, since copies of their data go there.
 void make_folder(const fs::path& path) {
   if (::mkdir(path.c_str(), 0700) == 0 || errno == EEXIST) return;
   if (errno != ENOENT || !path.has_relative_path()) fail(path);
@@ -51,7 +52,8 @@ void make_folder(const fs::path& path) {
 
 std::string draft_prefix() { return fmt::format("draft.{:016x}.", this_host()); }
 
-/// With the lock held, this machine's drafts are those of the dead. Locks may not reach others.
+/// Removes what dead processes left. The caller holds the lock, so no process on this machine is
+/// writing. The lock may not reach other machines, so their drafts are removed only when old.
 void remove_drafts(const std::string& folder) {
   const auto long_ago = fs::file_time_type::clock::now() - std::chrono::hours(1);
   std::error_code error;
@@ -87,7 +89,7 @@ std::uint64_t this_host() {
   return Hash().add(std::string_view(name.data())).value();
 }
 
-CacheTurn::CacheTurn(const std::string& root, const std::string& name, const Advance& advance) {
+CacheLock::CacheLock(const std::string& root, const std::string& name, const Advance& advance) {
   make_folder(root);
   if (!is_trusted(root)) throw CacheFault(root + ": it is not this user's alone");
   const std::string folder = root + "/" + name;
@@ -95,27 +97,28 @@ CacheTurn::CacheTurn(const std::string& root, const std::string& name, const Adv
   lock_ = Descriptor(::open((folder + "/lock").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
   if (!lock_) fail(folder);
 
-  timespec kept{};
+  timespec last_heartbeat{};
   while (::flock(lock_.get(), LOCK_EX | LOCK_NB) != 0) {
     struct stat status{};
     if ((errno != EWOULDBLOCK && errno != EINTR) || ::fstat(lock_.get(), &status) != 0) return;
-    if (status.st_mtim.tv_sec != kept.tv_sec || status.st_mtim.tv_nsec != kept.tv_nsec) {
-      kept = status.st_mtim;
-      since_kept_.lap();
+    if (status.st_mtim.tv_sec != last_heartbeat.tv_sec ||
+        status.st_mtim.tv_nsec != last_heartbeat.tv_nsec) {
+      last_heartbeat = status.st_mtim;
+      since_heartbeat_.lap();
     }
-    if (since_kept_.seconds() > kStalledSeconds) return;
+    if (since_heartbeat_.seconds() > kStalledSeconds) return;
     advance(0);
     std::this_thread::sleep_for(kPoll);
   }
   remove_drafts(folder);
 }
 
-// Closing would not be enough if the process had forked.
-CacheTurn::~CacheTurn() { ::flock(lock_.get(), LOCK_UN); }
+// Unlock explicitly: closing would leave the lock with any child that was forked meanwhile.
+CacheLock::~CacheLock() { ::flock(lock_.get(), LOCK_UN); }
 
-void CacheTurn::keep() {
-  if (since_kept_.seconds() < 1) return;
-  since_kept_.lap();
+void CacheLock::heartbeat() {
+  if (since_heartbeat_.seconds() < 1) return;
+  since_heartbeat_.lap();
   ::futimens(lock_.get(), nullptr);
 }
 

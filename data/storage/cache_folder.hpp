@@ -1,6 +1,6 @@
 #pragma once
 
-// The cache's dealings with the file system: where it is, its locks, and files being written.
+// The cache's folders, their locks, and the files that are being written in them.
 
 #include <stdexcept>
 #include <string>
@@ -13,7 +13,7 @@
 
 namespace stoker {
 
-/// A cache folder cannot be written. The next one may do.
+/// A cache folder cannot be written. The caller tries the next of `cache_roots`.
 class CacheFault : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
@@ -25,25 +25,25 @@ std::vector<std::string> cache_roots();
 /// False if another user could have put files there.
 bool is_trusted(const std::string& root);
 
-/// Tells machines apart that share a cache.
+/// A hash of the host name, which tells apart machines that share a cache.
 std::uint64_t this_host();
 
-/// The turn to write in one folder of the cache, which it makes. The kernel ends the turn of a
-/// process that dies. One that merely stalls is not waited for long, and where the file system has
-/// no locks nobody waits: then two processes do the same work.
-class CacheTurn {
+/// Makes one folder of the cache, and locks it for writing. The kernel releases the lock of a
+/// process that dies. If the holder stalls, or the file system has no locks, the constructor
+/// returns without the lock, and then two processes do the same work.
+class CacheLock {
  public:
-  CacheTurn(const std::string& root, const std::string& name, const Advance& advance);
-  CacheTurn(const CacheTurn&) = delete;
-  CacheTurn& operator=(const CacheTurn&) = delete;
-  ~CacheTurn();
+  CacheLock(const std::string& root, const std::string& name, const Advance& advance);
+  CacheLock(const CacheLock&) = delete;
+  CacheLock& operator=(const CacheLock&) = delete;
+  ~CacheLock();
 
-  /// Shows those who wait that the work goes on.
-  void keep();
+  /// Call this often. It shows waiting processes that the holder has not stalled.
+  void heartbeat();
 
  private:
   Descriptor lock_;
-  Stopwatch since_kept_;
+  Stopwatch since_heartbeat_;
 };
 
 /// A file being written, which is removed unless it is published.

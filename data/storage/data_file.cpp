@@ -15,6 +15,7 @@ namespace stoker {
 
 namespace {
 
+/// A file whose reads fail if its data is no longer what was listed.
 class ListedFile final : public StoredFile {
  public:
   explicit ListedFile(const DataFile& file)
@@ -23,8 +24,8 @@ class ListedFile final : public StoredFile {
   }
 
  private:
-  // A new owner or link moves the change time alone. So does a program that writes the file and
-  // sets its time back, and only the bytes tell these apart.
+  // If only the change time moved, that may be a harmless chown or link, or a program that wrote
+  // the file and reset its modification time. Compare excerpts to tell which.
   void on_change(const FileStamp& now) const override {
     if (now == listed_) return;
     if (!now.has_same_data(listed_) || excerpt() != excerpt_) refuse_changed();
@@ -59,7 +60,7 @@ DataFile examine(const std::string& path) {
 }
 
 std::shared_ptr<const StoredFile> open_data(const DataFile& file) {
-  // A copy's name says what it holds, so any file of that name will do.
+  // A copy's name depends on its content, so there is no stamp to compare.
   if (!file.copy.empty()) return std::make_shared<const CacheFile>(file.copy);
   return std::make_shared<const ListedFile>(file);
 }
@@ -96,7 +97,7 @@ std::vector<DataFile> find_files(std::string_view key, const Paths& paths, Progr
   });
 
   std::vector<DataFile> files;
-  // The excerpt is for file systems whose inode numbers are not unique.
+  // Finds files that are named twice. The excerpt is for file systems that reuse inode numbers.
   std::map<std::pair<FileIdentity, std::uint64_t>, std::size_t> firsts;
   for (std::size_t i = 0; i < named.size(); ++i) {
     if (const std::string_view absence = named[i].absence; !absence.empty()) {

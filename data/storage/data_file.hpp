@@ -14,30 +14,30 @@
 
 namespace stoker {
 
-/// A file of a dataset, while it is listed.
+/// What listing knows about one file of a dataset.
 struct DataFile {
   /// The user's file.
   std::string path;
   FileStamp stamp{};
   std::uint64_t excerpt = 0;
 
-  /// A file in the cache that stands in for it, such as its inflated form; or empty.
+  /// The path of a file in the cache that is read instead, such as its inflated form; or empty.
   std::string copy{};
 
-  /// Of the data, in whichever of the two.
+  /// The size of the copy if there is one, and otherwise of the user's file.
   std::uint64_t size = 0;
 
   FileIdentity identity{};
 };
 
-/// Throws IoFault.
+/// Opens a file to take its stamp and excerpt. Throws IoFault.
 DataFile examine(const std::string& path);
 
-/// Opens the data. This and every read throw IoFault if it is no longer the same.
+/// Opens the copy, or else the file. This and every read throw IoFault if the data has changed.
 std::shared_ptr<const StoredFile> open_data(const DataFile& file);
 
-/// Runs `work`, and turns its BadData or IoFault into a PipelineError that names the file.
-/// `key` is the file's key in the source. A file with bad data leaves nothing in the cache.
+/// Runs `work`, and rethrows its BadData or IoFault as a PipelineError that names the file and
+/// `key`, the source's key that led to it. BadData also removes the file's entries from the cache.
 void blaming(std::string_view key, const std::string& path, const std::function<void()>& work);
 
 /// The files that `paths` name, examined. Throws PipelineError, also for files that are missing or
@@ -45,7 +45,7 @@ void blaming(std::string_view key, const std::string& path, const std::function<
 std::vector<DataFile> find_files(std::string_view key, const Paths& paths, Progress& progress,
                                  Omissions& omissions);
 
-/// Runs `work` on every file, in parallel and `blaming` it. Each counts for its size in `progress`.
+/// Runs `work` on every file in parallel, inside `blaming`. Each adds its size to `progress`.
 void for_each_file(std::string_view key, std::vector<DataFile>& files, Progress& progress,
                    const std::function<void(std::size_t, const Advance&)>& work);
 

@@ -40,7 +40,7 @@ struct SharedEnds {
   std::string_view end;
 };
 
-/// Where "-of-" or "_of_" stands between two digits in a file's name.
+/// The offset of an "-of-" or "_of_" between two digits in a file's name, or kNotFound.
 std::size_t find_total(std::string_view path) {
   for (const std::string_view word : {"-of-", "_of_"}) {
     const std::size_t at = path.rfind(word);
@@ -72,8 +72,8 @@ struct Series {
       const std::uint64_t first = most == *total && least > 0 ? 1 : 0;
       return std::pair(first, std::max(most, first + *total - 1));
     }
-    // Years and sizes start high or are far apart. A count that starts high continues another
-    // split.
+    // Tell counters from years and sizes, which start high or are far apart. A counter that starts
+    // high is taken to continue another split's, so no lower numbers are expected.
     const bool starts_as_count =
         least <= 1 && numbers.contains(least + 1) && numbers.contains(least + 2);
     const bool is_dense = most - least < 2 * numbers.size();
@@ -89,8 +89,8 @@ struct Series {
   bool is_count = true;
 };
 
-/// One series for each total, as in "a-0-of-2", and one for the other files. Each folder has its
-/// own, unless no name comes twice: then the files are one set, spread over several folders.
+/// Groups files into series: one for each total, as in "a-0-of-2", and one for the rest. Each
+/// folder has its own series, unless all names differ, which means one set spread over folders.
 std::vector<Series> series_among(const std::vector<std::string>& paths) {
   constexpr std::string_view kDigits = "0123456789";
   std::set<std::string> names;

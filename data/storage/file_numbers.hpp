@@ -1,6 +1,6 @@
 #pragma once
 
-// What the numbers in the names of files say about the files as a set.
+// Reads the numbers in the names of shards, to find those that are missing.
 
 #include <cstdint>
 #include <optional>
@@ -14,14 +14,14 @@ struct NumberingGap {
   std::uint64_t count = 0;
 };
 
-/// The files that are missing among the matches of `pattern`, as "a-2" is among "a-0", "a-1" and
-/// "a-3", or beside "a-0-of-2". It finds none unless the names differ in just one number, which
-/// looks like a count and not like a date or a size.
+/// Finds gaps in the numbering of the files that `pattern` matched: "a-2" among "a-0", "a-1" and
+/// "a-3", or "a-1-of-2" beside "a-0-of-2". Only names that differ in one number are checked, and
+/// only if that looks like a counter rather than a date or a size.
 std::optional<NumberingGap> find_gap(const std::vector<std::string>& matches,
                                      const std::string& pattern);
 
-/// What tells each path from the others: what is left without the start and the end that all
-/// share, and without the leading zeros of numbers.
+/// Returns each path without the prefix and suffix that all share, and without the leading zeros of
+/// its numbers.
 std::vector<std::string> distinct_parts(const std::vector<std::string>& paths);
 
 }  // namespace stoker

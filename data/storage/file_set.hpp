@@ -10,10 +10,10 @@
 
 namespace stoker {
 
-/// The files that an index points into, by number, of which only so many are open at a time.
+/// Opens an index's files by their numbers, and keeps a limited number of them open.
 class FileSet {
  public:
-  /// The index's tables below this number are the set's.
+  /// The set uses the index's first two tables. A source numbers its own from here.
   static constexpr std::size_t kTables = 2;
 
   /// Lists the source again, which also makes whatever copies the cache has lost.
@@ -37,11 +37,10 @@ class FileSet {
 
   ListAgain list_again_;
 
-  /// Where each file's copy is, once the copies that the index names have been lost.
+  /// Empty until a copy was lost and the source was listed again. Then, each file's new copy.
   std::vector<std::string> renewed_copies_;
 
-  /// A file has one slot, which it shares with others if there are too many. With shuffling, no
-  /// cleverer choice would find a file open more often.
+  /// A direct-mapped cache of open files. With shuffled reads, LRU would not hit more often.
   std::vector<Slot> slots_;
 };
 

@@ -18,7 +18,7 @@ constexpr std::uint64_t kInflateChunk = 128 << 10;
 /// Any file may inflate to this size, whatever `limits.inflation`.
 constexpr std::uint64_t kFreelyInflated = std::uint64_t{256} << 20;
 
-/// tar fills the last block of what it compresses with zeros. Any more are lost data.
+/// tar pads its compressed output to a block with zeros. More zeros than this mean lost data.
 constexpr std::uint64_t kMostGzipPadding = 10240;
 
 class Stream : public z_stream {

@@ -10,11 +10,11 @@ namespace stoker {
 void inflate_all(ByteReader& packed, const Sink& sink);
 
 /// The file's inflated copy in the cache, which is made if it is not there. Throws BadData past
-/// `limits.inflation`. `check_start` is given the first bytes, and may throw to spare the work.
+/// `limits.inflation`. `check_start` sees the first bytes, and may throw to stop early.
 DataFile inflated(const DataFile& file, const Limits& limits, const Advance& advance,
                   const Sink& check_start = {});
 
-/// The same if the file begins as gzip does, and else the file itself.
+/// Returns `inflated` for a gzip file, and any other file unchanged.
 DataFile inflated_if_gzip(const DataFile& file, const Limits& limits, const Advance& advance,
                           const Sink& check_start = {});
 

@@ -1,7 +1,8 @@
 #pragma once
 
-// What keeps a loader from being made unless the user says that it is meant: what a source would
-// leave out, which `leave_out` allows, and what it would read but looks wrong, which `accept` does.
+// Collects problems that listing finds. Each stops the loader from being made, unless the user has
+// allowed its kind: in `leave_out` for data that would be skipped, or in `accept` for data that
+// would be read but looks wrong.
 
 #include <cstdint>
 #include <map>
@@ -39,30 +40,30 @@ constexpr std::string_view kZeros = "zeros";
 
 }  // namespace suspicion
 
-/// For one thread.
+/// It is not thread-safe.
 class Omissions {
  public:
   /// Throws PipelineError for a word that it does not know.
   explicit Omissions(const std::vector<std::string>& leave_out,
                      std::vector<std::string> accept = {});
 
-  /// A suffix is in lower case.
+  /// Whether `leave_out` has this kind, or this suffix, which must be in lower case.
   [[nodiscard]] bool allows(std::string_view kind) const { return allowed_.contains(kind); }
 
-  /// Counts `count` more of a kind. `example` is a clause that names the first of them and what is
-  /// wrong with it, as in "train/bee is a link to nowhere". Only a kind's first is kept.
+  /// Records `count` things that are left out. `example` names the first and what is wrong with it,
+  /// as in "train/bee is a link to nowhere". Only the first example of each kind is kept.
   void note(std::string_view kind, std::string_view example, std::uint64_t count = 1);
 
   [[nodiscard]] bool accepts(std::string_view kind) const;
 
-  /// As `note`, for what looks wrong. Unlike `note`, it does nothing if the kind is accepted.
+  /// Records data that looks wrong, as `note` does. It does nothing if `accept` has the kind.
   void suspect(std::string_view kind, std::string_view example, std::uint64_t count = 1);
 
-  /// For something that has been read already. Returns whether to read it again, which is so only
-  /// if that is accepted.
+  /// Call this for a duplicate. Returns true if `accept` says to read it again, and otherwise notes
+  /// it as left out.
   bool repeats(std::string_view example);
 
-  /// Throws the refusals so far as a PipelineError, where going on would take long or be futile.
+  /// Throws the refusals so far as a PipelineError. Call it before slow work that they make futile.
   void stop_if_refused() const;
 
   /// Adds a line for each kind found: to the catalog's notes if it is allowed, and else to its

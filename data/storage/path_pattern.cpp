@@ -22,13 +22,13 @@ constexpr std::size_t kLongestPattern = 4096;
 constexpr std::size_t kMostPaths = 1'000'000;
 constexpr std::size_t kMostBytes = std::size_t{256} << 20;
 
-void require_few(std::uint64_t paths, std::uint64_t bytes = 0) {
+void require_within_limit(std::uint64_t paths, std::uint64_t bytes = 0) {
   if (paths > kMostPaths || bytes > kMostBytes) {
     throw BadData(fmt::format("the pattern names more than the limit of {} files", kMostPaths));
   }
 }
 
-/// The numbers of "8..11", padded if an end begins with a zero.
+/// Expands "8..11". If either end has a leading zero, all are padded to the same width.
 std::optional<Names> range_in(std::string_view text) {
   const std::size_t dots = text.find("..");
   if (dots == kNotFound || text.size() > 40) return std::nullopt;
@@ -40,7 +40,7 @@ std::optional<Names> range_in(std::string_view text) {
   const auto padded = [](std::string_view end) { return end.size() > 1 && end[0] == '0'; };
   const std::size_t width = padded(from) || padded(to) ? std::max(from.size(), to.size()) : 1;
   const std::uint64_t steps = std::max(*first, *last) - std::min(*first, *last);
-  require_few(steps);
+  require_within_limit(steps);
   Names numbers;
   for (std::uint64_t i = 0; i <= steps; ++i) {
     numbers.push_back(fmt::format("{:0{}}", *first < *last ? *first + i : *first - i, width));
@@ -63,7 +63,7 @@ std::vector<std::string_view> parts_of(std::string_view text) {
   return {};
 }
 
-/// The choices at the start of `text`, which loses them.
+/// Removes one group of braces, or plain text, from the start of `text`, and returns its choices.
 Names take_choices(std::string_view& text) {
   const auto parts = text[0] == '{' ? parts_of(text) : std::vector<std::string_view>();
   std::optional<Names> choices = parts.size() == 1 ? range_in(parts[0]) : std::nullopt;
@@ -72,7 +72,7 @@ Names take_choices(std::string_view& text) {
     std::size_t bytes = 0;
     for (const std::string_view part : parts) {
       for (std::string& choice : expand_braces(part)) {
-        require_few(choices->size() + 1, bytes += choice.size());
+        require_within_limit(choices->size() + 1, bytes += choice.size());
         choices->push_back(std::move(choice));
       }
     }
@@ -89,7 +89,7 @@ struct Search {
   std::vector<FileIdentity> ancestors{};
   Names found{};
 
-  /// Those that stand where a folder with more matches may have been.
+  /// Broken links that may have led to folders with more matches.
   std::set<std::string> broken_links{};
 };
 
@@ -106,7 +106,7 @@ void glob(const std::string& folder, std::string_view rest, Search& search) {
     if (slash != kNotFound && kind == FolderEntry::Kind::broken_link) {
       search.broken_links.insert(folder + name);
     }
-    require_few(search.found.size());
+    require_within_limit(search.found.size());
   };
   if (const auto kind = part.empty() ? FolderEntry::Kind::folder : kind_of(folder + part)) {
     take(part, *kind);
@@ -140,16 +140,17 @@ Names expand_braces(std::string_view pattern) {
   Names results = {""};
   while (!pattern.empty()) {
     const Names choices = take_choices(pattern);
-    require_few(results.size() * choices.size());
+    require_within_limit(results.size() * choices.size());
     std::size_t bytes = 0;
     if (choices.size() == 1) {
-      for (std::string& path : results) require_few(0, bytes += path.append(choices[0]).size());
+      for (std::string& path : results)
+        require_within_limit(0, bytes += path.append(choices[0]).size());
       continue;
     }
     Names longer;
     for (const std::string& start : results) {
       for (const std::string& choice : choices) {
-        require_few(0, bytes += start.size() + choice.size());
+        require_within_limit(0, bytes += start.size() + choice.size());
         longer.push_back(start + choice);
       }
     }
@@ -185,7 +186,7 @@ Names expand_pattern(const std::string& pattern, const std::function<void()>& al
                      gap->count);
     }
     paths.insert(paths.end(), found.begin(), found.end());
-    require_few(paths.size());
+    require_within_limit(paths.size());
   }
   return paths;
 }

@@ -9,7 +9,7 @@
 
 namespace stoker {
 
-/// What a shell makes of `{a,b}` and `{000..123}`, nested or in a row. Other braces stay.
+/// Expands `{a,b}` and `{000..123}` as a shell does, nested too. Other braces stay as they are.
 /// Throws BadData past a million results.
 std::vector<std::string> expand_braces(std::string_view pattern);
 

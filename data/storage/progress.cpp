@@ -18,18 +18,19 @@ namespace stoker {
 namespace {
 
 constexpr double kReportSeconds = 5;
-constexpr std::chrono::milliseconds kLook{5};
+constexpr std::chrono::milliseconds kPollInterval{5};
 
 using Work = std::function<void(std::size_t, const Advance&)>;
 
 struct Cancelled : std::exception {};
 
-class Crew {
+/// The threads of one call of `in_parallel`.
+class WorkThreads {
  public:
-  Crew(std::size_t count, const Work& work) : count_(count), work_(work) {}
-  Crew(const Crew&) = delete;
-  Crew& operator=(const Crew&) = delete;
-  ~Crew() {
+  WorkThreads(std::size_t count, const Work& work) : count_(count), work_(work) {}
+  WorkThreads(const WorkThreads&) = delete;
+  WorkThreads& operator=(const WorkThreads&) = delete;
+  ~WorkThreads() {
     cancelled_ = true;
     for (std::thread& thread : threads_) thread.join();
   }
@@ -49,7 +50,7 @@ class Crew {
     for (bool done = false; !done;) {
       {
         std::unique_lock lock(mutex_);
-        done = changed_.wait_for(lock, kLook, [&] { return ended_ == threads_.size(); });
+        done = changed_.wait_for(lock, kPollInterval, [&] { return ended_ == threads_.size(); });
       }
       if (moved_.exchange(false)) advance(bytes_.exchange(0));
     }
@@ -118,9 +119,9 @@ void Progress::finish(std::size_t samples) const {
 
 void in_parallel(std::size_t count, const Advance& advance, const Work& work) {
   if (count > 1) {
-    Crew crew(count, work);
-    if (crew.start()) {
-      crew.wait(advance);
+    WorkThreads threads(count, work);
+    if (threads.start()) {
+      threads.wait(advance);
       return;
     }
   }

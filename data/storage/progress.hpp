@@ -1,6 +1,6 @@
 #pragma once
 
-// Long work on files: signs of life, reports for the user, and threads.
+// Reports progress during long work on files, and spreads that work over threads.
 
 #include <cstdint>
 #include <functional>
@@ -10,17 +10,18 @@
 
 namespace stoker {
 
-/// Says that work goes on, and that so many more bytes are done. It throws to cancel the work.
+/// Reports that `bytes` more are done. Call it often, even with 0, or the worker is taken for hung.
+/// It throws to cancel the work.
 using Advance = std::function<void(std::uint64_t bytes)>;
 
-/// Passes signs of life on, and logs how far a listing has come once it has taken two seconds.
+/// Calls `alive` on every advance, and logs how far a listing has come once it takes two seconds.
 class Progress {
  public:
   Progress(std::string what, const std::function<void()>& alive);
 
   void expect(std::uint64_t bytes) { total_ += bytes; }
 
-  /// For this thread alone.
+  /// The result may be called only on this thread.
   [[nodiscard]] Advance advance() {
     return [this](std::uint64_t bytes) { add(bytes); };
   }
@@ -41,8 +42,8 @@ class Progress {
 };
 
 /// Runs `work(0)` to `work(count - 1)` on several threads, each with an `Advance` of its own.
-/// `advance` is called on this thread, and only while some of them advance, so that storage which
-/// hangs is noticed. After a failure the rest is cancelled, and the failure is thrown here.
+/// `advance` is called on this thread, and only while one of them makes progress, so that hung
+/// storage is noticed. The first exception cancels the rest of the work, and is rethrown here.
 void in_parallel(std::size_t count, const Advance& advance,
                  const std::function<void(std::size_t, const Advance&)>& work);
 

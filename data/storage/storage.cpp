@@ -29,8 +29,8 @@ namespace {
   throw IoFault(message);
 }
 
-/// Opening a pipe would wait for a writer, hence O_NONBLOCK. But that also fails on a regular file
-/// on which a file server holds a lease, and such a file is worth the wait.
+/// O_NONBLOCK keeps a pipe from waiting for a writer. It also makes opening fail for a regular file
+/// that a file server holds a lease on, so that is opened again, waiting.
 Descriptor open_for_reading(const std::string& path) {
   Descriptor file = open_guarded(path, O_RDONLY | O_NOCTTY | O_NONBLOCK);
   return file || errno != EWOULDBLOCK ? std::move(file) : open_guarded(path, O_RDONLY | O_NOCTTY);
@@ -99,7 +99,7 @@ StoredFile::StoredFile(std::string path)
   identity_ = {status.st_dev, status.st_ino};
 }
 
-// A move and a new owner both set the file's change time. Only a move also dates its folder.
+// Both mv and chown set the file's change time, but only mv also modifies the folder.
 std::int64_t StoredFile::written(std::int64_t since) const {
   const std::int64_t dated = std::min(stamp_.modified, stamp_.changed);
   if (stamp_.changed <= since) return dated;
@@ -110,13 +110,13 @@ std::int64_t StoredFile::written(std::int64_t since) const {
 }
 
 void StoredFile::prefetch(std::uint64_t offset, std::uint64_t size) const {
-  if (size == 0) return;  // That would mean all the rest.
+  if (size == 0) return;  // To fadvise, 0 means the rest of the file.
   ::posix_fadvise(descriptor_.get(), static_cast<off_t>(offset), static_cast<off_t>(size),
                   POSIX_FADV_WILLNEED);
 }
 
-// The kernel moves a file's times before it writes the new bytes. So if the times are the same
-// after a read, the read saw none of those.
+// The kernel updates a file's times before it writes new bytes. So if the times are unchanged after
+// a read, the read saw no new bytes.
 void StoredFile::read(std::uint64_t offset, MutableBytes out) const {
   fetch(offset, out);
   if (const FileStamp now = stamp_now(); now != stamp_) on_change(now);

@@ -1,8 +1,8 @@
 #pragma once
 
-// The one way from sources to storage: byte ranges of files, and the entries of folders. All of it
-// throws IoFault, with a message that leaves the path to the caller. That is a LastingFault where
-// waiting would not help.
+// Sources reach storage only through this header, which reads ranges of files and lists folders.
+// Failures throw IoFault, or LastingFault if retrying would not help. Messages leave out the path,
+// which the caller adds.
 
 #include <compare>
 #include <cstdint>
@@ -22,7 +22,7 @@ struct FileStamp {
   std::uint64_t size = 0;
   std::int64_t modified = 0;
 
-  /// Unlike `modified`, no program can set this back. A new owner or link moves it too.
+  /// The ctime. Unlike `modified`, no program can set it back, but chown and link update it too.
   std::int64_t changed = 0;
 
   [[nodiscard]] bool has_same_data(const FileStamp& other) const {
@@ -58,8 +58,8 @@ class StoredFile {
 
   [[nodiscard]] FileIdentity identity() const { return identity_; }
 
-  /// When this path last got other data. Neither a new owner nor a date in the future counts. An
-  /// older file that is moved here keeps its date, and is noticed only if that was after `since`.
+  /// When the data at this path last changed. A chown, or a modification time in the future, is
+  /// ignored. Moving an older file here counts as a change only if that happened after `since`.
   [[nodiscard]] std::int64_t written(std::int64_t since) const;
 
   /// Fills all of `out`.
@@ -69,11 +69,11 @@ class StoredFile {
   /// A digest of four small parts of the file, or of all of a file up to 16 KiB.
   [[nodiscard]] std::uint64_t excerpt() const;
 
-  /// After a failed read, a network file system may need the file opened again.
+  /// Whether a read has failed. On a network file system, opening the file again may mend that.
   [[nodiscard]] bool failed() const { return failed_; }
 
  protected:
-  /// Reads, without looking whether the file has changed.
+  /// Reads without checking whether the file has changed.
   virtual void fetch(std::uint64_t offset, MutableBytes out) const;
 
   /// Called when the stamp is no longer `stamp()`. It throws unless the data is the same.
@@ -93,7 +93,7 @@ class StoredFile {
 /// Throws the LastingFault for a file that is not as it was listed.
 [[noreturn]] void refuse_changed();
 
-/// In a handler of an IoFault: throws one of the same kind, with `path` before its message.
+/// Call this in a catch block. It rethrows the IoFault, with `path` before its message.
 [[noreturn]] void rethrow_naming(std::string_view path);
 
 struct FolderEntry {
@@ -114,10 +114,10 @@ struct Folder {
 /// Calls `alive` at the start, and after every few hundred entries.
 Folder list_folder(const std::string& path, const std::function<void()>& alive);
 
-/// Nothing if there is no such entry.
+/// Returns nullopt if nothing is at this path.
 std::optional<FolderEntry::Kind> kind_of(const std::string& path);
 
-/// Absolute, and free of links.
+/// The absolute path, with symbolic links resolved.
 std::string real_path(const std::string& path);
 
 }  // namespace stoker

@@ -40,21 +40,22 @@ bool lacks_openat2() { return errno == ENOSYS || errno == EPERM; }
 
 std::string link_to(const Descriptor& file) { return fmt::format("/proc/self/fd/{}", file.get()); }
 
-/// The kernel says where the very file is, so no link can be swapped in between a look and a use.
-/// Empty if it does not.
-std::filesystem::path place_of(const Descriptor& file) {
+/// The real path of an open file, or an empty one. Asking about the descriptor leaves no time for a
+/// link to be swapped between the check and the use.
+std::filesystem::path path_of(const Descriptor& file) {
   std::error_code ignored;
   return std::filesystem::read_symlink(link_to(file), ignored);
 }
 
 bool is_in_roots(const Descriptor& file) {
-  return is_in_any(place_of(file).native(), allowed_roots);
+  return is_in_any(path_of(file).native(), allowed_roots);
 }
 
-/// A link in /proc can lead among another process's mounts, where any file can have any name.
-bool is_at_its_place(const Descriptor& file) {
+/// Whether `path_of(file)` really leads to the file. It may not, if the file was reached through a
+/// link in /proc into another process's mounts, where any file can have any path.
+bool is_at_its_path(const Descriptor& file) {
   Descriptor reached;
-  for (const std::filesystem::path& part : place_of(file)) {
+  for (const std::filesystem::path& part : path_of(file)) {
     reached = Descriptor(::openat(reached.get(), part.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC));
   }
   struct stat here{};
@@ -63,16 +64,17 @@ bool is_at_its_place(const Descriptor& file) {
          here.st_dev == status.st_dev && here.st_ino == status.st_ino;
 }
 
-/// Finds a file without opening it, and so without waking a device.
+/// Gets an O_PATH descriptor, which has none of the side effects of opening a device.
 Descriptor locate_file(const std::string& path, int flags = 0) {
   Descriptor found = open_resolving(path, flags | O_PATH, RESOLVE_NO_MAGICLINKS);
   if (found || !lacks_openat2()) return found;
   found = Descriptor(::open(path.c_str(), flags | O_PATH | O_CLOEXEC));
-  if (found && !is_at_its_place(found)) throw OutsideRoots();
+  if (found && !is_at_its_path(found)) throw OutsideRoots();
   return found;
 }
 
-/// Why a path cannot be followed may be told only if it ends inside a root, and not at a link.
+/// Called when a path cannot be opened. Its errno would reveal what exists outside the roots, so
+/// this throws OutsideRoots unless the path breaks off inside a root, and not at a link.
 void require_failure_in_roots(const std::string& path) {
   const int error = errno;
   for (std::filesystem::path at = path; at.has_relative_path(); at = at.parent_path()) {
@@ -88,7 +90,7 @@ void require_failure_in_roots(const std::string& path) {
 }
 
 Descriptor open_in_roots(const std::string& path, int flags) {
-  // With no ".." and no link, a path is where it says.
+  // The fast path: without ".." and links, a path that starts with a root is inside it.
   if (is_in_any(path, allowed_roots) && path.find("/..") == kNotFound) {
     Descriptor file = open_resolving(path, flags, RESOLVE_NO_SYMLINKS);
     if (file || (errno != ELOOP && errno != ENOTDIR && !lacks_openat2())) return file;
@@ -112,7 +114,7 @@ bool stat_in_roots(const std::string& path, struct stat& status) {
   return true;
 }
 
-/// The C library loads its tables of encodings and of letters only when they are first used.
+/// The folders from which glibc loads encodings and locales on first use. They must stay readable.
 std::vector<std::string> folders_of_text_tables() {
   std::vector<std::string> folders = {"/usr/lib/locale"};
   if (Dl_info library{}; ::dladdr(::gnu_get_libc_version(), &library) != 0) {
@@ -161,7 +163,7 @@ Descriptor open_guarded(const std::string& path, int flags) {
 bool stat_guarded(const std::string& path, struct stat& status) {
   const bool found =
       is_confined() ? stat_in_roots(path, status) : ::stat(path.c_str(), &status) == 0;
-  // A folder that is only passed through may change freely.
+  // Folders that a path only passes through are not recorded: their other entries don't matter.
   if (active_witness != nullptr && !(found && S_ISDIR(status.st_mode))) active_witness->note(path);
   return found;
 }

@@ -1,7 +1,7 @@
 #pragma once
 
-// What stands between datasets/storage and the file system in a worker of the daemon: the folders
-// that it is confined to, and a witness of what it looks at. Both hold for the whole process.
+// Restricts and records file access in the daemon's workers. It confines them to the folders of
+// `stokerd --root`, and notes which paths a listing depends on. Both apply to the whole process.
 
 #include <sys/stat.h>
 
@@ -16,7 +16,7 @@
 
 namespace stoker {
 
-/// The same whether or not anything is there.
+/// Thrown whether or not the path exists, so that it reveals nothing.
 class OutsideRoots : public LastingFault {
  public:
   OutsideRoots()
@@ -28,8 +28,8 @@ class OutsideRoots : public LastingFault {
 void confine_storage(std::vector<std::string> roots);
 bool is_confined();
 
-/// Has the kernel hold this thread, and those that it starts, to the same folders, for code that
-/// opens files by itself. Throws PipelineError if it cannot.
+/// Uses Landlock to confine this thread and its future threads to the same folders, for users' code
+/// that opens files by itself. Throws PipelineError if it cannot.
 void confine_process();
 
 /// As `open` and `stat`, with `errno` set on failure. They throw OutsideRoots, but any folder may
@@ -37,7 +37,8 @@ void confine_process();
 Descriptor open_guarded(const std::string& path, int flags);
 bool stat_guarded(const std::string& path, struct stat& status);
 
-/// Notes every path that is opened or examined while it lives, but for those in some folders.
+/// While it lives, records the state of every path that is opened or examined, except in the
+/// `ignored` folders. The daemon uses that to tell later whether a listing is still valid.
 class StorageWitness {
  public:
   explicit StorageWitness(std::vector<std::string> ignored);
@@ -47,7 +48,7 @@ class StorageWitness {
 
   void note(const std::string& path);
 
-  /// As base/system/witness.hpp reads it.
+  /// Returns the record, in the form that `still_holds` in base/system/witness.hpp checks.
   [[nodiscard]] std::vector<std::uint8_t> finish() const;
 
  private:

@@ -10,10 +10,10 @@ namespace {
 
 constexpr std::uint64_t kPage = 4096;
 
-/// Data that has this many zeros in a row by nature may well have a page of them.
-constexpr std::size_t kTellingZeros = kPage / 4;
+/// If real data has this many zeros in a row, a whole page of zeros may be real data too.
+constexpr std::size_t kLongZeros = kPage / 4;
 
-/// A download in parallel parts leaves a few holes. More runs than this are data.
+/// An interrupted parallel download leaves a few holes. More runs of zeros than this are data.
 constexpr std::size_t kMostHoles = 16;
 
 struct Page {
@@ -23,11 +23,11 @@ struct Page {
   /// Nearly every row equals the one before it, as in sorted labels.
   bool is_grouped = false;
 
-  [[nodiscard]] bool has_long_zeros() const { return longest_zeros >= kTellingZeros; }
+  [[nodiscard]] bool has_long_zeros() const { return longest_zeros >= kLongZeros; }
   [[nodiscard]] bool is_blank() const { return longest_zeros == kPage; }
 };
 
-/// Bytes from the first row.
+/// Offsets are counted from the first row.
 struct ZeroRun {
   std::uint64_t begin = 0;
   std::uint64_t end = 0;
@@ -35,20 +35,16 @@ struct ZeroRun {
 
 /// What the pages of one file show.
 struct ZeroSurvey {
-  /// Of blank pages.
   std::vector<ZeroRun> runs;
+  std::size_t data_pages = 0;  ///< Pages that are not all zeros.
 
-  std::size_t data_pages = 0;
-
-  /// These count the pages of data in which no run can have begun or ended.
-  std::size_t with_long_zeros = 0;
-  std::size_t not_grouped = 0;
-
-  /// Those in which one can, and which have long zeros.
-  std::size_t edges = 0;
+  // An edge is a page of data beside a run, so that its zeros may belong to the run.
+  std::size_t edges = 0;            ///< Edges that have long zeros.
+  std::size_t with_long_zeros = 0;  ///< Other pages of data that do.
+  std::size_t not_grouped = 0;      ///< Other pages of data that are not `is_grouped`.
 };
 
-/// Spread from the first byte to the last. None if the rows take less than a page.
+/// Reads up to `most` evenly spaced pages, or none if the rows take less than a page.
 std::vector<Page> read_pages(const StoredRows& stored, std::uint64_t most, const Advance& advance) {
   const std::uint64_t bytes = stored.rows * stored.row_bytes;
   if (bytes < kPage) return {};
@@ -94,7 +90,7 @@ ZeroSurvey survey_pages(const std::vector<Page>& pages) {
   return survey;
 }
 
-/// Whether the file shows that long runs of zeros are in the nature of its column.
+/// Whether the file shows that long runs of zeros are normal in its column.
 bool has_natural_zeros(const ZeroSurvey& survey, RowKind kind) {
   if (kind == RowKind::token) return survey.with_long_zeros + survey.edges > 2 * kMostHoles;
   return survey.with_long_zeros > 0 || survey.runs.size() > kMostHoles;

@@ -1,8 +1,8 @@
 #pragma once
 
-// A file that was given its full size and then not filled, as by an interrupted download, has a run
-// of zeros. Arrays have no framing that would show it, so it is told from zeros that are data by
-// being one of a few such runs, in data that otherwise has nothing like them.
+// Detects files that were allocated at full size and not filled, as by an interrupted download.
+// Arrays have no checksums, so this is a heuristic: a few long runs of zeros are suspect if the
+// rest of the data has nothing like them.
 
 #include <cstdint>
 #include <vector>

@@ -33,12 +33,12 @@ class AudioDecoder {
   /// no frames. The bytes must stay valid until `decode` returns.
   AudioInfo open(Bytes file, const Limits& limits);
 
-  /// Decodes frames x channels, once after each `open`. `out` holds exactly `samples()`. Only now
-  /// does it show that compressed sound is damaged, or that a FLAC is cut short.
+  /// Decodes frames x channels into `out`, which must hold exactly `samples()`. Call it once after
+  /// each `open`. Damage to compressed sound, and a truncated FLAC, are found only here.
   void decode(std::span<float> out);
 
  private:
-  std::string mended_;  ///< Read in place of a file whose header libsndfile would misread.
+  std::string mended_;  ///< A corrected copy of a file whose header libsndfile would misread.
   std::unique_ptr<SoundFile> sound_;
   AudioInfo info_;
 };

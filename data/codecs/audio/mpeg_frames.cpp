@@ -21,7 +21,7 @@ class MpegHeader {
            bits(10, 2) != 3;
   }
 
-  /// Of the whole frame. It is 0 if the header is not valid, or has the "free" bit rate.
+  /// The size of the whole frame, or 0 if the header is invalid or has the "free" bit rate.
   [[nodiscard]] std::size_t frame_bytes() const {
     // In kbit/s: MPEG-1's three layers, then layer I of MPEG-2 and 2.5, then their other two.
     constexpr std::array<std::array<std::size_t, 15>, 5> kBitRates{{
@@ -60,7 +60,7 @@ class MpegHeader {
   std::uint64_t word_;
 };
 
-/// The count in the first frame's Xing header, or 0. Most encoders leave that frame out of it.
+/// The frame count in the Xing header, or 0. Most encoders don't count the header's own frame.
 std::uint64_t stated_mpeg_frames(std::string_view file) {
   const std::string_view xing = part_of(file, MpegHeader(file).xing_offset());
   const bool has_count = (xing.starts_with("Xing") || xing.starts_with("Info")) &&
@@ -68,7 +68,7 @@ std::uint64_t stated_mpeg_frames(std::string_view file) {
   return has_count ? number_at(xing, 8, 4, std::endian::big) : 0;
 }
 
-/// Files that were joined have their tags between their frames.
+/// Also skips an ID3v1 tag. Concatenated files have both kinds between their frames.
 std::string_view after_any_id3_tags(std::string_view rest) {
   constexpr std::size_t kVersion1Bytes = 128;
   return after_id3_tags(rest.starts_with("TAG") ? part_of(rest, kVersion1Bytes) : rest);
@@ -113,13 +113,13 @@ std::string_view checked_mpeg_frames(std::string_view file) {
   }
   if (rest.size() < 4 && rest.starts_with('\xff')) throw BadData(kCut);
   const bool is_blank = trailing_zeros(rest) == rest.size();
-  // Other bytes may come before more frames, which the decoder looks for.
+  // Unknown bytes may be followed by more frames, so leave them for the decoder to search.
   if (!is_blank && !rest.starts_with("APETAGEX") && !rest.starts_with("LYRICSBEGIN")) return file;
   if (count < stated) {
     throw BadData(
         fmt::format("the MP3 is cut short: it has {} of {} MPEG frames", count - 1, stated));
   }
-  // Padding begins after the last frame, and a tail that a download never wrote begins inside it.
+  // Zeros after the last frame are padding. If they begin inside it, the download was interrupted.
   if (stated == 0 && end < file.size() && trailing_zeros(file) >= file.size() - end + 4) {
     throw BadData("the MP3 is cut short: zeros take the place of its last frames");
   }

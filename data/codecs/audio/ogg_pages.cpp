@@ -27,10 +27,10 @@ std::string_view ogg_page(std::string_view rest) {
 
 bool has_right_checksum(std::string_view page) {
   constexpr std::size_t kChecksumAt = 22;
-  constexpr std::uint32_t kInItsPlace = 0;
+  constexpr std::uint32_t kZero = 0;  ///< The checksum is computed with its own field zeroed.
   boost::crc_optimal<32, 0x04c11db7> crc;
   crc.process_bytes(page.data(), kChecksumAt);
-  crc.process_bytes(&kInItsPlace, 4);
+  crc.process_bytes(&kZero, 4);
   const std::string_view rest = page.substr(kChecksumAt + 4);
   crc.process_bytes(rest.data(), rest.size());
   return crc.checksum() == number_at(page, kChecksumAt, 4);

@@ -40,7 +40,7 @@ bool is_riff_chunk(std::string_view bytes, std::endian order) {
 SoundStream checked_wav(std::string_view file) {
   const auto data = find_riff_chunk(file, "data");
   if (!data) {
-    // libsndfile finds its way past some chunks of a wrong size.
+    // libsndfile can get past some chunks of a wrong size, so let it try if "data" is anywhere.
     if (part_of(file, file.find("data")).size() < 8) refuse_headers_alone("WAV");
     return {"WAV", file};
   }

@@ -1,7 +1,7 @@
 #pragma once
 
-// libsndfile takes most files that are cut short for shorter sounds, and reads only the first of
-// several streams. So a file is first checked against what its own framing states.
+// libsndfile reads most truncated files as shorter sounds without an error, and reads only the
+// first of several streams. So each file is first checked against the sizes in its own headers.
 
 #include <cstdint>
 #include <optional>
@@ -10,21 +10,20 @@
 namespace stoker {
 
 struct SoundStream {
-  /// A literal, for messages.
+  /// The format's name, for messages. It must be a string literal.
   std::string_view format;
 
   /// What libsndfile is to read: the file without its tags and padding.
   std::string_view bytes;
 
-  /// The least length that the header promises, where libsndfile does not heed that.
+  /// The frame count in the header, for formats where libsndfile does not check it.
   std::int64_t least_frames = 0;
 
-  /// Where `bytes` has a size of 32 bits that its writer left at 0, and that means "unknown".
+  /// The offset in `bytes` of a 32-bit data size that the writer left at 0, meaning "unknown".
   std::optional<std::size_t> unwritten_size_at{};
 };
 
-/// Throws BadData if the framing shows that sound would be lost. A file of another format than
-/// those that it knows is returned as it is.
+/// Throws BadData if decoding would lose sound. A file of an unknown format is returned unchanged.
 SoundStream checked_sound_stream(std::string_view file);
 
 }  // namespace stoker

@@ -50,12 +50,12 @@ class LibsndFile final : public SoundFile {
   }
 
  private:
-  [[noreturn]] void throw_failure(std::string_view verdict) const {
+  [[noreturn]] void throw_failure(std::string_view problem) const {
     if (errno == ENOMEM) throw std::bad_alloc();  // No fault of the file's.
     std::string_view reason = sf_strerror(sound_.get());
     if (reason.starts_with("Error : ")) reason.remove_prefix(8);
     if (reason.ends_with('.')) reason.remove_suffix(1);
-    throw BadData(fmt::format("the {} {}: {}", format_, verdict, reason));
+    throw BadData(fmt::format("the {} {}: {}", format_, problem, reason));
   }
 
   static LibsndFile& from(void* self) { return *static_cast<LibsndFile*>(self); }
@@ -63,8 +63,8 @@ class LibsndFile final : public SoundFile {
   static sf_count_t on_tell(void* self) { return from(self).position_; }
 
   static sf_count_t on_seek(sf_count_t offset, int whence, void* self) {
-    // Given the size of an MP3 without a Xing header, libmpg123 would guess its length from its
-    // first frame's bit rate, and libsndfile would stop there.
+    // Hide the size of an MP3. Without a Xing header, libmpg123 would use it to guess the length
+    // from the first frame's bit rate, and libsndfile would stop reading there.
     if (whence == SEEK_END && from(self).format_ == "MP3") return -1;
     sf_count_t base = 0;
     if (whence == SEEK_CUR) base = on_tell(self);
@@ -99,12 +99,10 @@ std::unique_ptr<SoundFile> open_sound_file(const SoundStream& stream) {
 }
 
 std::vector<std::string_view> common_sound_formats() {
-  // SF_FORMAT_MPEG, which the headers before 1.1 lack.
-  constexpr int kMp3 = 0x230000;
   constexpr auto kFormats =
       std::to_array<std::pair<std::string_view, int>>({{"WAV", SF_FORMAT_WAV},
                                                        {"FLAC", SF_FORMAT_FLAC},
-                                                       {"MP3", kMp3},
+                                                       {"MP3", SF_FORMAT_MPEG},
                                                        {"Ogg", SF_FORMAT_OGG},
                                                        {"AIFF", SF_FORMAT_AIFF}});
   std::vector<std::string_view> names;

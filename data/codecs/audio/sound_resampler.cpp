@@ -14,8 +14,8 @@ namespace {
 constexpr double kZeroCrossings = 6;
 constexpr double kRollOff = 0.99;
 
-/// The sums that a dot product keeps apart. They fix the order of its additions, whatever vectors
-/// the compiler uses.
+/// A dot product keeps this many partial sums. That fixes the order of its additions, and so the
+/// result, whatever vector width the compiler uses.
 constexpr std::size_t kLanes = 8;
 
 /// sin(pi * x). libm's may differ between builds in the last place, and this series does not.
@@ -57,9 +57,9 @@ SoundResampler::SoundResampler(int from_rate, int to_rate)
   reach_ = static_cast<std::size_t>(kZeroCrossings / scale);
   taps_ = round_up((2 * reach_) + 2, kLanes);
   weights_.reserve(to_ * taps_);
-  for (std::size_t place = 0; place < to_; ++place) {
+  for (std::size_t phase = 0; phase < to_; ++phase) {
     const double centre =
-        static_cast<double>(reach_) + (static_cast<double>(place) / static_cast<double>(to_));
+        static_cast<double>(reach_) + (static_cast<double>(phase) / static_cast<double>(to_));
     for (std::size_t tap = 0; tap < taps_; ++tap) {
       const double t = (static_cast<double>(tap) - centre) * scale;
       weights_.push_back(static_cast<float>(windowed_sinc(t) * scale));
@@ -83,19 +83,19 @@ void SoundResampler::run(std::span<const float> in, std::size_t channels,
   // One channel at a time, with silence before and after it.
   std::vector<float> padded(std::max(in_frames, out_frames * from_ / to_) + taps_);
   const std::size_t whole_step = from_ / to_;
-  const std::size_t place_step = from_ % to_;
+  const std::size_t phase_step = from_ % to_;
   for (std::size_t channel = 0; channel < channels; ++channel) {
     for (std::size_t frame = 0; frame < in_frames; ++frame) {
       padded[reach_ + frame] = in[(frame * channels) + channel];
     }
     std::size_t first = 0;
-    std::size_t place = 0;
+    std::size_t phase = 0;
     for (std::size_t frame = 0; frame < out_frames; ++frame) {
       out[(frame * channels) + channel] =
-          dot_product(&padded[first], &weights_[place * taps_], taps_);
-      place += place_step;
-      const std::size_t carry = place >= to_ ? 1 : 0;
-      place -= carry * to_;
+          dot_product(&padded[first], &weights_[phase * taps_], taps_);
+      phase += phase_step;
+      const std::size_t carry = phase >= to_ ? 1 : 0;
+      phase -= carry * to_;
       first += whole_step + carry;
     }
   }

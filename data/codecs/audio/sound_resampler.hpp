@@ -17,7 +17,7 @@ class SoundResampler {
   /// Both rates are positive.
   SoundResampler(int from_rate, int to_rate);
 
-  /// The frames that come of so many.
+  /// How many frames result from resampling `frames` frames.
   static std::int64_t frames_after(std::int64_t frames, int from_rate, int to_rate);
 
   /// Both are frames x `channels`, and `out` has the frames that `frames_after` gives.
@@ -30,10 +30,10 @@ class SoundResampler {
   std::size_t from_;
   std::size_t to_;
 
-  std::size_t reach_;  ///< How many input frames before that place have a weight.
+  std::size_t reach_;  ///< How many input frames before an output frame contribute to it.
   std::size_t taps_;
 
-  /// `taps_` weights for each of the `to_` places between two input frames.
+  /// `taps_` weights for each of the `to_` phases, the positions between two input frames.
   std::vector<float> weights_;
 };
 

@@ -41,7 +41,7 @@ void PngReader::read_header() {
     // `survey_png` has checked the pixels' checksums.
     png_set_crc_action(png_, PNG_CRC_QUIET_USE, PNG_CRC_NO_CHANGE);
   });
-  damage_.front() = '\0';  // Odd metadata touches no pixel.
+  damage_.front() = '\0';  // Warnings about metadata don't count as damage.
 }
 
 void PngReader::finish() {

@@ -28,7 +28,7 @@ class PngReader {
     if (!attempt(calls)) throw_failure();
   }
 
-  /// After the last row, reads on to the end chunk. A failure there is only damage.
+  /// After the last row, reads on to the end chunk. A failure is noted in `damage`, not thrown.
   void finish();
 
   [[nodiscard]] png_structp png() const { return png_; }

@@ -17,7 +17,7 @@ class TiffDirectory {
     std::uint64_t tag = 0;
     std::uint64_t type = 0;
 
-    /// Nothing if the file does not hold it all.
+    /// Empty if the value runs past the end of the file.
     std::optional<std::string_view> value{};
   };
 

@@ -28,7 +28,7 @@ TiffReader::TiffReader(Bytes file, std::int64_t most_bytes) : file_(file) {
   tiff_ = TIFFClientOpenExt("TIFF", "r", this, on_read, write, on_seek, close, on_size, on_map,
                             unmap, options.get());
   check(tiff_ != nullptr);
-  damage_.front() = failure_.front() = '\0';  // Odd metadata touches no pixel.
+  damage_.front() = failure_.front() = '\0';  // Warnings about metadata don't count as damage.
 }
 
 void TiffReader::check(bool succeeded) const {
@@ -49,7 +49,7 @@ int TiffReader::on_error(TIFF* /*tiff*/, void* self, const char* /*module*/, con
 
 int TiffReader::on_warning(TIFF* /*tiff*/, void* self, const char* module, const char* format,
                            va_list arguments) {
-  // These two only remark that a sound file uses an outdated coding.
+  // These two only warn that an intact file uses an outdated compression.
   const std::string_view from = module ? module : "";
   if (from == "LZWPreDecode" || from == "OJPEGSetupDecode") return 1;
   Message& damage = static_cast<TiffReader*>(self)->damage_;

@@ -78,7 +78,7 @@ TiffSamples TiffSamples::of(const TiffReader& reader, const TiffDirectory& direc
                      (extras ? extra != EXTRASAMPLE_UNSPECIFIED : model == Model::rgb);
   const int channels = colors + (alpha ? 1 : 0);
 
-  // Gray with more bands is a multispectral picture, of which the first band is no fair summary.
+  // Gray with more bands is a multispectral picture. Refuse it rather than show only one band.
   const auto dtype = dtype_of(model, tiff.stored, tiff.bits, format);
   if (!dtype || tiff.stored < colors || tiff.stored > (model == Model::gray ? channels : 6)) {
     throw BadData(

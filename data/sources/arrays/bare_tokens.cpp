@@ -11,9 +11,9 @@
 namespace stoker {
 namespace {
 
-constexpr std::uint64_t kLookedAt = 16 << 10;
+constexpr std::uint64_t kSniffedBytes = 16 << 10;
 
-/// Fewer numbers than this prove nothing.
+/// The guesses below need at least this many numbers.
 constexpr std::size_t kLeastNumbers = 64;
 
 /// Vocabularies stay well below this.
@@ -26,8 +26,9 @@ std::vector<std::uint64_t> numbers_in(Bytes bytes, std::size_t width) {
   return numbers;
 }
 
-/// Tokens of a wider type leave its upper half all but empty, and fill the lower one.
-bool fits_wider(Bytes bytes, std::size_t wider) {
+/// Whether the bytes look like tokens `wider` bytes wide: upper halves are nearly zero, and lower
+/// halves are not.
+bool looks_wider(Bytes bytes, std::size_t wider) {
   const std::vector<std::uint64_t> halves = numbers_in(bytes, wider / 2);
   std::uint64_t lower = 0;
   std::uint64_t upper = 0;
@@ -39,10 +40,9 @@ bool fits_wider(Bytes bytes, std::size_t wider) {
          upper <= (wider == 4 ? std::min<std::uint64_t>(15, lower >> 12U) : 0);
 }
 
-/// Pairs of tokens make numbers that are too large for tokens, and yet are not spread evenly, as
-/// hashes would be. With a tiny vocabulary the numbers are smaller, but their lower halves are
-/// tiny.
-bool fits_narrower(Bytes bytes, std::size_t width) {
+/// Whether each number looks like two narrower tokens. Such numbers are too large for tokens, but
+/// not evenly spread, as hashes would be. With a tiny vocabulary their lower halves are all tiny.
+bool looks_narrower(Bytes bytes, std::size_t width) {
   const std::vector<std::uint64_t> numbers = numbers_in(bytes, width);
   const std::uint64_t half = (std::uint64_t{1} << (4 * width)) - 1;
   std::size_t large = 0;
@@ -50,7 +50,7 @@ bool fits_narrower(Bytes bytes, std::size_t width) {
   std::uint64_t largest_lower = 0;
   double lower_halves = 0;
   for (const std::uint64_t number : numbers) {
-    const bool is_negative = number >> (4 * width) == half;  // As labels that are masked are.
+    const bool is_negative = number >> (4 * width) == half;  // Masked labels are -100, say.
     large += number >= kLargestToken && !is_negative ? 1 : 0;
     pairs += number > half && !is_negative ? 1 : 0;
     largest_lower = std::max(largest_lower, number & half);
@@ -78,7 +78,7 @@ std::optional<std::string> why_not_tokens(ByteReader& reader, DType dtype) {
     return fmt::format("it is {}", other);
   }
   const std::size_t width = size_of(dtype);
-  const Bytes bytes = reader.at(0, std::min(reader.size(), kLookedAt));
+  const Bytes bytes = reader.at(0, std::min(reader.size(), kSniffedBytes));
   if (width > 1 && is_text(bytes)) return "it is text, which has not been turned into tokens";
   if (!ItemType{dtype}.is_integer()) return std::nullopt;
   const auto other_width = [&](std::size_t other) {
@@ -86,9 +86,9 @@ std::optional<std::string> why_not_tokens(ByteReader& reader, DType dtype) {
                        name_of(dtype));
   };
   for (std::size_t wider = 8; wider > width; wider /= 2) {
-    if (fits_wider(bytes, wider)) return other_width(wider);
+    if (looks_wider(bytes, wider)) return other_width(wider);
   }
-  if (width >= 4 && fits_narrower(bytes, width)) return other_width(width / 2);
+  if (width >= 4 && looks_narrower(bytes, width)) return other_width(width / 2);
   return std::nullopt;
 }
 

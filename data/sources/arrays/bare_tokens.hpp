@@ -8,9 +8,8 @@
 
 namespace stoker {
 
-/// Any bytes can be read as tokens. This says why a file with no header does not look like tokens
-/// of `dtype`, if it does not: it begins as another format does, or is text, or its numbers fit
-/// another width.
+/// Any bytes can be read as tokens, so this checks that a file without a header looks like tokens
+/// of `dtype`. If not, it returns why: the file is in another format, or text, or of another width.
 std::optional<std::string> why_not_tokens(ByteReader& reader, DType dtype);
 
 }  // namespace stoker

@@ -36,7 +36,7 @@ const Node& string_in(const Pickle& pickle, const Node& node) {
   throw BadData("the pickle has another object where a string is expected");
 }
 
-/// The bytes that a string stands for.
+/// The bytes of a string. Text holds them as Latin-1 characters, which the pickle has in UTF-8.
 std::vector<std::uint8_t> bytes_in(ByteReader& reader, const Node& string) {
   const Bytes stored = reader.at(string.offset, string.size);
   if (string.kind == Kind::bytes) return {stored.begin(), stored.end()};
@@ -85,7 +85,7 @@ struct Numbers {
   bool fortran_order = false;
 };
 
-/// `rows` of them, from a list or an array.
+/// Reads exactly `rows` labels from a list or an array.
 std::vector<std::int32_t> labels_in(const Pickle& pickle, ByteReader& reader, const Node& node,
                                     std::uint64_t rows, std::int64_t classes) {
   std::vector<std::int32_t> labels;
@@ -167,7 +167,7 @@ CifarBatch read_pickled_batch(const CifarFile& batch, Cifar::Labels labels,
       bytes % kImageBytes != 0) {
     throw BadData(R"("data" is not a uint8 array in C order with 3072 values a row)");
   }
-  // Sets made in the image of CIFAR-10 use its keys for any number of classes.
+  // Other datasets use CIFAR-10's format with any number of classes, so "labels" has no limit.
   const std::int64_t classes = chosen == nullptr ? INT32_MAX : coarse ? 20 : 100;
   result.labels =
       labels_in(pickle, reader, chosen == nullptr ? *only : *chosen, result.images.rows, classes);

@@ -1,6 +1,6 @@
 #pragma once
 
-// The single files of a CIFAR download. All of it throws BadData or IoFault.
+// Reads the individual files of a CIFAR download. These functions throw BadData or IoFault.
 
 #include <string>
 #include <vector>
@@ -22,7 +22,7 @@ struct CifarBatch {
   std::vector<std::int32_t> labels;
 };
 
-/// Records of one label (CIFAR-10) or of a coarse and a fine one, and then three planes.
+/// Each record has one label (CIFAR-10), or a coarse and a fine one, and then three colour planes.
 CifarBatch read_binary_batch(const CifarFile& batch, bool two_labels, Cifar::Labels labels,
                              const Advance& advance);
 

@@ -18,7 +18,7 @@ std::vector<std::string> distinct_parts_of(const std::vector<RowBlock>& blocks) 
   return distinct_parts(paths);
 }
 
-/// A glob puts "10" before "2", and whoever wrote the other column in one piece did not.
+/// A glob sorts "10" before "2", which is unlikely to be the order of another column's one file.
 std::optional<std::string> why_out_of_order(const std::vector<RowBlock>& blocks) {
   const std::vector<std::string> parts = distinct_parts_of(blocks);
   for (std::size_t i = 1; i < parts.size(); ++i) {
@@ -36,8 +36,8 @@ std::optional<std::string> why_out_of_order(const std::vector<RowBlock>& blocks)
 std::optional<std::string> why_not_paired(const std::vector<RowBlock>& one,
                                           const std::vector<RowBlock>& other) {
   if (one.size() != other.size()) {
-    const auto doubt = why_out_of_order(one);
-    return doubt ? doubt : why_out_of_order(other);
+    const auto reason = why_out_of_order(one);
+    return reason ? reason : why_out_of_order(other);
   }
   const std::vector<std::string> parts = distinct_parts_of(one);
   const std::vector<std::string> other_parts = distinct_parts_of(other);

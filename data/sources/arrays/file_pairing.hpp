@@ -8,8 +8,8 @@
 
 namespace stoker {
 
-/// Two columns are paired row by row, so their files must come in one order. This says why they
-/// seem not to, if their names or their numbers of rows show it. Both have as many rows in all.
+/// Two columns with the same number of rows are paired row by row, so their files must be in the
+/// same order. If the files' names or row counts suggest that they are not, this returns why.
 std::optional<std::string> why_not_paired(const std::vector<RowBlock>& one,
                                           const std::vector<RowBlock>& other);
 

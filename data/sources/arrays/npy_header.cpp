@@ -12,7 +12,7 @@ namespace {
 
 constexpr std::uint64_t kLongestHeader = 1 << 20;
 
-/// The little of Python's syntax that headers use.
+/// Parses the subset of Python's literals that headers use.
 class Literal {
  public:
   explicit Literal(std::string_view text) : whole_(trimmed(text)), rest_(text) {}

@@ -12,7 +12,7 @@ namespace {
 
 using Kind = Pickle::Node::Kind;
 
-/// A batch of CIFAR takes a few for each image. This bounds memory.
+/// Bounds the memory used. A batch of CIFAR needs only a few opcodes for each image.
 constexpr std::size_t kMostSteps = 2'000'000;
 
 }  // namespace

@@ -18,7 +18,7 @@ class Pickle {
 
     Kind kind = Kind::other;
 
-    /// Of an integer or a boolean.
+    /// The value of an integer or a boolean.
     std::int64_t number = 0;
 
     /// Where a string is in the file. `text` is UTF-8.
@@ -41,12 +41,13 @@ class Pickle {
   /// A string of up to 1 KiB, or a global's name without its module. Otherwise empty.
   [[nodiscard]] std::string text(const Node& node) const;
 
-  /// The value of a key of the root, or null.
+  /// Looks up a key in the top-level dict. Returns null if it is not there.
   [[nodiscard]] const Node* find(std::string_view key) const;
 
  private:
-  /// Runs one opcode. False after the last.
+  /// Runs one opcode, and returns false at the end of the pickle.
   bool step();
+  // Each of these runs one group of opcodes, and returns false for any other.
   bool push_value(std::uint8_t opcode);
   bool arrange(std::uint8_t opcode);
 

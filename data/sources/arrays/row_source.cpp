@@ -8,7 +8,7 @@ namespace stoker {
 namespace {
 
 /// A `RowBlock` in the index.
-struct Placed {
+struct IndexedBlock {
   std::int64_t first;
   std::uint64_t offset;
   std::uint64_t stride;
@@ -38,7 +38,7 @@ Value::Convert converter(RowBlock::Form form, std::size_t item_bytes) {
   return item_bytes == 2 ? swap_bytes<2> : item_bytes == 4 ? swap_bytes<4> : swap_bytes<8>;
 }
 
-/// Without the folder that they share, so that the data can move.
+/// Hashes the files' names without the folder that they share, so that the data can be moved.
 void add_names(const std::vector<RowBlock>& blocks, Hash& fingerprint) {
   if (blocks.empty()) return;
   std::vector<DataFile> files;
@@ -58,7 +58,7 @@ std::vector<std::uint8_t> RowSource::list(const std::function<void()>& alive) {
   index.content() = rows.content;
   std::vector<DataFile> files;
   for (std::size_t column = 0; column < rows.blocks.size(); ++column) {
-    std::vector<Placed> table;
+    std::vector<IndexedBlock> table;
     std::int64_t first = 0;
     for (const RowBlock& block : rows.blocks[column]) {
       table.push_back({first, block.offset, block.stride, static_cast<std::uint32_t>(files.size()),
@@ -82,9 +82,10 @@ std::vector<std::uint8_t> RowSource::list(const std::function<void()>& alive) {
 }
 
 Value RowSource::open(const Index& index, std::int64_t sample, std::size_t column) {
-  const auto blocks = index.table<Placed>(FileSet::kTables + column);
+  const auto blocks = index.table<IndexedBlock>(FileSet::kTables + column);
   if (blocks.empty()) return Value(index.label(sample));
-  const Placed& block = *(std::ranges::upper_bound(blocks, sample, {}, &Placed::first) - 1);
+  const IndexedBlock& block =
+      *(std::ranges::upper_bound(blocks, sample, {}, &IndexedBlock::first) - 1);
   const Column& type = index.catalog().schema[column];
   const std::size_t item_bytes = size_of(type.dtype);
   return {files_.open(index, block.file),

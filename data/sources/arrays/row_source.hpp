@@ -8,7 +8,7 @@
 
 namespace stoker {
 
-/// Rows of one size at even steps in a file.
+/// Rows of equal size, `stride` bytes apart in one file.
 struct RowBlock {
   enum class Form : std::uint8_t { plain, big_endian, cifar_planes };
 
@@ -25,7 +25,7 @@ struct RowBlock {
 /// A source whose columns are rows of fixed size, so that the index needs nothing for each sample.
 class RowSource : public Source {
  public:
-  /// `what` stands for the data in the log.
+  /// `what` names the data in the log.
   template <class Spec>
   RowSource(std::string what, const Spec& spec, const Limits& limits)
       : Source(limits), what_(std::move(what)), leave_out_(spec.leave_out), accept_(spec.accept) {}
@@ -36,8 +36,8 @@ class RowSource : public Source {
   struct Rows {
     Catalog catalog;
 
-    /// For each column; all have the same number of rows, and at least one. The first gives the
-    /// keys. A column without blocks is `labels`, as int64.
+    /// Each column's blocks. All columns have the same number of rows, at least one, and the first
+    /// gives the samples' keys. A column without blocks is read from `labels`, as int64.
     std::vector<std::vector<RowBlock>> blocks;
 
     /// One for each row, or none.

@@ -13,7 +13,7 @@
 namespace stoker {
 namespace {
 
-/// Writes the rows of an array in Fortran order, so many at a time as fit in 64 MiB.
+/// Transposes an array in Fortran order into rows, up to 64 MiB of them at a time.
 void write_rows(const StoredArray& array, ByteReader& reader, const Sink& sink) {
   const std::uint64_t rows = array.shape[0];
   const std::size_t item = array.type.bytes();

@@ -1,6 +1,6 @@
 #pragma once
 
-// An array in a file, as its header describes it. All of it throws BadData or IoFault.
+// An array in a file, as its header describes it. These functions throw BadData or IoFault.
 
 #include <optional>
 #include <string_view>
@@ -15,13 +15,13 @@ struct ItemType {
   DType dtype = DType::uint8;
   bool big_endian = false;
 
-  /// A pair of `dtype`.
+  /// Each item is two numbers of `dtype`: the real and imaginary parts.
   bool complex = false;
 
   [[nodiscard]] std::size_t bytes() const { return size_of(dtype) * (complex ? 2 : 1); }
   [[nodiscard]] bool is_integer() const { return dtype < DType::float16; }
 
-  /// For an integer. The largest uint64 come out negative.
+  /// Reads an item of an integer type. A uint64 above INT64_MAX comes out negative.
   [[nodiscard]] std::int64_t integer_in(Bytes item) const;
 };
 
@@ -39,10 +39,10 @@ struct StoredArray {
   /// Checks that it has rows that a column can hold, and that the file holds them.
   void check(const ByteReader& reader) const;
 
-  // These need a checked array.
+  // The rest may be called only after `check`.
   [[nodiscard]] std::uint64_t row_bytes() const;
 
-  /// One row, with a last axis of 2 for complex numbers.
+  /// The type of one row. Complex numbers add a last axis of 2.
   [[nodiscard]] Column column(std::string name) const;
 
   /// An array in Fortran order is copied into the cache in row order, once.
@@ -61,10 +61,10 @@ struct StoredArray {
 /// Notes `bytes` after the array in a file, such as a second array that was saved to it.
 void note_bytes_after(const std::string& path, std::uint64_t bytes, Omissions& omissions);
 
-/// Of any array, even one with no axes or no items. Its size is not compared with the file's.
+/// Accepts any array, even one with no axes or no items, and does not check the file's size.
 StoredArray parse_npy_header(ByteReader& reader);
 
-/// The same, of an array that passes `check`.
+/// Parses the header, and calls `check`.
 StoredArray read_npy_header(ByteReader& reader);
 
 }  // namespace stoker

@@ -17,7 +17,7 @@
 namespace stoker {
 namespace {
 
-/// A train is also a vehicle, so one such name among other classes proves nothing.
+/// Refuses folders that look like splits. One "train" among other classes may be the vehicle.
 void require_no_splits(const std::vector<std::string>& classes, const std::string& root) {
   std::vector<std::string> splits;
   std::set<SplitName> kinds;
@@ -42,7 +42,7 @@ std::vector<std::string> folders_in(const std::string& path, const std::function
         names.push_back(std::move(name));
       }
     }
-  } catch (const IoFault&) {  // NOLINT(bugprone-empty-catch): it is not the data that was asked for
+  } catch (const IoFault&) {  // NOLINT(bugprone-empty-catch): only the checks need this folder
   }
   return names;
 }

@@ -10,13 +10,12 @@
 
 namespace stoker {
 
-/// The classes that `top` implies: its folders, and links to nowhere, which keep the labels after
-/// them in place.
+/// The folders in `top`, in order. Broken links count too, so that later classes keep their labels.
 std::vector<std::string> classes_found_in(const ImageTree::Content& top);
 
-/// Throws PipelineError if classes that were found, and not given, are likely to give wrong labels:
-/// they are splits, or two look alike, or the training split beside `root` numbers them otherwise.
-/// `root` ends with a slash.
+/// Checks classes that were inferred from folders. Throws PipelineError if they look like splits,
+/// if two names look alike, or if the training split beside `root` gives them other labels. `root`
+/// ends with a slash.
 void require_plausible_classes(const std::vector<std::string>& classes, const std::string& root,
                                const std::function<void()>& alive);
 

@@ -12,7 +12,7 @@
 namespace stoker {
 namespace {
 
-/// Opening every file that is no image would double the time that a listing takes.
+/// Only a few files of each unknown suffix are opened. Opening all would double a listing's time.
 constexpr int kMostSniffed = 16;
 constexpr std::size_t kMostSniffedSuffixes = 64;
 
@@ -22,7 +22,7 @@ ImageTree::ImageTree(std::string root, std::function<void()> alive, Omissions& o
     : root_(std::move(root)),
       alive_(std::move(alive)),
       omissions_(omissions),
-      top_(sort_out(list(root_), root_)) {}
+      top_(classify(list(root_), root_)) {}
 
 Folder ImageTree::list(const std::string& path) const {
   Folder folder;
@@ -31,7 +31,7 @@ Folder ImageTree::list(const std::string& path) const {
   return folder;
 }
 
-ImageTree::Content ImageTree::sort_out(Folder folder, const std::string& path) {
+ImageTree::Content ImageTree::classify(Folder folder, const std::string& path) {
   using Kind = FolderEntry::Kind;
   Content content{folder.identity};
   for (auto& [name, kind] : folder.entries) {
@@ -88,12 +88,12 @@ std::vector<ImageGroup> ImageTree::images_below(const std::string& folder) {
     ancestors.resize(visit.depth);
     const std::string path = root_ + visit.folder;
     Folder listed = list(path + "/");
-    // A link back to a folder that holds it leads to nothing new.
+    // Skip a link to an ancestor, which would be a cycle.
     if (std::ranges::count(ancestors, listed.identity) > 0) continue;
     const auto [first, is_new] = visited_.try_emplace(listed.identity, path);
     if (!is_new && !omissions_.repeats(path + " is the same folder as " + first->second)) continue;
 
-    Content content = sort_out(std::move(listed), path + "/");
+    Content content = classify(std::move(listed), path + "/");
     ancestors.push_back(content.identity);
     for (const std::string& name : content.broken_links) {
       omissions_.note(omission::kLinks, fmt::format("{}/{} is a link to nowhere", path, name));
@@ -106,7 +106,7 @@ std::vector<ImageGroup> ImageTree::images_below(const std::string& folder) {
     }
     if (!content.images.empty()) groups.push_back({visit.folder, std::move(content.images)});
   }
-  // By the whole path, which is not the order of a walk: "a b" comes between "a" and "a/b".
+  // Sort by whole path. The walk's order differs: "a b" must come between "a" and "a/b".
   std::ranges::sort(groups, {}, &ImageGroup::folder);
   return groups;
 }

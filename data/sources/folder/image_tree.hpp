@@ -17,9 +17,9 @@ struct ImageGroup {
   std::vector<std::string> names;
 };
 
-/// Finds the images below a folder, as torchvision does, but without what operating systems and
-/// editors leave there. What else may have been meant as a sample goes to `omissions`. Throws
-/// PipelineError if a folder cannot be read.
+/// Finds the images below a folder, as torchvision does, but skips the junk that operating systems
+/// and editors leave. Other files that may have been meant as samples are noted in `omissions`.
+/// Throws PipelineError if a folder cannot be read.
 class ImageTree {
  public:
   /// What lies directly in one folder. Each list is in order.
@@ -42,7 +42,7 @@ class ImageTree {
   std::vector<ImageGroup> images_below(const std::string& folder);
 
  private:
-  /// What the first files with a suffix that says nothing have turned out to be.
+  /// For one unknown suffix: how many files were seen, and whether any was a picture.
   struct Sniffed {
     int files = 0;
     bool has_pictures = false;
@@ -50,7 +50,7 @@ class ImageTree {
 
   /// `path` ends with a slash.
   [[nodiscard]] Folder list(const std::string& path) const;
-  Content sort_out(Folder folder, const std::string& path);
+  Content classify(Folder folder, const std::string& path);
   void note_unknown(const std::string& path, const std::string& name);
 
   std::string root_;

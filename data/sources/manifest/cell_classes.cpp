@@ -45,7 +45,7 @@ class ClassReader {
         advance_(advance) {
     if (!are_given_) return;
     for (const std::string& name : *keys.given) {
-      if (places_.contains(name)) {
+      if (labels_.contains(name)) {
         throw BadData(
             fmt::format("the classes given for {} have {} twice", shown(cells.name), shown(name)));
       }
@@ -61,7 +61,7 @@ class ClassReader {
       const std::string_view cell = trimmed(cells_[row]);
       if (is_separated && !cell.empty()) {
         add_names(split_labels(cell, *separator_), row);
-      } else if (lists && looks_like_label_list(cell) && !places_.contains(cell)) {
+      } else if (lists && looks_like_label_list(cell) && !labels_.contains(cell)) {
         add_list(cell, row);
       } else {
         column_.labels.push_back(label_of(cell, row));
@@ -77,20 +77,21 @@ class ClassReader {
       refuse_missing_values();
       if (!separator_ && !lists) refuse_combinations();
       refuse_lookalikes();
-      refuse_flags();
+      refuse_multi_hot();
       refuse_renumbering();
     }
     return std::move(column_);
   }
 
  private:
-  /// A word in brackets, such as "[noise]", does not tell. Nor does a class that is given.
+  /// Whether any cell is clearly a list. One word in brackets, such as "[noise]", may be a class's
+  /// name, and so may anything that is among the given classes.
   [[nodiscard]] bool has_lists() const {
     if (cells_.text.find_first_of("[(") == kNotFound) return false;
     for (std::size_t row = 0; row < cells_.size(); ++row) {
       if (row % 4096 == 0) advance_(0);
       const std::string_view cell = trimmed(cells_[row]);
-      const auto names = places_.contains(cell) ? std::nullopt : read_label_list(cell);
+      const auto names = labels_.contains(cell) ? std::nullopt : read_label_list(cell);
       if (!names) continue;
       const bool is_word = names->size() == 1 && !whole_number_in(names->front()) &&
                            trimmed(cell.substr(1, cell.size() - 2)) == names->front();
@@ -101,13 +102,13 @@ class ClassReader {
 
   std::int32_t add_class(std::string_view name) {
     const auto label = static_cast<std::int32_t>(column_.names.size());
-    places_.emplace(name, label);
+    labels_.emplace(name, label);
     column_.names.emplace_back(name);
     return label;
   }
 
   std::int32_t label_of(std::string_view name, std::size_t row) {
-    if (const auto found = places_.find(name); found != places_.end()) return found->second;
+    if (const auto found = labels_.find(name); found != labels_by_name_.end()) return found->second;
     if (name.empty()) return Index::kNoLabel;
     if (!are_given_) return add_class(name);
     if (may_mean_no_class(name)) return Index::kNoLabel;
@@ -142,14 +143,14 @@ class ClassReader {
     }
     std::vector<std::int32_t> sorted(names.size());
     for (std::size_t i = 0; i < names.size(); ++i) {
-      sorted[to_size(places_.at(names[i]))] = static_cast<std::int32_t>(i);
+      sorted[to_size(labels_.at(names[i]))] = static_cast<std::int32_t>(i);
     }
     for (std::int32_t& label : column_.labels) {
       if (label != Index::kNoLabel) label = sorted[to_size(label)];
     }
   }
 
-  /// As in `"cat" (line 2; 50 in all)`.
+  /// Describes a class for a message, as in `"cat" (line 2; 50 in all)`.
   [[nodiscard]] std::string describe(std::size_t place) const {
     const auto label = static_cast<std::int32_t>(place);
     std::size_t row = to_size(std::ranges::find(column_.labels, label) - column_.labels.begin());
@@ -184,14 +185,13 @@ class ClassReader {
     if (alike.pairs == 0) return;
     throw BadData(
         fmt::format("in the column {}, {} and {} look alike ({} in all; spell them the same, or if "
-                    "they are two "
-                    "classes, list the classes in {})",
+                    "they are two classes, list the classes in {})",
                     shown(cells_.name), describe(alike.first), describe(alike.second),
                     alike.count_in_words(), key_));
   }
 
-  /// Lists of one length that hold only 0 and 1 may be a flag for each class already.
-  void refuse_flags() const {
+  /// Lists of equal length that hold only 0 and 1 may be multi-hot vectors, not lists of classes.
+  void refuse_multi_hot() const {
     const auto is_flag = [](const std::string& name) {
       const auto number = whole_number_in(name);
       return number == 0.0 || number == 1.0;
@@ -212,7 +212,8 @@ class ClassReader {
         shown(cells_.name), length, key_));
   }
 
-  /// Numbered classes get other numbers when one is absent, so two manifests would disagree.
+  /// Refuses numeric names whose labels would differ from the numbers, as when 2 is absent from 0
+  /// to 9. Two manifests of one dataset would then disagree about the labels.
   void refuse_renumbering() const {
     const std::vector<std::string>& names = column_.names;
     std::size_t numbers = 0;
@@ -238,8 +239,8 @@ class ClassReader {
   std::optional<std::string_view> separator_;
   const Advance& advance_;
 
-  /// Each class's place in `column_.names`, as it was before sorting.
-  std::unordered_map<std::string, std::int32_t, NameHash, std::equal_to<>> places_;
+  /// Each name's label, as it was before `sort_classes`.
+  std::unordered_map<std::string, std::int32_t, NameHash, std::equal_to<>> labels_;
   CellClasses column_;
 };
 

@@ -14,17 +14,17 @@ namespace stoker {
 struct CellClasses {
   /// What the pipeline says about the column.
   struct Keys {
-    /// Without these, the classes are those found: by value if all are whole numbers, and else by
-    /// their bytes.
+    /// The classes that the pipeline lists. If null, they are the names found in the column, sorted
+    /// by value if all are whole numbers, and otherwise by their bytes.
     const std::vector<std::string>* given = nullptr;
 
-    /// The key that gives them, for messages.
+    /// The pipeline's key for `given`, for messages.
     std::string_view given_at{};
     std::optional<std::string_view> separator{};
   };
 
-  /// Throws BadData for a name that is not given, or for found classes that may not be what was
-  /// meant.
+  /// Throws BadData for a name that is not among the given classes. If none are given, it throws if
+  /// those found look like a mistake.
   static CellClasses read(const Cells& cells, std::span<const std::uint64_t> lines,
                           const Keys& keys, const Advance& advance);
 
@@ -34,8 +34,8 @@ struct CellClasses {
 
   std::vector<std::string> names;
 
-  /// Places in `names`: one for each row, or any number if it has lists. A row without a value has
-  /// a single `Index::kNoLabel`.
+  /// Indices into `names`: one for each row, or any number if it has lists. A row without a value
+  /// has a single `Index::kNoLabel`.
   std::vector<std::int32_t> labels;
 
   /// Only if it has lists: where each row's labels end.

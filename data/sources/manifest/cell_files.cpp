@@ -13,8 +13,8 @@
 namespace stoker {
 namespace {
 
-/// Looking for every file would cost millions of requests at each start. If all of these are there,
-/// any other that is missing is an error when it is read.
+/// Checking every file would cost millions of requests at each start, so only this many are
+/// checked. If they all exist, a missing file is found only when it is read.
 constexpr std::size_t kMostFilesChecked = 1024;
 
 Cells clean_names(const Cells& cells, std::span<const std::uint64_t> lines,
@@ -71,7 +71,7 @@ class FolderListings {
       for (FolderEntry& entry : list_folder(std::string(folder), [&] { advance_(0); }).entries) {
         if (entry.kind == FolderEntry::Kind::file) files.push_back(std::move(entry.name));
       }
-    } catch (const IoFault&) {  // NOLINT(bugprone-empty-catch): each file is then asked for itself
+    } catch (const IoFault&) {  // NOLINT(bugprone-empty-catch): files are then checked one by one
     }
     return files;
   }
@@ -136,7 +136,7 @@ class FileFinder {
     return file_path(folder_, names_[row]).append(ending);
   }
 
-  /// A fault of storage is an error, since it does not show that the file is missing.
+  /// A storage failure is thrown, since it does not show that the file is missing.
   [[nodiscard]] std::optional<FolderEntry::Kind> kind_at(std::size_t row,
                                                          std::string_view ending) const {
     reading_.advance(0);
@@ -151,7 +151,7 @@ class FileFinder {
     return kind_at(row, ending) == FolderEntry::Kind::file;
   }
 
-  /// What to append to a row's name. Nothing if its file is missing.
+  /// The suffix, perhaps empty, that makes a row's name a file. Returns nullopt if none does.
   std::optional<std::string_view> ending_of(std::size_t row) {
     const std::vector<std::string>& suffixes = reading_.spec.suffixes;
     if (listings_.has(path_of(row, ""))) return "";
@@ -163,7 +163,7 @@ class FileFinder {
       if (found.size() > 1) refuse_suffixes(row, found);
       if (!found.empty()) return found.front();
     }
-    // A folder may be closed to listing, or its file system may ignore case.
+    // Check directly too: the folder may not be listable, or its file system may ignore case.
     if (is_file(row, "")) return "";
     for (const std::string& suffix : suffixes) {
       if (is_file(row, suffix)) return suffix;
@@ -171,7 +171,7 @@ class FileFinder {
     return std::nullopt;
   }
 
-  /// Saves looking for millions of files in the wrong place.
+  /// Fails early if most of the sample is missing, before looking for millions in the wrong folder.
   void require_most(const std::vector<std::size_t>& sample) {
     std::vector<std::size_t> missing;
     for (const std::size_t row : sample) {
@@ -222,8 +222,8 @@ class FileFinder {
   const ManifestReading& reading_;
   FolderListings listings_;
 
-  /// None of the names that were tried is a file as it stands. Only then are suffixes looked for,
-  /// so that a file which is missing is not replaced by its ".part" or its ".xmp".
+  /// True if none of the sampled names is a file by itself, so the names must be ids. Only then are
+  /// suffixes guessed. Otherwise a missing file could be replaced by its ".part" or its ".xmp".
   bool are_ids_ = false;
 };
 

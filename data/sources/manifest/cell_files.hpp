@@ -12,9 +12,9 @@ inline std::string file_path(std::string_view folder, std::string_view name) {
   return std::string(name.starts_with('/') ? "" : folder).append(name);
 }
 
-/// Turns a column's cells into the names of files from `folder`, which ends with a slash. Ids get
-/// their suffixes. Files that are missing are noted as an omission, and if that is allowed, their
-/// rows are set in `dropped`. Throws BadData.
+/// Turns a column's cells into names of files relative to `folder`, which ends with a slash, adding
+/// a suffix to ids that lack one. Missing files are noted as an omission, and if that is allowed,
+/// their rows are set in `dropped`. Throws BadData.
 Cells find_named_files(const Cells& cells, const std::string& folder,
                        std::span<const std::uint64_t> lines, const ManifestReading& reading,
                        RowMask& dropped);

@@ -33,8 +33,8 @@ std::optional<Number> number_in(std::string_view text, char decimal_mark) {
     if (plain.find('.') != kNotFound) return std::nullopt;
     std::ranges::replace(plain, ',', '.');
   }
-  if (plain.find_first_not_of("-0123456789") ==
-      kNotFound) {  // One too long for int64 is an identifier.
+  // Digits that overflow int64 are an identifier, so they must not be read as a float.
+  if (plain.find_first_not_of("-0123456789") == kNotFound) {
     const auto integer = parse_number<std::int64_t>(plain);
     if (!integer) return std::nullopt;
     return Number{*integer, static_cast<double>(*integer)};
@@ -46,7 +46,7 @@ std::optional<Number> number_in(std::string_view text, char decimal_mark) {
   return Number{0, *real, true};
 }
 
-/// Reads "[[1, 2], [3, 4]]". Blanks will do for commas, as NumPy prints them.
+/// Reads "[[1, 2], [3, 4]]". Blanks may stand in place of commas, as NumPy prints arrays.
 class ArrayReader {
  public:
   /// False if it is no array of numbers, or is ragged. A lone number is an array of one.
@@ -102,15 +102,15 @@ class ArrayReader {
   std::string_view rest_;
 };
 
-/// What people and programs write for "no value". Among numbers it is a flaw, but it does not make
-/// the column one of text.
-bool says_nothing(std::string_view cell) {
+/// Recognises the usual ways to write "no value". Such a cell has no number, but does not count as
+/// evidence that its column is text.
+bool means_missing(std::string_view cell) {
   constexpr auto kWords =
       std::to_array<std::string_view>({"", "na", "n/a", "#n/a", "null", "none", "-", "?"});
   return cell.size() <= 4 && std::ranges::count(kWords, lower_case(cell)) > 0;
 }
 
-/// Empty if the cell is.
+/// The message for a cell that has no number, or an empty string for an empty cell.
 std::string problem_in(const Cells& cells, std::size_t row, std::string_view expected) {
   const std::string_view cell = trimmed(cells[row]);
   if (cell.empty()) return {};
@@ -179,7 +179,7 @@ std::optional<CellNumbers> CellNumbers::read(const Cells& cells, char decimal_ma
   for (std::size_t row = 0; row < cells.size(); ++row) {
     if (row % 65536 == 0) advance(0);
     const std::string_view cell = trimmed(cells[row]);
-    if (says_nothing(cell)) continue;
+    if (means_missing(cell)) continue;
     ++filled;
     strings += cells.marks[row] == Cells::Mark::string ? 1U : 0U;
     if (arrays == 0 && cell.starts_with('[')) arrays = ArrayReader().read(cell) ? 1 : 0;
@@ -196,7 +196,7 @@ std::optional<CellNumbers> CellNumbers::read(const Cells& cells, char decimal_ma
     const std::string_view cell = trimmed(cells[row]);
     if (reader.add(cell)) continue;
     flawed.push_back(row);
-    if (!says_nothing(cell) && (quoted || 2 * ++others > filled)) return std::nullopt;
+    if (!means_missing(cell) && (quoted || 2 * ++others > filled)) return std::nullopt;
   }
   CellNumbers column = reader.finish();
   for (const std::uint64_t row : flawed) {
@@ -217,13 +217,13 @@ std::vector<std::size_t> CellNumbers::prefer_integers(const Cells& cells) {
   const auto fraction = [&](double value) { return std::isfinite(value) && !whole(value); };
   if (shape.rank == 0) {
     const auto wholes = std::ranges::count_if(floats, whole) - std::ssize(flaws);
-    std::vector<std::size_t> strays;
+    std::vector<std::size_t> fraction_rows;
     for (std::size_t row = 0; row < floats.size(); ++row) {
-      if (fraction(floats[row])) strays.push_back(row);
+      if (fraction(floats[row])) fraction_rows.push_back(row);
     }
-    const auto fractions = std::ssize(strays);
+    const auto fractions = std::ssize(fraction_rows);
     if (wholes <= fractions || (fractions > 1 && 10 * fractions > wholes)) return {};
-    if (fractions > 0) return strays;
+    if (fractions > 0) return fraction_rows;
     for (std::size_t row = 0; row < floats.size(); ++row) {
       if (std::isfinite(floats[row])) continue;
       floats[row] = 0;

@@ -10,7 +10,7 @@
 namespace stoker {
 namespace {
 
-/// The rows whose cell is one number with this mark, if the column is numbers with it.
+/// The rows that hold a number with this decimal mark. Empty unless it makes the column numbers.
 std::vector<std::size_t> rows_with_mark(const Cells& cells, char mark, const Advance& advance) {
   std::vector<std::size_t> rows;
   if (cells.text.find(mark) == kNotFound) return rows;
@@ -23,7 +23,7 @@ std::vector<std::size_t> rows_with_mark(const Cells& cells, char mark, const Adv
   return rows;
 }
 
-/// As in "1.200" and "-12,345".
+/// Whether the mark may be a thousands separator, as in "1.200" and "-12,345".
 bool may_group_thousands(std::string_view number) {
   if (number.starts_with('-')) number.remove_prefix(1);
   const std::size_t mark = number.find_first_of(".,");
@@ -37,8 +37,8 @@ char find_decimal_mark(const Table& table, std::span<const Cells* const> columns
                        const ManifestReading& reading) {
   if (reading.spec.decimal == Manifest::Decimal::comma) return ',';
   if (reading.spec.decimal == Manifest::Decimal::point || !table.has_semicolons) return '.';
-  const Cells* doubted = nullptr;
-  std::vector<std::size_t> doubted_rows;
+  const Cells* ambiguous = nullptr;
+  std::vector<std::size_t> ambiguous_rows;
   for (const char mark : {',', '.'}) {
     for (const Cells* const cells : columns) {
       std::vector<std::size_t> rows = rows_with_mark(*cells, mark, reading.advance);
@@ -46,18 +46,18 @@ char find_decimal_mark(const Table& table, std::span<const Cells* const> columns
         return may_group_thousands(trimmed((*cells)[row]));
       };
       if (!std::ranges::all_of(rows, is_unclear)) return mark;
-      if (doubted != nullptr || rows.empty()) continue;
-      doubted = cells;
-      doubted_rows = std::move(rows);
+      if (ambiguous != nullptr || rows.empty()) continue;
+      ambiguous = cells;
+      ambiguous_rows = std::move(rows);
     }
   }
-  if (doubted == nullptr) return '.';
+  if (ambiguous == nullptr) return '.';
   refuse_line(
-      table.lines[doubted_rows.front()],
+      table.lines[ambiguous_rows.front()],
       fmt::format(R"({} in the column {} may be a fraction or thousands ({} in all; set )"
                   R"(source.decimal to "point" or "comma", and write thousands with no mark))",
-                  shown(trimmed((*doubted)[doubted_rows.front()])), shown(doubted->name),
-                  doubted_rows.size()));
+                  shown(trimmed((*ambiguous)[ambiguous_rows.front()])), shown(ambiguous->name),
+                  ambiguous_rows.size()));
 }
 
 void require_no_other_mark(const Cells& cells, char mark, std::span<const std::uint64_t> lines,

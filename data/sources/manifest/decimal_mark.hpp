@@ -1,6 +1,6 @@
 #pragma once
 
-// Whether a table's numbers have a decimal point or a decimal comma. All of it throws BadData.
+// Decides whether a table's numbers have a decimal point or a decimal comma. These throw BadData.
 
 #include <span>
 

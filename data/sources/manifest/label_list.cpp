@@ -37,9 +37,10 @@ std::optional<std::string> take_quoted_name(std::string_view& rest) {
   return unescaped(inside);
 }
 
-/// Blanks part numbers, as NumPy prints them, but may be inside any other name.
-std::optional<std::string> take_bare_name(std::string_view& rest, bool blanks_part) {
-  const std::string_view name = rest.substr(0, rest.find_first_of(blanks_part ? " \t\r\n" : ","));
+/// Blanks separate numbers, as NumPy prints them, but any other name may contain blanks.
+std::optional<std::string> take_bare_name(std::string_view& rest, bool blanks_separate) {
+  const std::string_view name =
+      rest.substr(0, rest.find_first_of(blanks_separate ? " \t\r\n" : ","));
   rest.remove_prefix(name.size());
   if (name.find_first_of("[]{}") != kNotFound) return std::nullopt;
   return std::string(name);
@@ -60,11 +61,11 @@ std::optional<std::vector<std::string>> read_label_list(std::string_view cell) {
   if (!(cell.starts_with('[') && cell.ends_with(']')) && !is_tuple_of_names(cell))
     return std::nullopt;
   std::string_view rest = trimmed(cell.substr(1, cell.size() - 2));
-  const bool blanks_part = rest.find_first_not_of("0123456789+-. \t\r\n") == kNotFound;
+  const bool blanks_separate = rest.find_first_not_of("0123456789+-. \t\r\n") == kNotFound;
   std::vector<std::string> names;
   while (!rest.empty()) {
     const bool is_quoted = rest.starts_with('"') || rest.starts_with('\'');
-    const auto name = is_quoted ? take_quoted_name(rest) : take_bare_name(rest, blanks_part);
+    const auto name = is_quoted ? take_quoted_name(rest) : take_bare_name(rest, blanks_separate);
     if (!name || trimmed(*name).empty()) return std::nullopt;
     names.emplace_back(trimmed(*name));
     rest = trimmed(rest);

@@ -10,9 +10,8 @@ namespace stoker {
 /// Whether the cell has square brackets, or begins as a tuple of names does.
 bool looks_like_label_list(std::string_view cell);
 
-/// The names in a list as JSON, Python or NumPy writes it: `["a", "b"]`, `['a' 'b']`, `[1 2]`,
-/// `[a, b]` or `('a', 'b')`. They are trimmed, and none is empty. Nothing if the cell is no such
-/// list.
+/// Parses a list as JSON, Python or NumPy writes it: `["a", "b"]`, `['a' 'b']`, `[1 2]`, `[a, b]`
+/// or `('a', 'b')`. The names are trimmed and not empty. Returns nullopt for anything else.
 std::optional<std::vector<std::string>> read_label_list(std::string_view cell);
 
 /// The names between separators. They are trimmed, and none is empty.
@@ -25,7 +24,7 @@ struct Combinations {
   std::size_t count = 0;
 };
 
-/// Finds them if a quarter of the classes consist of parts that all occur in other classes too.
+/// Reports them if at least a quarter of the classes consist of parts that other classes have too.
 std::optional<Combinations> find_combinations(const std::vector<std::string>& classes);
 
 }  // namespace stoker

@@ -38,8 +38,8 @@ class ColumnWriter {
   const Advance& advance_;
 };
 
-/// Adds a column's cells to the fingerprint: those without quotes trimmed, and with every line end
-/// of CSV as "\n". Saved states hold the result, so this must not change.
+/// Adds a column's cells to the fingerprint. Unquoted cells are trimmed, and CSV's line ends become
+/// "\n". Saved states hold the result, so this must not change.
 void add_to_fingerprint(const Cells& cells, Hash& fingerprint, const Advance& advance);
 
 }  // namespace stoker::manifest_index

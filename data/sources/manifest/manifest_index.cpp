@@ -54,7 +54,7 @@ class Builder {
     const bool has_files = std::ranges::count(roles_, Role::file) > 0;
     for (std::size_t column = 0; column < roles_.size(); ++column) {
       Cells cells = std::exchange(table_.columns[column], {});
-      // Where no file names a row, only its cells tell it from the others.
+      // Without file names to identify the rows, the fingerprint covers all their cells.
       if (!has_files) add_to_fingerprint(cells, index_.fingerprint(), reading_.advance);
       add(column, std::move(cells));
     }
@@ -142,7 +142,7 @@ class Builder {
     }
   }
 
-  /// Nothing if the column is plainly not numbers.
+  /// Returns nullopt if the column is clearly not numbers.
   std::optional<CellNumbers> read_numbers(std::size_t column, const Cells& cells) {
     auto numbers = CellNumbers::read(cells, decimal_mark_, reading_.advance);
     if (!numbers) {
@@ -170,7 +170,7 @@ class Builder {
                             shown(trimmed(cells[rows.front()])), shown(cells.name), rows.size()));
   }
 
-  /// Reading such a cell is an error. This says so before a run gets that far.
+  /// A bad cell is an error only when its sample is read, so log the first one now.
   void note_bad_number(const CellNumbers& numbers) {
     constexpr std::size_t kMostNotes = 20;
     const auto bad = std::ranges::find_if(
@@ -181,7 +181,7 @@ class Builder {
                     spec_.path.string(), table_.lines[bad->row], bad->problem));
   }
 
-  /// Or else the further columns of a list would become part of the names of classes.
+  /// Refuses a line such as "a.jpg 1 2", whose extra columns would become the class "1 2".
   void require_single_labels(const Cells& cells) const {
     const auto is_number = [](std::string_view word) {
       return parse_number<double>(word).has_value();
@@ -207,13 +207,13 @@ class Builder {
   /// By column: the classes that the pipeline lists, or null.
   std::map<std::size_t, const Names*> given_;
 
-  /// Where relative names of files start, with a slash.
+  /// The folder that relative file names start from, with a slash at the end.
   std::string folder_;
 
   /// The rows that are left out for a missing file.
   RowMask dropped_;
 
-  /// The column that gives each sample its class. There may be none.
+  /// The column that gives each sample its class, or the number of columns if there is none.
   std::size_t label_ = 0;
   char decimal_mark_ = '.';
 

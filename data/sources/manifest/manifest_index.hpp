@@ -12,11 +12,11 @@ namespace stoker::manifest_index {
 /// The tables that each column has in the index.
 enum class Part : std::uint8_t {
   data,      ///< The values, one after another.
-  ends,      ///< Of each row's value in `data`, unless the column is scalar.
-  flaws,     ///< `Flaw`, by row.
+  ends,      ///< Where each row's value ends in `data`, unless the column is scalar.
+  flaws,     ///< A `Flaw` for each row without a value, sorted by row.
   problems,  ///< Their messages.
   folder,    ///< Only in a column of files: where relative names start, with a slash.
-  hot,       ///< Not empty in a column of lists of classes, whose `data` is int32 labels.
+  hot,       ///< Not empty if the column is multi-hot. Its `data` is then lists of int32 labels.
   count,
 };
 

@@ -29,8 +29,8 @@ Record read(ByteReader& reader, std::uint64_t offset, std::uint64_t most,
     const Bytes header = reader.at(at, kHeaderBytes);
     const std::uint32_t kind = kind_in(header);
     const std::uint64_t length = load<std::uint32_t>(header, 4) & ((1U << kLengthBits) - 1);
-    const bool in_turn = at == offset ? kind <= kFirst : kind == kMiddle || kind == kLast;
-    if (load<std::uint32_t>(header) != kMagic || !in_turn) {
+    const bool in_sequence = at == offset ? kind <= kFirst : kind == kMiddle || kind == kLast;
+    if (load<std::uint32_t>(header) != kMagic || !in_sequence) {
       if (at == 0) refuse_format(reader, "a RecordIO file");
       throw BadData(fmt::format("the record at offset {} has a damaged header", at));
     }

@@ -15,7 +15,7 @@ constexpr std::uint32_t kMagic = 0xced7230a;
 constexpr std::uint64_t kHeaderBytes = 8;
 
 struct Record {
-  /// Of the data, with the parts joined.
+  /// The size of the data, with the parts joined.
   std::uint64_t size = 0;
   bool in_parts = false;
 
@@ -23,7 +23,7 @@ struct Record {
   std::uint64_t end = 0;
 };
 
-/// The record at `offset`. Up to `most` bytes of its data replace `data`. Throws BadData.
+/// Reads the record at `offset`, and puts up to `most` of its bytes in `data`. Throws BadData.
 Record read(ByteReader& reader, std::uint64_t offset, std::uint64_t most,
             std::vector<std::uint8_t>& data);
 

@@ -13,7 +13,7 @@ namespace stoker {
 
 /// A range of a shard: a member of a tar, or a record.
 struct Member {
-  /// Stands for any size from 4 GiB, which is not read.
+  /// The `size` of any member of 4 GiB or more. Such a member cannot be read.
   static constexpr std::uint32_t kHuge = 0xffffffff;
 
   static Member of(std::uint64_t offset, std::uint64_t size, std::uint32_t tag = 0) {
@@ -23,24 +23,24 @@ struct Member {
   std::uint64_t offset;
   std::uint32_t size;
 
-  /// The format's own. With several members a sample, it is the member's column.
+  /// Each format defines this. If a sample has several members, it is the member's column.
   std::uint32_t tag;
 };
 
 struct ShardColumn {
-  /// Samples in a row that have a list of one length.
+  /// Consecutive samples whose lists have the same length.
   struct Run {
     std::uint64_t first;
     std::uint64_t count;
     std::int64_t length;
   };
 
-  /// For samples in rising order.
+  /// Call this with the samples in ascending order.
   void note_length(std::uint64_t sample, std::int64_t length);
 
   std::string name;
 
-  /// Of a list of numbers. Nothing for bytes.
+  /// The type of a list of numbers. Empty for a column of bytes.
   std::optional<DType> dtype{};
   std::vector<Run> runs{};
 };
@@ -68,7 +68,8 @@ struct ShardListing {
   std::vector<Member> members{};
   std::vector<std::int32_t> labels{};
 
-  /// Empty for a format whose samples are numbered, and have one member each.
+  /// Where each sample ends in `members` and `names`. These three are empty for a format whose
+  /// samples are numbered, and have one member each.
   std::vector<std::uint64_t> member_ends{};
   std::vector<std::uint64_t> name_ends{};
   std::string names{};

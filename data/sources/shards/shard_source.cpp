@@ -17,7 +17,7 @@ namespace {
 constexpr std::size_t kMembers = FileSet::kTables;
 constexpr std::size_t kMemberEnds = kMembers + 1;
 
-/// Lengths take room for every sample, however few have the column.
+/// Only this many columns get lengths in the index, since each takes room for every sample.
 constexpr std::size_t kMostWithLengths = 32;
 
 /// Joins the listings of shards, in order.
@@ -46,7 +46,7 @@ class Joiner {
     advance_(0);
   }
 
-  /// Sets the schema, and leaves nothing more to be added.
+  /// Sets the schema. Nothing may be added afterwards.
   IndexBuilder& finish(Schema& schema) {
     std::size_t with_lengths = 0;
     for (const ShardColumn& found : columns_) {
@@ -64,7 +64,7 @@ class Joiner {
   }
 
  private:
-  /// Returns their numbers in the whole source. The first type that a name has counts.
+  /// Returns the columns' numbers in the whole source. A column keeps the type it first had.
   std::vector<std::uint32_t> add_columns(const std::vector<ShardColumn>& columns) {
     std::vector<std::uint32_t> numbers;
     for (const ShardColumn& column : columns) {

@@ -9,8 +9,8 @@
 
 namespace stoker {
 
-/// A source of container files that have to be walked to find their samples. It walks each once,
-/// in parallel and through the cache, and joins the listings. A shard is a group of the index.
+/// The base of sources whose files must be scanned to find their samples, such as tars. It scans
+/// the shards in parallel, caches each one's listing, and joins them, one group for each shard.
 class ShardSource : public Source {
  public:
   /// `kind` names the listings in the cache. Change it with any change to what `scan` returns.
@@ -32,11 +32,11 @@ class ShardSource : public Source {
   [[nodiscard]] virtual DataFile unpack(const DataFile& file, const Advance& advance) const;
   [[nodiscard]] virtual ShardListing scan(const DataFile& file, const Advance& advance) const = 0;
 
-  /// For what depends on more than the shard, and so is not cached.
+  /// Adjusts a listing. Its result is not cached, so it may depend on more than the shard.
   virtual void arrange(const DataFile& /*file*/, ShardListing& /*listing*/,
                        const Omissions& /*omissions*/, const Advance& /*advance*/) const {}
 
-  /// May add columns.
+  /// Lets a format add columns of its own, once all the shards are joined.
   virtual void complete(Schema& /*schema*/) const {}
 
   static std::span<const Member> members(const Index& index, std::int64_t sample);

@@ -42,7 +42,7 @@ std::optional<std::uint64_t> number_in(std::string_view field) {
 
 /// The checksum's own field counts as blanks. Some old programs summed signed bytes.
 template <class Byte>
-bool sums_up(Bytes header) {
+bool has_tar_checksum(Bytes header) {
   const auto sum = [](Bytes bytes) {
     return std::accumulate(bytes.begin(), bytes.end(), 0, [](int total, std::uint8_t byte) {
       return total + static_cast<Byte>(byte);
@@ -59,11 +59,11 @@ bool is_zero(Bytes bytes) {
 
 bool is_header(Bytes block) {
   return number_in(text_of(block).substr(124, 12)) &&
-         (sums_up<std::uint8_t>(block) || sums_up<std::int8_t>(block));
+         (has_tar_checksum<std::uint8_t>(block) || has_right_checksum<std::int8_t>(block));
 }
 
-/// Whether a writer would end an archive of `size` bytes with that many zeros: an end marker of two
-/// blocks, and no more than fills its last record.
+/// Whether that many zeros are the normal end of an archive of `size` bytes: an end marker of two
+/// blocks, and perhaps padding to the end of the last record.
 bool is_padding(std::uint64_t zeros, std::uint64_t size) {
   return zeros == 2 * kBlock ||
          (zeros > 2 * kBlock && zeros < kUsualRecord + (2 * kBlock) && size % kUsualRecord == 0);
@@ -102,7 +102,8 @@ const TarMember* TarWalk::next() {
       if (overrides.target) member_.target = std::move(*overrides.target);
       if (overrides.size) member_.size = *overrides.size;
       member_.kind = kind_of_member(*type, member_.name);
-      if (*type >= '1' && *type <= '6') member_.size = 0;  // No data follows, whatever they say.
+      // These types have no data, whatever their size says.
+      if (*type >= '1' && *type <= '6') member_.size = 0;
       skip_data();
       return &member_;
     }
@@ -134,7 +135,7 @@ std::optional<char> TarWalk::read_header() {
   return text[156];
 }
 
-// Zeros in place of members look like an end marker. Only their number tells the two apart.
+// Members that were never written are zeros too, so check that the number of zeros is normal.
 bool TarWalk::skip_end_marker() {
   const std::uint64_t begin = at_;
   const std::uint64_t limit = std::min(reader_.size(), begin + (2 * kUsualRecord));

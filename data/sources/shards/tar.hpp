@@ -13,11 +13,11 @@ struct TarMember {
   std::string name;
   Kind kind = Kind::other;
 
-  /// Of the data, all of which is in the file.
+  /// Where the member's data is. The walk has checked that the file holds all of it.
   std::uint64_t offset = 0;
   std::uint64_t size = 0;
 
-  /// Of a link.
+  /// What a link points to.
   std::string target;
 
   /// Where its archive begins. That is 0 unless several were joined, as by `cat`.
@@ -40,8 +40,8 @@ class TarWalk {
   /// Null after the last one. Valid until the next call.
   const TarMember* next();
 
-  /// After the last member: what follows it that is neither padding nor another archive, as a
-  /// clause for a message. Empty if there is nothing.
+  /// Once `next` has returned null: describes, for a message, any bytes after the last member that
+  /// are neither padding nor another archive. Empty if there are none.
   [[nodiscard]] const std::string& trailing() const { return trailing_; }
 
  private:

@@ -14,7 +14,7 @@ class TarLinks {
   /// Walks the file, and keeps the name of every member. Throws BadData.
   explicit TarLinks(ByteReader& reader);
 
-  /// `link` as a file with the data of what it leads to. Nothing if that is no file of its archive.
+  /// Returns the link's target under the link's name, or nullopt if its archive has no such file.
   [[nodiscard]] std::optional<TarMember> resolve(const TarMember& link) const;
 
  private:

@@ -19,9 +19,8 @@
 namespace stoker {
 namespace {
 
-/// Where the key of a member ends: at the first dot of its last part. `kNotFound` for what is no
-/// part of a sample: no suffix, a hidden file such as "._a.jpg", or anything in "__meta__" or
-/// "__MACOSX".
+/// A member's key ends at the first dot of its file name. Returns kNotFound for a member that is no
+/// part of a sample: one without a suffix, a hidden one, or one in "__meta__" or "__MACOSX".
 std::size_t end_of_key(std::string_view name) {
   const std::size_t last_part = name.rfind('/') + 1;
   const std::size_t dot = name.find('.', last_part);
@@ -105,8 +104,8 @@ bool has_rising_keys(const ShardListing& shard) {
   return true;
 }
 
-/// Without --sort=name, tar scatters the files of one sample. A key that comes again with other
-/// suffixes therefore joins its sample. One that repeats a suffix begins another.
+/// Without --sort=name, tar scatters the files of one sample. So a key that comes again with new
+/// suffixes joins the earlier sample, while one that repeats a suffix begins a new sample.
 void join_scattered(ShardListing& shard, const Advance& advance) {
   if (has_rising_keys(shard)) return;
   struct Joined {

@@ -16,9 +16,9 @@ std::uint64_t count_line_ends(std::string_view text) {
   return count;
 }
 
-class CellCutter {
+class CellParser {
  public:
-  CellCutter(std::string_view& text, char delimiter, QuoteRule rule, CsvRow& row)
+  CellParser(std::string_view& text, char delimiter, QuoteRule rule, CsvRow& row)
       : rest_(text), delimiter_(delimiter), rule_(rule), row_(row) {}
 
   void take_cell(CsvCell& cell) {
@@ -43,7 +43,7 @@ class CellCutter {
     return text;
   }
 
-  /// False if the quote is text.
+  /// Returns false, and takes nothing, if the opening quote turns out to be part of the text.
   bool take_quoted(CsvCell& cell) {
     cell.text.clear();
     std::string_view rest = after_blanks(rest_).substr(1);
@@ -95,13 +95,13 @@ void take_row(std::string_view& text, char delimiter, QuoteRule rule, CsvRow& ro
   constexpr std::size_t kMostCells = 20'000;  // Excel has 16,384 columns, and may pad to them.
   row.breaks = 0;
   row.blanks_precede = row.blanks_follow = true;
-  CellCutter cutter(text, delimiter, rule, row);
+  CellParser parser(text, delimiter, rule, row);
   std::size_t count = 0;
   for (bool more = true; more; ++count) {
     if (count == kMostCells) refuse_line(row.line, "it has more than 20,000 cells");
     if (count == row.cells.size()) row.cells.emplace_back();
     CsvCell& cell = row.cells[count];
-    cutter.take_cell(cell);
+    parser.take_cell(cell);
     more = delimiter != '\n' && text.starts_with(delimiter);
     if (more) text.remove_prefix(1);
     if (cell.mark != Cells::Mark::plain || cell.text.empty()) continue;

@@ -1,6 +1,6 @@
 #pragma once
 
-// Cuts one row of delimited text into cells, by a fixed rule for quotes.
+// Splits one row of delimited text into cells, under a fixed rule for quotes.
 
 #include <cstdint>
 #include <string>
@@ -24,19 +24,19 @@ struct CsvCell {
 };
 
 struct CsvRow {
-  /// Up to the last cell that is not empty.
+  /// The number of cells, up to the last that is not empty.
   [[nodiscard]] std::size_t used() const;
 
-  /// Where it begins, from 1.
+  /// The line on which the row begins, counted from 1.
   std::uint64_t line = 0;
 
-  /// The line ends inside its cells.
+  /// The number of line ends inside its cells.
   std::uint64_t breaks = 0;
 
   std::vector<CsvCell> cells;
 
-  /// Whether a blank stands on that side of each of its separators. Cells that are quoted or empty
-  /// do not count.
+  /// Whether every delimiter has a blank before it, or after it. Quoted and empty cells are
+  /// ignored.
   bool blanks_precede = true;
   bool blanks_follow = true;
 };
@@ -48,8 +48,8 @@ enum class QuoteRule : std::uint8_t {
   none,     ///< It is text.
 };
 
-/// Takes a row and its line end off `text`, into `row`, whose `line` is set. With '\n' as the
-/// delimiter, a row has one cell. Throws BadData.
+/// Takes one row and its line end off `text`, and puts its cells in `row`. Set `row.line` first.
+/// With '\n' as the delimiter, a row has one cell. Throws BadData.
 void take_row(std::string_view& text, char delimiter, QuoteRule rule, CsvRow& row);
 
 }  // namespace stoker

@@ -18,7 +18,7 @@ QuoteRule rule_for(Manifest::Quotes quotes, char delimiter) {
   return quotes_are_rare(delimiter) || delimiter == '\n' ? QuoteRule::lenient : QuoteRule::strict;
 }
 
-/// Takes the cells that a line has too many for parts of the one whose quote does not close.
+/// If a line has too many cells, assumes that the extra ones are inside its unclosed quote.
 void narrow_at_open_quote(CsvRow& line, std::size_t width) {
   const auto open = std::ranges::find_if(line.cells, [](const CsvCell& cell) {
     return cell.mark == Cells::Mark::plain && cell.value().starts_with('"');
@@ -56,10 +56,10 @@ bool CsvRows::next(CsvRow& row) {
     const std::string_view text = start.substr(0, start.size() - rest_.size());
     if (guesses_ && text.find('"') != kNotFound) {
       if (row.breaks > 0) {
-        judge_lines(text, row);
+        resolve_multiline(text, row);
       } else {
-        judge_line(text, row);
-        if (line_ > strays_until_) observe_quotes(row, /*in_doubt=*/false);
+        resolve_single_line(text, row);
+        if (line_ > strays_until_) observe_quotes(row, /*ambiguous=*/false);
       }
     }
     line_ += row.breaks + 1;
@@ -68,37 +68,38 @@ bool CsvRows::next(CsvRow& row) {
   return false;
 }
 
-void CsvRows::judge_lines(std::string_view text, CsvRow& row) {
+void CsvRows::resolve_multiline(std::string_view text, CsvRow& row) {
   const Likeness likeness = likeness_of_lines(text, row);
   const bool is_data = !columns_.empty();
   if (likeness == Likeness::row && strays_are_text_) {
-    observe_quotes(row, /*in_doubt=*/true);
+    observe_quotes(row, /*ambiguous=*/true);
     if (is_data) split_.add(row);
     strays_until_ = row.line + row.breaks;
     rest_ = {text.begin(), rest_.end()};
     std::string_view line = take_line(rest_);
     const std::string_view whole_line = line;
     take_row(line, delimiter_, rule_, row);
-    judge_line(whole_line, row);
+    resolve_single_line(whole_line, row);
     return;
   }
   const bool misfits = row.cells.size() < columns_.size() || row.used() > columns_.size();
-  // Prose may well have as many commas as a row, but seldom has numbers or files in their places.
+  // A multi-line cell of prose may have as many commas as a row, but seldom has numbers or file
+  // names in the right columns.
   const bool all_prose =
       std::ranges::all_of(columns_, [](CellKind kind) { return kind == CellKind::other; });
-  const bool is_unsettled = is_data && (misfits || (likeness == Likeness::row && !all_prose));
+  const bool is_undecided = is_data && (misfits || (likeness == Likeness::row && !all_prose));
   const bool may_be_rows =
       likeness == Likeness::row || (likeness == Likeness::short_row && strays_are_text_);
-  observe_quotes(row, is_unsettled || may_be_rows);
-  if (is_unsettled) {
-    unsettled_.add(row);
+  observe_quotes(row, is_undecided || may_be_rows);
+  if (is_undecided) {
+    undecided_.add(row);
   } else if (is_data && may_be_rows) {
     joined_.add(row);
   }
 }
 
-void CsvRows::judge_line(std::string_view text, CsvRow& row) const {
-  // Quotes are text if the row is short with them, and whole without.
+void CsvRows::resolve_single_line(std::string_view text, CsvRow& row) const {
+  // If the row has too few cells, but the right number when quotes are ignored, they are text.
   if (strays_are_text_ && row.cells.size() < columns_.size() &&
       std::cmp_equal(std::ranges::count(text, delimiter_) + 1, columns_.size())) {
     take_row(text, delimiter_, QuoteRule::none, row);
@@ -106,7 +107,7 @@ void CsvRows::judge_line(std::string_view text, CsvRow& row) const {
 }
 
 CsvRows::Likeness CsvRows::likeness_of_lines(std::string_view text, const CsvRow& row) const {
-  // Python and Excel end rows with CRLF, and leave the line ends of a cell as they are.
+  // Python and Excel end rows with CRLF but keep LF inside cells, so this is surely one row.
   if (text.ends_with("\r\n") && text.find('\r') == text.size() - 2) return Likeness::none;
   const std::size_t width = columns_.empty() ? row.cells.size() : columns_.size();
   std::vector<Likeness> lines;
@@ -119,17 +120,17 @@ CsvRows::Likeness CsvRows::likeness_of_lines(std::string_view text, const CsvRow
     const auto count = to_size(std::ranges::count(line, delimiter_));
     separators += count;
     lines.push_back(Likeness::none);
-    // No row is that much wider than its table, and a line of a cell may be too wide to cut.
+    // A line this wide is not a row, and splitting it might exceed the limit on cells.
     if (count > width + 1000) continue;
     take_row(line, delimiter_, QuoteRule::lenient, alone);
     if (lines.size() == 1) narrow_at_open_quote(alone, width);
     lines.back() = likeness_of(alone, width);
   }
-  // Quotes that swallow a row swallow its separators.
+  // If the quotes had swallowed rows, there would be delimiters between them too.
   if (width > 1 && separators < row.cells.size()) return Likeness::none;
   for (const Likeness least : {Likeness::row, Likeness::short_row}) {
     const auto alike = std::ranges::count_if(lines, [&](Likeness one) { return one >= least; });
-    // Two rows show little, unless the closing quote is in one of them.
+    // Two lines that look like rows are weak evidence, unless one has the closing quote.
     if (2 * alike > std::ssize(lines) && (lines.back() >= least || alike > 2)) return least;
   }
   return Likeness::none;
@@ -153,21 +154,21 @@ CsvRows::Likeness CsvRows::likeness_of(const CsvRow& line, std::size_t width) co
   return line.cells.size() >= width ? Likeness::row : Likeness::short_row;
 }
 
-void CsvRows::observe_quotes(const CsvRow& row, bool in_doubt) {
+void CsvRows::observe_quotes(const CsvRow& row, bool ambiguous) {
   for (const CsvCell& cell : row.cells) {
     const bool has_quote = cell.text.find('"') != kNotFound;
     if (cell.mark == Cells::Mark::plain) {
       has_bare_quotes_ = has_bare_quotes_ || has_quote;
-    } else if (has_quote || !in_doubt) {
+    } else if (has_quote || !ambiguous) {
       const bool is_header = columns_.empty();
-      // A writer of CSV quotes a comma in a single column too.
+      // A CSV writer quotes a cell that has a comma, even in a file of one column.
       const bool has_comma = delimiter_ == '\n' && cell.text.find(',') != kNotFound;
       has_escapes_ = has_escapes_ || cell.mark == Cells::Mark::escaped || is_header || has_comma;
     }
   }
 }
 
-void CsvRows::Doubts::add(const CsvRow& row) {
+void CsvRows::AmbiguousRows::add(const CsvRow& row) {
   if (count++ > 0) return;
   first_line = row.line;
   last_line = row.line + row.breaks;
@@ -175,10 +176,10 @@ void CsvRows::Doubts::add(const CsvRow& row) {
 
 void CsvRows::require_clear_quotes() const {
   const bool writer_quotes = has_escapes_ && !has_bare_quotes_;
-  const Doubts& contradicted = writer_quotes ? split_ : joined_;
-  const std::uint64_t count = unsettled_.count + contradicted.count;
+  const AmbiguousRows& contradicted = writer_quotes ? split_ : joined_;
+  const std::uint64_t count = undecided_.count + contradicted.count;
   if (count == 0) return;
-  const Doubts& first = unsettled_.count > 0 ? unsettled_ : contradicted;
+  const AmbiguousRows& first = undecided_.count > 0 ? undecided_ : contradicted;
   refuse_line(
       first.first_line,
       fmt::format(R"(a quote opens here and closes on line {}, so these lines are either one row )"

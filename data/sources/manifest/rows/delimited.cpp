@@ -10,8 +10,8 @@
 namespace stoker {
 namespace {
 
-/// A writer that leaves a quote bare does not quote at all. So in its columns, the few cells that
-/// begin and end with a quote are quotations.
+/// Whether the quotes around some cells are part of their text. A bare quote in another cell shows
+/// that the writer does not quote, so a few cells in quotes must be quotations.
 bool has_quotations(const Cells& cells) {
   const auto quoted = to_size(std::ranges::count(cells.marks, Cells::Mark::quoted));
   if (quoted == 0 || 2 * quoted > cells.size()) return false;
@@ -71,7 +71,7 @@ class DelimitedTable {
     }
   }
 
-  /// Files that were joined have the header again.
+  /// Concatenated files repeat the header.
   [[nodiscard]] bool repeats_header(const CsvRow& row) const {
     return !layout_.is_file_list && columns_.size() > 1 &&
            std::ranges::equal(row.cells, layout_.first.cells, {}, &CsvCell::value, &CsvCell::value);
@@ -124,7 +124,7 @@ class DelimitedTable {
   /// The table's column for each cell of a row, or `kNotFound` for one that has no name.
   std::vector<std::size_t> columns_;
 
-  /// Whether a blank stands on that side of every separator, in the header and the data.
+  /// Whether every delimiter so far has a blank before it, or after it.
   bool blanks_precede_ = true;
   bool blanks_follow_ = true;
 };

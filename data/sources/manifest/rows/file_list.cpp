@@ -17,7 +17,8 @@ struct FileAndLabel {
   std::string_view label;
 };
 
-/// Both may hold blanks. The name ends with a known suffix, or else before a last number.
+/// Both the file and the label may contain blanks. The file's name ends at a known suffix, at its
+/// closing quote, or else before a final number.
 std::optional<FileAndLabel> split_list_line(std::string_view line) {
   if (line.starts_with('#')) return std::nullopt;
   const auto split = [&](std::size_t at) {

@@ -8,7 +8,7 @@
 
 namespace stoker {
 
-/// How many of the first lines are `file label`, and not cells of a table. 0 if few are.
+/// How many of the first lines look like `file label`, or 0 if fewer than half do.
 std::size_t count_list_lines(std::string_view text);
 
 Table read_list(std::string_view text, const ManifestReading& reading);

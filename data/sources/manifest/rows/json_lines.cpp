@@ -24,13 +24,13 @@ bool starts_surrogate(std::string_view text, std::string_view digits) {
          digits.find(text[3]) != kNotFound;
 }
 
-/// Python writes NaN, Infinity and halves of surrogate pairs, all of which the parser refuses.
-/// This gives a copy with stand-ins of the same length, or nothing if the text needs none.
-std::optional<std::string> with_stand_ins(std::string_view text, const Advance& advance) {
+/// Python writes NaN, Infinity and lone surrogates, which the parser refuses. This returns a copy
+/// with valid placeholders of the same length in their place, or nullopt if the text has none.
+std::optional<std::string> with_placeholders(std::string_view text, const Advance& advance) {
   std::optional<std::string> copy;
   bool in_string = false;
   for (std::size_t at = 0; at < text.size(); ++at) {
-    const auto stand_in = [&](std::string_view other) {
+    const auto replace_with = [&](std::string_view other) {
       if (!copy) copy.emplace(text);
       copy->replace(at, other.size(), other);
     };
@@ -42,17 +42,17 @@ std::optional<std::string> with_stand_ins(std::string_view text, const Advance& 
       const std::string_view rest = text.substr(at);
       const bool is_pair =
           starts_surrogate(rest, "89abAB") && starts_surrogate(rest.substr(6), "cdefCDEF");
-      if (!is_pair && starts_surrogate(rest, "89abcdefABCDEF")) stand_in("\\ufffd");
+      if (!is_pair && starts_surrogate(rest, "89abcdefABCDEF")) replace_with("\\ufffd");
       at += is_pair ? 11 : 1;
     } else if (!in_string && (c == 'N' || c == 'I')) {
-      if (text.substr(at).starts_with("NaN")) stand_in("0.0");
-      if (text.substr(at).starts_with("Infinity")) stand_in("0.000000");
+      if (text.substr(at).starts_with("NaN")) replace_with("0.0");
+      if (text.substr(at).starts_with("Infinity")) replace_with("0.000000");
     }
   }
   return copy;
 }
 
-/// The parser does not say where it is, so it reads through this iterator, whose place is ours.
+/// The parser does not report its position, so this iterator advances a pointer that we own.
 struct SharedCursor {
   using iterator_category = std::input_iterator_tag;
   using value_type = char;
@@ -70,10 +70,10 @@ struct SharedCursor {
   const char** place;
 };
 
-/// The public functions, but for `read`, are the parser's events.
+/// Apart from `read`, the public functions are the parser's SAX callbacks.
 class JsonRows {
  public:
-  /// `parsed` is `text` with its stand-ins.
+  /// `parsed` is `text` with its placeholders.
   JsonRows(std::string_view text, std::string_view parsed)
       : text_(text),
         begin_(std::to_address(parsed.begin())),
@@ -84,7 +84,7 @@ class JsonRows {
 
   Table read(const Advance& advance) {
     const bool in_list = skip('[');
-    while (in_list ? !skip(']') : pass_filler()) {
+    while (in_list ? !skip(']') : skip_ignored()) {
       row_line_ = line();
       if (!rest().starts_with('{')) refuse_here(in_list ? R"(an object or "]")" : "an object");
       place_ = 0;
@@ -94,7 +94,7 @@ class JsonRows {
       skip(',');
       if (table_.lines.size() % 256 == 0) advance(0);
     }
-    if (pass_filler()) refuse_here("the end of the file");
+    if (skip_ignored()) refuse_here("the end of the file");
     return std::move(table_);
   }
 
@@ -135,7 +135,7 @@ class JsonRows {
     const std::size_t cause = message.find(" - ");
     message.remove_prefix(cause == kNotFound ? message.find("] ") + 2 : cause + 3);
     at_ = std::max(at_ - 1, begin_ + counted_);
-    // A line that is cut short shows only on a later one.
+    // A truncated line is noticed only on a later line, so name both.
     const std::string later = line() == row_line_ ? "" : fmt::format(" on line {}", line());
     refuse_line(row_line_, fmt::format("not valid JSON{}: {:.200}", later, message));
   }
@@ -144,7 +144,7 @@ class JsonRows {
   [[nodiscard]] std::size_t offset() const { return to_size(at_ - begin_); }
   [[nodiscard]] std::string_view rest() const { return text_.substr(offset()); }
 
-  /// Of the cursor.
+  /// The line that the cursor is on.
   std::uint64_t line() {
     for (; counted_ < offset(); ++counted_) {
       const char c = text_[counted_];
@@ -153,8 +153,8 @@ class JsonRows {
     return line_;
   }
 
-  /// Passes blanks, comments, and the byte-order marks of files that were joined. False at the end.
-  bool pass_filler() {
+  /// Skips blanks, comments, and the byte-order marks of concatenated files. False at the end.
+  bool skip_ignored() {
     for (std::string_view text = rest(); !text.empty(); text = rest()) {
       if (starts_comment(text)) {
         at_ += take_line(text).size();
@@ -170,7 +170,7 @@ class JsonRows {
   }
 
   bool skip(char c) {
-    if (!pass_filler() || *at_ != c) return false;
+    if (!skip_ignored() || *at_ != c) return false;
     ++at_;
     return true;
   }
@@ -231,7 +231,7 @@ bool looks_like_json(std::string_view text) {
 }
 
 Table read_json_lines(std::string_view text, const Advance& advance) {
-  const std::optional<std::string> parsed = with_stand_ins(text, advance);
+  const std::optional<std::string> parsed = with_placeholders(text, advance);
   return JsonRows(text, parsed ? std::string_view(*parsed) : text).read(advance);
 }
 

@@ -18,7 +18,7 @@ std::uint64_t line_at(std::string_view text, std::size_t offset) {
 }
 
 void require_known_encoding(const std::string& encoding) {
-  // iconv would take an empty name for the locale's, and "//IGNORE" for leave to drop bytes.
+  // To iconv, an empty name means the locale's encoding, and "//IGNORE" would drop bad bytes.
   const bool is_name = !encoding.empty() && encoding.find('/') == kNotFound;
   if (is_name && Iconv("UTF-8", encoding.c_str())) return;
   throw PipelineError(fmt::format(
@@ -27,7 +27,7 @@ void require_known_encoding(const std::string& encoding) {
       shown(encoding)));
 }
 
-/// Saves reading all of a large file that was named by mistake.
+/// Checks the first bytes, to avoid reading all of a large binary file that was named by mistake.
 void refuse_binary(ByteReader& reader) {
   const std::string head = reader.head(1024);
   const std::size_t zero = head.find('\0');
@@ -53,8 +53,8 @@ std::string decode_all(ByteReader& reader, const std::string& encoding, const Ad
   }
 }
 
-/// Zeros are what is left where a file was allocated and never written. Those at the end take the
-/// line that they interrupt with them, since its last cell may be cut short.
+/// Zero bytes mean that the file was allocated and not fully written. Zeros at the end are removed,
+/// with the line that they interrupt, since its last cell may be cut short.
 void remove_zeros(std::string& text, const ManifestReading& reading) {
   const std::size_t first = text.find('\0');
   if (first == kNotFound) return;
@@ -69,7 +69,7 @@ void remove_zeros(std::string& text, const ManifestReading& reading) {
       fmt::format("the file ends in {} zero bytes, as if it was not written to its end", zeros);
   text.resize(text.find_last_of("\r\n") + 1);
   if (!reading.omissions.allows(omission::kTrailing)) {
-    // What is left may not parse, and that error would hide the cause.
+    // Throw at once, since the rest may not parse, and that error would hide the cause.
     refuse_line(line, problem + R"( (copy it again, or to read the whole lines before them, add )"
                                 R"("trailing" to source.leave_out))");
   }

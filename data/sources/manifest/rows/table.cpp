@@ -72,7 +72,7 @@ void ManifestReading::omit(std::string_view kind, std::uint64_t line, std::strin
 }
 
 void ManifestReading::omit_comment(std::uint64_t line, std::string_view comment) const {
-  // A hashtag or a name follows its "#" at once, and a remark follows a blank.
+  // "# text" is clearly a comment, but "#text" may be a hashtag or a file's name.
   const std::size_t after = comment.find_first_not_of('#');
   const bool is_remark = after == kNotFound || is_space(comment[after]);
   if (is_remark && !names_file(comment)) return;

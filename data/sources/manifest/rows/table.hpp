@@ -1,6 +1,6 @@
 #pragma once
 
-// A manifest as cells of text, whatever its syntax. All of it throws BadData, with a line number.
+// A manifest as cells of text, whatever its syntax. Errors are BadData, with a line number.
 
 #include <cstdint>
 #include <string>
@@ -22,7 +22,7 @@ struct Cells {
     plain,
     quoted,   ///< It stood between quotes, and would have read the same without them.
     escaped,  ///< It stood between quotes, and holds a separator, a quote or a line end.
-    string,   ///< A string of JSON, which says that it is no number.
+    string,   ///< A JSON string, which is evidence that its column is not numbers.
     missing,  ///< JSON's null, a key that a line lacks, or a cell past the end of a short row.
   };
 
@@ -40,7 +40,7 @@ struct Cells {
 
   void drop(const RowMask& rows);
 
-  /// Turns the cells into free text, as the next three members say.
+  /// Applies `blank_before`, `blank_after` and `keeps_quotes`, once the column is known to be text.
   void finish_as_text();
 
   std::string name;
@@ -57,25 +57,25 @@ struct Cells {
 };
 
 struct Table {
-  /// The rows so far lack it.
+  /// Adds a column, whose cells in the earlier rows are missing.
   Cells& add_column(std::string name, std::uint64_t line);
 
-  /// Ends a row that began on that line. The columns that were given no cell lack it.
+  /// Ends the row that began on `line`. Columns that got no cell get a missing one.
   void end_row(std::uint64_t line);
 
   /// Each has a cell for every row.
   std::vector<Cells> columns;
 
-  /// Of each row, from 1.
+  /// The line on which each row begins, counted from 1.
   std::vector<std::uint64_t> lines;
 
   /// It had no header, and its columns are `path` and perhaps `label`.
   bool is_file_list = false;
 
-  /// As spreadsheets save tables where a comma is the decimal mark.
+  /// Its delimiter is ";", which spreadsheets use where the decimal mark is a comma.
   bool has_semicolons = false;
 
-  /// The bytes of the text. They bound the number of missing cells.
+  /// The size of the text, which limits the number of missing cells, and so the memory used.
   std::uint64_t text_bytes = 0;
 
   /// 0 if it has no header.
@@ -92,7 +92,7 @@ struct ManifestReading {
   void omit(std::string_view kind, std::uint64_t line, std::string_view what,
             std::uint64_t count = 1) const;
 
-  /// Notes a line that is left out for its "#", unless it is plainly a comment.
+  /// Notes a skipped line that starts with "#" as an omission, unless it is clearly a comment.
   void omit_comment(std::uint64_t line, std::string_view comment) const;
 };
 
@@ -106,7 +106,7 @@ Table read_delimited(std::string_view text, const ManifestReading& reading);
 /// Whether text ends in a suffix that files of samples often have.
 bool has_file_suffix(std::string_view text);
 
-/// Whether any of its words does.
+/// Whether any word in the text has such a suffix.
 bool names_file(std::string_view text);
 
 /// Erases the items of the rows that are set, from a vector that has one for each row.

@@ -14,23 +14,23 @@
 namespace stoker {
 namespace {
 
-/// The first rows, as one delimiter cuts them.
+/// A possible delimiter, with the first rows as it splits them.
 struct Candidate {
   [[nodiscard]] const CsvRow& first() const { return rows[header]; }
 
-  /// The greater is the likelier. A list whose first cell is a file was cut in the right place.
-  [[nodiscard]] auto rank() const {
+  /// Candidates are compared by this score. A file name in the first cell breaks ties.
+  [[nodiscard]] auto score() const {
     return std::tuple(has_known_names, support, has_file_suffix(first().cells[0].value()));
   }
 
   char delimiter = '\n';
   std::vector<CsvRow> rows;
 
-  /// The place of the header in `rows`, or of the first row of a list that has none.
+  /// The index in `rows` of the header, or of the first row of a list that has none.
   std::size_t header = 0;
   bool has_known_names = false;
 
-  /// The rows that fit the header.
+  /// How many rows fit the header's width.
   std::size_t support = 0;
 };
 
@@ -45,7 +45,7 @@ Schema names_in(const CsvRow& header) {
   return names;
 }
 
-/// Whether a row has all the columns that the pipeline gives a role, and there are some.
+/// Whether the pipeline names any columns, and this row has them all.
 bool has_known_names(const CsvRow& row, const Manifest& spec) {
   const Schema names = names_in(row);
   bool any = false;
@@ -67,13 +67,13 @@ std::vector<CsvRow> sample_of(std::string_view text, char delimiter, const Manif
       if (row.line > titles) rows.push_back(row);
     }
   } catch (const BadData&) {
-    // Otherwise this is reported if the delimiter wins.
+    // While guessing, ignore it. It is thrown again later if this delimiter is chosen.
     if (spec.delimiter && rows.empty()) throw;
   }
   return rows;
 }
 
-/// The first row that is as wide as most, since titles are narrower.
+/// The first row that has the most common width. Narrower rows above it are titles.
 std::size_t first_of_usual_width(const std::vector<CsvRow>& rows, std::size_t least) {
   std::map<std::size_t, std::size_t> widths;
   for (const CsvRow& row : rows) {
@@ -85,7 +85,7 @@ std::size_t first_of_usual_width(const std::vector<CsvRow>& rows, std::size_t le
   return to_size(std::ranges::find_if(rows, is_wide) - rows.begin());
 }
 
-/// A few delimiters in a single column of text do not make a table under a long title.
+/// Whether this is one column of text with a few delimiters in it, not a table under long titles.
 bool has_only_stray_delimiters(const Candidate& candidate) {
   const std::span above = std::span(candidate.rows).first(candidate.header);
   const bool is_list = has_file_suffix(candidate.first().cells[0].value());
@@ -126,24 +126,24 @@ std::optional<Candidate> candidate_with(std::string_view text, char delimiter,
 
 std::optional<Candidate> best_candidate(std::string_view text, const ManifestReading& reading) {
   std::optional<Candidate> best = candidate_with(text, '\n', reading.spec);
-  std::optional<char> rival;
+  std::optional<char> tied_with;
   for (const char delimiter : kDelimiters) {
     reading.advance(0);
     auto other = candidate_with(text, delimiter, reading.spec);
     if (!other) continue;
-    if (!best || other->rank() > best->rank()) {
+    if (!best || other->score() > best->score()) {
       best = std::move(other);
-      rival.reset();
-    } else if (other->rank() == best->rank() && other->first().line == best->first().line) {
-      rival = delimiter;
+      tied_with.reset();
+    } else if (other->score() == best->score() && other->first().line == best->first().line) {
+      tied_with = delimiter;
     }
   }
-  // Tabs are not found in every row by chance.
-  if (rival && best->delimiter != '\t') {
+  // Tabs win a tie, since they are not found in every row by chance.
+  if (tied_with && best->delimiter != '\t') {
     refuse_line(best->first().line,
                 fmt::format(R"(both "{}" and "{}" cut this line and those below it into cells )"
                             "(set source.delimiter to the one that is meant)",
-                            best->delimiter, *rival));
+                            best->delimiter, *tied_with));
   }
   return best;
 }
@@ -170,8 +170,8 @@ bool starts_list(const CsvRow& first) {
   return true;
 }
 
-/// Prose has a blank after its commas. So the header may be a title if it does too, above a row
-/// that does not and that could be a header itself.
+/// Refuses a header that may be a title: one that has blanks after its commas, as prose does, above
+/// a row that has none and could itself be a header.
 void require_clear_header(const Candidate& table) {
   if (table.delimiter == '\n' || table.header + 1 == table.rows.size()) return;
   const CsvRow& next = table.rows[table.header + 1];

@@ -13,7 +13,7 @@ namespace stoker {
 
 constexpr std::size_t kSampleRows = 200;
 
-/// Those that need not be given. The likelier come first, for when they fit equally.
+/// The delimiters that are detected. If two fit equally well, the earlier is preferred.
 constexpr std::string_view kDelimiters = "\t;,|";
 
 struct TableLayout {
@@ -29,8 +29,8 @@ struct TableLayout {
   std::vector<CellKind> kinds{};
 };
 
-/// Nothing if the text has no row. Throws BadData where it could be read in two ways, and
-/// PipelineError for a bad key.
+/// Returns nullopt if the text has no rows. Throws BadData if the layout is ambiguous, and
+/// PipelineError for a bad `header` or `delimiter` in the pipeline.
 std::optional<TableLayout> find_layout(std::string_view text, const ManifestReading& reading);
 
 /// Whether any of its cells names a file.
