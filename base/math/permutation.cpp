@@ -72,5 +72,6 @@ void permute(std::uint64_t key, std::int64_t size, std::span<std::int64_t> value
     }
     pending.resize(left);
   }
+}
 
 }  // namespace stoker
