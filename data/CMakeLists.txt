@@ -3,6 +3,7 @@ stoker_add_part(stoker_sources
   USES stoker_pipeline
   PRIVATE Threads::Threads ZLIB::ZLIB)
 target_compile_definitions(stoker_sources PRIVATE ZLIB_CONST)
+target_link_libraries(stoker_sources PRIVATE ISAL::isal Protozero::protozero)
 
 stoker_add_part(stoker_codecs
   FOLDERS codecs

@@ -6,10 +6,7 @@
 
 namespace stoker {
 
-/// CRC-32C (Castagnoli), with the processor's instruction where there is one.
+/// CRC-32C (Castagnoli), the checksum of TFRecord files and of the cache.
 std::uint32_t crc32c(Bytes bytes);
-
-/// The same without that instruction.
-std::uint32_t portable_crc32c(Bytes bytes);
 
 }  // namespace stoker

@@ -11,7 +11,6 @@ namespace {
 
 std::string checked(const std::string& data) {
   const std::uint32_t crc = stoker::crc32c(stoker::bytes_of(data));
-  fuzz::require(crc == stoker::portable_crc32c(stoker::bytes_of(data)), "both checksums agree");
   return data + fuzz::raw(std::rotr(crc, 15) + 0xa282ead8U);
 }
 

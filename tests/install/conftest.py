@@ -40,7 +40,8 @@ def machine(new_machine):
 @pytest.fixture
 def plain_machine(machine):
     """It has a compiler and CMake, but no CUDA, and no headers of Stoker's dependencies."""
-    headers = ("boost", "CLI", "fmt", "nlohmann", "spdlog", "jpeglib.h", "png.h", "zlib.h")
+    folders = ("boost", "CLI", "fmt", "isa-l", "nlohmann", "protozero", "spdlog")
+    headers = (*folders, "jpeglib.h", "png.h", "zlib.h")
     packages = ("usr/lib/*/cmake", "usr/share/cmake", "usr/local/cuda*")
     return machine.without(*matching(*packages, *(f"usr/include/{name}" for name in headers)))
 

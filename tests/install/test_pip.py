@@ -101,6 +101,7 @@ def test_the_wheel_needs_none_of_the_libraries_that_built_it(
         "avif",
         "fmt",
         "gif",
+        "isal",
         "jpeg",
         "png16",
         "sndfile",

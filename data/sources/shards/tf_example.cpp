@@ -1,7 +1,7 @@
 #include "data/sources/shards/tf_example.hpp"
 
 #include <algorithm>
-#include <cstring>
+#include <protozero/pbf_reader.hpp>
 
 #include "base/system/faults.hpp"
 #include "base/tensor/packing.hpp"
@@ -9,89 +9,71 @@
 namespace stoker {
 namespace {
 
+using protozero::pbf_reader;
+using protozero::pbf_wire_type;
+
 constexpr std::size_t kMostFeatures = 4096;
 
-[[noreturn]] void refuse() { throw BadData("the record is not a tf.Example"); }
+[[noreturn]] void refuse_example() { throw BadData("the record is not a tf.Example"); }
 
-std::uint64_t take_varint(Bytes& rest) {
-  std::uint64_t value = 0;
-  for (std::size_t i = 0; i < std::min<std::size_t>(rest.size(), 10); ++i) {
-    value |= std::uint64_t{rest[i] & 0x7fU} << (7 * i);
-    if (rest[i] >= 0x80) continue;
-    rest = rest.subspan(i + 1);
-    return value;
-  }
-  refuse();
-}
-
-enum class Wire : std::uint8_t { varint = 0, fixed64 = 1, delimited = 2, fixed32 = 5 };
-
-/// Calls `each(number, wire, bytes)` for every field of a message.
+/// Calls `each(field)` for the fields numbered up to `last`, and skips the others. `each` must read
+/// the field's value.
 template <class Each>
-void for_each_field(Bytes message, Each each) {
-  while (!message.empty()) {
-    const std::uint64_t key = take_varint(message);
-    const auto wire = static_cast<Wire>(key & 7U);
-    std::uint64_t size = wire == Wire::fixed32 ? 4 : 8;
-    if (wire == Wire::delimited) {
-      size = take_varint(message);
-    } else if (wire == Wire::varint) {
-      Bytes after = message;
-      take_varint(after);
-      size = message.size() - after.size();
-    } else if (wire != Wire::fixed32 && wire != Wire::fixed64) {
-      refuse();
+void for_each_field(Bytes message, std::uint32_t last, Each each) {
+  try {
+    for (pbf_reader field(text_of(message).data(), message.size()); field.next();) {
+      field.tag() <= last ? each(field) : field.skip();
     }
-    if (size > message.size() || key >> 3U == 0) refuse();
-    each(key >> 3U, wire, message.first(size));
-    message = message.subspan(size);
+  } catch (const protozero::exception&) {
+    refuse_example();
   }
 }
 
-/// Calls `each(bytes)` for every field number 1, which is delimited or else of the wire type given.
-/// A number that stands alone has the same bytes as a packed list of one.
-template <class Each>
-void for_each_first(Bytes message, Each each, Wire alone = Wire::delimited) {
-  for_each_field(message, [&](std::uint64_t number, Wire wire, Bytes bytes) {
-    if (number != 1) return;
-    if (wire != Wire::delimited && wire != alone) refuse();
-    each(bytes);
-  });
+/// Reads a string, a nested message or a packed list.
+Bytes take_delimited(pbf_reader& field) {
+  if (!field.has_wire_type(pbf_wire_type::length_delimited)) refuse_example();
+  const protozero::data_view view = field.get_view();
+  return {reinterpret_cast<const std::uint8_t*>(view.data()), view.size()};
 }
 
+/// An entry of the map of features has the name as field 1, and the feature as field 2.
 Feature feature_in(Bytes entry) {
   Feature feature;
-  for_each_field(entry, [&](std::uint64_t number, Wire wire, Bytes bytes) {
-    if (number <= 2 && wire != Wire::delimited) refuse();
-    if (number == 1) feature.name = text_of(bytes);
-    if (number != 2) return;
-    for_each_field(bytes, [&](std::uint64_t type, Wire list_wire, Bytes list) {
-      if (type > 3) return;
-      if (list_wire != Wire::delimited) refuse();
-      feature.type = static_cast<Feature::Type>(type);
-      feature.list = list;
+  for_each_field(entry, 2, [&](pbf_reader& field) {
+    if (field.tag() == 1) {
+      feature.name = text_of(take_delimited(field));
+      return;
+    }
+    for_each_field(take_delimited(field), 3, [&](pbf_reader& list) {
+      feature.type = static_cast<Feature::Type>(list.tag());
+      feature.list = take_delimited(list);
     });
   });
   return feature;
 }
 
-/// Calls `each(bytes)` for runs of numbers as they are in memory, or for each string.
+/// Calls `each(bytes)` for every string, or for runs of numbers as they are in memory. Writers may
+/// pack the numbers into one field, or give each its own.
 template <class Each>
 void for_each_run(const Feature& feature, Each each) {
-  if (feature.type == Feature::Type::floats) {
-    const auto floats = [&](Bytes run) { run.size() % sizeof(float) == 0 ? each(run) : refuse(); };
-    for_each_first(feature.list, floats, Wire::fixed32);
-  } else if (feature.type == Feature::Type::integers) {
-    const auto integers = [&](Bytes run) {
-      while (!run.empty()) {
-        const std::uint64_t value = take_varint(run);
-        each(bytes_of(std::span(&value, 1)));
-      }
-    };
-    for_each_first(feature.list, integers, Wire::varint);
-  } else {
-    for_each_first(feature.list, each);
-  }
+  const bool floats = feature.type == Feature::Type::floats;
+  const bool integers = feature.type == Feature::Type::integers;
+  const auto number = [&](auto value) { each(bytes_of(std::span(&value, 1))); };
+  for_each_field(feature.list, 1, [&](pbf_reader& field) {
+    if (floats && field.has_wire_type(pbf_wire_type::fixed32)) {
+      number(field.get_fixed32());
+    } else if (integers && field.has_wire_type(pbf_wire_type::varint)) {
+      number(field.get_uint64());
+    } else if (integers) {
+      const std::string_view packed = text_of(take_delimited(field));
+      const char* const end = packed.data() + packed.size();
+      for (const char* at = packed.data(); at != end;) number(protozero::decode_varint(&at, end));
+    } else {
+      const Bytes run = take_delimited(field);
+      if (floats && run.size() % sizeof(float) != 0) refuse_example();
+      each(run);
+    }
+  });
 }
 
 }  // namespace
@@ -115,9 +97,9 @@ void Feature::copy_numbers(MutableBytes out) const {
 
 void parse_example(Bytes example, std::vector<Feature>& features) {
   features.clear();
-  for_each_first(example, [&](Bytes map) {
-    for_each_first(map, [&](Bytes entry) {
-      const Feature feature = feature_in(entry);
+  for_each_field(example, 1, [&](pbf_reader& map) {
+    for_each_field(take_delimited(map), 1, [&](pbf_reader& entry) {
+      const Feature feature = feature_in(take_delimited(entry));
       const auto place = std::ranges::lower_bound(features, feature.name, {}, &Feature::name);
       if (place != features.end() && place->name == feature.name) {
         *place = feature;

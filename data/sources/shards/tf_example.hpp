@@ -1,7 +1,7 @@
 #pragma once
 
-// The protocol buffer `tf.Example`: named lists of byte strings, floats or integers.
-// All of it throws BadData.
+// Reads the protocol buffer `tf.Example`, which holds named lists of byte strings, floats or
+// integers. These functions throw BadData.
 
 #include <cstdint>
 #include <string_view>
@@ -12,10 +12,10 @@
 namespace stoker {
 
 struct Feature {
-  /// As the fields of the message are numbered.
+  /// The values are the field numbers in the message `tf.Feature`.
   enum class Type : std::uint8_t { unset, bytes, floats, integers };
 
-  /// The items in the list.
+  /// The number of items in the list.
   [[nodiscard]] std::size_t count() const;
 
   /// The last of a list of byte strings, or nothing.
@@ -27,12 +27,12 @@ struct Feature {
   std::string_view name;
   Type type = Type::unset;
 
-  /// Still encoded.
+  /// The list, still in protobuf's wire format.
   Bytes list;
 };
 
-/// Replaces `features` by views into `example`, sorted by name. Of two with one name, the later
-/// counts.
+/// Replaces `features` by views into `example`, sorted by name. If a name is repeated, the last
+/// one wins.
 void parse_example(Bytes example, std::vector<Feature>& features);
 
 }  // namespace stoker

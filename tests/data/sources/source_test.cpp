@@ -1,4 +1,4 @@
-// What only `Source` and `Index` show. tests/sources compares the formats with their references.
+// Tests `Source` and `Index` directly. The Python tests compare each format with its reference.
 
 #include "data/sources/source.hpp"
 
@@ -222,16 +222,16 @@ TEST_CASE("work in parallel is all done, and ends when either side throws") {
   CHECK_THROWS_AS(in_parallel(2, [](std::uint64_t) {}, failing), BadData);
 }
 
-TEST_CASE("CRC-32C has the values of RFC 3720, with and without the instruction") {
-  for (const auto crc : {crc32c, portable_crc32c}) {
-    CHECK(crc(std::vector<std::uint8_t>(32, 0)) == 0x8a9136aa);
-    CHECK(crc(std::vector<std::uint8_t>(32, 0xff)) == 0x62a8ab43);
-    CHECK(crc(bytes_of(std::string_view("123456789"))) == 0xe3069283);
-  }
+TEST_CASE("CRC-32C has the values of RFC 3720, and those of a bitwise loop at every size") {
+  CHECK(crc32c(std::vector<std::uint8_t>(32, 0)) == 0x8a9136aa);
+  CHECK(crc32c(std::vector<std::uint8_t>(32, 0xff)) == 0x62a8ab43);
+  CHECK(crc32c(bytes_of(std::string_view("123456789"))) == 0xe3069283);
   std::vector<std::uint8_t> bytes;
+  std::uint32_t crc = ~0U;
   for (unsigned size = 0; size < 10'000; ++size) {
-    bytes.push_back(static_cast<std::uint8_t>(size * size / 7));
-    if (size % 7 == 0 || size % 1024 > 1020) REQUIRE(crc32c(bytes) == portable_crc32c(bytes));
+    REQUIRE(crc32c(bytes) == ~crc);
+    crc ^= bytes.emplace_back(static_cast<std::uint8_t>(size * size / 7));
+    for (int bit = 0; bit < 8; ++bit) crc = (crc >> 1U) ^ ((crc & 1U) * 0x82f63b78);
   }
 }
 

@@ -120,7 +120,7 @@ def delete(cache):
 
 @pytest.mark.parametrize("harm", [damage, delete])
 def test_a_run_outlives_its_copies_in_the_cache(tmp_path, pipeline, interrupted, cache, harm):
-    # These two share a place among a worker's open files, so each is opened again and again.
+    # These two share a slot among a worker's open files, so each is opened again and again.
     for number in range(257):
         rows = ROWS[number % 255] if number in (0, 256) else []
         write_tar(

@@ -81,7 +81,7 @@ def containers():
 
 
 def damages(name, whole, draw):
-    """Runs of zeros are longer than a tar's padding and a sample, which nothing could tell."""
+    """Each run is longer than a tar's padding plus a sample: a shorter one looks like padding."""
     least = min(16384, len(whole) // 4)
     for _ in range(4):
         yield whole[: draw.randrange(len(whole))]

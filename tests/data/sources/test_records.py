@@ -12,7 +12,7 @@ from PIL import Image
 
 from tests.cli.outputs import indices, parse_lines
 from tests.data.sources.im2rec import make as im2rec
-from tests.data.sources.writers import RECORD_MAGIC, image_record, tf_record
+from tests.data.sources.writers import RECORD_MAGIC, field, framed, image_record, tf_record
 
 REC = {"type": "recordio", "path": "a.rec"}
 TF = {"type": "tfrecord", "path": "a.tfrecord"}
@@ -124,6 +124,15 @@ def test_features_of_every_type(tmp_path, load, pack):
     assert floats.tolist() == [row["f"][0] for row in rows]
 
 
+def test_numbers_that_are_not_packed_and_fields_that_are_unknown(tmp_path, load):
+    floats = field(2, b"".join(b"\x0d" + struct.pack("<f", x) for x in (0.5, 2)))
+    integers = field(3, b"\x08\x05" + field(9, b"unknown") + field(1, b"\x06\x07"))
+    entries = [field(1, b"f") + field(2, floats), field(1, b"i") + field(2, integers)]
+    example = field(1, b"".join(field(1, entry) for entry in entries)) + b"\x10\x01"
+    (tmp_path / "a.tfrecord").write_bytes(framed(example))
+    assert [column.tolist() for column in load(TF, "f", "i")] == [[[0.5, 2]], [[5, 6, 7]]]
+
+
 def test_a_length_that_looks_like_a_zlib_header(tmp_path, load):
     records = (tf_record(s=[bytes(size)]) for size in range(300, 400))
     record = next(record for record in records if record.startswith(b"\x78\x01"))
@@ -137,6 +146,8 @@ def test_damaged_tfrecords(tmp_path, error):
         (record.replace(b"value", b"valve"), "record 1: the record is damaged: its checksum", 1),
         (b"\x01" + record[1:], f"offset {len(record)} has a damaged header", 2),
         (record[:-1], f"within the record at offset {len(record)}", 2),
+        (framed(field(1, b"cut short")[:-1]), "record 1: the record is not a tf.Example", 1),
+        (framed(b"\x08\x01"), "record 1: the record is not a tf.Example", 1),
         (tf_record(t=[1]), 'has no "s"; it has "t"', 1),
         (tf_record(s=[1]), "holds int64 here", 1),
         (tf_record(s=[b"a", b"b"]), "holds 2 byte strings", 1),

@@ -59,6 +59,10 @@ def feature(values):
 
 def tf_record(**features):
     entries = [field(1, name.encode()) + field(2, feature(v)) for name, v in features.items()]
-    data = field(1, b"".join(field(1, entry) for entry in entries))
+    return framed(field(1, b"".join(field(1, entry) for entry in entries)))
+
+
+def framed(data):
+    """One record of a TFRecord file, with the right checksums."""
     length = struct.pack("<Q", len(data))
     return length + masked_crc(length) + data + masked_crc(data)
