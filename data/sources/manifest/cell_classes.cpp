@@ -108,7 +108,7 @@ class ClassReader {
   }
 
   std::int32_t label_of(std::string_view name, std::size_t row) {
-    if (const auto found = labels_.find(name); found != labels_by_name_.end()) return found->second;
+    if (const auto found = labels_.find(name); found != labels_.end()) return found->second;
     if (name.empty()) return Index::kNoLabel;
     if (!are_given_) return add_class(name);
     if (may_mean_no_class(name)) return Index::kNoLabel;

@@ -59,7 +59,7 @@ bool is_zero(Bytes bytes) {
 
 bool is_header(Bytes block) {
   return number_in(text_of(block).substr(124, 12)) &&
-         (has_tar_checksum<std::uint8_t>(block) || has_right_checksum<std::int8_t>(block));
+         (has_tar_checksum<std::uint8_t>(block) || has_tar_checksum<std::int8_t>(block));
 }
 
 /// Whether that many zeros are the normal end of an archive of `size` bytes: an end marker of two
