@@ -34,8 +34,9 @@ class Manifest(Source):
     header: int | None
     floats: Sequence[str]
     suffixes: Sequence[str]
+    label_separator: str | None
     leave_out: Sequence[str]
-    def __init__(self, path: AnyPath, files: Sequence[str] = (), labels: Sequence[str] = (), classes: Sequence[str] = (), other_classes: Mapping[str, Sequence[str]] = {}, text: Sequence[str] = (), root: AnyPath | None = None, decimal: Literal["auto", "point", "comma"] = "auto", encoding: str | None = None, delimiter: str | None = None, quotes: Literal["auto", "enclose", "text"] = "auto", header: SupportsIndex | None = None, floats: Sequence[str] = (), suffixes: Sequence[str] = (), leave_out: Sequence[str] = ()) -> None: ...
+    def __init__(self, path: AnyPath, files: Sequence[str] = (), labels: Sequence[str] = (), classes: Sequence[str] = (), other_classes: Mapping[str, Sequence[str]] = {}, text: Sequence[str] = (), root: AnyPath | None = None, decimal: Literal["auto", "point", "comma"] = "auto", encoding: str | None = None, delimiter: str | None = None, quotes: Literal["auto", "enclose", "text"] = "auto", header: SupportsIndex | None = None, floats: Sequence[str] = (), suffixes: Sequence[str] = (), label_separator: str | None = None, leave_out: Sequence[str] = ()) -> None: ...
 
 class WebDataset(Source):
     """Tar shards, whose suffixes are the columns."""

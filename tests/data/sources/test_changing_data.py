@@ -172,13 +172,17 @@ def test_a_lease_on_a_file_is_waited_for(tmp_path, load):
     assert asked.is_set()
 
 
-@pytest.mark.parametrize("what", ["a", "a/05.jpg"])
+@pytest.mark.parametrize("what", ["a", "mount"])
 def test_what_is_gone_for_a_moment_is_waited_for(tmp_path, pipeline, interrupted, what):
     def change():
         (tmp_path / what).rename(tmp_path / "away")
         threading.Timer(0.5, (tmp_path / "away").rename, [tmp_path / what]).start()
 
     file = pipeline(*pictures(tmp_path / "a", ROWS[0]), batch_size=10)
+    # One picture lies behind a link, so that it can go while its folder stays.
+    (tmp_path / "mount").mkdir()
+    picture = tmp_path / "a/05.jpg"
+    picture.symlink_to(picture.rename(tmp_path / "mount/05.jpg"))
     assert interrupted(file, change)[0] == 0
 
 
