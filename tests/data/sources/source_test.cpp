@@ -194,7 +194,7 @@ TEST_CASE_METHOD(Fixture, "a file that shrinks or changes under a source is a fa
   const auto fault = [&](std::int64_t sample) {
     return test::message_of<IoFault>([&] { read<char>(sample, "tokens"); });
   };
-  CHECK_THAT(fault(index->size() - 1), ContainsSubstring("it ends before"));
+  CHECK_THAT(fault(index->size() - 1), ContainsSubstring("has changed"));
   CHECK_THAT(fault(0), ContainsSubstring("has changed"));
   CHECK_NOTHROW(source->prefetch(*index, 0, 0));
 }
