@@ -1,7 +1,7 @@
 #pragma once
 
-// Plain data as flat bytes, for this machine and this build. Every item starts at a multiple of 8,
-// so that arrays can be used where they lie.
+// Serialises plain data for another process of the same build. Every item starts at a multiple of 8
+// bytes, so that the reader can use arrays without copying them.
 
 #include <cstring>
 #include <span>
@@ -34,8 +34,6 @@ std::span<const T> items_of(Bytes bytes) {
 
 class Packer {
  public:
-  void reserve(std::size_t more) { out_.reserve(out_.size() + more); }
-
   void number(std::uint64_t value) {
     out_.resize(out_.size() + sizeof value);
     std::memcpy(&out_[out_.size() - sizeof value], &value, sizeof value);
@@ -49,6 +47,14 @@ class Packer {
     out_.resize(round_up(out_.size(), 8));
   }
 
+  /// Calls `array` for each, but allocates once, since these may be most of a large index.
+  void arrays(std::span<const Bytes> list) {
+    std::size_t size = out_.size();
+    for (const Bytes bytes : list) size += bytes.size() + 16;
+    out_.reserve(size);
+    for (const Bytes bytes : list) array(bytes);
+  }
+
   void texts(const std::vector<std::string>& list) {
     number(list.size());
     for (const std::string& text : list) array(text);
@@ -60,7 +66,7 @@ class Packer {
   std::vector<std::uint8_t> out_;
 };
 
-/// Takes back what a `Packer` was given, in order. Throws std::out_of_range at the end.
+/// Reads what a `Packer` wrote, in the same order. Throws std::out_of_range past the end.
 class Unpacker {
  public:
   explicit Unpacker(Bytes bytes) : rest_(bytes) {}
