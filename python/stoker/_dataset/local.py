@@ -1,0 +1,92 @@
+"""The feed that loads each batch in the thread that asks for it."""
+
+from __future__ import annotations
+
+import copy
+import dataclasses
+from collections import deque
+from collections.abc import MutableMapping
+from typing import Any
+
+import torch
+
+from stoker._code import generators, held
+from stoker._dataset.feed import ErrorLimit, Failure
+from stoker._dataset.fetch import Fetcher, Request
+from stoker._dataset.tensors import is_dense
+
+
+class LocalFeed:
+    least_ahead = 0
+
+    def __init__(self, fetcher: Fetcher, device: torch.device, limit: ErrorLimit) -> None:
+        self._fetcher = fetcher
+        self._device = None if device.type == "cpu" else device
+        self._limit = limit
+        self._requests: deque[Request] = deque()
+        fetcher.prepare([0])
+
+    def submit(self, request: Request) -> None:
+        self._requests.append(request)
+
+    def take(self) -> Any:
+        batch = self.load(self._requests[0])
+        self._requests.popleft()
+        return batch
+
+    def close(self) -> None:
+        self._requests.clear()
+
+    def load(self, request: Request) -> Any:
+        """Returns the batch or a `Failure`, and leaves every random generator as it was."""
+        fetcher = self._fetcher
+        batch = fetcher.columns.gather(request.indices) if fetcher.columns else None
+        if batch is None or request.sample_seeds is not None:
+            states = [(each, held.state_of(each)) for each in fetcher.generators.values()]
+            try:
+                with generators.preserved(), generators.watching_imports():
+                    batch = fetcher(request)
+            except Exception as error:
+                return Failure(error)
+            finally:
+                for generator, state in states:
+                    held.restore(generator, state)
+        if self._device is not None:
+            batch = _moved(batch, self._device, {})
+        return self._limit.check(batch, fetcher.skipped) if fetcher.skipped else batch
+
+
+def _moved(value: Any, device: torch.device, copies: dict[int, Any]) -> Any:
+    """Returns the value with its tensors on the device. What holds no tensor is not copied."""
+    if isinstance(value, str | bytes | int | float | type):
+        return value
+    if id(value) not in copies:
+        copies[id(value)] = value  # This ends a cycle.
+        copies[id(value)] = _move_parts(value, device, copies)
+    return copies[id(value)]
+
+
+def _move_parts(value: Any, device: torch.device, copies: dict[int, Any]) -> Any:
+    if isinstance(value, torch.Tensor):
+        return value.to(device, non_blocking=True) if is_dense(value) else value
+    if isinstance(value, list | tuple):
+        parts = dict(enumerate(value))
+    elif isinstance(value, dict):
+        parts = value
+    elif dataclasses.is_dataclass(value):
+        parts = {each.name: getattr(value, each.name) for each in dataclasses.fields(value)}
+    else:
+        parts = {} if callable(value) else getattr(value, "__dict__", {})
+    moved = {key: _moved(part, device, copies) for key, part in parts.items()}
+    changed = {key: part for key, part in moved.items() if part is not parts[key]}
+    if not changed:
+        return value
+    if isinstance(value, tuple):
+        return getattr(value, "_make", type(value))(moved.values())
+    made = copy.copy(value)
+    for key, part in changed.items():
+        if isinstance(made, list) or (isinstance(made, MutableMapping) and parts is value):
+            made[key] = part
+        else:
+            object.__setattr__(made, str(key), part)
+    return made

@@ -1,0 +1,222 @@
+"""The feed that loads batches in Python workers, and replaces those that die or hang.
+
+It has no thread. Workers have their requests ahead of time and slots for their answers, so they go
+on while the loop trains, and are looked after while it waits for a batch.
+"""
+
+from __future__ import annotations
+
+import itertools
+import os
+import pickle
+import select
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+
+from stoker._dataset import protocol, reserve
+from stoker._dataset.feed import Counts, ErrorLimit, Failure, log
+from stoker._dataset.fetch import Request
+from stoker._dataset.job import JobFile, dump_request
+from stoker._dataset.process import Worker
+from stoker._dataset.protocol import Contents, Reply
+from stoker._dataset.slots import Slot, ToGpu, ToHost, unpickle
+from stoker._errors import Interrupted, WorkerError
+
+_POLL_MILLISECONDS = 50
+_SLOW_SECONDS = 600
+
+# A batch fails once it has cost this much. A crash costs 1 and a hang 2.
+_MOST_BLAME = 3
+
+# Workers pass from pool to pool, so no two requests of this process may have the same ticket.
+_tickets = itertools.count(1)
+
+
+@dataclass
+class _Task:
+    ticket: int
+    seat: _Seat
+    request: Request
+    body: bytes = b""
+    blame: int = 0
+    outcome: tuple[Worker, Reply, Slot] | Failure | None = None
+
+
+@dataclass
+class _Seat:
+    number: int
+    worker: Worker
+
+    blame: int = 0
+    """For deaths outside any request, since the last reply."""
+
+    progress: object = None
+    since: float = field(default_factory=time.monotonic)
+
+
+class Pool:
+    least_ahead = 0
+
+    def __init__(
+        self,
+        job: JobFile,
+        size: int,
+        counts: Counts,
+        timeout: float,
+        interrupt: Callable[[], object] | None,
+    ) -> None:
+        """Starts each of the `size` workers when there is a first request for it."""
+        self._job, self._size, self._counts = job, size, counts
+        self._timeout, self._interrupt = timeout, interrupt
+        self._owner = os.getpid()
+        self._seats: list[_Seat] = []
+        self._tasks: dict[int, _Task] = {}
+        self._transfer: ToHost | ToGpu = ToHost()
+        self._watched = time.monotonic()
+
+    def begin_loop(self, device: torch.device, limit: ErrorLimit) -> None:
+        self.drop_requests()
+        self._turns = itertools.cycle(range(self._size))
+        self._transfer = ToHost() if device.type == "cpu" else ToGpu(device, self._counts)
+        self._limit = limit
+
+    def submit(self, request: Request) -> None:
+        number = next(self._turns)
+        if number == len(self._seats):
+            self._seats.append(_Seat(number, self._start(number)))
+            self._counts.workers = len(self._seats)
+        task = _Task(next(_tickets), self._seats[number], request)
+        try:
+            task.body = dump_request(request)
+            task.seat.worker.send(protocol.REQUEST, task.ticket, task.body)
+        except Exception as error:
+            task.outcome = Failure(error)
+        self._tasks[task.ticket] = task
+
+    def take(self) -> Any:
+        if os.getpid() != self._owner:
+            raise WorkerError("this loop was begun before a fork; begin another in the child")
+        task = next(iter(self._tasks.values()))
+        if task.outcome is None:
+            self._receive(task.seat)
+        while task.outcome is None:
+            self._wait()
+        del self._tasks[task.ticket]
+        return task.outcome if isinstance(task.outcome, Failure) else self._unpack(*task.outcome)
+
+    def drop_requests(self) -> None:
+        if os.getpid() != self._owner:
+            return
+        least = next(_tickets)
+        for seat in self._seats:
+            seat.worker.board.least_wanted[0] = least
+        for task in self._tasks.values():
+            if isinstance(task.outcome, tuple):
+                task.outcome[2].release()
+        self._tasks.clear()
+        self._transfer.finish()
+
+    def close(self) -> None:
+        """Leaves the workers for other loops."""
+        self.drop_requests()
+        seats, self._seats = self._seats, []
+        if os.getpid() == self._owner:
+            reserve.give_back([seat.worker for seat in seats])
+        self._job.close()
+
+    def _start(self, number: int) -> Worker:
+        worker = reserve.take(self._job.code)
+        self._job.send_to(worker, number)
+        return worker
+
+    def _wait(self) -> None:
+        """Waits a short while for any worker, and then looks for those that hang."""
+        poll, seats = select.poll(), {}
+        for seat in self._seats:
+            worker = seat.worker
+            poll.register(worker.socket, select.POLLIN | select.POLLOUT * worker.has_unsent)
+            seats[worker.socket.fileno()] = seat
+        ready = poll.poll(_POLL_MILLISECONDS)
+        for descriptor, _ in ready:
+            self._receive(seats[descriptor])
+        if not ready:
+            self._watch()
+        if self._interrupt is not None and self._interrupt():
+            raise Interrupted("interrupted")
+
+    def _receive(self, seat: _Seat) -> None:
+        worker = seat.worker
+        worker.flush()
+        try:
+            for reply, slot in worker.receive():
+                seat.blame = 0
+                task = self._tasks.get(reply.ticket)
+                if task is None or task.outcome is not None:
+                    slot.release()
+                else:
+                    task.outcome = worker, reply, slot
+        except EOFError:
+            # Its socket closes a moment before its status can be had.
+            worker.wait()
+            self._replace(seat, worker.end(), blame=1)
+
+    def _watch(self) -> None:
+        now = time.monotonic()
+        for seat in self._seats:
+            board = seat.worker.board
+            waited_for = [task.ticket for task in self._waiting(seat)][:1]
+            progress = (waited_for, board.ticket[0], board.row[0], board.slow[0])
+            limit = max(_SLOW_SECONDS, self._timeout) if board.slow[0] else self._timeout
+            # Time that was not spent here, as when the whole job is suspended, counts for little.
+            if progress != seat.progress or not waited_for:
+                seat.progress, seat.since = progress, now
+            elif now - self._watched > 1:
+                seat.since += now - self._watched - 1
+            if not seat.worker.is_alive():  # A process that it forked may hold its socket open.
+                self._replace(seat, seat.worker.end(), blame=1)
+            elif now - seat.since > limit:
+                seat.worker.end()
+                self._replace(seat, f"timed out after {limit:g} seconds", blame=2)
+        self._watched = now
+
+    def _waiting(self, seat: _Seat) -> list[_Task]:
+        return [task for task in self._tasks.values() if task.seat is seat and not task.outcome]
+
+    def _replace(self, seat: _Seat, ending: str, blame: int) -> None:
+        old = seat.worker
+        problem = f"DataLoader worker {seat.number} (pid {old.pid}) {ending}"
+        culprit = self._tasks.get(old.board.ticket[0])
+        if culprit is not None and culprit.outcome is None:
+            culprit.blame += blame
+            indices = f"{culprit.request.indices!r:.200}"
+            problem += f" at row {max(0, old.board.row[0])} of the batch {indices}"
+            lost = [culprit] if culprit.blame >= _MOST_BLAME else []
+        else:
+            seat.blame += blame
+            lost = self._waiting(seat) if seat.blame >= _MOST_BLAME else []
+        for task in lost:
+            task.outcome = Failure(WorkerError(f"{problem}, as did those before it"))
+        if not lost:
+            log(f"{problem}; starting another", "warning")
+        self._counts.worker_restarts += 1
+        seat.worker, seat.progress = self._start(seat.number), None
+        for task in self._waiting(seat):
+            seat.worker.send(protocol.REQUEST, task.ticket, task.body)
+
+    def _unpack(self, worker: Worker, reply: Reply, slot: Slot) -> Any:
+        self._counts.transform_seconds += reply.seconds
+        self._counts.worker_cpu_seconds += reply.cpu_seconds
+        contents: Contents = pickle.loads(slot.memory[reply.begin : reply.end])
+        transfer = ToHost() if contents.traceback else self._transfer
+        try:
+            batch = unpickle(contents.rest, transfer.take(worker, slot, contents.tensors))
+        except Exception as error:
+            return Failure(RuntimeError(contents.traceback) if contents.traceback else error)
+        if contents.traceback:
+            batch.__cause__ = WorkerError(contents.traceback.rstrip())
+            return Failure(batch)
+        return self._limit.check(batch, contents.skipped)

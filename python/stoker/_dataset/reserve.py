@@ -1,0 +1,121 @@
+"""Keeps workers between loops, for any loader of this process, and decides how many to start.
+
+An interpreter takes seconds to import PyTorch. So a loop that ends leaves its workers here, and the
+next loop sends them a new copy of its dataset.
+"""
+
+from __future__ import annotations
+
+import atexit
+import contextlib
+import os
+import threading
+import weakref
+from collections.abc import Iterable
+from pathlib import Path
+
+from stoker._dataset.process import Worker
+
+_WORKER_BYTES = 400 << 20
+
+# A program that makes a new loader for each epoch is without any for a moment.
+_SECONDS_WITHOUT_LOADER = 10
+
+_idle: list[Worker] = []
+_started: weakref.WeakSet[Worker] = weakref.WeakSet()
+_users: weakref.WeakSet[object] = weakref.WeakSet()
+
+
+def take(code: dict[str, int] | None = None) -> Worker:
+    """Returns an idle worker or a new one. `code` is as in `Worker.code`."""
+    with contextlib.suppress(IndexError):
+        while True:
+            worker = _idle.pop()
+            if worker.is_alive() and is_current(worker, code or {}):
+                return worker
+            worker.end()
+    worker = Worker()
+    _started.add(worker)
+    return worker
+
+
+def is_current(worker: Worker, code: dict[str, int]) -> bool:
+    """Whether it has imported none of these files before they were edited, as in a notebook."""
+    return all(worker.code.get(file, time) == time for file, time in code.items())
+
+
+def give_back(workers: list[Worker]) -> None:
+    _idle.extend(reversed(workers))
+    if not _users:
+        _end_later()
+
+
+def keep_for(user: object) -> None:
+    """Idle workers live as long as any such object does, and a little longer."""
+    if user not in _users:
+        _users.add(user)
+        weakref.finalize(user, _end_later).atexit = False
+
+
+def end_idle() -> None:
+    ending = []
+    with contextlib.suppress(IndexError):
+        while True:
+            ending.append(_idle.pop())
+    _end(ending)
+
+
+def affordable(wanted: int, job_bytes: int, ranks: int) -> int:
+    """Returns how many workers fit in this rank's share of the free memory, and at least 1."""
+    # Unpickled objects take several times the bytes of their pickle.
+    each = _WORKER_BYTES + 4 * job_bytes
+    return max(1, min(wanted, len(_idle) + _free_bytes() // max(1, ranks) // each))
+
+
+def _free_bytes(root: Path = Path("/")) -> int:
+    free = _numbers_in(root / "proc/meminfo").get("MemAvailable:", 1 << 40) << 10
+    groups = root / "sys/fs/cgroup"
+    with contextlib.suppress(OSError):
+        for line in (root / "proc/self/cgroup").read_text().splitlines():
+            _, controllers, path = line.split(":", 2)
+            if controllers not in ("", "memory"):
+                continue
+            top = groups / controllers
+            limit, used = ("limit_in_bytes", "total_rss") if controllers else ("max", "anon")
+            own = top / path.lstrip("/")
+            for group in (each for each in (own, *own.parents) if each.is_relative_to(top)):
+                with contextlib.suppress(OSError, ValueError):  # It may have no limit.
+                    most = int((group / f"memory.{limit}").read_text())
+                    free = min(free, most - _numbers_in(group / "memory.stat").get(used, 0))
+    return max(0, free)
+
+
+def _numbers_in(file: Path) -> dict[str, int]:
+    try:
+        return {row[0]: int(row[1]) for row in map(str.split, file.read_text().splitlines())}
+    except (IndexError, OSError, ValueError):
+        return {}
+
+
+def _end_later() -> None:
+    if _idle and not list(_users):
+        timer = threading.Timer(_SECONDS_WITHOUT_LOADER, lambda: _users or end_idle())
+        timer.daemon = True
+        with contextlib.suppress(RuntimeError):  # The interpreter is shutting down.
+            timer.start()
+
+
+def _end(workers: Iterable[Worker]) -> None:
+    for worker in workers:
+        worker.kill()
+    for worker in workers:
+        worker.end()
+
+
+@atexit.register
+def _kill_all() -> None:
+    for worker in list(_started):
+        worker.kill()
+
+
+os.register_at_fork(after_in_child=_idle.clear)
