@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal
 
 import torch
@@ -13,7 +11,8 @@ import stoker
 from stoker._code.public import MapStyle, is_dataset
 from stoker._code.torch_arguments import Arguments
 from stoker._code.torch_batches import DatasetBatches
-from stoker._loader import launcher_shard, plain_options, shard_of
+from stoker._loader import plain_options
+from stoker._ranks import torch_ranks, with_shard_and_device
 from stoker._training import Fields, TrainingLoader
 
 if TYPE_CHECKING:
@@ -39,75 +38,6 @@ class Batch(Fields):
         )
         vars(moved).update(vars(self))
         return moved
-
-
-def _ranks() -> tuple[int, int] | None:
-    """The rank and the world of `torch.distributed`, once it has them."""
-    if torch.distributed.is_available() and torch.distributed.is_initialized():
-        return torch.distributed.get_rank(), torch.distributed.get_world_size()
-    return None
-
-
-def _on_this_machine(shard: stoker.Shard, launcher: stoker.Shard) -> stoker.Shard:
-    """`mp.spawn` and Lightning do not say which ranks share a machine. Usually each has a GPU."""
-    ranks = _ranks()
-    if ranks is None or (launcher.local_rank >= 0 and launcher.world == ranks[1]):
-        return shard
-    rank, world = ranks
-    gpus = torch.cuda.device_count()
-    if min(world, gpus) < 2 or shard != replace(launcher, rank=shard.rank, world=shard.world):
-        return shard
-    return replace(shard, local_rank=rank % gpus, local_world=min(world, gpus))
-
-
-def _refuse_unusable_gpu() -> None:
-    """Raises if PyTorch was built for CUDA and the machine has a GPU, yet CUDA does not start."""
-    if torch.version.cuda is None or torch.cuda.device_count() == 0:
-        return
-    try:
-        torch.cuda.init()
-    except RuntimeError as error:
-        raise stoker.DeviceError(
-            f"PyTorch {torch.__version__} cannot use the GPU: {error} (to do without it, set the "
-            'device to "cpu")'
-        ) from error
-
-
-def _place(options: dict[str, Any], sampler_shard: stoker.Shard | None = None) -> dict[str, Any]:
-    """The options, with the ranks and the device that PyTorch has where they name none."""
-    if "shard" in options:
-        shard = options["shard"]
-    elif sampler_shard is not None:
-        shard = sampler_shard
-    elif ranks := _ranks():
-        shard = shard_of(*ranks)
-    else:
-        shard = stoker.Shard.from_environment()
-    shard = _on_this_machine(shard, stoker.Shard() if "shard" in options else launcher_shard())
-
-    device = options["device"]
-    if device != "cpu" and not torch.cuda.is_available():
-        if device.startswith("cuda"):
-            raise stoker.DeviceError(
-                f"device {device} is of no use to PyTorch {torch.__version__}, which finds no GPU "
-                '(install a PyTorch with CUDA, or set the device to "cpu")'
-            )
-        if device == "auto":
-            _refuse_unusable_gpu()
-            device = "cpu"
-    elif device == "auto":
-        device = "cuda"  # PyTorch has a GPU, so a Stoker that cannot use it must say so.
-    if device == "cuda" and torch.cuda.is_initialized():
-        current = torch.cuda.current_device()
-        if current == 0 and max(shard.local_rank, 0) % torch.cuda.device_count() != 0:
-            warnings.warn(
-                f"local rank {shard.local_rank} loads onto cuda:0, which is PyTorch's current GPU; "
-                "call torch.cuda.set_device first, or give the loader a device",
-                stacklevel=3,
-            )
-        # The local rank only picks the GPU.
-        shard = replace(shard, local_rank=current)
-    return options | {"shard": shard, "device": device}
 
 
 class DataLoader(TrainingLoader[Any]):
@@ -175,9 +105,9 @@ class DataLoader(TrainingLoader[Any]):
         self._follows_ranks = "shard" not in plain and sampler_shard is None
         if self._batches is None:
             arguments.refuse_for_pipeline()
-            start(given, _place(plain))
+            start(given, with_shard_and_device(plain))
         else:
-            placed = _place(plain, sampler_shard)
+            placed = with_shard_and_device(plain, sampler_shard)
             self._batches.open(
                 lambda pipeline: start(pipeline, placed), self.close, placed["shard"].world
             )
@@ -205,7 +135,7 @@ class DataLoader(TrainingLoader[Any]):
         return self._batches is not None and self._batches.is_empty
 
     def _begin(self) -> stoker.Epoch | None:
-        ranks, ours = _ranks(), (self.shard.rank, self.shard.world)
+        ranks, ours = torch_ranks(), (self.shard.rank, self.shard.world)
         if self._follows_ranks and ranks not in (None, ours):
             raise stoker.Error(
                 f"this loader was made with (rank, world) = {ours}, but torch.distributed now has "
