@@ -1,6 +1,6 @@
 stoker_add_part(stoker_sources
   FOLDERS sources storage
-  USES stoker_pipeline
+  USES stoker_pipeline stoker_codecs
   PRIVATE Threads::Threads ZLIB::ZLIB)
 target_compile_definitions(stoker_sources PRIVATE ZLIB_CONST)
 target_link_libraries(stoker_sources PRIVATE ISAL::isal Protozero::protozero)

@@ -40,6 +40,12 @@ endif()
 
 add_subdirectory(worker)
 
+# Rewrites stoker/_catalog.pyi in the source tree, after a change to a source or an op.
+add_custom_target(stubs
+  COMMAND ${CMAKE_COMMAND} -E env PYTHONPATH=${CMAKE_CURRENT_BINARY_DIR}
+          ${Python_EXECUTABLE} ${PROJECT_SOURCE_DIR}/tools/write_stubs.py
+  DEPENDS stoker_python)
+
 # Links, so that an edit needs no build. A wheel has the files themselves, and the programs.
 file(GLOB_RECURSE files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/stoker
      stoker/*.py stoker/*.pyi stoker/py.typed)

@@ -1,6 +1,6 @@
 """Writes python/stoker/_catalog.pyi from the module that was built.
 
-PYTHONPATH=build/python python3 tools/write_stubs.py
+The build target `stubs` runs it: cmake --build build --target stubs
 """
 
 import sys
@@ -12,7 +12,7 @@ from stoker import _core
 STUB = Path(__file__).resolve().parents[1] / "python" / "stoker" / "_catalog.pyi"
 
 OPENING = """\
-# Written by tools/write_stubs.py, from python/binding/catalog.cpp.
+# Written by tools/write_stubs.py, which the build target `stubs` runs. Do not edit.
 # fmt: off
 # ruff: noqa: E501
 

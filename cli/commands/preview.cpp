@@ -6,7 +6,6 @@
 #include <cmath>
 #include <limits>
 #include <nlohmann/json.hpp>
-#include <set>
 
 #include "cli/commands/commands.hpp"
 #include "cli/input.hpp"
@@ -14,6 +13,7 @@
 #include "cli/output/floats.hpp"
 #include "cli/output/output.hpp"
 #include "cli/output/report.hpp"
+#include "stoker/catalog.hpp"
 #include "stoker/ops.hpp"
 
 namespace stoker::cli {
@@ -49,10 +49,14 @@ bool looks_like_pixels(const Tensor& tensor) {
          (shape.size() == 3 || (shape.size() == 4 && shape[3] <= 4));
 }
 
+bool gives_pixels(std::string_view op) {
+  return op == Normalize::name || std::ranges::any_of(built_ins(), [&](const BuiltIn& known) {
+           return known.name == op &&
+                  (known.traits.decodes_image || known.traits.moves != OpTraits::Moves::nothing);
+         });
+}
+
 std::vector<ImageField> image_fields(const Pipeline& pipeline, const Batch& batch) {
-  const std::set<std::string_view> image_ops = {
-      DecodeImage::name,       Resize::name,     CenterCrop::name, RandomCrop::name,
-      RandomResizedCrop::name, RandomFlip::name, Normalize::name,  RandomVerticalFlip::name};
   const Json spec = Json::parse(pipeline.to_display_json());
   std::vector<ImageField> fields;
   for (const auto& [name, field] : spec.at("fields").items()) {
@@ -63,7 +67,7 @@ std::vector<ImageField> image_fields(const Pipeline& pipeline, const Batch& batc
                     (field.contains("follow") && batch[name].shape().size() > 2);
     for (const Json& op : field.at("ops")) {
       const auto kind = op.at("op").get<std::string>();
-      is_image = kind != Concat::name && (is_image || image_ops.contains(kind));
+      is_image = kind != Concat::name && (is_image || gives_pixels(kind));
       if (kind == DecodeImage::name && op.at("mode") == "unchanged") image.stretched = true;
       if (kind != Normalize::name) continue;
       image = {name, one_or_more(op.at("mean")), one_or_more(op.at("std")), 255,

@@ -6,7 +6,7 @@
 
 #include "base/system/faults.hpp"
 #include "base/text/text.hpp"
-#include "data/sources/formats.hpp"
+#include "data/sources/source_kind.hpp"
 
 namespace stoker {
 
@@ -54,12 +54,9 @@ void Source::require_within_limit(std::uint64_t bytes) const {
 
 std::unique_ptr<Source> open_source(const SourceSpec& spec, const Limits& limits) {
   return std::visit(
-      [&]<class Format>(const Format& format) -> std::unique_ptr<Source> {
-        if constexpr (std::is_same_v<Format, UserSpec>) {
-          throw std::invalid_argument(format.name + " is not a built-in source");
-        } else {
-          return open_format(format, limits);
-        }
+      [&]<class Spec>(const Spec& one) -> std::unique_ptr<Source> {
+        if constexpr (Described<Spec>) return kinds::of(one).open(one, limits);
+        throw std::invalid_argument(fmt::format("{} is not a built-in source", one.name));
       },
       spec);
 }

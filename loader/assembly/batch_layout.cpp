@@ -55,8 +55,7 @@ std::size_t first_valid(std::span<const std::int64_t> index) {
 }
 
 std::optional<std::size_t> longest_row(const FieldPlan& field, const Index& index) {
-  const auto keeps_shape = [](const ValueStep& step) { return std::holds_alternative<Cast>(step); };
-  if (!std::ranges::all_of(field.steps, keeps_shape)) return std::nullopt;
+  if (!field.steps_keep_length) return std::nullopt;
   std::int32_t longest = 1;
   for (const std::size_t column : field.columns) {
     if (!index.has_lengths(column)) return std::nullopt;

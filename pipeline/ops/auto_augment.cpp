@@ -123,16 +123,14 @@ class Policy {
   std::vector<std::array<Rotation, 2>> rotations_;  ///< By bin: to the left, and to the right.
 };
 
-}  // namespace
-
-void add_op(const TrivialAugment& op, FieldBuilder& field) {
+void compile_trivial_augment(const TrivialAugment& op, FieldBuilder& field) {
   const Policy policy(op, kTrivialAugment, field);
   field.add_effects(op.p, 1, [=](Extent size, Random& random, Effects& effects) {
     policy.draw(std::nullopt, size, random, effects);
   });
 }
 
-void add_op(const RandAugment& op, FieldBuilder& field) {
+void compile_rand_augment(const RandAugment& op, FieldBuilder& field) {
   const Policy policy(op, kRandAugment, field);
   field.require_between("num_ops", op.num_ops, 0, 100);
   field.require_between("magnitude", op.magnitude, 0, op.num_magnitude_bins - 1);
@@ -140,5 +138,19 @@ void add_op(const RandAugment& op, FieldBuilder& field) {
     for (int i = 0; i < op.num_ops; ++i) policy.draw(op.magnitude, size, random, effects);
   });
 }
+
+}  // namespace
+
+const OpKind<TrivialAugment> kinds::kTrivialAugment{
+    .summary = "torchvision's `TrivialAugmentWide`.",
+    .traits = {.moves = OpTraits::Moves::warp},
+    .compile = compile_trivial_augment,
+};
+
+const OpKind<RandAugment> kinds::kRandAugment{
+    .summary = "Several colour and affine operations in turn.",
+    .traits = {.moves = OpTraits::Moves::warp},
+    .compile = compile_rand_augment,
+};
 
 }  // namespace stoker

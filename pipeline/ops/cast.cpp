@@ -1,10 +1,16 @@
 #include "pipeline/plan/field_builder.hpp"
 
 namespace stoker {
+namespace {
 
-void add_op(const Cast& op, FieldBuilder& field) {
-  field.require_tensor();
-  if (field.type().dtype != op.dtype) field.add_step(op, {true, op.dtype, field.type().shape});
-}
+void compile_cast(const Cast& op, FieldBuilder& field) { field.cast(op.dtype); }
+
+}  // namespace
+
+const OpKind<Cast> kinds::kCast{
+    .summary = "Converts to another type of element.",
+    .traits = {.keeps_length = true},
+    .compile = compile_cast,
+};
 
 }  // namespace stoker

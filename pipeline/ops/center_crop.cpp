@@ -10,9 +10,7 @@ Interval centre(int side, int crop) {
   return {begin, begin + crop};
 }
 
-}  // namespace
-
-void add_op(const CenterCrop& op, FieldBuilder& field) {
+void compile_center_crop(const CenterCrop& op, FieldBuilder& field) {
   const Extent size = field.extent_of(op.size);
   const std::uint32_t fill = field.fill_of(0);
   field.move_pixels(size, [=](Geometry& image, Random&) {
@@ -20,5 +18,13 @@ void add_op(const CenterCrop& op, FieldBuilder& field) {
     image.window({centre(whole.width, size.width), centre(whole.height, size.height)}, fill);
   });
 }
+
+}  // namespace
+
+const OpKind<CenterCrop> kinds::kCenterCrop{
+    .summary = "Crops the centre.",
+    .traits = {.moves = OpTraits::Moves::crop_or_flip, .ragged_axes = 2},
+    .compile = compile_center_crop,
+};
 
 }  // namespace stoker

@@ -35,9 +35,7 @@ Effect draw_jitter(const Jitter& jitter, Random& random) {
   return {jitter.form, static_cast<float>(static_cast<int>(amount * 255.0))};
 }
 
-}  // namespace
-
-void add_op(const ColorJitter& op, FieldBuilder& field) {
+void compile_color_jitter(const ColorJitter& op, FieldBuilder& field) {
   using Form = Effect::Form;
   const std::array jitters = {jitter_of(field, "brightness", op.brightness, Form::brightness),
                               jitter_of(field, "contrast", op.contrast, Form::contrast),
@@ -57,5 +55,12 @@ void add_op(const ColorJitter& op, FieldBuilder& field) {
     }
   });
 }
+
+}  // namespace
+
+const OpKind<ColorJitter> kinds::kColorJitter{
+    .summary = "Changes brightness, contrast, saturation and hue.",
+    .compile = compile_color_jitter,
+};
 
 }  // namespace stoker

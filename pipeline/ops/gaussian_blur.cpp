@@ -2,8 +2,9 @@
 #include "pipeline/plan/field_builder.hpp"
 
 namespace stoker {
+namespace {
 
-void add_op(const GaussianBlur& op, FieldBuilder& field) {
+void compile_gaussian_blur(const GaussianBlur& op, FieldBuilder& field) {
   const std::vector<int>& sides = op.kernel_size.values;
   if (sides.size() > 2) field.refuse("kernel_size", "expected one number, or a width and a height");
   constexpr int longest = (2 * Effect::kMostRadius) + 1;
@@ -22,5 +23,12 @@ void add_op(const GaussianBlur& op, FieldBuilder& field) {
   });
   field.need_room_to_blur();
 }
+
+}  // namespace
+
+const OpKind<GaussianBlur> kinds::kGaussianBlur{
+    .summary = "Blurs by a drawn amount.",
+    .compile = compile_gaussian_blur,
+};
 
 }  // namespace stoker

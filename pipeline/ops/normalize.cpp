@@ -45,10 +45,8 @@ void require_unit_scale(const Normalize& op, const FieldBuilder& field) {
       "it is on the scale of 0 to 255, but pixels are divided by 255 first; write " + remedy);
 }
 
-}  // namespace
-
 // A channel has only 256 values, so the formula is worked out once for each, here on the host.
-void add_op(const Normalize& op, FieldBuilder& field) {
+void compile_normalize(const Normalize& op, FieldBuilder& field) {
   const std::vector<double> means = field.per_channel("mean", op.mean);
   const std::vector<double> deviations = field.per_channel("std", op.std);
   require_unit_scale(op, field);
@@ -69,5 +67,12 @@ void add_op(const Normalize& op, FieldBuilder& field) {
   }
   field.convert(op.dtype, op.layout, std::move(lookup));
 }
+
+}  // namespace
+
+const OpKind<Normalize> kinds::kNormalize{
+    .summary = "Computes `(x / 255 - mean) / std`.",
+    .compile = compile_normalize,
+};
 
 }  // namespace stoker

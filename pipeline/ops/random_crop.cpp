@@ -31,9 +31,7 @@ std::array<int, 4> padding_of(const RandomCrop& op, const FieldBuilder& field) {
   return sides;
 }
 
-}  // namespace
-
-void add_op(const RandomCrop& op, FieldBuilder& field) {
+void compile_random_crop(const RandomCrop& op, FieldBuilder& field) {
   const Extent size = field.extent_of(op.size);
   const auto padding = padding_of(op, field);
   const std::uint32_t fill = field.fill_of(op.fill);
@@ -52,5 +50,13 @@ void add_op(const RandomCrop& op, FieldBuilder& field) {
     image.window({x, y}, fill);
   });
 }
+
+}  // namespace
+
+const OpKind<RandomCrop> kinds::kRandomCrop{
+    .summary = "Pads, then crops at a uniformly drawn place.",
+    .traits = {.moves = OpTraits::Moves::crop_or_flip, .ragged_axes = 2},
+    .compile = compile_random_crop,
+};
 
 }  // namespace stoker

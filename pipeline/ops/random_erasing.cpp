@@ -52,9 +52,7 @@ Rect draw_erased(const RandomErasing& op, Extent image, Random& random) {
   return {};
 }
 
-}  // namespace
-
-void add_op(const RandomErasing& op, FieldBuilder& field) {
+void compile_random_erasing(const RandomErasing& op, FieldBuilder& field) {
   field.require_range("scale", op.scale, 0, 1);
   field.require_range("ratio", op.ratio, 1e-3, 1e3);
   const Effect eraser = eraser_of(op.value, field);
@@ -70,5 +68,13 @@ void add_op(const RandomErasing& op, FieldBuilder& field) {
     effects.push_back(effect);
   });
 }
+
+}  // namespace
+
+const OpKind<RandomErasing> kinds::kRandomErasing{
+    .summary = "Overwrites a random rectangle.",
+    .traits = {.may_follow_normalize = true},
+    .compile = compile_random_erasing,
+};
 
 }  // namespace stoker

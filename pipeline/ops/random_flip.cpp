@@ -28,12 +28,26 @@ void add_flip(Direction direction, double p, FieldBuilder& field) {
   });
 }
 
-}  // namespace
+void compile_random_flip(const RandomFlip& op, FieldBuilder& field) {
+  add_flip(Direction::across, op.p, field);
+}
 
-void add_op(const RandomFlip& op, FieldBuilder& field) { add_flip(Direction::across, op.p, field); }
-
-void add_op(const RandomVerticalFlip& op, FieldBuilder& field) {
+void compile_random_vertical_flip(const RandomVerticalFlip& op, FieldBuilder& field) {
   add_flip(Direction::down, op.p, field);
 }
+
+}  // namespace
+
+const OpKind<RandomFlip> kinds::kRandomFlip{
+    .summary = "Mirrors left to right.",
+    .traits = {.moves = OpTraits::Moves::crop_or_flip},
+    .compile = compile_random_flip,
+};
+
+const OpKind<RandomVerticalFlip> kinds::kRandomVerticalFlip{
+    .summary = "Mirrors top to bottom.",
+    .traits = {.moves = OpTraits::Moves::crop_or_flip},
+    .compile = compile_random_vertical_flip,
+};
 
 }  // namespace stoker

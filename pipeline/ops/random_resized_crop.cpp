@@ -37,9 +37,7 @@ Rect draw_window(const RandomResizedCrop& op, Extent image, Random& random) {
   return fallback(image, op.ratio);
 }
 
-}  // namespace
-
-void add_op(const RandomResizedCrop& op, FieldBuilder& field) {
+void compile_random_resized_crop(const RandomResizedCrop& op, FieldBuilder& field) {
   const Extent size = field.extent_of(op.size);
   field.require_range("scale", op.scale, 0, 1e6);
   if (op.scale[1] == 0) field.refuse("scale", "the greatest must be more than 0");
@@ -50,5 +48,13 @@ void add_op(const RandomResizedCrop& op, FieldBuilder& field) {
     image.resample(size, filter);
   });
 }
+
+}  // namespace
+
+const OpKind<RandomResizedCrop> kinds::kRandomResizedCrop{
+    .summary = "Resizes a random window to `size`.",
+    .traits = {.moves = OpTraits::Moves::crop_or_flip, .ragged_axes = 2},
+    .compile = compile_random_resized_crop,
+};
 
 }  // namespace stoker

@@ -19,9 +19,7 @@ Extent with_short_side(Extent image, std::int64_t short_side, std::optional<int>
   return image.width <= image.height ? Extent{shorter, longer} : Extent{longer, shorter};
 }
 
-}  // namespace
-
-void add_op(const Resize& op, FieldBuilder& field) {
+void compile_resize(const Resize& op, FieldBuilder& field) {
   const Extent size = field.extent_of(op.size);
   const Filter filter = field.filter_of(op.interpolation);
   if (op.size.values.size() == 2) {
@@ -37,5 +35,13 @@ void add_op(const Resize& op, FieldBuilder& field) {
     image.resample(with_short_side(image.extent(), size.width, max_size), filter);
   });
 }
+
+}  // namespace
+
+const OpKind<Resize> kinds::kResize{
+    .summary = "Resizes to (height, width), or the shorter side to a length.",
+    .traits = {.moves = OpTraits::Moves::resize, .ragged_axes = 2},
+    .compile = compile_resize,
+};
 
 }  // namespace stoker

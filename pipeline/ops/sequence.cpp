@@ -6,8 +6,9 @@
 #include "pipeline/plan/field_builder.hpp"
 
 namespace stoker {
+namespace {
 
-void add_op(const Pad& op, FieldBuilder& field) {
+void compile_pad(const Pad& op, FieldBuilder& field) {
   if (op.multiple_of < 1) {
     field.refuse("multiple_of", fmt::format("expected 1 or more, found {}", op.multiple_of));
   }
@@ -27,6 +28,20 @@ void add_op(const Pad& op, FieldBuilder& field) {
   field.collate({.pad = op});
 }
 
-void add_op(const Concat& /*op*/, FieldBuilder& field) { field.collate({.joined = true}); }
+void compile_concat(const Concat& /*op*/, FieldBuilder& field) { field.collate({.joined = true}); }
+
+}  // namespace
+
+const OpKind<Pad> kinds::kPad{
+    .summary = "Pads each row's first axis, and adds the field `NAME_length`.",
+    .traits = {.collation = OpTraits::Collation::pad, .ragged_axes = 1, .keeps_length = true},
+    .compile = compile_pad,
+};
+
+const OpKind<Concat> kinds::kConcat{
+    .summary = "Joins a batch's rows, and adds the field `NAME_offsets`.",
+    .traits = {.collation = OpTraits::Collation::concat, .ragged_axes = 1, .keeps_length = true},
+    .compile = compile_concat,
+};
 
 }  // namespace stoker

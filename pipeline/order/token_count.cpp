@@ -6,6 +6,7 @@
 #include "base/text/json.hpp"
 #include "base/text/text.hpp"
 #include "pipeline/index/listed_column.hpp"
+#include "pipeline/plan/op_kind.hpp"
 
 namespace stoker {
 namespace {
@@ -17,16 +18,14 @@ constexpr std::string_view kFields = "batch_tokens.fields";
 /// Past any budget, and small enough to add up.
 constexpr double kEndless = 0x1p50;
 
-template <class... Ops>
-bool is_one_of(const OpSpec& op) {
-  return (std::holds_alternative<Ops>(op) || ...);
-}
+bool collates(const OpSpec& op) { return traits_of(op).collation != OpTraits::Collation::stack; }
+bool keeps_length(const OpSpec& op) { return traits_of(op).keeps_length; }
 
 std::vector<std::string> names_to_count(const PipelineSpec& spec) {
   std::vector<std::string> names = spec.order.batch_tokens->fields;
   if (!names.empty()) return names;
   for (const FieldSpec& field : spec.fields) {
-    if (std::ranges::any_of(field.ops, is_one_of<Pad, Concat>)) names.push_back(field.name);
+    if (std::ranges::any_of(field.ops, collates)) names.push_back(field.name);
   }
   if (!names.empty()) return names;
   refuse(kFields, "no field has the op pad or concat; add one, or name the fields to count");
@@ -34,7 +33,7 @@ std::vector<std::string> names_to_count(const PipelineSpec& spec) {
 
 void find_lengths(Counted& counted, const FieldSpec& field, const Index& index) {
   const auto columns = columns_named(index.catalog().schema, field.from);
-  if (columns.size() == 1 && std::ranges::all_of(field.ops, is_one_of<Cast, Pad, Concat>)) {
+  if (columns.size() == 1 && std::ranges::all_of(field.ops, keeps_length)) {
     counted.column = columns[0];
     const Column& column = index.catalog().schema[counted.column];
     if (index.has_lengths(counted.column)) {
@@ -43,7 +42,7 @@ void find_lengths(Counted& counted, const FieldSpec& field, const Index& index) 
     }
     // A number is a sequence of one to pad and concat, and else stands for a length.
     if (column.kind == Column::Kind::tensor && column.shape.rank == 0) {
-      if (std::ranges::any_of(field.ops, is_one_of<Pad, Concat>)) counted.fixed = 1;
+      if (std::ranges::any_of(field.ops, collates)) counted.fixed = 1;
       if (counted.fixed == 0) counted.values = index.values(counted.column);
       if (counted.fixed > 0 || !counted.values.empty()) return;
     }
@@ -70,7 +69,7 @@ Counted count_field(const std::string& name, const PipelineSpec& spec, const Ind
     return counted;
   }
   for (const OpSpec& op : field->ops) {
-    counted.joined = counted.joined || is_one_of<Concat>(op);
+    if (traits_of(op).collation == OpTraits::Collation::concat) counted.joined = true;
     if (const auto* pad = std::get_if<Pad>(&op)) {
       counted.multiple_of = pad->multiple_of;
       counted.fixed = pad->length.value_or(0);

@@ -21,7 +21,7 @@ void FieldBuilder::begin_op(const FieldSpec& owner, std::size_t at) {
   if (field_.sequence) {
     refuse("", fmt::format("put it before {}, which must come last", op_name(owner.ops[at - 1])));
   }
-  if (!field_.lookup.empty() && !std::holds_alternative<RandomErasing>(op)) {
+  if (!field_.lookup.empty() && !traits_of(op).may_follow_normalize) {
     refuse("", "put it before normalize, which must come last but for random_erasing");
   }
 }
@@ -48,14 +48,25 @@ std::uint64_t FieldBuilder::key() const {
 }
 
 void FieldBuilder::end_image() {
-  if (field_.image) field_.steps.emplace_back(std::move(*field_.image));
+  if (!field_.image) return;
+  field_.steps.emplace_back(std::move(*field_.image));
   field_.image.reset();
+  field_.steps_keep_length = false;
 }
 
 void FieldBuilder::add_step(ValueStep step, const ValueType& result) {
   end_image();
   field_.steps.push_back(std::move(step));
   field_.type = result;
+  field_.steps_keep_length = false;
+}
+
+void FieldBuilder::cast(DType dtype) {
+  require_tensor();
+  if (type().dtype == dtype) return;
+  end_image();
+  field_.steps.emplace_back(Cast{dtype});
+  field_.type.dtype = dtype;
 }
 
 void FieldBuilder::collate(const Sequence& sequence) {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "pipeline/pixels/elements.hpp"
+#include "pipeline/plan/op_kind.hpp"
 #include "pipeline/plan/plan.hpp"
 #include "pipeline/spec/argument_checker.hpp"
 
@@ -100,29 +101,5 @@ class FieldBuilder : public ArgumentChecker {
 
   bool has_moved_ = false;
 };
-
-// Each op checks its arguments and adds itself.
-void add_op(const DecodeImage& op, FieldBuilder& field);
-void add_op(const Resize& op, FieldBuilder& field);
-void add_op(const CenterCrop& op, FieldBuilder& field);
-void add_op(const RandomCrop& op, FieldBuilder& field);
-void add_op(const RandomResizedCrop& op, FieldBuilder& field);
-void add_op(const RandomFlip& op, FieldBuilder& field);
-void add_op(const RandomVerticalFlip& op, FieldBuilder& field);
-void add_op(const ColorJitter& op, FieldBuilder& field);
-void add_op(const RandomGrayscale& op, FieldBuilder& field);
-void add_op(const GaussianBlur& op, FieldBuilder& field);
-void add_op(const RandomSolarize& op, FieldBuilder& field);
-void add_op(const TrivialAugment& op, FieldBuilder& field);
-void add_op(const RandAugment& op, FieldBuilder& field);
-void add_op(const RandomErasing& op, FieldBuilder& field);
-void add_op(const Normalize& op, FieldBuilder& field);
-void add_op(const DecodeAudio& op, FieldBuilder& field);
-void add_op(const DecodeNpy& op, FieldBuilder& field);
-void add_op(const ParseInt& op, FieldBuilder& field);
-void add_op(const ParseFloat& op, FieldBuilder& field);
-void add_op(const Cast& op, FieldBuilder& field);
-void add_op(const Pad& op, FieldBuilder& field);
-void add_op(const Concat& op, FieldBuilder& field);
 
 }  // namespace stoker

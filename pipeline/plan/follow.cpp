@@ -8,19 +8,11 @@
 namespace stoker {
 namespace {
 
-template <class Op, class... Ops>
-constexpr bool kIsAmong = (std::is_same_v<Op, Ops> || ...);
+using Moves = OpTraits::Moves;
 
-template <class Op>
-constexpr bool kIsRepeated =
-    kIsAmong<Op, Resize, CenterCrop, RandomCrop, RandomResizedCrop, RandomFlip, RandomVerticalFlip>;
-
-bool is_repeated(const OpSpec& any) {
-  return std::visit([]<class Op>(const Op&) { return kIsRepeated<Op>; }, any);
-}
-
-bool warps(const OpSpec& op) {
-  return std::holds_alternative<TrivialAugment>(op) || std::holds_alternative<RandAugment>(op);
+bool is_repeated(const OpSpec& op) {
+  const Moves moves = traits_of(op).moves;
+  return moves == Moves::resize || moves == Moves::crop_or_flip;
 }
 
 void require_followable(const FieldSpec& leader, const std::string& where) {
@@ -31,7 +23,7 @@ void require_followable(const FieldSpec& leader, const std::string& where) {
   for (auto op = leader.ops.begin(); op != leader.ops.end(); ++op) {
     const auto name =
         fmt::format("fields.{}.ops[{}] ({})", leader.name, op - leader.ops.begin(), op_name(*op));
-    if (warps(*op)) {
+    if (traits_of(*op).moves == Moves::warp) {
       refuse(where, fmt::format("{} shears and rotates, which a field cannot follow; use "
                                 "color_jitter in its place",
                                 name));
@@ -53,7 +45,8 @@ std::size_t find_leader(const PipelineSpec& spec, const FieldSpec& field) {
   require_followable(spec.fields[leader], where);
   for (std::size_t at = 0; at < field.ops.size(); ++at) {
     const OpSpec& op = field.ops[at];
-    if (std::holds_alternative<Resize>(op) || !(is_repeated(op) || warps(op))) continue;
+    const Moves moves = traits_of(op).moves;
+    if (moves == Moves::nothing || moves == Moves::resize) continue;
     refuse(
         fmt::format("fields.{}.ops[{}] ({})", field.name, at, op_name(op)),
         fmt::format(R"(the field already repeats the crops and flips of "{}", and one of its own )"
@@ -65,19 +58,14 @@ std::size_t find_leader(const PipelineSpec& spec, const FieldSpec& field) {
 
 void repeat_moves(const FieldSpec& leader, FieldBuilder& follower) {
   const auto gives_size = [](const OpSpec& op) {
-    return is_repeated(op) || std::holds_alternative<DecodeImage>(op);
+    return is_repeated(op) || traits_of(op).decodes_image;
   };
   if (std::ranges::none_of(leader.ops, gives_size)) return;
   follower.begin_following();
   for (std::size_t at = 0; at < leader.ops.size(); ++at) {
-    std::visit(
-        [&]<class Op>(const Op& op) {
-          if constexpr (kIsRepeated<Op>) {
-            follower.begin_op(leader, at);
-            add_op(op, follower);
-          }
-        },
-        leader.ops[at]);
+    if (!is_repeated(leader.ops[at])) continue;
+    follower.begin_op(leader, at);
+    compile_op(leader.ops[at], follower);
   }
 }
 

@@ -89,18 +89,14 @@ Plan compile(const PipelineSpec& spec, const Schema& schema, const UserResult& u
       }
       if (is_end) break;
       builder.begin_op(field, at);
-      std::visit(
-          [&]<class Op>(const Op& op) {
-            if constexpr (std::is_same_v<Op, UserSpec>) {
-              const ValueType result = user_result(user_ops, builder.type());
-              builder.add_step(
-                  UserStep{op.name, user_ops++, builder.key(), builder.type().is_tensor, result},
-                  result);
-            } else {
-              add_op(op, builder);
-            }
-          },
-          field.ops[at]);
+      if (const auto* const user = std::get_if<UserSpec>(&field.ops[at])) {
+        const ValueType result = user_result(user_ops, builder.type());
+        builder.add_step(
+            UserStep{user->name, user_ops++, builder.key(), builder.type().is_tensor, result},
+            result);
+      } else {
+        compile_op(field.ops[at], builder);
+      }
     }
     FieldPlan& planned = plan.fields.emplace_back(builder.finish());
     planned.columns = std::move(columns);

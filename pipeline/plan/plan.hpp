@@ -107,6 +107,7 @@ struct FieldPlan {
   std::string name;
   std::vector<std::size_t> columns;  ///< A sample gives the first of these that it has.
   std::vector<ValueStep> steps;
+  bool steps_keep_length = true;  ///< Whether each row is as long after `steps` as in its column.
   std::optional<ImageSteps> image;
   std::optional<Sequence> sequence;
   std::optional<std::size_t> leader;  ///< The field that it follows.

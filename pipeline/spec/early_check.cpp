@@ -9,35 +9,28 @@
 namespace stoker {
 namespace {
 
-template <class... Ops>
-bool has_any(std::span<const OpSpec> ops) {
-  return std::ranges::any_of(
-      ops, [](const OpSpec& op) { return (std::holds_alternative<Ops>(op) || ...); });
-}
-
-/// An input that a run of built-in ops accepts, if it accepts any.
-ValueType kindest_input(std::span<const OpSpec> ops) {
-  if (has_any<DecodeImage, DecodeAudio, DecodeNpy>(ops)) return {};
-  if (has_any<ParseInt>(ops)) return {true, DType::uint8};
+/// The column is not known yet, so assume a type that these ops accept, if they accept any.
+ValueType assumed_input(std::span<const OpSpec> ops) {
+  const auto any_takes = [&](OpTraits::Input input) {
+    return std::ranges::any_of(ops, [&](const OpSpec& op) { return traits_of(op).input == input; });
+  };
+  if (any_takes(OpTraits::Input::file)) return {};
+  if (any_takes(OpTraits::Input::text_or_integers)) return {true, DType::uint8};
   return {true};
 }
 
-/// What a user's op gives is as unknown as a column, so the ops after it are a run of their own.
+/// Compiles each run of built-in ops by itself, since the result of a user's op is not known yet.
 void check_runs(const FieldSpec& field) {
-  PipelineSpec roomy;
-  roomy.limits.sample_bytes = kMostSampleBytes;
+  PipelineSpec widest_limits;
+  widest_limits.limits.sample_bytes = kMostSampleBytes;
   const std::span<const OpSpec> ops = field.ops;
   for (std::size_t at = 0; at < ops.size(); ++at) {
     std::size_t end = at;
     while (end < ops.size() && !std::holds_alternative<UserSpec>(ops[end])) ++end;
-    FieldBuilder builder(roomy, field, kindest_input(ops.subspan(at, end - at)));
+    FieldBuilder builder(widest_limits, field, assumed_input(ops.subspan(at, end - at)));
     for (; at < end; ++at) {
       builder.begin_op(field, at);
-      std::visit(
-          [&]<class Op>(const Op& op) {
-            if constexpr (!std::is_same_v<Op, UserSpec>) add_op(op, builder);
-          },
-          ops[at]);
+      compile_op(ops[at], builder);
     }
   }
 }

@@ -6,20 +6,19 @@
 #include <vector>
 
 #include "base/tensor/buffer.hpp"
+#include "pipeline/spec/kind_table.hpp"
 #include "pipeline/spec/order_spec.hpp"
-#include "pipeline/spec/source_spec.hpp"
+#include "pipeline/spec/user_spec.hpp"
 #include "stoker/ops.hpp"
 #include "stoker/pipeline.hpp"
+#include "stoker/sources.hpp"
 
 namespace stoker {
 
-/// The built-in ops, and a user's. Naming one here puts it in pipeline files; the compiler then
-/// asks for its `add_op` in ops/.
-using OpSpec =
-    std::variant<DecodeImage, Resize, CenterCrop, RandomCrop, RandomResizedCrop, RandomFlip,
-                 RandomVerticalFlip, ColorJitter, RandomGrayscale, GaussianBlur, RandomSolarize,
-                 TrivialAugment, RandAugment, RandomErasing, Normalize, DecodeAudio, DecodeNpy,
-                 ParseInt, ParseFloat, Cast, Pad, Concat, UserSpec>;
+/// One of the built-in sources or ops, or a user's.
+#define STOKER_ALTERNATIVE(Name) Name,
+using SourceSpec = std::variant<STOKER_SOURCES(STOKER_ALTERNATIVE) UserSpec>;
+using OpSpec = std::variant<STOKER_OPS(STOKER_ALTERNATIVE) UserSpec>;
 
 struct FieldSpec {
   std::string name;

@@ -3,44 +3,35 @@
 #include "catalog.hpp"
 
 #include <algorithm>
-#include <functional>
+#include <optional>
 
+#include "stoker/catalog.hpp"
 #include "stoker/errors.hpp"
-#include "stoker/pipeline.hpp"
-#include "stoker/sources.hpp"
 #include "values.hpp"
 
 namespace stoker::python {
 namespace {
 
-struct Kind {
-  const char* name;
-  const char* base;  ///< Its base class in `stoker._described`, or null if it has no class.
-  const char* summary;
+struct Class {
+  std::string_view name;
+  const char* base;  ///< Its base class in `stoker._described`. Null if it is written by hand.
+  std::string_view summary;
 
-  /// Shows the arguments of a struct that has its defaults.
-  void (*inspect)(const std::function<void(const Arguments&)>& use);
-  Description (*describe)(const nb::dict& given, std::string_view owner);
+  /// As `BuiltIn::make`. Gives nothing for a struct that is neither a source nor an op.
+  std::function<std::optional<Description>(const BuiltIn::Edit&)> make;
 };
 
 template <class T>
-Kind kind(const char* name, const char* base = nullptr, const char* summary = "") {
-  const auto inspect = [](const std::function<void(const Arguments&)>& use) {
-    T value{};
-    Arguments arguments;
-    value.describe(arguments);
-    use(arguments);
-  };
-  Kind made{name, base, summary, inspect, nullptr};
-  if constexpr (Described<T>) {
-    made.describe = [](const nb::dict& given, std::string_view owner) {
-      return Description(struct_from<T>(given, owner));
-    };
-  }
-  return made;
+std::optional<Description> make(const BuiltIn::Edit& edit) {
+  T value{};
+  Arguments arguments;
+  value.describe(arguments);
+  edit(arguments);
+  if constexpr (Described<T>) return value;
+  return std::nullopt;
 }
 
-// What a pipeline holds of a Python dataset or function, which itself travels in stoker/_code.
+// These stand for a Python dataset or function in a pipeline. stoker/_code sends the object itself.
 struct PythonDataset {
   static constexpr std::string_view name = "python";
 
@@ -54,100 +45,115 @@ struct PythonFunction {
   void describe(Arguments& argument) { argument.required("function", function); }
 };
 
-// After a change here, tools/write_stubs.py renews python/stoker/_catalog.pyi.
-const auto& kinds() {
-  static const auto all = std::to_array({
-      kind<ImageFolder>("ImageFolder", "Source",
-                        "A folder with a folder of images for each class."),
-      kind<Manifest>("Manifest", "Source", "A CSV, TSV or JSON Lines table of samples."),
-      kind<WebDataset>("WebDataset", "Source", "Tar shards, whose suffixes are the columns."),
-      kind<RecordIO>("RecordIO", "Source", "MXNet's image records."),
-      kind<TFRecord>("TFRecord", "Source", "TensorFlow's records of `tf.Example`."),
-      kind<Npy>("Npy", "Source", "NumPy files, of which a sample is one row of each."),
-      kind<Idx>("Idx", "Source", "The format of MNIST."),
-      kind<Cifar>("Cifar", "Source", "CIFAR-10 or CIFAR-100, as downloaded."),
-      kind<Tokens>("Tokens", "Source", "Windows over flat files of tokens."),
-
-      kind<DecodeImage>("DecodeImage", "Op", "Turns a file's bytes into pixels, H x W x C."),
-      kind<Resize>("Resize", "Op", "Resizes to (height, width), or the shorter side to a length."),
-      kind<CenterCrop>("CenterCrop", "Op", "Crops the centre."),
-      kind<RandomCrop>("RandomCrop", "Op", "Pads, then crops at a uniformly drawn place."),
-      kind<RandomResizedCrop>("RandomResizedCrop", "Op", "Resizes a random window to `size`."),
-      kind<RandomFlip>("RandomFlip", "Op", "Mirrors left to right."),
-      kind<RandomVerticalFlip>("RandomVerticalFlip", "Op", "Mirrors top to bottom."),
-      kind<ColorJitter>("ColorJitter", "Op", "Changes brightness, contrast, saturation and hue."),
-      kind<RandomGrayscale>("RandomGrayscale", "Op", "Sets every channel to the luma."),
-      kind<GaussianBlur>("GaussianBlur", "Op", "Blurs by a drawn amount."),
-      kind<RandomSolarize>("RandomSolarize", "Op", "Inverts the levels from `threshold` up."),
-      kind<TrivialAugment>("TrivialAugment", "Op", "torchvision's `TrivialAugmentWide`."),
-      kind<RandAugment>("RandAugment", "Op", "Several colour and affine operations in turn."),
-      kind<RandomErasing>("RandomErasing", "Op", "Overwrites a random rectangle."),
-      kind<Normalize>("Normalize", "Op", "Computes `(x / 255 - mean) / std`."),
-      kind<DecodeAudio>("DecodeAudio", "Op", "Turns a sound file into float32, frames x channels."),
-      kind<DecodeNpy>("DecodeNpy", "Op", "Turns a `.npy` file into its array."),
-      kind<ParseInt>("ParseInt", "Op", "Turns the text of a whole number into int64."),
-      kind<ParseFloat>("ParseFloat", "Op", "Turns the text of a number into float32."),
-      kind<Cast>("Cast", "Op", "Converts to another type of element."),
-      kind<Pad>("Pad", "Op", "Pads each row's first axis, and adds the field `NAME_length`."),
-      kind<Concat>("Concat", "Op", "Joins a batch's rows, and adds the field `NAME_offsets`."),
-
-      kind<MixUp>("MixUp", "BatchOp", "Makes each image a weighted sum of itself and another."),
-      kind<CutMix>("CutMix", "BatchOp", "Pastes a rectangle of another image into each."),
-
-      kind<Split>("Split", "Described", "A part of a seeded split of the source."),
-      kind<BlockShuffle>("BlockShuffle", "Described", "Shuffles blocks of consecutive samples."),
-      kind<Limits>("Limits", "Described", "A sample past one of these is a bad sample."),
-
-      kind<PythonDataset>("Dataset"),
-      kind<PythonFunction>("Function"),
-  });
+std::vector<Class> list_classes() {
+  using Role = BuiltIn::Role;
+  std::vector<Class> all;
+  for (const BuiltIn& known : built_ins()) {
+    const char* const base = known.role == Role::source ? "Source"
+                             : known.role == Role::op   ? "Op"
+                                                        : "BatchOp";
+    all.push_back({known.class_name, base, known.summary, known.make});
+  }
+  all.push_back({"Split", "Described", "A part of a seeded split of the source.", make<Split>});
+  all.push_back(
+      {"BlockShuffle", "Described", "Shuffles blocks of consecutive samples.", make<BlockShuffle>});
+  all.push_back(
+      {"Limits", "Described", "A sample past one of these is a bad sample.", make<Limits>});
+  all.push_back({"Dataset", nullptr, "", make<PythonDataset>});
+  all.push_back({"Function", nullptr, "", make<PythonFunction>});
   return all;
 }
 
-const Kind& kind_named(nb::handle name) {
+const Class& class_named(nb::handle name) {
+  static const std::vector<Class> all = list_classes();
   const auto wanted = value_from<std::string>(name, "name");
-  for (const Kind& known : kinds()) {
-    if (known.name == wanted) return known;
-  }
-  throw Error("there is no class " + wanted);
+  const auto found = std::ranges::find(all, wanted, &Class::name);
+  if (found == all.end()) throw Error("there is no class " + wanted);
+  return *found;
 }
 
 nb::list list_catalog() {
   nb::list classes;
-  for (const Kind& known : kinds()) {
+  for (const Class& known : list_classes()) {
     if (known.base == nullptr) continue;
     nb::list parameters;
-    known.inspect([&](const Arguments& arguments) {
+    known.make([&](const Arguments& arguments) {
       for (const auto& [key, target, required] : arguments.entries()) {
         parameters.append(nb::make_tuple(to_text(key), to_text(annotation(target)), required));
       }
     });
-    classes.append(nb::make_tuple(known.name, known.base, known.summary, parameters));
+    classes.append(
+        nb::make_tuple(to_text(known.name), known.base, to_text(known.summary), parameters));
   }
   return classes;
 }
 
+/// Checks the given arguments, and returns them together with the defaults of the others.
 nb::dict complete(nb::handle name, const nb::dict& given) {
-  const Kind& known = kind_named(name);
+  const Class& known = class_named(name);
   nb::dict all;
-  known.inspect([&](const Arguments& arguments) {
+  known.make([&](const Arguments& arguments) {
     assign(arguments, given, known.name);
     all = to_dict(arguments);
   });
   return all;
 }
 
+/// The traits that stoker/_code needs, by each op's name in a pipeline file.
+nb::dict op_traits() {
+  nb::dict all;
+  for (const BuiltIn& known : built_ins()) {
+    if (known.role != BuiltIn::Role::op) continue;
+    nb::dict traits;
+    traits["decodes"] = known.traits.input != OpTraits::Input::tensor;
+    traits["collates"] = known.traits.collation != OpTraits::Collation::stack;
+    traits["ragged_axes"] = known.traits.ragged_axes;
+    all[to_text(known.name)] = traits;
+  }
+  return all;
+}
+
+/// The alternative of a batch op's variant that has this class name.
+template <class... Ops>
+void read_batch_op(nb::handle described, std::variant<Ops...>& op) {
+  const auto class_name = value_from<std::string>(nb::object(described[0]), "batch_ops");
+  const auto given = nb::cast<nb::dict>(described[1]);
+  const auto known = std::ranges::find(built_ins(), class_name, &BuiltIn::class_name);
+  const auto read_as = [&]<class Op>(const Op& /*tag*/) {
+    if (known == built_ins().end() || known->name != Op::name) return false;
+    op = struct_from<Op>(given, class_name);
+    return true;
+  };
+  if (!(read_as(Ops{}) || ...)) throw Error(class_name + " is no batch op");
+}
+
 }  // namespace
 
 Description description_from(nb::handle described) {
-  const Kind& known = kind_named(nb::object(described[0]));
-  if (known.describe == nullptr) throw Error(std::string(known.name) + " is no source or op");
-  return known.describe(nb::cast<nb::dict>(described[1]), known.name);
+  const Class& known = class_named(nb::object(described[0]));
+  const auto given = nb::cast<nb::dict>(described[1]);
+  const auto made = known.make([&](const Arguments& all) { assign(all, given, known.name); });
+  if (!made) throw Error(std::string(known.name) + " is no source or op");
+  return *made;
+}
+
+BatchOp batch_op_from(nb::handle described) {
+  BatchOp op;
+  if (value_from<std::string>(nb::object(described[0]), "batch_ops") != "OneOf") {
+    read_batch_op(described, op);
+    return op;
+  }
+  const auto given = nb::cast<nb::dict>(described[1]);
+  auto choice = struct_from<OneOf>(given, "OneOf");
+  for (const nb::handle one : nb::object(given["ops"]))
+    read_batch_op(one, choice.ops.emplace_back());
+  return choice;
 }
 
 void bind_catalog(nb::module_& module) {
   module.def("catalog", list_catalog);
   module.def("complete", complete);
+  module.def("op_traits", op_traits);
 }
 
 }  // namespace stoker::python

@@ -1,11 +1,13 @@
 #pragma once
 
 #include "parts.hpp"
-#include "stoker/arguments.hpp"
+#include "stoker/pipeline.hpp"
 
 namespace stoker::python {
 
-/// A source or an op, from the pair of its class's name and the dict of its arguments.
+// `described` is a pair: the name of a class, and a dict of its arguments.
+
 Description description_from(nb::handle described);
+BatchOp batch_op_from(nb::handle described);
 
 }  // namespace stoker::python

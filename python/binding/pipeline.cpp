@@ -34,26 +34,9 @@ Pipeline add_field(const Pipeline& self, const nb::dict& given) {
   return self.field(field);
 }
 
-template <class Variant>
-Variant batch_op_from(nb::handle described) {
-  const auto name = value_from<std::string>(nb::object(described[0]), "batch_ops");
-  const auto given = nb::cast<nb::dict>(described[1]);
-  if constexpr (std::is_same_v<Variant, BatchOp>) {
-    if (name == "OneOf") {
-      auto choice = struct_from<OneOf>(given, name);
-      for (const nb::handle op : nb::object(given["ops"])) {
-        choice.ops.push_back(batch_op_from<std::variant<MixUp, CutMix>>(op));
-      }
-      return choice;
-    }
-  }
-  if (name == "MixUp") return struct_from<MixUp>(given, name);
-  return struct_from<CutMix>(given, name);
-}
-
 Pipeline set_batch_ops(const Pipeline& self, const nb::list& described) {
   std::vector<BatchOp> ops;
-  for (const nb::handle op : described) ops.push_back(batch_op_from<BatchOp>(op));
+  for (const nb::handle op : described) ops.push_back(batch_op_from(op));
   return self.batch_ops(std::move(ops));
 }
 

@@ -1,4 +1,4 @@
-# Written by tools/write_stubs.py, from python/binding/catalog.cpp.
+# Written by tools/write_stubs.py, which the build target `stubs` runs. Do not edit.
 # fmt: off
 # ruff: noqa: E501
 

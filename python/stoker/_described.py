@@ -76,7 +76,7 @@ class BatchOp(Described):
 
 
 def built_in_classes() -> dict[str, type[Described]]:
-    """One for each line of python/binding/catalog.cpp."""
+    """A class for each source and op in pipeline/spec/kind_table.hpp, and for some settings."""
     bases = {base.__name__: base for base in (Described, Source, Op, BatchOp)}
     classes = {}
     for name, base, summary, arguments in _core.catalog():

@@ -7,7 +7,7 @@ from typing import Any, Literal, SupportsIndex, TypeAlias
 
 import numpy as np
 
-from stoker._catalog import BlockShuffle, CutMix, Limits, MixUp, Split
+from stoker._catalog import BlockShuffle, Limits, Split
 from stoker._code.public import Dataset, Function, MapStyle, is_dataset, with_functions
 from stoker._core import Pipeline as _CorePipeline
 from stoker._described import BatchOp, Described, Op, Source
@@ -18,6 +18,8 @@ __all__ = ["Field", "OneOf", "Pipeline", "TokenBudget"]
 
 Interpolation: TypeAlias = Literal["bilinear", "bicubic", "nearest"]
 AnyOp: TypeAlias = Op | Function | Callable[[Any], object]
+
+_BATCH_OPS = [each.__name__ for each in BatchOp.__subclasses__()]
 
 
 @dataclass(frozen=True)
@@ -42,11 +44,11 @@ class Field:
 class OneOf:
     """Draws one of its ops for each batch. `p` has a weight for each; empty means equal ones."""
 
-    ops: Sequence[MixUp | CutMix]
+    ops: Sequence[BatchOp]
     p: Sequence[float] = ()
 
     def _described(self) -> tuple[str, dict[str, Any]]:
-        ops = [_require(op, BatchOp, "OneOf", "MixUp or CutMix")._described() for op in self.ops]
+        ops = [_require(op, BatchOp, "OneOf", " or ".join(_BATCH_OPS))._described() for op in self.ops]
         return "OneOf", {"ops": ops, "p": self.p}
 
 
@@ -168,10 +170,10 @@ class Pipeline:
         described = [_describe(op, Op, code) for op in with_functions([*field.ops, *ops])]
         return self._of(self._core.field(vars(field) | {"ops": described}), code)
 
-    def batch_ops(self, *ops: MixUp | CutMix | OneOf) -> "Pipeline":
+    def batch_ops(self, *ops: BatchOp | OneOf) -> "Pipeline":
         """Ops over each whole batch, in the order written, in place of any earlier ones."""
         for op in ops:
-            _require(op, (BatchOp, OneOf), "batch_ops", "MixUp, CutMix or OneOf")
+            _require(op, (BatchOp, OneOf), "batch_ops", f"{', '.join(_BATCH_OPS)} or OneOf")
         return self._with(self._core.batch_ops([op._described() for op in ops]))
 
     def subset(self, subset: Split | Iterable[SupportsIndex]) -> "Pipeline":

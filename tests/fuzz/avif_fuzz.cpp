@@ -13,6 +13,6 @@ std::vector<std::string> fuzz::seeds() {
 }
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
-  fuzz::decode_image(stoker::kAvifFormat, {data, size});
+  fuzz::decode_image(stoker::kinds::kAvif, {data, size});
   return 0;
 }

@@ -26,6 +26,6 @@ std::vector<std::string> fuzz::seeds() {
 }
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
-  fuzz::decode_image(stoker::kGifFormat, {data, size});
+  fuzz::decode_image(stoker::kinds::kGif, {data, size});
   return 0;
 }

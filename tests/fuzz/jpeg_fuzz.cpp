@@ -25,6 +25,6 @@ std::vector<std::string> fuzz::seeds() {
 }
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
-  fuzz::decode_image(stoker::kJpegFormat, {data, size});
+  fuzz::decode_image(stoker::kinds::kJpeg, {data, size});
   return 0;
 }

@@ -63,6 +63,6 @@ std::vector<std::string> fuzz::seeds() {
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   test::File file(data, data + size);
   mend_checksums(file);
-  fuzz::decode_image(stoker::kPngFormat, file);
+  fuzz::decode_image(stoker::kinds::kPng, file);
   return 0;
 }

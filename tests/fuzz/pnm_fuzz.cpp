@@ -12,6 +12,6 @@ std::vector<std::string> fuzz::seeds() {
 }
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
-  fuzz::decode_image(stoker::kPnmFormat, {data, size});
+  fuzz::decode_image(stoker::kinds::kPnm, {data, size});
   return 0;
 }

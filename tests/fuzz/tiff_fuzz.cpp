@@ -85,6 +85,6 @@ std::vector<std::string> fuzz::seeds() {
 }
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
-  fuzz::decode_image(stoker::kTiffFormat, {data, size});
+  fuzz::decode_image(stoker::kinds::kTiff, {data, size});
   return 0;
 }

@@ -46,6 +46,6 @@ std::vector<std::string> fuzz::seeds() {
 }
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
-  fuzz::decode_image(stoker::kWebpFormat, {data, size});
+  fuzz::decode_image(stoker::kinds::kWebp, {data, size});
   return 0;
 }

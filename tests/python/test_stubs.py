@@ -13,7 +13,7 @@ PACKAGE = ROOT / "python" / "stoker"
 def test_the_stub_of_the_catalog_is_the_one_that_the_module_gives():
     from tools import write_stubs
 
-    assert write_stubs.STUB.read_text() == write_stubs.stub_text(), "run tools/write_stubs.py"
+    assert write_stubs.STUB.read_text() == write_stubs.stub_text(), "build the target stubs"
 
 
 def declared(body):

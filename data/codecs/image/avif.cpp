@@ -218,8 +218,10 @@ class AvifCodec final : public RowCodec {
 
 }  // namespace
 
-const ImageFormat kAvifFormat{
+const ImageFormat kinds::kAvif{
     .name = "AVIF",
+    .suffixes = {".avif"},
+    .signature = {4, "ftypavif"},
     .recognises = is_avif,
 #ifdef STOKER_WITH_AVIF
     .make = []() -> std::unique_ptr<ImageCodec> { return std::make_unique<AvifCodec>(); },

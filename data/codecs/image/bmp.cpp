@@ -188,8 +188,9 @@ class BmpCodec final : public RowCodec {
 
 }  // namespace
 
-const ImageFormat kBmpFormat{
+const ImageFormat kinds::kBmp{
     .name = "BMP",
+    .suffixes = {".bmp"},
     .recognises = [](std::string_view file) { return file.starts_with("BM"); },
     .make = []() -> std::unique_ptr<ImageCodec> { return std::make_unique<BmpCodec>(); },
 };

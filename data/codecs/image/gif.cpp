@@ -180,8 +180,10 @@ class GifCodec final : public RowCodec {
 }  // namespace
 #endif
 
-const ImageFormat kGifFormat{
+const ImageFormat kinds::kGif{
     .name = "GIF",
+    .suffixes = {".gif"},
+    .signature = {0, "GIF8"},
     .recognises =
         [](std::string_view file) {
           return file.starts_with("GIF87a") || file.starts_with("GIF89a");

@@ -154,8 +154,9 @@ class PnmCodec final : public RowCodec {
 
 }  // namespace
 
-const ImageFormat kPnmFormat{
+const ImageFormat kinds::kPnm{
     .name = "PBM/PGM/PPM",
+    .suffixes = {".pbm", ".pgm", ".ppm", ".pnm"},
     .recognises =
         [](std::string_view file) {
           return file.size() > 2 && file[0] == 'P' && file[1] >= '1' && file[1] <= '6' &&

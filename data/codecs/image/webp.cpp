@@ -122,8 +122,10 @@ class WebpCodec final : public RowCodec {
 }  // namespace
 #endif
 
-const ImageFormat kWebpFormat{
+const ImageFormat kinds::kWebp{
     .name = "WebP",
+    .suffixes = {".webp"},
+    .signature = {8, "WEBP"},
     .recognises =
         [](std::string_view file) {
           return file.starts_with("RIFF") && part_of(file, 8, 4) == "WEBP";

@@ -174,8 +174,10 @@ class JpegCodec final : public ImageCodec {
 
 }  // namespace
 
-const ImageFormat kJpegFormat{
+const ImageFormat kinds::kJpeg{
     .name = "JPEG",
+    .suffixes = {".jpg", ".jpeg", ".jfif", ".jpe", ".jif", ".mpo"},
+    .signature = {0, "\xff\xd8\xff"},
     .recognises = [](std::string_view file) { return file.starts_with("\xff\xd8\xff"); },
     .make = []() -> std::unique_ptr<ImageCodec> { return std::make_unique<JpegCodec>(); },
     .library =

@@ -143,8 +143,10 @@ class PngCodec final : public ImageCodec {
 
 }  // namespace
 
-const ImageFormat kPngFormat{
+const ImageFormat kinds::kPng{
     .name = "PNG",
+    .suffixes = {".png", ".apng"},
+    .signature = {0, "\x89PNG"},
     .recognises = [](std::string_view file) { return file.starts_with(kSignature); },
     .make = []() -> std::unique_ptr<ImageCodec> { return std::make_unique<PngCodec>(); },
     .library = [] { return fmt::format("libpng {}", png_get_libpng_ver(nullptr)); },

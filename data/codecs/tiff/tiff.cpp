@@ -204,8 +204,9 @@ class TiffCodec final : public RowCodec {
 }  // namespace
 #endif
 
-const ImageFormat kTiffFormat{
+const ImageFormat kinds::kTiff{
     .name = "TIFF",
+    .suffixes = {".tif", ".tiff"},
     .recognises = TiffDirectory::has_signature,
 #ifdef STOKER_WITH_TIFF
     .make = []() -> std::unique_ptr<ImageCodec> { return std::make_unique<TiffCodec>(); },

@@ -7,8 +7,8 @@
 
 #include "base/system/faults.hpp"
 #include "data/sources/arrays/cifar_batch.hpp"
-#include "data/sources/formats.hpp"
 #include "data/sources/shards/tar.hpp"
+#include "data/sources/source_kind.hpp"
 #include "data/storage/inflate.hpp"
 #include "data/storage/zero_runs.hpp"
 
@@ -173,8 +173,9 @@ class CifarSource final : public RowSource {
 
 }  // namespace
 
-std::unique_ptr<Source> open_format(const Cifar& spec, const Limits& limits) {
-  return std::make_unique<CifarSource>(spec, limits);
-}
+const SourceKind<Cifar> kinds::kCifar{
+    .summary = "CIFAR-10 or CIFAR-100, as downloaded.",
+    .open = open_as<CifarSource>,
+};
 
 }  // namespace stoker

@@ -6,7 +6,7 @@
 
 #include "base/system/faults.hpp"
 #include "data/sources/arrays/stored_array.hpp"
-#include "data/sources/formats.hpp"
+#include "data/sources/source_kind.hpp"
 #include "data/storage/inflate.hpp"
 #include "data/storage/zero_runs.hpp"
 
@@ -89,8 +89,9 @@ class IdxSource final : public RowSource {
 
 }  // namespace
 
-std::unique_ptr<Source> open_format(const Idx& spec, const Limits& limits) {
-  return std::make_unique<IdxSource>(spec, limits);
-}
+const SourceKind<Idx> kinds::kIdx{
+    .summary = "The format of MNIST.",
+    .open = open_as<IdxSource>,
+};
 
 }  // namespace stoker

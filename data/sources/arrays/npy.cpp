@@ -4,7 +4,7 @@
 
 #include "data/sources/arrays/file_pairing.hpp"
 #include "data/sources/arrays/stored_array.hpp"
-#include "data/sources/formats.hpp"
+#include "data/sources/source_kind.hpp"
 #include "data/storage/crc32c.hpp"
 #include "data/storage/inflate.hpp"
 #include "data/storage/zero_runs.hpp"
@@ -133,8 +133,9 @@ class NpySource final : public RowSource {
 
 }  // namespace
 
-std::unique_ptr<Source> open_format(const Npy& spec, const Limits& limits) {
-  return std::make_unique<NpySource>(spec, limits);
-}
+const SourceKind<Npy> kinds::kNpy{
+    .summary = "NumPy files, of which a sample is one row of each.",
+    .open = open_as<NpySource>,
+};
 
 }  // namespace stoker

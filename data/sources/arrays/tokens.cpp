@@ -6,7 +6,7 @@
 #include "base/system/faults.hpp"
 #include "data/sources/arrays/bare_tokens.hpp"
 #include "data/sources/arrays/stored_array.hpp"
-#include "data/sources/formats.hpp"
+#include "data/sources/source_kind.hpp"
 #include "data/storage/inflate.hpp"
 #include "data/storage/zero_runs.hpp"
 #include "stoker/errors.hpp"
@@ -126,8 +126,9 @@ class TokensSource final : public RowSource {
 
 }  // namespace
 
-std::unique_ptr<Source> open_format(const Tokens& spec, const Limits& limits) {
-  return std::make_unique<TokensSource>(spec, limits);
-}
+const SourceKind<Tokens> kinds::kTokens{
+    .summary = "Windows over flat files of tokens.",
+    .open = open_as<TokensSource>,
+};
 
 }  // namespace stoker

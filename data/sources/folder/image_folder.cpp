@@ -7,7 +7,7 @@
 #include "data/sources/folder/class_folders.hpp"
 #include "data/sources/folder/image_names.hpp"
 #include "data/sources/folder/image_tree.hpp"
-#include "data/sources/formats.hpp"
+#include "data/sources/source_kind.hpp"
 #include "data/sources/split_names.hpp"
 #include "data/storage/progress.hpp"
 #include "data/storage/storage.hpp"
@@ -191,8 +191,9 @@ class ImageFolderSource final : public Source {
 
 }  // namespace
 
-std::unique_ptr<Source> open_format(const ImageFolder& spec, const Limits& limits) {
-  return std::make_unique<ImageFolderSource>(spec, limits);
-}
+const SourceKind<ImageFolder> kinds::kImageFolder{
+    .summary = "A folder with a folder of images for each class.",
+    .open = open_as<ImageFolderSource>,
+};
 
 }  // namespace stoker

@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <array>
+#include <vector>
 
 #include "base/system/faults.hpp"
 #include "base/tensor/packing.hpp"
 #include "base/text/characters.hpp"
 #include "base/text/text.hpp"
+#include "data/codecs/image/image_format.hpp"
 #include "data/storage/storage.hpp"
 
 namespace stoker {
@@ -17,10 +19,18 @@ constexpr auto words(Words... all) {
   return std::array{std::string_view(all)...};
 }
 
-/// These include formats whose codec is optional: without it, such a file is a bad sample.
-constexpr auto kImageSuffixes =
-    words(".jpg", ".jpeg", ".png", ".jfif", ".jpe", ".jif", ".mpo", ".apng", ".webp", ".avif",
-          ".gif", ".bmp", ".tif", ".tiff", ".pbm", ".pgm", ".ppm", ".pnm");
+/// These include formats whose codec this build lacks. Such a file is then a bad sample.
+const std::vector<std::string_view>& codec_suffixes() {
+  static const auto all = [] {
+    std::vector<std::string_view> suffixes;
+    for (const ImageFormat* format : kImageFormats) {
+      suffixes.insert(suffixes.end(), format->suffixes.begin(), format->suffixes.end());
+    }
+    std::erase(suffixes, "");
+    return suffixes;
+  }();
+  return all;
+}
 
 constexpr auto kOtherImageSuffixes =
     words(".heic", ".heif", ".hif", ".jxl", ".jp2", ".j2k", ".jpf", ".jpx", ".jxr", ".svg", ".psd",
@@ -43,7 +53,7 @@ NameKind kind_of_name(std::string_view name) {
   };
   if (name.starts_with('.')) return NameKind::junk;
   const std::string suffix = suffix_of(name);
-  if (has(kImageSuffixes, suffix)) return NameKind::image;
+  if (has(codec_suffixes(), suffix)) return NameKind::image;
   if (has(kAnnotationSuffixes, suffix)) return NameKind::annotation;
   if (has(kOtherImageSuffixes, suffix)) return NameKind::other_image;
   if (suffix == ".gz" && has(kAnnotationSuffixes, suffix_of(name.substr(0, name.size() - 3))))
@@ -65,11 +75,14 @@ bool begins_as_picture(const std::string& path) {
 }
 
 bool is_start_of_picture(std::string_view start) {
-  return start.starts_with("\xff\xd8\xff") || start.starts_with("\x89PNG") ||
-         start.starts_with("GIF8") || start.ends_with("WEBP") || start.ends_with("ftypavif") ||
-         start.ends_with("ftypheic");
+  const auto matches = [&](const ImageFormat* format) {
+    const auto [offset, bytes] = format->signature;
+    return !bytes.empty() && part_of(start, offset).starts_with(bytes);
+  };
+  // Phones write HEIC, which is common in datasets although it has no codec here.
+  return std::ranges::any_of(kImageFormats, matches) || start.ends_with("ftypheic");
 }
 
-std::string image_suffixes() { return list_of(kImageSuffixes); }
+std::string image_suffixes() { return list_of(codec_suffixes()); }
 
 }  // namespace stoker

@@ -2,11 +2,11 @@
 #include <map>
 
 #include "base/system/faults.hpp"
-#include "data/sources/formats.hpp"
 #include "data/sources/manifest/cell_classes.hpp"
 #include "data/sources/manifest/cell_files.hpp"
 #include "data/sources/manifest/manifest_index.hpp"
 #include "data/sources/manifest/rows/manifest_text.hpp"
+#include "data/sources/source_kind.hpp"
 #include "data/sources/split_names.hpp"
 #include "data/storage/inflate.hpp"
 
@@ -144,8 +144,9 @@ class ManifestSource final : public Source {
 
 }  // namespace
 
-std::unique_ptr<Source> open_format(const Manifest& spec, const Limits& limits) {
-  return std::make_unique<ManifestSource>(spec, limits);
-}
+const SourceKind<Manifest> kinds::kManifest{
+    .summary = "A CSV, TSV or JSON Lines table of samples.",
+    .open = open_as<ManifestSource>,
+};
 
 }  // namespace stoker

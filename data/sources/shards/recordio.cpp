@@ -9,9 +9,9 @@
 #include "base/system/faults.hpp"
 #include "base/text/characters.hpp"
 #include "base/text/parse.hpp"
-#include "data/sources/formats.hpp"
 #include "data/sources/shards/record_framing.hpp"
 #include "data/sources/shards/shard_source.hpp"
+#include "data/sources/source_kind.hpp"
 
 namespace stoker {
 namespace {
@@ -185,8 +185,9 @@ class RecordIOSource final : public ShardSource {
 
 }  // namespace
 
-std::unique_ptr<Source> open_format(const RecordIO& spec, const Limits& limits) {
-  return std::make_unique<RecordIOSource>(spec, limits);
-}
+const SourceKind<RecordIO> kinds::kRecordIO{
+    .summary = "MXNet's image records.",
+    .open = open_as<RecordIOSource>,
+};
 
 }  // namespace stoker

@@ -8,9 +8,9 @@
 #include <utility>
 
 #include "base/system/faults.hpp"
-#include "data/sources/formats.hpp"
 #include "data/sources/shards/shard_source.hpp"
 #include "data/sources/shards/tf_example.hpp"
+#include "data/sources/source_kind.hpp"
 #include "data/storage/crc32c.hpp"
 #include "data/storage/inflate.hpp"
 
@@ -191,8 +191,9 @@ class TFRecordSource final : public ShardSource {
 
 }  // namespace
 
-std::unique_ptr<Source> open_format(const TFRecord& spec, const Limits& limits) {
-  return std::make_unique<TFRecordSource>(spec, limits);
-}
+const SourceKind<TFRecord> kinds::kTFRecord{
+    .summary = "TensorFlow's records of `tf.Example`.",
+    .open = open_as<TFRecordSource>,
+};
 
 }  // namespace stoker

@@ -1,10 +1,10 @@
 #include <algorithm>
 #include <map>
 
-#include "data/sources/formats.hpp"
 #include "data/sources/shards/shard_source.hpp"
 #include "data/sources/shards/tar.hpp"
 #include "data/sources/shards/tar_samples.hpp"
+#include "data/sources/source_kind.hpp"
 #include "data/storage/inflate.hpp"
 
 namespace stoker {
@@ -82,8 +82,9 @@ class WebDatasetSource final : public ShardSource {
 
 }  // namespace
 
-std::unique_ptr<Source> open_format(const WebDataset& spec, const Limits& limits) {
-  return std::make_unique<WebDatasetSource>(spec, limits);
-}
+const SourceKind<WebDataset> kinds::kWebDataset{
+    .summary = "Tar shards, whose suffixes are the columns.",
+    .open = open_as<WebDatasetSource>,
+};
 
 }  // namespace stoker

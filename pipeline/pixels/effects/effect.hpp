@@ -13,7 +13,7 @@
 namespace stoker {
 
 struct Effect {
-  /// In the order of their kinds.
+  /// Each has a case in `Painter::apply`, which the compiler checks.
   enum class Form : std::uint8_t {
     brightness,    ///< By the factor `amount`.
     posterize,     ///< Keeps `amount` bits.
@@ -31,15 +31,6 @@ struct Effect {
     noise,         ///< Fills `box` of the output with normal draws, seeded by two `values`.
   };
 
-  enum class Kind : std::uint8_t {
-    level,      ///< Maps each channel's levels.
-    statistic,  ///< The same, by the image's histogram.
-    pointwise,  ///< Maps colours.
-    stencil,    ///< Makes each pixel from some others.
-    window,     ///< Overwrites a rectangle.
-    output,     ///< The same, after conversion. No other kind follows it.
-  };
-
   static constexpr int kMostRadius = 127;
 
   Form form = Form::brightness;
@@ -52,12 +43,9 @@ struct Effect {
   /// Takes a point (x, y, 1) of the output to x of the input, and then to y.
   double matrix[6] = {};
 
-  [[nodiscard]] STOKER_HOST_DEVICE Kind kind() const {
-    if (form <= Form::solarize) return Kind::level;
-    if (form <= Form::equalize) return Kind::statistic;
-    if (form <= Form::hue) return Kind::pointwise;
-    if (form <= Form::warp) return Kind::stencil;
-    return form == Form::erase ? Kind::window : Kind::output;
+  /// Whether it changes the output after `normalize`. Only effects of the same sort come later.
+  [[nodiscard]] STOKER_HOST_DEVICE bool is_after_conversion() const {
+    return form == Form::erase_output || form == Form::noise;
   }
 };
 

@@ -43,18 +43,4 @@ STOKER_HOST_DEVICE inline int equalized(const Histogram& histogram, int level) {
   return step == 0 ? level : level_of(((step / 2) + histogram.counts[level]) / step);
 }
 
-/// The histogram is read only for an effect of the kind `statistic`.
-STOKER_HOST_DEVICE inline int mapped_level(const Effect& effect, const Histogram& histogram,
-                                           int level) {
-  using Form = Effect::Form;
-  switch (effect.form) {
-    case Form::brightness: return enhanced(0, level, effect.amount);
-    case Form::posterize: return level & (0xff00 >> static_cast<int>(effect.amount));
-    case Form::solarize: return static_cast<float>(level) < effect.amount ? level : 255 - level;
-    case Form::contrast: return enhanced(histogram.mean, level, effect.amount);
-    case Form::autocontrast: return stretched(histogram, level);
-    default: return equalized(histogram, level);
-  }
-}
-
 }  // namespace stoker

@@ -1,14 +1,14 @@
 #pragma once
 
-// Takes one image through its effects and its conversion. It is written once, for a team of
-// threads: a thread block on the GPU, and a loop on the CPU. A team has
+// Applies an image's effects, and then converts it to the batch's format. The same code runs on a
+// thread block of the GPU and in a plain loop on the CPU. Either is a `Team`, which provides:
 //
-//   team.each(count, work)    work(i) for every i below the count, in any order; then a barrier
+//   team.each(count, work)    calls work(i) for each i below count, in any order; then a barrier
 //   team.each(rect, work)     the same for work(x, y)
 //   Team::tally(counter)      adds one, atomically
 //
-// Code outside `each` is run by every thread alike. Level and statistic effects touch no pixel:
-// they are composed into one table, which the next pass over the pixels reads through.
+// Every thread of the team runs the code outside `each`. Effects that only map levels touch no
+// pixel: they are composed into one pending table, which the next loop over the pixels applies.
 
 #include "pipeline/pixels/effects/colors.hpp"
 #include "pipeline/pixels/effects/filters.hpp"
@@ -18,7 +18,7 @@
 
 namespace stoker {
 
-/// What a team's threads share. It starts out as garbage.
+/// Working memory that all of a team's threads share. It need not be initialised.
 struct Palette {
   std::uint8_t table[3][256];
   std::uint32_t elements[3][256];
@@ -45,7 +45,7 @@ class Painter {
   STOKER_HOST_DEVICE void run() {
     const Effect* effect = painting_.effects;
     const Effect* const end = effect + painting_.count;
-    for (; effect != end && effect->kind() != Effect::Kind::output; ++effect) apply(*effect);
+    for (; effect != end && !effect->is_after_conversion(); ++effect) apply(*effect);
     if (format_.element_bytes == 1) {
       if (has_table_ || image_.data != painting_.out) convert<std::uint8_t>();
       return;
@@ -62,7 +62,7 @@ class Painter {
   using Form = Effect::Form;
   using Pixel = Color<Channels>;
 
-  /// Reads the image through the table.
+  /// Reads pixels with the pending table applied.
   struct Reader {
     const std::uint8_t* data;
     const Palette* palette;  ///< Null if there is no table.
@@ -86,23 +86,49 @@ class Painter {
   }
 
   STOKER_HOST_DEVICE void apply(const Effect& effect) {
-    const Effect::Kind kind = effect.kind();
-    if (kind == Effect::Kind::level || kind == Effect::Kind::statistic) {
-      if (kind == Effect::Kind::statistic) measure(effect.form == Form::contrast);
-      compose(effect);
-    } else if (kind == Effect::Kind::pointwise) {
-      recolor(effect);
-    } else {
-      if (has_table_) flush();
-      if (kind == Effect::Kind::stencil) {
-        filter(effect);
-      } else {
-        overwrite(effect, image_.data, {Channels, 1, false});
-      }
+    const float amount = effect.amount;
+    const Histogram* const histograms = palette_.histograms;
+    switch (effect.form) {
+      case Form::brightness:
+        map_levels([=](int, int level) { return enhanced(0, level, amount); });
+        break;
+      case Form::posterize:
+        map_levels([=](int, int level) { return level & (0xff00 >> static_cast<int>(amount)); });
+        break;
+      case Form::solarize:
+        map_levels([=](int, int level) {
+          return static_cast<float>(level) < amount ? level : 255 - level;
+        });
+        break;
+      case Form::contrast:
+        count_levels(/*of_luma=*/true);
+        map_levels([=](int, int level) { return enhanced(histograms[0].mean, level, amount); });
+        break;
+      case Form::autocontrast:
+        count_levels(/*of_luma=*/false);
+        map_levels([=](int c, int level) { return stretched(histograms[c], level); });
+        break;
+      case Form::equalize:
+        count_levels(/*of_luma=*/false);
+        map_levels([=](int c, int level) { return equalized(histograms[c], level); });
+        break;
+      case Form::saturation: map_rgb([=](Color<3> rgb) { return saturated(rgb, amount); }); break;
+      case Form::hue:
+        map_rgb([=](Color<3> rgb) { return hue_turned(rgb, static_cast<int>(amount)); });
+        break;
+      case Form::sharpen:
+        redraw([=, in = current_pixels()](int x, int y) { return sharpened(in, x, y, amount); });
+        break;
+      case Form::blur: blur(effect); break;
+      case Form::warp: warp(effect); break;
+      case Form::erase: overwrite(effect, current_pixels().data, {Channels, 1, false}); break;
+      case Form::erase_output:
+      case Form::noise: break;  // `finish` runs these.
     }
   }
 
-  STOKER_HOST_DEVICE void measure(bool of_luma) {
+  /// Fills the palette's histograms: one for each channel, or one of the luma.
+  STOKER_HOST_DEVICE void count_levels(bool of_luma) {
     Histogram* const histograms = palette_.histograms;
     const int count = of_luma ? 1 : Channels;
     team_.each(count * 256, [=](int i) { histograms[i / 256].counts[i % 256] = 0; });
@@ -114,27 +140,28 @@ class Painter {
     team_.each(count, [=](int c) { histograms[c].summarise(); });
   }
 
-  STOKER_HOST_DEVICE void compose(const Effect& effect) {
+  /// Composes `map(channel, level)` with the pending table. No pixel is touched.
+  template <class Map>
+  STOKER_HOST_DEVICE void map_levels(Map map) {
     team_.each(Channels * 256, [&](int i) {
-      const Histogram& histogram = palette_.histograms[effect.form == Form::contrast ? 0 : i / 256];
       std::uint8_t& level = palette_.table[i / 256][i % 256];
-      level =
-          static_cast<std::uint8_t>(mapped_level(effect, histogram, has_table_ ? level : i % 256));
+      level = static_cast<std::uint8_t>(map(i / 256, has_table_ ? level : i % 256));
     });
     has_table_ = true;
   }
 
-  STOKER_HOST_DEVICE void turn_to_spare() {
+  STOKER_HOST_DEVICE void swap_buffers() {
     std::uint8_t* const written = spare_;
     spare_ = image_.data;
     image_.data = written;
   }
 
-  /// Uses up the table. It also takes the image out of `out`, where conversion would overwrite it.
+  /// Applies the pending table and then `map(color)` to every pixel. If the image lies in `out`,
+  /// where conversion would overwrite it, this also moves it to the canvas.
   template <class Map>
   STOKER_HOST_DEVICE void map_colors(Map map) {
     const Reader read = reader();
-    if (image_.data == painting_.out) turn_to_spare();
+    if (image_.data == painting_.out) swap_buffers();
     team_.each(pixels(), [=, to = image_.data](int i) { map(read(i)).store(to + (i * Channels)); });
     has_table_ = false;
   }
@@ -143,39 +170,37 @@ class Painter {
     map_colors([](Pixel color) { return color; });
   }
 
-  STOKER_HOST_DEVICE void recolor([[maybe_unused]] const Effect& effect) {
-    if constexpr (Channels == 3) {
-      const float amount = effect.amount;
-      if (effect.form == Form::hue) {
-        map_colors([=](Pixel color) { return hue_turned(color, static_cast<int>(amount)); });
-      } else {
-        map_colors([=](Pixel color) { return saturated(color, amount); });
-      }
-    }
+  /// Applies any pending table, so that the pixels can be read directly.
+  STOKER_HOST_DEVICE Pixels<Channels> current_pixels() {
+    if (has_table_) flush();
+    return image_;
   }
 
+  /// As `map_colors`, for an effect that leaves a gray image as it is.
+  template <class Map>
+  STOKER_HOST_DEVICE void map_rgb([[maybe_unused]] Map map) {
+    if constexpr (Channels == 3) map_colors(map);
+  }
+
+  /// Makes a new image from `make(x, y)`, which may read any pixel of the current one.
   template <class Make>
   STOKER_HOST_DEVICE void redraw(Make make) {
-    turn_to_spare();
+    swap_buffers();
     team_.each(whole(), [=, to = image_](int x, int y) { make(x, y).store(to.at(x, y)); });
   }
 
-  STOKER_HOST_DEVICE void filter(const Effect& effect) {
-    const Pixels<Channels> in = image_;
-    if (effect.form == Form::blur) {
-      blur(effect);
-    } else if (effect.form == Form::sharpen) {
-      redraw([=, factor = effect.amount](int x, int y) { return sharpened(in, x, y, factor); });
-    } else if (const Warp<Channels> warp(effect, in); effect.filter == Filter::nearest) {
-      redraw([=](int x, int y) { return warp.nearest(x, y); });
+  STOKER_HOST_DEVICE void warp(const Effect& effect) {
+    const Warp<Channels> from(effect, current_pixels());
+    if (effect.filter == Filter::nearest) {
+      redraw([=](int x, int y) { return from.nearest(x, y); });
     } else if (effect.filter == Filter::bilinear) {
-      redraw([=](int x, int y) { return warp.template interpolated<2>(x, y); });
+      redraw([=](int x, int y) { return from.template interpolated<2>(x, y); });
     } else {
-      redraw([=](int x, int y) { return warp.template interpolated<4>(x, y); });
+      redraw([=](int x, int y) { return from.template interpolated<4>(x, y); });
     }
   }
 
-  /// Across into 8.8 fixed point, and then down.
+  /// Blurs the rows into 8.8 fixed point, and then the columns back into bytes.
   STOKER_HOST_DEVICE void blur(const Effect& effect) {
     BlurKernel* const kernels = palette_.blur;
     const auto radius = [&](int axis) { return static_cast<int>(effect.values[axis]); };
@@ -184,13 +209,13 @@ class Painter {
       kernels[across ? 0 : 1].set_height(across ? i : i - radius(0) - 1, effect.amount);
     });
     team_.each(2, [&](int axis) { kernels[axis].weigh(radius(axis)); });
-    const Pixels<Channels> in = image_;
+    const Pixels<Channels> in = current_pixels();
     std::uint16_t* const wide = wide_;
     team_.each(whole(), [=](int x, int y) {
       kernels[0].apply<Channels, 8>(in.at(0, y), Channels, x, in.size.width,
                                     wide + in.offset(x, y));
     });
-    if (image_.data == painting_.out) turn_to_spare();
+    if (image_.data == painting_.out) swap_buffers();
     team_.each(whole(), [=, to = image_](int x, int y) {
       kernels[1].apply<Channels, 24>(wide + to.offset(x, 0), to.offset(0, 1), y, to.size.height,
                                      to.at(x, y));

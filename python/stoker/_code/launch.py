@@ -11,6 +11,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import IO, Any
 
+from stoker import _core
 from stoker._code import boot, parcel
 from stoker._code.host import Call, Host, Job, Source
 from stoker._code.in_process import Server
@@ -20,14 +21,11 @@ from stoker._code.readers import ALL_AXES, NamedColumns, Reader
 from stoker._code.worker import Settings
 from stoker._errors import PipelineError
 
-_DECODERS = {"decode_image", "decode_audio", "decode_npy", "parse_int", "parse_float"}
+_TRAITS = _core.op_traits()
+_DECODERS = {op for op, traits in _TRAITS.items() if traits["decodes"]}
 
-# How many leading axes may differ between samples, if this op comes before they are stacked.
-_EVENED_AXES = {
-    **dict.fromkeys(("pad", "concat"), 1),
-    **dict.fromkeys(("resize", "center_crop", "random_crop", "random_resized_crop"), 2),
-    "python": ALL_AXES,
-}
+# In how many leading axes samples may differ, if their field has this op.
+_RAGGED_AXES = {op: traits["ragged_axes"] for op, traits in _TRAITS.items()} | {"python": ALL_AXES}
 
 # A worker is one core's worth of work, and has no GPU.
 _ENVIRONMENT = (
@@ -127,7 +125,7 @@ def _job_of(spec: Mapping[str, Any], code: Sequence[object]) -> Job:
     for name, each in spec["fields"].items():
         columns = each.get("from", name).split(";")
         ops = [op["op"] for op in each["ops"]]
-        axes = max((_EVENED_AXES.get(op, 0) for op in ops), default=0)
+        axes = max((_RAGGED_AXES.get(op, 0) for op in ops), default=0)
         axes = ALL_AXES if spec.get("batch_size") == 1 else max(axes, 2 * bool(each.get("follow")))
         uses |= {column: max(axes, uses.get(column, 0)) for column in columns}
         for at, op in enumerate(each["ops"]):

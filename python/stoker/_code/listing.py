@@ -8,11 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from stoker import _core
 from stoker._code.public import Dataset
 from stoker._code.values import Array
 from stoker._errors import PipelineError
 
 _MOST_CLASSES = 1 << 24
+_COLLATORS = {op for op, traits in _core.op_traits().items() if traits["collates"]}
 
 
 @dataclass
@@ -56,7 +58,7 @@ class Listing:
             return
         for name in spec["batch_tokens"].get("fields") or spec["fields"]:
             ops = spec["fields"].get(name, {}).get("ops", ())
-            if any(op["op"] in ("pad", "concat") and not op.get("length") for op in ops):
+            if any(op["op"] in _COLLATORS and not op.get("length") for op in ops):
                 raise PipelineError(
                     f'batch_tokens: the lengths of "{name}" must be known before it is read; give '
                     f'them, as in Dataset(dataset, lengths={{"{name}": [...]}}), or after a '

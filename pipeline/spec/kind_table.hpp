@@ -1,0 +1,59 @@
+#pragma once
+
+// The table of built-in sources and ops. Each line names a public aggregate, `Name`, whose own file
+// defines the constant `kinds::kName`. Pipeline files, the Python classes and their stubs all come
+// from these lines. A constant without a line does not compile, and a line without a constant does
+// not link. CONTRIBUTING.md walks through adding one.
+
+// clang-format off
+
+/// From stoker/sources.hpp. Their constants are `SourceKind`s, in data/sources/.
+#define STOKER_SOURCES(X) \
+  X(ImageFolder) \
+  X(Manifest) \
+  X(WebDataset) \
+  X(RecordIO) \
+  X(TFRecord) \
+  X(Npy) \
+  X(Idx) \
+  X(Cifar) \
+  X(Tokens)
+
+/// From stoker/ops.hpp. Their constants are `OpKind`s, in pipeline/ops/.
+#define STOKER_OPS(X) \
+  X(DecodeImage) \
+  X(Resize) \
+  X(CenterCrop) \
+  X(RandomCrop) \
+  X(RandomResizedCrop) \
+  X(RandomFlip) \
+  X(RandomVerticalFlip) \
+  X(ColorJitter) \
+  X(RandomGrayscale) \
+  X(GaussianBlur) \
+  X(RandomSolarize) \
+  X(TrivialAugment) \
+  X(RandAugment) \
+  X(RandomErasing) \
+  X(Normalize) \
+  X(DecodeAudio) \
+  X(DecodeNpy) \
+  X(ParseInt) \
+  X(ParseFloat) \
+  X(Cast) \
+  X(Pad) \
+  X(Concat)
+
+/// From stoker/batch_ops.hpp. Their constants are `BatchOpKind`s, in pipeline/ops/.
+#define STOKER_BATCH_OPS(X) \
+  X(MixUp) \
+  X(CutMix)
+
+// clang-format on
+
+/// Declares the constant for one line, and `of(aggregate)`, which finds it. Use it in `kinds`.
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types.
+#define STOKER_DECLARE_KIND(Kind, Name) \
+  extern const Kind<Name> k##Name;      \
+  inline const Kind<Name>& of(const Name& /*tag*/) { return k##Name; }
+// NOLINTEND(bugprone-macro-parentheses)
