@@ -19,7 +19,7 @@ struct Signature {
   std::string_view content;
 };
 
-/// What turns up in datasets, where something else was expected.
+/// Kinds of file that are often found where an image or a sound was expected.
 constexpr auto kSignatures = std::to_array<Signature>({
     {0, "\xff\xd8\xff", "a JPEG image"},
     {1, "PNG", "a PNG image"},
@@ -46,7 +46,7 @@ constexpr auto kSignatures = std::to_array<Signature>({
     {0, "version https://git-lfs", "a Git LFS pointer"},
 });
 
-/// One short line that ends in a suffix such as ".jpg".
+/// Whether the text is one short line that ends in a suffix such as ".jpg".
 bool is_file_name(std::string_view text) {
   const std::size_t dot = text.rfind('.');
   const auto is_control = [](char c) { return static_cast<unsigned char>(c) < ' '; };

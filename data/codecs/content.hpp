@@ -1,12 +1,13 @@
 #pragma once
 
-// Why a file has no codec.
+// The errors for a file that no codec can read.
 
 #include <string_view>
 
 namespace stoker {
 
-/// Throws BadData that says what the file looks like. `reason` is as "only JPEG is supported".
+/// Throws BadData that says what the file looks like. `reason` is a clause such as "only JPEG is
+/// supported".
 [[noreturn]] void refuse_content(std::string_view file, std::string_view reason);
 
 /// Throws BadData that names the Debian package that this build lacked.

@@ -33,11 +33,11 @@ class Source {
   explicit Source(const Limits& limits = {}) : limits_(limits) {}
   virtual ~Source() = default;
 
-  /// The bytes of an `Index` with at least one sample. Calls `alive` often, and only on this
-  /// thread, to show that it is not hung. Throws PipelineError.
+  /// Lists the samples, and returns the bytes of an `Index` that has at least one. It calls `alive`
+  /// often, and only on this thread, to show that it is not hung. Throws PipelineError.
   virtual std::vector<std::uint8_t> list(const std::function<void()>& alive) = 0;
 
-  /// Comes before a sample's columns are located, for a source that makes them all at once.
+  /// Called before a sample's columns are located, for a source that makes them all at once.
   virtual void turn_to(const Index& /*index*/, std::int64_t /*sample*/, Place /*place*/) {}
 
   /// The type of a located tensor, where it does not follow from the schema and the size.
@@ -59,15 +59,15 @@ class Source {
     return read(index, sample, std::span(&column, 1), buffer);
   }
 
-  /// The bytes that storage has for a sample, unparsed and not yet read. By default, its columns.
+  /// A sample's values as they are stored, neither read nor parsed yet. By default, its columns.
   virtual std::vector<Value> stored_values(const Index& index, std::int64_t sample);
 
   /// `alive` is called often while a read takes long for a good reason, such as making a lost copy
   /// in the cache again.
   void show_life_with(std::function<void()> alive) { alive_ = std::move(alive); }
 
-  /// A hint that a read is coming. It costs a system call or a few, which small rows that are in
-  /// the page cache do not repay. It reports no fault, and leaves located values valid.
+  /// Hints that a read is coming. This costs a few system calls, so it does not pay for small rows
+  /// that are in the page cache. It ignores read errors, and leaves located values valid.
   void prefetch(const Index& index, std::int64_t sample, std::size_t column);
 
  protected:
@@ -75,10 +75,10 @@ class Source {
     return true;
   }
 
-  /// For a column that the sample has.
+  /// Called only for a column that the sample has.
   virtual Value open(const Index& index, std::int64_t sample, std::size_t column) = 0;
 
-  /// A source whose `has` or `open` reads the sample overrides this.
+  /// Does the work of `prefetch`. Override it if `has` or `open` reads the sample.
   virtual void hint(const Index& index, std::int64_t sample, std::size_t column) {
     if (has(index, sample, column)) open(index, sample, column).prefetch();
   }

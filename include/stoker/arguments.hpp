@@ -41,7 +41,7 @@ struct NumbersOrWord {
   NumbersOrWord(const Text& text) : word(text) {}
 
   OneOrMore<double> numbers;
-  std::optional<std::string> word;  ///< If set, it stands in place of the numbers.
+  std::optional<std::string> word;  ///< If set, `numbers` is ignored.
 };
 
 /// One path or a list of them. The built-in sources take globs and brace ranges in each.
@@ -57,7 +57,7 @@ using Paths = OneOrMore<std::filesystem::path>;
 /// That one function drives reading and writing pipeline files, and the suggestions in errors.
 class STOKER_API Arguments {
  public:
-  /// An enumeration, which files spell by name.
+  /// An argument of an enumeration type. Pipeline files give its value by name.
   struct Choice {
     static constexpr std::uint8_t kUnset = 255;
 
@@ -81,7 +81,7 @@ class STOKER_API Arguments {
     bool required;
   };
 
-  /// An argument that a file may leave out. It then keeps the value that it has now.
+  /// Describes an optional argument. If a file leaves it out, it keeps its current value.
   template <class T>
   void operator()(std::string_view key, T& value) {
     add({key, target(value), false});

@@ -17,10 +17,11 @@ namespace stoker {
 /// the same in all of a pipeline's batch ops.
 template <bool Pastes>
 struct Mixing {
-  /// A row's own share is drawn from Beta(alpha, alpha).
+  /// The weight of a row itself, against the row that it is mixed with, is drawn from Beta(alpha,
+  /// alpha).
   double alpha = 1;
 
-  /// By default, as many as the source names.
+  /// By default, the number of classes that the source names.
   std::optional<int> num_classes{};
 
   /// The share of each label that is spread evenly over all the classes.
@@ -61,7 +62,7 @@ struct OneOf {
 
   static constexpr std::string_view name = "one_of";
 
-  /// All but `ops`.
+  /// Describes every member except `ops`, which is not a plain argument.
   void describe(Arguments& argument) { argument("p", p); }
 };
 

@@ -45,21 +45,21 @@ class STOKER_API UserSource : public UserCode {
   virtual Columns columns() = 0;
   virtual std::int64_t size() = 0;
 
-  /// Pure. The stream is keyed by the seed, the source's name, the index, the epoch and the
-  /// position.
+  /// Must depend only on its arguments. `random` is keyed by the seed, the source's name, the
+  /// index, the epoch and the position.
   virtual Sample read(std::int64_t index, Random& random) = 0;
 
-  // One worker asks these about every sample, before any is read. A source that has no answer for
-  // sample 0 is not asked again.
+  // One worker calls the following for every sample, before any is read. If a function gives
+  // nothing for sample 0, it is not called for the others.
 
-  /// What messages and `Loader::key` call a sample.
+  /// The sample's name, in messages and in `Loader::key`.
   virtual std::optional<std::string> key(std::int64_t /*index*/) { return {}; }
 
   /// The class, from 0, for balanced weights.
   virtual std::optional<std::int64_t> label(std::int64_t /*index*/) { return {}; }
   virtual std::vector<std::string> classes() { return {}; }
 
-  /// The first extent, in a column where that varies. Token batches need it.
+  /// The length of the first axis, in a column where that varies. Token batches need it.
   virtual std::optional<std::int64_t> length(std::int64_t /*index*/, std::string_view /*column*/) {
     return {};
   }
@@ -75,7 +75,7 @@ class STOKER_API UserOp : public UserCode {
   /// The type of what `apply` returns. An exception refuses the pipeline.
   virtual DatumType result(const DatumType& input) { return input; }
 
-  /// Pure. The stream is keyed as that of a built-in op.
+  /// Must depend only on its arguments. `random` is keyed in the same way as for a built-in op.
   virtual Datum apply(Datum value, Random& random) = 0;
 };
 

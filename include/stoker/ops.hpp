@@ -137,7 +137,7 @@ struct RandomVerticalFlip {
 };
 
 // The ops from here to `RandomErasing` take uint8 pixels of 1 or 3 channels. `p` is the probability
-// that one does anything.
+// that the op is applied to a sample.
 
 /// Changes brightness, contrast, saturation and hue by uniformly drawn amounts, in a drawn order.
 struct ColorJitter {
@@ -146,7 +146,8 @@ struct ColorJitter {
   OneOrMore<double> contrast = 0;
   OneOrMore<double> saturation = 0;
 
-  /// The least and the greatest turn, within half a circle: 0.5. One number x means `{-x, x}`.
+  /// The least and the greatest shift, as fractions of the colour circle from -0.5 to 0.5. One
+  /// number x means `{-x, x}`.
   OneOrMore<double> hue = 0;
 
   double p = 1;
@@ -204,7 +205,7 @@ struct TrivialAugment {
   int num_magnitude_bins = 31;
   Interpolation interpolation = Interpolation::nearest;
 
-  /// What an affine operation uncovers, for all channels or for each.
+  /// The value of the pixels that an affine operation leaves empty, for all channels or for each.
   OneOrMore<int> fill = 0;
 
   double p = 1;
@@ -218,7 +219,7 @@ struct TrivialAugment {
   }
 };
 
-/// `num_ops` of the same operations in turn, all of one strength.
+/// Applies `num_ops` of the operations that `TrivialAugment` draws from, all at one strength.
 struct RandAugment {
   int num_ops = 2;
 
@@ -241,7 +242,7 @@ struct RandAugment {
   }
 };
 
-/// Overwrites a rectangle of random area and shape. It alone may follow `Normalize`.
+/// Overwrites a rectangle of random area and shape. It is the only op that may follow `Normalize`.
 struct RandomErasing {
   double p = 0.5;
 

@@ -23,17 +23,18 @@
 
 namespace stoker {
 
-/// What becomes of the samples that do not fill a last step on every rank.
+/// What happens to the samples at the end of an epoch that are too few to fill a batch on every
+/// rank.
 enum class LastBatch : std::uint8_t {
-  /// A short batch, split evenly. If they are fewer than the ranks, the last two steps are shared
-  /// out. A rank that is still left with nothing gets one padding row.
+  /// They are split evenly into short batches. If there are fewer of them than ranks, the last two
+  /// steps are split anew. A rank that still has no sample gets one padding row.
   keep,
   discard,   ///< They are dropped. If that is all of them, no loader can be made.
-  rollover,  ///< They open the next epoch.
+  rollover,  ///< They come first in the next epoch.
   pad,       ///< They are split evenly, and padding rows fill each batch.
 };
 
-/// What becomes of a sample whose bytes are bad.
+/// What happens to a sample that cannot be decoded.
 enum class OnError : std::uint8_t {
   raise,    ///< `SampleError` is thrown in place of its batch.
   replace,  ///< Another sample takes its row, the same one in every run.
@@ -50,12 +51,12 @@ inline std::span<const std::string_view> names_of(OnError /*tag*/) {
   return names;
 }
 
-/// A sample past one of the first three is a bad sample.
+/// Bounds on the input. A sample that exceeds one of the first three is a bad sample.
 struct Limits {
   std::int64_t image_pixels = 256'000'000;
   int jpeg_scans = 500;
 
-  /// Of a column as stored, and of an image after any op.
+  /// Applies to each stored value, and to an image after each op.
   std::int64_t sample_bytes = std::int64_t{1} << 30;
 
   /// A compressed file is inflated into the cache. Beyond 256 MiB, one that grows to more than this
@@ -70,8 +71,9 @@ struct Limits {
   }
 };
 
-/// A part of a seeded split of the source. Parts with one seed, of which one ends where the next
-/// begins, share no sample and miss none. The pipeline's own seed has no say.
+/// A range of the samples, after they have been shuffled once with `seed`. Two splits with the same
+/// seed, where one ends as the other begins, share no sample and miss none. The pipeline's own seed
+/// has no effect on a split.
 struct Split {
   double from = 0;
   double to = 1;
@@ -92,7 +94,7 @@ struct BlockShuffle {
   void describe(Arguments& argument) { argument.required("block", block); }
 };
 
-/// Batches of samples that are alike in length, with as many rows as a number of tokens allows.
+/// Makes batches of samples of similar length, each with as many rows as fit in a number of tokens.
 struct TokenBudget {
   /// The tokens in one rank's batch, with padding, summed over `fields`.
   std::int64_t max = 0;
@@ -107,7 +109,7 @@ struct TokenBudget {
   /// For a field whose lengths are not known before it is read, a column that has them.
   std::map<std::string, std::string> lengths{};
 
-  /// All but `lengths`.
+  /// Describes every member except `lengths`, which is not a plain argument.
   void describe(Arguments& argument) {
     argument.required("max", max);
     argument("fields", fields);
@@ -115,7 +117,8 @@ struct TokenBudget {
   }
 };
 
-/// A field with everything spelled out, for a column of another name or ops chosen at run time.
+/// The long form of a field. Use it to read a column of another name, to follow another field, or
+/// to choose the ops at run time.
 struct Field {
   std::string name{};
 
@@ -128,8 +131,9 @@ struct Field {
   /// mask follows its image. Empty means none.
   std::string follow{};
 
-  /// With `follow`: the value of any padding and of padding rows, and how pixels are resized.
-  /// `nearest` also holds for the field's own `Resize`.
+  /// These two apply only with `follow`. `fill` is the value of padded pixels and padding rows.
+  /// `interpolation` is how the repeated ops resize; `nearest` also applies to the field's own
+  /// `Resize`.
   OneOrMore<int> fill = 0;
   Interpolation interpolation = Interpolation::nearest;
 };
@@ -154,8 +158,8 @@ class STOKER_API Pipeline {
   /// or an op of your own keeps its arguments as they were given.
   [[nodiscard]] std::string to_json() const;
 
-  /// The same, to be looked at rather than loaded. A path that is not UTF-8, for which `to_json`
-  /// throws, has U+FFFD in place of its stray bytes.
+  /// Like `to_json`, but for display only. Where `to_json` throws for a path that is not UTF-8,
+  /// this replaces the invalid bytes with U+FFFD.
   [[nodiscard]] std::string to_display_json() const;
 
   /// Adds a field: the column of that name, put through the ops in the order written.
@@ -183,7 +187,7 @@ class STOKER_API Pipeline {
     return with_indices(indices);
   }
 
-  /// The same for a part of a split, which keeps the order that the samples have.
+  /// Uses only the samples of a split. They stay in the order that they had.
   [[nodiscard]] Pipeline subset(const Split& split) const;
 
   /// Makes an epoch as many random draws as there are samples, with replacement. `"balanced"` gives
@@ -194,30 +198,31 @@ class STOKER_API Pipeline {
   [[nodiscard]] Pipeline shuffle(bool shuffle = true) const;
   [[nodiscard]] Pipeline shuffle(const BlockShuffle& blocks) const;
 
-  /// A number would pass for `true`. The seed is set by `seed`.
+  /// Deleted, because a number would silently convert to `true`. Set the seed with `seed`.
   template <class Number>
     requires std::is_arithmetic_v<Number>
   Pipeline shuffle(Number) const = delete;
 
-  /// Keys the order and every random draw. The default is 0.
+  /// Seeds the order and every random draw. The default is 0.
   [[nodiscard]] Pipeline seed(std::uint64_t seed) const;
 
-  /// The rows in a batch, on each rank. The default is 1. Without `last`, that stays as it is: at
-  /// first `keep`.
+  /// Sets the number of rows in each rank's batch, which is 1 by default. If `last` is not given it
+  /// keeps its current value, which is `keep` by default.
   [[nodiscard]] Pipeline batch(std::int64_t size, std::optional<LastBatch> last = {}) const;
 
-  /// In place of `batch`. `last` is `keep` or `discard`.
+  /// Sizes batches by a number of tokens instead of rows. `last` must be `keep` or `discard`.
   [[nodiscard]] Pipeline batch_tokens(TokenBudget budget, std::optional<LastBatch> last = {}) const;
 
-  /// An epoch may have 100 bad samples over all ranks, or the share `max_error_rate` if that is
-  /// more. Without one, the rate stays as it is: at first 0.01.
+  /// Sets what happens to bad samples. An epoch may have 100 of them over all ranks, or the
+  /// fraction `max_error_rate` if that is more. If no rate is given it keeps its current value,
+  /// which is 0.01 by default.
   [[nodiscard]] Pipeline on_error(OnError policy, std::optional<double> max_error_rate = {}) const;
 
   [[nodiscard]] Pipeline limits(const Limits& limits) const;
 
   bool operator==(const Pipeline& other) const;
 
-  // Copying is cheap, and leaves no pipeline empty as moving would.
+  // There is no move, which would leave a pipeline empty. Copying is cheap.
   Pipeline(const Pipeline&) = default;
   Pipeline& operator=(const Pipeline&) = default;
   ~Pipeline() = default;

@@ -89,10 +89,10 @@ struct Manifest {
   /// The columns that are floats even if their numbers are whole.
   std::vector<std::string> floats{};
 
-  /// What to append to a name in `files` that is no file as it stands. The first that fits is used.
+  /// Suffixes to try, in order, on a name in `files` for which no file exists.
   std::vector<std::string> suffixes{};
 
-  /// What stands between the classes in a cell of `labels`, as in "cat|dog". "" means that each
+  /// The separator between the classes in a cell of `labels`, as in "cat|dog". "" means that each
   /// cell is one class. By default, only lists in brackets hold several.
   std::optional<std::string> label_separator{};
 
@@ -246,7 +246,7 @@ inline std::span<const std::string_view> names_of(Cifar::Labels /*tag*/) {
 struct Tokens {
   Paths path{};
 
-  /// Nothing in the files tells it, so a pipeline refuses this default.
+  /// Required, since the files do not record it. A pipeline refuses this default.
   DType dtype = static_cast<DType>(Arguments::Choice::kUnset);
 
   std::int64_t length = 0;

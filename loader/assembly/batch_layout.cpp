@@ -73,13 +73,14 @@ BatchLayout::BatchLayout(const Plan& plan, std::size_t rows)
     const FieldPlan& planned = plan.fields[number];
     Field& field = fields_[number];
     if (planned.form == Form::host_bytes) continue;
-    if (!planned.fixed) field.cells.resize(rows);
+    if (!planned.fixed) field.placements.resize(rows);
     if (const auto common = known_common_type(planned)) {
-      if (const auto row = final_type(planned, *common)) claim(field, *row);
+      if (const auto row = final_type(planned, *common)) reserve_rows(field, *row);
     }
     if (!planned.sequence) continue;
     const std::size_t count = planned.sequence->joined ? rows + 1 : rows;
-    field.measure = {DType::int64, shape_of(count, {}), take_tensor(count, sizeof(std::int64_t))};
+    field.lengths = {DType::int64, shape_of(count, {}),
+                     reserve_tensor(count, sizeof(std::int64_t))};
   }
   slack_ = kTensorAlignment;
 }
@@ -95,9 +96,9 @@ std::optional<std::size_t> BatchLayout::most_bytes(const Plan& plan, const Index
     const auto longest = longest_row(field, index);
     if (!longest) return std::nullopt;
     const std::size_t width = round_up(*longest, to_size(field.sequence->pad.multiple_of));
-    layout.take_tensor(rows, product(width, common->bytes()));
-    // A row lands twice if the GPU doubts its JPEG, and it is then replaced.
-    layout.take(product(2 * rows, round_up(product(*longest, common->bytes()), kRowAlignment)));
+    layout.reserve_tensor(rows, product(width, common->bytes()));
+    // A row may be written twice: if the GPU rejects its image, and the sample is then replaced.
+    layout.reserve(product(2 * rows, round_up(product(*longest, common->bytes()), kRowAlignment)));
   }
   return layout.bytes();
 }
@@ -108,37 +109,41 @@ bool BatchLayout::needs_sample(const Plan& plan) {
   });
 }
 
-std::size_t BatchLayout::take(std::size_t bytes) {
+std::size_t BatchLayout::reserve(std::size_t bytes) {
   return std::exchange(bytes_, std::min(kBeyondAnyMemory, bytes_ + bytes));
 }
 
-std::size_t BatchLayout::take_tensor(std::size_t count, std::size_t each) {
+std::size_t BatchLayout::reserve_tensor(std::size_t count, std::size_t each) {
   const std::size_t bytes = round_up(product(count, each), kTensorAlignment);
-  return round_up(take(bytes + slack_), kTensorAlignment);
+  return round_up(reserve(bytes + slack_), kTensorAlignment);
 }
 
-void BatchLayout::claim(Field& field, const TensorType& row) {
+void BatchLayout::reserve_rows(Field& field, const TensorType& row) {
   field.row_bytes = bytes_of(row);
-  field.rows = {row, take_tensor(rows_, field.row_bytes)};
+  field.rows = {row, reserve_tensor(rows_, field.row_bytes)};
 }
 
 std::size_t BatchLayout::place(std::size_t number, std::size_t row, const TensorType& type) {
   Field& field = fields_[number];
-  const auto in_tensor = [&](const Cell& rows) { return rows.offset + (row * field.row_bytes); };
-  if (field.rows && field.cells.empty()) return in_tensor(*field.rows);
-  std::optional<Cell>& cell = field.cells[row];
-  if (cell && cell->type == type) return cell->offset;
+  const auto in_tensor = [&](const Placement& rows) {
+    return rows.offset + (row * field.row_bytes);
+  };
+  if (field.rows && field.placements.empty()) return in_tensor(*field.rows);
+  std::optional<Placement>& placement = field.placements[row];
+  if (placement && placement->type == type) return placement->offset;
   const auto whole = final_type(plan_->fields[number], type);
-  if (whole && !field.rows) claim(field, *whole);
-  // The row that gave the tensor its place may yet be replaced, so one that differs is kept too.
+  if (whole && !field.rows) reserve_rows(field, *whole);
+  // A row of another type is stored too, since the row that fixed the tensor's type may yet be
+  // replaced.
   const bool fits = field.rows && field.rows->type == whole;
-  cell = {type, fits ? in_tensor(*field.rows) : take(round_up(type.bytes(), kRowAlignment))};
-  return cell->offset;
+  placement = {type,
+               fits ? in_tensor(*field.rows) : reserve(round_up(type.bytes(), kRowAlignment))};
+  return placement->offset;
 }
 
 const TensorType& BatchLayout::type(std::size_t field, std::size_t row) const {
   const Field& found = fields_[field];
-  return (found.cells.empty() ? found.rows : found.cells[row]).value().type;
+  return (found.placements.empty() ? found.rows : found.placements[row]).value().type;
 }
 
 std::optional<BatchLayout::Misfit> BatchLayout::find_misfit(
@@ -147,17 +152,18 @@ std::optional<BatchLayout::Misfit> BatchLayout::find_misfit(
   for (std::size_t field = 0; field < fields_.size(); ++field) {
     const FieldPlan& planned = plan_->fields[field];
     if (planned.form == Form::host_bytes || known_common_type(planned)) continue;
-    const TensorType model = model_of(field, index);
+    const TensorType common = batch_type_of(field, index);
     for (std::size_t row = first; row < rows_; ++row) {
-      if (index[row] < 0 || common_type(planned, type(field, row)) == model) continue;
+      if (index[row] < 0 || common_type(planned, type(field, row)) == common) continue;
       return Misfit{field, row, first};
     }
   }
   return std::nullopt;
 }
 
-// With only padding rows, the sample that was loaded for its type is in the first.
-TensorType BatchLayout::model_of(std::size_t field, std::span<const std::int64_t> index) const {
+// In a batch of only padding rows, row 0 holds the sample that was read to learn the type.
+TensorType BatchLayout::batch_type_of(std::size_t field,
+                                      std::span<const std::int64_t> index) const {
   const FieldPlan& planned = plan_->fields[field];
   if (const auto known = known_common_type(planned)) return *known;
   return common_type(planned, type(field, first_valid(index) % rows_));
@@ -167,77 +173,78 @@ std::vector<Move> BatchLayout::close(std::span<const std::int64_t> index) {
   for (std::size_t field = 0; field < fields_.size(); ++field) {
     const FieldPlan& planned = plan_->fields[field];
     if (planned.sequence) {
-      line_up(field, *planned.sequence, index);
+      collate_sequence(field, *planned.sequence, index);
     } else if (planned.form != Form::host_bytes) {
       stack(field, index);
     }
-    fields_[field].cells = {};
+    fields_[field].placements = {};
   }
   return std::move(moves_);
 }
 
 void BatchLayout::stack(std::size_t number, std::span<const std::int64_t> index) {
   Field& field = fields_[number];
-  const TensorType model = model_of(number, index);
-  if (!field.rows || field.rows->type != model) claim(field, model);
+  const TensorType common = batch_type_of(number, index);
+  if (!field.rows || field.rows->type != common) reserve_rows(field, common);
   const std::size_t offset = field.rows.value().offset;
-  field.tensor = {model.dtype, shape_of(rows_, model.shape), offset};
+  field.tensor = {common.dtype, shape_of(rows_, common.shape), offset};
   const std::size_t bytes = field.row_bytes;
-  const std::uint64_t padding = padding_pattern(plan_->fields[number], model);
+  const std::uint64_t padding = padding_pattern(plan_->fields[number], common);
   for (std::size_t row = 0; row < rows_; ++row) {
     const std::size_t to = offset + (row * bytes);
     if (index[row] < 0) {
       add_move({.destination = to, .bytes = bytes, .pattern = padding});
-    } else if (!field.cells.empty()) {
-      add_move({to, bytes, field.cells[row].value().offset, bytes});
+    } else if (!field.placements.empty()) {
+      add_move({to, bytes, field.placements[row].value().offset, bytes});
     }
   }
 }
 
-void BatchLayout::line_up(std::size_t number, const Sequence& sequence,
-                          std::span<const std::int64_t> index) {
+void BatchLayout::collate_sequence(std::size_t number, const Sequence& sequence,
+                                   std::span<const std::int64_t> index) {
   Field& field = fields_[number];
-  const TensorType model = model_of(number, index);
-  const std::size_t step = model.bytes();
+  const TensorType common = batch_type_of(number, index);
+  const std::size_t step = common.bytes();
   const auto length_of = [&](std::size_t row) {
     return index[row] < 0 ? 0 : to_size(type(number, row).shape.extents[0]);
   };
   std::size_t total = 0;
-  std::size_t longest = first_valid(index) == rows_ ? 1 : 0;  // Models refuse an empty axis.
+  // A batch of only padding gets length 1, since models reject an empty axis.
+  std::size_t longest = first_valid(index) == rows_ ? 1 : 0;
   for (std::size_t row = 0; row < rows_; ++row) {
     total += length_of(row);
     longest = std::max(longest, length_of(row));
   }
 
-  Tensor tensor{model.dtype, shape_of(rows_, model.shape)};
+  Tensor tensor{common.dtype, shape_of(rows_, common.shape)};
   std::size_t width = round_up(longest, to_size(sequence.pad.multiple_of));
   if (sequence.joined) {
     tensor.shape.erase(tensor.shape.begin());
     tensor.shape[0] = static_cast<std::int64_t>(total);
-    tensor.offset = take_tensor(total, step);
+    tensor.offset = reserve_tensor(total, step);
   } else {
-    const auto row = final_type(plan_->fields[number], model);
-    if (row && (!field.rows || field.rows->type != *row)) claim(field, *row);
+    const auto row = final_type(plan_->fields[number], common);
+    if (row && (!field.rows || field.rows->type != *row)) reserve_rows(field, *row);
     if (row) width = to_size(row->shape.extents[0]);
     tensor.shape[1] = static_cast<std::int64_t>(width);
-    tensor.offset = row ? field.rows.value().offset : take_tensor(rows_, product(width, step));
+    tensor.offset = row ? field.rows.value().offset : reserve_tensor(rows_, product(width, step));
   }
 
-  const std::uint64_t padding = pattern_of(sequence.pad.value, model.dtype);
+  const std::uint64_t padding = pattern_of(sequence.pad.value, common.dtype);
   moves_.reserve(moves_.size() + (2 * rows_) + 1);
   std::size_t to = tensor.offset;
   for (std::size_t row = 0; row < rows_; ++row) {
     const std::size_t copied = length_of(row) * step;
     const std::size_t bytes = sequence.joined ? copied : width * step;
-    add_move({to, bytes, copied == 0 ? 0 : field.cells[row].value().offset, copied, padding});
+    add_move({to, bytes, copied == 0 ? 0 : field.placements[row].value().offset, copied, padding});
     to += bytes;
   }
 
-  const Tensor& measure = field.measure.value();
+  const Tensor& lengths = field.lengths.value();
   std::size_t sum = 0;
-  for (std::size_t i = 0; i < to_size(measure.shape[0]); ++i) {
+  for (std::size_t i = 0; i < to_size(lengths.shape[0]); ++i) {
     if (i > 0) sum += length_of(i - 1);
-    add_move({.destination = measure.offset + (i * sizeof(std::int64_t)),
+    add_move({.destination = lengths.offset + (i * sizeof(std::int64_t)),
               .bytes = sizeof(std::int64_t),
               .pattern = sequence.joined ? sum : length_of(i)});
   }

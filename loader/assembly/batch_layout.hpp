@@ -10,12 +10,13 @@
 
 namespace stoker {
 
-/// Where the tensors of one batch lie in its buffer, and where each row lands as it comes.
+/// Lays out one batch's buffer: where each tensor is, and where each row is written when it
+/// arrives.
 ///
-/// A row lands in its tensor if that has a place: from the start if the plan gives its size, or
-/// else from when its first row comes. If the size depends on all the rows, they land side by side,
-/// and are moved when the batch closes. The memory taken does not depend on the order that they
-/// come in.
+/// A row is written straight into its tensor if the tensor's size is known, either from the plan or
+/// from the first row to arrive. If the size depends on all the rows, as with padding, they are
+/// written side by side and moved into place when the batch closes. The memory used does not depend
+/// on the order in which rows arrive.
 class BatchLayout {
  public:
   struct Tensor {
@@ -24,7 +25,7 @@ class BatchLayout {
     std::size_t offset = 0;
   };
 
-  /// A row that cannot be in one tensor with the first.
+  /// A row whose type or shape does not match the first row's.
   struct Misfit {
     std::size_t field = 0;
     std::size_t row = 0;
@@ -33,62 +34,67 @@ class BatchLayout {
 
   BatchLayout(const Plan& plan, std::size_t rows);
 
-  /// What no batch goes past, if that follows from the plan and from the lengths in the index.
+  /// An upper bound on a batch's bytes, if the plan and the lengths in the index give one.
   static std::optional<std::size_t> most_bytes(const Plan& plan, const Index& index,
                                                std::size_t rows);
 
-  /// Whether even a batch of padding rows has to learn a type from some sample.
+  /// Whether some tensor's type is known only from a sample, so that even a batch with only padding
+  /// rows has to read one.
   static bool needs_sample(const Plan& plan);
 
-  /// Where a row of the field with this number goes. It stays the same for as long as the row's
-  /// type does.
+  /// Returns the offset for a row of field `number`. Asking again with the same type gives the same
+  /// offset.
   std::size_t place(std::size_t number, std::size_t row, const TensorType& type);
 
-  /// That which was last given to `place`.
+  /// The type that was last given to `place` for this row.
   [[nodiscard]] const TensorType& type(std::size_t field, std::size_t row) const;
 
-  /// What is placed so far takes this much. It stops growing at a size that no memory has.
+  /// The bytes used so far. It saturates at a size that cannot be allocated, so it never overflows.
   [[nodiscard]] std::size_t bytes() const { return bytes_; }
 
   // In `index`, padding rows are negative. All the others must have been placed.
 
   [[nodiscard]] std::optional<Misfit> find_misfit(std::span<const std::int64_t> index) const;
 
-  /// Once, if there is no misfit: places all the tensors. Returns what completes them.
+  /// Fixes the places of all the tensors, and returns the copies and fills that complete them. Call
+  /// it once, and only if there is no misfit.
   std::vector<Move> close(std::span<const std::int64_t> index);
 
-  /// After `close`. None for host bytes.
+  /// Valid after `close`. Empty for a field that stays as bytes on the host.
   [[nodiscard]] const std::optional<Tensor>& tensor(const Output& output) const {
-    return output.is_measure ? fields_[output.field].measure : fields_[output.field].tensor;
+    return output.is_lengths ? fields_[output.field].lengths : fields_[output.field].tensor;
   }
 
  private:
-  struct Cell {
+  struct Placement {
     TensorType type;
     std::size_t offset = 0;
   };
 
   struct Field {
-    std::optional<Cell> rows;                ///< The first of the rows, which have one size.
-    std::size_t row_bytes = 0;               ///< That size.
-    std::vector<std::optional<Cell>> cells;  ///< Where each row landed. Empty if the type is fixed.
+    std::optional<Placement> rows;  ///< The tensor's first row, once all rows have one known size.
+    std::size_t row_bytes = 0;      ///< The size of each row in that tensor.
+    /// Where each row was written. Empty if the plan fixes the type.
+    std::vector<std::optional<Placement>> placements;
     std::optional<Tensor> tensor;
-    std::optional<Tensor> measure;
+    std::optional<Tensor> lengths;
   };
 
-  std::size_t take(std::size_t bytes);
-  std::size_t take_tensor(std::size_t count, std::size_t each);
-  void claim(Field& field, const TensorType& row);
-  [[nodiscard]] TensorType model_of(std::size_t field, std::span<const std::int64_t> index) const;
+  std::size_t reserve(std::size_t bytes);
+  std::size_t reserve_tensor(std::size_t count, std::size_t each);
+  void reserve_rows(Field& field, const TensorType& row);
+  [[nodiscard]] TensorType batch_type_of(std::size_t field,
+                                         std::span<const std::int64_t> index) const;
   void stack(std::size_t number, std::span<const std::int64_t> index);
-  void line_up(std::size_t number, const Sequence& sequence, std::span<const std::int64_t> index);
+  void collate_sequence(std::size_t number, const Sequence& sequence,
+                        std::span<const std::int64_t> index);
   void add_move(Move move);
 
   const Plan* plan_;
   std::size_t rows_;
   std::vector<Field> fields_;
   std::size_t bytes_ = 0;
-  std::size_t slack_ = 0;  ///< Taken with each tensor, to align it.
+  std::size_t slack_ = 0;  ///< Extra bytes reserved with each tensor, to align it.
   std::vector<Move> moves_;
 };
 

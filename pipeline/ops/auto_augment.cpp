@@ -26,11 +26,12 @@ enum class Operation : std::uint8_t {
   equalize,
 };
 
-/// What the last bin does.
+/// The strength of each operation at the highest magnitude.
 struct Strongest {
   double shear = 0;
   double translation = 0;
-  bool translates_by_size = false;  ///< Or else by pixels.
+  /// True if `translation` is a fraction of the side, not pixels.
+  bool translates_by_size = false;
   double degrees = 0;
   double enhancement = 0;
   int bits_dropped = 0;
@@ -91,7 +92,7 @@ class Policy {
       const int unit = !strongest_.translates_by_size ? 1 : across ? size.width : size.height;
       effect.matrix[across ? 2 : 5] =
           -sign * std::floor(spaced(0, strongest_.translation * unit, bin));
-      effect.filter = Filter::nearest;  // By whole pixels, every filter gives the same.
+      effect.filter = Filter::nearest;  // Every filter gives the same for a shift by whole pixels.
     }
     return effect;
   }
@@ -120,7 +121,7 @@ class Policy {
   Strongest strongest_;
   int bins_;
   Effect warp_{.form = Effect::Form::warp, .matrix = {1, 0, 0, 0, 1, 0}};
-  std::vector<std::array<Rotation, 2>> rotations_;  ///< By bin: to the left, and to the right.
+  std::vector<std::array<Rotation, 2>> rotations_;  ///< For each bin, anticlockwise and clockwise.
 };
 
 void compile_trivial_augment(const TrivialAugment& op, FieldBuilder& field) {

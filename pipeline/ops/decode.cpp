@@ -22,7 +22,7 @@ void compile_decode_npy(const DecodeNpy& op, FieldBuilder& field) {
   field.add_step(op, {true});
 }
 
-// Whether a manifest's column is text or numbers depends on its cells, so these two take either.
+// A manifest's column may turn out to hold text or numbers, so the two parsers accept both.
 
 void compile_parse_int(const ParseInt& op, FieldBuilder& field) {
   if (const auto dtype = field.type().dtype; dtype && is_integer(*dtype)) {

@@ -33,7 +33,7 @@ void require_unit_scale(const Normalize& op, const FieldBuilder& field) {
   const bool mean = is_on_scale_of_255(op.mean);
   const bool deviation = is_on_scale_of_255(op.std);
   if (!mean && !deviation) return;
-  // Beside a mean on the scale of 255, a std of 1 is on that scale too. The defaults are not.
+  // If the mean is on the scale of 255, any given std is on that scale too, even a std of 1.
   const Normalize defaults;
   std::string remedy;
   if (mean) remedy = "mean " + divided_by_255(op.mean);

@@ -5,8 +5,8 @@
 namespace stoker {
 namespace {
 
-/// An axis with its padding, in the image's own coordinates. torchvision makes up a shortfall on
-/// both sides, each by the whole amount.
+/// Returns an axis with its padding, in the image's own coordinates. If that is shorter than the
+/// crop, torchvision adds the whole difference to both sides.
 Interval padded(int side, int before, int after, int crop, bool pad_if_needed) {
   const Interval all{-before, side + after};
   const int missing = pad_if_needed && crop > all.size() ? crop - all.size() : 0;

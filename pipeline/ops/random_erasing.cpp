@@ -6,7 +6,7 @@
 namespace stoker {
 namespace {
 
-/// The effect, but for its box and its seed.
+/// Builds the effect, except for its box and its seed, which are drawn for each image.
 Effect eraser_of(const NumbersOrWord& value, FieldBuilder& field) {
   const Encoding encoding = field.encoding();
   if (value.word) {
@@ -47,7 +47,7 @@ Rect draw_erased(const RandomErasing& op, Extent image, Random& random) {
     const auto height = static_cast<int>(round_half_even(std::sqrt(area * ratio)));
     const auto width = static_cast<int>(round_half_even(std::sqrt(area / ratio)));
     if (height < image.height && width < image.width)
-      return draw_place({width, height}, image, random);
+      return draw_position({width, height}, image, random);
   }
   return {};
 }

@@ -13,7 +13,8 @@ Effect mirroring(Direction direction, Extent size) {
   return effect;
 }
 
-// Both ways take the same draw, so that a mask flips with its image whatever colour ops that has.
+// After a colour op the flip is an effect, and otherwise it is geometry. Both use the same random
+// draw, so that a mask flips together with its image in either case.
 void add_flip(Direction direction, double p, FieldBuilder& field) {
   field.require_between("p", p, 0, 1);
   if (field.has_effects()) {

@@ -32,7 +32,7 @@ Rect draw_window(const RandomResizedCrop& op, Extent image, Random& random) {
     const int width = rounded(std::sqrt(area * ratio));
     const int height = rounded(std::sqrt(area / ratio));
     if (width < 1 || width > image.width || height < 1 || height > image.height) continue;
-    return draw_place({width, height}, image, random);
+    return draw_position({width, height}, image, random);
   }
   return fallback(image, op.ratio);
 }

@@ -15,7 +15,7 @@ using Counted = TokenCount::Counted;
 
 constexpr std::string_view kFields = "batch_tokens.fields";
 
-/// Past any budget, and small enough to add up.
+/// A length that exceeds any budget, yet can be summed without overflow.
 constexpr double kEndless = 0x1p50;
 
 bool collates(const OpSpec& op) { return traits_of(op).collation != OpTraits::Collation::stack; }
@@ -40,7 +40,7 @@ void find_lengths(Counted& counted, const FieldSpec& field, const Index& index) 
       if (!column.varies()) counted.fixed = index.length(0, counted.column);
       return;
     }
-    // A number is a sequence of one to pad and concat, and else stands for a length.
+    // With `pad` or `concat`, a single number is a sequence of length 1. Otherwise it is a length.
     if (column.kind == Column::Kind::tensor && column.shape.rank == 0) {
       if (std::ranges::any_of(field.ops, collates)) counted.fixed = 1;
       if (counted.fixed == 0) counted.values = index.values(counted.column);

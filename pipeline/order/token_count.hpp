@@ -18,9 +18,9 @@ class TokenCount {
     std::string name;
     std::size_t column = 0;
     std::span<const double> values{};  ///< The lengths, if they are a column's numbers.
-    bool joined = false;               ///< By `concat`, so that it has no padding.
+    bool joined = false;               ///< True for `concat`, which adds no padding.
     std::int64_t multiple_of = 1;
-    std::int64_t fixed = 0;  ///< The width of every row, if that is not 0.
+    std::int64_t fixed = 0;  ///< The width of every row, or 0 if the widths differ.
   };
 
   /// Throws PipelineError if the index does not have the lengths.
@@ -29,21 +29,23 @@ class TokenCount {
   [[nodiscard]] std::int64_t max() const { return max_; }
   [[nodiscard]] const std::vector<Counted>& fields() const { return fields_; }
 
-  /// Whether samples can differ in what they take.
+  /// Whether samples can differ in their number of tokens.
   [[nodiscard]] bool varies() const;
 
-  /// Why a sample can be in no batch, or nothing. The rest is for samples without a fault.
+  /// Says why a sample cannot go in any batch, or is empty if it can. The functions below take only
+  /// samples without a fault.
   [[nodiscard]] std::string fault(std::int64_t sample) const;
 
-  /// The tokens that a sample would take in a batch of its own: in one field, at least 1; in all.
+  /// The tokens that a sample would take in a batch of its own, with padding. `width` counts one
+  /// field, and is at least 1. `alone` is the sum over all the fields.
   [[nodiscard]] std::int64_t width(const Counted& field, std::int64_t sample) const;
   [[nodiscard]] std::int64_t alone(std::int64_t sample) const;
 
   /// The greatest width of each field among some samples.
   [[nodiscard]] std::vector<std::int64_t> widest(std::span<const std::int64_t> samples) const;
 
-  /// Whether a sample can take the row of another without making their batch any larger. One that
-  /// is empty cannot, since the index gives that length to bad samples.
+  /// Whether `sample` can replace `other` without making their batch any larger. A sample of length
+  /// 0 never can, since the index gives that length to bad samples.
   [[nodiscard]] bool can_replace(std::int64_t sample, std::int64_t other,
                                  std::span<const std::int64_t> widest) const;
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// Numbers from one element type to another.
+// Converts numbers from one element type to another.
 
 #include <cstdint>
 #include <optional>

@@ -11,7 +11,7 @@ namespace stoker {
 /// The taps of a run of output pixels. All have `taps` of them, some with weight zero.
 struct TapTable {
   int taps = 0;
-  std::vector<int> first;    ///< For each pixel, counted from the first input pixel held.
+  std::vector<int> first;    ///< Each pixel's first tap, relative to the start of the input.
   std::vector<int> weights;  ///< `taps` for each pixel.
 };
 

@@ -12,7 +12,8 @@
 namespace stoker {
 namespace {
 
-/// Tabulates the output pixels `shown`, whose taps all lie in the input pixels `held`.
+/// Fills `table` with the taps of the output pixels `shown`. They all lie in the input pixels
+/// `held`.
 void tabulate(const Axis& axis, Filter filter, Interval shown, Interval held, TapTable& table) {
   Resampler resampler(axis, filter);
   const auto scaled = [&](int i) { return axis.origin + (axis.step * (shown.begin + i)); };
@@ -77,7 +78,8 @@ void convert(const std::uint8_t* in, std::size_t pixels, const std::uint32_t* lo
     std::memcpy(out, &value, sizeof value);
     out += sizeof value;
   };
-  // In the order of the output: planes are often a multiple of 4 KiB apart, which caches dislike.
+  // Write in the output's order. Planes are often a multiple of 4 KiB apart, so writing them side
+  // by side would evict each other's cache lines.
   for (std::size_t plane = 0; plane < (Planar ? Channels : 1); ++plane) {
 #pragma GCC unroll 4
     for (std::size_t pixel = 0; pixel < pixels; ++pixel) {

@@ -44,7 +44,7 @@ Mix paste_of(const PlacedRows& tensor, bool planar, Rect box) {
           .plane_stride = line * to_size(shape.extents[0])};
 }
 
-/// Centred anywhere, and cut off at the edges.
+/// Draws one side of cutmix's box, around a uniform centre and clipped to the image.
 Interval draw_span(int side, double own_share, Random& random) {
   if (side == 0) return {};
   const std::int64_t centre = random.below(side);
@@ -53,7 +53,7 @@ Interval draw_span(int side, double own_share, Random& random) {
           static_cast<int>(std::min<std::int64_t>(centre + half, side))};
 }
 
-/// Mixes some columns down all the rows. What each row had is carried to the next.
+/// Mixes the same few elements of every row. `carried` holds the previous row's original values.
 template <Encoding Of>
 void mix_columns(const Mix& mix, BitsOf<Of>* first_row, std::span<BitsOf<Of>> carried) {
   const auto row_at = [&](int row) { return first_row + (to_size(row) * mix.row_stride); };

@@ -1,6 +1,6 @@
 #pragma once
 
-// What mixup and cutmix come to, for one tensor of one batch. Shared by host and device.
+// The work that mixup or cutmix does on one tensor of one batch. Shared by host and device.
 
 #include <cstddef>
 #include <cstdint>
@@ -24,17 +24,18 @@ struct RowSet {
   [[nodiscard]] bool contains(int row) const { return (words[row / 32] >> (row % 32) & 1U) != 0; }
 };
 
-/// Changes the same elements of each of some rows, by those that the row before it had. The first
-/// row takes from the last.
+/// Mixes each of `rows` with the original contents of the row before it, and the first with the
+/// last.
 struct Mix {
-  std::size_t offset = 0;  ///< Of the tensor, in the buffer.
+  std::size_t offset = 0;  ///< Where the tensor starts in the batch's buffer.
 
-  /// `bytes` are replaced by the other row's. Floats become a weighted sum of the two.
+  /// With `bytes`, elements are copied from the other row. Floats become a weighted sum of the two.
   Encoding encoding = Encoding::bytes;
   float own_weight = 0;
   float other_weight = 0;
 
-  // In elements: of each row, `planes` times `lines` runs are changed.
+  // The part of each row that changes is `planes` times `lines` runs of `run` elements. Positions
+  // and strides count elements too.
   std::size_t row_stride = 0;
   std::size_t first = 0;
   std::size_t run = 0;

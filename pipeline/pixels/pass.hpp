@@ -34,7 +34,7 @@ struct Pass {
   Filter filter = Filter::bilinear;
 };
 
-/// How finished pixels lie in a row of a batch.
+/// The memory layout of finished pixels in a row of a batch.
 struct PixelFormat {
   int channels = 0;
   int element_bytes = 1;
@@ -54,7 +54,7 @@ STOKER_HOST_DEVICE inline std::size_t element_at(const PixelFormat& format, Exte
 constexpr int kWeightBits = 22;
 constexpr int kUnitWeight = 1 << kWeightBits;
 
-/// What a weighted sum starts from, so that it rounds.
+/// A weighted sum starts at one half, so that the final shift rounds to nearest.
 constexpr int kSumStart = kUnitWeight / 2;
 
 STOKER_HOST_DEVICE inline int pixel_of_sum(int sum) {
@@ -80,7 +80,7 @@ class Resampler {
     return taps < in_ ? taps : in_;
   }
 
-  /// Covers the taps of a scaled pixel. Both ends grow with `at`.
+  /// The input pixels that contribute to scaled pixel `at`. Neither end decreases as `at` grows.
   [[nodiscard]] STOKER_HOST_DEVICE Interval reach(int at) const {
     if (scale_ == 1) return {at, at + 1};
     const double centre = (at + 0.5) * scale_;
@@ -122,7 +122,8 @@ class Resampler {
     return x < 2 ? (((x - 5) * x + 8) * x - 4) * -0.5 : 0;
   }
 
-  /// Pillow adds the scale once a pixel, and the rounding errors of that sum move some taps.
+  /// Pillow finds the nearest pixel by adding the scale repeatedly. The rounding errors of that sum
+  /// change some results, so the same sum is made here.
   STOKER_HOST_DEVICE int walk_to(int at) {
     for (; walked_to_ < at; ++walked_to_) walked_ += scale_;
     const int tap = static_cast<int>(walked_);

@@ -11,28 +11,28 @@
 namespace stoker {
 namespace {
 
-/// The sum of two doubles, of which the second is what the first lacks.
-struct Twofold {
+/// A number held as two doubles, where `low` is the rounding error of `high`.
+struct DoubleDouble {
   double high = 0;
   double low = 0;
 
-  static Twofold sum(double a, double b) {
+  static DoubleDouble sum(double a, double b) {
     const double high = a + b;
     const double from_b = high - a;
     return {high, (a - (high - from_b)) + (b - from_b)};
   }
 
-  [[nodiscard]] Twofold plus(Twofold other) const {
-    const Twofold highs = sum(high, other.high);
+  [[nodiscard]] DoubleDouble plus(DoubleDouble other) const {
+    const DoubleDouble highs = sum(high, other.high);
     return sum(highs.high, highs.low + low + other.low);
   }
 
-  [[nodiscard]] Twofold times(double factor) const {
+  [[nodiscard]] DoubleDouble times(double factor) const {
     const double product = high * factor;
     return sum(product, std::fma(high, factor, -product) + (low * factor));
   }
 
-  [[nodiscard]] Twofold over(double divisor) const {
+  [[nodiscard]] DoubleDouble over(double divisor) const {
     const double quotient = high / divisor;
     return sum(quotient, (std::fma(-quotient, divisor, high) + low) / divisor);
   }
@@ -40,7 +40,7 @@ struct Twofold {
 
 /// Python's `round(value, 15)`, for a value within 1 of 0.
 double to_15_places(double value) {
-  const Twofold scaled = Twofold{value}.times(1e15);
+  const DoubleDouble scaled = DoubleDouble{value}.times(1e15);
   const double whole = std::floor(scaled.high);
   return (whole + (scaled.high - whole + scaled.low > 0.5 ? 1 : 0)) / 1e15;
 }
@@ -49,8 +49,8 @@ double to_15_places(double value) {
 
 Rotation::Rotation(double degrees) {
   const double angle = -((degrees < 0 ? degrees + 360 : degrees) * (std::numbers::pi / 180));
-  std::array<Twofold, 2> sums{};  // Taylor's series of both.
-  Twofold term{1};
+  std::array<DoubleDouble, 2> sums{};  // Taylor's series of both.
+  DoubleDouble term{1};
   for (std::size_t power = 0; power < 64; ++power) {
     sums[power % 2] = sums[power % 2].plus(term.times(power % 4 < 2 ? 1 : -1));
     term = term.times(angle).over(static_cast<double>(power + 1));

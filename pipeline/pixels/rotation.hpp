@@ -4,7 +4,7 @@
 
 namespace stoker {
 
-/// A turn to the left about an image's centre, with the numbers of Pillow's `rotate`.
+/// An anticlockwise rotation about an image's centre, with the same matrix as Pillow's `rotate`.
 class Rotation {
  public:
   /// Slow, so make each once. `degrees` is within 360 of 0.

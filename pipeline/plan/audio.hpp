@@ -24,7 +24,8 @@ struct RequiredSound {
 struct AudioStep {
   DecodeAudio op;
 
-  /// For the keys that the op lacks. It comes from the index's annex.
+  /// Stands in for the keys that the op leaves out. The worker that lists the source finds it, and
+  /// stores it in the index.
   RequiredSound required{};
 };
 

@@ -12,12 +12,12 @@ namespace stoker {
 
 template <class Op>
 void BatchOpBuilder::compile_at(const Op& op, const std::string& where) {
-  turn_to(where, Op::name);
+  set_current_op(where, Op::name);
   kinds::of(op).compile(op, *this);
 }
 
 void BatchOpBuilder::compile_at(const OneOf& op, const std::string& where) {
-  turn_to(where, OneOf::name);
+  set_current_op(where, OneOf::name);
   if (op.ops.empty()) refuse("ops", "the list is empty");
   const std::vector<double> weights = op.p.empty() ? std::vector(op.ops.size(), 1.0) : op.p;
   if (weights.size() != op.ops.size()) {

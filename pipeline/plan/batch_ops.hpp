@@ -1,6 +1,6 @@
 #pragma once
 
-// `mixup`, `cutmix` and `one_of`.
+// Compiles, draws and runs the ops over a whole batch.
 
 #include <functional>
 #include <vector>
@@ -10,8 +10,8 @@
 
 namespace stoker {
 
-/// Checks the batch ops against a plan's fields, and makes its labels soft. `classes` is how many
-/// the source names. Throws PipelineError.
+/// Adds the batch ops to a plan, and turns its labels into probabilities. `classes` is the number
+/// of classes that the source names. Throws PipelineError.
 void add_batch_ops(const PipelineSpec& spec, std::size_t classes, Plan& plan);
 
 /// A field's tensor in one batch.
@@ -20,7 +20,7 @@ struct PlacedRows {
   TensorType row;
 };
 
-/// Draws what happens to the batch whose first row has this place. `rows` are not padding rows.
+/// Draws the mixes of the batch whose first row is at `place`. `rows` leaves out the padding rows.
 std::vector<Mix> draw_mixes(const Plan& plan, Place place, const RowSet& rows,
                             const std::function<PlacedRows(std::size_t field)>& find);
 

@@ -17,7 +17,7 @@ void FieldBuilder::begin_op(const FieldSpec& owner, std::size_t at) {
   owner_ = &owner;
   at_ = at;
   const OpSpec& op = owner.ops[at];
-  turn_to(fmt::format("fields.{}.ops[{}]", owner.name, at), op_name(op));
+  set_current_op(fmt::format("fields.{}.ops[{}]", owner.name, at), op_name(op));
   if (field_.sequence) {
     refuse("", fmt::format("put it before {}, which must come last", op_name(owner.ops[at - 1])));
   }
@@ -84,14 +84,15 @@ FieldPlan FieldBuilder::finish() {
   field_.form = field_.image ? Form::image : type().is_tensor ? Form::tensor : Form::host_bytes;
   field_.fixed = type().fixed();
   if (!own_.follow.empty() && field_.lookup.empty()) {
-    turn_to("fields." + own_.name, "follow");
+    set_current_op("fields." + own_.name, "follow");
     for (const int value : own_.fill.values) {
       require_between("fill", value, 0, 255);
       field_.fill = std::max(field_.fill.value_or(0), value);
     }
   }
   if (const auto& image = field_.image) {
-    // Files that are kept unchanged are mostly masks, and arrays are mostly in colour.
+    // If the channels depend on the sample, guess: files decoded as `unchanged` are mostly masks,
+    // and arrays are mostly in colour.
     field_.format.channels = image->channels.value_or(image->decode ? 1 : 3);
   }
   return std::move(field_);

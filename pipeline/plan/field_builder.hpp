@@ -12,70 +12,78 @@
 
 namespace stoker {
 
-/// One field's plan while its ops are added. It knows the type of the value so far.
+/// Builds one field's plan. Each op's `compile` calls it to check the value that it gets, and to
+/// say what it does. It tracks the value's type from op to op.
 class FieldBuilder : public ArgumentChecker {
  public:
-  /// `input` is what the first op gets.
+  /// `input` is the type of the column.
   FieldBuilder(const PipelineSpec& spec, const FieldSpec& field, const ValueType& input);
 
-  /// Turns to one of the field's own ops, or to one that it repeats of its leader's.
+  /// Makes `owner.ops[at]` the current op. `owner` is this field, or the field that it follows.
   void begin_op(const FieldSpec& owner, std::size_t at);
 
-  /// Before the first that it repeats.
+  /// Call this once, before the ops that are repeated from the field that this one follows.
   void begin_following();
 
   [[nodiscard]] const ValueType& type() const { return field_.type; }
 
-  /// These refuse the op unless the value is of their kind. `what` is as "a file".
+  /// These refuse the op unless its input is bytes, or a tensor. `what` is a phrase such as "a
+  /// file".
   void require_bytes(std::string_view what) const;
   void require_tensor() const;
 
-  /// Keys the current op's draws.
+  /// The key of the current op's random draws.
   [[nodiscard]] std::uint64_t key() const;
 
-  /// Any image ops before it are then run by the worker too.
+  /// Adds a step that the worker runs. The worker then also runs any image ops before it.
   void add_step(ValueStep step, const ValueType& result);
 
-  /// Nothing can follow this.
+  /// Converts the elements of a tensor, unless they already have this type.
+  void cast(DType dtype);
+
+  /// Pads or concatenates the rows. No op can come after this one.
   void collate(const Sequence& sequence);
 
   FieldPlan finish();
 
-  // What image ops are made of. All but `decode` refuse the op unless the value can be pixels.
+  // The rest is for image ops. All but `decode` refuse the op unless its input can be pixels.
 
   void decode(const DecodeImage& op);
 
-  /// A `size` of one number or two, checked.
+  /// Checks a `size` argument of one number or two.
   Extent extent_of(const Size& size);
 
-  /// An op that is repeated gets the field's own, whatever it gives. Nothing blends a follower
-  /// unless the field says so.
+  /// These check the op's argument. In an op that is repeated from another field, this field's own
+  /// `interpolation` and `fill` apply instead, so that a mask is not blended.
   Filter filter_of(Interpolation interpolation);
   std::uint32_t fill_of(const OneOrMore<int>& fill);
 
-  /// An argument given for all channels or for each, as one value for each that there may be.
+  /// Expands an argument that is given once or per channel to one value for each possible channel.
   template <class T>
   std::vector<T> per_channel(std::string_view key, const OneOrMore<T>& given) {
     const std::size_t channels = require_per_channel(key, given.values.size());
     return given.values.size() > 1 ? given.values : std::vector<T>(channels, given.values[0]);
   }
 
-  /// `result` is the size that the op gives every image, if there is one.
+  /// Adds an op that crops, pads, flips or resizes. `draw` is called for each image. `result` is
+  /// the size that the op gives every image, if that is fixed.
   void move_pixels(std::optional<Extent> result, std::function<void(Geometry&, Random&)> draw);
 
-  /// For an effect that a follower repeats as a move.
+  /// Records that the op moves pixels although it runs as an effect, as a flip after a colour op
+  /// does.
   void note_move();
 
-  /// Refuses the op unless the pixels can have effects.
+  /// Refuses the op unless its input is uint8 colours, which effects need.
   void require_colors();
 
-  /// With probability `p`, `draw` adds `most` effects at most. A move that comes after any has to
-  /// start from their result, so the worker then runs them.
+  /// Adds an op that keeps the image's size. With probability `p`, `draw` is called for an image,
+  /// and appends up to `most` effects. If a later op moves pixels, the worker runs these effects
+  /// instead of the back end.
   void add_effects(double p, int most, std::function<void(Extent, Random&, Effects&)> draw);
   void need_room_to_blur() { image().blurs = true; }
   [[nodiscard]] bool has_effects() const { return field_.image && !field_.image->effects.empty(); }
 
-  /// `bytes` before `convert`.
+  /// The encoding of the pixels at this point: `bytes` until `convert` has been called.
   [[nodiscard]] Encoding encoding() const {
     return field_.lookup.empty() ? Encoding::bytes : encoding_of(type().dtype);
   }

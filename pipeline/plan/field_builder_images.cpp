@@ -68,7 +68,7 @@ Extent FieldBuilder::extent_of(const Size& size) {
 }
 
 void FieldBuilder::begin_following() {
-  turn_to("fields." + own_.name, "follow");
+  set_current_op("fields." + own_.name, "follow");
   if (!type().is_tensor) refuse("", R"(it needs pixels: give the field the op decode_image)");
   const Filter filter = filter_of(own_.interpolation);
   fill_of(own_.fill);
@@ -126,7 +126,8 @@ void FieldBuilder::move_pixels(std::optional<Extent> result,
   if (has_effects()) end_image();
   note_move();
   ImageSteps& steps = image();
-  if (const auto size = extent()) {  // Every image has this size here, so one tells about all.
+  // All images have one size, so a trial draw finds the errors now.
+  if (const auto size = extent()) {
     try {
       Geometry geometry;
       geometry.reset(*size, max_pixels());

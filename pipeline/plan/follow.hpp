@@ -11,7 +11,7 @@ namespace stoker {
 /// The number of the field that `field` follows. Throws PipelineError if it cannot follow it.
 std::size_t find_leader(const PipelineSpec& spec, const FieldSpec& field);
 
-/// Adds the ops that a follower repeats.
+/// Adds the leader's resizes, crops and flips to the follower's plan.
 void repeat_moves(const FieldSpec& leader, FieldBuilder& follower);
 
 }  // namespace stoker

@@ -76,7 +76,8 @@ void Geometry::mirror(Direction direction) {
 void Geometry::resample(Extent to, Filter filter) {
   const Extent from = extent();
   if (to.width == from.width && to.height == from.height) return;
-  // A pass resamples rows and then columns. Pillow turns that round for a very tall image.
+  // A pass resamples rows and then columns. For a very tall image Pillow uses the opposite order,
+  // which takes two passes here.
   if (from.height > std::int64_t{100} * from.width && to.height < from.height) {
     begin_pass({from.width, to.height}, filter);
   }

@@ -23,7 +23,7 @@ class Geometry {
   void mirror(Direction direction = Direction::across);
   void resample(Extent to, Filter filter);
 
-  /// At least one. Each takes the output of the one before.
+  /// There is always at least one pass. Each takes the output of the one before.
   [[nodiscard]] const std::vector<Pass>& passes() const { return passes_; }
 
  private:
@@ -45,7 +45,7 @@ bool only_crops(const Pass& pass);
 /// Whether all of a pass's numbers are in range, so that running it stays inside `input_of`.
 bool well_formed(const Pass& pass);
 
-/// The bytes of both axes' tables on the GPU.
+/// The size of the weight tables that the GPU needs for both axes.
 std::size_t table_bytes(const Pass& pass);
 
 }  // namespace stoker

@@ -14,7 +14,7 @@
 namespace stoker {
 namespace {
 
-/// Those of the alternatives in "jpg;png" that the source has. They hold one type.
+/// Finds the columns that `from` names, as in "jpg;png". They must all hold the same type.
 std::vector<std::size_t> find_columns(const FieldSpec& field, const Schema& schema) {
   const std::vector<std::size_t> columns = columns_named(schema, field.from);
   if (columns.empty()) {
@@ -64,7 +64,7 @@ void require_sound(std::span<const RequiredSound> required, Plan& plan) {
   }
 }
 
-/// Whether one could be the other resized, with each side rounded.
+/// Whether two sizes have the same aspect ratio, allowing for the rounding of each side.
 bool have_one_shape(Extent a, Extent b) {
   const std::int64_t skew = (std::int64_t{a.width} * b.height) - (std::int64_t{a.height} * b.width);
   return std::abs(skew) <= std::max(a.width + a.height, b.width + b.height);
@@ -154,7 +154,7 @@ void draw_effects(const ImageSteps& steps, Extent size, Place place, Effects& ef
   }
 }
 
-Rect draw_place(Extent window, Extent image, Random& random) {
+Rect draw_position(Extent window, Extent image, Random& random) {
   const auto top = static_cast<int>(random.below(image.height - window.height + 1));
   const auto left = static_cast<int>(random.below(image.width - window.width + 1));
   return {{left, left + window.width}, {top, top + window.height}};

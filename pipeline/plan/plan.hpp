@@ -19,50 +19,52 @@
 
 namespace stoker {
 
-/// An op that moves pixels. It draws its parameters, and says what it does in windows and
-/// resamples; the back ends never learn its name.
+/// An op that moves pixels. `draw` picks its random parameters for one image, and expresses the op
+/// as windows and resamples, so the back ends need no code for the op itself.
 struct GeometryStep {
-  std::uint64_t key;  ///< Of its draws: from the seed, the field, the op and its occurrence.
+  std::uint64_t key;  ///< Keys its random draws. See `FieldBuilder::key`.
   std::function<void(Geometry&, Random&)> draw;
 };
 
 using Effects = std::vector<Effect>;
 
-/// An op that keeps an image's size. With probability `p`, it draws some effects and adds them.
+/// An op that keeps an image's size. With probability `p`, `draw` appends its effects.
 struct EffectStep {
   std::uint64_t key;
   double p;
   std::function<void(Extent, Random&, Effects&)> draw;
 };
 
-/// A run of image ops: those that move pixels, and then those that are effects.
+/// Consecutive image ops: first those that move pixels, then those that are effects.
 struct ImageSteps {
   static constexpr int kMostChannels = 4;
 
   std::optional<DecodeImage> decode{};  ///< None if the value is already pixels.
   std::vector<GeometryStep> geometry{};
   std::vector<EffectStep> effects{};
-  std::size_t most_effects = 0;  ///< That one image can draw.
+  std::size_t most_effects = 0;  ///< The most effects that one image can get.
   bool blurs = false;
 
-  /// The field's first move is here. A follower starts from this size, or else the first image's.
+  /// Whether the field's first move is in these steps. A follower is first resized to the size that
+  /// these steps start from, or to that of the field's first image if nothing moves.
   bool leads = false;
 
-  /// Set if the image is first brought to its leader's size, and how.
+  /// In a follower, the filter that first resizes the image to its leader's size.
   std::optional<Filter> follows{};
 
-  // What the ops ask of the pixels, which may be known only once a sample is read.
+  // What the ops require of the pixels. It may be possible to check that only once a sample is
+  // read.
   std::optional<int> channels{};
-  bool blends = false;  ///< They must be such that `can_blend`.
+  bool blends = false;  ///< If true, the pixels must satisfy `can_blend`.
 };
 
-/// Whether pixels can be resampled by more than picking the nearest, and whether a GPU takes them.
+/// Whether such pixels can be interpolated. They are also the only ones that the GPU processes.
 inline bool can_blend(DType dtype, int channels) {
   return dtype == DType::uint8 && (channels == 1 || channels == 3);
 }
 
-/// A back end is left this many effects, on an image of this many pixels, at most. That bounds its
-/// scratch memory. The worker finishes any other.
+/// The most effects, and the largest image with effects, that a worker leaves to the back end. This
+/// bounds the back end's scratch memory. Beyond these, the worker applies the effects itself.
 constexpr std::size_t kMostEffectsLeft = 16;
 constexpr std::int64_t kMostPixelsLeft = std::int64_t{1} << 21;
 
@@ -71,7 +73,7 @@ inline bool may_leave_effects(const ImageSteps& steps, Extent size) {
                                    std::int64_t{size.width} * size.height <= kMostPixelsLeft);
 }
 
-/// Makes a class number, or probabilities, into the float32 probabilities that batch ops mix.
+/// Turns a class number, or probabilities, into the float32 probabilities that batch ops mix.
 struct SoftLabel {
   int classes = 0;
   double smoothing = 0;
@@ -80,19 +82,19 @@ struct SoftLabel {
 /// A user's op.
 struct UserStep {
   std::string name;
-  std::size_t number = 0;  ///< Among the user's ops in all the fields, in order.
-  std::uint64_t key = 0;   ///< Of its draws.
+  std::size_t number = 0;  ///< Its position among the user's ops of all the fields.
+  std::uint64_t key = 0;   ///< Keys its random draws.
   bool takes_tensor = false;
   ValueType result{};
 };
 
-/// Makes one value from another, in a worker. Each has its `make_value` in workers/values/.
+/// A step that a worker runs. Each has a `make_value` in workers/program/values/.
 using ValueStep =
     std::variant<AudioStep, DecodeNpy, ParseInt, ParseFloat, Cast, ImageSteps, UserStep, SoftLabel>;
 
 /// How rows whose first extents differ become one tensor.
 struct Sequence {
-  bool joined = false;  ///< By `concat`. Otherwise they are padded.
+  bool joined = false;  ///< True for `concat`, false for `pad`.
   Pad pad{};
 };
 
@@ -111,38 +113,38 @@ struct FieldPlan {
   std::optional<ImageSteps> image;
   std::optional<Sequence> sequence;
   std::optional<std::size_t> leader;  ///< The field that it follows.
-  std::optional<int> fill;  ///< Of a follower that is not normalized: what its padding rows hold.
+  std::optional<int> fill;  ///< What the padding rows of a follower hold, unless it is normalized.
 
   Form form = Form::host_bytes;
 
-  /// Of one row, before any padding. An image is H x W x C, whatever its layout.
+  /// The type of one row before any padding. An image is H x W x C here, whatever its layout.
   ValueType type;
   std::optional<TensorType> fixed;  ///< `type.fixed()`.
 
   Layout layout = Layout::nhwc;
 
-  /// Where the channels depend on the sample, these are the likeliest. The worker finishes the
-  /// rest.
+  /// If the number of channels depends on the sample, this has the likeliest. Workers finish the
+  /// samples that have another number.
   PixelFormat format;
 
   /// The bits of the element for channel c's value v, at [256 * c + v]. Empty without `normalize`.
   std::vector<std::uint32_t> lookup;
 };
 
-/// Something that a batch holds by name.
+/// One named entry of a batch.
 struct Output {
   std::string name;
   std::size_t field = 0;
-  bool is_measure = false;  ///< The lengths or the offsets of a sequence.
+  bool is_lengths = false;  ///< True for a sequence's `NAME_length` or `NAME_offsets`.
 };
 
 /// A mixup or a cutmix.
 struct MixChoice {
-  double share = 1;  ///< Of the batches for which it is chosen.
+  double share = 1;  ///< The share of batches for which it is chosen.
   double p = 1;
   double alpha = 1;
   bool pastes = false;
-  std::vector<std::size_t> images;  ///< Fields.
+  std::vector<std::size_t> images;  ///< The numbers of the fields to mix.
 };
 
 /// A batch op.
@@ -157,37 +159,37 @@ struct Plan {
   Limits limits;
   std::vector<Output> outputs{};
   std::vector<BatchStep> batch_steps{};
-  std::size_t soft_labels = 0;  ///< The field that those mix with the images.
+  std::size_t soft_labels = 0;  ///< The number of the field with the labels that batch ops mix.
 
   [[nodiscard]] bool has_images() const {
     return std::ranges::count(fields, FieldPlan::Form::image, &FieldPlan::form) > 0;
   }
 };
 
-/// The type of what a user's op, given by its `UserStep::number`, makes of its input.
+/// Gives the result type of the user's op with this `UserStep::number`, for a type of input.
 using UserResult = std::function<ValueType(std::size_t number, const ValueType& input)>;
 
-/// The fields, without the batch ops. A pure function. Throws PipelineError, naming the key.
+/// Compiles the fields but not the batch ops. Throws a PipelineError that names the key at fault.
 Plan compile(const PipelineSpec& spec, const Schema& schema, const UserResult& user_result = {});
 
-/// What only a worker can find out, for `add_annex`: the types of the user's ops' results, and what
-/// each `AudioStep` requires.
+/// Packs what only a worker can find out, to be stored in the index: the result types of the user's
+/// ops, and what each `AudioStep` requires.
 std::vector<std::uint8_t> pack_user_op_types(const std::vector<ValueType>& user_results,
                                              const std::vector<RequiredSound>& sound);
 
-/// The whole plan, with what the index's annex adds. So it needs neither the user's ops nor the
-/// data.
+/// Compiles the whole pipeline. It takes from the index what `pack_user_op_types` packed, so it
+/// needs neither the user's code nor the data.
 Plan compile(const PipelineSpec& spec, const Index& index);
 
-/// Draws what happens to an image of a given size at a given place. `leader` is the size that
-/// the image it follows starts from, if there is one. Throws BadData.
+/// Draws the geometry of the image at `place` in the order. In a follower, `leader` is the size
+/// that the leader's image starts from. Throws BadData.
 void draw(const ImageSteps& steps, std::int64_t max_pixels, Extent image, Place place,
           Geometry& geometry, Extent leader = {});
 
-/// Adds the effects that follow, on an image of the size that those steps end with.
+/// Draws the effects of the image at `place`. `size` is its size after the geometry.
 void draw_effects(const ImageSteps& steps, Extent size, Place place, Effects& effects);
 
-/// A window that fits in an image, at a uniformly drawn place.
-Rect draw_place(Extent window, Extent image, Random& random);
+/// Draws a uniformly random position for a window inside an image.
+Rect draw_position(Extent window, Extent image, Random& random);
 
 }  // namespace stoker

@@ -9,7 +9,7 @@
 
 namespace stoker {
 
-/// Of one sample's value.
+/// The type of one sample's tensor.
 struct TensorType {
   DType dtype = DType::uint8;
   Shape shape{};
@@ -22,9 +22,9 @@ struct TensorType {
 /// An extent that depends on the sample.
 constexpr std::int32_t kVaries = Column::kVaries;
 
-/// What a plan knows about a value, in all samples.
+/// What is known about a value's type before any sample is read.
 struct ValueType {
-  bool is_tensor = false;  ///< Or else bytes.
+  bool is_tensor = false;  ///< False for raw bytes.
   std::optional<DType> dtype{};
   std::optional<Shape> shape{};  ///< None if even the rank depends on the sample.
 
@@ -39,7 +39,7 @@ struct ValueType {
   friend bool operator==(const ValueType&, const ValueType&) = default;
 };
 
-/// Whether a shape is well formed, and has at most `most` elements even if no axis were empty.
+/// Whether a shape is well formed, and the product of its nonzero extents is at most `most`.
 bool is_within(const Shape& shape, std::size_t most);
 
 /// "bytes", or "float32 [?, 2]".

@@ -8,7 +8,7 @@
 
 namespace stoker {
 
-void ArgumentChecker::turn_to(std::string where, std::string_view name) {
+void ArgumentChecker::set_current_op(std::string where, std::string_view name) {
   where_ = std::move(where);
   name_ = name;
 }

@@ -8,23 +8,25 @@
 
 namespace stoker {
 
-/// Refuses the arguments of one op after another, by throwing PipelineError that names the key.
+/// Checks the arguments of the current op. Each check throws a PipelineError that names the op and
+/// the key.
 class ArgumentChecker {
  public:
-  /// About the current op, or about one of its keys.
+  /// With an empty `key`, the error is about the op as a whole.
   [[noreturn]] void refuse(std::string_view key, std::string_view problem) const;
 
   void require_between(std::string_view key, double value, double least, double greatest) const;
   void require_range(std::string_view key, std::array<double, 2> range, double least,
                      double greatest) const;
 
-  /// Two numbers, or one twice.
+  /// Returns the two numbers given. A single number stands for both.
   [[nodiscard]] std::array<double, 2> range_of(std::string_view key,
                                                const OneOrMore<double>& given) const;
 
  protected:
-  /// `where` is as "fields.image.ops[1]". The name must outlive the op's turn.
-  void turn_to(std::string where, std::string_view name);
+  /// Makes an op the current one. `where` is a path such as "fields.image.ops[1]". `name` is not
+  /// copied.
+  void set_current_op(std::string where, std::string_view name);
 
   [[nodiscard]] std::string place_of(std::string_view key) const;
 
@@ -33,7 +35,8 @@ class ArgumentChecker {
   std::string_view name_;
 };
 
-/// The number of the field that the key `where` names. Throws PipelineError.
+/// Returns the number of the field called `name`. If there is none, throws a PipelineError about
+/// the key `where`.
 std::size_t find_field(const PipelineSpec& spec, const std::string& name, std::string_view where);
 
 std::string_view op_name(const OpSpec& op);

@@ -9,8 +9,8 @@ namespace stoker {
 /// The most that `limits.sample_bytes` can be.
 constexpr std::int64_t kMostSampleBytes = std::int64_t{1} << 36;
 
-/// Refuses, by the rules of `compile`, fields that would fail on any data, whatever is added to the
-/// pipeline later. Throws PipelineError.
+/// Compiles the fields before the data is known, and throws PipelineError for any that would fail
+/// whatever the data and whatever is added to the pipeline later.
 void check_early(const PipelineSpec& spec);
 
 }  // namespace stoker

@@ -14,13 +14,13 @@ namespace stoker {
 /// The `weights` that give every class the same share.
 constexpr std::string_view kBalanced = "balanced";
 
-/// The samples that are listed, or a part of a split.
+/// Either a list of sample indices or a split.
 using Selection = std::variant<std::vector<std::int64_t>, Split>;
 
 /// Each selects among the samples that the one before it has left. Empty for all the samples.
 using SubsetSpec = std::vector<Selection>;
 
-/// What messages call one of them.
+/// The key of a selection, as error messages give it.
 inline std::string key_of_selection(std::size_t number, std::size_t count) {
   return count == 1 ? "subset" : "subset[" + std::to_string(number) + "]";
 }
@@ -28,7 +28,7 @@ inline std::string key_of_selection(std::size_t number, std::size_t count) {
 /// What a pipeline says about its order, besides the seed and the batch size.
 struct OrderSpec {
   bool shuffle = false;
-  std::int64_t block = 1;  ///< The samples that stay together when shuffled.
+  std::int64_t block = 1;  ///< How many consecutive samples stay together when shuffled.
   SubsetSpec subset{};
   std::string weights{};  ///< Empty for none.
   std::optional<TokenBudget> batch_tokens{};

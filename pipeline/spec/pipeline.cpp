@@ -90,7 +90,7 @@ void validate(const PipelineSpec& spec) {
   }
 }
 
-/// What a pipeline file would hold, so that C++ values pass the same checks as a file's.
+/// Turns a C++ source or op into its JSON, so that it passes the same checks as one from a file.
 Json tagged(const char* tag, const std::string& name, const std::vector<std::uint8_t>& arguments) {
   Json json = Json::from_cbor(arguments);
   json[tag] = name;

@@ -11,7 +11,8 @@ namespace {
 
 constexpr int kPipelineVersion = 1;
 
-/// Keeps the folder of a user's source or op, since it is not known which arguments are paths.
+/// The key that records where the relative paths of a user's source or op start. They cannot be
+/// made absolute here, since only the worker knows which arguments are paths.
 constexpr const char* kFolderKey = "relative_to";
 
 template <class Variant>
@@ -131,7 +132,7 @@ const Json& required_member(const Json& json, const std::string& key) {
   return json.at(key);
 }
 
-/// Null if the key is missing or its value is.
+/// Returns null if the key is missing or its value is `null`.
 const Json* given(const Json& json, const std::string& key) {
   const auto found = json.find(key);
   return found == json.end() || found->is_null() ? nullptr : &*found;

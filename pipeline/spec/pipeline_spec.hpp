@@ -28,7 +28,7 @@ struct FieldSpec {
   OneOrMore<int> fill = 0;
   Interpolation interpolation = Interpolation::nearest;
 
-  /// The values that go with `follow`.
+  /// Describes `follow` and the keys that apply only with it.
   void describe(Arguments& argument) {
     argument("follow", follow);
     argument("fill", fill);
@@ -48,7 +48,7 @@ struct Pipeline::Spec {
   double max_error_rate = 0.01;
   Limits limits;
 
-  /// The plain values.
+  /// Describes the top-level keys that hold a single value.
   void describe(Arguments& argument) {
     argument("batch_size", batch_size);
     argument("seed", seed);
@@ -62,7 +62,7 @@ using PipelineSpec = Pipeline::Spec;
 
 const PipelineSpec& spec_of(const Pipeline& pipeline);
 
-/// A pipeline as it crosses to another process. Unlike JSON, this carries any bytes in a path.
+/// Serialises a pipeline for another process. Unlike JSON, this keeps paths that are not UTF-8.
 std::vector<std::uint8_t> pack(const PipelineSpec& spec);
 PipelineSpec unpack_pipeline(Bytes bytes);
 

@@ -48,7 +48,9 @@ class OneOf:
     p: Sequence[float] = ()
 
     def _described(self) -> tuple[str, dict[str, Any]]:
-        ops = [_require(op, BatchOp, "OneOf", " or ".join(_BATCH_OPS))._described() for op in self.ops]
+        ops = [
+            _require(op, BatchOp, "OneOf", " or ".join(_BATCH_OPS))._described() for op in self.ops
+        ]
         return "OneOf", {"ops": ops, "p": self.p}
 
 

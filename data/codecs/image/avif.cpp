@@ -42,7 +42,8 @@ void check_avif(avifResult result) {
   throw BadData(fmt::format("the AVIF cannot be decoded: {}", avifResultToString(result)));
 }
 
-/// libavif would only say that it cannot parse the file, and might not miss a later frame.
+/// Checks that the file is not cut short. libavif would only say that it cannot parse the file, and
+/// might not notice if a later frame is missing.
 void require_whole_boxes(std::string_view file) {
   for (std::string_view rest = file; rest.size() >= 8;) {
     std::uint64_t size = number_at(rest, 0, 4, std::endian::big);
@@ -65,7 +66,7 @@ AvifDecoder avif_decoder_for(std::string_view file) {
   decoder->maxThreads = 1;
   decoder->ignoreExif = decoder->ignoreXMP = AVIF_TRUE;
   decoder->strictFlags &= ~avifStrictFlags{AVIF_STRICT_CLAP_VALID | AVIF_STRICT_PIXI_REQUIRED};
-  decoder->imageDimensionLimit = 0;  // None but the pipeline's.
+  decoder->imageDimensionLimit = 0;  // Only the pipeline's own limits apply.
   check_avif(avifDecoderSetIOMemory(
       decoder.get(), reinterpret_cast<const std::uint8_t*>(file.data()), file.size()));
   return decoder;
@@ -78,7 +79,8 @@ int avif_orientation(std::string_view file) {
   const auto [axis] = image.imir;  // The member's name depends on libavif's version.
   const unsigned turns = (image.transformFlags & AVIF_TRANSFORM_IROT) != 0 ? image.irot.angle : 0;
   const unsigned mirror = (image.transformFlags & AVIF_TRANSFORM_IMIR) != 0 ? 1 + (axis & 1U) : 0;
-  // By quarter turns anticlockwise, and then by no mirror, top to bottom, and left to right.
+  // The EXIF orientation for each number of anticlockwise quarter turns, and then for each
+  // mirroring: none, top to bottom, left to right.
   constexpr std::array<std::array<int, 3>, 4> kExif{{{1, 4, 2}, {8, 5, 7}, {3, 2, 4}, {6, 7, 5}}};
   return kExif.at(turns % 4).at(mirror);
 }
@@ -147,7 +149,8 @@ class AvifCodec final : public RowCodec {
   [[nodiscard]] PixelType unchanged_type() const override { return {channels_}; }
 
  private:
-  /// An AV1 frame ends in a set bit, and the decoder may make pixels of zeros in its place.
+  /// Refuses a frame whose end is zeros. A whole AV1 frame ends in a set bit, and the decoder might
+  /// otherwise turn the zeros into pixels.
   void require_coded_end(Bytes file) const {
     avifExtent coded{};
     check_avif(avifDecoderNthImageMaxExtent(decoder_.get(), 0, &coded));

@@ -16,7 +16,7 @@ void expand_runs(Bytes runs, unsigned bits, Extent extent, const ImageView& out)
     return taken;
   };
 
-  // `x` rests at the width until the row is ended, and whatever goes past it is dropped.
+  // `x` stops at the width until the row's end code, and pixels beyond the width are dropped.
   int x = 0;
   int y = 0;
   const auto emit = [&](int count, auto index_of) {

@@ -43,7 +43,7 @@ std::string_view after(std::string_view text, char separator) {
   return at == std::string_view::npos ? "" : text.substr(at + 1);
 }
 
-/// Up to the first MiB, which is Pillow's limit for a PNG's text.
+/// Inflates at most 1 MiB, which is Pillow's limit for a PNG's text.
 std::string inflated(std::string_view packed) {
   constexpr std::size_t kMostRatio = 1032;
   std::string text(std::min(packed.size() * kMostRatio, std::size_t{1} << 20U), '\0');
@@ -60,12 +60,12 @@ struct PngChunk {
   std::string_view type;
   std::string_view data;
 
-  /// Of a tEXt, zTXt or iTXt chunk.
+  /// The text of a tEXt, zTXt or iTXt chunk.
   [[nodiscard]] std::string text() const {
     const std::string_view rest = after(data, '\0');
     if (type == "tEXt") return std::string(rest);
     if (type == "zTXt") return inflated(part_of(rest, 1));
-    // After a flag, a method, a language and a translated keyword.
+    // The text comes after a flag, a method, a language and a translated keyword.
     const std::string_view value = after(after(part_of(rest, 2), '\0'), '\0');
     return number_at(rest, 0, 1) == 0 ? std::string(value) : inflated(value);
   }

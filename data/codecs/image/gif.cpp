@@ -112,8 +112,8 @@ class GifReader {
   std::unique_ptr<GifFileType, Closer> gif_;
 };
 
-/// Pillow takes a file without a palette, or with one whose every entry is the gray of its index,
-/// for gray. That decides the colour of an index past the palette's end.
+/// Pillow treats a file as gray if it has no palette, or if each entry is the gray of its own
+/// index. That decides the colour of an index past the palette's end.
 Samples gif_samples(const ColorMapObject* palette) {
   Samples samples{Samples::Model::gray};
   for (int index = 0; palette != nullptr && index < palette->ColorCount; ++index) {
@@ -167,7 +167,8 @@ class GifCodec final : public RowCodec {
         out.put(samples, row.data() + (shown.begin - frame_.x.begin), shown, y);
       }
     }
-    // The file may lack only its trailer, or the last pixels may have been decoded from zeros.
+    // If no block follows, either the file lacks only its trailer, or its last pixels were decoded
+    // from zeros. Looking for the end code tells which.
     if (!reader_->is_at_block()) GifReader(file_).find_end_code();
   }
 

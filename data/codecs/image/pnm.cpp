@@ -79,7 +79,7 @@ class PnmCodec final : public RowCodec {
   [[nodiscard]] PixelType unchanged_type() const override { return type_; }
 
  private:
-  /// Turns plain text into the binary form. Only this can tell whether it is all there.
+  /// Turns plain text into the binary form. Only parsing all of it shows whether it is cut short.
   Bytes parse(Numbers numbers, std::size_t size) {
     const MutableBytes out = parsed_.take(size);
     for (std::size_t at = 0; at < size;) {

@@ -1,6 +1,6 @@
 #pragma once
 
-// For codecs that give rows of the file's own samples, and leave the conversions to one place.
+// A base for codecs that produce rows of the file's own samples. It converts them to RGB or gray.
 
 #include <array>
 #include <cstdint>

@@ -8,7 +8,7 @@ namespace stoker {
 /// are those of the turned picture, and only the matching window of the stored one is decoded.
 class UprightCodec final : public ImageCodec {
  public:
-  /// Before `open`. `orientation` is EXIF's, from 1 to 8.
+  /// Call this before `open`. `orientation` is EXIF's, from 1 to 8.
   void wrap(ImageCodec& inner, int orientation);
 
   Extent open(Bytes file, const Limits& limits) override;

@@ -26,15 +26,16 @@ void check(VP8StatusCode status) {
   throw BadData("the WebP cannot be decoded: its coded pixels are damaged");
 }
 
-/// What to ask libwebp for along one axis of a frame. It treats a window's sides as the image's
-/// when it interpolates chroma, and starts windows at even places.
+/// Widens one axis of a window for libwebp, which interpolates chroma as if the window's edges were
+/// the image's, and starts windows only at even coordinates.
 Interval with_margin(Interval needed, Interval frame) {
   const int start = std::max(needed.begin - frame.begin - 2, 0) / 2 * 2;
   return {frame.begin + start, std::min(needed.end + 2, frame.end)};
 }
 
-/// Zeros are valid codes, so libwebp may make pixels of a tail that a download never wrote. A flat
-/// area at the bottom is also coded as zeros, but then the picture ends where they do.
+/// Refuses a file whose end an interrupted download left as zeros. Zeros are valid codes, so
+/// libwebp would decode them. A flat area at the bottom is coded as zeros too, but then the decoder
+/// needs nearly all of them to finish the picture.
 void refuse_zeroed_tail(Bytes coded) {
   constexpr std::size_t kSpare = 16;  // More than an encoder writes after the last code.
   if (trailing_zeros(as_text(coded)) < 2 * kSpare) return;

@@ -85,8 +85,9 @@ class JpegCodec final : public ImageCodec {
     const jpeg_decompress_struct& state = jpeg_.state();
     if (!has_exact_windows(state)) return Rect::whole(extent_);
     const int imcu = DCTSIZE * state.max_h_samp_factor;
-    // libjpeg treats a window's sides as the image's. That alters the chroma it interpolates
-    // there, and the two blocks on the left when it smooths a progression that stops early.
+    // libjpeg treats a window's edges as the image's. That changes the chroma that it interpolates
+    // there. In an incomplete progressive file, which it smooths, it also changes the two leftmost
+    // blocks.
     const int margin = state.max_h_samp_factor > 1 ? 2 : 0;
     const int smoothed = state.progressive_mode == TRUE ? 2 * imcu : 0;
     const int left = std::max(needed.x.begin - margin - smoothed, 0) / imcu * imcu;

@@ -24,7 +24,8 @@ namespace {
 class TiffCodec final : public RowCodec {
  public:
   Extent open(Bytes file, const Limits& limits) override {
-    // libtiff would go on without a tag whose value is lost. No later tag decides a pixel.
+    // libtiff would silently ignore a tag whose value was cut off. Tags later than those checked
+    // here do not affect the pixels.
     const TiffDirectory directory(as_text(file));
     if (!directory.is_whole_up_to(TIFFTAG_REFERENCEBLACKWHITE)) {
       throw BadData("the TIFF is cut short: it ends before its directory does");
@@ -132,7 +133,7 @@ class TiffCodec final : public RowCodec {
     }
   }
 
-  /// Cleared, because libtiff may leave the rest of a damaged block as it was.
+  /// Returns a zeroed buffer, because libtiff may leave the rest of a damaged block unwritten.
   std::uint8_t* cleared(std::size_t size) {
     return static_cast<std::uint8_t*>(std::memset(decoded_.take(size).data(), 0, size));
   }
@@ -196,7 +197,7 @@ class TiffCodec final : public RowCodec {
   TiffSamples stored_;
   Extent extent_;
   Extent block_;
-  std::size_t pitch_ = 0;  ///< Of a decompressed block.
+  std::size_t pitch_ = 0;  ///< The bytes in one row of a decompressed block.
   Buffer decoded_;
   Buffer unpacked_;
 };

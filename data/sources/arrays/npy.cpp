@@ -30,8 +30,9 @@ struct ArrayFile {
 
 constexpr std::uint64_t kMostHashed = 64 << 20;
 
-/// A small column, or one of single numbers, may hold labels, and a state should notice a change to
-/// any of them. Past `kMostHashed` bytes, only excerpts count.
+/// Adds a column's values to the content digest if it is small or holds single numbers. Such a
+/// column may be the labels, and a saved state should notice a change to any of them. Beyond
+/// `kMostHashed` bytes, only the excerpts are hashed.
 void add_values(std::string_view key, const std::vector<StoredRows>& column, const Advance& advance,
                 Hash& content) {
   constexpr std::uint64_t kChunk = 1 << 20;

@@ -29,7 +29,7 @@ std::optional<StoredArray> llm_c_header(ByteReader& reader) {
   return array;
 }
 
-/// Nothing if the file is bare numbers.
+/// Returns nothing if the file has no header.
 std::optional<StoredArray> header_of_tokens(ByteReader& reader, DType dtype) {
   auto array = reader.head(6) == "\x93NUMPY" ? read_npy_header(reader) : llm_c_header(reader);
   if (!array) return std::nullopt;

@@ -101,7 +101,8 @@ class FolderLister {
     }
   }
 
-  /// None of this matters in a folder that has its images at the top.
+  /// Notes what the class folders leave out. It is not called for a folder that has no class
+  /// folders.
   void note_around_classes() {
     const ImageTree::Content& top = tree_.top();
     for (const std::string& name : empty_classes_) {
@@ -116,7 +117,8 @@ class FolderLister {
           top.images.size());
     }
     if (spec_.classes.empty()) note_packed_classes();
-    // Otherwise `classes` was meant to choose among the folders. Here one may be misspelt.
+    // A folder that is not in `classes` is normally left out on purpose. But if a class in the list
+    // has no folder, its name may be misspelt.
     if (!lacks_class_) return;
     const std::set<std::string_view> listed(spec_.classes.begin(), spec_.classes.end());
     for (const std::string& name : top.folders) {
@@ -125,8 +127,9 @@ class FolderLister {
     }
   }
 
-  /// ImageNet comes as an archive for each class. The download itself often lies beside the classes
-  /// too, so a single archive counts only if its name is as long as a class's.
+  /// Notes archives that look like classes which were never unpacked, as ImageNet has one for each
+  /// class. The download itself often lies beside the class folders too, so a lone archive counts
+  /// only if its name is about as long as theirs.
   void note_packed_classes() {
     const std::vector<std::string>& folders = tree_.top().folders;
     const auto stem = [](const std::string& name) { return name.substr(0, name.find('.')); };

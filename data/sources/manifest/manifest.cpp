@@ -83,13 +83,15 @@ class ManifestSource final : public Source {
     }
   }
 
-  /// Opening any other column could overwrite the flags of the sample that is being read.
+  /// Only columns of files are prefetched. Opening another could overwrite `flags_` while the
+  /// current sample is still being read.
   void hint(const Index& index, std::int64_t sample, std::size_t column) override {
     if (!part_of(index, column, Part::folder).empty()) Source::hint(index, sample, column);
   }
 
  private:
-  /// The index holds only the labels, since flags for thousands of classes would fill the memory.
+  /// Expands a sample's labels to a 0 or 1 for each class. The index stores only the labels, since
+  /// thousands of flags for each sample would fill the memory.
   Value flags_for(Bytes labels, const Index& index, std::size_t column) {
     std::vector<float>& flags = flags_[column];
     flags.assign(index.catalog().schema[column].shape.elements(), 0);
@@ -138,7 +140,7 @@ class ManifestSource final : public Source {
 
   Manifest spec_;
 
-  /// By column, for the sample that was opened last.
+  /// Each column's result of `flags_for`, for the sample that was opened last.
   std::map<std::size_t, std::vector<float>> flags_;
 };
 

@@ -1,4 +1,5 @@
-// MXNet's image records: a 24-byte header, further labels if its first word counts any, an image.
+// MXNet's image records. Each has a 24-byte header, as many extra labels as the header's first word
+// says, and then the image.
 
 #include <fmt/core.h>
 
@@ -21,10 +22,11 @@ namespace framing = record_framing;
 constexpr std::size_t kLabelColumn = 1;
 constexpr std::uint64_t kImageHeader = 24;
 
-/// One large file is walked in pieces of this size at once.
+/// A large file is scanned in parallel, in pieces of this size.
 constexpr std::uint64_t kPiece = std::uint64_t{256} << 20;
 
-// A member is a whole record, framing included. Its tag is the header's count, and these.
+// A member is a whole record with its framing. Its tag is the header's count of labels, combined
+// with these flags.
 constexpr std::uint32_t kInParts = 1U << 31U;
 constexpr std::uint32_t kMalformed = 1U << 30U;
 constexpr std::uint32_t kNoImage = 1U << 29U;
@@ -85,7 +87,7 @@ class RecordIOSource final : public ShardSource {
       while (at < end) at = add_record(reader, at, head, pieces[i]);
     });
 
-    // Each piece must go on where the last one ended. Whatever lies between is walked here.
+    // Each piece must start where the last one ended. Any records between them are scanned here.
     ByteReader reader(file, advance);
     std::vector<std::uint8_t> head;
     ShardListing shard;

@@ -131,7 +131,7 @@ class TFRecordSource final : public ShardSource {
 
   bool has(const Index& index, std::int64_t sample, std::size_t column) override {
     const Feature* const feature = feature_for(index, sample, column);
-    // A feature of no type is an empty list of any.
+    // A feature without a type counts as an empty list of any type.
     return feature != nullptr &&
            (feature->type != Type::unset || index.catalog().schema[column].varies());
   }

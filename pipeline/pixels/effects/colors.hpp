@@ -25,7 +25,8 @@ STOKER_HOST_DEVICE inline float ratio_of(int part, int whole) {
   return static_cast<float>(part) / static_cast<float>(whole);
 }
 
-/// For a colour that is not gray, whose greatest level is `value`, and least `value - chroma`.
+/// The hue of a colour that is not gray. Its greatest level is `value`, and its least is `value -
+/// chroma`.
 STOKER_HOST_DEVICE inline int hue_of(Color<3> rgb, int value, int chroma) {
   const bool red = rgb[0] == value;
   const bool green = !red && rgb[1] == value;

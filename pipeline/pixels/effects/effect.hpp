@@ -1,8 +1,8 @@
 #pragma once
 
-// An effect is one drawn change to an image that keeps its size. Colour and affine ops, and
-// erasing, are drawn as effects, which follow an image's last pass. The back ends never learn an
-// op's name.
+// An effect is one change to an image that keeps its size, with its random parameters already
+// drawn. Colour ops, affine ops and erasing all compile to effects, so the back ends need no code
+// for the ops themselves. Effects run after the image's last pass.
 
 #include <cstddef>
 #include <cstdint>
@@ -37,10 +37,10 @@ struct Effect {
   float amount = 0;
   std::uint32_t values[3] = {};
   Filter filter = Filter::nearest;
-  Encoding encoding = Encoding::bytes;  ///< Of the noise.
+  Encoding encoding = Encoding::bytes;  ///< The element type that `noise` writes.
   Rect box{};
 
-  /// Takes a point (x, y, 1) of the output to x of the input, and then to y.
+  /// Two rows of three, which map a point (x, y, 1) of the output to x and y of the input.
   double matrix[6] = {};
 
   /// Whether it changes the output after `normalize`. Only effects of the same sort come later.
@@ -49,7 +49,7 @@ struct Effect {
   }
 };
 
-/// One image's work.
+/// One image and the effects to apply to it.
 struct Painting {
   Extent size;
   const Effect* effects = nullptr;
@@ -60,7 +60,7 @@ struct Painting {
   std::uint8_t* out = nullptr;
 };
 
-/// Whole images of up to this many pixels, whose bytes an int can count, may have effects.
+/// The largest image that may have effects. An int can still count its bytes.
 constexpr std::int64_t kMostEffectPixels = std::int64_t{1} << 29;
 
 /// The working memory that effects need for an image of `bytes` bytes.

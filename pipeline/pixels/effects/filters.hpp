@@ -22,7 +22,7 @@ STOKER_HOST_DEVICE Color<Channels> sharpened(Pixels<Channels> in, int x, int y, 
   return color;
 }
 
-/// Folds a place into [0, length), without repeating the edge.
+/// Reflects a coordinate into [0, length), without repeating the edge pixel.
 STOKER_HOST_DEVICE inline int reflected(int at, int length) {
   if (at >= 0 && at < length) return at;
   if (length == 1) return 0;
@@ -35,14 +35,15 @@ STOKER_HOST_DEVICE inline int reflected(int at, int length) {
 struct BlurKernel {
   double heights[Effect::kMostRadius + 1];
   std::uint32_t weights[Effect::kMostRadius + 1];
-  int radius;  ///< Of the taps whose weights are not zero.
+  int radius;  ///< The outermost tap whose weight is not zero.
 
   STOKER_HOST_DEVICE void set_height(int tap, double sigma) {
     const double exponent = tap * tap / (2 * sigma * sigma);
     heights[tap] = exponent < 50 ? portable_exp(-exponent) : 0;
   }
 
-  /// Each weight makes up for the rounding of those outside it, so that no error adds up.
+  /// Rounds the heights to integer weights, from the outside in. Each weight absorbs the rounding
+  /// error of those before it, so that errors do not accumulate.
   STOKER_HOST_DEVICE void weigh(int taps_out) {
     double total = heights[0];
     for (int tap = 1; tap <= taps_out; ++tap) total += 2 * heights[tap];

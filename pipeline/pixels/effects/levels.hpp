@@ -6,9 +6,9 @@
 
 namespace stoker {
 
-/// Of one channel; for `contrast`, of the luma.
+/// The histogram of one channel, or of the luma for `contrast`.
 struct Histogram {
-  int counts[256];  ///< After `summarise`, of the pixels below each level.
+  int counts[256];  ///< Pixels at each level. After `summarise`, pixels below each level.
   int least;
   int greatest;
   int mean;
