@@ -200,6 +200,18 @@ struct RandomSolarize {
   }
 };
 
+/// Keeps the highest `bits` bits of each value, and clears the others.
+struct RandomPosterize {
+  int bits = 4;
+  double p = 0.5;
+
+  static constexpr std::string_view name = "random_posterize";
+  void describe(Arguments& argument) {
+    argument.required("bits", bits);
+    argument("p", p);
+  }
+};
+
 /// torchvision's `TrivialAugmentWide`: one of 14 colour and affine operations, of a drawn strength.
 struct TrivialAugment {
   int num_magnitude_bins = 31;

@@ -32,6 +32,7 @@
   X(RandomGrayscale) \
   X(GaussianBlur) \
   X(RandomSolarize) \
+  X(RandomPosterize) \
   X(TrivialAugment) \
   X(RandAugment) \
   X(RandomErasing) \

@@ -8,7 +8,7 @@ from typing import Literal, SupportsIndex
 from stoker._described import BatchOp, Described, Op, Source
 from stoker._records import AnyPath
 
-__all__ = ["BlockShuffle", "Cast", "CenterCrop", "Cifar", "ColorJitter", "Concat", "CutMix", "DecodeAudio", "DecodeImage", "DecodeNpy", "GaussianBlur", "Idx", "ImageFolder", "Limits", "Manifest", "MixUp", "Normalize", "Npy", "Pad", "ParseFloat", "ParseInt", "RandAugment", "RandomCrop", "RandomErasing", "RandomFlip", "RandomGrayscale", "RandomResizedCrop", "RandomSolarize", "RandomVerticalFlip", "RecordIO", "Resize", "Split", "TFRecord", "Tokens", "TrivialAugment", "WebDataset"]
+__all__ = ["BlockShuffle", "Cast", "CenterCrop", "Cifar", "ColorJitter", "Concat", "CutMix", "DecodeAudio", "DecodeImage", "DecodeNpy", "GaussianBlur", "Idx", "ImageFolder", "Limits", "Manifest", "MixUp", "Normalize", "Npy", "Pad", "ParseFloat", "ParseInt", "RandAugment", "RandomCrop", "RandomErasing", "RandomFlip", "RandomGrayscale", "RandomPosterize", "RandomResizedCrop", "RandomSolarize", "RandomVerticalFlip", "RecordIO", "Resize", "Split", "TFRecord", "Tokens", "TrivialAugment", "WebDataset"]
 
 class ImageFolder(Source):
     """A folder with a folder of images for each class."""
@@ -163,6 +163,12 @@ class RandomSolarize(Op):
     threshold: float
     p: float
     def __init__(self, threshold: float, p: float = 0.5) -> None: ...
+
+class RandomPosterize(Op):
+    """Keeps the highest `bits` bits of each value."""
+    bits: int
+    p: float
+    def __init__(self, bits: SupportsIndex, p: float = 0.5) -> None: ...
 
 class TrivialAugment(Op):
     """torchvision's `TrivialAugmentWide`."""

@@ -143,7 +143,7 @@ std::vector<std::pair<std::string, st::Pipeline>> every_augmentation(const Sampl
                                st::Normalize{0.5, 0.2, st::DType::float16, st::Layout::nhwc},
                                st::RandomErasing{.value = {1, 2, 3}}}))
           .field(view("gray", {gray, crop, jitter, st::RandAugment{6, 20}, st::GaussianBlur{3},
-                               st::RandomErasing{.value = 9}}))
+                               st::RandomPosterize{5}, st::RandomErasing{.value = 9}}))
           .field(view("late", {rgb, jitter, crop, st::TrivialAugment{9, Interpolation::bicubic},
                                st::Normalize{}}))
           .field({"mask", "image", {gray}, "view", 255})

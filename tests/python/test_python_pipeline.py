@@ -99,6 +99,7 @@ def test_positional_arguments_are_in_the_order_of_torchvision():
     }
     names = "Resize CenterCrop RandomCrop RandomResizedCrop RandomVerticalFlip ColorJitter"
     names += " RandomGrayscale GaussianBlur RandomSolarize RandAugment RandomErasing Normalize"
+    names += " RandomPosterize"
     for name in [*names.split(), *renamed]:
         ours = list(inspect.signature(getattr(st, name)).parameters)
         known = list(inspect.signature(getattr(theirs, renamed.get(name, name))).parameters)

@@ -22,6 +22,7 @@ TRANSFORMS = {
     "random_vertical_flip": v2.RandomVerticalFlip,
     "random_grayscale": v2.RandomGrayscale,
     "random_solarize": v2.RandomSolarize,
+    "random_posterize": v2.RandomPosterize,
     "random_erasing": v2.RandomErasing,
 }
 WITHOUT_P = {

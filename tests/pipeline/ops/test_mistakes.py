@@ -30,6 +30,7 @@ MISTAKES = {
     "expected an odd number": image(op("gaussian_blur", kernel_size=4)),
     "sigma (gaussian_blur)": image(op("gaussian_blur", kernel_size=3, sigma=0)),
     "scale of 0 to 255": image(op("random_solarize", threshold=0.5)),
+    "bits (random_posterize): expected 0 to 8": image(op("random_posterize", bits=9)),
     "magnitude (rand_augment): expected 0 to 30": image(op("rand_augment", magnitude=31)),
     'did you mean "trivial_augment"': image(op("trivial_augment_wide")),
     "needs uint8 pixels": image(op("cast", dtype="float32"), op("trivial_augment")),

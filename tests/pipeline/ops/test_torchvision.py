@@ -74,6 +74,12 @@ def test_ops_equal_torchvisions(pairs, photos):
     assert_all_equal(pairs(photos, fields))
 
 
+def test_posterize_equals_torchvisions_for_any_number_of_bits(pairs, tmp_path):
+    fields = {f"{bits} bits": rgb(op("random_posterize", bits=bits)) for bits in range(9)}
+    fields["gray"] = gray(JITTER, op("random_posterize", bits=3, p=0.9))
+    assert_all_equal(pairs(pictures.noise_files(tmp_path, [(31, 18)]) * 16, fields))
+
+
 def test_every_operation_of_trivial_augment_equals_torchvisions(pairs, tmp_path):
     dull = pictures.noise(21, 21).point(lambda level: 40 + level // 2)
     wide = pictures.noise(31, 18)
