@@ -8,7 +8,8 @@ import os
 import sys
 from typing import Any
 
-PARCEL = 8
+# The pool gives a worker the `worker_descriptors` of launch.py in order, starting at this number.
+_FIRST_DESCRIPTOR = 8
 
 
 def _start(worker: Any, number: int) -> object:
@@ -17,13 +18,13 @@ def _start(worker: Any, number: int) -> object:
         import mmap
         import pickle
 
-        with mmap.mmap(PARCEL, 0, access=mmap.ACCESS_COPY) as parcel:
-            sys.path[:], sys.argv[:], folder = pickle.loads(parcel)
+        with mmap.mmap(_FIRST_DESCRIPTOR, 0, access=mmap.ACCESS_COPY) as job_file:
+            sys.path[:], sys.argv[:], folder = pickle.loads(job_file)
         if folder is not None and os.path.isdir(folder):
             os.chdir(folder)
         from stoker._code.worker import start
 
-        return start(worker, number)
+        return start(worker, number, _FIRST_DESCRIPTOR)
     finally:
         worker.end_slow()
 

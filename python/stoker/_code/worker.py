@@ -12,12 +12,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from stoker._code import generators, parcel
-from stoker._code.boot import PARCEL
 from stoker._code.host import Host, Job
 from stoker._code.in_process import RemoteHost
-
-_ANSWER = PARCEL + 1
-_DOOR = PARCEL + 2
 
 # Settings that scripts commonly make at their top, and that change what a dataset returns.
 _SETTINGS = (("PIL.ImageFile", "LOAD_TRUNCATED_IMAGES"), ("PIL.Image", "MAX_IMAGE_PIXELS"))
@@ -80,8 +76,9 @@ def _refuse_breakpoint(*arguments: object, **keywords: object) -> None:
     raise RuntimeError("a worker has no terminal for breakpoint(); debug with workers=0")
 
 
-def start(module: Any, number: int) -> Host | RemoteHost:
-    """`module` is `stoker._worker`."""
+def start(module: Any, number: int, first_descriptor: int) -> Host | RemoteHost:
+    """`module` is `stoker._worker`. The descriptors are those that `launch` lists, in order."""
+    job_file, answer_file, listener = range(first_descriptor, first_descriptor + 3)
     for stream in (sys.stdout, sys.stderr):
         reconfigure: Callable[..., None] = stream.reconfigure  # type: ignore[union-attr]
         reconfigure(line_buffering=True, errors="backslashreplace")
@@ -100,13 +97,13 @@ def start(module: Any, number: int) -> Host | RemoteHost:
 
     _for_life.enter_context(generators.watching_imports(slow))
     generators.seed_all(0)
-    content: tuple[Job, Settings] | None = parcel.read(PARCEL)
-    for descriptor in (PARCEL, _ANSWER):
+    content: tuple[Job, Settings] | None = parcel.read(job_file)
+    for descriptor in (job_file, answer_file):
         os.set_inheritable(descriptor, False)
     if content is None:
-        return RemoteHost(_DOOR)
+        return RemoteHost(listener)
     job, settings = content
     settings.apply()
     if job.source is not None and job.source.prepare is not None:
         job.source.prepare(number, job.source.dataset)
-    return Host(job, _ANSWER, module.beat)
+    return Host(job, answer_file, module.beat)
