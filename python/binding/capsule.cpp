@@ -40,7 +40,7 @@ struct Release {
 template <class Envelope>
 using Export = std::unique_ptr<Envelope, Release>;
 
-/// An export like `original`, of another shape, in row-major order, whose memory `owner` keeps.
+/// Copies `original` with another shape and row-major strides. `owner` keeps the memory alive.
 template <class Envelope>
 Export<Envelope> reshaped(const Envelope& original, std::vector<std::int64_t> shape,
                           std::shared_ptr<void> owner) {

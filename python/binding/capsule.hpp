@@ -8,12 +8,12 @@
 
 namespace stoker::python {
 
-/// A DLPack capsule of a field, which frees its tensor unless a consumer has taken that. If
-/// `copied`, it is of a copy on the host, in row-major order, and does not hold the batch.
+/// Makes a DLPack capsule of a field. The capsule frees its tensor unless a consumer has taken it.
+/// With `copied`, the tensor is a row-major copy on the host, and does not keep the batch alive.
 nb::object make_capsule(const Batch& batch, std::string_view field, bool versioned, bool copied);
 
-/// A hold on a batch that can be ended while a consumer still has tensors of it, for a consumer
-/// that is known to have finished reading, but frees them at a time of its own.
+/// Keeps a batch alive until `end`, even if a consumer holds its tensors for longer. This is for a
+/// consumer such as JAX, which may free a tensor long after it has finished reading it.
 class Loan {
  public:
   explicit Loan(const Batch& batch) : hold_(std::make_shared<Batch>(batch.share())) {}

@@ -1,4 +1,4 @@
-// python/stoker/_loader.py sees to it that one thread at a time uses a loader.
+// python/stoker/_loader.py ensures that only one thread uses a loader at a time.
 
 #include "stoker/loader.hpp"
 
@@ -60,8 +60,8 @@ Options options_from(const nb::dict& given) {
   return options;
 }
 
-/// A loader and its current range. Each call shares in them, so that `close` is safe at any time,
-/// even from a signal handler that runs inside a wait.
+/// A loader and its current epoch. Each call holds a reference to them, so `close` is safe at any
+/// time, even from a signal handler that runs inside a wait.
 class OpenLoader {
  public:
   OpenLoader(const Pipeline& pipeline, const nb::dict& given, nb::handle poll) {
@@ -80,7 +80,8 @@ class OpenLoader {
     run([&](Open& open) { open.epoch = open.loader.epoch(number, std::bit_cast<Stream>(stream)); });
   }
 
-  /// Appends the next batch, if there is one. An interrupt could lose a batch that was returned.
+  /// Appends the next batch to `taken`, if there is one. A return value could be lost to a
+  /// KeyboardInterrupt before Python stored it.
   void take(nb::list taken, nb::handle poll) const {
     const Polling polling(poll);
     Batch batch;

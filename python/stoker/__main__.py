@@ -9,7 +9,7 @@ from typing import NoReturn
 from stoker import _core
 
 
-def _become(name: str) -> NoReturn:
+def _exec_program(name: str) -> NoReturn:
     program = Path(_core.__file__).parent / "bin" / name
     # Python ignores these, and the program would inherit that.
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
@@ -21,11 +21,11 @@ def _become(name: str) -> NoReturn:
 
 
 def stoker() -> NoReturn:
-    _become("stoker")
+    _exec_program("stoker")
 
 
 def stokerd() -> NoReturn:
-    _become("stokerd")
+    _exec_program("stokerd")
 
 
 if __name__ == "__main__":

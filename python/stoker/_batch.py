@@ -150,7 +150,7 @@ class Batch:
     __slots__ = ("_fields", "_lease", "epoch", "errors", "index", "state", "step", "valid")
 
     index: NDArray[np.int64]
-    """Each row's place in the whole source."""
+    """Each row's index in the whole source."""
 
     valid: int
     """The rows that are not padding."""
@@ -160,7 +160,7 @@ class Batch:
     step: int
 
     state: State
-    """The place after this batch. After an epoch's last batch, the start of the next epoch."""
+    """The state to resume from. After an epoch's last batch, the start of the next epoch."""
 
     def __init__(self, lease: _core.Lease) -> None:
         self._lease = lease

@@ -1,4 +1,4 @@
-"""Sources, ops and their like: a name, and the arguments that a C++ struct describes."""
+"""The base classes of sources, ops and settings, whose arguments a C++ struct describes."""
 
 import difflib
 import inspect

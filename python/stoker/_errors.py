@@ -9,7 +9,7 @@ class Error(RuntimeError):
     """The base of Stoker's errors. Raised as itself for a misuse of the interface."""
 
     def __init__(self, message: str = "") -> None:
-        # C++ keeps a message to one line, which a traceback is not.
+        # C++ escapes the line breaks in a message, so restore those of the traceback.
         head, title, lines = message.partition(f"\\x0a{TRACEBACK}")
         super().__init__(head + (title + lines).replace("\\x0a", "\n"))
 
@@ -22,7 +22,7 @@ class SampleError(Error):
     """A sample cannot be read or decoded, or does not fit its batch."""
 
     index: int
-    """The sample's place in the whole source, as `Loader.key` takes it."""
+    """The sample's index in the whole source, as `Loader.key` takes it."""
 
     def __init__(self, message: str, index: int = -1) -> None:
         super().__init__(message)

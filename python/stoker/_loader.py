@@ -60,7 +60,10 @@ class Options(TypedDict, total=False):
 
 
 def launcher_shard() -> Shard:
-    """For a caller that knows its ranks, to whom a launcher's malformed variables do not matter."""
+    """The launcher's shard, or the default if its variables are malformed.
+
+    This is for callers that get their rank from elsewhere.
+    """
     try:
         return Shard.from_environment()
     except PipelineError:
@@ -73,7 +76,7 @@ def shard_of(rank: int, world: int) -> Shard:
 
 
 def plain_options(owner: str, options: Mapping[str, object]) -> dict[str, Any]:
-    """Without those that are None, and with one type for each."""
+    """Checks the options, drops those that are None, and converts each to a single type."""
     refuse_unknown(owner, options, Options.__annotations__)
     plain: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
     device = plain.get("device", "auto")
@@ -108,9 +111,10 @@ def as_pipeline(pipeline: Pipeline | AnyPath) -> Pipeline:
 def _launch(
     pipeline: Pipeline, options: dict[str, Any], stack: contextlib.ExitStack
 ) -> tuple[_core.Pipeline, dict[str, Any]]:
-    """The pipeline and the options as `_core` takes them. `stack` ends after the workers.
+    """Returns the pipeline and the options as `_core` takes them.
 
-    Python code in the pipeline changes `options`, their `interrupt` too.
+    Close `stack` only after the workers have ended. If the pipeline has Python code, this changes
+    `options` in place, including their `interrupt`.
     """
     if pipeline._code:
         from stoker._code.launch import launch
@@ -147,10 +151,10 @@ class Loader:
         plain = plain_options("Loader", options)
         self.pipeline = as_pipeline(pipeline)
         self._process = os.getpid()
-        self._turn = threading.RLock()
+        self._lock = threading.RLock()
         self._waiting = False
         self._closed = False
-        self._range = 0
+        self._loop_number = 0
         self._taken: list[_core.Lease] = []
         with contextlib.ExitStack() as stack:
             launch = _launch(self.pipeline, plain, stack)
@@ -173,34 +177,34 @@ class Loader:
         the loop early is safe. This ends the iterator returned before.
         """
         handle = stream_handle(stream)
-        with self._my_turn():
+        with self._checked_lock():
             self._require_idle()
             self._core.begin(epoch, handle)
-            self._range += 1
+            self._loop_number += 1
             self._taken.clear()
-            return Epoch(self, self._range)
+            return Epoch(self, self._loop_number)
 
     def state(self) -> State:
-        """The place after the last batch handed out. It can be asked for at any time."""
+        """The position after the last batch handed out. It can be asked for at any time."""
         return self._state
 
     def load_state(self, state: State) -> None:
-        """Makes the next `epoch(state.epoch)` go on from there; asking for another first raises.
+        """Makes the next `epoch(state.epoch)` resume from a state. Any other epoch then raises.
 
         Workers, batch size and world size may differ from those that saved it.
         """
         if not isinstance(state, State):
             raise TypeError(f"expected a State, as from State.from_json(), found {state!r:.80}")
-        with self._my_turn():
+        with self._checked_lock():
             self._require_idle()
             self._core.load_state(vars(state))
-            self._range += 1
+            self._loop_number += 1
             self._taken.clear()
             self._state = State(**self._core.state())
 
     def steps(self, epoch: SupportsIndex = 0) -> int:
         """The batches in an epoch, the same on every rank."""
-        with self._my_turn():
+        with self._checked_lock():
             return self._core.steps(epoch)
 
     def key(self, index: SupportsIndex) -> str:
@@ -220,7 +224,7 @@ class Loader:
             return
         self.stats()
         self._closed = True
-        with self._turn:
+        with self._lock:
             self._taken.clear()
             self._end()
 
@@ -237,17 +241,18 @@ class Loader:
         place = "closed" if self._closed else f"on {self.device}"
         return f"<stoker.Loader: {self.samples} samples, {place}>"
 
-    def _my_turn(self) -> threading.RLock:
-        # In a forked child the lock may be held for good. There, any call into C++ raises.
+    def _checked_lock(self) -> threading.RLock:
+        # In a forked child the lock may be held forever. Any call into C++ raises there, so make
+        # one first.
         if os.getpid() != self._process:
             self._core.samples()
-        return self._turn
+        return self._lock
 
     def _require_open(self) -> None:
         if not self._closed:
             return
         if _exiting.is_set() and threading.current_thread() is not threading.main_thread():
-            raise SystemExit  # This ends a thread without a word.
+            raise SystemExit  # This ends the thread without a traceback.
         raise Error("the loader is closed")
 
     def _require_idle(self) -> None:
@@ -259,10 +264,10 @@ class Loader:
         self._require_open()
         _poll_interrupt(self._interrupt)
 
-    def _fill(self, serial: int) -> None:
-        """Leaves the next batch of that range in `_taken`, if there is one."""
+    def _fill(self, loop_number: int) -> None:
+        """Puts the loop's next batch in `_taken`, unless its epoch has ended."""
         self._require_idle()
-        if serial != self._range:
+        if loop_number != self._loop_number:
             raise Error(
                 "this loop was ended by a later epoch or state of its loader; two loops at once "
                 "need two loaders"
@@ -279,9 +284,9 @@ class Loader:
 class Epoch:
     """The batches of one epoch. After an error or Ctrl-C, it goes on with the batch that is due."""
 
-    def __init__(self, loader: Loader, serial: int) -> None:
+    def __init__(self, loader: Loader, loop_number: int) -> None:
         self._loader = loader
-        self._serial = serial
+        self._loop_number = loop_number
         self._ended = False
 
     def __iter__(self) -> Self:
@@ -291,14 +296,14 @@ class Epoch:
         return self._next(lambda batch: batch)
 
     def _next(self, convert: Callable[[Batch], _T]) -> _T:
-        """The next batch as `convert` makes it. If anything raises, the same batch comes again."""
+        """Returns `convert` of the next batch. If anything raises, the same batch comes again."""
         if self._ended:
             raise StopIteration
         loader = self._loader
         lease = None
         try:
-            with loader._my_turn():
-                loader._fill(self._serial)
+            with loader._checked_lock():
+                loader._fill(self._loop_number)
                 if not loader._taken:
                     self._ended = True
                     raise StopIteration
@@ -309,7 +314,7 @@ class Epoch:
                 loader._state = batch.state
                 return converted
         except BaseException:
-            if lease is not None and self._serial == loader._range:
+            if lease is not None and self._loop_number == loader._loop_number:
                 loader._state = before
                 loader._taken[:0] = [lease]
             raise

@@ -24,7 +24,7 @@ _BATCH_OPS = [each.__name__ for each in BatchOp.__subclasses__()]
 
 @dataclass(frozen=True)
 class Field:
-    """A field with everything spelled out. `Pipeline.field` takes the same as keywords."""
+    """The long form of a field. `Pipeline.field` takes the same as keywords."""
 
     name: str
 
@@ -56,7 +56,7 @@ class OneOf:
 
 @dataclass(frozen=True)
 class TokenBudget:
-    """Batches of samples that are alike in length, with as many rows as `max` tokens allow."""
+    """Makes batches of samples of similar length, with as many rows as fit in `max` tokens."""
 
     max: SupportsIndex
     """The tokens in one rank's batch, with padding, summed over `fields`."""
@@ -199,22 +199,22 @@ class Pipeline:
         return self._with(self._core.shuffle({"shuffle": shuffle}))
 
     def seed(self, seed: SupportsIndex) -> "Pipeline":
-        """Keys the order and every random draw. The default is 0."""
+        """Seeds the order and every random draw. The default is 0."""
         return self._with(self._core.seed({"seed": seed}))
 
     def batch(
         self, size: SupportsIndex, last: Literal["keep", "discard", "rollover", "pad"] | None = None
     ) -> "Pipeline":
-        """The rows in a batch on each rank, and what becomes of those that fill no last step.
+        """Sets the rows in each rank's batch, and what happens to an epoch's last few samples.
 
-        Without `last`, that stays as it is: at first "keep".
+        If `last` is not given it keeps its current value, which is "keep" by default.
         """
         return self._with(self._core.batch({"size": size, "last": last}))
 
     def batch_tokens(
         self, budget: TokenBudget | SupportsIndex, last: Literal["keep", "discard"] | None = None
     ) -> "Pipeline":
-        """In place of `batch`. A number is the budget's `max`."""
+        """Sizes batches by a number of tokens instead of rows. A number is the budget's `max`."""
         budget = budget if isinstance(budget, TokenBudget) else TokenBudget(budget)
         given = vars(budget) | {"lengths": dict(budget.lengths or {}), "last": last}
         return self._with(self._core.batch_tokens(given))
@@ -222,9 +222,10 @@ class Pipeline:
     def on_error(
         self, policy: Literal["raise", "replace", "mask"], max_error_rate: float | None = None
     ) -> "Pipeline":
-        """An epoch may have 100 bad samples over all ranks, or the share `max_error_rate` if more.
+        """Sets what happens to bad samples.
 
-        Without one, the rate stays as it is: at first 0.01.
+        An epoch may have 100 of them over all ranks, or the fraction `max_error_rate` if that is
+        more. If no rate is given it keeps its current value, which is 0.01 by default.
         """
         return self._with(self._core.on_error({"policy": policy, "max_error_rate": max_error_rate}))
 

@@ -43,17 +43,17 @@ class Shard:
 
     @staticmethod
     def from_environment() -> "Shard":
-        """What torchrun, DeepSpeed, mpirun or Slurm's srun set; the whole job under none of them."""
+        """The shard that torchrun, DeepSpeed, mpirun or srun set. Without one, the whole job."""
         return Shard(**_core.shard_from_environment())
 
 
 @dataclass(frozen=True)
 class State:
-    """A place in the stream of batches. Ranks have the same one after the same step.
+    """A position in the stream of batches. All ranks have the same one after the same step.
 
     `step` counts the steps already taken in `epoch`, and `position` the samples that all ranks have
-    taken from it. The rest says what decides the order, and is only to be compared. An empty
-    `content` matches any data.
+    taken from it. The other members identify the order and the data, and are only compared when the
+    state is loaded. An empty `content` matches any data.
     """
 
     epoch: int = 0
@@ -74,7 +74,7 @@ class State:
         return _core.state_to_json(vars(self))
 
     def save(self, file: AnyPath) -> None:
-        """Whenever the program dies, the file is the old one or the new, whole."""
+        """Writes the file atomically: after a crash it holds either the old state or the new."""
         _core.save_state(vars(self), file)
 
     @staticmethod
@@ -151,7 +151,7 @@ class BadSample:
 
 @dataclass(frozen=True)
 class Finding:
-    """A sample that is bad, and cannot be loaded; or else damaged, with some wrong pixels."""
+    """A sample that cannot be loaded, if `bad`. Otherwise one that loads with some wrong pixels."""
 
     index: int
     bad: bool

@@ -29,7 +29,7 @@ class Fields(tuple[Any, ...]):
     fields: tuple[str, ...] = ()
 
     index: Any
-    """Each row's place in the whole source, on the host; -1 for a padding row."""
+    """Each row's index in the whole source, on the host; -1 for a padding row."""
 
     valid: int
     """The rows that are not padding."""
@@ -39,7 +39,7 @@ class Fields(tuple[Any, ...]):
     step: int
 
     state: State
-    """The place after this batch."""
+    """The state to resume from after this batch."""
 
     @classmethod
     def _of(cls, batch: Batch, values: list[Any], index: object) -> Self:
@@ -125,10 +125,12 @@ class TrainingLoader(Generic[_B]):
         self.dataset = Samples(self.loader)
         self._upcoming = 0
         self._running: int | None = None
-        # A loop that takes one batch is only a look. This has the batches of one that may still be.
-        self._look: Epoch | None = None
-        self._last_was_a_look = False
-        # Kept until its epoch is finished or left, so that a peek at a batch loses no place.
+        # A loop that takes only one batch is a peek, and does not use up its epoch. This holds the
+        # current loop's batches until it takes a second.
+        self._peek: Epoch | None = None
+        self._last_was_peek = False
+        # A loaded state is kept until its epoch is finished or left, so that a peek does not lose
+        # it.
         self._loaded: State | None = None
         self._resumed = False
         self._steps: dict[int, int] = {}
@@ -149,7 +151,7 @@ class TrainingLoader(Generic[_B]):
         return self._upcoming
 
     def set_epoch(self, epoch: SupportsIndex) -> None:
-        """Chooses the epoch of the next loop. That of a loaded state goes on from its place."""
+        """Chooses the epoch of the next loop. The epoch of a loaded state resumes where it was."""
         number = operator.index(epoch)
         loaded = None if self._resumed else self._loaded
         # A state from inside an epoch's last step is at the start of the next one.
@@ -164,7 +166,7 @@ class TrainingLoader(Generic[_B]):
         self._choose(number)
 
     def state_dict(self) -> dict[str, Any]:
-        """The place after the last batch handed out, as plain data. All ranks have the same."""
+        """The position after the last batch handed out, as plain data. All ranks have the same."""
         return dict(json.loads(self.loader.state().to_json()))
 
     def load_state_dict(self, state: Mapping[str, Any] | State) -> None:
@@ -205,7 +207,7 @@ class TrainingLoader(Generic[_B]):
 
     @functools.cached_property
     def _settings(self) -> dict[str, Any]:
-        """The keys of the pipeline's file that have plain values."""
+        """The pipeline's top-level settings that are single values, such as `batch_size`."""
         keys = json.loads(self.loader.pipeline._core.to_display_json())
         return {key: value for key, value in keys.items() if not isinstance(value, dict | list)}
 
@@ -214,42 +216,43 @@ class TrainingLoader(Generic[_B]):
         return None
 
     def _convert(self, batch: Batch) -> _B:
-        """What the loop gets."""
+        """Turns a batch into what the loop gets."""
         raise NotImplementedError
 
     def _choose(self, epoch: int) -> None:
         self._upcoming, self._running = epoch, None
-        self._look, self._last_was_a_look = None, False
+        self._peek, self._last_was_peek = None, False
 
-    def _go_on_to(self, epoch: int) -> None:
-        """The next loop's epoch changes by itself."""
+    def _advance_to(self, epoch: int) -> None:
+        """Sets the next loop's epoch when it changes without a call of `set_epoch`."""
         self._upcoming = epoch
 
     def _begin(self) -> Epoch | None:
-        """None if a loaded state has left nothing of the epoch."""
+        """Starts the next epoch. Returns None if a loaded state is already past it."""
         epoch, loaded = self._upcoming, self._loaded
         batches = None
         if loaded is None or self._resumed or epoch >= loaded.epoch:
             if loaded is not None:
                 self.loader.load_state(loaded)
                 if epoch != loaded.epoch:
-                    self.loader.epoch(loaded.epoch)  # The rest of it is given up.
+                    self.loader.epoch(loaded.epoch)  # Skips the rest of that epoch.
                     self._loaded = None
             batches = self.loader.epoch(epoch, self._stream())
-        # Looks in a row do move on, or `next(iter(loader))` in each step would train on one batch.
-        self._go_on_to(epoch + (batches is None or self._last_was_a_look))
-        self._look, self._last_was_a_look = batches, batches is not None
+        # Repeated peeks do advance the epoch. Otherwise a program that calls `next(iter(loader))`
+        # in each step would train on a single batch.
+        self._advance_to(epoch + (batches is None or self._last_was_peek))
+        self._peek, self._last_was_peek = batches, batches is not None
         self._running, self._steps = None if batches is None else epoch, {}
         return batches
 
-    def _use_up_epoch(self) -> None:
+    def _consume_epoch(self) -> None:
         if self._running is not None:
-            self._go_on_to(self._running + 1)
-        self._look, self._last_was_a_look, self._resumed = None, False, True
+            self._advance_to(self._running + 1)
+        self._peek, self._last_was_peek, self._resumed = None, False, True
 
 
 class _Loop(Iterator[_B]):
-    """Its epoch begins with its first step, so a call of `iter` alone changes nothing."""
+    """One loop over a loader. Its epoch begins at the first `next`, and not at `iter`."""
 
     def __init__(self, owner: TrainingLoader[_B]) -> None:
         self._owner = owner
@@ -259,18 +262,18 @@ class _Loop(Iterator[_B]):
     def __next__(self) -> _B:
         owner = self._owner
         if not self._begun:
-            with owner.loader._my_turn():
+            with owner.loader._checked_lock():
                 if not self._begun:
                     self._batches = owner._begin()
                     self._begun = True
-        elif self._batches is not None and self._batches is owner._look:
-            owner._use_up_epoch()
+        elif self._batches is not None and self._batches is owner._peek:
+            owner._consume_epoch()
         if self._batches is not None:
             try:
                 return self._batches._next(owner._convert)
             except StopIteration:
                 self._batches = owner._loaded = None
-                owner._use_up_epoch()
+                owner._consume_epoch()
                 owner._running = None
         raise StopIteration
 

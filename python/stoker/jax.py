@@ -39,7 +39,7 @@ def _with_names(names: tuple[str, ...], values: Any) -> Batch:
     return batch
 
 
-# What differs at every step is left out, or `jit` would compile anew for each.
+# Attributes that change at every step are left out, or `jit` would compile again for each.
 jax.tree_util.register_pytree_node(Batch, lambda batch: (tuple(batch), batch.fields), _with_names)
 
 
@@ -58,7 +58,10 @@ class _Flat:
 
 
 def _copy(flat: list[Any], forms: tuple[_Form, ...]) -> tuple[list[Any], Any]:
-    """The arrays, and a mark that is ready when they are, and that no user can donate."""
+    """Copies the arrays. Also returns a marker that is ready when the copies are.
+
+    The copies themselves cannot be waited on later, since the user may donate them.
+    """
     arrays = []
     for elements, (shape, strides) in zip(flat, forms, strict=True):
         axes = sorted(range(len(shape)), key=lambda axis: -strides[axis])
@@ -71,29 +74,32 @@ _queue_copy = jax.jit(_copy, static_argnums=1)
 
 
 class _Copies:
-    """The batches that JAX may still be reading, each with the mark of its copy."""
+    """The batches that JAX may still be reading, each with the marker of its copy."""
 
     def __init__(self) -> None:
         self._process = os.getpid()
         self._pending: collections.deque[tuple[Any, _core.Loan]] = collections.deque()
 
-    def add(self, mark: Any, loan: _core.Loan) -> None:
-        self._pending.append((mark, loan))
+    def add(self, marker: Any, loan: _core.Loan) -> None:
+        self._pending.append((marker, loan))
 
     def finish(self, keep: int = 0) -> None:
         """Ends the loans whose copies are made, and waits until at most `keep` are left."""
         if os.getpid() != self._process:  # A forked child has none of JAX's threads to wait for.
             return
         while len(self._pending) > keep or (self._pending and self._pending[0][0].is_ready()):
-            mark, loan = self._pending[0]
-            mark.block_until_ready()
+            marker, loan = self._pending[0]
+            marker.block_until_ready()
             loan.end()
             self._pending.popleft()
 
 
 @contextlib.contextmanager
-def _own_settings() -> Iterator[None]:
-    """A user's mesh refuses arrays on one device, and without `jit` a mark says nothing."""
+def _default_jax_settings() -> Iterator[None]:
+    """Turns `jit` on and the user's mesh off for the copy.
+
+    A mesh refuses arrays on a single device, and without `jit` the marker could be ready too soon.
+    """
     with contextlib.ExitStack() as stack:
         stack.enter_context(jax.disable_jit(False))
         if hasattr(jax, "set_mesh") and not jax.sharding.get_abstract_mesh().empty:
@@ -119,8 +125,8 @@ def _refuse_wrapped_integers(batch: stoker.Batch) -> None:
             )
 
 
-def _place(options: dict[str, Any], device: Any) -> dict[str, Any]:
-    """The options, with the ranks and the device that JAX has where they name none."""
+def _with_shard_and_device(options: dict[str, Any], device: Any) -> dict[str, Any]:
+    """Fills in the shard and the device from JAX, unless the options give them."""
     if "shard" not in options:
         several = jax.process_count() > 1
         options["shard"] = (
@@ -141,7 +147,9 @@ def _place(options: dict[str, Any], device: Any) -> dict[str, Any]:
 
 
 class DataLoader(TrainingLoader[Batch]):
-    """Each loop over it is one epoch: the one that was set or loaded, or else the next.
+    """Loads batches as JAX arrays. Each loop over it runs one epoch.
+
+    That is the epoch that was set or loaded, or else the next one.
 
     Ranks are JAX's processes, or else the launcher's. The arrays are JAX's own, on its default
     device. Unless `jax_enable_x64` is set, 64-bit fields such as labels have 32 bits.
@@ -155,11 +163,12 @@ class DataLoader(TrainingLoader[Batch]):
         if default is None or isinstance(default, str):
             default = jax.local_devices(backend=default)[0]
         # A TPU, or a GPU beside a CPU-only Stoker, gets its batches through the host.
-        self._onward = default if plain["device"] == "auto" else None
-        super().__init__(pipeline, _place(plain, default))
+        self._final_device = default if plain["device"] == "auto" else None
+        super().__init__(pipeline, _with_shard_and_device(plain, default))
         self._copies = _Copies()
         self._most_copying = min(2, plain.get("prefetch", 2))
-        # Also at exit: a batch that JAX let go of as it shut down would use a stream that is gone.
+        # This also runs at exit. If JAX released a batch while shutting down, that would use a
+        # destroyed stream.
         weakref.finalize(self, self._copies.finish)
 
     def close(self) -> None:
@@ -169,14 +178,17 @@ class DataLoader(TrainingLoader[Batch]):
     def _convert(self, batch: stoker.Batch) -> Batch:
         _refuse_wrapped_integers(batch)
         tensors = [batch[name] for name in batch.fields if batch.has_tensor(name)]
-        # JAX reads on a stream that it does not tell, and frees a tensor before that or long after.
+        # JAX does not say which stream it reads on, and may free a tensor before the read or long
+        # after. So the batch is held until the copy is known to be done.
         loan = _core.Loan(batch._lease)
-        with _own_settings():
+        with _default_jax_settings():
             flat = [jax.dlpack.from_dlpack(_Flat(tensor, loan)) for tensor in tensors]
-            arrays, mark = _queue_copy(flat, tuple((each.shape, each.strides) for each in tensors))
-            self._copies.add(mark, loan)
-            if self._onward is not None:
-                arrays = jax.device_put(arrays, self._onward)
+            arrays, marker = _queue_copy(
+                flat, tuple((each.shape, each.strides) for each in tensors)
+            )
+            self._copies.add(marker, loan)
+            if self._final_device is not None:
+                arrays = jax.device_put(arrays, self._final_device)
         self._copies.finish(self._most_copying)
         copies = iter(arrays)
         values = [

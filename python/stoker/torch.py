@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 __all__ = ["Batch", "DataLoader"]
 
-# Else a checkpoint with `batch.state` in it could be saved, but not loaded.
+# Without this, `torch.load` would refuse a checkpoint that holds a `batch.state`.
 if hasattr(torch.serialization, "add_safe_globals"):
     torch.serialization.add_safe_globals([stoker.State])
 
@@ -42,14 +42,17 @@ class Batch(Fields):
 
 
 def _ranks() -> tuple[int, int] | None:
-    """The rank and the world of `torch.distributed`, once it has them."""
+    """The rank and the world size of `torch.distributed`, or None if it is not initialised."""
     if torch.distributed.is_available() and torch.distributed.is_initialized():
         return torch.distributed.get_rank(), torch.distributed.get_world_size()
     return None
 
 
 def _on_this_machine(shard: stoker.Shard, launcher: stoker.Shard) -> stoker.Shard:
-    """`mp.spawn` and Lightning do not say which ranks share a machine. Usually each has a GPU."""
+    """Guesses the local rank where the launcher sets none, as with `mp.spawn` and Lightning.
+
+    The guess is that each rank on a machine has one of its GPUs.
+    """
     ranks = _ranks()
     if ranks is None or (launcher.local_rank >= 0 and launcher.world == ranks[1]):
         return shard
@@ -73,8 +76,10 @@ def _refuse_unusable_gpu() -> None:
         ) from error
 
 
-def _place(options: dict[str, Any], sampler_shard: stoker.Shard | None = None) -> dict[str, Any]:
-    """The options, with the ranks and the device that PyTorch has where they name none."""
+def _with_shard_and_device(
+    options: dict[str, Any], sampler_shard: stoker.Shard | None = None
+) -> dict[str, Any]:
+    """Fills in the shard and the device from PyTorch, unless the options give them."""
     if "shard" in options:
         shard = options["shard"]
     elif sampler_shard is not None:
@@ -111,17 +116,19 @@ def _place(options: dict[str, Any], sampler_shard: stoker.Shard | None = None) -
 
 
 class DataLoader(TrainingLoader[Any]):
-    """Each loop over it is one epoch of `Batch`: the one that was set or loaded, or else the next.
+    """Loads batches as PyTorch tensors. Each loop over it runs one epoch.
 
-    It takes a pipeline or its file. It also takes a map-style dataset with PyTorch's arguments, and
-    batches then have the samples' structure.
+    That is the epoch that was set or loaded, or else the next one.
+
+    It takes a pipeline or a pipeline file, and then yields `Batch`. It also takes a map-style
+    dataset with PyTorch's arguments, and batches then have the samples' structure.
 
     Ranks are those of `torch.distributed`, or else the launcher's. Tensors are on PyTorch's current
     GPU, if there is one, and ready for its current stream.
 
-    With `zero_copy`, they are the loader's own memory in place of copies. At most `prefetch + 1`
-    batches can then be alive, and their tensors are safe only on the stream that was current when
-    they were taken.
+    With `zero_copy`, tensors share the loader's memory instead of being copies. At most `prefetch +
+    1` batches can then be alive, and their tensors are safe only on the stream that was current
+    when they were taken.
     """
 
     device: torch.device
@@ -175,9 +182,9 @@ class DataLoader(TrainingLoader[Any]):
         self._follows_ranks = "shard" not in plain and sampler_shard is None
         if self._batches is None:
             arguments.refuse_for_pipeline()
-            start(given, _place(plain))
+            start(given, _with_shard_and_device(plain))
         else:
-            placed = _place(plain, sampler_shard)
+            placed = _with_shard_and_device(plain, sampler_shard)
             self._batches.open(
                 lambda pipeline: start(pipeline, placed), self.close, placed["shard"].world
             )
@@ -217,10 +224,11 @@ class DataLoader(TrainingLoader[Any]):
             self.set_epoch(sampler.epoch)
         return None if self._is_empty else super()._begin()
 
-    def _go_on_to(self, epoch: int) -> None:
-        super()._go_on_to(epoch)
+    def _advance_to(self, epoch: int) -> None:
+        super()._advance_to(epoch)
         if self._given_sampler is not None:
-            # Its epoch is kept at the next one, so that any other shows a call of its `set_epoch`.
+            # Keep the sampler at our next epoch, so that `_begin` can tell if the user calls its
+            # `set_epoch`.
             self._given_sampler.epoch = self._sampler_epoch = epoch
 
     def _stream(self) -> int | None:
@@ -229,7 +237,8 @@ class DataLoader(TrainingLoader[Any]):
         return int(torch.cuda.current_stream(self.device).cuda_stream)
 
     def _convert(self, batch: stoker.Batch) -> Any:
-        # A copy is queued on this stream, and the loader's memory waits for what is queued there.
+        # The copies are queued on this stream, so the loader must wait for it before reusing the
+        # memory.
         batch.record_stream(self._stream())
         if self._batches is not None:
             return self._batches.convert(batch, lambda name: self._field(batch, name))

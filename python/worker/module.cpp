@@ -9,7 +9,7 @@
 #include <stdexcept>
 
 #include "base/system/faults.hpp"
-#include "python/worker/pulse.hpp"
+#include "python/worker/heartbeat.hpp"
 #include "python/worker/values.hpp"
 #include "stoker/extension.hpp"
 #include "stoker/faults.hpp"
@@ -135,11 +135,13 @@ class DatasetSource final : public UserSource {
   const Listing& listing() {
     if (listing_) return *listing_;
     return listing_.emplace(python_.with_host([](nb::handle host) {
-      const nb::object told = host.attr("listing")();
-      Listing listing{
-          nb::cast<std::vector<std::string>>(told[0]), elements_of<std::int64_t>(told[1]), {}, {}};
-      listing.lengths.read(told[2]);
-      listing.numbers.read(told[3]);
+      const nb::object listed = host.attr("listing")();
+      Listing listing{nb::cast<std::vector<std::string>>(listed[0]),
+                      elements_of<std::int64_t>(listed[1]),
+                      {},
+                      {}};
+      listing.lengths.read(listed[2]);
+      listing.numbers.read(listed[3]);
       return listing;
     }));
   }
@@ -173,8 +175,8 @@ class FunctionOp final : public UserOp {
   DatumType result_;
 };
 
-std::optional<Pulse>& pulse() {
-  static std::optional<Pulse> only;
+std::optional<Heartbeat>& heartbeat() {
+  static std::optional<Heartbeat> only;
   return only;
 }
 
@@ -189,7 +191,7 @@ int serve(std::vector<std::string> arguments, nb::handle start, nb::handle expla
 
   const nb::gil_scoped_release free;
   return run_worker(static_cast<int>(pointers.size()), pointers.data(), {}, extensions,
-                    [](RingWriter& ring) { pulse().emplace([&ring] { ring.beat(); }); });
+                    [](RingWriter& ring) { heartbeat().emplace([&ring] { ring.beat(); }); });
 }
 
 }  // namespace
@@ -198,7 +200,7 @@ int serve(std::vector<std::string> arguments, nb::handle start, nb::handle expla
 NB_MODULE(_worker, module) {  // NOLINT(performance-unnecessary-value-param)
   using namespace stoker::python;
   module.def("serve", serve);
-  module.def("beat", [] { pulse().value().beat(); });
-  module.def("begin_slow", [] { pulse().value().begin(); });
-  module.def("end_slow", [] { pulse().value().end(); });
+  module.def("beat", [] { heartbeat().value().beat(); });
+  module.def("begin_slow", [] { heartbeat().value().begin(); });
+  module.def("end_slow", [] { heartbeat().value().end(); });
 }

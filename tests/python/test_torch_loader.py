@@ -9,7 +9,7 @@ from tests.python.recipes import captioned, on_host, order, training
 
 torch = pytest.importorskip("torch")
 
-from stoker.torch import DataLoader, _place  # noqa: E402
+from stoker.torch import DataLoader, _with_shard_and_device  # noqa: E402
 
 
 def loader_of(pipeline, device="cpu", **options):
@@ -205,7 +205,7 @@ def test_a_loader_that_was_made_before_the_ranks_met_raises(images, monkeypatch)
 
 def test_ranks_without_a_launcher_are_taken_to_have_a_gpu_each(monkeypatch):
     def shard(**options):
-        return _place({"device": "cpu"} | options)["shard"]
+        return _with_shard_and_device({"device": "cpu"} | options)["shard"]
 
     monkeypatch.setattr("stoker.torch._ranks", lambda: (6, 8))
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 4)
@@ -258,7 +258,7 @@ def test_the_gpu_is_the_one_that_torch_has_current(monkeypatch):
     def gpu_for(local_rank, current):
         monkeypatch.setattr(torch.cuda, "is_initialized", lambda: current is not None)
         monkeypatch.setattr(torch.cuda, "current_device", lambda: current)
-        options = _place({"device": "auto", "shard": st.Shard(0, 4, local_rank)})
+        options = _with_shard_and_device({"device": "auto", "shard": st.Shard(0, 4, local_rank)})
         return options["shard"].local_rank
 
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)

@@ -1,6 +1,7 @@
 """The script that a worker runs: boot.py MODULE_FILE --worker NUMBER --parent PID
 
-It answers the pool before it imports anything slow, Stoker's package included.
+It connects to the pool before it imports anything slow, including Stoker's own package, so that the
+pool does not take it for hung.
 """
 
 import importlib.util

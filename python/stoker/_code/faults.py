@@ -1,4 +1,4 @@
-"""Exceptions of users' code, as the kinds and messages that a worker reports."""
+"""Turns an exception from the user's code into the kind and the message that a worker reports."""
 
 from __future__ import annotations
 
@@ -13,16 +13,16 @@ _OWN_FOLDER = os.path.dirname(__file__) + os.sep
 _LONGEST_SUMMARY = 1000
 _LONGEST_TRACEBACK = 6000
 
-# Faults of storage that waiting would not mend.
+# Storage errors that a retry would not fix.
 _LASTING = (FileNotFoundError, PermissionError, IsADirectoryError, NotADirectoryError)
 
 
 class ExplainedError(Exception):
-    """Its arguments are what `explain` returns."""
+    """An error that is already explained. Its arguments are the kind and the message."""
 
 
 def explain(error: BaseException) -> tuple[str, str]:
-    """ "BadData", "IoFault", "LastingFault" or "", and a message."""
+    """Returns the kind, which is "BadData", "IoFault", "LastingFault" or "", and a message."""
     if isinstance(error, ExplainedError):
         return error.args[0], error.args[1]
     kind = _kind_of(error)
@@ -41,7 +41,7 @@ def _kind_of(error: BaseException) -> str:
         return "BadData"
     if isinstance(error, IoFault):
         return "IoFault"
-    # Pillow raises several types about a file's content, but none that has an errno.
+    # Pillow reports a bad file with several types of exception, but never with an errno.
     frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
     from_pillow = frames and frames[-1].f_globals.get("__name__", "").startswith("PIL.")
     is_about_content = (

@@ -1,4 +1,4 @@
-"""The global generators of `random`, NumPy and PyTorch's CPU."""
+"""Seeds and restores the global random generators of `random`, NumPy and PyTorch's CPU."""
 
 from __future__ import annotations
 
@@ -20,7 +20,10 @@ def _torch_generator() -> Any:
 
 
 def seed_all(seed: int) -> None:
-    """From 64 bits. NumPy and PyTorch take 32 each, and would draw alike from the same ones."""
+    """Seeds all three from 64 bits.
+
+    NumPy and PyTorch use the same algorithm, so each gets a different half of the seed.
+    """
     global _latest_seed
     _latest_seed = seed
     random.seed(seed)
@@ -30,8 +33,8 @@ def seed_all(seed: int) -> None:
 
 
 @contextlib.contextmanager
-def kept() -> Iterator[None]:
-    """Leaves the generators as they were. PyTorch's, if it is new, is as if just seeded."""
+def preserved() -> Iterator[None]:
+    """Restores the generators on exit. A PyTorch imported meanwhile gets the latest seed."""
     global _latest_seed
     generator = _torch_generator()
     torch_state = None if generator is None else generator.get_state()
@@ -55,8 +58,9 @@ def watching_imports(
 ) -> Iterator[None]:
     """Runs this thread's imports inside `around`, and keeps them from changing a sample's draws.
 
-    An import runs only in the first sample that reaches it, and may draw, seed, or bring PyTorch.
-    No public hook sees an import end, but every one goes through the function wrapped here.
+    An import runs only in the first sample that reaches it, and may draw random numbers, seed the
+    generators, or load PyTorch. Python has no public hook for the end of an import, so this wraps
+    the private function that every import goes through.
     """
     machinery: Any = importlib._bootstrap
     load, thread, importing = machinery._find_and_load, get_ident(), False
@@ -67,7 +71,7 @@ def watching_imports(
             return load(name, *arguments)
         importing = True
         try:
-            with around(), kept():
+            with around(), preserved():
                 seed_all(0)
                 return load(name, *arguments)
         finally:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from stoker._code import parcel, values
+from stoker._code import pickles, values
 from stoker._code.faults import ExplainedError, explain
 from stoker._code.generators import seed_all
 from stoker._code.listing import Listing
@@ -15,19 +15,20 @@ from stoker._code.public import BadData, Function, MapStyle
 from stoker._code.readers import NamedColumns, Reader
 from stoker._code.values import Packed, PackedType, UnfitError
 
-# In the search for a first good sample, bad data may be met more often than other faults.
-_PATIENCE = 128
+# The search for a first good sample gives up when its budget is spent. Bad data costs 1, and any
+# other failure costs more, since it is more likely a bug.
+_SEARCH_BUDGET = 128
 _COST_OF_OTHER_FAULT = 16
 
 
 @dataclass
 class Call:
-    """A function in its place in the pipeline."""
+    """One use of a Python function as an op."""
 
     op: Function
 
     columns: list[str]
-    """Those that its field reads, if it is the first op there."""
+    """The columns that the function's field reads, if it is that field's first op."""
 
     gives_bytes: bool
 
@@ -49,12 +50,12 @@ class Job:
 
 
 class Host:
-    """Values go in and out as python/worker/values.hpp describes."""
+    """Calls the dataset and the functions. python/worker/values.hpp describes the values passed."""
 
     def __init__(self, job: Job, answer: int, beat: Callable[[], object] = bool) -> None:
-        """The worker that lists the source writes the reader's answer to that descriptor.
+        """`answer` is the descriptor to which the listing worker writes `Reader.answer`.
 
-        `beat` starts the timeout afresh.
+        `beat` tells the pool that this worker is alive, which restarts its timeout.
         """
         self._beat = beat
         self._job = job
@@ -71,7 +72,7 @@ class Host:
 
     def columns(self) -> list[tuple[str, PackedType]]:
         source = self._source
-        self._learn()
+        self._learn_columns()
         columns = source.reader.columns()
         if isinstance(source.reader, NamedColumns):
             leaves = source.reader.root.leaves()
@@ -81,7 +82,7 @@ class Host:
         return columns + [(name, ("float64", ())) for name in source.listing.numbers]
 
     def listing(self) -> tuple[list[str], Packed, Mapping[str, Packed], Mapping[str, Packed]]:
-        os.pwrite(self._answer, parcel.dump_reply(self._source.reader.answer()), 0)
+        os.pwrite(self._answer, pickles.dump_reply(self._source.reader.answer()), 0)
         listing = self._source.listing
         return (
             listing.classes,
@@ -126,40 +127,43 @@ class Host:
                 "write Function(function, takes=bytes))"
             ) from None
 
-    def _learn(self) -> None:
-        """Every worker tries the same samples with the same draws, and so learns the same."""
+    def _learn_columns(self) -> None:
+        """Finds the columns from the first good sample.
+
+        Every worker tries the same samples with the same seeds, so all find the same columns.
+        """
         source = self._source
-        vague: list[object] = []
+        ambiguous: list[object] = []
         faults: list[str] = []
-        patience = _PATIENCE
+        budget = _SEARCH_BUDGET
         for index in _samples_to_try(self.size()):
             try:
                 seed_all(index)
                 sample = source.dataset[index]
                 if source.reader.learn(sample):
                     return
-                vague.append(sample)
-                patience -= _COST_OF_OTHER_FAULT
+                ambiguous.append(sample)
+                budget -= _COST_OF_OTHER_FAULT
             except Exception as error:
                 if type(error).__name__ == "BdbQuit":
                     raise
                 kind, message = explain(error)
                 faults.append(f"sample {index}: {message}")
-                patience -= 1 if kind == "BadData" else _COST_OF_OTHER_FAULT
+                budget -= 1 if kind == "BadData" else _COST_OF_OTHER_FAULT
             finally:
                 self._beat()
-            if patience <= 0:
+            if budget <= 0:
                 break
-        if not vague:
+        if not ambiguous:
             problem = f"none of the {len(faults)} samples that were tried can be read; {faults[0]}"
             raise ExplainedError("", problem)
-        source.reader.learn(vague[0])
+        source.reader.learn(ambiguous[0])
 
 
 def _samples_to_try(size: int) -> Iterator[int]:
-    """The first few, and then some from all over, since bad ones may lie together."""
+    """Yields the first few indices and then scattered ones, since bad samples may be adjacent."""
     golden = 0x9E3779B97F4A7C15
-    spread = ((step * golden % 2**64) * size >> 64 for step in range(2 * _PATIENCE))
+    spread = ((step * golden % 2**64) * size >> 64 for step in range(2 * _SEARCH_BUDGET))
     yield from dict.fromkeys([*range(min(size, 4)), *spread])
 
 

@@ -1,7 +1,7 @@
 """`workers=0`: Python code runs in the thread that waits for a batch, where a debugger can stop it.
 
-One worker still does all the rest, and asks this process for each call. Running them only during
-waits is what lets the program's own generators be left as they were.
+One worker process still does everything else, and sends each call here over a socket. The calls run
+only while the program waits for a batch, so its random generators can be restored afterwards.
 """
 
 from __future__ import annotations
@@ -21,72 +21,74 @@ from stoker._code import generators
 from stoker._code.faults import ExplainedError, explain
 from stoker._code.host import Host
 
-# The loader looks for its batch only between turns, and waits as long as this before the next.
+# The loader checks for its batch only between spells of serving. A spell ends when the worker has
+# been silent for the first of these times, or has been served for the second.
 _IDLE_SECONDS = 0.025
-_TURN_SECONDS = 0.25
+_SERVE_SECONDS = 0.25
 
-# Between two tries of a read, as in base/system/backoff.hpp.
+# The longest pause between two tries of a read, as in base/system/backoff.hpp.
 _LONGEST_PAUSE = 5
 
 
 class RemoteHost:
-    """A worker's end. It has the methods of `Host`."""
+    """Stands in for `Host` in the worker, and forwards each call to the `Server`."""
 
-    def __init__(self, door: int) -> None:
-        # Each worker has a line of its own, so one that dies leaves no half of a message behind.
+    def __init__(self, listener: int) -> None:
+        # Each worker makes its own connection, so one that dies leaves no partial message for the
+        # next.
         near, far = socket.socketpair()
-        with far, socket.socket(fileno=door) as shared:
+        with far, socket.socket(fileno=listener) as shared:
             socket.send_fds(shared, [b"."], [far.fileno()])
-        self._line = Connection(near.detach())
+        self._connection = Connection(near.detach())
 
     def __getattr__(self, method: str) -> Callable[..., object]:
         return functools.partial(self._call, method)
 
     def _call(self, *request: object) -> object:
         try:
-            self._line.send(request)
-            succeeded, reply = self._line.recv()
+            self._connection.send(request)
+            succeeded, reply = self._connection.recv()
         except (EOFError, OSError):
-            os._exit(1)  # The next worker asks again.
+            os._exit(1)  # The pool starts another worker, which repeats the call.
         if not succeeded:
             raise ExplainedError(*reply)
         return reply
 
 
 class Server:
-    """The end in the loader's process."""
+    """Runs the worker's calls in the loader's process."""
 
     def __init__(self, host: Host, timeout: float) -> None:
         self._host = host
         self._timeout = timeout
         self._first_fault = self._last_fault = -math.inf
-        self._door, self.workers_door = socket.socketpair(type=socket.SOCK_SEQPACKET)
-        self._line: Connection | None = None
+        self._listener, self.workers_end = socket.socketpair(type=socket.SOCK_SEQPACKET)
+        self._connection: Connection | None = None
         self._request: tuple[Any, ...] | None = None
 
     def close(self) -> None:
-        self._hang_up()
-        self._door.close()
-        self.workers_door.close()
+        self._disconnect()
+        self._listener.close()
+        self.workers_end.close()
 
-    def take_turn(self) -> None:
-        """Answers calls while they keep coming. One that is interrupted is made again."""
+    def serve_for_a_while(self) -> None:
+        """Answers calls as long as they keep coming. An interrupted call is run again later."""
         if self._request is None and not self._listen(0):
             return
-        end = time.monotonic() + _TURN_SECONDS
-        with generators.kept(), generators.watching_imports():
+        end = time.monotonic() + _SERVE_SECONDS
+        with generators.preserved(), generators.watching_imports():
             self._answer()
             while time.monotonic() < end and self._listen(_IDLE_SECONDS):
                 self._answer()
 
     def _listen(self, seconds: float) -> bool:
-        while ready := wait([self._line or self._door], seconds):
-            if ready[0] is self._door:
-                self._line = Connection(socket.recv_fds(self._door, 1, 1)[1][0])
+        while ready := wait([self._connection or self._listener], seconds):
+            if ready[0] is self._listener:
+                self._connection = Connection(socket.recv_fds(self._listener, 1, 1)[1][0])
                 seconds = _IDLE_SECONDS
                 continue
-            with self._whole_message() as line:
-                self._request = line.recv()
+            with self._whole_message() as connection:
+                self._request = connection.recv()
                 return True
         return False
 
@@ -99,12 +101,15 @@ class Server:
             raise
         except Exception as error:
             reply = False, self._explain(error)
-        with self._whole_message() as line:
+        with self._whole_message() as connection:
             self._request = None
-            line.send(reply)
+            connection.send(reply)
 
     def _explain(self, error: Exception) -> tuple[str, str]:
-        """The worker has no timeout here, so this ends its wait for storage."""
+        """Explains an error, and reports storage as lost once it has failed for the whole timeout.
+
+        The worker cannot do that itself, since its timeout is off to allow for debugging.
+        """
         kind, message = explain(error)
         if kind != "IoFault":
             return kind, message
@@ -116,17 +121,17 @@ class Server:
 
     @contextlib.contextmanager
     def _whole_message(self) -> Iterator[Connection]:
-        """A line is of no use after part of a message."""
-        assert self._line is not None
+        """Drops the connection if a message is cut off, since the stream cannot be resumed."""
+        assert self._connection is not None
         try:
-            yield self._line
+            yield self._connection
         except (EOFError, OSError):
-            self._hang_up()
+            self._disconnect()
         except BaseException:
-            self._hang_up()
+            self._disconnect()
             raise
 
-    def _hang_up(self) -> None:
-        if self._line is not None:
-            self._line.close()
-        self._line = self._request = None
+    def _disconnect(self) -> None:
+        if self._connection is not None:
+            self._connection.close()
+        self._connection = self._request = None

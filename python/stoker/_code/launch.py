@@ -1,4 +1,4 @@
-"""The options that make a loader's workers interpreters, with the pipeline's Python code."""
+"""Works out the options that start a loader's workers as interpreters with the pipeline's code."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from typing import IO, Any
 
 from stoker import _core
-from stoker._code import boot, parcel
+from stoker._code import boot, pickles
 from stoker._code.host import Call, Host, Job, Source
 from stoker._code.in_process import Server
 from stoker._code.listing import Listing
@@ -27,7 +27,7 @@ _DECODERS = {op for op, traits in _TRAITS.items() if traits["decodes"]}
 # In how many leading axes samples may differ, if their field has this op.
 _RAGGED_AXES = {op: traits["ragged_axes"] for op, traits in _TRAITS.items()} | {"python": ALL_AXES}
 
-# A worker is one core's worth of work, and has no GPU.
+# Each worker should use one core and no GPU, so libraries must not start threads of their own.
 _ENVIRONMENT = (
     "TOKENIZERS_PARALLELISM=false",
     "RAYON_NUM_THREADS=1",
@@ -42,17 +42,17 @@ _DEFAULT_TIMEOUT = 120
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class ReadDataset(Dataset):
-    """A dataset with a reader of its own, for one loader."""
+    """A dataset with the `Reader` that turns its samples into columns, for a single loader."""
 
     reader: Reader
     prepare: Callable[[int, Any], object] | None = None
-    answer: IO[bytes] = field(default_factory=lambda: parcel.file_in_memory("stoker-answer"))
+    answer: IO[bytes] = field(default_factory=lambda: pickles.file_in_memory("stoker-answer"))
 
 
 def launch(
     pipeline_json: str, code: Sequence[object], options: dict[str, Any], stack: contextlib.ExitStack
 ) -> dict[str, Any]:
-    """Returns the options to use. `stack` must outlast the workers."""
+    """Returns the options to use. `stack` holds files that must stay open until the workers end."""
     for option in ("daemon", "worker_program"):
         if option in options:
             raise PipelineError(
@@ -60,25 +60,25 @@ def launch(
                 "workers; leave the option out"
             )
     job = _job_of(json.loads(pipeline_json), code)
-    file = stack.enter_context(parcel.file_in_memory("stoker-parcel"))
-    answer = stack.enter_context(parcel.file_in_memory("stoker-answer"))
+    file = stack.enter_context(pickles.file_in_memory("stoker-job"))
+    answer = stack.enter_context(pickles.file_in_memory("stoker-answer"))
     if isinstance(code[0], ReadDataset):
         answer = code[0].answer
     descriptors = [file.fileno(), answer.fileno()]
     if options.get("workers") == 0:
-        parcel.write(file, _prelude(), None)
+        pickles.write_job_file(file, _prelude(), None)
         server = Server(Host(job, answer.fileno()), options.get("timeout", _DEFAULT_TIMEOUT))
         stack.callback(server.close)
-        descriptors.append(server.workers_door.fileno())
+        descriptors.append(server.workers_end.fileno())
         interrupt = options.get("interrupt", bool)
 
         def serve_and_poll() -> object:
-            server.take_turn()
+            server.serve_for_a_while()
             return interrupt()
 
         options = options | {"workers": 1, "timeout": _NEVER, "interrupt": serve_and_poll}
     else:
-        _write_parcel(file, job)
+        _write_job(file, job)
 
     # The order of a set of strings must not depend on the worker.
     hash_seed = os.environ.get("PYTHONHASHSEED", "")
@@ -109,9 +109,9 @@ def _prelude() -> tuple[list[str], list[str], str | None]:
     return [*map(str, sys.path), above_package], list(map(str, sys.argv)), folder
 
 
-def _write_parcel(file: IO[bytes], job: Job) -> None:
+def _write_job(file: IO[bytes], job: Job) -> None:
     try:
-        parcel.write(file, _prelude(), (job, Settings.of_this_process()))
+        pickles.write_job_file(file, _prelude(), (job, Settings.of_this_process()))
     except Exception as error:
         raise PipelineError(
             f"the dataset or a function cannot be pickled for the workers: {error} (open files, "

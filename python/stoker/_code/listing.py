@@ -1,4 +1,4 @@
-"""What a dataset tells about its samples without reading them."""
+"""The classes, labels and lengths that a dataset gives without any sample being read."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ class Listing:
     classes: list[str]
 
     targets: Array
-    """Empty if there are none."""
+    """Each sample's class. Empty if the dataset does not say."""
 
     lengths: dict[str, Array]
     numbers: dict[str, Array]
@@ -48,7 +48,10 @@ class Listing:
         )
 
     def require_for(self, spec: Mapping[str, Any]) -> None:
-        """The loader would refuse these too, but with advice for a source in C++."""
+        """Refuses a pipeline that needs what is not listed.
+
+        The loader would refuse it too, but with advice meant for a source in C++.
+        """
         if spec.get("weights") == "balanced" and self.targets.size == 0:
             raise PipelineError(
                 'weights: "balanced" needs the class of each sample, as a whole number from 0 up; '
@@ -86,7 +89,7 @@ def _one_each(what: str, given: object, size: int, dtype: type) -> Array:
 
 
 def _is_a(dataset: object, name: str) -> bool:
-    """Whether it is of that class of PyTorch, which need not be installed."""
+    """Whether it is an instance of the PyTorch class of this name, without importing PyTorch."""
     return any(
         base.__name__ == name and base.__module__.startswith("torch.")
         for base in type(dataset).__mro__
@@ -106,7 +109,7 @@ def _classes_of(dataset: Any) -> Sequence[object]:
 
 
 def _targets_of(dataset: Any) -> Array:
-    """A whole number for each sample, or none."""
+    """Each sample's class as a whole number, or an empty array if the dataset does not say."""
     none = np.empty(0, np.int64)
     try:
         if hasattr(dataset, "targets"):

@@ -20,7 +20,7 @@ class BadData(Exception):  # noqa: N818
 
 
 class IoFault(Exception):  # noqa: N818
-    """Storage failed. That depends on timing, so it is retried for `timeout` and then raised."""
+    """Storage failed, perhaps briefly. The read is retried until `timeout`, and then raised."""
 
 
 class MapStyle(Protocol):
@@ -29,7 +29,7 @@ class MapStyle(Protocol):
 
 
 def is_dataset(thing: object) -> bool:
-    """Whether it is meant for one, even if `Dataset` would refuse it."""
+    """Whether it looks like a dataset, even one that `Dataset` would refuse."""
     if isinstance(thing, str | bytes | type) or hasattr(thing, "__fspath__"):
         return False
     return hasattr(thing, "__getitem__") or isinstance(thing, Iterable)
@@ -53,7 +53,7 @@ class Dataset:
     """Each sample's class, for balanced weights. By default the dataset's attribute."""
 
     lengths: Mapping[str, ArrayLike] | None = None
-    """For a column, each sample's first extent. `batch_tokens` needs it."""
+    """By column, the length of each sample's first axis. `batch_tokens` needs it."""
 
     numbers: Mapping[str, ArrayLike] | None = None
     """More columns, of one number a sample, that `weights` or `TokenBudget.lengths` can name."""
@@ -87,7 +87,7 @@ class Function:
     _: KW_ONLY
 
     takes: type[str] | type[bytes] | None = None
-    """How it is given bytes. By default as a Python dataset returned them, or else as `str`."""
+    """Whether it gets text or bytes. By default what a Python dataset returned, or else `str`."""
 
     returns: type[str] | type[bytes] | str | None = None
     """Text or bytes, or the name of a dtype. By default bytes before a decoder, or else numbers."""
@@ -123,7 +123,10 @@ class _Both:
 
 
 def with_functions(ops: Iterable[object]) -> list[object]:
-    """Bare callables become `Function`s, and neighbours one, so any object can go between them."""
+    """Wraps bare callables in `Function`, and joins adjacent functions into one.
+
+    Joined functions can pass any Python object from one to the next.
+    """
     joined: list[object] = []
     for given in ops:
         op = Function(given) if callable(given) and not _is_op_class(given) else given

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 
-from stoker._code import parcel, values
+from stoker._code import pickles, values
 from stoker._code.structure import Branch, Leaf, branch_of, items_of, structure_of
 from stoker._code.values import Packed, PackedType, UnfitError
 
@@ -14,7 +14,7 @@ ALL_AXES = 7
 
 class Reader(Protocol):
     def learn(self, sample: Any) -> bool:
-        """Takes the columns from a sample. False if another one may tell them better."""
+        """Finds the columns from a sample. False if it is ambiguous, and another is wanted."""
 
     def columns(self) -> list[tuple[str, PackedType]]: ...
 
@@ -28,12 +28,12 @@ class _ByStructure:
     root: Leaf | Branch
 
     def __init__(self) -> None:
-        self._is_vague = False
+        self._is_ambiguous = False
 
     def learn(self, sample: object) -> bool:
-        self._is_vague = False
+        self._is_ambiguous = False
         self.root = self._structure_of(sample)
-        return not self._is_vague
+        return not self._is_ambiguous
 
     def pack(self, sample: object) -> list[Packed]:
         packed: list[Packed] = []
@@ -44,15 +44,15 @@ class _ByStructure:
         raise NotImplementedError
 
     def _leaf_of(self, name: str, value: object, varying_axes: int) -> Leaf:
-        self._is_vague |= isinstance(value, list) and not value
+        self._is_ambiguous |= isinstance(value, list) and not value
         return Leaf.of(name, value, varying_axes)
 
 
 class NamedColumns(_ByStructure):
-    """For a pipeline. Only the columns that its fields read are looked at."""
+    """The reader for a pipeline. It looks only at the columns that the fields read."""
 
     def __init__(self, names: Sequence[str] | None, uses: Mapping[str, int]) -> None:
-        """`uses` has, in the fields' order, how many leading axes of each column may vary."""
+        """`uses` maps the columns that are read, in order, to how many leading axes may vary."""
         super().__init__()
         self._names = names
         self._uses = uses
@@ -109,10 +109,11 @@ class NamedColumns(_ByStructure):
 
 
 class NumberedColumns(_ByStructure):
-    """For a loader that rebuilds the samples' structure, and names fields before it knows that.
+    """The reader for `stoker.torch.DataLoader`, which rebuilds the samples' structure in batches.
 
-    There are `count` columns, of which those that the sample leaves over are empty. If it needs
-    more, the loader sees that from the answer.
+    That loader must name its fields before any sample is read, so there are always `count` columns,
+    and those that a sample does not need are empty. If a sample needs more, the loader sees that
+    from `answer`.
     """
 
     def __init__(self, count: int, varying_axes: int) -> None:
@@ -141,7 +142,7 @@ class NumberedColumns(_ByStructure):
 
 
 def _has_parts(value: object) -> bool:
-    """A list of numbers of one type can go as one column."""
+    """Whether to split a value into several columns. A regular list of numbers is one column."""
     if type(value) is list and values.is_numbers(value):
         return len(_forms_in(value, ())) != 1
     return items_of(value) is not None
@@ -154,20 +155,20 @@ def _forms_in(value: object, extents: tuple[int, ...]) -> set[object]:
 
 
 class WholeSamples:
-    """For a loader that has a function to collate samples. Its one column has their pickles."""
+    """The reader for a loader with a `collate_fn`. Its one column holds each sample's pickle."""
 
     def __init__(self) -> None:
         self._first = b""
 
     def learn(self, sample: object) -> bool:
-        self._first = parcel.dump_reply(sample)
+        self._first = pickles.dump_reply(sample)
         return True
 
     def columns(self) -> list[tuple[str, PackedType]]:
         return [("0", None)]
 
     def pack(self, sample: object) -> list[Packed]:
-        return [parcel.dump_reply(sample)]
+        return [pickles.dump_reply(sample)]
 
     def answer(self) -> bytes:
         return self._first

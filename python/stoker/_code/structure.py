@@ -1,4 +1,4 @@
-"""How a sample's tuples, lists and dicts hold its values, which are the source's columns."""
+"""The tree of tuples, lists and dicts in a sample. Its leaves are the source's columns."""
 
 from __future__ import annotations
 
@@ -17,12 +17,13 @@ class Leaf:
     name: str
 
     dtype: str | None = None
-    """Or "bool", "str" or "bytes". None if no field reads it, and it may then hold anything."""
+    """A dtype, "bool", "str" or "bytes". None if no field reads the column, which is then ignored.
+    """
 
     shape: tuple[int, ...] = ()
 
     first_shape: tuple[int, ...] = ()
-    """That of the first good sample, where nothing varies."""
+    """The shape in the first good sample, with no extent marked as varying."""
 
     is_list: bool = False
 
@@ -108,7 +109,7 @@ class Branch:
         self._needed: set[Any] | None = None
 
     def ignore_unread(self) -> None:
-        """Lets what no field reads hold anything, and in a dict, come and go."""
+        """Stops checking the items that no field reads. A dict may then also lack them."""
         self._needed = set()
         for key, child in self.children.items():
             if any(leaf.dtype for leaf in child.leaves()):
@@ -148,7 +149,7 @@ def _outline(kind: type, items: Any) -> str:
 
 
 def items_of(value: object) -> list[tuple[Any, str, object]] | None:
-    """The key, the name and the value of each item, if it has such."""
+    """The key, the name and the value of each item of a container. None for anything else."""
     if isinstance(value, Mapping):
         return [(key, str(key), item) for key, item in value.items()]
     if not isinstance(value, tuple | list):
@@ -158,7 +159,7 @@ def items_of(value: object) -> list[tuple[Any, str, object]] | None:
 
 
 MakeLeaf = Callable[[str, object], Leaf | None]
-"""From a name and a value. None has the value's items taken one by one."""
+"""Makes a leaf from a name and a value, or returns None to have the value split into its items."""
 
 
 def structure_of(value: object, name: str, make_leaf: MakeLeaf) -> Leaf | Branch:
@@ -166,7 +167,7 @@ def structure_of(value: object, name: str, make_leaf: MakeLeaf) -> Leaf | Branch
 
 
 def branch_of(value: object, name: str, make_leaf: MakeLeaf, names: Sequence[str] = ()) -> Branch:
-    """`names` stand in place of the items' own."""
+    """`names`, if given, replace the items' own names."""
     children = {}
     for at, (key, own, item) in enumerate(items_of(value) or ()):
         child = names[at] if names else own

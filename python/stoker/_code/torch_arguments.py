@@ -28,7 +28,7 @@ def _samples_as(sampler: object, kind: type[Any]) -> bool:
 
 @dataclass
 class Order:
-    """What a sampler asks for."""
+    """The order that one of PyTorch's samplers stands for."""
 
     shuffle: bool = False
     seed: int | None = None
@@ -71,7 +71,7 @@ def seed_of(generator: Any) -> int | None:
 
 @dataclass
 class Arguments:
-    """Those that say what to load. The defaults are those of `DataLoader`."""
+    """The arguments of `DataLoader` that say what to load, with the same defaults."""
 
     batch_size: int | None = 1
     shuffle: bool | None = None
@@ -93,8 +93,8 @@ class Arguments:
                     '.shuffle().batch(64, "discard")'
                 )
 
-    def settle(self, size: int) -> Order:
-        """Takes a batch sampler apart, and returns the order."""
+    def resolve(self, size: int) -> Order:
+        """Returns the order. It also fills in the seed, and what a `batch_sampler` implies."""
         if (batches := self.batch_sampler) is not None:
             if self.batch_size != 1 or self.shuffle or self.sampler is not None or self.drop_last:
                 raise PipelineError(

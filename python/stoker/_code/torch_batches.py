@@ -19,8 +19,8 @@ from stoker._code.torch_arguments import Arguments
 from stoker._errors import PipelineError
 from stoker._pipeline import Pipeline
 
-# Only a worker may read a sample, so the loader is made before their structure is known. For
-# samples with more values than this, it is made twice.
+# Samples are read only in workers, so the loader is made with this many columns before their
+# structure is known. If they have more values, it is made again.
 _USUAL_COLUMNS = 8
 _MOST_COLUMNS = 256
 
@@ -32,7 +32,7 @@ class DatasetBatches:
     def __init__(self, dataset: Any, arguments: Arguments, options: dict[str, Any]) -> None:
         self._dataset = Dataset(dataset).dataset
         self._arguments = arguments
-        self._order = arguments.settle(len(dataset))
+        self._order = arguments.resolve(len(dataset))
         self._workers = options.get("workers")
         self.sampler_shard = self._order.shard
         self._collate = arguments.collate_fn
@@ -56,7 +56,7 @@ class DatasetBatches:
     def open(
         self, start: Callable[[Pipeline], object], close: Callable[[], object], world: int
     ) -> None:
-        """`start` makes the loader, for one of `world` ranks."""
+        """Calls `start` to make the loader, and `close` first if it has to be made again."""
         samples = len(self._dataset if self._order.subset is None else self._order.subset)
         self.is_empty = self.drop_last and samples < (self._arguments.batch_size or 1) * world
         if self._collate is not None:
@@ -82,20 +82,20 @@ class DatasetBatches:
         self._answer = pickle.load(source.answer)
 
     def convert(self, batch: Batch, field: Callable[[str], Any]) -> Any:
-        """`field` gives one as a tensor, or as a list of bytes."""
+        """Collates a batch as PyTorch would. `field(name)` gives a tensor or a list of bytes."""
         if self._collate is None:
             columns = map(field, batch.fields)
             return _rebuild(self._answer, columns, list, is_padding=batch.valid == 0)
         # A rank that is left with no sample must still take its step.
         samples = [pickle.loads(row) for row in field("0") if row] or [pickle.loads(self._answer)]
         place = f"{self._arguments.seed} {batch.epoch} {batch.step} {batch.index[0]}"
-        with generators.kept():
+        with generators.preserved():
             generators.seed_all(int(hashlib.sha256(place.encode()).hexdigest()[:16], 16))
             return self._collate(samples)
 
 
 def _rebuild(node: Leaf | Branch, columns: Iterator[Any], rows: type, is_padding: bool) -> Any:
-    """As `default_collate` would. `rows` is the type that it would give a column of text."""
+    """Nests the columns as `default_collate` would. `rows` is its type for a column of text."""
     if isinstance(node, Leaf):
         column = next(columns)
         if not node.is_tensor:
@@ -116,7 +116,7 @@ def _rebuild(node: Leaf | Branch, columns: Iterator[Any], rows: type, is_padding
 
 
 def _transposed(column: Any) -> Any:
-    """A list in the samples becomes a list of tensors, one for each place in it."""
+    """Makes a list of tensors, one for each position in the samples' lists, as PyTorch does."""
 
     def lists_of(tensor: Any) -> Any:
         return tensor if tensor.ndim == 1 else [lists_of(part) for part in tensor]

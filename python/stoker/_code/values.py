@@ -19,7 +19,7 @@ PackedType: TypeAlias = "tuple[str | None, tuple[int, ...] | None] | None"
 VARIES = -1
 BYTES = (str, bytes, bytearray, memoryview)
 
-# Asking a dtype for its name takes longer than all the rest.
+# `dtype.name` is slow enough to dominate the cost of a small sample.
 _NAMES = {np.dtype(name): name for name in (*DTYPES, "bool") if name != "bfloat16"}
 
 
@@ -43,9 +43,9 @@ def text_of(value: bytes) -> str:
 
 
 def array_of(value: Any, expected: str | None = None) -> tuple[str, Array]:
-    """A dtype's name, or "bool", and a dense array. For bfloat16 it has the bits.
+    """Returns a dtype's name, or "bool", and a contiguous array. bfloat16 comes as its bits.
 
-    Python's own numbers have no dtype, and take the `expected` one if they are of its kind.
+    Python's own numbers have no dtype, so they take the `expected` one if it can hold them.
     """
     torch = sys.modules.get("torch")
     if type(value) is np.ndarray:
@@ -94,7 +94,7 @@ def _listed(value: Any, expected: str | None) -> Array:
 
 
 def stored(dtype: str) -> str:
-    """Stoker has no bool."""
+    """The dtype that a value is stored as. Stoker has no bool, so it uses uint8."""
     return "uint8" if dtype == "bool" else dtype
 
 

@@ -1,4 +1,4 @@
-"""Makes a fresh interpreter fit to run the loader's Python code."""
+"""Prepares a worker's fresh interpreter to run the pipeline's Python code."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from stoker._code import generators, parcel
+from stoker._code import generators, pickles
 from stoker._code.host import Host, Job
 from stoker._code.in_process import RemoteHost
 
@@ -24,7 +24,7 @@ _after_imports: list[Callable[[], None]] = []
 
 @dataclass
 class Settings:
-    """Of the loader's process, whose script a worker does not run."""
+    """Global settings copied from the loader's process, since a worker does not run its script."""
 
     values: dict[tuple[str, str], object]
     torch_dtype: str
@@ -97,7 +97,7 @@ def start(module: Any, number: int, first_descriptor: int) -> Host | RemoteHost:
 
     _for_life.enter_context(generators.watching_imports(slow))
     generators.seed_all(0)
-    content: tuple[Job, Settings] | None = parcel.read(job_file)
+    content: tuple[Job, Settings] | None = pickles.read_job_file(job_file)
     for descriptor in (job_file, answer_file):
         os.set_inheritable(descriptor, False)
     if content is None:

@@ -196,7 +196,7 @@ def test_large_arrays_are_shared_and_mapped_files_stay_files(tmp_path):
 
     found = seen_in_worker(look)
     assert [total for _, total in found] == [large.sum() - 1, strided.sum(), mapped.sum()]
-    assert ["stoker-parcel" in name for name, _ in found] == [True, True, False]
+    assert ["stoker-job" in name for name, _ in found] == [True, True, False]
     assert found[2][0].endswith("rows.npy")
 
 

@@ -1,7 +1,8 @@
-"""Pickles: the parcel that every worker gets, and what a worker sends back.
+"""Pickles the job that every worker gets, and the replies that workers send back.
 
-A parcel is a sealed file in memory: a plain pickle for boot.py, the large buffers, the pickle of
-the content, a pickle of where those lie, and the place of that last one in 8 bytes.
+The job file is a sealed file in memory. It holds, in order: a plain pickle for boot.py, the large
+buffers, the pickle of the content, a pickle that says where those are, and the offset of that last
+pickle in 8 bytes.
 """
 
 from __future__ import annotations
@@ -32,8 +33,8 @@ _LEAST_SHARED_BYTES = 4096
 _ALIGNMENT = 64
 _CACHED_FUNCTION = type(functools.cache(int))
 
-# A class of a script or a notebook travels by value. It goes back by its number in the loader's
-# process, since a copy that came back would overwrite the methods of the original.
+# A class defined in a script or a notebook is sent to workers by value. Replies refer to it by its
+# id in the loader's process, since unpickling a copy would overwrite the original's methods.
 _class_by_number: weakref.WeakValueDictionary[int, type] = weakref.WeakValueDictionary()
 _number_of_class: dict[type, int] = {}
 
@@ -106,16 +107,16 @@ def _can_be_imported(thing: Any) -> bool:
     return found is thing and thing.__module__ != "__main__"
 
 
-class _ParcelPickler(_Pickler):
-    """Keeps views of one storage together, and an array that is a mapped file in its file."""
+class _JobPickler(_Pickler):
+    """Pickles the job. Views of one storage stay shared, and a mapped array stays in its file."""
 
-    def __init__(self, stream: IO[bytes], parcel: IO[bytes]) -> None:
+    def __init__(self, stream: IO[bytes], file: IO[bytes]) -> None:
         super().__init__(stream, protocol=5, buffer_callback=self._keeps_inline)
         self.spans: list[tuple[int, int]] = []
         self.classes: dict[int, type] = {}
         self.modules: set[str] = set()
         self.cells: dict[str, list[str]] = {}
-        self._parcel = parcel
+        self._file = file
         self._memories: dict[tuple[int, int], _Memory] = {}
 
     def reducer_override(self, thing: Any) -> Any:
@@ -130,7 +131,7 @@ class _ParcelPickler(_Pickler):
             if not os.path.isfile(thing.co_filename):
                 self.cells[thing.co_filename] = linecache.getlines(thing.co_filename)
             return marshal.loads, (marshal.dumps(thing),)
-        # cloudpickle can send neither of these two ways to open something on first use.
+        # cloudpickle cannot pickle these two, which datasets often use to open a file lazily.
         elif type(thing) is _CACHED_FUNCTION and not _can_be_imported(thing):
             return _cached, (thing.__wrapped__, thing.cache_parameters())
         elif type(thing) is functools.cached_property:
@@ -167,9 +168,9 @@ class _ParcelPickler(_Pickler):
         with buffer.raw() as memory:
             if memory.nbytes < _LEAST_SHARED_BYTES:
                 return True
-            self._parcel.write(bytes(-self._parcel.tell() % _ALIGNMENT))
-            self.spans.append((self._parcel.tell(), self._parcel.tell() + memory.nbytes))
-            self._parcel.write(memory)
+            self._file.write(bytes(-self._file.tell() % _ALIGNMENT))
+            self.spans.append((self._file.tell(), self._file.tell() + memory.nbytes))
+            self._file.write(memory)
         return False
 
 
@@ -183,7 +184,7 @@ class _ReplyPickler(_Pickler):
         return super().reducer_override(thing)
 
     def _reduce_tensor(self, tensor: Any) -> Any:
-        # A row of a large tensor would otherwise take all the rows along.
+        # Otherwise the pickle of one row would hold the whole tensor's storage.
         if tensor.untyped_storage().nbytes() > tensor.nbytes:
             tensor = tensor.clone()
         return _view_of(tensor, _Memory(tensor.untyped_storage()))
@@ -194,7 +195,7 @@ def _class_numbered(number: int) -> type:
 
 
 def dump_reply(thing: object) -> bytes:
-    """For `pickle.loads` in the loader's process."""
+    """Pickles something for `pickle.loads` in the loader's process."""
     stream = io.BytesIO()
     _ReplyPickler(stream, protocol=5).dump(thing)
     return stream.getvalue()
@@ -206,17 +207,17 @@ def file_in_memory(name: str) -> IO[bytes]:
     return tempfile.TemporaryFile()  # Some builds of Python lack it.
 
 
-def write(file: IO[bytes], prelude: object, content: object) -> None:
+def write_job_file(file: IO[bytes], prelude: object, content: object) -> None:
     pickle.dump(prelude, file)
     stream = io.BytesIO()
-    pickler = _ParcelPickler(stream, file)
+    pickler = _JobPickler(stream, file)
     pickler.dump(content)
     pickler.dump(dict(pickler.classes))
     _class_by_number.update(pickler.classes)
     begin = file.tell()
     file.write(stream.getbuffer())
     end = file.tell()
-    pickle.dump((begin, pickler.spans, _places_of(pickler.modules), pickler.cells), file)
+    pickle.dump((begin, pickler.spans, _locations_of(pickler.modules), pickler.cells), file)
     file.write(end.to_bytes(8, "little"))
     file.flush()
     with contextlib.suppress(AttributeError, OSError):
@@ -224,13 +225,13 @@ def write(file: IO[bytes], prelude: object, content: object) -> None:
         fcntl.fcntl(file, fcntl.F_ADD_SEALS, seals)
 
 
-def read(descriptor: int) -> Any:
-    """The content. Its large buffers are shared with other workers until they are written to."""
+def read_job_file(descriptor: int) -> Any:
+    """Returns the content. Workers share its large buffers until they write to them."""
     mapped = mmap.mmap(descriptor, 0, access=mmap.ACCESS_COPY)
     end = int.from_bytes(mapped[-8:], "little")
-    begin, spans, places, cells = pickle.loads(mapped[end:])
+    begin, spans, locations, cells = pickle.loads(mapped[end:])
     linecache.cache.update({name: (0, None, lines, name) for name, lines in cells.items()})
-    sys.meta_path.append(_KnownModules(places))
+    sys.meta_path.append(_KnownModules(locations))
     mapped.seek(begin)
     memory = memoryview(mapped)
     unpickler = pickle.Unpickler(mapped, buffers=(memory[first:last] for first, last in spans))
@@ -239,32 +240,32 @@ def read(descriptor: int) -> Any:
     return content
 
 
-_Place = tuple[str | None, list[str] | None]
+_Location = tuple[str | None, list[str] | None]
 
 
-def _places_of(modules: set[str]) -> dict[str, _Place]:
+def _locations_of(modules: set[str]) -> dict[str, _Location]:
     """The file, and a package's folders, of these modules and of the packages above them."""
-    places: dict[str, _Place] = {}
+    locations: dict[str, _Location] = {}
     for name in modules - {"__main__"}:
-        while name and name not in places and name in sys.modules:
+        while name and name not in locations and name in sys.modules:
             members = getattr(sys.modules[name], "__dict__", {})
             folders = members.get("__path__")
-            places[name] = members.get("__file__"), None if folders is None else list(folders)
+            locations[name] = members.get("__file__"), None if folders is None else list(folders)
             name = name.rpartition(".")[0]
-    return places
+    return locations
 
 
 class _KnownModules:
     """Finds, as a last resort, modules that the loader's process loaded from outside `sys.path`."""
 
-    def __init__(self, places: dict[str, _Place]) -> None:
-        self._places = places
+    def __init__(self, locations: dict[str, _Location]) -> None:
+        self._locations = locations
 
     def find_spec(self, name: str, *_: object) -> ModuleSpec | None:
-        file, folders = self._places.get(name, (None, None))
+        file, folders = self._locations.get(name, (None, None))
         if file is not None:
             return spec_from_file_location(name, file, submodule_search_locations=folders)
-        if not any(other.startswith(f"{name}.") for other in self._places):
+        if not any(other.startswith(f"{name}.") for other in self._locations):
             return None
         package = ModuleSpec(name, None)
         package.submodule_search_locations = folders or []

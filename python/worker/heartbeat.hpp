@@ -8,17 +8,17 @@
 
 namespace stoker::python {
 
-/// Beats for a worker that is importing or unpickling, from a thread that needs no GIL. It stops
-/// after ten minutes, so that an import which never ends is still found to hang.
-class Pulse {
+/// Tells the pool that a worker is alive while it imports or unpickles, from a thread that needs no
+/// GIL. It stops after ten minutes, so that an import which never ends is still seen as a hang.
+class Heartbeat {
  public:
-  explicit Pulse(std::function<void()> beat);
+  explicit Heartbeat(std::function<void()> beat);
 
-  /// Spans may nest. There is no beat once the outermost has ended.
+  /// The thread beats between `begin` and `end`. These calls may nest.
   void begin();
   void end();
 
-  /// One beat, now.
+  /// Beats once, from the calling thread.
   void beat();
 
  private:
