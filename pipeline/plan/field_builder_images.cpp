@@ -1,5 +1,6 @@
 // The part of FieldBuilder that image ops use.
 
+#include <stdexcept>
 #include <utility>
 
 #include "base/system/faults.hpp"
@@ -143,6 +144,10 @@ void FieldBuilder::move_pixels(std::optional<Extent> result,
 }
 
 void FieldBuilder::note_move() {
+  // Without the trait, a mask would silently fail to repeat the op.
+  if (traits_of(owner_->ops[at_]).moves == OpTraits::Moves::nothing) {
+    throw std::logic_error(place_of("") + " moves pixels, so its OpKind must set traits.moves");
+  }
   if (!std::exchange(has_moved_, true)) image().leads = true;
 }
 
