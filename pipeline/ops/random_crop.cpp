@@ -5,8 +5,8 @@
 namespace stoker {
 namespace {
 
-/// An axis with its padding, in the image's own coordinates. torchvision makes up a shortfall on
-/// both sides, each by the whole amount.
+/// Returns an axis with its padding, in the image's own coordinates. If that is shorter than the
+/// crop, torchvision adds the whole difference to both sides.
 Interval padded(int side, int before, int after, int crop, bool pad_if_needed) {
   const Interval all{-before, side + after};
   const int missing = pad_if_needed && crop > all.size() ? crop - all.size() : 0;
@@ -31,9 +31,7 @@ std::array<int, 4> padding_of(const RandomCrop& op, const FieldBuilder& field) {
   return sides;
 }
 
-}  // namespace
-
-void add_op(const RandomCrop& op, FieldBuilder& field) {
+void compile_random_crop(const RandomCrop& op, FieldBuilder& field) {
   const Extent size = field.extent_of(op.size);
   const auto padding = padding_of(op, field);
   const std::uint32_t fill = field.fill_of(op.fill);
@@ -52,5 +50,13 @@ void add_op(const RandomCrop& op, FieldBuilder& field) {
     image.window({x, y}, fill);
   });
 }
+
+}  // namespace
+
+const OpKind<RandomCrop> kinds::kRandomCrop{
+    .summary = "Pads, then crops at a uniformly drawn place.",
+    .traits = {.moves = OpTraits::Moves::crop_or_flip, .ragged_axes = 2},
+    .compile = compile_random_crop,
+};
 
 }  // namespace stoker

@@ -6,20 +6,19 @@
 #include <vector>
 
 #include "base/tensor/buffer.hpp"
+#include "pipeline/spec/kind_table.hpp"
 #include "pipeline/spec/order_spec.hpp"
-#include "pipeline/spec/source_spec.hpp"
+#include "pipeline/spec/user_spec.hpp"
 #include "stoker/ops.hpp"
 #include "stoker/pipeline.hpp"
+#include "stoker/sources.hpp"
 
 namespace stoker {
 
-/// The built-in ops, and a user's. Naming one here puts it in pipeline files; the compiler then
-/// asks for its `add_op` in ops/.
-using OpSpec =
-    std::variant<DecodeImage, Resize, CenterCrop, RandomCrop, RandomResizedCrop, RandomFlip,
-                 RandomVerticalFlip, ColorJitter, RandomGrayscale, GaussianBlur, RandomSolarize,
-                 TrivialAugment, RandAugment, RandomErasing, Normalize, DecodeAudio, DecodeNpy,
-                 ParseInt, ParseFloat, Cast, Pad, Concat, UserSpec>;
+/// One of the built-in sources or ops, or a user's.
+#define STOKER_ALTERNATIVE(Name) Name,
+using SourceSpec = std::variant<STOKER_SOURCES(STOKER_ALTERNATIVE) UserSpec>;
+using OpSpec = std::variant<STOKER_OPS(STOKER_ALTERNATIVE) UserSpec>;
 
 struct FieldSpec {
   std::string name;
@@ -29,7 +28,7 @@ struct FieldSpec {
   OneOrMore<int> fill = 0;
   Interpolation interpolation = Interpolation::nearest;
 
-  /// The values that go with `follow`.
+  /// Describes `follow` and the keys that apply only with it.
   void describe(Arguments& argument) {
     argument("follow", follow);
     argument("fill", fill);
@@ -49,7 +48,7 @@ struct Pipeline::Spec {
   double max_error_rate = 0.01;
   Limits limits;
 
-  /// The plain values.
+  /// Describes the top-level keys that hold a single value.
   void describe(Arguments& argument) {
     argument("batch_size", batch_size);
     argument("seed", seed);
@@ -63,7 +62,7 @@ using PipelineSpec = Pipeline::Spec;
 
 const PipelineSpec& spec_of(const Pipeline& pipeline);
 
-/// A pipeline as it crosses to another process. Unlike JSON, this carries any bytes in a path.
+/// Serialises a pipeline for another process. Unlike JSON, this keeps paths that are not UTF-8.
 std::vector<std::uint8_t> pack(const PipelineSpec& spec);
 PipelineSpec unpack_pipeline(Bytes bytes);
 

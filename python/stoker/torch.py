@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 __all__ = ["Batch", "DataLoader"]
 
-# Else a checkpoint with `batch.state` in it could be saved, but not loaded.
+# Without this, `torch.load` would refuse a checkpoint that holds a `batch.state`.
 if hasattr(torch.serialization, "add_safe_globals"):
     torch.serialization.add_safe_globals([stoker.State])
 
@@ -41,17 +41,19 @@ class Batch(Fields):
 
 
 class DataLoader(TrainingLoader[Any]):
-    """Each loop over it is one epoch of `Batch`: the one that was set or loaded, or else the next.
+    """Loads batches as PyTorch tensors. Each loop over it runs one epoch.
 
-    It takes a pipeline or its file. It also takes a map-style dataset with PyTorch's arguments, and
-    batches then have the samples' structure.
+    That is the epoch that was set or loaded, or else the next one.
+
+    It takes a pipeline or a pipeline file, and then yields `Batch`. It also takes a map-style
+    dataset with PyTorch's arguments, and batches then have the samples' structure.
 
     Ranks are those of `torch.distributed`, or else the launcher's. Tensors are on PyTorch's current
     GPU, if there is one, and ready for its current stream.
 
-    With `zero_copy`, they are the loader's own memory in place of copies. At most `prefetch + 1`
-    batches can then be alive, and their tensors are safe only on the stream that was current when
-    they were taken.
+    With `zero_copy`, tensors share the loader's memory instead of being copies. At most `prefetch +
+    1` batches can then be alive, and their tensors are safe only on the stream that was current
+    when they were taken.
     """
 
     device: torch.device
@@ -147,10 +149,11 @@ class DataLoader(TrainingLoader[Any]):
             self.set_epoch(sampler.epoch)
         return None if self._is_empty else super()._begin()
 
-    def _go_on_to(self, epoch: int) -> None:
-        super()._go_on_to(epoch)
+    def _advance_to(self, epoch: int) -> None:
+        super()._advance_to(epoch)
         if self._given_sampler is not None:
-            # Its epoch is kept at the next one, so that any other shows a call of its `set_epoch`.
+            # Keep the sampler at our next epoch, so that `_begin` can tell if the user calls its
+            # `set_epoch`.
             self._given_sampler.epoch = self._sampler_epoch = epoch
 
     def _stream(self) -> int | None:
@@ -159,7 +162,8 @@ class DataLoader(TrainingLoader[Any]):
         return int(torch.cuda.current_stream(self.device).cuda_stream)
 
     def _convert(self, batch: stoker.Batch) -> Any:
-        # A copy is queued on this stream, and the loader's memory waits for what is queued there.
+        # The copies are queued on this stream, so the loader must wait for it before reusing the
+        # memory.
         batch.record_stream(self._stream())
         if self._batches is not None:
             return self._batches.convert(batch, lambda name: self._field(batch, name))

@@ -7,7 +7,7 @@
 #include "data/sources/folder/class_folders.hpp"
 #include "data/sources/folder/image_names.hpp"
 #include "data/sources/folder/image_tree.hpp"
-#include "data/sources/formats.hpp"
+#include "data/sources/source_kind.hpp"
 #include "data/sources/split_names.hpp"
 #include "data/storage/progress.hpp"
 #include "data/storage/storage.hpp"
@@ -101,7 +101,8 @@ class FolderLister {
     }
   }
 
-  /// None of this matters in a folder that has its images at the top.
+  /// Notes what the class folders leave out. It is not called for a folder that has no class
+  /// folders.
   void note_around_classes() {
     const ImageTree::Content& top = tree_.top();
     for (const std::string& name : empty_classes_) {
@@ -116,7 +117,8 @@ class FolderLister {
           top.images.size());
     }
     if (spec_.classes.empty()) note_packed_classes();
-    // Otherwise `classes` was meant to choose among the folders. Here one may be misspelt.
+    // A folder that is not in `classes` is normally left out on purpose. But if a class in the list
+    // has no folder, its name may be misspelt.
     if (!lacks_class_) return;
     const std::set<std::string_view> listed(spec_.classes.begin(), spec_.classes.end());
     for (const std::string& name : top.folders) {
@@ -125,8 +127,9 @@ class FolderLister {
     }
   }
 
-  /// ImageNet comes as an archive for each class. The download itself often lies beside the classes
-  /// too, so a single archive counts only if its name is as long as a class's.
+  /// Notes archives that look like classes which were never unpacked, as ImageNet has one for each
+  /// class. The download itself often lies beside the class folders too, so a lone archive counts
+  /// only if its name is about as long as theirs.
   void note_packed_classes() {
     const std::vector<std::string>& folders = tree_.top().folders;
     const auto stem = [](const std::string& name) { return name.substr(0, name.find('.')); };
@@ -191,8 +194,9 @@ class ImageFolderSource final : public Source {
 
 }  // namespace
 
-std::unique_ptr<Source> open_format(const ImageFolder& spec, const Limits& limits) {
-  return std::make_unique<ImageFolderSource>(spec, limits);
-}
+const SourceKind<ImageFolder> kinds::kImageFolder{
+    .summary = "A folder with a folder of images for each class.",
+    .open = open_as<ImageFolderSource>,
+};
 
 }  // namespace stoker
