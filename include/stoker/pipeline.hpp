@@ -32,6 +32,8 @@ enum class LastBatch : std::uint8_t {
   discard,   ///< They are dropped. If that is all of them, no loader can be made.
   rollover,  ///< They come first in the next epoch.
   pad,       ///< They are split evenly, and padding rows fill each batch.
+  wrap,      ///< The epoch's first samples come again after them, to fill the step.
+  even,      ///< As `wrap`, but only until every rank's short batch has the same size.
 };
 
 /// What happens to a sample that cannot be decoded.
@@ -43,7 +45,7 @@ enum class OnError : std::uint8_t {
 
 inline std::span<const std::string_view> names_of(LastBatch /*tag*/) {
   static constexpr auto names =
-      std::to_array<std::string_view>({"keep", "discard", "rollover", "pad"});
+      std::to_array<std::string_view>({"keep", "discard", "rollover", "pad", "wrap", "even"});
   return names;
 }
 inline std::span<const std::string_view> names_of(OnError /*tag*/) {

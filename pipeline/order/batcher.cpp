@@ -9,6 +9,13 @@ namespace {
 
 __extension__ using Wide = __int128;
 
+/// The rows that all ranks get in a step that covers this many positions.
+std::int64_t with_repeats(const Batcher::Settings& settings, std::int64_t covered) {
+  if (settings.last_batch == LastBatch::wrap) return settings.batch_size * settings.world;
+  if (settings.last_batch != LastBatch::even) return covered;
+  return (covered + settings.world - 1) / settings.world * settings.world;
+}
+
 }  // namespace
 
 Batcher::Batcher(const Settings& settings, std::shared_ptr<const TokenBatcher> tokens)
@@ -63,8 +70,9 @@ std::int64_t Batcher::covered_by(Cursor cursor) const {
 Step Batcher::step(Cursor cursor) const {
   if (tokens_) return tokens_->step(cursor);
   const std::int64_t covered = covered_by(cursor);
-  const std::int64_t share = covered / settings_.world;
-  const std::int64_t extra = covered % settings_.world;
+  const std::int64_t dealt = with_repeats(settings_, covered);
+  const std::int64_t share = dealt / settings_.world;
+  const std::int64_t extra = dealt % settings_.world;
   const std::int64_t rank = settings_.rank;
   const std::int64_t first = cursor.position + (rank * share) + std::min(rank, extra);
   const std::int64_t rows = share + (rank < extra ? 1 : 0);
@@ -74,7 +82,8 @@ Step Batcher::step(Cursor cursor) const {
   step.places.reserve(static_cast<std::size_t>(rows));
   for (std::int64_t position = first; position < first + rows; ++position) {
     const std::int64_t back = position < 0 ? ((-position - 1) / settings_.positions) + 1 : 0;
-    step.places.push_back({cursor.epoch - back, position + (back * settings_.positions)});
+    const std::int64_t in_epoch = (position + (back * settings_.positions)) % settings_.positions;
+    step.places.push_back({cursor.epoch - back, in_epoch});
   }
   const std::int64_t least = settings_.last_batch == LastBatch::pad ? settings_.batch_size : 1;
   step.padding = std::max<std::int64_t>(0, least - rows);

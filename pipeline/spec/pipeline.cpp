@@ -57,7 +57,7 @@ void validate(const TokenBudget& budget, LastBatch last) {
       refuse("batch_tokens.fields", fmt::format("\"{}\" is there twice", name));
     }
   }
-  if (last == LastBatch::pad || last == LastBatch::rollover) {
+  if (last != LastBatch::keep && last != LastBatch::discard) {
     refuse("last_batch", fmt::format(R"("{}" needs a batch_size; with batch_tokens, use "keep" or )"
                                      R"("discard")",
                                      names_of(last)[static_cast<std::size_t>(last)]));

@@ -19,7 +19,7 @@ class Model {
 
   [[nodiscard]] bool has_step(const Settings& settings) const {
     const bool takes_tail =
-        settings.last_batch == LastBatch::keep || settings.last_batch == LastBatch::pad;
+        settings.last_batch != LastBatch::discard && settings.last_batch != LastBatch::rollover;
     return std::ssize(queue_) >= (takes_tail ? 1 : settings.batch_size * settings.world);
   }
 
@@ -34,6 +34,14 @@ class Model {
   std::vector<std::vector<Place>> deal(const Settings& settings) {
     std::vector<std::vector<Place>> hands(static_cast<std::size_t>(settings.world));
     auto most = static_cast<std::size_t>(settings.batch_size * settings.world);
+    const auto is_short = [&] {
+      const bool uneven =
+          settings.last_batch == LastBatch::even && queue_.size() % hands.size() > 0;
+      return queue_.size() < most && (settings.last_batch == LastBatch::wrap || uneven);
+    };
+    for (std::int64_t i = 0; is_short(); ++i) {
+      queue_.push_back({epoch_, i % positions_});
+    }
     const std::size_t later = queue_.size() - std::min(most, queue_.size());
     if (settings.last_batch == LastBatch::keep && later > 0 && later < hands.size() &&
         queue_.size() >= 2 * hands.size()) {
@@ -95,7 +103,8 @@ std::int64_t finish_epoch(const Settings& settings, Model& model) {
 }
 
 LastBatch any_mode() {
-  return GENERATE(LastBatch::keep, LastBatch::discard, LastBatch::rollover, LastBatch::pad);
+  return GENERATE(LastBatch::keep, LastBatch::discard, LastBatch::rollover, LastBatch::pad,
+                  LastBatch::wrap, LastBatch::even);
 }
 
 TEST_CASE("steps and epoch starts match a naive model") {
