@@ -49,8 +49,9 @@ add_custom_target(stubs
 # Links, so that an edit needs no build. A wheel has the files themselves, and the programs.
 file(GLOB_RECURSE files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/stoker
      stoker/*.py stoker/*.pyi stoker/py.typed)
-file(MAKE_DIRECTORY ${package}/_code)
 foreach(file ${files})
+  get_filename_component(folder ${package}/${file} DIRECTORY)
+  file(MAKE_DIRECTORY ${folder})
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/stoker/${file} ${package}/${file} SYMBOLIC)
 endforeach()
 file(CREATE_LINK ${CMAKE_RUNTIME_OUTPUT_DIRECTORY} ${package}/bin SYMBOLIC)

@@ -11,14 +11,25 @@ import atexit
 import contextlib
 import dataclasses
 import datetime
+import json
 import os
 import threading
 import weakref
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal, NoReturn, SupportsIndex, TypedDict, TypeVar
+from typing import (
+    TYPE_CHECKING,
+    Any,
+    Literal,
+    NoReturn,
+    Protocol,
+    SupportsIndex,
+    TypedDict,
+    TypeVar,
+)
 
 from stoker import _core
 from stoker._batch import Batch, stream_handle
+from stoker._code.hugging_face import with_stored_images
 from stoker._described import refuse_unknown
 from stoker._errors import Error, Interrupted, PipelineError
 from stoker._pipeline import Pipeline
@@ -32,6 +43,12 @@ __all__ = ["Epoch", "Loader", "Options", "check"]
 _T = TypeVar("_T")
 
 
+class _Ranks(Protocol):
+    """A process group or a `DeviceMesh`, described without importing PyTorch."""
+
+    def size(self) -> int: ...
+
+
 class Options(TypedDict, total=False):
     """The keywords of `Loader`. None means the default. See docs/reference/loader.md."""
 
@@ -40,8 +57,11 @@ class Options(TypedDict, total=False):
     device: object
     """"auto", "cpu", "cuda" or "cuda:N"; a `torch.device`; or the number of a GPU."""
 
-    shard: Shard | tuple[int, int] | None
-    """`(rank, world)` is `Shard(rank, world)`. Neither looks at a launcher's variables."""
+    shard: Shard | tuple[int, int] | _Ranks | None
+    """`(rank, world)` is `Shard(rank, world)`. Neither looks at a launcher's variables.
+
+    The PyTorch loader also takes a process group, or a `DeviceMesh` of one dimension.
+    """
 
     jpeg: Literal["auto", "workers", "gpu"] | None
     prefetch: SupportsIndex | None
@@ -73,6 +93,15 @@ def launcher_shard() -> Shard:
 def shard_of(rank: int, world: int) -> Shard:
     """A framework's ranks, with what the launcher says about this machine."""
     return dataclasses.replace(launcher_shard(), rank=rank, world=world)
+
+
+def implied_shard() -> Shard:
+    """The shard of a process whose framework has no ranks.
+
+    torchrun and DeepSpeed start only the ranks of one job. Slurm and MPI also start tasks that have
+    nothing to do with each other, so their variables say only who shares this machine.
+    """
+    return Shard.from_environment() if os.environ.get("RANK") else shard_of(0, 1)
 
 
 def plain_options(owner: str, options: Mapping[str, object]) -> dict[str, Any]:
@@ -119,7 +148,9 @@ def _launch(
     if pipeline._code:
         from stoker._code.launch import launch
 
-        options |= launch(pipeline._core.to_display_json(), pipeline._code, options, stack)
+        spec, (first, *others) = pipeline._core.to_display_json(), pipeline._code
+        code = (with_stored_images(first, json.loads(spec)), *others)
+        options |= launch(spec, code, options, stack)
     return pipeline._core, options | {"shard": vars(options.get("shard", Shard()))}
 
 

@@ -8,6 +8,7 @@ from typing import Any, Literal, SupportsIndex, TypeAlias
 import numpy as np
 
 from stoker._catalog import BlockShuffle, Limits, Split
+from stoker._code.hugging_face import with_upright_images
 from stoker._code.public import Dataset, Function, MapStyle, is_dataset, with_functions
 from stoker._core import Pipeline as _CorePipeline
 from stoker._described import BatchOp, Described, Op, Source
@@ -169,7 +170,9 @@ class Pipeline:
         }
         field = replace(field, **{key: each for key, each in keywords.items() if each is not None})
         code = list(self._code)
-        described = [_describe(op, Op, code) for op in with_functions([*field.ops, *ops])]
+        source = code[0] if code else None
+        all_ops = with_upright_images(source, field.from_ or field.name, [*field.ops, *ops])
+        described = [_describe(op, Op, code) for op in with_functions(all_ops)]
         return self._of(self._core.field(vars(field) | {"ops": described}), code)
 
     def batch_ops(self, *ops: BatchOp | OneOf) -> "Pipeline":
@@ -203,7 +206,9 @@ class Pipeline:
         return self._with(self._core.seed({"seed": seed}))
 
     def batch(
-        self, size: SupportsIndex, last: Literal["keep", "discard", "rollover", "pad"] | None = None
+        self,
+        size: SupportsIndex,
+        last: Literal["keep", "discard", "rollover", "pad", "wrap", "even"] | None = None,
     ) -> "Pipeline":
         """Sets the rows in each rank's batch, and what happens to an epoch's last few samples.
 

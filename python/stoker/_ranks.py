@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import warnings
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 import torch
 
 import stoker
-from stoker._loader import launcher_shard, shard_of
+from stoker._loader import implied_shard, launcher_shard, plain_options, shard_of
 
 
 def torch_ranks() -> tuple[int, int] | None:
@@ -17,6 +18,40 @@ def torch_ranks() -> tuple[int, int] | None:
     if torch.distributed.is_available() and torch.distributed.is_initialized():
         return torch.distributed.get_rank(), torch.distributed.get_world_size()
     return None
+
+
+def group_of(shard: object) -> Any:
+    """The process group that the option `shard` names, or None if it is of another kind."""
+    if not torch.distributed.is_available():
+        return None
+    if isinstance(shard, torch.distributed.ProcessGroup):
+        return shard
+    if isinstance(shard, int) and shard == torch.distributed.GroupMember.NON_GROUP_MEMBER:
+        raise stoker.PipelineError("shard: this rank is not a member of that process group")
+    mesh: Any = shard
+    if not any(kind.__name__ == "DeviceMesh" for kind in type(mesh).__mro__):
+        return None
+    if mesh.ndim != 1:
+        raise stoker.PipelineError(
+            f"shard: the DeviceMesh has {mesh.ndim} dimensions; give the one whose ranks divide "
+            'the data, as in mesh["dp"], or flatten several, as in mesh["a", "b"]._flatten()'
+        )
+    if mesh.get_coordinate() is None:
+        raise stoker.PipelineError("shard: this rank is not a member of that DeviceMesh")
+    return mesh.get_group()
+
+
+def plain_torch_options(owner: str, options: Mapping[str, object]) -> dict[str, Any]:
+    """`plain_options`, which also turns a process group or a `DeviceMesh` into a `Shard`."""
+    if (group := group_of(options.get("shard"))) is not None:
+        ranks = torch.distributed.get_rank(group), torch.distributed.get_world_size(group)
+        options = {**options, "shard": shard_on_this_machine(*ranks)}
+    return plain_options(owner, options)
+
+
+def shard_on_this_machine(rank: int, world: int) -> stoker.Shard:
+    """These ranks, with what is known about the ranks that share this machine."""
+    return _on_this_machine(shard_of(rank, world), launcher_shard())
 
 
 def _on_this_machine(shard: stoker.Shard, launcher: stoker.Shard) -> stoker.Shard:
@@ -58,7 +93,7 @@ def with_shard_and_device(
     elif ranks := torch_ranks():
         shard = shard_of(*ranks)
     else:
-        shard = stoker.Shard.from_environment()
+        shard = implied_shard()
     shard = _on_this_machine(shard, stoker.Shard() if "shard" in options else launcher_shard())
 
     device = options["device"]

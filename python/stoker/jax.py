@@ -16,7 +16,7 @@ import numpy as np
 import stoker
 from stoker import _core
 from stoker._batch import stream_handle
-from stoker._loader import plain_options, shard_of
+from stoker._loader import implied_shard, plain_options, shard_of
 from stoker._training import Fields, TrainingLoader
 
 if TYPE_CHECKING:
@@ -130,9 +130,7 @@ def _with_shard_and_device(options: dict[str, Any], device: Any) -> dict[str, An
     if "shard" not in options:
         several = jax.process_count() > 1
         options["shard"] = (
-            shard_of(jax.process_index(), jax.process_count())
-            if several
-            else stoker.Shard.from_environment()
+            shard_of(jax.process_index(), jax.process_count()) if several else implied_shard()
         )
     on_gpu = device.platform == "gpu"
     if options["device"].startswith("cuda") and not on_gpu:
@@ -151,7 +149,7 @@ class DataLoader(TrainingLoader[Batch]):
 
     That is the epoch that was set or loaded, or else the next one.
 
-    Ranks are JAX's processes, or else the launcher's. The arrays are JAX's own, on its default
+    Ranks are JAX's processes, or else torchrun's. The arrays are JAX's own, on its default
     device. Unless `jax_enable_x64` is set, 64-bit fields such as labels have 32 bits.
     """
 

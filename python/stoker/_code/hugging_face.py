@@ -1,0 +1,154 @@
+"""Reads a Hugging Face dataset's images as the files that they are stored as, and its classes.
+
+Rows still come from the dataset's own `__getitem__`, so every view of it stays right. Only the
+decoding of the image columns is turned off.
+"""
+
+from __future__ import annotations
+
+import io
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from stoker._catalog import DecodeImage
+from stoker._code.public import BadData, Dataset
+
+_PILLOW_MODES = {"rgb": "RGB", "gray": "L"}
+_PNG_MODES = ("1", "LA", "P", "RGBA", "I;16")
+
+
+def with_upright_images(source: object, column: str, ops: Sequence[Any]) -> list[Any]:
+    """A field's ops, with the orientation applied if `datasets` would apply it to that column."""
+    dataset = _dataset_in(source)
+    if dataset is None or not ops or not isinstance(ops[0], DecodeImage):
+        return list(ops)
+    features = [dataset.features.get(name) for name in column.split(";")]
+    if not any(_is_a(feature, "Image") and feature.decode for feature in features):
+        return list(ops)
+    return [DecodeImage(**vars(ops[0]) | {"exif": True}), *ops[1:]]
+
+
+def with_stored_images(source: object, spec: Mapping[str, Any]) -> object:
+    """The source as the workers should read it for this pipeline. Other sources are unchanged."""
+    dataset = _dataset_in(source)
+    if dataset is None:
+        return source
+    assert isinstance(source, Dataset)
+    if dataset is not source.dataset:
+        subset: Any = source.dataset
+        dataset = dataset.select(np.asarray(subset.indices, np.int64) % len(dataset))
+
+    read: set[str] = set()
+    modes: dict[str, set[str | None]] = {}
+    for name, field in spec["fields"].items():
+        first = next(iter(field["ops"]), {})
+        for column in field.get("from", name).split(";"):
+            read.add(column if column in dataset.column_names else column.partition(".")[0])
+            if first.get("op") == "decode_image":
+                modes.setdefault(column, set()).add(_PILLOW_MODES.get(first["mode"]))
+
+    if (label := _label_column(dataset, read)) is not None:
+        if source.classes is None:
+            source = replace(source, classes=dataset.features[label].names)
+        if source.targets is None and spec.get("weights") == "balanced":
+            source = replace(source, targets=dataset.with_format("numpy")[label][:])
+    return replace(source, dataset=_Rows.of(dataset, read, modes))
+
+
+@dataclass
+class _Rows:
+    """A dataset whose image columns hold the bytes of image files."""
+
+    dataset: Any
+
+    images: dict[str, Any]
+    """The image columns. One that `datasets` must convert has its feature, and the others None."""
+
+    @classmethod
+    def of(cls, dataset: Any, read: set[str], modes: Mapping[str, set[str | None]]) -> _Rows:
+        images: dict[str, Any] = dict.fromkeys(modes)
+        # A transform may read any column. Otherwise those that no field reads need no decoding.
+        if dataset.format["type"] != "custom" and read and read <= set(dataset.format["columns"]):
+            dataset = dataset.select_columns([each for each in dataset.features if each in read])
+        for name in modes:
+            feature = dataset.features.get(name)
+            if _is_a(feature, "Image") and feature.decode and not _is_transformed(dataset, name):
+                dataset = dataset.cast_column(name, type(feature)(decode=False))
+                if feature.mode is not None and modes[name] != {feature.mode}:
+                    images[name] = feature
+        return cls(dataset, images)
+
+    def __len__(self) -> int:
+        return len(self.dataset)
+
+    def __getitem__(self, index: int) -> object:
+        row = self.dataset[index]
+        for name, feature in self.images.items():
+            if name not in row:
+                continue
+            if row[name] is None:
+                raise BadData(f'the column "{name}" holds no image')
+            row[name] = _file_of(feature.decode_example(row[name]) if feature else row[name])
+        return row
+
+
+def _file_of(image: Any) -> object:
+    """The file's bytes for a stored image, or a lossless file of one that Pillow has decoded."""
+    if isinstance(image, Mapping) and image.keys() == {"bytes", "path"}:
+        return _read(image["path"]) if image["bytes"] is None else bytes(image["bytes"])
+    pillow = sys.modules.get("PIL.Image")
+    if pillow is None or not isinstance(image, pillow.Image):
+        return image
+    file = io.BytesIO()
+    if image.mode in _PNG_MODES:
+        image.save(file, "PNG", compress_level=0, exif=b"")
+    else:
+        (image if image.mode in ("L", "RGB") else image.convert("RGB")).save(file, "PPM")
+    return file.getvalue()
+
+
+def _read(path: str | None) -> bytes:
+    from datasets.utils.file_utils import xopen  # It also opens URLs and members of archives.
+
+    if path is None:
+        raise BadData("the image has neither bytes nor a path")
+    with xopen(str(path), "rb") as file:
+        return bytes(file.read())
+
+
+def _label_column(dataset: Any, read: set[str]) -> str | None:
+    """The `ClassLabel` column that gives the classes, if it is clear which one that is."""
+    labels = [name for name, feature in dataset.features.items() if _is_a(feature, "ClassLabel")]
+    labels = [name for name in labels if name in read] or labels
+    if len(labels) > 1:
+        labels = [name for name in labels if name in ("label", "labels")]
+    # A transform may number the classes anew.
+    return labels[0] if len(labels) == 1 and not _is_transformed(dataset, labels[0]) else None
+
+
+def _is_transformed(dataset: Any, column: str) -> bool:
+    return dataset.format["type"] == "custom" and column in dataset.format["columns"]
+
+
+def _dataset_in(source: object) -> Any:
+    """The `datasets.Dataset` that a source reads, perhaps through PyTorch's `Subset`, or None.
+
+    A subclass may read its rows in any way, and the formats of tables give no dict for a row.
+    """
+    if type(source) is not Dataset:
+        return None
+    dataset: Any = source.dataset
+    if type(dataset) is getattr(sys.modules.get("torch.utils.data"), "Subset", None):
+        dataset = dataset.dataset
+    if not _is_a(dataset, "Dataset") or dataset.format["type"] in ("arrow", "pandas", "polars"):
+        return None
+    return dataset
+
+
+def _is_a(thing: object, name: str) -> bool:
+    """Whether it has exactly the type of this name in `datasets`, which this does not import."""
+    return type(thing) is getattr(sys.modules.get("datasets"), name, None)
