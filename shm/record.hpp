@@ -9,6 +9,7 @@
 #include "base/tensor/buffer.hpp"
 #include "base/tensor/shape.hpp"
 #include "pipeline/order/sampler.hpp"
+#include "pipeline/pixels/packed_image.hpp"
 #include "stoker/dtype.hpp"
 
 namespace stoker {
@@ -16,17 +17,19 @@ namespace stoker {
 /// Raise it with any change to records, rings, messages or the index.
 constexpr int kProtocol = 5;
 
-/// How far a worker takes a sample. Of the first three, each leaves more than the one before.
+/// How far a worker takes a sample before it hands the rest of the work to the back end. Of the
+/// first three, each leaves more work than the one before.
 enum class Handoff : std::uint32_t {
   finished,   ///< Through every step.
-  decoded,    ///< To its decoded window, where the back end can do the rest.
-  scan,       ///< To a packed scan, if it is a JPEG that the GPU can decode; else as `decoded`.
+  decoded,    ///< To the decoded window of an image, if the back end can do the rest.
+  packed,     ///< To a packed image, if the GPU can decode it; otherwise as `decoded`.
   inspected,  ///< It decodes the sample whole, and reports only what is wrong with it.
+  scan = packed,
 };
 
 struct TaskRow {
   std::int64_t index = 0;  ///< The sample.
-  Place place;             ///< What keys its draws.
+  Place place;             ///< Seeds its random numbers.
   std::uint32_t row = 0;
   std::uint32_t attempt = 0;  ///< How many samples were tried in this row before.
 };
@@ -47,7 +50,7 @@ struct Record {
   enum class Kind : std::uint8_t {
     finished,  ///< Bytes [begin, begin + bytes) of a value that takes `total`.
     decoded,   ///< Pixels, with `steps_left` still to do.
-    scan,  ///< A JPEG as in pipeline/pixels/jpeg_scan.hpp, with `steps_left` to do on its window.
+    packed,    ///< An image packed for `decoder`, with `steps_left` to do on its window.
     bad,   ///< The message of a BadData. None of the row's fields is sent.
     unreadable,  ///< The message of an IoFault or a UserFault, likewise.
     inspected,   ///< A field's type. The last field's bytes say what is damaged in the sample.
@@ -59,7 +62,8 @@ struct Record {
   std::uint32_t field = 0;
   Kind kind = Kind::finished;
   DType dtype = DType::uint8;  ///< Of the finished value.
-  std::uint16_t unused = 0;
+  DeviceDecoder decoder{};
+  std::uint8_t unused = 0;
   std::uint32_t offset = 0;  ///< In the slot.
   std::uint32_t bytes = 0;
   std::uint64_t begin = 0;
@@ -72,7 +76,7 @@ struct Record {
   std::uint64_t also_unused = 0;
 };
 
-/// What a worker spent since its slot before.
+/// What a worker spent since its previous slot.
 struct Effort {
   double read_seconds = 0;
   double decode_seconds = 0;

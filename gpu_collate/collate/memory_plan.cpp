@@ -17,7 +17,7 @@ constexpr std::size_t kLeastWorkspaceBytes = 4 * kMiB;
 constexpr std::size_t kBuffersIfBatchesVary = 832 * kMiB;
 constexpr std::size_t kCanvasesBytes = 64 * kMiB;
 
-/// More teams than any GPU runs at once.
+/// Each thread block paints on one canvas, and no GPU runs more blocks than this at once.
 constexpr std::size_t kMostCanvases = 512;
 
 /// The sub-batches and the workspace above hold a batch of this many photos, which then takes one
@@ -28,7 +28,7 @@ constexpr std::size_t kMostPhotos = 2048;
 /// An image that ends with fewer pixels is likely to be a small file, and counts for less.
 constexpr std::size_t kPhotoPixels = std::size_t{128} * 128;
 
-/// Of each of a field's images, unless that depends on the sample.
+/// The pixels in each of a field's images, unless that depends on the sample.
 std::optional<std::size_t> fixed_pixels(const FieldPlan& field) {
   const auto& sides = field.type.shape->extents;
   if (sides[0] == kVaries || sides[1] == kVaries) return std::nullopt;
@@ -58,7 +58,7 @@ std::size_t largest_canvas(const Plan& plan) {
   return largest;
 }
 
-/// As many as fit in a sixteenth of the budget, but at least one.
+/// Room for as many canvases as fit in a sixteenth of the budget, but at least one.
 std::size_t bytes_for_canvases(const Plan& plan, std::optional<std::size_t> budget) {
   const std::size_t each = largest_canvas(plan);
   const std::size_t share = std::min(kCanvasesBytes, budget.value_or(SIZE_MAX) / 16);
@@ -76,9 +76,10 @@ MemoryPlan plan_memory(const BackendSettings& settings, const Plan& pipeline) {
   const std::size_t photos = photos_in(pipeline, settings.rows);
   const std::size_t best_sub_batch =
       std::max(least_sub_batch, kSubBatchBytes / kUsualPhotos * photos);
+  const JpegMode decoding = pipeline.has_images() ? settings.decoding : JpegMode::workers;
   const std::size_t best_workspace =
-      settings.jpeg == JpegMode::workers ? 0 : kWorkspaceBytes / kUsualPhotos * photos;
-  const std::size_t least_workspace = settings.jpeg == JpegMode::gpu ? kLeastWorkspaceBytes : 0;
+      decoding == JpegMode::workers ? 0 : kWorkspaceBytes / kUsualPhotos * photos;
+  const std::size_t least_workspace = decoding == JpegMode::gpu ? kLeastWorkspaceBytes : 0;
   const std::size_t least = (kSubBatches * least_sub_batch) + least_workspace + canvases;
   const std::size_t best = (kSubBatches * best_sub_batch) + best_workspace + canvases;
 
@@ -93,7 +94,7 @@ MemoryPlan plan_memory(const BackendSettings& settings, const Plan& pipeline) {
   const std::size_t spare = budget - (buffers * batch);
   const std::size_t scratch = std::clamp(settings.batches_vary ? spare / 2 : spare, least, best);
 
-  // Past its least, the workspace gets two thirds, and whatever the sub-batches have no use for.
+  // The workspace gets two thirds of what is over the minimum, and all that sub-batches can't use.
   MemoryPlan plan{batch};
   const std::size_t extra = scratch - least;
   const std::size_t share = std::min(best_workspace - least_workspace, extra / 3 * 2);

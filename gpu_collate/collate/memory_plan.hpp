@@ -1,10 +1,28 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 
-#include "gpu_collate/collate/gpu_backend.hpp"
+#include "pipeline/plan/plan.hpp"
+#include "stoker/options.hpp"
 
 namespace stoker::gpu {
+
+struct BackendSettings {
+  int buffers = 1;
+
+  /// The bytes of those fields of a batch whose size is known, and whether there are others.
+  std::size_t batch_bytes = 0;
+  bool batches_vary = false;
+
+  std::size_t slot_bytes = 0;
+  std::optional<std::size_t> budget;
+
+  /// With `automatic`, the GPU decodes only if the budget has room for that.
+  JpegMode decoding = JpegMode::workers;
+
+  std::size_t rows = 1;  ///< The most in a batch.
+};
 
 /// One sub-batch fills while the other is collated.
 constexpr std::size_t kSubBatches = 2;
@@ -13,7 +31,7 @@ constexpr std::size_t kSubBatches = 2;
 struct MemoryPlan {
   std::size_t buffer = 0;
   std::size_t sub_batch = 0;
-  std::size_t workspace = 0;  ///< For decoding JPEGs; 0 if they are left to the workers.
+  std::size_t workspace = 0;  ///< For decoding; 0 if that is left to the workers.
   std::size_t canvases = 0;   ///< For effects; 0 if there are none.
 };
 

@@ -4,8 +4,6 @@
 #include <cstring>
 #include <utility>
 
-#include "gpu_collate/jpeg/layout.hpp"
-#include "gpu_collate/jpeg/stages.hpp"
 #include "shm/ring_layout.hpp"
 
 namespace stoker::gpu {
@@ -13,12 +11,11 @@ namespace {
 
 using Flag = std::uint32_t;
 
-constexpr std::size_t kItemAlignment = alignof(jpeg::Item);
+constexpr std::size_t kItemAlignment = ItemTable::kAlignment;
 
 // The most that a piece adds to the items. Each may begin a list, and so bring its padding.
 constexpr std::size_t kImageItemBytes = sizeof(ImageItem) + kItemAlignment;
-constexpr std::size_t kScanItemBytes = kImageItemBytes + sizeof(jpeg::Item) + sizeof(Flag) +
-                                       (ScanWork::kStages * sizeof(int)) + (2 * kItemAlignment);
+constexpr std::size_t kPackedItemBytes = kImageItemBytes + DecodeList::kMostItemBytes + sizeof(Flag);
 static_assert(kImageItemBytes >= sizeof(CopyItem) + kItemAlignment);
 
 constexpr std::size_t effect_item_bytes(std::size_t effects) {
@@ -27,7 +24,7 @@ constexpr std::size_t effect_item_bytes(std::size_t effects) {
 
 constexpr std::size_t item_bytes_for(std::size_t slot_bytes, std::size_t pieces,
                                      std::size_t effects) {
-  return (pieces * (kScanItemBytes + effect_item_bytes(effects))) +
+  return (pieces * (kPackedItemBytes + effect_item_bytes(effects))) +
          (slot_bytes / CopyItem::kMostBytes * kImageItemBytes);
 }
 static_assert(item_bytes_for(slot_bytes(kMostRingBytes), kMaxRecords, kMostEffectsLeft) <=
@@ -35,8 +32,8 @@ static_assert(item_bytes_for(slot_bytes(kMostRingBytes), kMaxRecords, kMostEffec
 
 }  // namespace
 
-// `may_leave` holds each image's tables to its free share or to the size of its pixels. A scan's
-// are in the workspace.
+// `may_leave` keeps each image's weight tables within kFreeTableBytes or the size of its pixels.
+// Those of a packed image are in the workspace.
 std::size_t SubBatch::bytes_for(std::size_t slot_bytes, std::size_t pieces) {
   return (2 * slot_bytes) + kScratchAlignment + (pieces * (kFreeTableBytes + kScratchAlignment));
 }
@@ -72,14 +69,14 @@ std::uint8_t* SubBatch::allocate(std::size_t bytes) {
 void SubBatch::add(const Piece& piece, std::uint8_t* slot, std::uint8_t* buffer) {
   std::uint8_t* const from = slot + piece.source;
   std::uint8_t* const to = buffer + piece.destination;
-  if (piece.scan) {
-    bool fits = add_scan(piece, from, to);
-    if (!fits && !waves_.back().scans.empty()) {
+  if (piece.packed) {
+    bool fits = add_packed(piece, from, to);
+    if (!fits && room_.size() < workspace_.size()) {
       begin_wave();
-      fits = add_scan(piece, from, to);
+      fits = add_packed(piece, from, to);
     }
-    verdicts_.push_back({piece.batch_id, piece.row, !fits});
-    item_bytes_ += kScanItemBytes;
+    decode_statuses_.push_back({piece.batch_id, piece.row, !fits});
+    item_bytes_ += kPackedItemBytes;
   } else if (piece.steps) {
     add_image(piece, {from, piece.steps->held, plan_.fields[piece.field].format.channels},
               allocate(table_bytes(piece.steps->pass)), to);
@@ -114,7 +111,7 @@ void SubBatch::add_image(const Piece& piece, ImageView in, std::uint8_t* tables,
   waves_.back().images[piece.field].push_back(
       {pass, in, across, across + table_entries(pass.x, pass.filter), to});
 
-  // They are drawn here, so no kernel has to trust a worker about them.
+  // Effects are drawn here, so that no kernel has to trust a worker about them.
   const ImageSteps& steps = *plan_.fields[piece.field].image;
   if (steps.effects.empty()) return;
   auto& [items, effects] = paintings_[piece.field];
@@ -125,56 +122,30 @@ void SubBatch::add_image(const Piece& piece, ImageView in, std::uint8_t* tables,
   item_bytes_ += effect_item_bytes(effects.size() - before);
 }
 
-bool SubBatch::add_scan(const Piece& piece, const std::uint8_t* packed, std::uint8_t* to) {
-  std::size_t used = 0;
-  const auto take = [&](std::size_t bytes) {
-    const std::size_t at = std::exchange(used, used + round_up(bytes, kScratchAlignment));
-    return room_.data() + std::min(at, room_.size());
-  };
-  jpeg::Item item =
-      jpeg::lay_out(*piece.scan, plan_.fields[piece.field].format.channels, packed, std::ref(take));
-  std::uint8_t* const tables = take(table_bytes(piece.steps->pass));
-  if (used > room_.size()) return false;
-  room_ = room_.subspan(used);
-  item.doubted = reinterpret_cast<Flag*>(memory_.get()) + verdicts_.size();
-  item.verdict = reinterpret_cast<Flag*>(pinned_items_.get()) + verdicts_.size();
-  waves_.back().scans.push_back(item);
+// Returns false if the last wave has too little of the workspace left.
+bool SubBatch::add_packed(const Piece& piece, const std::uint8_t* packed, std::uint8_t* to) {
+  const std::size_t tables = round_up(table_bytes(piece.steps->pass), kScratchAlignment);
+  if (tables > room_.size()) return false;
+  std::unique_ptr<DecodeList>& list = waves_.back().decoding[piece.packed->decoder];
+  if (!list) list = find_decoder(piece.packed->decoder)->make_list();
 
-  // The decoder counts from the image's corner, and the pass from that of the crops before it.
-  const Rect held = piece.steps->held;
-  const int shift = held.x.begin - piece.scan->window.x.begin;
-  ImageView in = item.pixels;
-  in.rect = {{in.rect.x.begin + shift, in.rect.x.end + shift}, held.y};
-  add_image(piece, in, tables, to);
+  const std::size_t flag = decode_statuses_.size();
+  MutableBytes left = room_.first(room_.size() - tables);
+  const std::optional<ImageView> pixels =
+      list->add({*piece.packed, packed, plan_.fields[piece.field].format.channels,
+                 piece.steps->held, reinterpret_cast<Flag*>(memory_.get()) + flag,
+                 reinterpret_cast<Flag*>(pinned_items_.get()) + flag},
+                left);
+  if (!pixels) return false;
+  add_image(piece, *pixels, left.data(), to);
+  room_ = room_.last(left.size());
   return true;
 }
 
-template <class Item>
-const Item* SubBatch::place(const std::vector<Item>& items) {
-  const std::size_t at = round_up(placed_, kItemAlignment);
-  copy_bytes(bytes_of(items), pinned_items_.get() + at);
-  placed_ = at + std::span(items).size_bytes();
-  return reinterpret_cast<const Item*>(memory_.get() + at);
-}
-
-ScanWork SubBatch::place_scans(std::vector<jpeg::Item>& scans) {
-  // Only the first few matter, and items are large to move.
-  const auto first = scans.begin() + std::min<std::ptrdiff_t>(std::ssize(scans) / 4, 64);
-  std::ranges::nth_element(scans, first, jpeg::settles_later);
-  ScanWork work{place(scans), static_cast<int>(scans.size())};
-  std::vector<int> ends;
-  ends.reserve(ScanWork::kStages * scans.size());
-  jpeg::for_each_stage([&]<class Stage>(Stage /*stage*/, int number) {
-    for (const jpeg::Item& item : scans) ends.push_back(work.teams[number] += Stage::count(item));
-  });
-  work.ends = place(ends);
-  return work;
-}
-
-EffectWork SubBatch::place_effects(std::size_t field, const std::uint32_t* lookup) {
+EffectWork SubBatch::place_effects(std::size_t field, const std::uint32_t* lookup, ItemTable& table) {
   const FieldPlan& planned = plan_.fields[field];
   auto& [items, effects] = paintings_[field];
-  const Effect* next = place(effects);
+  const Effect* next = table.add(effects);
   std::size_t largest = 0;
   for (Painting& item : items) {
     item.effects = std::exchange(next, next + item.count);
@@ -182,7 +153,7 @@ EffectWork SubBatch::place_effects(std::size_t field, const std::uint32_t* looku
   }
   const std::size_t each =
       canvas_bytes(largest * to_size(planned.format.channels), planned.image->blurs);
-  return {place(items),
+  return {table.add(items),
           static_cast<int>(items.size()),
           planned.format,
           lookup,
@@ -192,14 +163,16 @@ EffectWork SubBatch::place_effects(std::size_t field, const std::uint32_t* looku
 }
 
 std::vector<Work> SubBatch::upload(std::span<const Owned<std::uint8_t>> lookups, Stream stream) {
-  placed_ = verdicts_.size() * sizeof(Flag);
-  std::memset(pinned_items_.get(), 0, placed_);
+  ItemTable table{pinned_items_.get(), memory_.get(), decode_statuses_.size() * sizeof(Flag)};
+  std::memset(pinned_items_.get(), 0, table.used);
   const auto lookup = [&](std::size_t field) {
     return reinterpret_cast<const std::uint32_t*>(lookups[field].get());
   };
   std::vector<Work> launches;
   for (Wave& wave : waves_) {
-    if (!wave.scans.empty()) launches.emplace_back(place_scans(wave.scans));
+    for (const auto& [decoder, list] : wave.decoding) {
+      if (const DecodeWork work = list->finish(table); work.count > 0) launches.emplace_back(work);
+    }
     for (std::size_t field = 0; field < wave.images.size(); ++field) {
       const std::vector<ImageItem>& items = wave.images[field];
       if (items.empty()) continue;
@@ -210,31 +183,31 @@ std::vector<Work> SubBatch::upload(std::span<const Owned<std::uint8_t>> lookups,
       }
       const PixelFormat format = plan_.fields[field].format;
       const bool converts = paintings_[field].items.empty();
-      launches.emplace_back(ImageWork{place(items), static_cast<int>(items.size()), largest,
+      launches.emplace_back(ImageWork{table.add(items), static_cast<int>(items.size()), largest,
                                       converts ? format : PixelFormat{format.channels},
                                       converts ? lookup(field) : nullptr});
     }
   }
   for (std::size_t field = 0; field < paintings_.size(); ++field) {
     if (!paintings_[field].items.empty())
-      launches.emplace_back(place_effects(field, lookup(field)));
+      launches.emplace_back(place_effects(field, lookup(field), table));
   }
   if (!copies_.empty()) {
-    launches.emplace_back(CopyWork{place(copies_), static_cast<int>(copies_.size())});
+    launches.emplace_back(CopyWork{table.add(copies_), static_cast<int>(copies_.size())});
   }
   if (!moves_.empty()) {
-    launches.emplace_back(MoveWork{place(moves_), static_cast<int>(moves_.size()),
+    launches.emplace_back(MoveWork{table.add(moves_), static_cast<int>(moves_.size()),
                                    std::ranges::max(moves_, {}, &MoveItem::bytes).bytes});
   }
-  device_.copy(memory_.get(), pinned_items_.get(), placed_, stream);
+  device_.copy(memory_.get(), pinned_items_.get(), table.used, stream);
   return launches;
 }
 
-void SubBatch::collect(std::vector<Verdict>& verdicts) {
+void SubBatch::move_decode_statuses(std::vector<DecodeStatus>& to) {
   const auto* flag = reinterpret_cast<const Flag*>(pinned_items_.get());
-  for (Verdict verdict : std::exchange(verdicts_, {})) {
-    verdict.doubted |= *flag++ != 0;
-    verdicts.push_back(verdict);
+  for (DecodeStatus status : std::exchange(decode_statuses_, {})) {
+    status.rejected |= *flag++ != 0;
+    to.push_back(status);
   }
 }
 
@@ -249,7 +222,7 @@ void SubBatch::clear() {
   }
   copies_.clear();
   moves_.clear();
-  verdicts_.clear();
+  decode_statuses_.clear();
 }
 
 }  // namespace stoker::gpu

@@ -1,11 +1,12 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <span>
 #include <vector>
 
+#include "gpu_collate/decode/decoder.hpp"
 #include "gpu_collate/device/device.hpp"
-#include "gpu_collate/jpeg/item.hpp"
 #include "pipeline/plan/backend.hpp"
 #include "pipeline/plan/plan.hpp"
 
@@ -18,10 +19,10 @@ class SubBatch {
   /// The memory that a slot can need, whatever is in it.
   static std::size_t bytes_for(std::size_t slot_bytes, std::size_t pieces);
 
-  /// The memory that is not for slots and tables.
+  /// The memory for the kernels' lists of items. The rest is for slots and weight tables.
   static constexpr std::size_t kItemBytes = std::size_t{2304} << 10;
 
-  /// JPEGs are decoded in the `workspace`, and effects are run on the `canvases`, as many at a time
+  /// Images are decoded in the `workspace`, and effects are run on the `canvases`, as many at a time
   /// as fit. These are in use only while kernels run, so sub-batches on one stream can share them.
   SubBatch(Device& device, const Plan& plan, std::size_t bytes, MutableBytes workspace,
            MutableBytes canvases);
@@ -40,21 +41,22 @@ class SubBatch {
   /// field's table. Nothing may be added until those launches are over and this is cleared.
   std::vector<Work> upload(std::span<const Owned<std::uint8_t>> lookups, Stream stream);
 
-  [[nodiscard]] bool has_verdicts() const { return !verdicts_.empty(); }
+  /// Whether it has any whose decode status has not been moved out.
+  [[nodiscard]] bool has_packed_images() const { return !decode_statuses_.empty(); }
 
-  /// Moves them out, once the launches that decode are over.
-  void collect(std::vector<Verdict>& verdicts);
+  /// Appends them to `to`. The launches that decode must be over.
+  void move_decode_statuses(std::vector<DecodeStatus>& to);
 
   void clear();
 
  private:
-  /// The scans that are in the workspace together, and the images that are resampled after them.
+  /// The packed images that fit in the workspace together, and the resampling that follows them.
   struct Wave {
-    std::vector<jpeg::Item> scans;
+    std::map<DeviceDecoder, std::unique_ptr<DecodeList>> decoding;
     std::vector<std::vector<ImageItem>> images;  ///< By field.
   };
 
-  /// The images of a field that has effects, and those of each in turn.
+  /// The images of a field that has effects, and the effects of one image after another.
   struct Paintings {
     std::vector<Painting> items;
     Effects effects;
@@ -62,12 +64,8 @@ class SubBatch {
 
   void begin_wave();
   void add_image(const Piece& piece, ImageView in, std::uint8_t* tables, std::uint8_t* to);
-  bool add_scan(const Piece& piece, const std::uint8_t* packed, std::uint8_t* to);
-  ScanWork place_scans(std::vector<jpeg::Item>& scans);
-  EffectWork place_effects(std::size_t field, const std::uint32_t* lookup);
-
-  template <class Item>
-  const Item* place(const std::vector<Item>& items);
+  bool add_packed(const Piece& piece, const std::uint8_t* packed, std::uint8_t* to);
+  EffectWork place_effects(std::size_t field, const std::uint32_t* lookup, ItemTable& table);
 
   Device& device_;
   const Plan& plan_;
@@ -75,18 +73,17 @@ class SubBatch {
   MutableBytes workspace_;
   MutableBytes canvases_;
   std::size_t most_effects_ = 0;      ///< Of any piece.
-  Owned<std::uint8_t> memory_;        ///< A flag for each scan, items, and then slots and tables.
-  Owned<std::uint8_t> pinned_items_;  ///< The first two, on the host.
+  Owned<std::uint8_t> memory_;        ///< A flag for each packed image, items, then slots and tables.
+  Owned<std::uint8_t> pinned_items_;  ///< The flags and items, on the host.
 
   std::size_t used_ = 0;
   std::size_t item_bytes_ = 0;  ///< The most that the items so far can take.
-  std::size_t placed_ = 0;
   MutableBytes room_;  ///< What the last wave leaves of the workspace.
   std::vector<Wave> waves_;
   std::vector<Paintings> paintings_;  ///< By field.
   std::vector<CopyItem> copies_;
   std::vector<MoveItem> moves_;
-  std::vector<Verdict> verdicts_;
+  std::vector<DecodeStatus> decode_statuses_;
 };
 
 }  // namespace stoker::gpu

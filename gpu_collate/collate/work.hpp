@@ -7,26 +7,25 @@
 
 #include "pipeline/pixels/effects/effect.hpp"
 #include "pipeline/pixels/mix.hpp"
+#include "pipeline/pixels/packed_image.hpp"
 #include "pipeline/pixels/pass.hpp"
 
 namespace stoker::gpu {
 
 constexpr std::size_t kScratchAlignment = 256;
 
-namespace jpeg {
-struct Item;
-}
+/// Packed images for one decoder, each to be decoded into the input of a later ImageItem. Each
+/// stage of the decoder is one kernel, which gives an image some number of teams (thread blocks).
+struct DecodeWork {
+  static constexpr int kMostStages = 8;
 
-/// JPEGs to decode, each into the input of a later ImageItem. See gpu_collate/jpeg/item.hpp.
-struct ScanWork {
-  static constexpr int kStages = 8;
-
-  const jpeg::Item* items = nullptr;
+  DeviceDecoder decoder{};
+  const void* items = nullptr;  ///< Of the decoder's own type.
   int count = 0;
 
   /// At [stage * count + i], the teams that a stage has for the items up to and including i.
   const int* ends = nullptr;
-  int teams[kStages] = {};  ///< For all the items.
+  int teams[kMostStages] = {};  ///< For all the items. A stage with none is not launched.
 };
 
 /// One image to take through its last pass. All pointers are to device memory.

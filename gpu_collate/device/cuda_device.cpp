@@ -20,7 +20,7 @@ class CudaDevice final : public Device {
     check(cudaGetDeviceProperties(&gpu, ordinal), action);
     call(fmt::format("{} ({}, compute capability {}{})", action, gpu.name, gpu.major, gpu.minor),
          load_kernels);
-    call(action, load_jpeg_kernels);
+    call(action, load_decoder_kernels);
     call(action, load_augment_kernels);
     call(action, load_move_kernel);
   }

@@ -17,7 +17,7 @@ struct CUevent_st;
 namespace stoker::gpu {
 
 using Event = CUevent_st*;
-using Work = std::variant<ScanWork, ImageWork, EffectWork, CopyWork, MoveWork, MixWork>;
+using Work = std::variant<DecodeWork, ImageWork, EffectWork, CopyWork, MoveWork, MixWork>;
 
 /// Owns something of a device's, and must go before the device does.
 template <class T>

@@ -117,15 +117,15 @@ struct Colour {
   STOKER_HOST_DEVICE static void run(Team& team, Shared& /*shared*/, const Item& item, int part) {
     const Rect rect = item.pixels.rect;
     const int across = rect.x.size() / kPixelsTogether;
-    const bool doubted = *item.doubted != 0;
+    const bool rejected = *item.rejected != 0;
     team.each([&](int thread) {
-      if (part == 0 && thread == 0) *item.verdict = doubted ? 1 : 0;
+      if (part == 0 && thread == 0) *item.decode_status = rejected ? 1 : 0;
       for (int turn = 0; turn < kRunsEach; ++turn) {
         const int run = (((part * kRunsEach) + turn) * kThreads) + thread;
         if (run >= runs(item)) return;
         const int x = rect.x.begin + (run % across * kPixelsTogether);
         const int y = rect.y.begin + (run / across);
-        if (!doubted) {
+        if (!rejected) {
           make_run(item, x, y);
           continue;
         }

@@ -39,7 +39,7 @@ struct SumDc {
 
   template <class Team>
   STOKER_HOST_DEVICE static void run(Team& team, Shared& /*shared*/, const Item& item, int tile) {
-    if (team.any(item.doubted)) return;
+    if (team.any(item.rejected)) return;
     const int first = tile * kTileMcus;
     const int luma_blocks = item.luma_blocks;
     const int mcu_blocks = item.mcu_blocks;
@@ -83,7 +83,7 @@ struct CarryDc {
   template <class Team>
   STOKER_HOST_DEVICE static void run(Team& team, Shared& /*shared*/, const Item& item,
                                      int /*part*/) {
-    if (team.any(item.doubted)) return;
+    if (team.any(item.rejected)) return;
     const int tiles = count_tiles(item);
     DcSums earlier{};
     for (int first = 0; first < tiles; first += kThreads) {

@@ -105,10 +105,10 @@ struct Item {
   ImageView pixels;
 
   /// Set by any stage that finds something wrong. A worker must then decode the image.
-  std::uint32_t* doubted = nullptr;
+  std::uint32_t* rejected = nullptr;
 
-  /// In pinned host memory. The last stage copies `doubted` here.
-  std::uint32_t* verdict = nullptr;
+  /// In pinned host memory. The last stage copies `rejected` here.
+  std::uint32_t* decode_status = nullptr;
 };
 
 constexpr int kPixelsTogether = 8;

@@ -2,10 +2,10 @@
 
 #include <cub/block/block_scan.cuh>
 
-#include "gpu_collate/collate/kernels.hpp"
+#include "gpu_collate/jpeg/kernels.hpp"
 #include "gpu_collate/jpeg/stages.hpp"
 
-namespace stoker::gpu {
+namespace stoker::gpu::jpeg {
 namespace {
 
 struct Add {
@@ -45,11 +45,11 @@ struct BlockTeam {
 /// `ends[i]` is the number of teams that work on the items up to and including i.
 template <class Stage>
 __global__ void __launch_bounds__(Stage::kThreads)
-    run_stage(const jpeg::Item* __restrict__ items, const int* __restrict__ ends, int count) {
+    run_stage(const Item* __restrict__ items, const int* __restrict__ ends, int count) {
   // A block may have 64 KiB on sm_75. One is left for `item` and the scans' storage.
   static_assert(sizeof(typename Stage::Shared) <= 63 * 1024);
   extern __shared__ uint4 shared[];
-  __shared__ jpeg::Item item;
+  __shared__ Item item;
   const int team_number = blockIdx.x;
   int number = 0;
   for (int first = 0; first == number && first < count; first += Stage::kThreads) {
@@ -59,26 +59,26 @@ __global__ void __launch_bounds__(Stage::kThreads)
   const int part = team_number - (number == 0 ? 0 : ends[number - 1]);
 
   BlockTeam<Stage::kThreads> team;
-  team.each([&](int thread) { jpeg::copy_together<Stage::kThreads>(thread, item, items[number]); });
+  team.each([&](int thread) { copy_together<Stage::kThreads>(thread, item, items[number]); });
   Stage::run(team, *reinterpret_cast<typename Stage::Shared*>(shared), item, part);
 }
 
 }  // namespace
 
-cudaError_t launch(const ScanWork& work, cudaStream_t stream) {
-  jpeg::for_each_stage([&](auto stage, int number) {
+cudaError_t launch_stages(const DecodeWork& work, cudaStream_t stream) {
+  for_each_stage([&](auto stage, int number) {
     using Stage = decltype(stage);
     if (work.teams[number] == 0) return;
     run_stage<Stage>
         <<<work.teams[number], Stage::kThreads, sizeof(typename Stage::Shared), stream>>>(
-            work.items, work.ends + number * work.count, work.count);
+            static_cast<const Item*>(work.items), work.ends + number * work.count, work.count);
   });
   return cudaGetLastError();
 }
 
-cudaError_t load_jpeg_kernels() {
+cudaError_t load_stages() {
   cudaError_t status = cudaSuccess;
-  jpeg::for_each_stage([&](auto stage, int /*number*/) {
+  for_each_stage([&](auto stage, int /*number*/) {
     using Stage = decltype(stage);
     cudaFuncAttributes attributes;
     if (status == cudaSuccess) status = cudaFuncGetAttributes(&attributes, run_stage<Stage>);
@@ -89,4 +89,4 @@ cudaError_t load_jpeg_kernels() {
   return status;
 }
 
-}  // namespace stoker::gpu
+}  // namespace stoker::gpu::jpeg

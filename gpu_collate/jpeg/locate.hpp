@@ -8,7 +8,7 @@ namespace stoker::gpu::jpeg {
 /// only blocks before `item.mcus`.
 ///
 /// An interval's first stretch starts rightly by definition, and each thread checks that its
-/// stretch ends as the next one starts. So unless the image is doubted, every block has been noted
+/// stretch ends as the next one starts. So unless the image is rejected, every block has been noted
 /// where a sequential decoder would find it, however the starts were guessed.
 struct Locate {
   static constexpr int kThreads = kHeldStretches;
@@ -42,7 +42,7 @@ struct Locate {
       const Stretch stretch = item.stretches[number];
       const Tally before =
           earlier + stretch.before + Tally{held.begins_interval[thread] ? 1U : 0U, 0};
-      if (number + 1 == stretches && interval_end(before) < needed) *item.doubted = 1;
+      if (number + 1 == stretches && interval_end(before) < needed) *item.rejected = 1;
       if (block_at(before) >= interval_end(before)) return;
 
       const auto left = static_cast<std::uint32_t>(interval_end(before) - block_at(before));
@@ -59,7 +59,7 @@ struct Locate {
       } else {
         right = stretch.blocks == walk.blocks() && item.stretches[number + 1].start == walk.end();
       }
-      if (!right || walk.damaged()) *item.doubted = 1;
+      if (!right || walk.damaged()) *item.rejected = 1;
     });
   }
 };

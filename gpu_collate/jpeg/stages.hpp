@@ -11,7 +11,7 @@ namespace stoker::gpu::jpeg {
 
 template <class... Stages, class Visit>
 void for_each_of(const Visit& visit) {
-  static_assert(sizeof...(Stages) == ScanWork::kStages);
+  static_assert(sizeof...(Stages) <= DecodeWork::kMostStages);
   int number = 0;
   (visit(Stages{}, number++), ...);
 }

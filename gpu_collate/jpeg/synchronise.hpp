@@ -9,7 +9,7 @@
 namespace stoker::gpu::jpeg {
 
 /// A team settles one group. In each round a thread walks one stretch whose start has changed.
-/// A group that has not settled after kMostRounds is left as it is, for Locate to doubt.
+/// A group that has not settled after kMostRounds is left as it is, for Locate to reject.
 struct Synchronise {
   static constexpr int kThreads = kHeldStretches;
   static constexpr int kMostRounds = 128;

@@ -69,7 +69,7 @@ struct Transform {
 
   template <class Team>
   STOKER_HOST_DEVICE static void run(Team& team, Shared& shared, const Item& item, int part) {
-    if (team.any(item.doubted)) return;
+    if (team.any(item.rejected)) return;
     int component = 0;
     while (part >= teams_of(item.planes[component])) part -= teams_of(item.planes[component++]);
     const Plane plane = item.planes[component];
@@ -107,7 +107,7 @@ struct Transform {
         values[at + 1] = pair.values[1];
       }
       const std::ptrdiff_t pitch = std::ptrdiff_t{8} * plane.blocks.x.size();
-      if (!inverse_dct(values, plane.at(8 * x, 8 * y), pitch) || !read) *item.doubted = 1;
+      if (!inverse_dct(values, plane.at(8 * x, 8 * y), pitch) || !read) *item.rejected = 1;
     });
   }
 };

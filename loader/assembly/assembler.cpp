@@ -25,7 +25,7 @@ std::vector<Task> Assembler::take_tasks() {
   for (std::size_t i = 0; i < open_.size(); ++i) {
     std::vector<TaskRow> rows = open_[i].take_requests();
     if (!rows.empty()) tasks.push_back({first_batch_id_ + i, handoff_, std::move(rows)});
-    rows = open_[i].take_appeals();
+    rows = open_[i].take_retries_on_cpu();
     if (!rows.empty()) tasks.push_back({first_batch_id_ + i, Handoff::decoded, std::move(rows)});
   }
   return tasks;
@@ -49,14 +49,14 @@ std::vector<Piece> Assembler::take(const Slot& slot) {
   return pieces;
 }
 
-void Assembler::take(const Verdict& verdict) {
-  if (OpenBatch* const batch = find(verdict.batch_id)) batch->take(verdict);
+void Assembler::take(const DecodeStatus& status) {
+  if (OpenBatch* const batch = find(status.batch_id)) batch->take(status);
 }
 
-std::vector<int> Assembler::awaiting_verdicts() const {
+std::vector<int> Assembler::awaiting_decoding() const {
   std::vector<int> buffers;
   for (const OpenBatch& batch : open_) {
-    if (batch.awaits_only_verdicts()) buffers.push_back(batch.buffer());
+    if (batch.awaits_only_decoding()) buffers.push_back(batch.buffer());
   }
   return buffers;
 }

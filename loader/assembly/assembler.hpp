@@ -33,10 +33,10 @@ class Assembler {
   /// Returns what the back end is to do with a slot. Throws WorkerError for a malformed record.
   std::vector<Piece> take(const Slot& slot);
 
-  void take(const Verdict& verdict);
+  void take(const DecodeStatus& status);
 
-  /// The buffers of the batches that have all their rows, and wait for the back end to judge them.
-  [[nodiscard]] std::vector<int> awaiting_verdicts() const;
+  /// The buffers of the batches that have all their rows, and wait only for the GPU to decode some.
+  [[nodiscard]] std::vector<int> awaiting_decoding() const;
 
   [[nodiscard]] int open_batches() const { return static_cast<int>(open_.size()); }
 
@@ -55,7 +55,7 @@ class Assembler {
   Batcher batcher_;
   Handoff handoff_;
   std::optional<Cursor> cursor_;  ///< Of the next batch to open.
-  std::deque<int> free_;          ///< The one that has rested longest comes first.
+  std::deque<int> free_;          ///< Buffers, the one that has been free longest first.
   std::deque<OpenBatch> open_;
   std::uint64_t first_batch_id_ = 0;  ///< That of `open_.front()`.
 };

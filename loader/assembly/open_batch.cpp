@@ -35,7 +35,7 @@ OpenBatch::OpenBatch(const AssemblyRules& rules, const Step& step, int buffer)
     row.task = {row.padding ? rules.sampler.at(place) : samples[number], place, number, 0};
     if (!row.padding) request(row);
   }
-  if (complete()) {
+  if (complete()) {  // It has only padding rows, and `settle` may have to ask for a sample.
     ++waiting_;
     settle(rows_[0]);
   }
@@ -46,7 +46,7 @@ void OpenBatch::request(Row& row) {
   row.fields_left = rules_.plan.fields.size();
   std::ranges::fill(std::span(values_).subspan(row.task.row * row.fields_left, row.fields_left),
                     Value{});
-  (row.doubted ? appeals_ : requests_).push_back(row.task);
+  (row.retry_on_cpu ? retries_on_cpu_ : requests_).push_back(row.task);
 }
 
 void OpenBatch::request_another(Row& row) {
@@ -84,7 +84,7 @@ OpenBatch::Row* OpenBatch::awaiting(std::uint32_t row, std::uint32_t attempt) {
 std::optional<Piece> OpenBatch::take(const CheckedRecord& checked) {
   const Record& record = checked.record;
   Row* const row = awaiting(record.row, record.attempt);
-  if (row == nullptr || (checked.scan && row->doubted)) return std::nullopt;
+  if (row == nullptr || (checked.packed && row->retry_on_cpu)) return std::nullopt;
   if (record.kind == Record::Kind::bad || record.kind == Record::Kind::unreadable) {
     const auto message = about(*row, std::string(checked.payload.begin(), checked.payload.end()));
     if (record.kind == Record::Kind::bad) {
@@ -109,8 +109,8 @@ std::optional<Piece> OpenBatch::take(const CheckedRecord& checked) {
     return std::nullopt;
   }
   const auto piece = place(checked, checked.steps ? 0 : value.received - record.begin);
-  value = {end, end == record.total, checked.scan.has_value()};
-  if (piece && piece->scan) ++unjudged_;
+  value = {end, end == record.total, checked.packed.has_value()};
+  if (piece && piece->packed) ++decoding_;
   if (value.whole && row->fields_left == 1) {
     settle(*row);
   } else if (value.whole) {
@@ -145,18 +145,18 @@ std::optional<Piece> OpenBatch::place(const CheckedRecord& checked, std::size_t 
                record.offset + skipped,
                fresh.size(),
                checked.steps,
-               checked.scan,
+               checked.packed,
                record.batch_id,
                record.row,
                rows_[record.row].task.place};
 }
 
-void OpenBatch::take(const Verdict& verdict) {
-  --unjudged_;
-  Row& row = rows_[verdict.row];
-  if (!verdict.doubted || given_up_) return;
-  if (row.doubted || row.padding || failures_.contains(verdict.row)) return;
-  row.doubted = true;
+void OpenBatch::take(const DecodeStatus& status) {
+  --decoding_;
+  Row& row = rows_[status.row];
+  if (!status.rejected || given_up_) return;
+  if (row.retry_on_cpu || row.padding || failures_.contains(status.row)) return;
+  row.retry_on_cpu = true;
   request(row);
 }
 
@@ -191,7 +191,7 @@ void OpenBatch::lose(const TaskRow& row, const std::string& reason) {
   // The batch has failed, and each of its other rows might take as long to be given up on.
   given_up_ = true;
   requests_.clear();
-  appeals_.clear();
+  retries_on_cpu_.clear();
   for (Row& other : rows_) {
     if (other.fields_left > 0) settle(other);
   }
@@ -262,8 +262,8 @@ Assembled OpenBatch::close() {
       if (row.padding && !bytes.empty()) bytes[row.task.row].clear();
       if (row.padding || fields[field].form != FieldPlan::Form::image) continue;
       ++batch_.images;
-      if (row.doubted) ++batch_.doubted_images;
-      if (values_[(row.task.row * fields.size()) + field].is_scan) ++batch_.gpu_images;
+      if (row.retry_on_cpu) ++batch_.doubted_images;
+      if (values_[(row.task.row * fields.size()) + field].is_packed) ++batch_.gpu_images;
     }
   }
   batch_.failure = lay_out();

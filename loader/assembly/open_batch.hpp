@@ -25,7 +25,7 @@ struct AssemblyRules {
   std::size_t capacity = 0;
   std::string capacity_advice;
 
-  /// A row whose `Record::written` is later has changed under the run.
+  /// If a row's files were written later than this, they have changed during the run.
   std::int64_t last_written = std::numeric_limits<std::int64_t>::max();
 };
 
@@ -64,20 +64,20 @@ class OpenBatch {
   /// The rows to load that have not been asked for yet: at first all, later the replacements.
   std::vector<TaskRow> take_requests() { return std::exchange(requests_, {}); }
 
-  /// Likewise, the rows that a worker must decode itself.
-  std::vector<TaskRow> take_appeals() { return std::exchange(appeals_, {}); }
+  /// Likewise, the rows that the GPU rejected, which a worker must decode.
+  std::vector<TaskRow> take_retries_on_cpu() { return std::exchange(retries_on_cpu_, {}); }
 
   /// Returns what the back end is to do with the record, if anything.
   std::optional<Piece> take(const CheckedRecord& checked);
 
-  /// Once for each piece that had a scan.
-  void take(const Verdict& verdict);
+  /// Call it once for each piece that was a packed image.
+  void take(const DecodeStatus& status);
 
-  /// No worker survives this row. The batch fails without waiting for its other rows.
+  /// Every worker that tried this row died. The batch fails without waiting for its other rows.
   void lose(const TaskRow& row, const std::string& reason);
 
-  [[nodiscard]] bool awaits_only_verdicts() const { return waiting_ == 0 && unjudged_ > 0; }
-  [[nodiscard]] bool complete() const { return waiting_ == 0 && unjudged_ == 0; }
+  [[nodiscard]] bool awaits_only_decoding() const { return waiting_ == 0 && decoding_ > 0; }
+  [[nodiscard]] bool complete() const { return waiting_ == 0 && decoding_ == 0; }
   [[nodiscard]] int buffer() const { return batch_.buffer; }
 
   /// Once, when it is complete.
@@ -86,15 +86,15 @@ class OpenBatch {
  private:
   struct Row {
     TaskRow task;
-    std::size_t fields_left = 0;  ///< 0 once the row is settled.
+    std::size_t fields_left = 0;  ///< 0 once the row is settled: loaded, masked or failed.
     bool padding = false;
-    bool doubted = false;  ///< From then on, it takes no scan.
+    bool retry_on_cpu = false;  ///< The GPU rejected it, so packed images for it are ignored.
   };
 
   struct Value {
     std::uint64_t received = 0;
     bool whole = false;
-    bool is_scan = false;
+    bool is_packed = false;
   };
 
   [[nodiscard]] Row* awaiting(std::uint32_t row, std::uint32_t attempt);
@@ -118,9 +118,9 @@ class OpenBatch {
   std::vector<Row> rows_;
   std::vector<Value> values_;  ///< By row, then by field.
   std::vector<TaskRow> requests_;
-  std::vector<TaskRow> appeals_;
-  std::size_t waiting_ = 0;
-  std::size_t unjudged_ = 0;
+  std::vector<TaskRow> retries_on_cpu_;
+  std::size_t waiting_ = 0;  ///< Rows that are not settled.
+  std::size_t decoding_ = 0;  ///< Packed images whose status has not come.
   bool asked_for_shape_ = false;
   bool given_up_ = false;
   std::map<std::uint32_t, std::exception_ptr> failures_;  ///< By row.

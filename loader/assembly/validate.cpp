@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "base/text/text.hpp"
+#include "gpu_collate/decode/decoder.hpp"
 #include "stoker/errors.hpp"
 
 namespace stoker {
@@ -11,7 +12,7 @@ namespace {
 
 using Form = FieldPlan::Form;
 
-/// A window may be widened past this without overflow.
+/// No window lies farther from the origin, so that widening one cannot overflow.
 constexpr int kFarthest = 1 << 30;
 
 [[noreturn]] void refuse(std::string_view what) {
@@ -59,20 +60,21 @@ StepsLeft steps_of(const Record& record, const FieldPlan& field) {
           "output");
   const Rect needed = input_of(pass, output_of(pass));
   require(held.x.covers(needed.x) && held.y.covers(needed.y) &&
-              (record.kind == Record::Kind::scan || bytes == record.bytes),
+              (record.kind == Record::Kind::packed || bytes == record.bytes),
           "window");
   return steps;
 }
 
-/// The rest of a packed scan is read only by kernels that do not trust it.
-JpegFrame frame_of(const Record& record, Bytes packed, Rect held) {
-  JpegFrame frame;
-  require(record.offset % alignof(JpegFrame) == 0 && packed.size() >= sizeof frame, "offset");
-  std::memcpy(&frame, packed.data(), sizeof frame);
-  require(well_formed(frame, packed.size()) && frame.window.x.size() == held.x.size() &&
-              frame.window.y.size() == held.y.size(),
-          "JPEG frame");
-  return frame;
+/// Only the header needs a check, since the decoder's kernels do not trust the rest.
+PackedHeader header_of(const Record& record, Bytes packed, Rect held) {
+  PackedHeader header{record.decoder};
+  require(record.offset % kPackedAlignment == 0 && packed.size() >= header.bytes.size(), "offset");
+  copy_bytes(packed.first(header.bytes.size()), header.bytes.data());
+  const gpu::Decoder* const decoder = gpu::find_decoder(record.decoder);
+  require(
+      decoder != nullptr && decoder->accepts(header, packed.size(), {held.x.size(), held.y.size()}),
+      "image header");
+  return header;
 }
 
 }  // namespace
@@ -89,13 +91,13 @@ CheckedRecord validate(const Record& record, Bytes slot, const Plan& plan, Hando
     require(record.kind == Record::Kind::inspected, "kind");
     return checked;
   }
-  const bool is_scan = record.kind == Record::Kind::scan;
-  if (is_scan || record.kind == Record::Kind::decoded) {
-    require(handoff >= (is_scan ? Handoff::scan : Handoff::decoded) && field.form == Form::image,
+  const bool is_packed = record.kind == Record::Kind::packed;
+  if (is_packed || record.kind == Record::Kind::decoded) {
+    require(handoff >= (is_packed ? Handoff::packed : Handoff::decoded) && field.form == Form::image,
             "kind");
     require(record.begin == 0 && record.total == record.bytes, "size");
     checked.steps = steps_of(record, field);
-    if (is_scan) checked.scan = frame_of(record, checked.payload, checked.steps->held);
+    if (is_packed) checked.packed = header_of(record, checked.payload, checked.steps->held);
     return checked;
   }
   require(record.kind == Record::Kind::finished, "kind");

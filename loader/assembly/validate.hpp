@@ -13,7 +13,7 @@ struct CheckedRecord {
   Record record;
   Bytes payload;
   std::optional<StepsLeft> steps;
-  std::optional<JpegFrame> scan;
+  std::optional<PackedHeader> packed;
 
   [[nodiscard]] TensorType type() const { return {record.dtype, record.shape}; }
 };

@@ -25,11 +25,6 @@ class CpuBackend final : public Backend {
 
   [[nodiscard]] Device device() const override { return Device::cpu(); }
   [[nodiscard]] std::size_t capacity() const override { return capacity_; }
-  [[nodiscard]] bool decodes_scans() const override { return false; }
-
-  void attach(std::span<const MutableBytes> /*rings*/) override {}
-  void detach() noexcept override {}
-  bool has_room(std::size_t /*bytes*/, std::size_t /*pieces*/) override { return true; }
 
   void take(Bytes slot, std::span<const Piece> pieces) override {
     for (const Piece& piece : pieces) {
@@ -42,9 +37,6 @@ class CpuBackend final : public Backend {
   }
 
   std::uint64_t slots_copied() override { return slots_; }
-  void flush(int /*buffer*/) override {}
-  std::vector<Verdict> take_verdicts() override { return {}; }
-  bool is_still_read(int /*buffer*/) override { return false; }
 
   std::optional<std::uint8_t*> finish(int buffer, std::size_t bytes, std::span<const Move>& moves,
                                       std::span<const Mix> mixes) override {
@@ -57,11 +49,8 @@ class CpuBackend final : public Backend {
     return memory;
   }
 
-  void abandon() override {}
   void report(Stats& stats) const override { stats.copied_bytes = copied_bytes_; }
 
-  void hand_over(int /*buffer*/, Stream /*stream*/) override {}
-  bool give_back(int /*buffer*/, std::span<const Stream> /*streams*/) override { return true; }
   void read(const void* from, std::span<std::byte> to, Stream /*stream*/) override {
     std::copy_n(static_cast<const std::byte*>(from), to.size(), to.begin());
   }

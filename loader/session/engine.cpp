@@ -39,7 +39,7 @@ Engine::Engine(EventLoop& loop, Mailbox& mailbox, const PipelineSpec& spec,
 
 Engine::~Engine() {
   mailbox_.connect(nullptr);
-  if (opened_.backend) opened_.backend->detach();
+  if (auto* const gpu = opened_.gpu_backend) gpu->detach();
 }
 
 void Engine::use_device(std::shared_ptr<gpu::Device> gpu) {
@@ -87,10 +87,16 @@ void Engine::make_backend() {
                                       varies ? std::nullopt : std::optional(bytes), gpu_ != nullptr,
                                       stats_.workers);
   if (gpu_) {
-    opened_.backend = gpu::make_backend(
-        gpu_, opened_.plan,
-        {opened_.buffers, bytes, varies, feed_->size().slot_bytes, settings_.options.gpu_memory,
-         opened_.plan->has_images() ? settings_.options.jpeg : JpegMode::workers, rows});
+    const gpu::BackendSettings sizes{.buffers = opened_.buffers,
+                                     .batch_bytes = bytes,
+                                     .batches_vary = varies,
+                                     .slot_bytes = feed_->size().slot_bytes,
+                                     .budget = settings_.options.gpu_memory,
+                                     .decoding = settings_.options.jpeg,
+                                     .rows = rows};
+    auto backend = std::make_shared<gpu::GpuBackend>(gpu_, opened_.plan, sizes);
+    opened_.gpu_backend = backend.get();
+    opened_.backend = std::move(backend);
     return;
   }
   if (settings_.options.jpeg == JpegMode::gpu) {
@@ -111,9 +117,12 @@ void Engine::open_if_ready() {
   if (!has_device_ || !opened_.plan) return;
   const gpu::TraceRange range("stoker: open");
   make_backend();
-  const bool scans = opened_.backend->decodes_scans();
-  if (scans && settings_.options.jpeg == JpegMode::automatic) slack_.emplace(opened_.buffers);
-  const Handoff handoff = scans ? Handoff::scan : gpu_ ? Handoff::decoded : Handoff::finished;
+  gpu::GpuBackend* const gpu = opened_.gpu_backend;
+  Handoff handoff = Handoff::finished;
+  if (gpu != nullptr) handoff = gpu->decodes() ? Handoff::packed : Handoff::decoded;
+  if (handoff == Handoff::packed) {
+    slack_ = SlackMeter::for_mode(settings_.options.jpeg, opened_.buffers);
+  }
   assembler_ = std::make_unique<Assembler>(
       AssemblyRules{*opened_.plan, *opened_.index, opened_.order->sampler, spec_.on_error,
                     opened_.backend->capacity(),
@@ -123,7 +132,7 @@ void Engine::open_if_ready() {
       opened_.order->batcher, handoff, opened_.buffers);
   // The workers can decode while their rings are being pinned.
   submit_tasks();
-  opened_.backend->attach(feed_->rings());
+  if (gpu != nullptr) gpu->attach(feed_->rings());
   publish();
   mailbox_.open(opened_);
   pump();
@@ -146,17 +155,18 @@ void Engine::start_again() {
     assembler_->recycle(finished.batch.buffer);
   }
   slots_void_ = slots_released_ + copying_.size();
-  opened_.backend->abandon();
+  if (auto* const gpu = opened_.gpu_backend) gpu->abandon();
 }
 
 void Engine::on_new_rings() {
   measure_feed();
   if (!assembler_) return;
-  opened_.backend->detach();
+  gpu::GpuBackend* const gpu = opened_.gpu_backend;
+  if (gpu != nullptr) gpu->detach();
   arrived_.clear();
   slots_released_ += std::exchange(copying_, {}).size();
   start_again();
-  opened_.backend->attach(feed_->rings());
+  if (gpu != nullptr) gpu->attach(feed_->rings());
   pump();
 }
 
@@ -179,18 +189,14 @@ void Engine::on_lost(LostRow lost) {
 
 void Engine::recycle(int buffer) {
   assembler_->recycle(buffer);
-  if (slack_) {
-    slack_->on_drop(clock_.seconds());
-    std::erase(still_read_, buffer);
-    still_read_.push_back(buffer);
-  }
+  if (slack_) slack_->on_drop(buffer, clock_.seconds());
   pump();
 }
 
 void Engine::pump() {
   const double began = thread_cpu_seconds();
   take_slots();
-  const bool judging = judge_scans();
+  const bool decoding = poll_decoding();
   finish_batches();
   release_slots();
   submit_tasks();
@@ -209,25 +215,25 @@ void Engine::pump() {
   }
 
   // A slot that nothing waits for is usually released when the next one comes.
-  if (judging || closed_ || !arrived_.empty() || !finished_.empty()) {
+  if (decoding || closed_ || !arrived_.empty() || !finished_.empty()) {
     poll_.fire_within(std::clamp(since_progress_.seconds() / 4, kSoonestPoll, kLatestPoll));
   } else if (!copying_.empty()) {
     poll_.fire_within(copying_.size() + 1 < kSlots ? kLatestPoll : 4 * kSoonestPoll);
-  } else if (!still_read_.empty() && assembler_->open_batches() > 0) {
-    poll_.fire_within(kLatestPoll);  // The slack shrinks as the loop's stream goes on.
+  } else if (slack_ && slack_->needs_polling() && assembler_->open_batches() > 0) {
+    poll_.fire_within(kLatestPoll);
   }
 }
 
 void Engine::take_slots() {
-  Backend& backend = *opened_.backend;
+  gpu::GpuBackend* const gpu = opened_.gpu_backend;
   for (; !arrived_.empty(); arrived_.pop_front()) {
     Slot& slot = arrived_.front();
-    if (!backend.has_room(slot.payload.size(), slot.records.size())) return;
+    if (gpu != nullptr && !gpu->has_room(slot.payload.size(), slot.records.size())) return;
     const gpu::TraceRange range("stoker: copy a slot");
     if (!feed_->is_intact(slot)) {
       if (!feed_->send_again(slot)) start_again();
     } else if (const auto pieces = read(slot)) {
-      backend.take(slot.payload, *pieces);
+      opened_.backend->take(slot.payload, *pieces);
       copying_.push_back(std::move(slot));
     } else {
       start_again();
@@ -249,24 +255,22 @@ std::optional<std::vector<Piece>> Engine::read(const Slot& slot) {
 }
 
 // Returns whether some batch waits for nothing but the GPU.
-bool Engine::judge_scans() {
-  Backend& backend = *opened_.backend;
-  for (const Verdict& verdict : backend.take_verdicts()) assembler_->take(verdict);
-  const std::vector<int> buffers = assembler_->awaiting_verdicts();
-  for (const int buffer : buffers) backend.flush(buffer);
+bool Engine::poll_decoding() {
+  gpu::GpuBackend* const gpu = opened_.gpu_backend;
+  if (gpu == nullptr) return false;
+  for (const DecodeStatus& status : gpu->take_decode_statuses()) assembler_->take(status);
+  const std::vector<int> buffers = assembler_->awaiting_decoding();
+  for (const int buffer : buffers) gpu->flush(buffer);
   return !buffers.empty();
 }
 
 void Engine::submit_tasks() {
   std::vector<Task> tasks = assembler_->take_tasks();
   if (slack_) {
-    // A loop that only queues GPU work takes batches at once, however far behind its stream is.
-    while (!still_read_.empty() && !opened_.backend->is_still_read(still_read_.front())) {
-      still_read_.pop_front();
-    }
-    const int hoarded = std::max(0, mailbox_.held() - 1);
-    feed_->set_slack(slack_->update(opened_.buffers - assembler_->open_batches() - hoarded +
-                                    static_cast<int>(still_read_.size())));
+    const auto is_still_read = [this](int buffer) {
+      return opened_.gpu_backend->is_still_read(buffer);
+    };
+    feed_->set_slack(slack_->update(assembler_->open_batches(), mailbox_.held(), is_still_read));
   }
   for (Task& task : tasks) feed_->submit(std::move(task));
 }

@@ -9,7 +9,7 @@
 #include "loader/assembly/assembler.hpp"
 #include "loader/session/mailbox.hpp"
 #include "loader/session/settings.hpp"
-#include "loader/session/slack.hpp"
+#include "workers/pool/decode_policy.hpp"
 
 namespace stoker {
 
@@ -48,7 +48,7 @@ class Engine final : Feed::Listener {
   void start_again();
   void recycle(int buffer);
   void pump();
-  bool judge_scans();
+  bool poll_decoding();
   void submit_tasks();
   void release_slots();
   void take_slots();
@@ -77,8 +77,7 @@ class Engine final : Feed::Listener {
   Cursor undelivered_;  ///< Where the first batch starts that the mailbox has not been given.
   std::uint64_t slots_void_ = 0;  ///< So many were taken for batches that have been dropped.
 
-  std::optional<Slack> slack_;  ///< Only if it decides who decodes.
-  std::deque<int> still_read_;  ///< Buffers that the loop has dropped, and its stream may not have.
+  std::optional<SlackMeter> slack_;  ///< Only if it decides who decodes.
 
   Timer poll_;
   Stopwatch since_progress_;

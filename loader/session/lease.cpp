@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text/text.hpp"
+#include "gpu_collate/collate/gpu_backend.hpp"
 #include "stoker/errors.hpp"
 
 namespace stoker {
@@ -46,7 +47,7 @@ Batch::Lease::~Lease() {
   if (mailbox_->owner().is_this_process()) {
     mailbox_->give_back(batch_.buffer, std::move(streams_));
   } else {
-    // In a forked child its lock may be held for good, and freeing it would call CUDA.
+    // A forked child leaks the mailbox: its lock may be held for good, and freeing it calls CUDA.
     std::ignore = new (std::nothrow) std::shared_ptr<Mailbox>(std::move(mailbox_));
   }
 }
@@ -54,7 +55,7 @@ Batch::Lease::~Lease() {
 void Batch::Lease::add_stream(Stream stream) {
   const std::scoped_lock lock(mutex_);
   if (std::ranges::find(streams_, stream) != streams_.end()) return;
-  mailbox_->opened().backend->hand_over(batch_.buffer, stream);
+  if (auto* const gpu = mailbox_->opened().gpu_backend) gpu->hand_over(batch_.buffer, stream);
   streams_.push_back(stream);
 }
 

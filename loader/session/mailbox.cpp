@@ -5,6 +5,7 @@
 #include <chrono>
 
 #include "base/text/text.hpp"
+#include "gpu_collate/collate/gpu_backend.hpp"
 #include "stoker/errors.hpp"
 
 namespace stoker {
@@ -113,7 +114,7 @@ void Mailbox::recycle(int buffer) {
 
 void Mailbox::give_back(int buffer, std::vector<Stream> streams) noexcept {
   try {
-    if (opened_.backend->give_back(buffer, streams)) {
+    if (opened_.gpu_backend == nullptr || opened_.gpu_backend->give_back(buffer, streams)) {
       recycle(buffer);
     } else {
       const std::scoped_lock lock(mutex_);

@@ -16,6 +16,10 @@
 
 namespace stoker {
 
+namespace gpu {
+class GpuBackend;
+}
+
 /// What is known once the data is listed and the device is ready. It does not change.
 struct Opened {
   std::shared_ptr<const Segment> segment;
@@ -23,6 +27,7 @@ struct Opened {
   std::shared_ptr<const Plan> plan;
   std::shared_ptr<const Order> order;
   std::shared_ptr<Backend> backend;
+  gpu::GpuBackend* gpu_backend = nullptr;  ///< The same as `backend`, or null on the CPU.
   int buffers = 0;
 };
 

@@ -19,7 +19,7 @@ constexpr int kMostRanks = 1 << 24;
 constexpr int kUsualPrefetch = 4;
 constexpr std::size_t kRoomForMoreBatches = std::size_t{512} << 20;
 
-// The way through a daemon takes longer, so more batches must be on it if each is soon done.
+// A request through the daemon takes longer, so more small batches must be in flight to hide that.
 constexpr std::size_t kMostBuffersForDaemon = 10;
 constexpr std::size_t kRoomForDaemon = std::size_t{128} << 20;
 constexpr std::int64_t kMostRowsOfQuickBatch = 4096;
@@ -72,18 +72,18 @@ Settings::Settings(const Options& given, const Resources& machine)
     }
     return;
   }
-  const bool may_send_scans = given.device != Device::cpu() && given.jpeg != JpegMode::workers;
-  // So many workers packing scans keep the loader's thread busy, and all wait if it has no core.
+  const bool may_pack = may_decode_on_gpu(given);
+  // Many workers that only pack images keep the loader's thread busy, so it gets a core of its own.
   const int cores = machine.default_workers(given.shard.local_world);
-  pool.workers = given.workers.value_or(may_send_scans && cores >= kManyCores ? cores - 1 : cores);
+  pool.workers = given.workers.value_or(may_pack && cores >= kManyCores ? cores - 1 : cores);
   require_range("workers", pool.workers, 0, kMostWorkers);
   pool.crew.spare = machine.spare_cores(given.shard.local_world);
 
   const std::size_t rings = to_size(std::max(1, pool.workers));
-  // A JPEG reaches the GPU only if it fits in a slot, and a phone's photo needs the larger one.
+  // A packed image must fit in a slot, and a phone's photo needs a slot of twice the usual size.
   const std::size_t memory =
-      given.memory.value_or(rings * kDefaultRingBytes * (may_send_scans ? 2 : 1));
-  // Shared memory past the limit would bring no error, but a kill.
+      given.memory.value_or(rings * kDefaultRingBytes * (may_pack ? 2 : 1));
+  // Mapping more than the limit would succeed, and the kernel would kill the process later.
   if (memory > memory_limit()) {
     throw PipelineError(fmt::format("memory: {} for the rings of {} workers is more than {}",
                                     format_bytes(memory), rings, describe_memory_limit()));

@@ -3,7 +3,7 @@
 
 #include "base/system/faults.hpp"
 #include "data/codecs/image/image_decoder.hpp"
-#include "gpu_collate/jpeg/layout.hpp"
+#include "gpu_collate/jpeg/decoder.hpp"
 #include "tests/fuzz/fuzz.hpp"
 #include "tests/gpu_collate/emulated_jpeg.hpp"
 #include "tests/gpu_collate/jpeg_fixtures.cpp"  // NOLINT(bugprone-suspicious-include): a target is one file.

@@ -4,7 +4,7 @@ set_source_files_properties(fake_device.cpp jpeg_fixtures.cpp jpeg_stages_test.c
   PROPERTIES COMPILE_OPTIONS -O1)
 stoker_add_test(jpeg_stages SOURCES jpeg_stages_test.cpp USES stoker_test_device)
 
-set(sources backend_test.cpp jpeg_loader_test.cpp)
+set(sources backend_test.cpp jpeg_loader_test.cpp kernel_timer_test.cpp)
 if(NOT STOKER_WITH_CUDA)
   stoker_add_test(gpu_collate SOURCES ${sources} USES stoker_test_device)
   return()
@@ -13,8 +13,6 @@ endif()
 stoker_add_test(gpu_collate GPU
   SOURCES ${sources} cuda_test.cpp slow_kernel.cu
   USES stoker_test_device CUDA::cudart_static)
-# One case measures the free memory of the whole GPU.
-set_tests_properties(gpu_collate_gpu PROPERTIES RUN_SERIAL ON)
 
 # The linker takes these kernels before those in the library.
 stoker_add_test(foreign_code GPU

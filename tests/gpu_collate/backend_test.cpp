@@ -23,7 +23,7 @@ TEST_CASE("the GPU back end gives the CPU's bytes, from pinned rings and through
   }
 }
 
-TEST_CASE("the GPU back end augments to the CPU's bytes, from every cut") {
+TEST_CASE("the GPU back end augments to the CPU's bytes, whoever decodes") {
   const Samples samples(7);
   const auto jpeg = GENERATE(st::JpegMode::workers, st::JpegMode::gpu);
   auto pipelines = every_augmentation(samples);
@@ -41,7 +41,7 @@ TEST_CASE("the GPU back end augments to the CPU's bytes, from every cut") {
 TEST_CASE("every event wait is needed, and together they are enough") {
   // This rank's last batch of each epoch is one padding row, which only a move writes.
   const Samples samples(12);
-  // The GPU doubts this one, whose scan ends early.
+  // The GPU rejects this one, whose scan ends early.
   std::vector<std::uint8_t> damaged = encode({.extent = {64, 64}});
   damaged.erase(damaged.end() - 1500, damaged.end() - 2);
   samples.write("damaged/1.jpg", damaged);
@@ -151,6 +151,14 @@ TEST_CASE("a batch larger than the scratch pool goes through it in parts, with n
   CHECK(rig.loader->stats().kernel_launches > 2);
   CHECK(rig.loader->stats().gpu_bytes <= 44 << 20);
   CHECK(rig.finish() == load_on_cpu(pipeline));
+  CHECK(rig.device->allocations() == allocations);
+}
+
+TEST_CASE("no memory is allocated after the start, epoch after epoch") {
+  const Samples samples(6);
+  FakeRig rig(samples.modern_recipe(8).batch(2), {.workers = 1, .jpeg = st::JpegMode::gpu});
+  const int allocations = rig.device->allocations();
+  rig.run(20);
   CHECK(rig.device->allocations() == allocations);
 }
 

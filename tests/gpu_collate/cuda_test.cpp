@@ -1,4 +1,5 @@
-// The GPU back end on a real GPU.
+// The GPU back end on a real GPU. Other processes may be using it, so what they could disturb is
+// checked only by the hidden cases at the end: run `test_gpu_collate "[alone]"` on an idle GPU.
 
 #include <sys/wait.h>
 #include <unistd.h>
@@ -68,7 +69,7 @@ TEST_CASE("the augmenting kernels give the CPU's bytes", "[gpu]") {
   }
 }
 
-TEST_CASE("the augmenting kernels take scans, and more images than canvases", "[gpu][long]") {
+TEST_CASE("the augmenting kernels take packed images, and more images than canvases", "[gpu][long]") {
   STOKER_REQUIRE_GPU();
   const Samples samples(40);
   auto pipelines = every_augmentation(samples);
@@ -120,9 +121,6 @@ TEST_CASE("no batch is overwritten while a slow kernel still reads it", "[gpu]")
     to += bytes;
   }
   CHECK(ran_ahead);
-  if (std::getenv("STOKER_GPU_SANITIZER") == nullptr) {  // Under one, launching is the slow part.
-    CHECK(loader.stats().bottleneck() == st::Bottleneck::consumer);
-  }
   CUDA_OK(cudaStreamSynchronize(stream));
   for (std::size_t step = 0; step < expected.size(); ++step) {
     REQUIRE(download(copies.get() + (step * bytes), bytes) == expected[step].tensors[0]);
@@ -261,8 +259,35 @@ TEST_CASE("a busy loader does not break the host's graph capture", "[gpu]") {
     REQUIRE(look_at(*++batch) == expected[step]);
 }
 
+TEST_CASE("the ImageNet recipe asks for under 1 GiB of GPU memory", "[gpu][unsanitized]") {
+  STOKER_REQUIRE_GPU();
+  const Samples samples(256);
+  st::Loader loader(samples.recipe(224).batch(256), {.device = "cuda"});
+  for (const st::Batch& batch : loader.epoch(0)) REQUIRE(batch.size() == 256);
+  const st::Stats stats = loader.stats();
+  CHECK(stats.gpu_bytes < std::size_t{1} << 30);
+  CHECK(stats.ring_bytes / static_cast<std::size_t>(stats.workers) <= 32 << 20);
+}
+
+// Timers on a stream also count the turns that other processes get on the GPU.
+TEST_CASE("a slow kernel of the user's is named as the bottleneck", "[gpu][.][alone]") {
+  STOKER_REQUIRE_GPU();
+  const Samples samples(48);
+  const auto stream = make_stream();
+  st::Loader loader(samples.recipe().batch(2),
+                    {.workers = 2,
+                     .device = "cuda",
+                     .jpeg = GENERATE(st::JpegMode::workers, st::JpegMode::gpu),
+                     .prefetch = 2});
+  for ([[maybe_unused]] const st::Batch& batch : loader.epoch(0, stream.get())) {
+    CUDA_OK(copy_slowly(nullptr, nullptr, 0, 20'000, stream.get()));
+  }
+  CHECK(loader.stats().bottleneck() == st::Bottleneck::consumer);
+}
+
+// CUDA reports only the free memory of the whole GPU, which any process that starts or ends changes.
 TEST_CASE("the ImageNet recipe takes under 1 GiB of GPU memory, flat over 100 epochs",
-          "[gpu][unsanitized]") {
+          "[gpu][.][alone]") {
   STOKER_REQUIRE_GPU();
   const auto free_bytes = [] {
     std::size_t free = 0;
@@ -281,8 +306,6 @@ TEST_CASE("the ImageNet recipe takes under 1 GiB of GPU memory, flat over 100 ep
   WARN("the loader took " << before - after_first << " MiB of GPU memory");
   CHECK(before - after_first < 1024);
   CHECK(free_bytes() == after_first);
-  const st::Stats stats = loader.stats();
-  CHECK(stats.ring_bytes / static_cast<std::size_t>(stats.workers) <= 32 << 20);
 }
 
 }  // namespace

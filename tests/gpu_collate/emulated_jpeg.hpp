@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "data/codecs/image/image_decoder.hpp"
-#include "gpu_collate/jpeg/layout.hpp"
+#include "gpu_collate/jpeg/decoder.hpp"
 #include "tests/gpu_collate/host_team.hpp"
 
 namespace test {
@@ -18,9 +18,10 @@ inline std::optional<Packed> pack_scan(stoker::Bytes file, stoker::Rect window) 
   stoker::ImageDecoder decoder;
   stoker::ImageCodec& codec = decoder.codec_for(file);
   codec.open(file, {});
-  const auto bytes = codec.open_scan();
-  Packed packed(bytes.value_or(0));
-  if (!bytes || !codec.pack_scan(window, packed)) return std::nullopt;
+  const auto packing = codec.open_packing();
+  if (!packing) return std::nullopt;
+  Packed packed(packing->bytes);
+  if (!codec.pack(window, packed)) return std::nullopt;
   return packed;
 }
 
@@ -30,7 +31,7 @@ inline stoker::JpegFrame frame_of(const Packed& packed) {
   return frame;
 }
 
-/// The pixels of the frame's window, row by row; nothing if the stages doubt the scan. Each array
+/// The pixels of the frame's window, row by row; nothing if the stages reject the scan. Each array
 /// of the workspace is a heap block of its own, so that a sanitizer sees any access past one.
 inline std::optional<std::vector<std::uint8_t>> decode_like_gpu(const Packed& packed,
                                                                 int channels) {
@@ -41,14 +42,14 @@ inline std::optional<std::vector<std::uint8_t>> decode_like_gpu(const Packed& pa
     std::fill_n(array, bytes, 0xa5);
     return array;
   });
-  std::uint32_t doubted = 0;
-  std::uint32_t verdict = 1;
-  item.doubted = &doubted;
-  item.verdict = &verdict;
+  std::uint32_t rejected = 0;
+  std::uint32_t decode_status = 1;
+  item.rejected = &rejected;
+  item.decode_status = &decode_status;
   stoker::gpu::jpeg::for_each_stage([&]<class Stage>(Stage /*stage*/, int /*number*/) {
     run_teams<Stage>(item, Stage::count(item));
   });
-  if (verdict != 0) return std::nullopt;
+  if (decode_status != 0) return std::nullopt;
 
   std::vector<std::uint8_t> pixels;
   const stoker::Rect window = frame.window;

@@ -102,7 +102,7 @@ FakeDevice::Owned<CUstream_st> FakeDevice::make_stream() {
 
 FakeDevice::Owned<CUevent_st> FakeDevice::make_event(bool /*timed*/) {
   const Lock lock(mutex_);
-  return {reinterpret_cast<Event>(&events_.emplace_back(std::make_shared<bool>(true))),
+  return {reinterpret_cast<Event>(&events_.emplace_back(std::make_shared<std::optional<double>>(0))),
           [](Event) {}};
 }
 
@@ -163,16 +163,19 @@ void FakeDevice::read_later(const void* from, std::vector<std::byte>& to, Stream
 
 void FakeDevice::launch(const gpu::Work& work, Stream stream) {
   const Lock lock(mutex_);
-  enqueue(stream, {nullptr, [this, work] { std::visit([this](auto& kind) { run(kind); }, work); }});
+  enqueue(stream, {nullptr, [this, work] {
+std::visit([this](auto& kind) { run(kind); }, work);
+now_ += settings_.seconds_per_launch;
+}});
 }
 
-void FakeDevice::run(const gpu::ScanWork& work) {
-  const std::span items(work.items, static_cast<std::size_t>(work.count));
+void FakeDevice::run(const gpu::DecodeWork& work) {
+  const std::span items(static_cast<const gpu::jpeg::Item*>(work.items), static_cast<std::size_t>(work.count));
   for (const gpu::jpeg::Item& item : items) {
     // The pixels are the last of an item's arrays.
     const std::size_t packed =
         stoker::packed_scan_bytes(item.frame.scan_bytes, item.frame.stretches);
-    if (!accessible(item.doubted, 4) || !accessible(item.tables, packed - sizeof item.frame) ||
+    if (!accessible(item.rejected, 4) || !accessible(item.tables, packed - sizeof item.frame) ||
         !accessible(item.codes,
                     static_cast<std::size_t>(item.pixels.data + item.pixels.bytes() -
                                              reinterpret_cast<std::uint8_t*>(item.codes)))) {
@@ -272,8 +275,8 @@ void FakeDevice::run(const gpu::MoveWork& work) {
 
 void FakeDevice::record(Event event, Stream stream) {
   const Lock lock(mutex_);
-  const Mark mark = *reinterpret_cast<Mark*>(event) = std::make_shared<bool>(false);
-  enqueue(stream, {nullptr, [mark] { *mark = true; }});
+  const Mark mark = *reinterpret_cast<Mark*>(event) = std::make_shared<std::optional<double>>();
+  enqueue(stream, {nullptr, [this, mark] { *mark = now_; }});
 }
 
 bool FakeDevice::is_disabled(const Site& site) {
@@ -293,8 +296,14 @@ bool FakeDevice::done(Event event, Site site) {
   const Lock lock(mutex_);
   if (is_disabled(site)) return true;
   const Mark mark = *reinterpret_cast<Mark*>(event);
-  if (random_() % 2 == 0) run_until([&] { return *mark; });
-  return *mark;
+  if (random_() % 2 == 0) run_until([&] { return mark->has_value(); });
+  return mark->has_value();
+}
+
+double FakeDevice::seconds_between(Event earlier, Event later) {
+  const Lock lock(mutex_);
+  // Like CUDA, this throws for an event that has not been reached.
+  return (*reinterpret_cast<Mark*>(later))->value() - (*reinterpret_cast<Mark*>(earlier))->value();
 }
 
 void FakeDevice::synchronize(Stream stream) {
@@ -307,7 +316,7 @@ void FakeDevice::synchronize(Stream stream) {
 void FakeDevice::synchronize(Event event) {
   const Lock lock(mutex_);
   const Mark mark = *reinterpret_cast<Mark*>(event);
-  run_until([&] { return *mark; });
+  run_until([&] { return mark->has_value(); });
   if (!*mark) throw std::logic_error("this wait for an event would never end");
 }
 

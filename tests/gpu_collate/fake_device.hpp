@@ -4,6 +4,7 @@
 #include <functional>
 #include <map>
 #include <mutex>
+#include <optional>
 #include <random>
 #include <set>
 #include <string>
@@ -29,6 +30,9 @@ class FakeDevice final : public stoker::gpu::Device {
 
     /// One of `sites()`, at which `wait` does nothing and `done` says yes.
     std::string disabled{};
+
+    /// The device's clock moves only when a launch runs, and then by this much.
+    double seconds_per_launch = 0;
   };
 
   explicit FakeDevice(Settings settings)
@@ -58,14 +62,14 @@ class FakeDevice final : public stoker::gpu::Device {
   void record(Event event, Stream stream) override;
   void wait(Stream stream, Event event, Site site) override;
   bool done(Event event, Site site) override;
-  double seconds_between(Event /*earlier*/, Event /*later*/) override { return 0; }
+  double seconds_between(Event earlier, Event later) override;
   bool capturing(Stream stream) override;
   void synchronize(Stream stream) override;
   void synchronize(Event event) override;
 
  private:
-  /// True once a record of an event has been reached.
-  using Mark = std::shared_ptr<bool>;
+  /// The time at which a record of an event was reached; none until then.
+  using Mark = std::shared_ptr<std::optional<double>>;
 
   struct Operation {
     Mark after;
@@ -83,7 +87,7 @@ class FakeDevice final : public stoker::gpu::Device {
   static bool step(Queue& queue);
   void run_until(const std::function<bool()>& reached);
   bool accessible(const void* at, std::size_t bytes);
-  void run(const stoker::gpu::ScanWork& work);
+  void run(const stoker::gpu::DecodeWork& work);
   void run(const stoker::gpu::ImageWork& work);
   void run(const stoker::gpu::EffectWork& work);
   void run(const stoker::gpu::MixWork& work);
@@ -98,6 +102,7 @@ class FakeDevice final : public stoker::gpu::Device {
   std::vector<Queue*> priority_;
   std::map<const std::uint8_t*, std::size_t> memory_;
   std::set<std::string> sites_;
+  double now_ = 0;
   int faults_ = 0;
   int allocations_ = 0;
 };

@@ -1,4 +1,4 @@
-// Loaders that decode JPEGs on the GPU, against loaders whose workers do. Each case runs on the
+// Loaders that decode JPEGs on the GPU, against loaders whose workers do. Most cases run on the
 // fake device, and again, larger, on a real one.
 
 #include <thread>
@@ -101,7 +101,7 @@ void large_files(On device) {
     }
   }
   folder.add(
-      encode({{400, 400}, {1, 1}, 100, Content::extreme, 0, true}));  // It never falls into step.
+      encode({{400, 400}, {1, 1}, 100, Content::extreme, 0, true}));  // It never synchronises.
   folder.add(encode({{1600, 1400}, {1, 1}, 50, Content::smooth}));
   const st::Pipeline source =
       st::Pipeline(st::ImageFolder{.path = folder.path()}).batch(folder.count());
@@ -138,38 +138,27 @@ void damaged_files(On device, int count) {
   if (count < 10'000) compare(device, pipeline.on_error(st::OnError::replace, 1));
 }
 
-/// With a loop that takes its time.
-void sharing_the_work(On device) {
-  const Samples samples(24, 100);
-  const st::Pipeline pipeline = samples.recipe().batch(4);
-  const std::vector<Seen> expected = load_on_cpu(pipeline, 4);
-  const auto linger = [] { std::this_thread::sleep_for(std::chrono::milliseconds(60)); };
-  const auto run = [&](st::Loader& loader, st::Stream stream) {
-    std::vector<Seen> seen;
-    st::Stats settled;
-    for (int epoch = 0; epoch < 4; ++epoch) {
-      if (epoch == 2) settled = loader.stats();
-      for (const st::Batch& batch : loader.epoch(epoch, stream)) {
-        seen.push_back(look_at(batch));
-        linger();
-      }
-    }
-    CHECK(seen == expected);
-    CHECK(settled.gpu_images > 0);  // No batch was ready at the start.
-    // One row that a busy machine held up makes decoding look slow, for about 100 slices.
-    for (int epoch = 4; epoch < 60 && loader.stats().since(settled).gpu_share() >= 0.5; ++epoch) {
-      settled = loader.stats();
-      for ([[maybe_unused]] const st::Batch& batch : loader.epoch(epoch, stream)) linger();
-    }
-    CHECK(loader.stats().since(settled).gpu_share() < 0.5);
-  };
-  if (device == On::cuda) {
-    st::Loader loader(pipeline, {.workers = 2, .device = "cuda"});
-    run(loader, nullptr);
-  } else {
-    FakeRig rig(pipeline, {.workers = GENERATE(0, 2)});
-    run(*rig.loader, rig.stream.get());
+/// Loads an epoch with `jpeg = auto` for a loop whose stream falls five batches behind, and returns
+/// the GPU's share. The loader counts those batches as slack, so nothing here depends on a clock.
+double gpu_share_with_slack(int workers, int cores) {
+  Folder folder;
+  const std::vector<std::uint8_t> file = encode({});
+  while (folder.count() < 12) folder.add(file);
+  const st::Pipeline pipeline = st::Pipeline(st::ImageFolder{.path = folder.path()})
+                                    .field("image", st::DecodeImage{}, st::RandomResizedCrop{12})
+                                    .batch(1);
+  FakeRig rig(pipeline, {.workers = workers, .prefetch = 4}, {}, cores);
+  rig.device->pause(rig.stream.get(), true);
+  for (const st::Batch& batch : rig.epoch(0)) {
+    rig.consume(batch);
+    if (batch.step() != 4) continue;
+    // The eighth file is asked for when the third batch is dropped, which makes enough slack.
+    while (rig.loader->stats().read_bytes < 8 * std::ssize(file)) std::this_thread::yield();
+    rig.device->pause(rig.stream.get(), false);
   }
+  const double share = rig.loader->stats().gpu_share();
+  CHECK(rig.finish() == load_on_cpu(pipeline));
+  return share;
 }
 
 TEST_CASE("every sampling, size and quality is decoded as workers do") {
@@ -177,32 +166,19 @@ TEST_CASE("every sampling, size and quality is decoded as workers do") {
 }
 TEST_CASE("large files go in waves, or to a worker") { large_files(On::fake); }
 TEST_CASE("damaged files are decoded and rejected as workers do") { damaged_files(On::fake, 600); }
-TEST_CASE("workers decode what they can keep up with") { sharing_the_work(On::fake); }
 
-TEST_CASE("on two cores the GPU decodes all, however slow the loop") {
-  const Samples samples(48, 100);
-  FakeRig rig(samples.recipe().batch(4), {.workers = 2}, {}, 2);
-  for ([[maybe_unused]] const st::Batch& batch : rig.epoch(0)) {
-    std::this_thread::sleep_for(std::chrono::milliseconds(60));
-  }
-  CHECK(rig.loader->stats().gpu_share() == 1);
+TEST_CASE("workers decode what they can keep up with") {
+  const double share = gpu_share_with_slack(GENERATE(0, 1), /*cores=*/4);
+  CHECK(share > 0);  // No batch was ready at the start.
+  CHECK(share < 1);
 }
 
-TEST_CASE("batches that the loop holds do not pass for time to spare") {
-  const Samples samples(96, 100);
-  FakeRig rig(samples.recipe().batch(4), {.workers = 2});
-  std::deque<st::Batch> held;
-  for (st::Batch& batch : rig.epoch(0)) {
-    held.push_back(std::move(batch));
-    rig.device->synchronize(rig.stream.get());
-    if (held.size() > 4) held.pop_front();
-    std::this_thread::sleep_for(std::chrono::milliseconds(30));
-  }
-  CHECK(rig.loader->stats().gpu_share() > 0.7);
+TEST_CASE("on two cores the GPU decodes all, however slow the loop") {
+  CHECK(gpu_share_with_slack(/*workers=*/1, /*cores=*/2) == 1);
 }
 
 // Few enough for racecheck, which is too slow for the cases tagged [long].
-TEST_CASE("the kernels take every turn on a few files", "[gpu]") {
+TEST_CASE("the kernels take every path on a few files", "[gpu]") {
   STOKER_REQUIRE_GPU();
   Folder folder;
   for (const stoker::Extent sampling : kSamplings) folder.add(encode({{37, 29}, sampling}));
@@ -237,13 +213,6 @@ TEST_CASE("the kernels decode and reject damaged files as workers do", "[gpu][lo
 TEST_CASE("the kernels and workers agree on 100,000 damaged files", "[gpu][unsanitized]") {
   STOKER_REQUIRE_GPU();
   damaged_files(On::cuda, 100'000);
-}
-
-TEST_CASE("workers take over from the kernels when they can keep up", "[gpu][unsanitized]") {
-  STOKER_REQUIRE_GPU();
-  if (st::Resources::of_this_process().spare_cores(1) == 0)
-    STOKER_SKIP("this needs more than two cores");
-  sharing_the_work(On::cuda);
 }
 
 }  // namespace

@@ -15,7 +15,7 @@ namespace {
 
 using stoker::Rect;
 
-enum class Outcome : std::uint8_t { same, different, doubted, not_for_gpu, rejected };
+enum class Outcome : std::uint8_t { same, different, rejected, not_for_gpu, rejected };
 
 /// Decodes a random window, or all of the file, as a worker does and as the GPU does.
 Outcome compare(const File& file, std::mt19937* random = nullptr) {
@@ -35,7 +35,7 @@ Outcome compare(const File& file, std::mt19937* random = nullptr) {
   // What the packer takes, a worker never rejects: this would throw.
   const Picture expected = decode(decoder, file, request);
   const auto pixels = decode_like_gpu(*packed, request.channels);
-  if (!pixels) return Outcome::doubted;
+  if (!pixels) return Outcome::rejected;
   return *pixels == expected.cut(*request.window) ? Outcome::same : Outcome::different;
 }
 
@@ -85,20 +85,20 @@ TEST_CASE("scans of many groups and tiles come out whole") {
   CHECK(compare(encode({{1600, 1400}, {1, 1}, 50, Content::smooth})) == Outcome::same);
 }
 
-TEST_CASE("a scan that does not fall into step is doubted, and never decoded wrongly") {
-  int doubted = 0;
+TEST_CASE("a scan that does not fall into step is rejected, and never decoded wrongly") {
+  int rejected = 0;
   for (const Content content : {Content::noise, Content::extreme, Content::flat}) {
     for (const stoker::Extent sampling : kSamplings) {
       const int side = content == Content::flat ? 2000 : 400;
       const Outcome outcome = compare(encode({{side, side}, sampling, 100, content}));
-      CHECK((outcome == Outcome::same || outcome == Outcome::doubted));
-      doubted += static_cast<int>(outcome == Outcome::doubted);
+      CHECK((outcome == Outcome::same || outcome == Outcome::rejected));
+      rejected += static_cast<int>(outcome == Outcome::rejected);
     }
   }
-  CHECK(doubted > 0);
+  CHECK(rejected > 0);
 }
 
-TEST_CASE("each kind of damage is doubted, or keeps the file from the GPU") {
+TEST_CASE("each kind of damage is rejected, or keeps the file from the GPU") {
   const File whole = encode({.sampling = {2, 2}, .restart_interval = 7});
   const auto restart = static_cast<std::ptrdiff_t>(find_marker(whole, 0xd1));
   File file = whole;
@@ -110,11 +110,11 @@ TEST_CASE("each kind of damage is doubted, or keeps the file from the GPU") {
     block.insert(block.end(), {0xff, 0xd9});
     return block;
   };
-  SECTION("a bad code") { CHECK(compare(with_scan({0x3f, 0xff, 0, 0xff, 0})) == Outcome::doubted); }
+  SECTION("a bad code") { CHECK(compare(with_scan({0x3f, 0xff, 0, 0xff, 0})) == Outcome::rejected); }
   SECTION("a run past the block") {
     // No DC difference, and runs of 16 zeros: three and the end, or four.
     CHECK(compare(with_scan({0x3f, 0xcf, 0xf9, 0xff, 0, 0x35})) == Outcome::same);
-    CHECK(compare(with_scan({0x3f, 0xcf, 0xf9, 0xff, 0, 0x3f, 0xe7})) == Outcome::doubted);
+    CHECK(compare(with_scan({0x3f, 0xcf, 0xf9, 0xff, 0, 0x3f, 0xe7})) == Outcome::rejected);
   }
   SECTION("a frame marked as lossless, whose headers libjpeg-turbo 3 reads") {
     file[find_marker(file, 0xc0) + 1] = 0xc3;
@@ -123,11 +123,11 @@ TEST_CASE("each kind of damage is doubted, or keeps the file from the GPU") {
   }
   SECTION("too few blocks") {
     file.erase(file.begin() + restart - 200, file.begin() + restart);
-    CHECK(compare(file) == Outcome::doubted);
+    CHECK(compare(file) == Outcome::rejected);
   }
   SECTION("values that would overflow") {
     std::fill_n(&file[find_marker(file, 0xdb) + 5], 64, 255);
-    CHECK(compare(file) == Outcome::doubted);
+    CHECK(compare(file) == Outcome::rejected);
   }
   SECTION("a restart marker out of turn") {
     file[static_cast<std::size_t>(restart) + 1] = 0xd2;
@@ -141,7 +141,7 @@ TEST_CASE("each kind of damage is doubted, or keeps the file from the GPU") {
   }
 }
 
-TEST_CASE("a damaged file is doubted, or gives libjpeg's pixels") {
+TEST_CASE("a damaged file is rejected, or gives libjpeg's pixels") {
   std::mt19937 random(3);
   std::array<int, 5> counts{};
   for (int fixture = 0; fixture < 200; ++fixture) {
@@ -153,7 +153,7 @@ TEST_CASE("a damaged file is doubted, or gives libjpeg's pixels") {
     }
   }
   for (const Outcome outcome :
-       {Outcome::same, Outcome::doubted, Outcome::not_for_gpu, Outcome::rejected}) {
+       {Outcome::same, Outcome::rejected, Outcome::not_for_gpu, Outcome::rejected}) {
     CHECK(counts.at(static_cast<std::size_t>(outcome)) > 500);
   }
   CHECK(counts.at(static_cast<std::size_t>(Outcome::different)) == 0);

@@ -7,10 +7,8 @@
 namespace stoker {
 namespace {
 
-/// One task to do and one to follow, so that a worker never waits for the parent.
-constexpr std::size_t kDepth = 2;
-
-// A slice should be worth its messages, yet not so long that a batch waits for one worker.
+// In seconds. A slice should be long enough to pay for its messages, yet not so long that a batch
+// waits for one worker.
 constexpr double kShortestSlice = 0.0005;
 constexpr double kLongestSlice = 0.016;
 constexpr std::size_t kFirstSliceRows = 8;
@@ -43,27 +41,19 @@ void Placer::open(int worker) {
 }
 
 std::size_t Placer::workers_for(const Task& task) const {
-  if (task.handoff != Handoff::scan) return workers_.size();
-  return std::min(workers_.size(), to_size(slack_ > 0 ? std::max(1, crew_.spare) : crew_.urgent));
+  return std::min(workers_.size(), policy_.most_workers(task.handoff));
 }
 
 Task Placer::next_slice(const Work& work) {
-  // A worker may have a slice to finish and another to do before it could turn to anything urgent.
-  const double spare = crew_.spare > 0 ? slack_ / (2 * kDepth) : 0;
-  const bool decodes = work.task.handoff == Handoff::scan && spare > 0 &&
-                       (decoding_.rows == 0 || spare >= decoding_.each());
-  // A cost that rules decoding out is not measured again, and may come from one stall.
-  if (work.task.handoff == Handoff::scan && spare > 0 && !decodes) decoding_.fade();
-  const Handoff handoff = decodes ? Handoff::decoded : work.task.handoff;
-  const Cost& cost = cost_of(handoff);
+  const auto [handoff, per_row, most_seconds] = policy_.choose(work.task.handoff);
   const std::size_t workers = workers_for(work.task);
   const std::size_t share = (work.task.rows.size() + workers - 1) / workers;
-  std::size_t rows = decodes ? 1 : std::min(share, kFirstSliceRows);
-  if (cost.rows > 0) {
-    const double longest = decodes ? std::min(spare, kLongestSlice) : kLongestSlice;
-    const double wanted = std::max(static_cast<double>(share), kShortestSlice / cost.each());
-    rows = std::clamp<std::size_t>(
-        static_cast<std::size_t>(std::min(wanted, longest / cost.each())), 1, kMaxTaskRows);
+  std::size_t rows = most_seconds ? 1 : std::min(share, kFirstSliceRows);
+  if (per_row) {
+    const double longest = std::min(most_seconds.value_or(kLongestSlice), kLongestSlice);
+    const double wanted = std::max(static_cast<double>(share), kShortestSlice / *per_row);
+    rows = std::clamp<std::size_t>(static_cast<std::size_t>(std::min(wanted, longest / *per_row)), 1,
+                                   kMaxTaskRows);
   }
   Task slice = slice_of(work.task, work.done, std::min(rows, work.task.rows.size() - work.done));
   slice.handoff = handoff;
@@ -80,7 +70,8 @@ std::optional<Placer::Placement> Placer::next() {
     }
     if (wanted == 0) continue;
     --wanted;
-    if (worker.held.size() < (idlest == nullptr ? kDepth : idlest->held.size())) idlest = &worker;
+    const std::size_t fewest = idlest == nullptr ? DecodePolicy::kSlicesPerWorker : idlest->held.size();
+    if (worker.held.size() < fewest) idlest = &worker;
   }
   if (idlest == nullptr) return std::nullopt;
 
@@ -107,10 +98,7 @@ bool Placer::progress(int worker, const SlotSummary& slot) {
     return false;
   }
   if (work.task.batch_id >= first_batch_id_ && std::isfinite(slot.effort.busy_seconds())) {
-    Cost& cost = cost_of(work.task.handoff);
-    cost.fade();
-    cost.seconds += slot.effort.busy_seconds();
-    cost.rows += static_cast<double>(slot.rows_done - work.done);
+    policy_.on_progress(work.task.handoff, slot.effort.busy_seconds(), slot.rows_done - work.done);
   }
   if (slot.rows_done > 0) self.fresh = false;
   // A cancelled task is reported as done without being read.
@@ -138,8 +126,9 @@ std::optional<LostRow> Placer::close(int worker, std::optional<WorkingOn> workin
     add(slice_of(work.task, work.done, suspect - work.done));
     if (!on_it) continue;
     add(slice_of(work.task, suspect + 1, size - suspect - 1));
-    // A worker that has loaded other samples may have died of those. The hang of a lone worker
-    // counts all the same, which leaves it a fourth timeout in which to try another sample.
+    // A death is a strike against a sample only if it was the worker's first, since an earlier one
+    // may be to blame. With a single worker every hang counts, so that `is_stalled` needs no more
+    // than four timeouts: three on this sample and one on another.
     const bool counts = (self.fresh && suspect == 0) || (hung && workers_.size() == 1);
     const int strikes = counts ? work.strikes + 1 : 0;
     if (strikes == kStrikes) {

@@ -163,9 +163,9 @@ void Executor::make_room(std::size_t footprints, std::size_t records) {
   ring_.make_room(footprints, records);
 }
 
-// A sample that can't be left at one cut is taken on to the next.
+// A sample that can't be packed, or then fit in a slot, is decoded; and failing that, finished.
 void Executor::write(Handoff handoff, Place place, const Record& record) {
-  for (const Handoff tried : {Handoff::scan, Handoff::decoded, Handoff::finished}) {
+  for (const Handoff tried : {Handoff::packed, Handoff::decoded, Handoff::finished}) {
     if (tried > handoff) continue;
     const std::size_t room = footprints(tried);
     if (!ring_.could_fit(room)) continue;

@@ -34,35 +34,36 @@ void FieldLoader::follow(const FieldLoader& leader) {
 void FieldLoader::open(Handoff handoff, Place place) {
   for (const OwnedValue& value : chain_) value->open(place);
   if (image_ == nullptr) return;
-  scan_bytes_ = handoff == Handoff::scan ? image_->open_scan() : std::nullopt;
+  packing_ = handoff == Handoff::packed ? image_->open_packing() : std::nullopt;
   window_bytes_ = handoff == Handoff::finished ? std::nullopt : image_->window_bytes();
 }
 
 Kind FieldLoader::kind_at(Handoff handoff) const {
-  if (handoff == Handoff::scan && scan_bytes_) return Kind::scan;
+  if (handoff == Handoff::packed && packing_) return Kind::packed;
   return handoff != Handoff::finished && window_bytes_ ? Kind::decoded : Kind::finished;
 }
 
 std::size_t FieldLoader::bytes(Handoff handoff) const {
-  if (handoff == Handoff::scan && scan_bytes_) return *scan_bytes_;
+  if (handoff == Handoff::packed && packing_) return packing_->bytes;
   return handoff != Handoff::finished && window_bytes_ ? *window_bytes_ : last_->size();
 }
 
 void FieldLoader::describe(Handoff handoff, Record& record) const {
   record.kind = kind_at(handoff);
+  record.decoder = record.kind == Kind::packed ? packing_->decoder : DeviceDecoder{};
   record.dtype = last_->type().dtype;
   record.shape = last_->type().shape;
   record.total = bytes(handoff);
   if (record.kind == Kind::finished) return;
   const StepsLeft left =
-      record.kind == Kind::scan ? image_->steps_after_scan() : image_->steps_after_window();
+      record.kind == Kind::packed ? image_->steps_after_packing() : image_->steps_after_window();
   static_assert(sizeof left <= sizeof record.steps_left);
   std::memcpy(record.steps_left.data(), &left, sizeof left);
 }
 
 bool FieldLoader::write(Handoff handoff, MutableBytes out) {
   const Kind kind = kind_at(handoff);
-  if (kind == Kind::scan) return image_->write_scan(out);
+  if (kind == Kind::packed) return image_->write_packed(out);
   if (kind == Kind::decoded) {
     image_->write_window(out);
   } else {

@@ -7,8 +7,9 @@
 
 namespace stoker {
 
-/// Takes one field of one sample after another as far as a cut. Sizing comes before the work, so
-/// that the result can be made in the slot that carries it. Throws BadData or IoFault.
+/// Loads one field of sample after sample, as far as a Handoff says. It knows the result's size before
+/// it does the work, so that the result can be made in the slot that carries it. Throws BadData or
+/// IoFault.
 class FieldLoader {
  public:
   FieldLoader(const FieldPlan& field, LazyValue& column, WorkerContext context);
@@ -17,18 +18,18 @@ class FieldLoader {
   void follow(const FieldLoader& leader);
   [[nodiscard]] bool follows() const { return following_ != nullptr; }
 
-  /// Turns to the sample that the column has. The calls that follow may name this cut, or one that
-  /// leaves less.
+  /// Starts on the column's current sample. The calls that follow may name this handoff, or one
+  /// that leaves less work to the back end.
   void open(Handoff handoff, Place place);
 
-  /// The size of the result at a cut. A sample that can't be cut there is taken further instead.
+  /// The size of the result. A sample that can't be handed off so early is taken further instead.
   [[nodiscard]] std::size_t bytes(Handoff handoff) const;
 
   /// Sets what a record says about the result.
   void describe(Handoff handoff, Record& record) const;
 
-  /// Makes the result, once after each `open`. Returns false if a scan turns out not to be one
-  /// that can be left.
+  /// Makes the result, once after each `open`. Returns false if an image turns out not to be
+  /// one that can be packed.
   bool write(Handoff handoff, MutableBytes out);
 
   /// In place of `write`: the finished result, in this object's memory.
@@ -46,7 +47,7 @@ class FieldLoader {
   LazyValue* before_image_ = nullptr;
   ImageValue* leading_ = nullptr;
   ImageValue* following_ = nullptr;
-  std::optional<std::size_t> scan_bytes_;
+  std::optional<Packing> packing_;
   std::optional<std::size_t> window_bytes_;
 };
 

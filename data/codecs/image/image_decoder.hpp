@@ -8,6 +8,7 @@
 
 #include "base/tensor/buffer.hpp"
 #include "base/tensor/image.hpp"
+#include "pipeline/pixels/packed_image.hpp"
 #include "stoker/dtype.hpp"
 #include "stoker/pipeline.hpp"
 
@@ -48,13 +49,12 @@ class ImageCodec {
   /// `unchanged_type().bytes()`. Numbers are in the host's byte order; `out` need not be aligned.
   virtual void decode_unchanged(const ImageView& out) = 0;
 
-  /// After `open`, the most bytes that `pack_scan` needs. None unless a GPU can decode this file.
-  virtual std::optional<std::size_t> open_scan() { return std::nullopt; }
+  /// After `open`, how the file can be packed for the GPU. None unless a GPU can decode it.
+  virtual std::optional<Packing> open_packing() { return std::nullopt; }
 
-  /// After `open_scan`, in place of `decode`: leaves a window for the GPU to decode, in the layout
-  /// of pipeline/pixels/jpeg_scan.hpp. Returns false if the scan turns out not to be one that it
-  /// can decode.
-  virtual bool pack_scan(Rect /*window*/, MutableBytes /*out*/) { return false; }
+  /// After `open_packing`, in place of `decode`: writes a packed image, from which the GPU decodes
+  /// this window. Returns false if the file turns out not to be one that the GPU can decode.
+  virtual bool pack(Rect /*window*/, MutableBytes /*out*/) { return false; }
 
   /// The first thing that was wrong with the file just decoded but did not stop the decoding.
   [[nodiscard]] virtual std::string damage() const = 0;

@@ -118,8 +118,8 @@ class JpegCodec final : public ImageCodec {
       ink = static_cast<std::uint8_t>(~ink);
   }
 
-  std::optional<std::size_t> open_scan() override { return packer_.open(jpeg_); }
-  bool pack_scan(Rect window, MutableBytes out) override { return packer_.pack(window, out); }
+  std::optional<Packing> open_packing() override { return packer_.open(jpeg_); }
+  bool pack(Rect window, MutableBytes out) override { return packer_.pack(window, out); }
 
   [[nodiscard]] std::string damage() const override { return jpeg_.damage(); }
 

@@ -87,7 +87,7 @@ std::size_t parts(int length, int each) {
 
 }  // namespace
 
-std::optional<std::size_t> JpegPacker::open(const JpegDecompressor& jpeg) {
+std::optional<Packing> JpegPacker::open(const JpegDecompressor& jpeg) {
   const jpeg_decompress_struct& state = jpeg.state();
   scan_ = jpeg.unread();
   if (scan_.size() > kMostScanBytes || !is_usual(jpeg) || !copy_tables(state, tables_)) {
@@ -108,7 +108,7 @@ std::optional<std::size_t> JpegPacker::open(const JpegDecompressor& jpeg) {
   intervals_ = state.restart_interval == 0 ? 1 : ((mcus - 1) / state.restart_interval) + 1;
   // An MCU takes two bits at least, and an interval a byte and a marker.
   if (mcus > 4 * scan_.size() || 3 * intervals_ > scan_.size()) return std::nullopt;
-  return packed_scan_bytes(scan_.size(), (scan_.size() / kStretchBytes) + intervals_);
+  return Packing{DeviceDecoder::jpeg, packed_scan_bytes(scan_.size(), (scan_.size() / kStretchBytes) + intervals_)};
 }
 
 void JpegPacker::cut_interval(std::uint32_t begin, std::uint32_t end) {

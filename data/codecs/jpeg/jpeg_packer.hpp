@@ -5,19 +5,19 @@
 
 #include "base/tensor/buffer.hpp"
 #include "pipeline/pixels/jpeg_scan.hpp"
+#include "pipeline/pixels/packed_image.hpp"
 
 namespace stoker {
 
 class JpegDecompressor;
 
-/// Leaves a JPEG for the GPU to decode, in the layout of pipeline/pixels/jpeg_scan.hpp. It takes
-/// only files about which libjpeg would have nothing to say before it decodes a block: any other is
-/// the worker's, so a file's verdict never depends on who decodes it.
+/// Packs a JPEG for the GPU to decode, in the layout of pipeline/pixels/jpeg_scan.hpp. It takes only
+/// files that libjpeg would start to decode without a complaint. A worker decodes the others, so
+/// whether a file counts as bad never depends on who decodes it.
 class JpegPacker {
  public:
-  /// Takes a file whose headers libjpeg has read. Returns the most bytes that `pack` needs, or
-  /// nothing if the GPU cannot decode this kind of JPEG.
-  std::optional<std::size_t> open(const JpegDecompressor& jpeg);
+  /// Takes a file whose headers libjpeg has read. None if the GPU cannot decode this kind of JPEG.
+  std::optional<Packing> open(const JpegDecompressor& jpeg);
 
   /// Returns false if the scan's markers are not the expected ones.
   bool pack(Rect window, MutableBytes out);

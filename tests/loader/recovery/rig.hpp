@@ -16,7 +16,7 @@ class Rig {
   static constexpr int kBatchSize = 6;
 
   /// Images are cropped at random to this size, and become float32. Some JPEGs are damaged, so
-  /// that the GPU doubts them. `with_large` makes the last one too large for a slot.
+  /// that the GPU rejects them. `with_large` makes the last one too large for a slot.
   explicit Rig(int size = 32, bool with_large = false);
 
   [[nodiscard]] const ScratchFolder& folder() const { return folder_; }

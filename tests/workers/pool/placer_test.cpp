@@ -240,10 +240,10 @@ TEST_CASE("slices follow the cost of a row, within what a message can hold") {
   CHECK(slice_after(0) == kMaxTaskRows);
 }
 
-TEST_CASE("only the crew takes part in a task for scans") {
+TEST_CASE("only as many workers as the limits allow take part in packing") {
   using Slices = std::vector<std::pair<int, Handoff>>;
-  const auto first_slices = [](Placer::Crew crew, Handoff handoff, double slack) {
-    Placer placer(3, crew);
+  const auto first_slices = [](DecodePolicy::Limits limits, Handoff handoff, double slack) {
+    Placer placer(3, limits);
     for (int worker = 0; worker < 3; ++worker) placer.open(worker);
     placer.set_slack(slack);
     Task task = task_of_rows(0, 0, 100);
@@ -255,53 +255,53 @@ TEST_CASE("only the crew takes part in a task for scans") {
     slices.resize(slices.size() / 2);  // Each has one to do and one to follow.
     return slices;
   };
-  const Slices packing{{0, Handoff::scan}, {1, Handoff::scan}};
-  CHECK(first_slices({.urgent = 2, .spare = 1}, Handoff::scan, 0) == packing);
-  CHECK(first_slices({.urgent = 2, .spare = 0}, Handoff::scan, 1) == Slices{{0, Handoff::scan}});
-  CHECK(first_slices({.urgent = 2, .spare = 1}, Handoff::scan, 1) == Slices{{0, Handoff::decoded}});
+  const Slices packing{{0, Handoff::packed}, {1, Handoff::packed}};
+  CHECK(first_slices({.urgent = 2, .spare = 1}, Handoff::packed, 0) == packing);
+  CHECK(first_slices({.urgent = 2, .spare = 0}, Handoff::packed, 1) == Slices{{0, Handoff::packed}});
+  CHECK(first_slices({.urgent = 2, .spare = 1}, Handoff::packed, 1) == Slices{{0, Handoff::decoded}});
   CHECK(first_slices({.urgent = 2, .spare = 0}, Handoff::decoded, 1).size() == 3);
 }
 
-TEST_CASE("another worker stands in for one of the crew that died") {
+TEST_CASE("another worker stands in for one that died while packing") {
   Placer placer(2, {.spare = 1});
   placer.open(0);
   placer.open(1);
   placer.set_slack(1);
   Task task = task_of_rows(0, 0, 100);
-  task.handoff = Handoff::scan;
+  task.handoff = Handoff::packed;
   placer.add(task);
   CHECK(placer.next().value().worker == 0);
   placer.close(0, std::nullopt);
   CHECK(placer.next().value().worker == 1);
 }
 
-TEST_CASE("workers decode scans as far as the slack allows") {
+TEST_CASE("workers decode as far as the slack allows") {
   Placer placer(1, {});
   placer.open(0);
   Task task = task_of_rows(0, 0, 200'000);
-  task.handoff = Handoff::scan;
+  task.handoff = Handoff::packed;
   placer.add(task);
-  // Decoding a row takes 1 ms, and packing its scan a twentieth of that.
+  // Decoding a row takes 1 ms, and packing it a twentieth of that.
   const auto slice_with = [&](double slack, double stall = 0) {
     placer.set_slack(slack);
     const Task slice = *placer.next().value().task;
     SlotSummary slot{slice.id, static_cast<std::uint32_t>(slice.rows.size()), 0, 0, {}};
-    slot.effort.decode_seconds = slot.rows_done * (slice.handoff == Handoff::scan ? 50e-6 : 1e-3);
+    slot.effort.decode_seconds = slot.rows_done * (slice.handoff == Handoff::packed ? 50e-6 : 1e-3);
     slot.effort.read_seconds = stall;
     REQUIRE(placer.progress(0, slot));
     return std::pair(slice.handoff, slice.rows.size());
   };
-  CHECK(slice_with(0).first == Handoff::scan);
+  CHECK(slice_with(0).first == Handoff::packed);
   CHECK(slice_with(1).first == Handoff::decoded);
   CHECK(slice_with(1).second > 10);
   CHECK(slice_with(0.018) == std::pair(Handoff::decoded, std::size_t{4}));
-  CHECK(slice_with(0.002).first == Handoff::scan);
+  CHECK(slice_with(0.002).first == Handoff::packed);
   CHECK(slice_with(0).second > 100);
 
   // One stall is forgotten.
   slice_with(0.3, 30);
   int slices = 0;
-  while (slices < 300 && slice_with(0.3).first == Handoff::scan) ++slices;
+  while (slices < 300 && slice_with(0.3).first == Handoff::packed) ++slices;
   CHECK(slices > 0);
   CHECK(slices < 300);
 }

@@ -183,13 +183,13 @@ std::optional<std::size_t> ImageValue::window_bytes() const {
   return area(decoded_) * to_size(pixel_bytes_);
 }
 
-std::optional<std::size_t> ImageValue::open_scan() {
-  return codec_ != nullptr && may_leave_with(window_) ? codec_->open_scan() : std::nullopt;
+std::optional<Packing> ImageValue::open_packing() {
+  return codec_ != nullptr && may_leave_with(window_) ? codec_->open_packing() : std::nullopt;
 }
 
-bool ImageValue::write_scan(MutableBytes out) {
+bool ImageValue::write_packed(MutableBytes out) {
   meter().enter(Meter::kDecode);
-  return codec_->pack_scan(window_, out);
+  return codec_->pack(window_, out);
 }
 
 OwnedValue make_value(const ImageSteps& step, LazyValue& input, WorkerContext context) {

@@ -24,19 +24,19 @@ class ImageValue final : public LazyValue {
   /// For steps that follow. The leader must turn to each sample first.
   void follow(const ImageValue& leader) { leader_ = &leader; }
 
-  // In place of `write`, the last pass and the effects may be left to the back end, with the pixels
-  // that it needs or with a scan to decode them from. The sizes are none if this sample cannot be
-  // left so.
+  // In place of `write`, the last pass and the effects may be left to the back end. It then gets
+  // either the decoded window or a packed image. The sizes are none if this sample does not allow
+  // that.
 
   [[nodiscard]] std::optional<std::size_t> window_bytes() const;
   [[nodiscard]] StepsLeft steps_after_window() const { return steps_left(decoded_); }
   void write_window(MutableBytes out) { decode({out.data(), decoded_, pixel_bytes_}); }
 
-  std::optional<std::size_t> open_scan();
-  [[nodiscard]] StepsLeft steps_after_scan() const { return steps_left(window_); }
+  std::optional<Packing> open_packing();
+  [[nodiscard]] StepsLeft steps_after_packing() const { return steps_left(window_); }
 
-  /// Returns false if the scan turns out not to be one that can be left.
-  bool write_scan(MutableBytes out);
+  /// Returns false if the file turns out not to be one that the GPU can decode.
+  bool write_packed(MutableBytes out);
 
  private:
   void begin(Place place) override;
