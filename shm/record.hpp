@@ -48,10 +48,10 @@ constexpr std::size_t kMaxTaskRows = 1024;
 /// Describes some bytes of a slot: one field of one row, or what went wrong with that row.
 struct Record {
   enum class Kind : std::uint8_t {
-    finished,  ///< Bytes [begin, begin + bytes) of a value that takes `total`.
-    decoded,   ///< Pixels, with `steps_left` still to do.
-    packed,    ///< An image packed for `decoder`, with `steps_left` to do on its window.
-    bad,   ///< The message of a BadData. None of the row's fields is sent.
+    finished,    ///< Bytes [begin, begin + bytes) of a value that takes `total`.
+    decoded,     ///< Pixels, with `steps_left` still to do.
+    packed,      ///< An image packed for `decoder`, with `steps_left` to do on its window.
+    bad,         ///< The message of a BadData. None of the row's fields is sent.
     unreadable,  ///< The message of an IoFault or a UserFault, likewise.
     inspected,   ///< A field's type. The last field's bytes say what is damaged in the sample.
   };

@@ -15,7 +15,8 @@ namespace stoker::gpu {
 /// what every back end does, it must be told of the rings, polled, and ordered with users' streams.
 class GpuBackend final : public Backend {
  public:
-  /// Takes all the GPU memory that it will ever use. Throws PipelineError if the budget is too small.
+  /// Takes all the GPU memory that it will ever use. Throws PipelineError if the budget is too
+  /// small.
   GpuBackend(std::shared_ptr<Device> device, std::shared_ptr<const Plan> plan,
              const BackendSettings& settings);
   GpuBackend(const GpuBackend&) = delete;

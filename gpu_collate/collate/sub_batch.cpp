@@ -15,7 +15,8 @@ constexpr std::size_t kItemAlignment = ItemTable::kAlignment;
 
 // The most that a piece adds to the items. Each may begin a list, and so bring its padding.
 constexpr std::size_t kImageItemBytes = sizeof(ImageItem) + kItemAlignment;
-constexpr std::size_t kPackedItemBytes = kImageItemBytes + DecodeList::kMostItemBytes + sizeof(Flag);
+constexpr std::size_t kPackedItemBytes =
+    kImageItemBytes + DecodeList::kMostItemBytes + sizeof(Flag);
 static_assert(kImageItemBytes >= sizeof(CopyItem) + kItemAlignment);
 
 constexpr std::size_t effect_item_bytes(std::size_t effects) {
@@ -142,7 +143,8 @@ bool SubBatch::add_packed(const Piece& piece, const std::uint8_t* packed, std::u
   return true;
 }
 
-EffectWork SubBatch::place_effects(std::size_t field, const std::uint32_t* lookup, ItemTable& table) {
+EffectWork SubBatch::place_effects(std::size_t field, const std::uint32_t* lookup,
+                                   ItemTable& table) {
   const FieldPlan& planned = plan_.fields[field];
   auto& [items, effects] = paintings_[field];
   const Effect* next = table.add(effects);

@@ -22,8 +22,9 @@ class SubBatch {
   /// The memory for the kernels' lists of items. The rest is for slots and weight tables.
   static constexpr std::size_t kItemBytes = std::size_t{2304} << 10;
 
-  /// Images are decoded in the `workspace`, and effects are run on the `canvases`, as many at a time
-  /// as fit. These are in use only while kernels run, so sub-batches on one stream can share them.
+  /// Images are decoded in the `workspace`, and effects are run on the `canvases`, as many at a
+  /// time as fit. These are in use only while kernels run, so sub-batches on one stream can share
+  /// them.
   SubBatch(Device& device, const Plan& plan, std::size_t bytes, MutableBytes workspace,
            MutableBytes canvases);
 
@@ -72,13 +73,13 @@ class SubBatch {
   std::size_t bytes_;
   MutableBytes workspace_;
   MutableBytes canvases_;
-  std::size_t most_effects_ = 0;      ///< Of any piece.
-  Owned<std::uint8_t> memory_;        ///< A flag for each packed image, items, then slots and tables.
+  std::size_t most_effects_ = 0;  ///< Of any piece.
+  Owned<std::uint8_t> memory_;    ///< A flag for each packed image, items, then slots and tables.
   Owned<std::uint8_t> pinned_items_;  ///< The flags and items, on the host.
 
   std::size_t used_ = 0;
   std::size_t item_bytes_ = 0;  ///< The most that the items so far can take.
-  MutableBytes room_;  ///< What the last wave leaves of the workspace.
+  MutableBytes room_;           ///< What the last wave leaves of the workspace.
   std::vector<Wave> waves_;
   std::vector<Paintings> paintings_;  ///< By field.
   std::vector<CopyItem> copies_;

@@ -119,7 +119,7 @@ class OpenBatch {
   std::vector<Value> values_;  ///< By row, then by field.
   std::vector<TaskRow> requests_;
   std::vector<TaskRow> retries_on_cpu_;
-  std::size_t waiting_ = 0;  ///< Rows that are not settled.
+  std::size_t waiting_ = 0;   ///< Rows that are not settled.
   std::size_t decoding_ = 0;  ///< Packed images whose status has not come.
   bool asked_for_shape_ = false;
   bool given_up_ = false;

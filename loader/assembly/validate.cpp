@@ -93,8 +93,9 @@ CheckedRecord validate(const Record& record, Bytes slot, const Plan& plan, Hando
   }
   const bool is_packed = record.kind == Record::Kind::packed;
   if (is_packed || record.kind == Record::Kind::decoded) {
-    require(handoff >= (is_packed ? Handoff::packed : Handoff::decoded) && field.form == Form::image,
-            "kind");
+    require(
+        handoff >= (is_packed ? Handoff::packed : Handoff::decoded) && field.form == Form::image,
+        "kind");
     require(record.begin == 0 && record.total == record.bytes, "size");
     checked.steps = steps_of(record, field);
     if (is_packed) checked.packed = header_of(record, checked.payload, checked.steps->held);

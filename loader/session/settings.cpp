@@ -81,8 +81,7 @@ Settings::Settings(const Options& given, const Resources& machine)
 
   const std::size_t rings = to_size(std::max(1, pool.workers));
   // A packed image must fit in a slot, and a phone's photo needs a slot of twice the usual size.
-  const std::size_t memory =
-      given.memory.value_or(rings * kDefaultRingBytes * (may_pack ? 2 : 1));
+  const std::size_t memory = given.memory.value_or(rings * kDefaultRingBytes * (may_pack ? 2 : 1));
   // Mapping more than the limit would succeed, and the kernel would kill the process later.
   if (memory > memory_limit()) {
     throw PipelineError(fmt::format("memory: {} for the rings of {} workers is more than {}",

@@ -91,8 +91,8 @@ class Backend {
   virtual std::uint64_t slots_copied() = 0;
 
   /// Completes a buffer of `bytes` bytes whose pieces have all been taken: it does the moves, and
-  /// then the mixes in order. Returns its memory, or none if there is no room for all the moves now.
-  /// Then call it again later, with those that it has left in `moves`.
+  /// then the mixes in order. Returns its memory, or none if there is no room for all the moves
+  /// now. Then call it again later, with those that it has left in `moves`.
   virtual std::optional<std::uint8_t*> finish(int buffer, std::size_t bytes,
                                               std::span<const Move>& moves,
                                               std::span<const Mix> mixes) = 0;

@@ -69,7 +69,8 @@ TEST_CASE("the augmenting kernels give the CPU's bytes", "[gpu]") {
   }
 }
 
-TEST_CASE("the augmenting kernels take packed images, and more images than canvases", "[gpu][long]") {
+TEST_CASE("the augmenting kernels take packed images, and more images than canvases",
+          "[gpu][long]") {
   STOKER_REQUIRE_GPU();
   const Samples samples(40);
   auto pipelines = every_augmentation(samples);
@@ -285,7 +286,8 @@ TEST_CASE("a slow kernel of the user's is named as the bottleneck", "[gpu][.][al
   CHECK(loader.stats().bottleneck() == st::Bottleneck::consumer);
 }
 
-// CUDA reports only the free memory of the whole GPU, which any process that starts or ends changes.
+// CUDA reports only the free memory of the whole GPU, which any process that starts or ends
+// changes.
 TEST_CASE("the ImageNet recipe takes under 1 GiB of GPU memory, flat over 100 epochs",
           "[gpu][.][alone]") {
   STOKER_REQUIRE_GPU();

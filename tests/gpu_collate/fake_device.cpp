@@ -102,8 +102,9 @@ FakeDevice::Owned<CUstream_st> FakeDevice::make_stream() {
 
 FakeDevice::Owned<CUevent_st> FakeDevice::make_event(bool /*timed*/) {
   const Lock lock(mutex_);
-  return {reinterpret_cast<Event>(&events_.emplace_back(std::make_shared<std::optional<double>>(0))),
-          [](Event) {}};
+  return {
+      reinterpret_cast<Event>(&events_.emplace_back(std::make_shared<std::optional<double>>(0))),
+      [](Event) {}};
 }
 
 bool FakeDevice::accessible(const void* at, std::size_t bytes) {
@@ -164,13 +165,14 @@ void FakeDevice::read_later(const void* from, std::vector<std::byte>& to, Stream
 void FakeDevice::launch(const gpu::Work& work, Stream stream) {
   const Lock lock(mutex_);
   enqueue(stream, {nullptr, [this, work] {
-std::visit([this](auto& kind) { run(kind); }, work);
-now_ += settings_.seconds_per_launch;
-}});
+                     std::visit([this](auto& kind) { run(kind); }, work);
+                     now_ += settings_.seconds_per_launch;
+                   }});
 }
 
 void FakeDevice::run(const gpu::DecodeWork& work) {
-  const std::span items(static_cast<const gpu::jpeg::Item*>(work.items), static_cast<std::size_t>(work.count));
+  const std::span items(static_cast<const gpu::jpeg::Item*>(work.items),
+                        static_cast<std::size_t>(work.count));
   for (const gpu::jpeg::Item& item : items) {
     // The pixels are the last of an item's arrays.
     const std::size_t packed =

@@ -110,7 +110,9 @@ TEST_CASE("each kind of damage is rejected, or keeps the file from the GPU") {
     block.insert(block.end(), {0xff, 0xd9});
     return block;
   };
-  SECTION("a bad code") { CHECK(compare(with_scan({0x3f, 0xff, 0, 0xff, 0})) == Outcome::rejected); }
+  SECTION("a bad code") {
+    CHECK(compare(with_scan({0x3f, 0xff, 0, 0xff, 0})) == Outcome::rejected);
+  }
   SECTION("a run past the block") {
     // No DC difference, and runs of 16 zeros: three and the end, or four.
     CHECK(compare(with_scan({0x3f, 0xcf, 0xf9, 0xff, 0, 0x35})) == Outcome::same);

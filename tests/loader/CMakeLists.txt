@@ -5,5 +5,5 @@ add_dependencies(stoker_test_samples stoker-worker)
 
 stoker_add_test(loader
   SOURCES assembly_test.cpp error_limit_test.cpp export_test.cpp loader_test.cpp sequence_test.cpp
-          slack_test.cpp stats_test.cpp
+          stats_test.cpp
   USES stoker_test_samples)

@@ -24,7 +24,9 @@ std::optional<SlackMeter> SlackMeter::for_mode(JpegMode mode, int buffers) {
 }
 
 SlackMeter::SlackMeter(int buffers)
-    : buffers_(buffers), least_ready_(std::max(2, (buffers + 1) / 2)), next_pause_(kShortestPause) {}
+    : buffers_(buffers),
+      least_ready_(std::max(2, (buffers + 1) / 2)),
+      next_pause_(kShortestPause) {}
 
 void SlackMeter::on_drop(int buffer, double now) {
   std::erase(still_read_, buffer);

@@ -38,7 +38,8 @@ class SlackMeter {
   /// The loop dropped the batch in this buffer at this time.
   void on_drop(int buffer, double now);
 
-  /// A seek discards the ready batches. This keeps that from counting as the workers falling behind.
+  /// A seek discards the ready batches. This keeps that from counting as the workers falling
+  /// behind.
   void on_seek();
 
   /// Returns the slack. `incomplete` counts the batches that are being loaded, and `held` those

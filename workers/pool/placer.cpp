@@ -52,8 +52,8 @@ Task Placer::next_slice(const Work& work) {
   if (per_row) {
     const double longest = std::min(most_seconds.value_or(kLongestSlice), kLongestSlice);
     const double wanted = std::max(static_cast<double>(share), kShortestSlice / *per_row);
-    rows = std::clamp<std::size_t>(static_cast<std::size_t>(std::min(wanted, longest / *per_row)), 1,
-                                   kMaxTaskRows);
+    rows = std::clamp<std::size_t>(static_cast<std::size_t>(std::min(wanted, longest / *per_row)),
+                                   1, kMaxTaskRows);
   }
   Task slice = slice_of(work.task, work.done, std::min(rows, work.task.rows.size() - work.done));
   slice.handoff = handoff;
@@ -70,7 +70,8 @@ std::optional<Placer::Placement> Placer::next() {
     }
     if (wanted == 0) continue;
     --wanted;
-    const std::size_t fewest = idlest == nullptr ? DecodePolicy::kSlicesPerWorker : idlest->held.size();
+    const std::size_t fewest =
+        idlest == nullptr ? DecodePolicy::kSlicesPerWorker : idlest->held.size();
     if (worker.held.size() < fewest) idlest = &worker;
   }
   if (idlest == nullptr) return std::nullopt;

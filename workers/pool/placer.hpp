@@ -58,7 +58,7 @@ class Placer {
   struct Work {
     Task task;
     std::size_t done = 0;  ///< Rows that the worker has reported; in the queue, rows sliced off.
-    int strikes = 0;  ///< For a retry, the fresh workers that have died on it.
+    int strikes = 0;       ///< For a retry, the fresh workers that have died on it.
   };
 
   struct Worker {

@@ -7,9 +7,9 @@
 
 namespace stoker {
 
-/// Loads one field of sample after sample, as far as a Handoff says. It knows the result's size before
-/// it does the work, so that the result can be made in the slot that carries it. Throws BadData or
-/// IoFault.
+/// Loads one field of sample after sample, as far as a Handoff says. It knows the result's size
+/// before it does the work, so that the result can be made in the slot that carries it. Throws
+/// BadData or IoFault.
 class FieldLoader {
  public:
   FieldLoader(const FieldPlan& field, LazyValue& column, WorkerContext context);

@@ -108,7 +108,8 @@ std::optional<Packing> JpegPacker::open(const JpegDecompressor& jpeg) {
   intervals_ = state.restart_interval == 0 ? 1 : ((mcus - 1) / state.restart_interval) + 1;
   // An MCU takes two bits at least, and an interval a byte and a marker.
   if (mcus > 4 * scan_.size() || 3 * intervals_ > scan_.size()) return std::nullopt;
-  return Packing{DeviceDecoder::jpeg, packed_scan_bytes(scan_.size(), (scan_.size() / kStretchBytes) + intervals_)};
+  return Packing{DeviceDecoder::jpeg,
+                 packed_scan_bytes(scan_.size(), (scan_.size() / kStretchBytes) + intervals_)};
 }
 
 void JpegPacker::cut_interval(std::uint32_t begin, std::uint32_t end) {

@@ -11,9 +11,9 @@ namespace stoker {
 
 class JpegDecompressor;
 
-/// Packs a JPEG for the GPU to decode, in the layout of pipeline/pixels/jpeg_scan.hpp. It takes only
-/// files that libjpeg would start to decode without a complaint. A worker decodes the others, so
-/// whether a file counts as bad never depends on who decodes it.
+/// Packs a JPEG for the GPU to decode, in the layout of pipeline/pixels/jpeg_scan.hpp. It takes
+/// only files that libjpeg would start to decode without a complaint. A worker decodes the others,
+/// so whether a file counts as bad never depends on who decodes it.
 class JpegPacker {
  public:
   /// Takes a file whose headers libjpeg has read. None if the GPU cannot decode this kind of JPEG.

@@ -257,8 +257,10 @@ TEST_CASE("only as many workers as the limits allow take part in packing") {
   };
   const Slices packing{{0, Handoff::packed}, {1, Handoff::packed}};
   CHECK(first_slices({.urgent = 2, .spare = 1}, Handoff::packed, 0) == packing);
-  CHECK(first_slices({.urgent = 2, .spare = 0}, Handoff::packed, 1) == Slices{{0, Handoff::packed}});
-  CHECK(first_slices({.urgent = 2, .spare = 1}, Handoff::packed, 1) == Slices{{0, Handoff::decoded}});
+  CHECK(first_slices({.urgent = 2, .spare = 0}, Handoff::packed, 1) ==
+        Slices{{0, Handoff::packed}});
+  CHECK(first_slices({.urgent = 2, .spare = 1}, Handoff::packed, 1) ==
+        Slices{{0, Handoff::decoded}});
   CHECK(first_slices({.urgent = 2, .spare = 0}, Handoff::decoded, 1).size() == 3);
 }
 
