@@ -11,7 +11,7 @@
 
 namespace stoker::gpu {
 
-/// Holds batches in GPU memory. Its copies and kernels run behind the caller's back, so besides
+/// Holds batches in GPU memory. Its copies and kernels run asynchronously, so besides
 /// what every back end does, it must be told of the rings, polled, and ordered with users' streams.
 class GpuBackend final : public Backend {
  public:

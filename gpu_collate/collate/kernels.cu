@@ -71,8 +71,8 @@ __device__ void resample_across(const ImageItem& item, int x, int begin, int end
 }
 
 /// Resample, window, flip, normalise and layout in one kernel. A block resamples the input rows
-/// of its tile across into shared memory, rounded to bytes as Pillow does, and then down. If they
-/// are many it takes them in turns, which integer sums allow.
+/// of its tile across into shared memory, rounded to bytes as Pillow does, and then down. If the
+/// rows do not all fit it takes them in parts, which changes nothing since the sums are integers.
 ///
 /// Reads are bounded by the tables, which `tabulate` keeps inside the pixels held. Writes are
 /// bounded by the output's size, which the host has checked against the batch.

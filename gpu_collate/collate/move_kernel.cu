@@ -9,8 +9,8 @@ namespace {
 constexpr int kThreads = 128;
 constexpr std::size_t kBytesABlock = 16384;
 
-/// Enough to fill any GPU. Every item gets as many as the longest, and the short ones leave them
-/// idle.
+/// Enough blocks to fill any GPU. Every item gets as many as the longest needs, and a short item
+/// leaves some idle.
 constexpr std::size_t kMostBlocks = 16384;
 
 /// A column of blocks does one item, which the host has laid out inside the batch's buffer.

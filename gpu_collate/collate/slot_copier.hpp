@@ -16,7 +16,7 @@ class SlotCopier {
   /// Pins the rings, or if that fails, takes pinned memory to stage their slots in.
   void attach(std::span<const MutableBytes> rings, std::size_t slot_bytes);
 
-  /// Waits for the copies, and lets go of the rings.
+  /// Waits for the copies, and unpins the rings.
   void detach();
 
   [[nodiscard]] bool staged() const { return staged_; }

@@ -54,7 +54,7 @@ struct EffectWork {
   PixelFormat format;
   const std::uint32_t* lookup = nullptr;
 
-  /// One for each of the teams that share the images.
+  /// The images are shared out among `teams` thread blocks, each with a canvas of its own.
   std::uint8_t* canvases = nullptr;
   std::size_t canvas_bytes = 0;
   int teams = 0;
@@ -80,8 +80,8 @@ struct CopyWork {
   int count = 0;
 };
 
-/// A `Move` of pipeline/plan/backend.hpp. Buffers are aligned, so an address gives the phase of the
-/// pattern.
+/// A `Move` of pipeline/plan/backend.hpp. Buffers are aligned to 8 bytes, so a byte's address tells
+/// which byte of the pattern it gets.
 struct MoveItem {
   const std::uint8_t* from = nullptr;
   std::uint8_t* to = nullptr;

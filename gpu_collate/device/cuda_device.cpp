@@ -10,7 +10,7 @@ namespace {
 
 class CudaDevice final : public Device {
  public:
-  /// It shares the primary context with the host, and like the runtime never lets go of it.
+  /// It shares the primary context with the host, and like the runtime never releases it.
   explicit CudaDevice(int ordinal) : ordinal_(ordinal), driver_(Driver::load()) {
     const std::string action = fmt::format("use cuda:{}", ordinal);
     CUdevice device = 0;
@@ -42,7 +42,7 @@ class CudaDevice final : public Device {
   }
 
   Owned<std::uint8_t> pin(MutableBytes memory) override {
-    // A daemon's rings take the second, which a device without that feature refuses.
+    // The daemon's rings are mapped read-only and need the second flag, which some devices refuse.
     constexpr std::array<unsigned, 2> kWays{cudaHostRegisterDefault, cudaHostRegisterReadOnly};
     for (const unsigned flags : kWays) {
       const cudaError_t status =

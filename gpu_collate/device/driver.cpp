@@ -1,4 +1,4 @@
-// Finds the driver and its devices, and words its errors.
+// Finds the driver and its devices, and turns its errors into messages.
 
 #include "gpu_collate/device/driver.hpp"
 
@@ -84,7 +84,7 @@ Driver Driver::if_loaded() { return open_driver(RTLD_NOLOAD); }
 
 void check(cudaError_t status, std::string_view action) {
   if (status == cudaSuccess) return;
-  cudaGetLastError();  // Or it would come out of the next launch.
+  cudaGetLastError();  // Clears the error, or the next launch would report it.
   const std::string_view advice = way_out(status);
   throw DeviceError(fmt::format("cannot {}: {} ({}){}{}", action, cudaGetErrorString(status),
                                 cudaGetErrorName(status), advice.empty() ? "" : ". ", advice));
@@ -93,7 +93,7 @@ void check(cudaError_t status, std::string_view action) {
 Visible visible_devices() {
   const Driver driver = Driver::load();
   if (driver.init == nullptr) return {{}, "there is no NVIDIA driver"};
-  // The runtime remembers that it started, even in a forked child. The driver knows better.
+  // In a forked child the runtime still believes that it has started, so the driver is asked.
   auto status = static_cast<cudaError_t>(driver.init(0));
   int count = 0;
   if (status == cudaSuccess) status = cudaGetDeviceCount(&count);

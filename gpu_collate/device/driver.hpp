@@ -7,8 +7,8 @@
 
 namespace stoker::gpu {
 
-/// The few driver functions that the runtime has no equal of. They are looked up at run time, so
-/// that Stoker loads on a machine without a driver.
+/// The few driver functions for which the runtime has no equivalent. They are looked up at run
+/// time, so that Stoker loads on a machine without a driver.
 struct Driver {
   decltype(&cuInit) init = nullptr;
   decltype(&cuDeviceGetCount) device_count = nullptr;
@@ -25,7 +25,7 @@ struct Driver {
   static Driver if_loaded();
 };
 
-/// Throws DeviceError, with the way out where there is one, unless the status is success.
+/// Throws DeviceError, with advice where there is some, unless the status is success.
 void check(cudaError_t status, std::string_view action);
 
 /// The driver's codes have the numbers of the runtime's.

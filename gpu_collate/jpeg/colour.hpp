@@ -31,8 +31,9 @@ struct Colour {
     }
   }
 
-  /// Sets 8 zeros to the chroma of the pixels from (x, y) on. Along an axis that has half as many
-  /// samples, a pixel takes 3/4 of the nearest and 1/4 of the next, with roundings that alternate.
+  /// Puts the chroma of 8 pixels from (x, y) on in `out`, which holds zeros. Along an axis that has
+  /// half as many samples, a pixel takes 3/4 of the nearest and 1/4 of the next, with roundings
+  /// that alternate.
   STOKER_HOST_DEVICE static void upsample(const JpegFrame& frame, const Plane& plane, int x, int y,
                                           int* out) {
     const bool wide = frame.luma.width == 2;

@@ -1,7 +1,7 @@
 #pragma once
 
-// Reading Huffman codes. Any bytes make tables that are safe to read with: a symbol takes from 1 to
-// 31 bits, and moves on by at least one coefficient.
+// Reading Huffman codes. Even a corrupt file gives tables that are safe to use: a symbol always
+// takes from 1 to 31 bits, and advances by at least one coefficient.
 
 #include "gpu_collate/jpeg/team.hpp"
 #include "pipeline/pixels/jpeg_scan.hpp"
@@ -40,7 +40,7 @@ STOKER_HOST_DEVICE inline std::uint32_t bits_at(std::uint32_t high, std::uint32_
 struct Code {
   std::uint32_t packed;
 
-  /// The zeros of the code that ends a block: enough to pass the end from anywhere.
+  /// The end-of-block code counts as this many zeros, which pass the block's end from anywhere.
   static constexpr std::uint32_t kRestOfBlock = 63;
 
   STOKER_HOST_DEVICE static Code of(std::uint32_t length, std::uint32_t symbol) {
@@ -51,12 +51,12 @@ struct Code {
   [[nodiscard]] STOKER_HOST_DEVICE bool exists() const { return packed != 0; }
   [[nodiscard]] STOKER_HOST_DEVICE std::uint32_t length() const { return packed % 32; }
 
-  /// Of the code and the value that follows it.
+  /// The length of the code and of the value that follows it, together.
   [[nodiscard]] STOKER_HOST_DEVICE std::uint32_t bits() const {
     return (packed + (packed >> 5U)) % 32;
   }
 
-  /// Of an AC code: the coefficients before its value.
+  /// For an AC code, how many zero coefficients come before its value.
   [[nodiscard]] STOKER_HOST_DEVICE std::uint32_t zeros() const { return packed >> 10U; }
 
   /// The value in `next`, the bits that begin with this code. One that begins with 0 is negative,
@@ -68,7 +68,7 @@ struct Code {
   }
 };
 
-/// Finds any code, slowly.
+/// Finds a code by binary search, for those that are too long for a look-up table.
 struct alignas(16) CodeBook {
   std::uint32_t limit[16];   ///< The first 16 bits that begin no code of 1, 2, ... bits or fewer.
   std::uint32_t offset[16];  ///< From a code of that length to the place of its symbol.
@@ -109,7 +109,7 @@ STOKER_HOST_DEVICE inline int entry_of(std::uint32_t bits) {
                  static_cast<int>((bits >> (32 - kFineBits)) + kCoarseEntries - kFineSkipped));
 }
 
-/// For reading values.
+/// The table that SumDc and Transform read values with.
 struct alignas(16) CodeTable {
   std::uint16_t entries[kEntries];
   CodeBook book;
@@ -132,7 +132,7 @@ STOKER_HOST_DEVICE inline std::uint32_t step_of(Code code, bool is_dc) {
          (code.zeros() == Code::kRestOfBlock ? kEndOfBlock : (code.zeros() + 1) * kCoefficient);
 }
 
-/// For finding where blocks begin. Tables are numbered 2 * (is chroma) + (is AC).
+/// The tables that a Walk uses. They are numbered 2 * (is chroma) + (is AC).
 struct alignas(16) StepTables {
   /// The step over all the symbols whose codes the entry's bits hold; and 8 bits higher, the step
   /// over the first alone. 0 if they hold none.

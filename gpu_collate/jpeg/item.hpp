@@ -3,10 +3,10 @@
 // One image as the stages of the JPEG decoder see it. In order, they are
 //
 //   MakeCodes    look-up tables from its Huffman tables
-//   Synchronise  where in a block each stretch of the scan begins
+//   Synchronise  the decoder's state at the start of each stretch of the scan
 //   Mend         the same, where a group of stretches began on a wrong guess
-//   Locate       where each block begins; and the proof that the two before were right
-//   SumDc        each block's DC value, from the first of its tile
+//   Locate       where each block begins; it also checks the two stages before it
+//   SumDc        each block's DC value, relative to the start of its tile of MCUs
 //   CarryDc      the DC values at which each tile begins
 //   Transform    the samples of the blocks that the window needs
 //   Colour       the window's pixels
@@ -18,18 +18,19 @@
 
 namespace stoker::gpu::jpeg {
 
-/// Where a decoder is as it enters a stretch.
+/// The state of a Huffman decoder as it enters a stretch.
 struct State {
-  std::uint8_t bit;          ///< Past the stretch's first, since a symbol may reach into it.
-  std::uint8_t coefficient;  ///< In its block.
-  std::uint16_t block;       ///< In its MCU, or 0 if all blocks have the same tables.
+  std::uint8_t bit;          ///< Bits of the stretch that the previous symbol has used.
+  std::uint8_t coefficient;  ///< The number of the next one in its block.
+  std::uint16_t block;       ///< Its number in the MCU; 0 if all blocks have the same tables.
 
   STOKER_HOST_DEVICE bool operator==(const State& other) const {
     return bit == other.bit && coefficient == other.coefficient && block == other.block;
   }
 };
 
-/// Of some stretches: the intervals that begin, and the blocks that end since the last of those.
+/// For a run of stretches: how many restart intervals begin in it, and how many blocks end after
+/// the last of those begins.
 struct Tally {
   std::uint32_t intervals;
   std::uint32_t blocks;
@@ -41,22 +42,23 @@ struct Tally {
 
 struct alignas(16) Stretch {
   State start;
-  std::uint32_t blocks;  ///< That end in it.
-  Tally before;          ///< In its group.
+  std::uint32_t blocks;  ///< How many end in this stretch.
+  Tally before;          ///< Of the earlier stretches of its group.
 };
 
+/// The stretches that one team synchronises.
 struct Group {
   Tally tally;
   State end;  ///< As Synchronise left it.
 };
 
 struct alignas(8) Block {
-  std::uint32_t bit;  ///< Of its DC code; after SumDc, of its first AC code.
+  std::uint32_t bit;  ///< Where its DC code starts; after SumDc, its first AC code.
   std::uint32_t dc;   ///< The 32 bits there; after SumDc, the sum of its tile's differences so far.
 };
 
-/// Of some MCUs: each component's DC differences since the last restart. As in libjpeg, only the
-/// low 16 bits count.
+/// For a run of MCUs: the sum of each component's DC differences since the last restart. As in
+/// libjpeg, only the low 16 bits count.
 struct alignas(16) DcSums {
   std::uint32_t sums[3];
   std::uint32_t restarts;
@@ -85,14 +87,14 @@ struct Plane {
 struct Item {
   JpegFrame frame;
   int mcus_across = 0;
-  int mcus = 0;  ///< To the end of the last row that the window needs.
+  int mcus = 0;  ///< How many, up to the end of the last row that the window needs.
   int luma_blocks = 0;
   int mcu_blocks = 0;
   int interval_mcus = 0;  ///< At most `mcus`.
 
   const JpegTables* tables = nullptr;
   const std::uint32_t* scan = nullptr;
-  const std::uint32_t* offsets = nullptr;  ///< Of the stretches.
+  const std::uint32_t* offsets = nullptr;  ///< Where each stretch starts in the scan.
 
   Codes* codes = nullptr;
   Stretch* stretches = nullptr;

@@ -7,9 +7,9 @@ namespace stoker::gpu::jpeg {
 /// A thread walks one stretch a last time, and notes where each of its blocks begins. It writes
 /// only blocks before `item.mcus`.
 ///
-/// An interval's first stretch starts rightly by definition, and each thread checks that its
-/// stretch ends as the next one starts. So unless the image is rejected, every block has been noted
-/// where a sequential decoder would find it, however the starts were guessed.
+/// The state at the start of an interval is known, and each thread checks that its stretch ends in
+/// the state in which the next one starts. So unless the image is rejected, every block has been
+/// noted where a sequential decoder would find it, however the starts were guessed.
 struct Locate {
   static constexpr int kThreads = kHeldStretches;
   using Shared = HeldScan;

@@ -4,7 +4,7 @@
 
 namespace stoker::gpu::jpeg {
 
-/// A team makes the tables of luma or of chroma, and a thread every so many entries.
+/// A team makes the tables of luma or of chroma, and a thread fills every kThreads-th entry.
 struct MakeCodes {
   static constexpr int kThreads = 256;
 
@@ -14,7 +14,7 @@ struct MakeCodes {
 
   static int count(const Item& /*item*/) { return 2; }
 
-  /// The first of some bits, of which `known` count.
+  /// The bits that lead to a table entry: the highest `known` of `bits`.
   struct Prefix {
     std::uint32_t bits;
     std::uint32_t known;

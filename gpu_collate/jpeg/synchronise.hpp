@@ -1,6 +1,6 @@
 #pragma once
 
-// A Huffman decoder that starts at a wrong place soon falls into step with the right one (Klein and
+// A Huffman decoder that starts at a wrong place soon synchronises with the right one (Klein and
 // Wiseman, 2003; for JPEG on a GPU, Weissenberger and Schmidt, 2021). So every stretch is walked
 // from a guess, and then again from where the one before it ended, until no start changes.
 
@@ -8,8 +8,8 @@
 
 namespace stoker::gpu::jpeg {
 
-/// A team settles one group. In each round a thread walks one stretch whose start has changed.
-/// A group that has not settled after kMostRounds is left as it is, for Locate to reject.
+/// A team synchronises one group. In each round a thread walks one stretch whose start has changed.
+/// A group that has not synchronised after kMostRounds is left as it is, for Locate to reject.
 struct Synchronise {
   static constexpr int kThreads = kHeldStretches;
   static constexpr int kMostRounds = 128;
@@ -50,7 +50,8 @@ struct Synchronise {
 
     for (int round = 0, count = live.size(); count > 0 && round < kMostRounds; ++round) {
       team.each([&](int thread) {
-        // The last rounds keep one warp busy. Neighbouring teams give them to different schedulers.
+        // The last rounds have work for one warp only. Rotating which warp that is spreads
+        // neighbouring teams over the multiprocessor's schedulers.
         const int turn = (thread + (32 * group)) % kThreads;
         if (turn >= count) return;
         const int stretch = shared.to_walk[turn];
@@ -87,7 +88,8 @@ struct Synchronise {
   }
 };
 
-/// Settles a group again if its run-up did not end as the group before it did, which is rare.
+/// Synchronises a group again if its run-up (see kRunUp) ended in another state than the group
+/// before it did, which is rare.
 struct Mend {
   static constexpr int kThreads = Synchronise::kThreads;
   using Shared = Synchronise::Shared;

@@ -15,7 +15,7 @@ struct Transform {
     std::int16_t values[2];
   };
 
-  /// Of the coefficient at some place in the zigzag order.
+  /// How to dequantise the coefficient at one place in the zigzag order, and where to store it.
   struct alignas(8) Scaling {
     int quant;
     int byte;  ///< In `coefficients`, from the thread's first.

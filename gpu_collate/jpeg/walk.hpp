@@ -6,11 +6,11 @@
 
 namespace stoker::gpu::jpeg {
 
-/// The stretches that a team holds.
+/// How many stretches a team holds in shared memory.
 constexpr int kHeldStretches = 256;
 
-/// The first of those are the last of the group before. By their end, a walk that began on a guess
-/// has almost always fallen into step.
+/// The *run-up*: a team's first stretches overlap the end of the previous group. By the end of
+/// them, a walk that began on a guess has almost always synchronised.
 constexpr int kRunUp = 32;
 constexpr int kGroupStretches = kHeldStretches - kRunUp;
 
@@ -20,13 +20,13 @@ inline int count_groups(const Item& item) {
 
 /// A group's part of the scan, and the tables to walk it with, in shared memory.
 struct HeldScan {
-  /// The stretches, what precedes them in their first vector, and what a walk reads ahead.
+  /// The stretches, and the bytes before them in their first 16-byte load.
   static constexpr std::uint32_t kBytes = (kHeldStretches * kStretchBytes) + 16;
   static constexpr std::uint32_t kReadAhead = 32;
 
   StepTables steps;
   alignas(16) std::uint32_t words[(kBytes + kReadAhead) / 4];
-  std::uint16_t begin[kHeldStretches + 1];  ///< In bytes. It never passes what is in `words`.
+  std::uint16_t begin[kHeldStretches + 1];  ///< Each stretch's byte offset, inside `words`.
   bool begins_interval[kHeldStretches + 1];
 
   /// One thread's share of loading the stretches from `first` on, which is negative in the first
@@ -62,9 +62,9 @@ struct HeldScan {
 
 /// Passes over the symbols of one stretch, until one reaches its end.
 ///
-/// The slowest group's last rounds are a single warp walking, so what counts is the time from one
-/// table load to the next. All that can be is worked out beside that chain, and most steps have no
-/// branch: one that finds no entry, or comes after the end, does nothing.
+/// In the last rounds only one warp walks, so speed depends on the latency from one table load to
+/// the next. As much as possible is computed off that chain, and most steps have no branch: a step
+/// that finds no entry, or comes after the end, changes nothing.
 class Walk {
  public:
   static constexpr std::uint32_t kAllBlocks = ~0U;
@@ -85,8 +85,9 @@ class Walk {
     for (int i = 0; i < 3; ++i) ahead_[i] = word_[i + 1];
   }
 
-  /// It stops early once `most_blocks` have ended, and takes at least a bit each time round. Where
-  /// a block begins, it calls `on_block(blocks ended, held bit, the 32 bits there)` once or more.
+  /// Stops early once `most_blocks` have ended. Each pass of the loop uses at least one bit, so it
+  /// always ends. Where a block begins, it calls `on_block(blocks ended, bit in the HeldScan, the
+  /// 32 bits there)` once or more.
   template <class OnBlock>
   STOKER_HOST_DEVICE void run(std::uint32_t most_blocks, const OnBlock& on_block) {
     const auto goes_on = [&] {
@@ -110,7 +111,7 @@ class Walk {
             static_cast<std::uint16_t>(block_)};
   }
 
-  /// How many have ended.
+  /// How many blocks have ended.
   [[nodiscard]] STOKER_HOST_DEVICE std::uint32_t blocks() const { return blocks_; }
 
   /// Whether the last symbol ended past the stretch.
@@ -167,11 +168,12 @@ class Walk {
   int period_;
   int luma_blocks_;
   int block_;
-  int table_;  ///< In bytes.
+  int table_;  ///< The byte offset of the current table in `steps_.entries`.
 
-  /// A sum of steps, started so that it gains the bit kPast at the stretch's end.
+  /// The sum of the steps so far. It starts at such a value that the bit kPast is set once the walk
+  /// reaches the stretch's end.
   std::uint32_t at_;
-  std::uint32_t bias_;  ///< From its bits to those held.
+  std::uint32_t bias_;  ///< Added to `at_`, it gives the bit in the HeldScan.
   std::uint32_t bit_;   ///< Only its low bits count.
 
   std::uint32_t next_;  ///< The next 32 bits.
@@ -179,7 +181,7 @@ class Walk {
   std::uint32_t ahead_[3];  ///< The words after that one.
 
   std::uint32_t blocks_ = 0;
-  std::uint32_t excess_ = ~0U;  ///< The least that `at_` has been past kTooFull.
+  std::uint32_t excess_ = ~0U;  ///< The least `at_ - kTooFull` so far; 0 after a bad code.
 };
 
 }  // namespace stoker::gpu::jpeg

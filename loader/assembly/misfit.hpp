@@ -14,7 +14,7 @@ namespace stoker {
 /// The type that all rows of a field in one batch have in common. A sequence's length is 1 there.
 TensorType common_type(const FieldPlan& field, TensorType row);
 
-/// Says of a sample that its row is `found` where that of `other` is `expected`, and what to do.
+/// The message for a sample of type `found` when the sample `other` is `expected`, with advice.
 std::string describe_misfit(const FieldPlan& field, const TensorType& found, std::string_view other,
                             const TensorType& expected);
 
@@ -23,7 +23,7 @@ class TypeCensus {
  public:
   explicit TypeCensus(const FieldPlan& field) : field_(&field) {}
 
-  /// In any order.
+  /// Samples may be added in any order.
   void add(std::int64_t sample, const TensorType& type);
 
   /// How many samples differ from the most common type, and the first of them. Empty if none does.

@@ -67,8 +67,8 @@ bool OpenBatch::request_another_that_fits(Row& row) {
 void OpenBatch::settle(Row& row) {
   row.fields_left = 0;
   if (--waiting_ > 0 || !failures_.empty() || asked_for_shape_) return;
-  // With only padding rows, nothing has given the tensors a type. Some sample is loaded for that,
-  // and then padded over.
+  // If all rows are padding, the tensors' types are still unknown. One sample is loaded to learn
+  // them, and is then overwritten with padding.
   if (BatchLayout::needs_sample(rules_.plan) && std::ranges::all_of(rows_, &Row::padding)) {
     asked_for_shape_ = true;
     request_another(rows_[0]);
@@ -188,7 +188,7 @@ void OpenBatch::lose(const TaskRow& row, const std::string& reason) {
   Row* const found = awaiting(row.row, row.attempt);
   if (found == nullptr) return;
   fail(*found, std::make_exception_ptr(WorkerError(about(*found, reason))));
-  // The batch has failed, and each of its other rows might take as long to be given up on.
+  // The batch has failed, and waiting for its other rows could cost as many deaths again.
   given_up_ = true;
   requests_.clear();
   retries_on_cpu_.clear();

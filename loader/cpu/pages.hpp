@@ -5,7 +5,7 @@
 
 namespace stoker {
 
-/// Page-aligned memory that can grow, and may then move, without being copied.
+/// Page-aligned memory that can grow. Growing may change its address, but copies nothing.
 class Pages {
  public:
   Pages() = default;

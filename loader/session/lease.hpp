@@ -11,7 +11,8 @@
 
 namespace stoker {
 
-/// Has a buffer from when it is handed over on a stream until it is given back.
+/// What a Batch and its shares own. It keeps the batch's buffer from the loader until it is
+/// destroyed.
 class [[gnu::visibility("hidden")]] Batch::Lease : public std::enable_shared_from_this<Lease> {
  public:
   Lease(std::shared_ptr<Mailbox> mailbox, Assembled batch, Stream stream, State after);
@@ -31,7 +32,7 @@ class [[gnu::visibility("hidden")]] Batch::Lease : public std::enable_shared_fro
   [[nodiscard]] Stream stream() const { return stream_; }
   [[nodiscard]] const State& after() const { return after_; }
 
-  /// None for host bytes.
+  /// None for a field without a decoder, whose bytes stay on the host.
   [[nodiscard]] const std::optional<Tensor>& tensor(std::size_t output) const {
     return tensors_[output];
   }

@@ -13,7 +13,7 @@ std::shared_ptr<Loader::Session> Loader::Session::make(const Pipeline& pipeline,
                                                        const Options& options,
                                                        const GpuOpener& opener,
                                                        const Resources& machine) {
-  // A child has no thread to join, and the workers, sockets and GPU are still the parent's.
+  // A forked child has no thread to join, and the workers, sockets and GPU are still the parent's.
   return {new Session(pipeline, options, opener, machine), [](Session* session) {
             if (session->owner().is_this_process()) delete session;
           }};
@@ -99,8 +99,8 @@ Batch Loader::Session::next(std::uint64_t range) {
   }
 }
 
-// Bad samples are counted here, as batches are handed out, so that prefetching can't change when
-// their rate raises.
+// Bad samples are counted here, as batches are handed out, so that prefetching can't change
+// which batch exceeds max_error_rate.
 void Loader::Session::count(const Assembled& batch, double waited) {
   for (const BadSample& bad : batch.errors) {
     const bool masked = batch.index[static_cast<std::size_t>(bad.row)] < 0;

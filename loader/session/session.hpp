@@ -19,7 +19,7 @@ class [[gnu::visibility("hidden")]] Loader::Session {
                                        const GpuOpener& opener = open_gpu,
                                        const Resources& machine = Resources::of_this_process());
 
-  /// Returns a number for the range over that epoch.
+  /// Returns an id for this loop over the epoch, which `next` takes. It ends any earlier loop.
   std::uint64_t begin_epoch(std::int64_t epoch, Stream stream);
 
   /// The next batch of a range, or an empty one at its end.
@@ -53,7 +53,7 @@ class [[gnu::visibility("hidden")]] Loader::Session {
 
   std::optional<double> first_asked_;
   mutable std::mutex stats_mutex_;
-  Stats stats_;  ///< The members that are the caller's to count.
+  Stats stats_;  ///< The members that are counted as batches are handed out.
 };
 
 }  // namespace stoker

@@ -1,11 +1,11 @@
 #pragma once
 
-// A JPEG as a worker leaves it for the GPU to decode:
+// A JPEG as a worker packs it for the GPU to decode:
 //
 //   JpegFrame | JpegTables | the scan | padding | where its stretches begin, and the last one ends
 //
-// The scan has lost its byte stuffing and its restart markers. It is cut into stretches, one for
-// each GPU thread, and a restart interval always begins a new one.
+// The scan (the file's Huffman-coded data) has had its byte stuffing and restart markers removed.
+// It is cut into *stretches*, one for each GPU thread, and each restart interval begins a new one.
 
 #include <cstddef>
 #include <cstdint>
@@ -14,19 +14,21 @@
 
 namespace stoker {
 
-/// The longest stretch. An odd number of words, so that a warp's threads start in different banks.
+/// The longest stretch. It is an odd number of words, so that the threads of a warp start in
+/// different banks of shared memory.
 constexpr std::uint32_t kStretchBytes = 132;
 
-/// A stretch is at least this long unless it is a whole interval, so no symbol passes over one.
+/// A stretch is at least this long unless it is a whole interval, so that no symbol skips a
+/// stretch.
 constexpr std::uint32_t kLeastStretchBytes = 4;
 
 /// Set in the offset of a stretch that begins an interval.
 constexpr std::uint32_t kBeginsInterval = 1U << 31U;
 
-/// More than the longest block, so that one that starts in the scan can be read unchecked.
+/// Longer than any coded block, so that a block that starts in the scan needs no bounds check.
 constexpr std::uint32_t kScanPadding = 288;
 
-/// So that the number of any bit fits an int.
+/// With this limit, the position of any bit fits in an int.
 constexpr std::uint32_t kMostScanBytes = 1U << 27U;
 
 struct alignas(16) JpegFrame {

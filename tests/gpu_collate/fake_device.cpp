@@ -304,8 +304,12 @@ bool FakeDevice::done(Event event, Site site) {
 
 double FakeDevice::seconds_between(Event earlier, Event later) {
   const Lock lock(mutex_);
-  // Like CUDA, this throws for an event that has not been reached.
-  return (*reinterpret_cast<Mark*>(later))->value() - (*reinterpret_cast<Mark*>(earlier))->value();
+  const std::optional<double> begin = **reinterpret_cast<Mark*>(earlier);
+  const std::optional<double> end = **reinterpret_cast<Mark*>(later);
+  if (begin && end) return *end - *begin;
+  // CUDA fails here. With a wait disabled that is expected, and is not the harm that a test seeks.
+  if (settings_.disabled.empty()) ++faults_;
+  return 0;
 }
 
 void FakeDevice::synchronize(Stream stream) {

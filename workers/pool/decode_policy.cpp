@@ -97,7 +97,7 @@ DecodePolicy::Choice DecodePolicy::choose(Handoff asked) {
   if (allowed > 0) {
     const std::optional<double> per_row = decoding_.per_row();
     if (allowed >= per_row.value_or(0)) return {Handoff::decoded, per_row, allowed};
-    // This cost may come from one stall, and nothing would measure it again. So it is let fade.
+    // This cost may come from one stall, and nothing would measure it again. So it fades away.
     decoding_.fade();
   }
   return {Handoff::packed, packing_.per_row()};

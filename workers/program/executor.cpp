@@ -10,7 +10,7 @@ namespace {
 constexpr std::size_t kLongestMessage = 8000;  // Room for a traceback.
 
 /// A file that is missing from a folder that is still there was most likely deleted. But a mounted
-/// bucket may lose sight of one for a moment.
+/// bucket may fail to find one for a moment, so it is tried again for this many seconds.
 constexpr double kMissingFileGrace = 3;
 
 }  // namespace
@@ -46,7 +46,8 @@ void Executor::run(const Task& task) {
   ring_.begin_task(task);
   meter_.enter(Meter::kRead);
   if (read_ahead_.pays()) announce_reads(task);
-  // Images cost more than their copy, and more slots would only busy the loader's thread.
+  // Small slots speed up copying, which hardly matters beside decoding an image. There they would
+  // only give the loader's thread more to do.
   const bool has_images = plan_.has_images();
   for (const TaskRow& row : task.rows) {
     if (!ring_.wanted(task)) break;
@@ -62,7 +63,8 @@ void Executor::run(const Task& task) {
 }
 
 void Executor::announce_reads(const Task& task) {
-  // The first row is read at once anyway, and a sample that is tried again comes alone.
+  // The first row is about to be read anyway. A retry after a death is a task of one row, so it
+  // announces nothing.
   for (std::size_t row = 1; row < task.rows.size() && ring_.wanted(task); ++row) {
     ring_.announce(row);
     for (ColumnValue& column : columns_) column.prefetch(task.rows[row].index);

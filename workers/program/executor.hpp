@@ -15,7 +15,7 @@
 
 namespace stoker {
 
-/// Does tasks: what a worker is, apart from being a process.
+/// Loads the rows of tasks into a ring. It runs in each worker, or with no workers, on a thread.
 ///
 /// A sample is sent whole or as one error record, never as some fields and then an error.
 class Executor {

@@ -7,8 +7,8 @@
 
 namespace stoker {
 
-/// Divides a worker's time among the accounts of an Effort. A small sample takes no longer than a
-/// few readings of the clock, so it is read only when the account changes.
+/// Divides a worker's time among reading, decoding and transforming. The clock is read only when
+/// the account changes, since loading a small sample takes no longer than a few readings of it.
 class Meter {
  public:
   using Account = double Effort::*;

@@ -11,9 +11,10 @@ class ReadAhead {
  public:
   [[nodiscard]] bool pays() const { return pays_; }
 
-  /// Reading or announcing took so long.
+  /// Reports the time that reading or announcing these bytes took.
   void add(double seconds, std::size_t bytes) {
-    // Not every network file system counts its reads, but none is as fast as this.
+    // getrusage misses the reads of some network file systems, so slow reads count as storage too.
+    // The page cache is always faster than 200 microseconds plus 500 MB/s.
     lateness_ += seconds - 200e-6 - (static_cast<double>(bytes) / 5e8);
   }
 

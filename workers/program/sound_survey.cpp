@@ -14,7 +14,7 @@
 namespace stoker {
 namespace {
 
-/// Enough that a stray clip or two at the start are outvoted.
+/// The commonest format among this many clips wins, so that a stray one at the start does not.
 constexpr std::size_t kVotingClips = 5;
 
 /// How far into the source to look for that many clips that can be read.

@@ -2,7 +2,7 @@
 
 // A batch does not say what rate its sound has, so all of a field's clips must have the same. Where
 // `decode_audio` names no rate or channels, the worker that lists the source takes them from its
-// first clips. The verdict on any clip then depends on the data alone, and not on the order, the
+// first clips. Whether a clip is bad then depends on the data alone, and not on the order, the
 // rank, or the clips that a worker has met before.
 
 #include <functional>

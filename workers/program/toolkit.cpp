@@ -123,7 +123,8 @@ std::vector<std::uint8_t> Toolkit::user_op_types_for(const Index& index,
             ask(where, [&] { return ops_[number]->result(public_type(input)); });
         return results.emplace_back(declared_type(result, where));
       });
-  // A built-in source serves one index, and this one is not the copy that tasks will use.
+  // A built-in source can read through only one Index object, and tasks will use another. So the
+  // survey opens the source a second time.
   const auto spare = std::holds_alternative<UserSpec>(spec_.source)
                          ? nullptr
                          : open_source(spec_.source, spec_.limits);

@@ -10,7 +10,7 @@
 
 namespace stoker {
 
-/// The source that a pipeline names, and its ops that are not built in, made and opened.
+/// Opens and owns a pipeline's source and the user's own ops in it.
 class Toolkit {
  public:
   /// Throws PipelineError. `advice` ends the message about an unknown name. The spec must outlive
@@ -22,8 +22,8 @@ class Toolkit {
   /// By `UserStep::number`.
   [[nodiscard]] std::span<const std::unique_ptr<UserOp>> ops() const { return ops_; }
 
-  /// As `Source::list`, with the index's annex and excerpts. A fault of storage that may pass is
-  /// waited out for `timeout` seconds.
+  /// As `Source::list`, and adds the excerpts and the types of the user's ops. A transient storage
+  /// fault is retried for `timeout` seconds.
   [[nodiscard]] std::vector<std::uint8_t> list(double timeout,
                                                const std::function<void()>& alive) const;
 
@@ -35,7 +35,7 @@ class Toolkit {
   const PipelineSpec& spec_;
   std::unique_ptr<Source> source_;
   std::vector<std::unique_ptr<UserOp>> ops_;
-  std::vector<std::string> places_;  ///< Of the ops, for messages.
+  std::vector<std::string> places_;  ///< Where each op is in the pipeline, for messages.
 };
 
 }  // namespace stoker

@@ -10,12 +10,13 @@
 
 namespace stoker {
 
-/// These throw the current exception again: as a PipelineError about `where`, and as a BadData, an
-/// IoFault or else a UserFault from the source or op `name`.
+/// Throws the current exception again, as a PipelineError about `where`.
 [[noreturn]] void rethrow_as_refusal(std::string_view where);
+
+/// Throws it again as a BadData, an IoFault or else a UserFault, from the source or op `name`.
 [[noreturn]] void rethrow_as_fault(std::string_view name);
 
-/// Runs user's code that comes before any sample.
+/// Runs a user's set-up code, and turns what it throws into a PipelineError about `where`.
 template <class Call>
 auto ask(std::string_view where, const Call& call) {
   try {

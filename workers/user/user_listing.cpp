@@ -46,7 +46,7 @@ class Listing {
         fmt::format("{}: {} is {}, and must be from {} to {}", where_, what, value, least, most));
   }
 
-  /// Gives `take` the answer about each sample, unless the first has none. Returns whether it did.
+  /// Calls `take(question(sample))` for every sample. Returns false if sample 0 has no answer.
   template <class Question, class Take>
   bool survey(std::string_view what, const Question& question, const Take& take) {
     for (std::int64_t sample = 0; sample < size_; ++sample) {

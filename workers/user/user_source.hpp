@@ -8,7 +8,7 @@
 
 namespace stoker {
 
-/// Gives an opened source of a user's the form of a built-in one. Throws PipelineError.
+/// Wraps a user's opened source in the interface of the built-in ones. Throws PipelineError.
 std::unique_ptr<Source> adapt(std::unique_ptr<UserSource> source, const std::string& name,
                               const PipelineSpec& spec);
 

@@ -59,7 +59,7 @@ bool JpegDecompressor::is_harmless_warning() const {
     case JWRN_NOT_SEQUENTIAL: return true;
     case JWRN_EXTRANEOUS_DATA: {
       // Stray bytes among the headers touch no pixel, and some cameras pad a scan with zeros. Any
-      // other bytes left over after a scan mean that its decoding lost step.
+      // other bytes left over after a scan mean that the Huffman decoder lost synchronisation.
       if (state_.input_scan_number == 0) return true;
       const Bytes read = file_.first(file_.size() - unread().size());
       const auto count = std::min(static_cast<std::size_t>(errors_.msg_parm.i[0]), read.size());

@@ -55,14 +55,14 @@ bool is_whole_jpeg(Bytes file, const Limits& limits) {
 }  // namespace
 
 std::vector<std::uint8_t> with_end_marker(Bytes file, const Limits& limits) {
-  // Zeros are valid codes, so libjpeg would make pixels of a tail that a download never wrote. Such
-  // a tail covers the marker's two bytes before it reaches any data. So up to two zeros may be
+  // Zeros are valid codes, so libjpeg would decode the zeros at the end of an unfinished download
+  // as pixels. The first two such zeros replace only the end marker. So up to two zeros may be
   // data, and with more, the picture must be whole without them.
   constexpr std::size_t kMarkerBytes = 2;
   const std::size_t zeros = trailing_zeros(as_text(file));
   const Bytes written = zeros > kMarkerBytes ? file.first(file.size() - zeros) : file;
 
-  // Each 0xff at the end is padding, half of the marker, or data. The shortest reading comes first.
+  // Each 0xff at the end is padding, half of the marker, or data. Try the least data first.
   const auto without = [&](std::string_view bytes) {
     return written.first(as_text(written).find_last_not_of(bytes) + 1);
   };

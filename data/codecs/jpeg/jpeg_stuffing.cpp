@@ -15,16 +15,18 @@ constexpr std::uint8_t kPrefix = 0xff;
 #ifdef __x86_64__
 constexpr std::ptrdiff_t kChunk = sizeof(__m256i);
 
-/// A ring is in no cache, and waiting for its lines would take longer than all the rest.
+/// The output is in a ring, which is not in the processor's cache, so it is prefetched this far
+/// ahead.
 constexpr std::uintptr_t kWriteAhead = 3072;
 
 [[gnu::target("avx2")]] __m256i load(const std::uint8_t* from) {
   return _mm256_loadu_si256(reinterpret_cast<const __m256i*>(from));
 }
 
-/// Goes on to within a chunk of the next marker, or two of the end. `from` is past the first byte.
-/// About one byte in 250 is stuffed, so a branch for each would be mispredicted all the time: the
-/// first in a chunk is closed up whether there is one or not.
+/// Copies until it is within one chunk of the next marker, or two chunks of the end. `from[-1]`
+/// must be readable. About one byte in 250 is stuffed, so a branch on that would often be
+/// mispredicted: the step that removes a chunk's first stuffed byte runs whether there is one or
+/// not.
 [[gnu::target("avx2,bmi,prfchw")]] void copy_chunks(const std::uint8_t*& from,
                                                     const std::uint8_t* end, std::uint8_t*& to) {
   const std::uint8_t* in = from;
@@ -45,7 +47,7 @@ constexpr std::uintptr_t kWriteAhead = 3072;
       stuffed &= stuffed - 1;
     } while (stuffed != 0);
   }
-  // The byte before has been copied, but if it is a prefix, not dealt with.
+  // If the last byte copied is 0xff, step back so that the caller looks at what follows it.
   const int again = in[-1] == kPrefix ? 1 : 0;
   from = in - again;
   to = out - again;
@@ -71,7 +73,7 @@ std::uint8_t copy_unstuffed(Bytes& rest, std::uint8_t*& to) {
     if (in[1] != 0) break;
     *to++ = kPrefix;
   }
-  // More prefixes may fill the space before a marker.
+  // A marker may have any number of 0xff fill bytes before it.
   in = std::find_if(in, end, [](std::uint8_t byte) { return byte != kPrefix; });
   if (in == end) return 0;
   rest = {in + 1, end};

@@ -7,7 +7,8 @@
 
 namespace stoker {
 
-/// The start of every chain: the first of some columns that a sample has. They hold one type.
+/// The start of every chain of values. Of some columns of one type, it reads the first that the
+/// sample has.
 class ColumnValue final : public LazyValue {
  public:
   ColumnValue(Source& source, const Index& index, std::vector<std::size_t> columns,
@@ -18,7 +19,7 @@ class ColumnValue final : public LazyValue {
   /// Says that several fields use it, so that it is read once.
   void share() { shared_ = true; }
 
-  /// In place of `open`.
+  /// Starts on a sample. Call it in place of `open`.
   void locate(std::int64_t sample);
 
   void prefetch(std::int64_t sample);

@@ -90,7 +90,8 @@ void ImageValue::require_suitable_pixels() const {
 
 Rect ImageValue::widen(Rect window) const {
   if (codec_ != nullptr) return codec_->widen(window);
-  // A whole array is read straight to where it is wanted, and a window has to be copied out of it.
+  // A whole array needs no copy after it is read, so only a window under half its size is worth
+  // one.
   const Rect whole = Rect::whole(extent_);
   return 2 * area(window) >= area(whole) ? whole : window;
 }

@@ -10,7 +10,8 @@
 
 namespace stoker {
 
-/// A file or an array of pixels, put through image ops. Opening it reads the header and draws.
+/// A file or an array of pixels, put through image ops. Opening it reads the header, and draws the
+/// ops' random parameters.
 class ImageValue final : public LazyValue {
  public:
   /// `field` is given if these are its last steps, so that its format applies.
@@ -21,7 +22,7 @@ class ImageValue final : public LazyValue {
 
   [[nodiscard]] const ImageSteps& steps() const { return steps_; }
 
-  /// For steps that follow. The leader must turn to each sample first.
+  /// Repeats the geometry of another field, which must be opened first for each sample.
   void follow(const ImageValue& leader) { leader_ = &leader; }
 
   // In place of `write`, the last pass and the effects may be left to the back end. It then gets

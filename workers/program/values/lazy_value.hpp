@@ -31,13 +31,13 @@ class LazyValue {
   LazyValue& operator=(const LazyValue&) = delete;
   virtual ~LazyValue() = default;
 
-  /// Turns to the sample that the value before it now has.
+  /// Starts on a new sample, which the value before it must have opened already.
   void open(Place place) {
     made_.reset();
     begin(place);
   }
 
-  /// Bytes have the default type.
+  /// The default type stands for raw bytes.
   [[nodiscard]] const TensorType& type() const { return type_; }
   [[nodiscard]] std::size_t size() const { return size_; }
 
@@ -61,7 +61,7 @@ class LazyValue {
     return *made_;
   }
 
-  /// Looks at what making the value may skip, and returns what is damaged there.
+  /// Decodes the parts that `write` may skip, and describes any damage. Empty if there is none.
   virtual std::string inspect() { return {}; }
 
  protected:
