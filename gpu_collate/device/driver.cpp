@@ -44,7 +44,7 @@ std::string uuid_text(const cudaUUID_t& uuid) {
   return text;
 }
 
-std::string_view way_out(cudaError_t status) {
+std::string_view advice_for(cudaError_t status) {
   switch (status) {
     case cudaErrorInitializationError:
       return "CUDA cannot be used in a process that was forked after CUDA had started. Fork before "
@@ -85,7 +85,7 @@ Driver Driver::if_loaded() { return open_driver(RTLD_NOLOAD); }
 void check(cudaError_t status, std::string_view action) {
   if (status == cudaSuccess) return;
   cudaGetLastError();  // Clears the error, or the next launch would report it.
-  const std::string_view advice = way_out(status);
+  const std::string_view advice = advice_for(status);
   throw DeviceError(fmt::format("cannot {}: {} ({}){}{}", action, cudaGetErrorString(status),
                                 cudaGetErrorName(status), advice.empty() ? "" : ". ", advice));
 }
@@ -101,7 +101,7 @@ Visible visible_devices() {
   if (status != cudaSuccess) {
     cudaGetLastError();
     if (means_no_gpu(status)) return {{}, cudaGetErrorString(status)};
-    const std::string_view advice = way_out(status);
+    const std::string_view advice = advice_for(status);
     return {{},
             fmt::format("{} ({}). {}", cudaGetErrorString(status), cudaGetErrorName(status),
                         advice.empty() ? "See what nvidia-smi says" : advice),

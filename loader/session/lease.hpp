@@ -11,8 +11,7 @@
 
 namespace stoker {
 
-/// What a Batch and its shares own. It keeps the batch's buffer from the loader until it is
-/// destroyed.
+/// What a Batch and its shares own. The loader cannot reuse the buffer until this is destroyed.
 class [[gnu::visibility("hidden")]] Batch::Lease : public std::enable_shared_from_this<Lease> {
  public:
   Lease(std::shared_ptr<Mailbox> mailbox, Assembled batch, Stream stream, State after);

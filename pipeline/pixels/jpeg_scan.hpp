@@ -18,8 +18,7 @@ namespace stoker {
 /// different banks of shared memory.
 constexpr std::uint32_t kStretchBytes = 132;
 
-/// A stretch is at least this long unless it is a whole interval, so that no symbol skips a
-/// stretch.
+/// A stretch is at least this long unless it is a whole interval, so that no symbol skips one.
 constexpr std::uint32_t kLeastStretchBytes = 4;
 
 /// Set in the offset of a stretch that begins an interval.

@@ -13,8 +13,7 @@ namespace {
 constexpr std::uint8_t kEndOfImage = 0xd9;
 constexpr std::uint8_t kStartOfScan = 0xda;
 
-/// Whether a length follows the code. None follows stuffing, fill bytes, restarts or reserved
-/// codes.
+/// Whether a length follows. None does after stuffing, fill bytes, restarts or reserved codes.
 bool opens_segment(std::uint8_t code) {
   return (code >= 0xc0 && code < 0xd0) || (code >= kStartOfScan && code < 0xff);
 }

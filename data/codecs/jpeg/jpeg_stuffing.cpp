@@ -15,8 +15,7 @@ constexpr std::uint8_t kPrefix = 0xff;
 #ifdef __x86_64__
 constexpr std::ptrdiff_t kChunk = sizeof(__m256i);
 
-/// The output is in a ring, which is not in the processor's cache, so it is prefetched this far
-/// ahead.
+/// The output is a ring that is not in the processor's cache, so it is prefetched this far ahead.
 constexpr std::uintptr_t kWriteAhead = 3072;
 
 [[gnu::target("avx2")]] __m256i load(const std::uint8_t* from) {
@@ -25,8 +24,7 @@ constexpr std::uintptr_t kWriteAhead = 3072;
 
 /// Copies until it is within one chunk of the next marker, or two chunks of the end. `from[-1]`
 /// must be readable. About one byte in 250 is stuffed, so a branch on that would often be
-/// mispredicted: the step that removes a chunk's first stuffed byte runs whether there is one or
-/// not.
+/// mispredicted: the step that removes a chunk's first stuffed byte runs even if there is none.
 [[gnu::target("avx2,bmi,prfchw")]] void copy_chunks(const std::uint8_t*& from,
                                                     const std::uint8_t* end, std::uint8_t*& to) {
   const std::uint8_t* in = from;

@@ -90,8 +90,7 @@ void ImageValue::require_suitable_pixels() const {
 
 Rect ImageValue::widen(Rect window) const {
   if (codec_ != nullptr) return codec_->widen(window);
-  // A whole array needs no copy after it is read, so only a window under half its size is worth
-  // one.
+  // A whole array is read in place. Copying a window out of it pays only if that is under half.
   const Rect whole = Rect::whole(extent_);
   return 2 * area(window) >= area(whole) ? whole : window;
 }
