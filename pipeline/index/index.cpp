@@ -3,17 +3,16 @@
 #include <algorithm>
 
 #include "base/system/log.hpp"
+#include "base/text/characters.hpp"
 #include "stoker/errors.hpp"
 
 namespace stoker {
 namespace {
 
+/// A column's name in lower case, without the separators between its words.
 std::string folded(std::string_view name) {
-  std::string result;
-  for (const char c : name) {
-    if (c == ' ' || c == '-' || c == '_') continue;
-    result += c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
-  }
+  std::string result = lower_case(name);
+  std::erase_if(result, [](char c) { return c == ' ' || c == '-' || c == '_'; });
   return result;
 }
 
@@ -113,11 +112,7 @@ std::vector<std::uint8_t> IndexBuilder::finish(const Catalog& catalog) const {
     arrays.push_back(bytes_of(found_in(lengths_, i)));
   }
   for (const Table& table : tables_) arrays.push_back(table.bytes);
-
-  std::size_t bytes = 0;
-  for (const Bytes array : arrays) bytes += array.size() + 16;
-  out.reserve(bytes);
-  for (const Bytes array : arrays) out.array(array);
+  out.arrays(arrays);
   return out.finish();
 }
 

@@ -12,10 +12,10 @@ using st::daemon::ClientId;
 constexpr std::int64_t kSamples = 1000;
 
 /// An exchange, and a worker that loads a task at each Ping. A Status lets time pass, and a Hello
-/// turns to the other client.
-class Stand final : st::daemon::Exchange::Outlet {
+/// switches to the other client.
+class Simulation final : st::daemon::Exchange::Output {
  public:
-  Stand() {
+  Simulation() {
     exchange_.join(0);
     exchange_.join(1);
   }
@@ -46,7 +46,7 @@ class Stand final : st::daemon::Exchange::Outlet {
     slot.summary = {.records = static_cast<std::uint32_t>(slot.records.size()),
                     .payload_bytes = 120'000,
                     .position = log_.start_after(end_)};
-    end_ = st::Log::end_of(slot.summary);
+    end_ = st::LogLayout::end_of(slot.summary);
     exchange_.take(slot);
   }
 
@@ -59,11 +59,11 @@ class Stand final : st::daemon::Exchange::Outlet {
   void lose(ClientId /*client*/, protocol::Lost /*lost*/) override {}
   void reclaim(int /*ring*/, std::uint64_t position) override { reclaimed_ = position; }
   void set_wrap_after_slots(std::uint32_t slots) override {
-    log_ = st::Log(st::kLeastRingBytes, slots);
+    log_ = st::LogLayout(st::kLeastRingBytes, slots);
   }
 
   st::daemon::Exchange exchange_{*this, 1, st::kLeastRingBytes, kSamples};
-  st::Log log_{st::kLeastRingBytes};
+  st::LogLayout log_{st::kLeastRingBytes};
   std::uint64_t end_ = 0;
   std::uint64_t reclaimed_ = 0;
   ClientId client_ = 0;
@@ -110,9 +110,9 @@ std::vector<std::string> fuzz::seeds() {
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   const std::string_view bytes = fuzz::as_text(data, size);
-  Stand stand;
+  Simulation simulation;
   read_all(bytes, protocol::take_request, protocol::encode_request, [&](const auto& request) {
-    std::visit([&](const auto& message) { stand.take(message); }, request);
+    std::visit([&](const auto& message) { simulation.take(message); }, request);
   });
   read_all(bytes, protocol::take_reply, protocol::encode_reply, [](const auto& /*reply*/) {});
   return 0;
