@@ -99,10 +99,10 @@ void set_sizes(Configuration& configuration, const Flags& flags) {
   const int cores = machine.default_workers(1);
   PoolSettings& pool = configuration.pool;
   pool.workers = flags.workers.value_or(std::min(cores, flags.most_workers.value_or(cores)));
-  // Workers that only pack scans are limited by the daemon's thread and the client's, so leave a
+  // Workers that only pack images are limited by the daemon's thread and the client's, so leave a
   // core for each of those.
-  if (cores >= 8 && pool.workers <= cores) pool.crew.urgent = cores - 2;
-  pool.crew.spare = machine.spare_cores(1);
+  if (cores >= 8 && pool.workers <= cores) pool.limits.urgent = cores - 2;
+  pool.limits.spare = machine.spare_cores(1);
   configuration.most_workers = flags.most_workers.value_or(kUsualPipelines * pool.workers);
   if (pool.workers > configuration.most_workers) {
     throw PipelineError(fmt::format("--workers: {} for one pipeline is more than --max-workers {}",

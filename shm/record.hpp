@@ -24,7 +24,6 @@ enum class Handoff : std::uint32_t {
   decoded,    ///< To the decoded window of an image, if the back end can do the rest.
   packed,     ///< To a packed image, if the GPU can decode it; otherwise as `decoded`.
   inspected,  ///< It decodes the sample whole, and reports only what is wrong with it.
-  scan = packed,
 };
 
 struct TaskRow {

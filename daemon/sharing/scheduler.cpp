@@ -27,7 +27,7 @@ double Scheduler::slack(double now) const {
   std::optional<double> least;
   for (const auto& [id, state] : clients) {
     if (state.claims == 0 || is_stalled(state, now)) continue;
-    if (state.handoff != Handoff::scan) return 0;
+    if (state.handoff != Handoff::packed) return 0;
     least = std::min(least.value_or(state.slack), state.slack);
   }
   return least.value_or(0);

@@ -77,7 +77,7 @@ Settings::Settings(const Options& given, const Resources& machine)
   const int cores = machine.default_workers(given.shard.local_world);
   pool.workers = given.workers.value_or(may_pack && cores >= kManyCores ? cores - 1 : cores);
   require_range("workers", pool.workers, 0, kMostWorkers);
-  pool.crew.spare = machine.spare_cores(given.shard.local_world);
+  pool.limits.spare = machine.spare_cores(given.shard.local_world);
 
   const std::size_t rings = to_size(std::max(1, pool.workers));
   // A packed image must fit in a slot, and a phone's photo needs a slot of twice the usual size.

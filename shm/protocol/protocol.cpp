@@ -19,7 +19,7 @@ struct Header {
 
 static_assert(sizeof(TaskRow) == 32 && std::has_unique_object_representations_v<TaskRow>);
 
-constexpr auto greatest(Handoff /*tag*/) { return Handoff::scan; }
+constexpr auto greatest(Handoff /*tag*/) { return Handoff::packed; }
 constexpr auto greatest(Refusal::Reason /*tag*/) { return Refusal::Reason::full; }
 
 class Encoder {

@@ -99,8 +99,8 @@ TEST_CASE("there is no slack while a client waits for what only workers can do")
     state.slack = slack;
     state.claims = 1;
   };
-  waiting(1, st::Handoff::scan, 0.5);
-  waiting(2, st::Handoff::scan, 0.25);
+  waiting(1, st::Handoff::packed, 0.5);
+  waiting(2, st::Handoff::packed, 0.25);
   CHECK(scheduler.slack(0) == 0.25);
   waiting(3, st::Handoff::finished, 1);
   CHECK(scheduler.slack(0) == 0);

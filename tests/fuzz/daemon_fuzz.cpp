@@ -94,7 +94,7 @@ std::vector<std::string> fuzz::seeds() {
     const auto batch_id = static_cast<std::uint64_t>(at);
     add(
         protocol::Ask{
-            batch_id, st::Handoff::scan, {{at, {0, at}, 0, 0}, {at + 1, {0, at + 1}, 1, 0}}},
+            batch_id, st::Handoff::packed, {{at, {0, at}, 0, 0}, {at + 1, {0, at + 1}, 1, 0}}},
         protocol::Hello{}, protocol::Ping{});
   }
   add(protocol::Return{1, true}, protocol::Status{}, protocol::Cancel{3}, protocol::Ping{});

@@ -123,14 +123,14 @@ TEST_CASE("a row that gave the batch its shape, and then turns out bad, takes th
   Rig rig(OnError::replace, 1);
   const TaskRow first = rig.batch.take_requests().at(0);
   const Elements early = {1, 2, 3};
-  CheckedRecord scan{{.dtype = DType::int16, .bytes = 6, .total = 6, .shape = Shape::of({3})},
-                     bytes_of(early),
-                     std::nullopt,
-                     JpegFrame{}};
-  rig.take(scan, scan.payload);
-  rig.batch.take(Verdict{.doubted = true});
+  CheckedRecord packed{{.dtype = DType::int16, .bytes = 6, .total = 6, .shape = Shape::of({3})},
+                       bytes_of(early),
+                       std::nullopt,
+                       PackedHeader{}};
+  rig.take(packed, packed.payload);
+  rig.batch.take(DecodeStatus{.rejected = true});
   rig.send_bad(first);
-  const TaskRow second = rig.batch.take_appeals().at(1);
+  const TaskRow second = rig.batch.take_retries_on_cpu().at(1);
   const Elements late = {4, 5, 6, 7, 8};
   while (!rig.batch.complete()) rig.send(second, late, random);
   CHECK(rig.read<std::int16_t>(rig.close(), 0) == late);

@@ -25,8 +25,6 @@ class Placer {
     const Task* task;  ///< Valid until the next call.
   };
 
-  using Crew = DecodePolicy::Limits;
-
   Placer(int workers, DecodePolicy::Limits limits) : workers_(to_size(workers)), policy_(limits) {}
 
   void add(Task task);

@@ -21,7 +21,7 @@ Pool::Pool(EventLoop& loop, Listener& listener, PoolSettings settings, Bytes pip
       settings_(std::move(settings)),
       pipeline_(Segment::freeze("stoker-pipeline", pipeline)),
       rings_(settings_.workers, settings_.ring_bytes, settings_.timeout, settings_.ring_kind),
-      placer_(settings_.workers, settings_.crew),
+      placer_(settings_.workers, settings_.limits),
       restarts_(settings_.workers, settings_.timeout,
                 settings_.first_arguments.empty() ? Restarts::kProgramStart
                                                   : Restarts::kInterpreterStart),

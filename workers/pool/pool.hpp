@@ -26,7 +26,7 @@ struct PoolSettings {
   double timeout = 120;
   std::filesystem::path program;
   std::vector<std::string> environment;
-  Placer::Crew crew{};
+  DecodePolicy::Limits limits{};
 
   // What error messages call the data, and the setting for `timeout`.
   std::string source = "data";
