@@ -17,11 +17,11 @@ void FieldBuilder::begin_op(const FieldSpec& owner, std::size_t at) {
   owner_ = &owner;
   at_ = at;
   const OpSpec& op = owner.ops[at];
-  turn_to(fmt::format("fields.{}.ops[{}]", owner.name, at), op_name(op));
+  set_current_op(fmt::format("fields.{}.ops[{}]", owner.name, at), op_name(op));
   if (field_.sequence) {
     refuse("", fmt::format("put it before {}, which must come last", op_name(owner.ops[at - 1])));
   }
-  if (!field_.lookup.empty() && !std::holds_alternative<RandomErasing>(op)) {
+  if (!field_.lookup.empty() && !traits_of(op).may_follow_normalize) {
     refuse("", "put it before normalize, which must come last but for random_erasing");
   }
 }
@@ -48,14 +48,25 @@ std::uint64_t FieldBuilder::key() const {
 }
 
 void FieldBuilder::end_image() {
-  if (field_.image) field_.steps.emplace_back(std::move(*field_.image));
+  if (!field_.image) return;
+  field_.steps.emplace_back(std::move(*field_.image));
   field_.image.reset();
+  field_.steps_keep_length = false;
 }
 
 void FieldBuilder::add_step(ValueStep step, const ValueType& result) {
   end_image();
   field_.steps.push_back(std::move(step));
   field_.type = result;
+  field_.steps_keep_length = false;
+}
+
+void FieldBuilder::cast(DType dtype) {
+  require_tensor();
+  if (type().dtype == dtype) return;
+  end_image();
+  field_.steps.emplace_back(Cast{dtype});
+  field_.type.dtype = dtype;
 }
 
 void FieldBuilder::collate(const Sequence& sequence) {
@@ -73,14 +84,15 @@ FieldPlan FieldBuilder::finish() {
   field_.form = field_.image ? Form::image : type().is_tensor ? Form::tensor : Form::host_bytes;
   field_.fixed = type().fixed();
   if (!own_.follow.empty() && field_.lookup.empty()) {
-    turn_to("fields." + own_.name, "follow");
+    set_current_op("fields." + own_.name, "follow");
     for (const int value : own_.fill.values) {
       require_between("fill", value, 0, 255);
       field_.fill = std::max(field_.fill.value_or(0), value);
     }
   }
   if (const auto& image = field_.image) {
-    // Files that are kept unchanged are mostly masks, and arrays are mostly in colour.
+    // If the channels depend on the sample, guess: files decoded as `unchanged` are mostly masks,
+    // and arrays are mostly in colour.
     field_.format.channels = image->channels.value_or(image->decode ? 1 : 3);
   }
   return std::move(field_);

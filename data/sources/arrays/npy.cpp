@@ -4,7 +4,7 @@
 
 #include "data/sources/arrays/file_pairing.hpp"
 #include "data/sources/arrays/stored_array.hpp"
-#include "data/sources/formats.hpp"
+#include "data/sources/source_kind.hpp"
 #include "data/storage/crc32c.hpp"
 #include "data/storage/inflate.hpp"
 #include "data/storage/zero_runs.hpp"
@@ -30,8 +30,9 @@ struct ArrayFile {
 
 constexpr std::uint64_t kMostHashed = 64 << 20;
 
-/// A small column, or one of single numbers, may hold labels, and a state should notice a change to
-/// any of them. Past `kMostHashed` bytes, only excerpts count.
+/// Adds a column's values to the content digest if it is small or holds single numbers. Such a
+/// column may be the labels, and a saved state should notice a change to any of them. Beyond
+/// `kMostHashed` bytes, only the excerpts are hashed.
 void add_values(std::string_view key, const std::vector<StoredRows>& column, const Advance& advance,
                 Hash& content) {
   constexpr std::uint64_t kChunk = 1 << 20;
@@ -133,8 +134,9 @@ class NpySource final : public RowSource {
 
 }  // namespace
 
-std::unique_ptr<Source> open_format(const Npy& spec, const Limits& limits) {
-  return std::make_unique<NpySource>(spec, limits);
-}
+const SourceKind<Npy> kinds::kNpy{
+    .summary = "NumPy files, of which a sample is one row of each.",
+    .open = open_as<NpySource>,
+};
 
 }  // namespace stoker
