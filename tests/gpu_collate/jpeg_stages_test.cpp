@@ -15,7 +15,7 @@ namespace {
 
 using stoker::Rect;
 
-enum class Outcome : std::uint8_t { same, different, rejected, not_for_gpu, rejected };
+enum class Outcome : std::uint8_t { same, different, rejected, not_for_gpu, bad };
 
 /// Decodes a random window, or all of the file, as a worker does and as the GPU does.
 Outcome compare(const File& file, std::mt19937* random = nullptr) {
@@ -28,7 +28,7 @@ Outcome compare(const File& file, std::mt19937* random = nullptr) {
     if (random != nullptr && (*random)() % 4 == 0) request.channels = 1;
     packed = pack_scan(file, *request.window);
   } catch (const stoker::BadData&) {
-    return Outcome::rejected;
+    return Outcome::bad;
   }
   if (!packed) return Outcome::not_for_gpu;
   if (!well_formed(frame_of(*packed), packed->size())) return Outcome::different;
@@ -85,7 +85,7 @@ TEST_CASE("scans of many groups and tiles come out whole") {
   CHECK(compare(encode({{1600, 1400}, {1, 1}, 50, Content::smooth})) == Outcome::same);
 }
 
-TEST_CASE("a scan that does not fall into step is rejected, and never decoded wrongly") {
+TEST_CASE("a scan that does not synchronise is rejected, and never decoded wrongly") {
   int rejected = 0;
   for (const Content content : {Content::noise, Content::extreme, Content::flat}) {
     for (const stoker::Extent sampling : kSamplings) {
@@ -121,7 +121,7 @@ TEST_CASE("each kind of damage is rejected, or keeps the file from the GPU") {
   SECTION("a frame marked as lossless, whose headers libjpeg-turbo 3 reads") {
     file[find_marker(file, 0xc0) + 1] = 0xc3;
     const Outcome outcome = compare(file);
-    CHECK((outcome == Outcome::rejected || outcome == Outcome::not_for_gpu));
+    CHECK((outcome == Outcome::bad || outcome == Outcome::not_for_gpu));
   }
   SECTION("too few blocks") {
     file.erase(file.begin() + restart - 200, file.begin() + restart);
@@ -155,7 +155,7 @@ TEST_CASE("a damaged file is rejected, or gives libjpeg's pixels") {
     }
   }
   for (const Outcome outcome :
-       {Outcome::same, Outcome::rejected, Outcome::not_for_gpu, Outcome::rejected}) {
+       {Outcome::same, Outcome::rejected, Outcome::not_for_gpu, Outcome::bad}) {
     CHECK(counts.at(static_cast<std::size_t>(outcome)) > 500);
   }
   CHECK(counts.at(static_cast<std::size_t>(Outcome::different)) == 0);
