@@ -57,7 +57,7 @@ void validate(const TokenBudget& budget, LastBatch last) {
       refuse("batch_tokens.fields", fmt::format("\"{}\" is there twice", name));
     }
   }
-  if (last == LastBatch::pad || last == LastBatch::rollover) {
+  if (last != LastBatch::keep && last != LastBatch::discard) {
     refuse("last_batch", fmt::format(R"("{}" needs a batch_size; with batch_tokens, use "keep" or )"
                                      R"("discard")",
                                      names_of(last)[static_cast<std::size_t>(last)]));
@@ -90,7 +90,7 @@ void validate(const PipelineSpec& spec) {
   }
 }
 
-/// What a pipeline file would hold, so that C++ values pass the same checks as a file's.
+/// Turns a C++ source or op into its JSON, so that it passes the same checks as one from a file.
 Json tagged(const char* tag, const std::string& name, const std::vector<std::uint8_t>& arguments) {
   Json json = Json::from_cbor(arguments);
   json[tag] = name;

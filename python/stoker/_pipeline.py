@@ -7,7 +7,8 @@ from typing import Any, Literal, SupportsIndex, TypeAlias
 
 import numpy as np
 
-from stoker._catalog import BlockShuffle, CutMix, Limits, MixUp, Split
+from stoker._catalog import BlockShuffle, Limits, Split
+from stoker._code.hugging_face import with_upright_images
 from stoker._code.public import Dataset, Function, MapStyle, is_dataset, with_functions
 from stoker._core import Pipeline as _CorePipeline
 from stoker._described import BatchOp, Described, Op, Source
@@ -19,10 +20,12 @@ __all__ = ["Field", "OneOf", "Pipeline", "TokenBudget"]
 Interpolation: TypeAlias = Literal["bilinear", "bicubic", "nearest"]
 AnyOp: TypeAlias = Op | Function | Callable[[Any], object]
 
+_BATCH_OPS = [each.__name__ for each in BatchOp.__subclasses__()]
+
 
 @dataclass(frozen=True)
 class Field:
-    """A field with everything spelled out. `Pipeline.field` takes the same as keywords."""
+    """The long form of a field. `Pipeline.field` takes the same as keywords."""
 
     name: str
 
@@ -42,17 +45,19 @@ class Field:
 class OneOf:
     """Draws one of its ops for each batch. `p` has a weight for each; empty means equal ones."""
 
-    ops: Sequence[MixUp | CutMix]
+    ops: Sequence[BatchOp]
     p: Sequence[float] = ()
 
     def _described(self) -> tuple[str, dict[str, Any]]:
-        ops = [_require(op, BatchOp, "OneOf", "MixUp or CutMix")._described() for op in self.ops]
+        ops = [
+            _require(op, BatchOp, "OneOf", " or ".join(_BATCH_OPS))._described() for op in self.ops
+        ]
         return "OneOf", {"ops": ops, "p": self.p}
 
 
 @dataclass(frozen=True)
 class TokenBudget:
-    """Batches of samples that are alike in length, with as many rows as `max` tokens allow."""
+    """Makes batches of samples of similar length, with as many rows as fit in `max` tokens."""
 
     max: SupportsIndex
     """The tokens in one rank's batch, with padding, summed over `fields`."""
@@ -165,13 +170,15 @@ class Pipeline:
         }
         field = replace(field, **{key: each for key, each in keywords.items() if each is not None})
         code = list(self._code)
-        described = [_describe(op, Op, code) for op in with_functions([*field.ops, *ops])]
+        source = code[0] if code else None
+        all_ops = with_upright_images(source, field.from_ or field.name, [*field.ops, *ops])
+        described = [_describe(op, Op, code) for op in with_functions(all_ops)]
         return self._of(self._core.field(vars(field) | {"ops": described}), code)
 
-    def batch_ops(self, *ops: MixUp | CutMix | OneOf) -> "Pipeline":
+    def batch_ops(self, *ops: BatchOp | OneOf) -> "Pipeline":
         """Ops over each whole batch, in the order written, in place of any earlier ones."""
         for op in ops:
-            _require(op, (BatchOp, OneOf), "batch_ops", "MixUp, CutMix or OneOf")
+            _require(op, (BatchOp, OneOf), "batch_ops", f"{', '.join(_BATCH_OPS)} or OneOf")
         return self._with(self._core.batch_ops([op._described() for op in ops]))
 
     def subset(self, subset: Split | Iterable[SupportsIndex]) -> "Pipeline":
@@ -195,22 +202,24 @@ class Pipeline:
         return self._with(self._core.shuffle({"shuffle": shuffle}))
 
     def seed(self, seed: SupportsIndex) -> "Pipeline":
-        """Keys the order and every random draw. The default is 0."""
+        """Seeds the order and every random draw. The default is 0."""
         return self._with(self._core.seed({"seed": seed}))
 
     def batch(
-        self, size: SupportsIndex, last: Literal["keep", "discard", "rollover", "pad"] | None = None
+        self,
+        size: SupportsIndex,
+        last: Literal["keep", "discard", "rollover", "pad", "wrap", "even"] | None = None,
     ) -> "Pipeline":
-        """The rows in a batch on each rank, and what becomes of those that fill no last step.
+        """Sets the rows in each rank's batch, and what happens to an epoch's last few samples.
 
-        Without `last`, that stays as it is: at first "keep".
+        If `last` is not given it keeps its current value, which is "keep" by default.
         """
         return self._with(self._core.batch({"size": size, "last": last}))
 
     def batch_tokens(
         self, budget: TokenBudget | SupportsIndex, last: Literal["keep", "discard"] | None = None
     ) -> "Pipeline":
-        """In place of `batch`. A number is the budget's `max`."""
+        """Sizes batches by a number of tokens instead of rows. A number is the budget's `max`."""
         budget = budget if isinstance(budget, TokenBudget) else TokenBudget(budget)
         given = vars(budget) | {"lengths": dict(budget.lengths or {}), "last": last}
         return self._with(self._core.batch_tokens(given))
@@ -218,9 +227,10 @@ class Pipeline:
     def on_error(
         self, policy: Literal["raise", "replace", "mask"], max_error_rate: float | None = None
     ) -> "Pipeline":
-        """An epoch may have 100 bad samples over all ranks, or the share `max_error_rate` if more.
+        """Sets what happens to bad samples.
 
-        Without one, the rate stays as it is: at first 0.01.
+        An epoch may have 100 of them over all ranks, or the fraction `max_error_rate` if that is
+        more. If no rate is given it keeps its current value, which is 0.01 by default.
         """
         return self._with(self._core.on_error({"policy": policy, "max_error_rate": max_error_rate}))
 

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal
 
 import torch
@@ -13,7 +11,8 @@ import stoker
 from stoker._code.public import MapStyle, is_dataset
 from stoker._code.torch_arguments import Arguments
 from stoker._code.torch_batches import DatasetBatches
-from stoker._loader import launcher_shard, plain_options, shard_of
+from stoker._loader import plain_options
+from stoker._ranks import torch_ranks, with_shard_and_device
 from stoker._training import Fields, TrainingLoader
 
 if TYPE_CHECKING:
@@ -23,7 +22,7 @@ if TYPE_CHECKING:
 
 __all__ = ["Batch", "DataLoader"]
 
-# Else a checkpoint with `batch.state` in it could be saved, but not loaded.
+# Without this, `torch.load` would refuse a checkpoint that holds a `batch.state`.
 if hasattr(torch.serialization, "add_safe_globals"):
     torch.serialization.add_safe_globals([stoker.State])
 
@@ -41,87 +40,20 @@ class Batch(Fields):
         return moved
 
 
-def _ranks() -> tuple[int, int] | None:
-    """The rank and the world of `torch.distributed`, once it has them."""
-    if torch.distributed.is_available() and torch.distributed.is_initialized():
-        return torch.distributed.get_rank(), torch.distributed.get_world_size()
-    return None
-
-
-def _on_this_machine(shard: stoker.Shard, launcher: stoker.Shard) -> stoker.Shard:
-    """`mp.spawn` and Lightning do not say which ranks share a machine. Usually each has a GPU."""
-    ranks = _ranks()
-    if ranks is None or (launcher.local_rank >= 0 and launcher.world == ranks[1]):
-        return shard
-    rank, world = ranks
-    gpus = torch.cuda.device_count()
-    if min(world, gpus) < 2 or shard != replace(launcher, rank=shard.rank, world=shard.world):
-        return shard
-    return replace(shard, local_rank=rank % gpus, local_world=min(world, gpus))
-
-
-def _refuse_unusable_gpu() -> None:
-    """Raises if PyTorch was built for CUDA and the machine has a GPU, yet CUDA does not start."""
-    if torch.version.cuda is None or torch.cuda.device_count() == 0:
-        return
-    try:
-        torch.cuda.init()
-    except RuntimeError as error:
-        raise stoker.DeviceError(
-            f"PyTorch {torch.__version__} cannot use the GPU: {error} (to do without it, set the "
-            'device to "cpu")'
-        ) from error
-
-
-def _place(options: dict[str, Any], sampler_shard: stoker.Shard | None = None) -> dict[str, Any]:
-    """The options, with the ranks and the device that PyTorch has where they name none."""
-    if "shard" in options:
-        shard = options["shard"]
-    elif sampler_shard is not None:
-        shard = sampler_shard
-    elif ranks := _ranks():
-        shard = shard_of(*ranks)
-    else:
-        shard = stoker.Shard.from_environment()
-    shard = _on_this_machine(shard, stoker.Shard() if "shard" in options else launcher_shard())
-
-    device = options["device"]
-    if device != "cpu" and not torch.cuda.is_available():
-        if device.startswith("cuda"):
-            raise stoker.DeviceError(
-                f"device {device} is of no use to PyTorch {torch.__version__}, which finds no GPU "
-                '(install a PyTorch with CUDA, or set the device to "cpu")'
-            )
-        if device == "auto":
-            _refuse_unusable_gpu()
-            device = "cpu"
-    elif device == "auto":
-        device = "cuda"  # PyTorch has a GPU, so a Stoker that cannot use it must say so.
-    if device == "cuda" and torch.cuda.is_initialized():
-        current = torch.cuda.current_device()
-        if current == 0 and max(shard.local_rank, 0) % torch.cuda.device_count() != 0:
-            warnings.warn(
-                f"local rank {shard.local_rank} loads onto cuda:0, which is PyTorch's current GPU; "
-                "call torch.cuda.set_device first, or give the loader a device",
-                stacklevel=3,
-            )
-        # The local rank only picks the GPU.
-        shard = replace(shard, local_rank=current)
-    return options | {"shard": shard, "device": device}
-
-
 class DataLoader(TrainingLoader[Any]):
-    """Each loop over it is one epoch of `Batch`: the one that was set or loaded, or else the next.
+    """Loads batches as PyTorch tensors. Each loop over it runs one epoch.
 
-    It takes a pipeline or its file. It also takes a map-style dataset with PyTorch's arguments, and
-    batches then have the samples' structure.
+    That is the epoch that was set or loaded, or else the next one.
+
+    It takes a pipeline or a pipeline file, and then yields `Batch`. It also takes a map-style
+    dataset with PyTorch's arguments, and batches then have the samples' structure.
 
     Ranks are those of `torch.distributed`, or else the launcher's. Tensors are on PyTorch's current
     GPU, if there is one, and ready for its current stream.
 
-    With `zero_copy`, they are the loader's own memory in place of copies. At most `prefetch + 1`
-    batches can then be alive, and their tensors are safe only on the stream that was current when
-    they were taken.
+    With `zero_copy`, tensors share the loader's memory instead of being copies. At most `prefetch +
+    1` batches can then be alive, and their tensors are safe only on the stream that was current
+    when they were taken.
     """
 
     device: torch.device
@@ -175,9 +107,9 @@ class DataLoader(TrainingLoader[Any]):
         self._follows_ranks = "shard" not in plain and sampler_shard is None
         if self._batches is None:
             arguments.refuse_for_pipeline()
-            start(given, _place(plain))
+            start(given, with_shard_and_device(plain))
         else:
-            placed = _place(plain, sampler_shard)
+            placed = with_shard_and_device(plain, sampler_shard)
             self._batches.open(
                 lambda pipeline: start(pipeline, placed), self.close, placed["shard"].world
             )
@@ -205,7 +137,7 @@ class DataLoader(TrainingLoader[Any]):
         return self._batches is not None and self._batches.is_empty
 
     def _begin(self) -> stoker.Epoch | None:
-        ranks, ours = _ranks(), (self.shard.rank, self.shard.world)
+        ranks, ours = torch_ranks(), (self.shard.rank, self.shard.world)
         if self._follows_ranks and ranks not in (None, ours):
             raise stoker.Error(
                 f"this loader was made with (rank, world) = {ours}, but torch.distributed now has "
@@ -217,10 +149,11 @@ class DataLoader(TrainingLoader[Any]):
             self.set_epoch(sampler.epoch)
         return None if self._is_empty else super()._begin()
 
-    def _go_on_to(self, epoch: int) -> None:
-        super()._go_on_to(epoch)
+    def _advance_to(self, epoch: int) -> None:
+        super()._advance_to(epoch)
         if self._given_sampler is not None:
-            # Its epoch is kept at the next one, so that any other shows a call of its `set_epoch`.
+            # Keep the sampler at our next epoch, so that `_begin` can tell if the user calls its
+            # `set_epoch`.
             self._given_sampler.epoch = self._sampler_epoch = epoch
 
     def _stream(self) -> int | None:
@@ -229,7 +162,8 @@ class DataLoader(TrainingLoader[Any]):
         return int(torch.cuda.current_stream(self.device).cuda_stream)
 
     def _convert(self, batch: stoker.Batch) -> Any:
-        # A copy is queued on this stream, and the loader's memory waits for what is queued there.
+        # The copies are queued on this stream, so the loader must wait for it before reusing the
+        # memory.
         batch.record_stream(self._stream())
         if self._batches is not None:
             return self._batches.convert(batch, lambda name: self._field(batch, name))

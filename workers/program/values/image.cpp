@@ -90,7 +90,7 @@ void ImageValue::require_suitable_pixels() const {
 
 Rect ImageValue::widen(Rect window) const {
   if (codec_ != nullptr) return codec_->widen(window);
-  // A whole array is read straight to where it is wanted, and a window has to be copied out of it.
+  // A whole array is read in place. Copying a window out of it pays only if that is under half.
   const Rect whole = Rect::whole(extent_);
   return 2 * area(window) >= area(whole) ? whole : window;
 }
@@ -183,13 +183,13 @@ std::optional<std::size_t> ImageValue::window_bytes() const {
   return area(decoded_) * to_size(pixel_bytes_);
 }
 
-std::optional<std::size_t> ImageValue::open_scan() {
-  return codec_ != nullptr && may_leave_with(window_) ? codec_->open_scan() : std::nullopt;
+std::optional<Packing> ImageValue::open_packing() {
+  return codec_ != nullptr && may_leave_with(window_) ? codec_->open_packing() : std::nullopt;
 }
 
-bool ImageValue::write_scan(MutableBytes out) {
+bool ImageValue::write_packed(MutableBytes out) {
   meter().enter(Meter::kDecode);
-  return codec_->pack_scan(window_, out);
+  return codec_->pack(window_, out);
 }
 
 OwnedValue make_value(const ImageSteps& step, LazyValue& input, WorkerContext context) {
