@@ -67,9 +67,12 @@ class Counts:
     transfer: str = "host"
     copied_bytes: int = 0
 
+    first_asked: float = 0
+    """When the first batch was asked for, by `time.perf_counter`."""
+
     def stats(self) -> Stats:
-        zeros: dict[str, Any] = {each.name: 0 for each in dataclasses.fields(Stats)}
-        return Stats(**zeros | vars(self))
+        known: dict[str, Any] = vars(self)
+        return Stats(**{each.name: known.get(each.name, 0) for each in dataclasses.fields(Stats)})
 
 
 class ErrorLimit:
