@@ -16,6 +16,7 @@ namespace stoker {
 /// comes, and no later batch can keep an earlier one from completing.
 class Assembler {
  public:
+  /// The batcher must outlive it.
   Assembler(AssemblyRules rules, const Batcher& batcher, Handoff handoff, int buffers);
   Assembler(const Assembler&) = delete;
   Assembler& operator=(const Assembler&) = delete;
@@ -52,7 +53,7 @@ class Assembler {
   OpenBatch* find(std::uint64_t batch_id);
 
   AssemblyRules rules_;
-  Batcher batcher_;
+  const Batcher& batcher_;
   Handoff handoff_;
   std::optional<Cursor> cursor_;  ///< Of the next batch to open.
   std::deque<int> free_;          ///< Buffers, the one that has been free longest first.

@@ -76,14 +76,14 @@ std::int64_t Engine::last_written() const {
 }
 
 void Engine::make_backend() {
-  const std::size_t rows = to_size(opened_.order->batcher.most_rows());
+  const std::size_t rows = to_size(opened_.order->batcher->most_rows());
   const std::size_t least = BatchLayout(*opened_.plan, rows).bytes();
   const auto most = BatchLayout::most_bytes(*opened_.plan, *opened_.index, rows);
   // One very long row must not decide the memory of every batch.
   const std::size_t modest = settings_.options.gpu_memory.value_or(kModestBudget) / 64;
   const bool varies = !most || *most - least > modest;
   const std::size_t bytes = varies ? least : *most;
-  opened_.buffers = settings_.buffers(opened_.order->batcher.most_rows(),
+  opened_.buffers = settings_.buffers(opened_.order->batcher->most_rows(),
                                       varies ? std::nullopt : std::optional(bytes), gpu_ != nullptr,
                                       stats_.workers);
   if (gpu_) {
@@ -129,7 +129,7 @@ void Engine::open_if_ready() {
                     gpu_ ? fmt::format("raise the option gpu_memory, or lower {}", size_key(spec_))
                          : fmt::format("lower {}, or the option prefetch", size_key(spec_)),
                     last_written()},
-      opened_.order->batcher, handoff, opened_.buffers);
+      *opened_.order->batcher, handoff, opened_.buffers);
   // The workers can decode while their rings are being pinned.
   submit_tasks();
   if (gpu != nullptr) gpu->attach(feed_->rings());

@@ -11,7 +11,7 @@ namespace stoker {
 /// what state describes that.
 class Position {
  public:
-  /// `identity` is the state at the very start.
+  /// `identity` is the state at the very start. The batcher must outlive it.
   Position(const Batcher& batcher, State identity);
 
   /// These two return the cursor to seek to, if it is not the one that is already being loaded.
@@ -35,7 +35,7 @@ class Position {
   std::optional<Cursor> enter(Cursor cursor);
   void require_match(const State& state) const;
 
-  Batcher batcher_;
+  const Batcher& batcher_;
   State identity_;
   Cursor loaded_;  ///< From the last state loaded. With `rollover`, it decides later carries.
   bool resuming_ = false;

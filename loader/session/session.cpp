@@ -36,14 +36,14 @@ Position Loader::Session::open(const GpuOpener& opener) {
   thread_.post(
       [&options, opener, current](Engine& engine) { engine.use_device(opener(options, current)); });
   const Order& order = *mailbox_->wait_until_open(options.interrupt).order;
-  return {order.batcher, order.identity};
+  return {*order.batcher, order.identity};
 }
 
 // With a token budget the number of batches varies, so a later epoch can be the first empty one.
 void Loader::Session::require_batches(std::int64_t epoch) const {
   const Order& order = *opened().order;
   const Cursor start{epoch, 0, 0};
-  if (spec_.last_batch != LastBatch::discard || order.batcher.settle(start) == start) return;
+  if (spec_.last_batch != LastBatch::discard || order.batcher->settle(start) == start) return;
   const auto& budget = spec_.order.batch_tokens;
   throw PipelineError(fmt::format(
       "there is no batch in epoch {}: {} samples do not fill a batch of {}{}, and last_batch "

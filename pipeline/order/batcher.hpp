@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <functional>
-#include <memory>
 #include <optional>
 #include <vector>
 
@@ -37,51 +36,37 @@ struct Step {
   Fits fits{};               ///< Null if any sample fits. The batcher must outlive it.
 };
 
-class TokenBatcher;
-
-/// Divides an epoch's positions among steps and ranks. A call takes constant time, plus the rows
-/// that it returns. With a token budget it may plan a window, and `steps_left` plans all the rest.
+/// Yields this rank's rows for each step. It is thread-safe, and a cursor always gives the same
+/// step.
 class Batcher {
  public:
-  struct Settings {
-    std::int64_t positions = 1;   ///< In an epoch.
-    std::int64_t batch_size = 1;  ///< With a token budget, the most rows that a batch can have.
-    LastBatch last_batch = LastBatch::keep;
-    int rank = 0;
-    int world = 1;
-  };
+  Batcher() = default;
+  Batcher(const Batcher&) = delete;
+  Batcher& operator=(const Batcher&) = delete;
+  virtual ~Batcher() = default;
 
-  explicit Batcher(const Settings& settings, std::shared_ptr<const TokenBatcher> tokens = nullptr);
+  /// The positions in an epoch, over all ranks.
+  [[nodiscard]] virtual std::int64_t positions() const = 0;
 
-  [[nodiscard]] std::int64_t positions() const { return settings_.positions; }
-  [[nodiscard]] std::int64_t most_rows() const { return settings_.batch_size; }
+  /// No batch has more.
+  [[nodiscard]] virtual std::int64_t most_rows() const = 0;
 
-  /// Whether a step can begin here. Only a token budget rules out some positions.
-  [[nodiscard]] bool is_between_batches(Cursor cursor) const;
+  /// Whether a step can begin here, so that a state may name this cursor.
+  [[nodiscard]] virtual bool is_between_batches(Cursor cursor) const = 0;
 
   /// The start of an epoch. With `rollover` that depends on the positions carried over, which are
   /// worked out from `known`, an earlier cursor of the same run.
-  [[nodiscard]] Cursor start(std::int64_t epoch, Cursor known = {}) const;
+  [[nodiscard]] virtual Cursor start(std::int64_t epoch, Cursor known) const = 0;
 
   /// The steps from a cursor to the end of its epoch.
-  [[nodiscard]] std::int64_t steps_left(Cursor cursor) const;
+  [[nodiscard]] virtual std::int64_t steps_left(Cursor cursor) const = 0;
 
-  /// Skips to the first cursor that has a step, which may be this one. Returns nullopt if all later
-  /// epochs are empty, or with a token budget, if the next one is.
-  [[nodiscard]] std::optional<Cursor> settle(Cursor cursor) const;
+  /// Skips to the first cursor that has a step, which may be this one. Returns nullopt if no such
+  /// step is known.
+  [[nodiscard]] virtual std::optional<Cursor> settle(Cursor cursor) const = 0;
 
   /// The cursor must have a step, as those from `settle` do.
-  [[nodiscard]] Step step(Cursor cursor) const;
-
- private:
-  [[nodiscard]] bool has_step(Cursor cursor) const;
-
-  /// The positions that the step at a cursor takes, over all ranks.
-  [[nodiscard]] std::int64_t covered_by(Cursor cursor) const;
-
-  Settings settings_;
-  std::shared_ptr<const TokenBatcher> tokens_;
-  std::int64_t stride_;  ///< The positions that a whole step covers, over all ranks.
+  [[nodiscard]] virtual Step step(Cursor cursor) const = 0;
 };
 
 }  // namespace stoker

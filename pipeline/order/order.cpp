@@ -4,6 +4,7 @@
 
 #include "base/system/log.hpp"
 #include "base/text/text.hpp"
+#include "pipeline/order/fixed_batcher.hpp"
 #include "pipeline/order/sample_filter.hpp"
 #include "pipeline/order/token_batcher.hpp"
 #include "stoker/errors.hpp"
@@ -93,25 +94,27 @@ Order make_order(const PipelineSpec& spec, const Index& index, int rank, int wor
                           order.block, subset->size()));
   }
   const Sampler sampler(std::move(sampling));
-  Batcher::Settings batching{sampler.size(), spec.batch_size, spec.last_batch, rank, world};
-  if (!filter.tokens) return {sampler, Batcher(batching), identity};
+  if (!filter.tokens) {
+    const FixedBatcher::Settings batching{sampler.size(), spec.batch_size, spec.last_batch, rank,
+                                          world};
+    return {sampler, std::make_shared<const FixedBatcher>(batching), identity};
+  }
 
   const TokenBudget& budget = *order.batch_tokens;
   const std::int64_t window = window_of(budget);
   const LengthSummary found = summarize_lengths(*filter.tokens, *subset);
   identity.batch_tokens =
       fmt::format("max {}, window {}, lengths {:016x}", budget.max, window, found.widths.value());
-  batching.batch_size = std::min({budget.max / found.least_tokens, window, sampler.size()});
+  const std::int64_t most_rows =
+      std::min({budget.max / found.least_tokens, window, sampler.size()});
   const TokenBatcher::Settings token_settings{.window = window,
-                                              .most_rows = batching.batch_size,
+                                              .most_rows = most_rows,
                                               .shuffle = shuffle,
                                               .seed = spec.seed,
                                               .discard = spec.last_batch == LastBatch::discard,
                                               .rank = rank,
                                               .world = world};
-  return {sampler,
-          Batcher(batching,
-                  std::make_shared<const TokenBatcher>(sampler, *filter.tokens, token_settings)),
+  return {sampler, std::make_shared<const TokenBatcher>(sampler, *filter.tokens, token_settings),
           identity};
 }
 

@@ -13,7 +13,7 @@ constexpr std::int64_t kFreeErrors = 100;
 /// Which samples one rank gets at each step.
 struct Order {
   Sampler sampler;
-  Batcher batcher;
+  std::shared_ptr<const Batcher> batcher;
 
   /// The state before the first step. Its seed and digests identify this order.
   State identity;

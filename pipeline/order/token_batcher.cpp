@@ -90,6 +90,12 @@ bool TokenBatcher::has_step(Cursor cursor) const {
          std::ssize(next_batches(cursor)) == settings_.world;
 }
 
+std::optional<Cursor> TokenBatcher::settle(Cursor cursor) const {
+  if (has_step(cursor)) return cursor;
+  const Cursor next = start(cursor.epoch + 1, cursor);
+  return has_step(next) ? std::optional(next) : std::nullopt;
+}
+
 std::int64_t TokenBatcher::steps_left(Cursor cursor) const {
   const Place from{cursor.epoch, cursor.position};
   std::unique_lock lock(mutex_);

@@ -10,12 +10,13 @@
 
 namespace stoker {
 
-/// Divides batches of a token budget among steps and ranks. It is thread-safe.
+/// Divides batches of a token budget among steps and ranks. A call may plan a window, and
+/// `steps_left` plans all the rest.
 ///
 /// An epoch is one list of batches whatever the world size: those of its first window, then those
 /// of the second, and so on. A step takes the next one for each rank. A cursor's position counts
 /// the samples in the batches before it, so it names the one window that must be planned to go on.
-class TokenBatcher {
+class TokenBatcher final : public Batcher {
  public:
   struct Settings {
     std::int64_t window = 1;
@@ -29,11 +30,18 @@ class TokenBatcher {
 
   TokenBatcher(Sampler sampler, TokenCount count, const Settings& settings);
 
-  // As in Batcher.
-  [[nodiscard]] bool is_between_batches(Cursor cursor) const;
-  [[nodiscard]] bool has_step(Cursor cursor) const;
-  [[nodiscard]] std::int64_t steps_left(Cursor cursor) const;
-  [[nodiscard]] Step step(Cursor cursor) const;
+  [[nodiscard]] std::int64_t positions() const override { return sampler_.size(); }
+  [[nodiscard]] std::int64_t most_rows() const override { return settings_.most_rows; }
+  [[nodiscard]] bool is_between_batches(Cursor cursor) const override;
+  [[nodiscard]] Cursor start(std::int64_t epoch, Cursor /*known*/) const override {
+    return {epoch, 0, 0};
+  }
+  [[nodiscard]] std::int64_t steps_left(Cursor cursor) const override;
+
+  /// It looks no further than the next epoch.
+  [[nodiscard]] std::optional<Cursor> settle(Cursor cursor) const override;
+
+  [[nodiscard]] Step step(Cursor cursor) const override;
 
  private:
   using Window = std::shared_ptr<const TokenWindow>;
@@ -45,6 +53,7 @@ class TokenBatcher {
     std::span<const std::uint32_t> offsets;
   };
 
+  [[nodiscard]] bool has_step(Cursor cursor) const;
   [[nodiscard]] TokenWindow plan(Place first) const;
   [[nodiscard]] Window window_at(Place place) const;
   [[nodiscard]] std::vector<Planned> next_batches(Cursor cursor) const;

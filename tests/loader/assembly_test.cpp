@@ -5,6 +5,7 @@
 #include "loader/assembly/open_batch.hpp"
 #include "loader/session/choose_gpu.hpp"
 #include "loader/session/settings.hpp"
+#include "pipeline/order/fixed_batcher.hpp"
 #include "stoker/errors.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/sampler.hpp"
@@ -38,7 +39,7 @@ struct Fixture {
       compile(spec_of(Pipeline(ImageFolder{"x"}).field("image", DecodeImage{}, Resize{{8, 8}})),
               index.catalog().schema);
   std::vector<std::uint8_t> slot = std::vector<std::uint8_t>(4096, 'x');
-  Step step = Batcher({4, 4}).step({});
+  Step step = FixedBatcher({4, 4}).step({});
   AssemblyRules rules{plan, index, sampler_of(4, false, 0), OnError::raise, 1 << 20, ""};
 };
 

@@ -6,6 +6,7 @@
 
 #include "loader/assembly/open_batch.hpp"
 #include "loader/cpu/cpu_backend.hpp"
+#include "pipeline/order/fixed_batcher.hpp"
 #include "stoker/errors.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/sampler.hpp"
@@ -29,7 +30,7 @@ struct Rig {
       : plan(compile(spec_of(Pipeline(ImageFolder{"x"}).field("x", DecodeNpy{}, ops...)),
                      index.catalog().schema)),
         rules{plan, index, sampler_of(kRows, false, 0), on_error, 1 << 20, ""},
-        batch(rules, Batcher({kRows, rows}).step({}), 0) {}
+        batch(rules, FixedBatcher({kRows, rows}).step({}), 0) {}
 
   static std::vector<std::uint8_t> list() {
     IndexBuilder builder;

@@ -80,15 +80,15 @@ Numbers taken_from(Cursor from, const Source& source, const Pipeline& pipeline, 
   for (int rank = 0; rank < world; ++rank) {
     const Order order = source.order(pipeline, rank, world);
     std::vector<Cursor> own;
-    for (auto at = order.batcher.settle(from); at && at->epoch == from.epoch;) {
+    for (auto at = order.batcher->settle(from); at && at->epoch == from.epoch;) {
       own.push_back(*at);
-      const Step step = order.batcher.step(*at);
+      const Step step = order.batcher->step(*at);
       REQUIRE(step.padding == (step.places.empty() ? 1 : 0));
-      REQUIRE(std::ssize(step.places) <= order.batcher.most_rows());
+      REQUIRE(std::ssize(step.places) <= order.batcher->most_rows());
       for (const Place place : step.places) taken.push_back(order.sampler.at(place));
       at = step.next;
     }
-    REQUIRE(std::ssize(own) == order.batcher.steps_left(from));
+    REQUIRE(std::ssize(own) == order.batcher->steps_left(from));
     if (rank == 0) cursors = own;
     REQUIRE(own == cursors);
   }
@@ -146,7 +146,7 @@ TEST_CASE("a token epoch resumes at every step, on any number of ranks") {
   taken_from({3, 0, 0}, source, pipeline, 2, cursors);
   for (const Cursor cursor : cursors) {
     const Numbers left = sorted({whole.begin() + cursor.position, whole.end()});
-    CHECK(source.order(pipeline).batcher.is_between_batches(cursor));
+    CHECK(source.order(pipeline).batcher->is_between_batches(cursor));
     for (const int world : {1, 3, 7}) {
       CHECK(sorted(taken_from(cursor, source, pipeline, world, ignored)) == left);
     }

@@ -1,8 +1,6 @@
-#include "pipeline/order/batcher.hpp"
+#include "pipeline/order/fixed_batcher.hpp"
 
 #include <algorithm>
-
-#include "pipeline/order/token_batcher.hpp"
 
 namespace stoker {
 namespace {
@@ -10,7 +8,7 @@ namespace {
 __extension__ using Wide = __int128;
 
 /// The rows that all ranks get in a step that covers this many positions.
-std::int64_t with_repeats(const Batcher::Settings& settings, std::int64_t covered) {
+std::int64_t with_repeats(const FixedBatcher::Settings& settings, std::int64_t covered) {
   if (settings.last_batch == LastBatch::wrap) return settings.batch_size * settings.world;
   if (settings.last_batch != LastBatch::even) return covered;
   return (covered + settings.world - 1) / settings.world * settings.world;
@@ -18,20 +16,10 @@ std::int64_t with_repeats(const Batcher::Settings& settings, std::int64_t covere
 
 }  // namespace
 
-Batcher::Batcher(const Settings& settings, std::shared_ptr<const TokenBatcher> tokens)
-    : settings_(settings),
-      tokens_(std::move(tokens)),
-      stride_(settings.batch_size * settings.world) {}
+FixedBatcher::FixedBatcher(const Settings& settings)
+    : settings_(settings), stride_(settings.batch_size * settings.world) {}
 
-bool Batcher::is_between_batches(Cursor cursor) const {
-  return !tokens_ || tokens_->is_between_batches(cursor);
-}
-
-bool Batcher::has_step(Cursor cursor) const {
-  return tokens_ ? tokens_->has_step(cursor) : steps_left(cursor) > 0;
-}
-
-Cursor Batcher::start(std::int64_t epoch, Cursor known) const {
+Cursor FixedBatcher::start(std::int64_t epoch, Cursor known) const {
   if (settings_.last_batch != LastBatch::rollover) return {epoch, 0, 0};
   if (epoch == known.epoch && known.step == 0) return known;
   if (epoch <= known.epoch) known = {};
@@ -39,15 +27,14 @@ Cursor Batcher::start(std::int64_t epoch, Cursor known) const {
   return {epoch, 0, -static_cast<std::int64_t>(between % stride_)};
 }
 
-std::int64_t Batcher::steps_left(Cursor cursor) const {
-  if (tokens_) return tokens_->steps_left(cursor);
+std::int64_t FixedBatcher::steps_left(Cursor cursor) const {
   const std::int64_t left = settings_.positions - cursor.position;
   const bool whole_steps_only =
       settings_.last_batch == LastBatch::discard || settings_.last_batch == LastBatch::rollover;
   return (whole_steps_only ? left : left + stride_ - 1) / stride_;
 }
 
-std::optional<Cursor> Batcher::settle(Cursor cursor) const {
+std::optional<Cursor> FixedBatcher::settle(Cursor cursor) const {
   if (has_step(cursor)) return cursor;
   std::int64_t epochs = 1;
   if (settings_.last_batch == LastBatch::rollover) {
@@ -58,7 +45,7 @@ std::optional<Cursor> Batcher::settle(Cursor cursor) const {
   return next;
 }
 
-std::int64_t Batcher::covered_by(Cursor cursor) const {
+std::int64_t FixedBatcher::covered_by(Cursor cursor) const {
   const std::int64_t left = settings_.positions - cursor.position;
   // If a full step would leave fewer rows than ranks for the last step, split the rest evenly
   // between the two steps, so that no rank gets an empty batch.
@@ -67,8 +54,7 @@ std::int64_t Batcher::covered_by(Cursor cursor) const {
   return splits ? (left + 1) / 2 : std::min(stride_, left);
 }
 
-Step Batcher::step(Cursor cursor) const {
-  if (tokens_) return tokens_->step(cursor);
+Step FixedBatcher::step(Cursor cursor) const {
   const std::int64_t covered = covered_by(cursor);
   const std::int64_t dealt = with_repeats(settings_, covered);
   const std::int64_t share = dealt / settings_.world;

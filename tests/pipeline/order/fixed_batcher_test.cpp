@@ -1,4 +1,4 @@
-#include "pipeline/order/batcher.hpp"
+#include "pipeline/order/fixed_batcher.hpp"
 
 #include <deque>
 #include <vector>
@@ -8,7 +8,7 @@
 namespace stoker {
 namespace {
 
-using Settings = Batcher::Settings;
+using Settings = FixedBatcher::Settings;
 
 /// The naive way: queue up each epoch's places, and deal them from the front.
 class Model {
@@ -75,7 +75,7 @@ class Model {
 bool step_alike(Settings settings, Model& model) {
   const Cursor unsettled = model.cursor();
   for (int tries = 0; tries < 30 && !model.has_step(settings); ++tries) model.next_epoch(settings);
-  const auto settled = Batcher(settings).settle(unsettled);
+  const auto settled = FixedBatcher(settings).settle(unsettled);
   REQUIRE(settled.has_value() == model.has_step(settings));
   if (!settled) return false;
   REQUIRE(*settled == model.cursor());
@@ -83,7 +83,7 @@ bool step_alike(Settings settings, Model& model) {
   const auto hands = model.deal(settings);
   if (!model.has_step(settings)) model.next_epoch(settings);
   for (const auto& hand : hands) {
-    const Step step = Batcher(settings).step(*settled);
+    const Step step = FixedBatcher(settings).step(*settled);
     const std::int64_t rows = settings.last_batch == LastBatch::pad ? settings.batch_size
                               : hand.empty()                        ? 1
                                                                     : std::ssize(hand);
@@ -117,10 +117,10 @@ TEST_CASE("steps and epoch starts match a naive model") {
       while (walked.cursor().epoch < 5 && step_alike(settings, walked)) {
       }
 
-      const Batcher batcher(settings);
+      const FixedBatcher batcher(settings);
       Model skipped(positions);
       for (int epoch = 0; epoch < 20; ++epoch) {
-        const Cursor start = batcher.start(epoch);
+        const Cursor start = batcher.start(epoch, {});
         REQUIRE(start == skipped.cursor());
         REQUIRE(batcher.steps_left(start) == finish_epoch(settings, skipped));
       }
@@ -144,7 +144,7 @@ TEST_CASE("a run resumes at any step with another batch size and world size") {
         Model skipped = saved;
         for (int later = 1; later <= 4; ++later) {
           finish_epoch(after, skipped);
-          REQUIRE(Batcher(after).start(saved.cursor().epoch + later, saved.cursor()) ==
+          REQUIRE(FixedBatcher(after).start(saved.cursor().epoch + later, saved.cursor()) ==
                   skipped.cursor());
         }
       }
@@ -153,8 +153,8 @@ TEST_CASE("a run resumes at any step with another batch size and world size") {
 }
 
 TEST_CASE("with fewer samples than ranks, the idle ranks get one padding row") {
-  const Step busy = Batcher({2, 8, LastBatch::keep, 1, 3}).step({});
-  const Step idle = Batcher({2, 8, LastBatch::keep, 2, 3}).step({});
+  const Step busy = FixedBatcher({2, 8, LastBatch::keep, 1, 3}).step({});
+  const Step idle = FixedBatcher({2, 8, LastBatch::keep, 2, 3}).step({});
   CHECK(busy.places == std::vector<Place>{{0, 1}});
   CHECK(busy.padding == 0);
   CHECK(idle.places.empty());
@@ -171,7 +171,7 @@ TEST_CASE("with keep, a batch is mere padding only if there are fewer samples th
       std::int64_t padding = 0;
       for (; settings.rank < world; ++settings.rank) {
         for (Cursor cursor; cursor.epoch == 0; ++batches) {
-          const Step step = Batcher(settings).step(cursor);
+          const Step step = FixedBatcher(settings).step(cursor);
           REQUIRE(std::ssize(step.places) <= settings.batch_size);
           padding += step.padding;
           cursor = step.next;
@@ -184,13 +184,13 @@ TEST_CASE("with keep, a batch is mere padding only if there are fewer samples th
 
 TEST_CASE("a state from before a last step that is short of rows still resumes") {
   const Cursor saved{0, 5, 100};
-  CHECK(Batcher({101, 10, LastBatch::keep, 0, 2}).step(saved).places ==
+  CHECK(FixedBatcher({101, 10, LastBatch::keep, 0, 2}).step(saved).places ==
         std::vector<Place>{{0, 100}});
-  CHECK(Batcher({101, 10, LastBatch::keep, 1, 2}).step(saved).padding == 1);
+  CHECK(FixedBatcher({101, 10, LastBatch::keep, 1, 2}).step(saved).padding == 1);
 }
 
 TEST_CASE("going back to an earlier epoch forgets a resumed carry") {
-  const Batcher batcher({10, 4, LastBatch::rollover, 0, 1});
+  const FixedBatcher batcher({10, 4, LastBatch::rollover, 0, 1});
   const Cursor known{5, 0, -3};
   CHECK(batcher.start(5, known) == known);
   CHECK(batcher.start(3, known) == Cursor{3, 0, -2});
@@ -199,8 +199,8 @@ TEST_CASE("going back to an earlier epoch forgets a resumed carry") {
 
 TEST_CASE("the carry of a late epoch of a huge source does not overflow") {
   // 10^15 is 6 modulo 7, and 2^31 - 1 is 1.
-  const Batcher batcher({1'000'000'000'000'000, 7, LastBatch::rollover, 0, 1});
-  CHECK(batcher.start(kMaxEpoch).position == -6);
+  const FixedBatcher batcher({1'000'000'000'000'000, 7, LastBatch::rollover, 0, 1});
+  CHECK(batcher.start(kMaxEpoch, {}).position == -6);
 }
 
 }  // namespace

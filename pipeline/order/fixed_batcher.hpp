@@ -1,0 +1,40 @@
+#pragma once
+
+#include "pipeline/order/batcher.hpp"
+#include "stoker/pipeline.hpp"
+
+namespace stoker {
+
+/// Divides an epoch's positions into batches of one size. A call takes constant time, plus the rows
+/// that it returns.
+class FixedBatcher final : public Batcher {
+ public:
+  struct Settings {
+    std::int64_t positions = 1;  ///< In an epoch.
+    std::int64_t batch_size = 1;
+    LastBatch last_batch = LastBatch::keep;
+    int rank = 0;
+    int world = 1;
+  };
+
+  explicit FixedBatcher(const Settings& settings);
+
+  [[nodiscard]] std::int64_t positions() const override { return settings_.positions; }
+  [[nodiscard]] std::int64_t most_rows() const override { return settings_.batch_size; }
+  [[nodiscard]] bool is_between_batches(Cursor /*cursor*/) const override { return true; }
+  [[nodiscard]] Cursor start(std::int64_t epoch, Cursor known) const override;
+  [[nodiscard]] std::int64_t steps_left(Cursor cursor) const override;
+  [[nodiscard]] std::optional<Cursor> settle(Cursor cursor) const override;
+  [[nodiscard]] Step step(Cursor cursor) const override;
+
+ private:
+  [[nodiscard]] bool has_step(Cursor cursor) const { return steps_left(cursor) > 0; }
+
+  /// The positions that the step at a cursor takes, over all ranks.
+  [[nodiscard]] std::int64_t covered_by(Cursor cursor) const;
+
+  Settings settings_;
+  std::int64_t stride_;  ///< The positions that a whole step covers, over all ranks.
+};
+
+}  // namespace stoker
