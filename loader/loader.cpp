@@ -26,6 +26,9 @@ Epoch Loader::epoch(std::int64_t epoch, Stream stream) {
 
 State Loader::state() const { return session().position().state(); }
 void Loader::load_state(const State& state) { session().load_state(state); }
+void Loader::request(std::span<const std::int64_t> samples, std::uint64_t key) {
+  session().request(samples, key);
+}
 std::int64_t Loader::samples() const { return session().opened().order->sampler.size(); }
 std::int64_t Loader::steps(std::int64_t epoch) const { return session().position().steps(epoch); }
 Device Loader::device() const { return session().opened().backend->device(); }

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <iterator>
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -39,6 +40,11 @@ class STOKER_API Loader {
   /// `stream`. Leaving the loop early is safe. A new call ends the range that the last one
   /// returned.
   [[nodiscard]] Epoch epoch(std::int64_t epoch, Stream stream = nullptr);
+
+  /// With the option `on_request`, starts to load a batch of these samples of the source: at least
+  /// one, and at most the batch size. `key` decides its random draws. The range of `epoch` gives
+  /// the batches that were requested since that call, and ends whenever none is left.
+  void request(std::span<const std::int64_t> samples, std::uint64_t key);
 
   /// The state that resumes after the last batch handed out.
   [[nodiscard]] State state() const;

@@ -90,6 +90,10 @@ struct Options {
   /// is how long it may be gone or silent. `check` ignores this.
   std::filesystem::path daemon{};
 
+  /// Loads only the batches that `Loader::request` names, for a caller that has its own sampler.
+  /// That caller divides the samples among ranks, and keeps its own position.
+  bool on_request = false;
+
   // For a `worker_program` that is an interpreter, as in a binding for another language.
 
   /// The interpreter's own arguments. It passes `worker_main` its name and the arguments after

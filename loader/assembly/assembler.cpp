@@ -3,7 +3,7 @@
 namespace stoker {
 
 Assembler::Assembler(AssemblyRules rules, const Batcher& batcher, Handoff handoff, int buffers)
-    : rules_(std::move(rules)), batcher_(batcher), handoff_(handoff), cursor_(batcher.settle({})) {
+    : rules_(std::move(rules)), batcher_(batcher), handoff_(handoff) {
   for (int buffer = 0; buffer < buffers; ++buffer) recycle(buffer);
 }
 
@@ -11,15 +11,17 @@ std::uint64_t Assembler::seek(Cursor cursor) {
   for (const OpenBatch& batch : open_) recycle(batch.buffer());
   first_batch_id_ += open_.size();
   open_.clear();
-  cursor_ = batcher_.settle(cursor);
+  cursor_ = cursor;
   return first_batch_id_;
 }
 
 std::vector<Task> Assembler::take_tasks() {
-  for (; cursor_ && !free_.empty(); free_.pop_front()) {
-    const Step step = batcher_.step(*cursor_);
+  for (; !free_.empty(); free_.pop_front()) {
+    const std::optional<Cursor> at = batcher_.settle(cursor_);
+    if (!at) break;
+    const Step step = batcher_.step(*at);
     open_.emplace_back(rules_, step, free_.front());
-    cursor_ = batcher_.settle(step.next);
+    cursor_ = step.next;
   }
   std::vector<Task> tasks;
   for (std::size_t i = 0; i < open_.size(); ++i) {

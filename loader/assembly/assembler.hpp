@@ -55,8 +55,8 @@ class Assembler {
   AssemblyRules rules_;
   const Batcher& batcher_;
   Handoff handoff_;
-  std::optional<Cursor> cursor_;  ///< Of the next batch to open.
-  std::deque<int> free_;          ///< Buffers, the one that has been free longest first.
+  Cursor cursor_;         ///< After the last batch that was opened.
+  std::deque<int> free_;  ///< Buffers, the one that has been free longest first.
   std::deque<OpenBatch> open_;
   std::uint64_t first_batch_id_ = 0;  ///< That of `open_.front()`.
 };

@@ -26,7 +26,8 @@ OpenBatch::OpenBatch(const AssemblyRules& rules, const Step& step, int buffer)
   for (const FieldPlan& field : rules.plan.fields) {
     batch_.host_bytes.emplace_back(field.form == FieldPlan::Form::host_bytes ? rows_.size() : 0);
   }
-  const std::vector<std::int64_t> samples = rules.sampler.at_each(step.places);
+  const std::vector<std::int64_t> samples =
+      step.samples.empty() ? rules.sampler.at_each(step.places) : step.samples;
   requests_.reserve(samples.size());
   for (std::uint32_t number = 0; number < rows_.size(); ++number) {
     Row& row = rows_[number];

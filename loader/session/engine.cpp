@@ -63,8 +63,9 @@ void Engine::on_index(std::shared_ptr<const Segment> segment) {
   admit(opened_.index->catalog());
   opened_.plan = std::make_shared<const Plan>(compile(spec_, *opened_.index));
   const Shard& shard = settings_.options.shard;
-  opened_.order =
-      std::make_shared<const Order>(make_order(spec_, *opened_.index, shard.rank, shard.world));
+  opened_.order = std::make_shared<const Order>(
+      settings_.options.on_request ? make_requested_order(spec_, *opened_.index)
+                                   : make_order(spec_, *opened_.index, shard.rank, shard.world));
   open_if_ready();
 }
 

@@ -29,6 +29,9 @@ class Engine final : Feed::Listener {
 
   void seek(std::uint64_t run, Cursor cursor);
 
+  /// The batcher has another step.
+  void on_request() { pump(); }
+
  private:
   /// A batch waits here until the slots that it came from are known to have been copied whole.
   struct Finished {

@@ -24,6 +24,9 @@ class Position {
   /// A batch was taken from the mailbox, even if it failed. `next` is the cursor after it.
   void skip_to(Cursor next) { upcoming_ = batcher_.settle(next); }
 
+  /// The batcher has gained a step, at its end.
+  void add(Cursor step) { upcoming_ = upcoming_.value_or(step); }
+
   /// That batch reached the caller, so `state` moves past it.
   void handed_out(Cursor next) { reached_ = next; }
 

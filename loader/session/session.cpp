@@ -62,14 +62,29 @@ void Loader::Session::seek(std::optional<Cursor> cursor) {
 }
 
 std::uint64_t Loader::Session::begin_epoch(std::int64_t epoch, Stream stream) {
-  seek(position_.begin_epoch(epoch));
+  std::optional<Cursor> cursor = position_.begin_epoch(epoch);
+  // The loader has been idle since the last request, which must not pass for having time to spare.
+  if (const auto& requests = opened().order->requests) cursor = requests->start(epoch, {});
+  seek(cursor);
   require_batches(epoch);
   error_limit_.reset();
   stream_ = stream;
   return range_;
 }
 
-void Loader::Session::load_state(const State& state) { seek(position_.load(state)); }
+void Loader::Session::load_state(const State& state) {
+  if (opened().order->requests) {
+    throw Error("a loader with on_request has no position to load; make the requests again");
+  }
+  seek(position_.load(state));
+}
+
+void Loader::Session::request(std::span<const std::int64_t> samples, std::uint64_t key) {
+  const auto& requests = opened().order->requests;
+  if (!requests) throw Error("request: the loader was made without the option on_request");
+  position_.add(requests->add(samples, key));
+  thread_.post([](Engine& engine) { engine.on_request(); });
+}
 
 Batch Loader::Session::next(std::uint64_t range) {
   if (range != range_) {
@@ -86,6 +101,7 @@ Batch Loader::Session::next(std::uint64_t range) {
   const int buffer = batch.buffer;
   const Cursor next = batch.next;
   position_.skip_to(next);
+  if (const auto& requests = opened().order->requests) requests->forget_before(next);
   try {
     if (batch.failure) std::rethrow_exception(batch.failure);
     count(batch, clock_.seconds() - asked);

@@ -26,6 +26,7 @@ class [[gnu::visibility("hidden")]] Loader::Session {
   Batch next(std::uint64_t range);
 
   void load_state(const State& state);
+  void request(std::span<const std::int64_t> samples, std::uint64_t key);
 
   [[nodiscard]] const Owner& owner() const { return mailbox_->owner(); }
   [[nodiscard]] const Opened& opened() const { return mailbox_->opened(); }

@@ -67,6 +67,10 @@ Settings::Settings(const Options& given, const Resources& machine)
     throw PipelineError(fmt::format("timeout: expected more than 0 s, found {}", pool.timeout));
   }
   if (!given.daemon.empty()) {
+    if (given.on_request) {
+      throw PipelineError(
+          "on_request: the daemon shares only the batches of a pipeline's own order");
+    }
     if (!given.worker_program.empty()) {
       log::warn("worker_program is ignored: the daemon runs the one that it was started with");
     }

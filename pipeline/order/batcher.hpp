@@ -31,9 +31,12 @@ using Fits = std::function<bool(std::size_t row, std::int64_t sample)>;
 struct Step {
   Cursor at;
   Cursor next;  ///< After an epoch's last step, the start of the next epoch.
-  std::vector<Place> places;
+  std::vector<Place> places{};
   std::int64_t padding = 0;  ///< How many padding rows follow them.
   Fits fits{};               ///< Null if any sample fits. The batcher must outlive it.
+
+  /// The sample at each place. Empty if that is for the sampler to say.
+  std::vector<std::int64_t> samples{};
 };
 
 /// Yields this rank's rows for each step. It is thread-safe, and a cursor always gives the same

@@ -118,4 +118,18 @@ Order make_order(const PipelineSpec& spec, const Index& index, int rank, int wor
           identity};
 }
 
+Order make_requested_order(const PipelineSpec& spec, const Index& index) {
+  Order order = make_order(spec, index, 0, 1);
+  const State& own = order.identity;
+  if (own.shuffle || !own.subset.empty() || spec.order.batch_tokens ||
+      spec.last_batch != LastBatch::keep) {
+    throw PipelineError(
+        "on_request: the requests choose the samples, so the pipeline cannot have shuffle, subset, "
+        "weights, batch_tokens or last_batch");
+  }
+  order.requests = std::make_shared<RequestedBatcher>(index.size(), spec.batch_size);
+  order.batcher = order.requests;
+  return order;
+}
+
 }  // namespace stoker

@@ -2,6 +2,7 @@
 
 #include "pipeline/index/index.hpp"
 #include "pipeline/order/batcher.hpp"
+#include "pipeline/order/requested_batcher.hpp"
 #include "pipeline/spec/pipeline_spec.hpp"
 #include "stoker/state.hpp"
 
@@ -17,10 +18,17 @@ struct Order {
 
   /// The state before the first step. Its seed and digests identify this order.
   State identity;
+
+  /// The batcher again, if it takes its batches from the caller.
+  std::shared_ptr<RequestedBatcher> requests{};
 };
 
 /// The index must outlive the result. With weights or a token budget this looks at every sample's
 /// entry there. Throws PipelineError.
 Order make_order(const PipelineSpec& spec, const Index& index, int rank, int world);
+
+/// The order of a loader with the option `on_request`. Throws PipelineError if the pipeline has a
+/// way of its own to choose samples.
+Order make_requested_order(const PipelineSpec& spec, const Index& index);
 
 }  // namespace stoker

@@ -2,6 +2,7 @@
 
 #include "stoker/loader.hpp"
 
+#include <algorithm>
 #include <bit>
 #include <utility>
 
@@ -45,6 +46,7 @@ Options options_from(const nb::dict& given) {
   option("timeout", timeout);
   option("worker_program", options.worker_program);
   option("daemon", options.daemon);
+  option("on_request", options.on_request);
   option("worker_arguments", options.worker_arguments);
   option("worker_environment", options.worker_environment);
   option("worker_descriptors", options.worker_descriptors);
@@ -87,6 +89,13 @@ class OpenLoader {
     Batch batch;
     run([&](Open& open) { batch = std::move(*open.epoch.value().begin()); });
     if (batch) taken.append(nb::cast(std::move(batch)));
+  }
+
+  void request(const nb::bytes& samples, std::uint64_t key) const {
+    std::vector<std::int64_t> copy(samples.size() / sizeof(std::int64_t));
+    std::copy_n(samples.c_str(), copy.size() * sizeof(std::int64_t),
+                reinterpret_cast<char*>(copy.data()));
+    share()->loader.request(copy, key);
   }
 
   void load_state(const nb::dict& given) const {
@@ -162,6 +171,7 @@ void bind_loader(nb::module_& module) {
       .def("close", &OpenLoader::close)
       .def("begin", &OpenLoader::begin)
       .def("take", &OpenLoader::take)
+      .def("request", &OpenLoader::request)
       .def("load_state", &OpenLoader::load_state)
       .def("steps", &OpenLoader::steps)
       .def("key", &OpenLoader::key)

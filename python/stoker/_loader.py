@@ -27,6 +27,8 @@ from typing import (
     TypeVar,
 )
 
+import numpy as np
+
 from stoker import _core
 from stoker._batch import Batch, stream_handle
 from stoker._code.hugging_face import with_stored_images
@@ -36,6 +38,7 @@ from stoker._pipeline import Pipeline
 from stoker._records import AnyPath, CheckProgress, Finding, Shard, State, Stats
 
 if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
     from typing_extensions import Self, Unpack
 
 __all__ = ["Epoch", "Loader", "Options", "check"]
@@ -74,6 +77,7 @@ class Options(TypedDict, total=False):
     """Polled during waits; true ends the wait with `Interrupted`. Ctrl-C needs none."""
 
     daemon: AnyPath | None
+    on_request: bool | None
     worker_arguments: Sequence[str] | None
     worker_environment: Sequence[str] | None
     worker_descriptors: Sequence[int] | None
@@ -214,6 +218,19 @@ class Loader:
             self._loop_number += 1
             self._taken.clear()
             return Epoch(self, self._loop_number)
+
+    def request(self, samples: ArrayLike, key: int = 0) -> None:
+        """With the option `on_request`, starts to load a batch of these samples of the source.
+
+        `key` decides its random draws. The iterator of `epoch` gives the batches that were
+        requested since that call, and ends once none is left.
+        """
+        numbers = np.asarray(samples)
+        if numbers.ndim != 1 or (numbers.size > 0 and numbers.dtype.kind not in "iu"):
+            raise TypeError(f"samples: expected a list of whole numbers, found {samples!r:.80}")
+        with self._checked_lock():
+            self._require_idle()
+            self._core.request(numbers.astype(np.int64, copy=False).tobytes(), key % 2**64)
 
     def state(self) -> State:
         """The position after the last batch handed out. It can be asked for at any time."""

@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Any, Literal
+import datetime
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any, Literal, SupportsIndex, TypeVar
 
 import torch
 
 import stoker
 from stoker._code.public import MapStyle, is_dataset
-from stoker._code.torch_arguments import Arguments
-from stoker._code.torch_batches import DatasetBatches
-from stoker._loader import plain_options
-from stoker._ranks import torch_ranks, with_shard_and_device
+from stoker._dataset.runner import Runner
+from stoker._ranks import plain_torch_options, torch_ranks, with_shard_and_device
 from stoker._training import Fields, TrainingLoader
 
 if TYPE_CHECKING:
-    from typing_extensions import Self, Unpack
+    from typing_extensions import Self
 
     from stoker._records import AnyPath
 
@@ -40,101 +39,24 @@ class Batch(Fields):
         return moved
 
 
-class DataLoader(TrainingLoader[Any]):
-    """Loads batches as PyTorch tensors. Each loop over it runs one epoch.
-
-    That is the epoch that was set or loaded, or else the next one.
-
-    It takes a pipeline or a pipeline file, and then yields `Batch`. It also takes a map-style
-    dataset with PyTorch's arguments, and batches then have the samples' structure.
-
-    Ranks are those of `torch.distributed`, or else the launcher's. Tensors are on PyTorch's current
-    GPU, if there is one, and ready for its current stream.
-
-    With `zero_copy`, tensors share the loader's memory instead of being copies. At most `prefetch +
-    1` batches can then be alive, and their tensors are safe only on the stream that was current
-    when they were taken.
-    """
-
-    device: torch.device
-
-    def __init__(
-        self,
-        dataset: stoker.Pipeline | AnyPath | MapStyle,
-        batch_size: int | None = 1,
-        shuffle: bool | None = None,
-        sampler: Iterable[int] | None = None,
-        batch_sampler: Iterable[list[int]] | None = None,
-        num_workers: int | None = None,
-        collate_fn: Callable[[Any], object] | None = None,
-        pin_memory: bool = False,
-        drop_last: bool = False,
-        *,
-        worker_init_fn: Callable[[int], object] | None = None,
-        multiprocessing_context: object = None,
-        generator: torch.Generator | None = None,
-        prefetch_factor: int | None = None,
-        persistent_workers: bool = False,
-        pin_memory_device: str = "",
-        in_order: bool = True,
-        seed: int | None = None,
-        on_error: Literal["raise", "replace", "mask"] = "raise",
-        zero_copy: bool = False,
-        **options: Unpack[stoker.Options],
-    ) -> None:
-        """docs/getting-started/from-pytorch.md says what each of PyTorch's arguments does here."""
-        plain = plain_options("DataLoader", options)
-        if plain.get("timeout") == 0:
-            del plain["timeout"]
-        if num_workers is not None and plain.setdefault("workers", num_workers) != num_workers:
-            raise TypeError("num_workers and workers are one option; give either")
-        arguments = Arguments(
-            batch_size=batch_size,
-            shuffle=shuffle,
-            sampler=sampler,
-            batch_sampler=batch_sampler,
-            collate_fn=collate_fn,
-            drop_last=drop_last,
-            worker_init_fn=worker_init_fn,
-            generator=generator,
-            seed=seed,
-            on_error=on_error,
-        )
-        start = super().__init__
-        given: Any = dataset
-        self._batches = DatasetBatches(given, arguments, plain) if is_dataset(given) else None
-        sampler_shard = None if self._batches is None else self._batches.sampler_shard
-        self._follows_ranks = "shard" not in plain and sampler_shard is None
-        if self._batches is None:
-            arguments.refuse_for_pipeline()
-            start(given, with_shard_and_device(plain))
-        else:
-            placed = with_shard_and_device(plain, sampler_shard)
-            self._batches.open(
-                lambda pipeline: start(pipeline, placed), self.close, placed["shard"].world
-            )
-            self.dataset, self.batch_size = dataset, arguments.batch_size
+class _PipelineLoader(TrainingLoader[Batch]):
+    def __init__(self, pipeline: Any, options: dict[str, Any], zero_copy: bool) -> None:
+        plain = plain_torch_options("DataLoader", options)
+        self._follows_ranks = "shard" not in plain
+        super().__init__(pipeline, with_shard_and_device(plain))
         self.device = torch.device(self.loader.device)
         self.zero_copy = zero_copy
-        self._given_sampler = None if self._batches is None else self._batches.epoch_sampler
-        self._sampler_epoch = 0
 
-    @property
-    def num_workers(self) -> int:
-        return self.stats().workers
-
-    @property
-    def drop_last(self) -> bool:
-        if self._batches is not None:
-            return self._batches.drop_last
-        return bool(self._settings.get("last_batch") == "discard")
-
-    def __len__(self) -> int:
-        return 0 if self._is_empty else super().__len__()
-
-    @property
-    def _is_empty(self) -> bool:
-        return self._batches is not None and self._batches.is_empty
+    def attributes(self) -> dict[str, Any]:
+        return {
+            "dataset": self.dataset,
+            "sampler": self.sampler,
+            "batch_sampler": None,
+            "batch_size": self.batch_size,
+            "drop_last": self._settings.get("last_batch") == "discard",
+            "num_workers": self.stats().workers,
+            "loader": self.loader,
+        }
 
     def _begin(self) -> stoker.Epoch | None:
         ranks, ours = torch_ranks(), (self.shard.rank, self.shard.world)
@@ -144,29 +66,17 @@ class DataLoader(TrainingLoader[Any]):
                 f"{ranks}, so samples would be repeated or lost; make it after init_process_group "
                 "(with Lightning, in train_dataloader), or give it the shard that you mean"
             )
-        sampler = self._given_sampler
-        if sampler is not None and sampler.epoch != self._sampler_epoch:
-            self.set_epoch(sampler.epoch)
-        return None if self._is_empty else super()._begin()
-
-    def _advance_to(self, epoch: int) -> None:
-        super()._advance_to(epoch)
-        if self._given_sampler is not None:
-            # Keep the sampler at our next epoch, so that `_begin` can tell if the user calls its
-            # `set_epoch`.
-            self._given_sampler.epoch = self._sampler_epoch = epoch
+        return super()._begin()
 
     def _stream(self) -> int | None:
         if self.device.type == "cpu":
             return None
         return int(torch.cuda.current_stream(self.device).cuda_stream)
 
-    def _convert(self, batch: stoker.Batch) -> Any:
+    def _convert(self, batch: stoker.Batch) -> Batch:
         # The copies are queued on this stream, so the loader must wait for it before reusing the
         # memory.
         batch.record_stream(self._stream())
-        if self._batches is not None:
-            return self._batches.convert(batch, lambda name: self._field(batch, name))
         values = [self._field(batch, name) for name in batch.fields]
         return Batch._of(batch, values, torch.from_numpy(batch.index))
 
@@ -175,3 +85,199 @@ class DataLoader(TrainingLoader[Any]):
             return batch.bytes(name)
         tensor = torch.from_dlpack(batch._lease.capsule(name, False, False))
         return tensor if self.zero_copy else tensor.clone()
+
+
+_T_co = TypeVar("_T_co", covariant=True)
+
+# The arguments that say how to load a dataset, and their defaults.
+_FOR_DATASETS = {
+    "batch_size": 1,
+    "shuffle": None,
+    "sampler": None,
+    "batch_sampler": None,
+    "collate_fn": None,
+    "drop_last": False,
+    "worker_init_fn": None,
+    "generator": None,
+}
+
+
+class DataLoader(torch.utils.data.DataLoader[_T_co]):  # type: ignore[misc]
+    """Loads batches as PyTorch tensors. Each loop over it runs one epoch.
+
+    Given a map-style dataset, it takes the arguments of PyTorch's loader and gives the same batches.
+    Given a pipeline or a pipeline file, it yields `Batch`, and its ranks are those of
+    `torch.distributed`.
+
+    Tensors are on PyTorch's current GPU, if there is one, and ready for its current stream.
+    """
+
+    options: dict[str, Any]
+    """The keywords that PyTorch's loader does not have, as they were given."""
+
+    def __init__(
+        self,
+        dataset: stoker.Pipeline | AnyPath | MapStyle,
+        batch_size: int | None = 1,
+        shuffle: bool | None = None,
+        sampler: Iterable[Any] | None = None,
+        batch_sampler: Iterable[list[Any]] | None = None,
+        num_workers: int | None = None,
+        collate_fn: Callable[[Any], object] | None = None,
+        pin_memory: bool = False,
+        drop_last: bool = False,
+        timeout: float | datetime.timedelta | None = 0,
+        worker_init_fn: Callable[[int], object] | None = None,
+        multiprocessing_context: object = None,
+        generator: torch.Generator | None = None,
+        *,
+        prefetch_factor: int | None = None,
+        persistent_workers: bool = False,
+        pin_memory_device: str = "",
+        in_order: bool = True,
+        seed: int | None = None,
+        on_error: Literal["raise", "replace", "mask"] | None = None,
+        zero_copy: bool | None = None,
+        options: Mapping[str, Any] | None = None,
+        **keywords: Any,
+    ) -> None:
+        """docs/getting-started/from-pytorch.md says what each argument does.
+
+        `keywords` are `stoker.Options`. `options` holds any of those, `seed`, `on_error` or
+        `zero_copy`, which lets a framework that makes the loader anew pass them on.
+        """
+        given = keywords | {"seed": seed, "on_error": on_error, "zero_copy": zero_copy}
+        self.options = {**(options or {}), **{k: v for k, v in given.items() if v is not None}}
+        rest = {k: v for k, v in self.options.items() if k not in ("seed", "on_error", "zero_copy")}
+        if num_workers is not None and rest.setdefault("workers", num_workers) != num_workers:
+            raise TypeError("num_workers and workers are one option; give either")
+        seconds = timeout.total_seconds() if isinstance(timeout, datetime.timedelta) else timeout
+        arguments = {
+            "batch_size": batch_size,
+            "shuffle": shuffle,
+            "sampler": sampler,
+            "batch_sampler": batch_sampler,
+            "collate_fn": collate_fn,
+            "drop_last": drop_last,
+            "worker_init_fn": worker_init_fn,
+            "generator": generator,
+        }
+        self._pipeline: _PipelineLoader | None = None
+        if not is_dataset(dataset):
+            _refuse_for_pipeline(arguments, self.options)
+            rest["timeout"] = seconds or None
+            self._pipeline = _PipelineLoader(dataset, rest, bool(self.options.get("zero_copy")))
+            vars(self).update(self._pipeline.attributes())
+            return
+
+        _refuse_for_dataset(dataset, self.options)
+        workers = rest.pop("workers", None)
+        self._runner = Runner(rest, workers_were_given=workers is not None)
+        if workers is None:  # These mean nothing without workers, and PyTorch would refuse them.
+            prefetch_factor, persistent_workers, multiprocessing_context = None, False, None
+        super().__init__(
+            dataset,
+            num_workers=workers or 0,
+            pin_memory=pin_memory,
+            timeout=seconds or 0,
+            multiprocessing_context=multiprocessing_context,
+            prefetch_factor=prefetch_factor,
+            persistent_workers=persistent_workers,
+            pin_memory_device=pin_memory_device,
+            **arguments,
+        )
+        self.in_order = in_order
+
+    @property
+    def native(self) -> bool:
+        """Whether the work runs in Stoker's own ops, with no Python worker. Asking starts them."""
+        if self._pipeline is not None:
+            return not self._pipeline.loader.pipeline._code
+        return self._runner.is_native(self)
+
+    @property
+    def device(self) -> torch.device:
+        return self._runner.device(self) if self._pipeline is None else self._pipeline.device
+
+    @property
+    def shard(self) -> stoker.Shard:
+        """The part of the data that the loader itself picks, whatever a sampler does."""
+        if self._pipeline is not None:
+            return self._pipeline.shard
+        return self._runner.sampling(self).shard or stoker.Shard()
+
+    @property
+    def next_epoch(self) -> int:
+        """The epoch that the next loop runs. After `load_state_dict`, the one to start from."""
+        return (self._runner.progress if self._pipeline is None else self._pipeline).next_epoch
+
+    def set_epoch(self, epoch: SupportsIndex) -> None:
+        """Chooses the epoch of the next loop, and tells the sampler if it has a `set_epoch`."""
+        if self._pipeline is not None:
+            self._pipeline.set_epoch(epoch)
+        else:
+            self._runner.progress.set_epoch(self._runner.sampling(self), epoch)
+
+    def state_dict(self) -> dict[str, Any]:
+        """The position after the last batch handed out, as plain data."""
+        if self._pipeline is not None:
+            return self._pipeline.state_dict()
+        return self._runner.progress.state_dict(self._runner.sampling(self))
+
+    def load_state_dict(self, state: Mapping[str, Any] | stoker.State) -> None:
+        """Makes the next loop go on from there."""
+        if self._pipeline is not None:
+            self._pipeline.load_state_dict(state)
+        else:
+            self._runner.progress.load_state_dict(self._runner.sampling(self), state)
+
+    def stats(self) -> stoker.Stats:
+        return (self._runner if self._pipeline is None else self._pipeline).stats()
+
+    def close(self) -> None:
+        """Ends the workers. Batches that you hold stay valid."""
+        (self._runner if self._pipeline is None else self._pipeline).close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __len__(self) -> int:
+        if self._pipeline is not None:
+            return len(self._pipeline)
+        return self._runner.sampling(self).steps()
+
+    def __iter__(self) -> Iterator[Any]:
+        return self._runner.begin(self) if self._pipeline is None else iter(self._pipeline)
+
+
+def _refuse_for_pipeline(arguments: Mapping[str, object], options: Mapping[str, object]) -> None:
+    given = [
+        name
+        for name, default in _FOR_DATASETS.items()
+        if type(arguments[name]) is not type(default) or arguments[name] != default
+    ]
+    given += ["seed"] * ("seed" in options) + ["on_error"] * (options.get("on_error", "raise") != "raise")
+    if given:
+        raise TypeError(
+            f"{given[0]}: this is for a dataset; a pipeline says such things itself, as in "
+            '.shuffle().batch(64, "discard")'
+        )
+
+
+def _refuse_for_dataset(dataset: object, options: Mapping[str, object]) -> None:
+    kind = type(dataset)
+    is_indexed = hasattr(kind, "__getitem__") or hasattr(kind, "__getitems__")
+    if isinstance(dataset, torch.utils.data.IterableDataset) or not is_indexed:
+        raise TypeError(
+            f"a {kind.__name__} is not a map-style dataset, with __getitem__; a worker that "
+            "replaces another must be able to read any sample by its index, so use PyTorch's own "
+            "DataLoader for an iterable"
+        )
+    if (on_error := options.get("on_error", "raise")) not in ("raise", "replace", "mask"):
+        raise stoker.PipelineError(f'on_error: expected "raise", "replace" or "mask", found {on_error!r}')
+    for option in ("daemon", "worker_program", "on_request"):
+        if option in options:
+            raise stoker.PipelineError(f"{option}: this is for a pipeline; leave the option out")

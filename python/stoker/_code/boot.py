@@ -13,7 +13,7 @@ from typing import Any
 _FIRST_DESCRIPTOR = 8
 
 
-def _start(worker: Any, number: int) -> object:
+def _start(worker: Any) -> object:
     worker.begin_slow()
     try:
         import mmap
@@ -25,7 +25,7 @@ def _start(worker: Any, number: int) -> object:
             os.chdir(folder)
         from stoker._code.worker import start
 
-        return start(worker, number, _FIRST_DESCRIPTOR)
+        return start(worker, _FIRST_DESCRIPTOR)
     finally:
         worker.end_slow()
 
@@ -41,9 +41,8 @@ def _main() -> None:
     assert spec is not None and spec.loader is not None
     worker = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(worker)
-    number = int(arguments[1])
     # A thread of the user's must not keep the process alive.
-    os._exit(worker.serve([sys.executable, *arguments], lambda: _start(worker, number), _explain))
+    os._exit(worker.serve([sys.executable, *arguments], lambda: _start(worker), _explain))
 
 
 if __name__ == "__main__":

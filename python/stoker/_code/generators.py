@@ -32,6 +32,19 @@ def seed_all(seed: int) -> None:
         generator.manual_seed(seed >> 32)
 
 
+class LatestSeeds:
+    """A dataset whose every sample is the seed that it is read with."""
+
+    def __init__(self, size: int) -> None:
+        self._size = size
+
+    def __len__(self) -> int:
+        return self._size
+
+    def __getitem__(self, index: int) -> numpy.uint64:
+        return numpy.uint64(_latest_seed)
+
+
 @contextlib.contextmanager
 def preserved() -> Iterator[None]:
     """Restores the generators on exit. A PyTorch imported meanwhile gets the latest seed."""

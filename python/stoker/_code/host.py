@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from stoker._code import pickles, values
+from stoker._code import held, values
 from stoker._code.faults import ExplainedError, explain
 from stoker._code.generators import seed_all
 from stoker._code.listing import Listing
 from stoker._code.public import BadData, Function, MapStyle
-from stoker._code.readers import NamedColumns, Reader
+from stoker._code.readers import NamedColumns
 from stoker._code.values import Packed, PackedType, UnfitError
 
 # The search for a first good sample gives up when its budget is spent. Bad data costs 1, and any
@@ -37,10 +36,7 @@ class Call:
 class Source:
     dataset: MapStyle
     listing: Listing
-    reader: Reader
-
-    prepare: Callable[[int, Any], object] | None = None
-    """Called in each worker with its number and the dataset."""
+    reader: NamedColumns
 
 
 @dataclass
@@ -52,14 +48,12 @@ class Job:
 class Host:
     """Calls the dataset and the functions. python/worker/values.hpp describes the values passed."""
 
-    def __init__(self, job: Job, answer: int, beat: Callable[[], object] = bool) -> None:
-        """`answer` is the descriptor to which the listing worker writes `Reader.answer`.
-
-        `beat` tells the pool that this worker is alive, which restarts its timeout.
-        """
+    def __init__(self, job: Job, beat: Callable[[], object] = bool) -> None:
+        """`beat` tells the pool that this worker is alive, which restarts its timeout."""
         self._beat = beat
         self._job = job
-        self._answer = answer
+        self._held = {number: held.find(call.op.function) for number, call in job.calls.items()}
+        self._held_by_source = held.find(job.source.dataset if job.source else None)
         self._text_columns: dict[str, bool] = {}
 
     @property
@@ -74,15 +68,12 @@ class Host:
         source = self._source
         self._learn_columns()
         columns = source.reader.columns()
-        if isinstance(source.reader, NamedColumns):
-            leaves = source.reader.root.leaves()
-            self._text_columns = {leaf.name: leaf.dtype == "str" for leaf in leaves}
+        self._text_columns = {leaf.name: leaf.dtype == "str" for leaf in source.reader.root.leaves()}
         if unknown := source.listing.lengths.keys() - dict(columns).keys():
             raise UnfitError(f'lengths: there is no column "{min(unknown)}"')
         return columns + [(name, ("float64", ())) for name in source.listing.numbers]
 
     def listing(self) -> tuple[list[str], Packed, Mapping[str, Packed], Mapping[str, Packed]]:
-        os.pwrite(self._answer, pickles.dump_reply(self._source.reader.answer()), 0)
         listing = self._source.listing
         return (
             listing.classes,
@@ -93,7 +84,7 @@ class Host:
 
     def read(self, index: int, seed: int) -> list[Packed]:
         source = self._source
-        seed_all(seed)
+        _seed(self._held_by_source, seed)
         packed = source.reader.pack(source.dataset[index])
         for column in source.listing.numbers.values():
             packed.append(float(column[index]))
@@ -112,7 +103,7 @@ class Host:
     def apply(self, number: int, value: Any, seed: int) -> Packed:
         call = self._job.calls[number]
         argument = self._as_taken(call, value) if type(value) is bytes else values.unpack(*value)
-        seed_all(seed)
+        _seed(self._held[number], seed)
         return _pack_result(call, call.op.function(argument))
 
     def _as_taken(self, call: Call, value: bytes) -> str | bytes:
@@ -138,7 +129,7 @@ class Host:
         budget = _SEARCH_BUDGET
         for index in _samples_to_try(self.size()):
             try:
-                seed_all(index)
+                _seed(self._held_by_source, index)
                 sample = source.dataset[index]
                 if source.reader.learn(sample):
                     return
@@ -158,6 +149,12 @@ class Host:
             problem = f"none of the {len(faults)} samples that were tried can be read; {faults[0]}"
             raise ExplainedError("", problem)
         source.reader.learn(ambiguous[0])
+
+
+def _seed(generators: Mapping[str, object], seed: int) -> None:
+    seed_all(seed)
+    for path, generator in generators.items():
+        held.seed(generator, held.mix(path, seed))
 
 
 def _samples_to_try(size: int) -> Iterator[int]:

@@ -7,8 +7,7 @@ import importlib.util
 import json
 import os
 import sys
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
 from typing import IO, Any
 
 from stoker import _core
@@ -17,7 +16,7 @@ from stoker._code.host import Call, Host, Job, Source
 from stoker._code.in_process import Server
 from stoker._code.listing import Listing
 from stoker._code.public import Dataset, Function
-from stoker._code.readers import ALL_AXES, NamedColumns, Reader
+from stoker._code.readers import ALL_AXES, NamedColumns
 from stoker._code.worker import Settings
 from stoker._errors import PipelineError
 
@@ -37,16 +36,7 @@ _ENVIRONMENT = (
 )
 
 _NEVER = 1e9
-_DEFAULT_TIMEOUT = 120
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class ReadDataset(Dataset):
-    """A dataset with the `Reader` that turns its samples into columns, for a single loader."""
-
-    reader: Reader
-    prepare: Callable[[int, Any], object] | None = None
-    answer: IO[bytes] = field(default_factory=lambda: pickles.file_in_memory("stoker-answer"))
+DEFAULT_TIMEOUT = 120
 
 
 def launch(
@@ -61,13 +51,10 @@ def launch(
             )
     job = _job_of(json.loads(pipeline_json), code)
     file = stack.enter_context(pickles.file_in_memory("stoker-job"))
-    answer = stack.enter_context(pickles.file_in_memory("stoker-answer"))
-    if isinstance(code[0], ReadDataset):
-        answer = code[0].answer
-    descriptors = [file.fileno(), answer.fileno()]
+    descriptors = [file.fileno()]
     if options.get("workers") == 0:
-        pickles.write_job_file(file, _prelude(), None)
-        server = Server(Host(job, answer.fileno()), options.get("timeout", _DEFAULT_TIMEOUT))
+        pickles.write_job_file(file, prelude(), None)
+        server = Server(Host(job), options.get("timeout", DEFAULT_TIMEOUT))
         stack.callback(server.close)
         descriptors.append(server.workers_end.fileno())
         interrupt = options.get("interrupt", bool)
@@ -80,27 +67,34 @@ def launch(
     else:
         _write_job(file, job)
 
-    # The order of a set of strings must not depend on the worker.
-    hash_seed = os.environ.get("PYTHONHASHSEED", "")
-    environment = [*_ENVIRONMENT, f"PYTHONHASHSEED={hash_seed if hash_seed.isdecimal() else 0}"]
     return options | {
         "worker_program": sys.executable,
         "worker_arguments": _arguments(),
-        "worker_environment": environment,
+        "worker_environment": environment(),
         "worker_descriptors": descriptors,
     }
+
+
+def environment() -> list[str]:
+    # The order of a set of strings must not depend on the worker.
+    hash_seed = os.environ.get("PYTHONHASHSEED", "")
+    return [*_ENVIRONMENT, f"PYTHONHASHSEED={hash_seed if hash_seed.isdecimal() else 0}"]
+
+
+def interpreter_flags() -> list[str]:
+    flags = ["-O"] * sys.flags.optimize + ["-B"] * sys.dont_write_bytecode
+    return flags + ["-Xutf8"] * sys.flags.utf8_mode
 
 
 def _arguments() -> list[str]:
     module = importlib.util.find_spec("stoker._worker")
     if module is None or module.origin is None or not sys.executable:
         raise PipelineError("Python workers need sys.executable and the module stoker._worker")
-    flags = ["-O"] * sys.flags.optimize + ["-B"] * sys.dont_write_bytecode
-    flags += ["-Xutf8"] * sys.flags.utf8_mode
-    return [*flags, os.path.abspath(boot.__file__), os.path.abspath(module.origin)]
+    return [*interpreter_flags(), os.path.abspath(boot.__file__), os.path.abspath(module.origin)]
 
 
-def _prelude() -> tuple[list[str], list[str], str | None]:
+def prelude() -> tuple[list[str], list[str], str | None]:
+    """What a worker needs before it can unpickle: `sys.path`, `sys.argv` and the folder."""
     try:
         folder = os.getcwd()
     except FileNotFoundError:
@@ -111,7 +105,7 @@ def _prelude() -> tuple[list[str], list[str], str | None]:
 
 def _write_job(file: IO[bytes], job: Job) -> None:
     try:
-        pickles.write_job_file(file, _prelude(), (job, Settings.of_this_process()))
+        pickles.write_job_file(file, prelude(), (job, Settings.of_this_process()))
     except Exception as error:
         raise PipelineError(
             f"the dataset or a function cannot be pickled for the workers: {error} (open files, "
@@ -137,9 +131,7 @@ def _job_of(spec: Mapping[str, Any], code: Sequence[object]) -> Job:
             gives_bytes = is_decoded or function.returns in (str, bytes)
             job.calls[op["function"]] = Call(function, [] if at else columns, gives_bytes)
 
-    if isinstance(source := code[0], ReadDataset):
-        job.source = Source(source.dataset, Listing.of(source), source.reader, source.prepare)
-    elif isinstance(source, Dataset):
+    if isinstance(source := code[0], Dataset):
         listing = Listing.of(source)
         listing.require_for(spec)
         own = {name: axes for name, axes in uses.items() if name not in listing.numbers}

@@ -24,10 +24,13 @@ import weakref
 from collections.abc import Callable
 from importlib.machinery import ModuleSpec
 from importlib.util import spec_from_file_location
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING, Any, NamedTuple
 
 import cloudpickle
 import numpy as np
+
+if TYPE_CHECKING:
+    from stoker._code.shared import Sharing
 
 _LEAST_SHARED_BYTES = 4096
 _ALIGNMENT = 64
@@ -61,10 +64,12 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
 class _Memory:
     """A tensor's storage, which pickles as a buffer."""
 
-    def __init__(self, storage: Any) -> None:
-        self._storage = storage
+    def __init__(self, storage: Any, shared: object = None) -> None:
+        self._storage, self._shared = storage, shared
 
     def __reduce__(self) -> Any:
+        if self._shared is not None:
+            return _storage_of, (self._shared,)
         memory = (ctypes.c_ubyte * self._storage.nbytes()).from_address(self._storage.data_ptr())
         return _storage_of, (pickle.PickleBuffer(memory),)
 
@@ -110,13 +115,14 @@ def _can_be_imported(thing: Any) -> bool:
 class _JobPickler(_Pickler):
     """Pickles the job. Views of one storage stay shared, and a mapped array stays in its file."""
 
-    def __init__(self, stream: IO[bytes], file: IO[bytes]) -> None:
+    def __init__(self, stream: IO[bytes], file: IO[bytes], sharing: Sharing | None) -> None:
         super().__init__(stream, protocol=5, buffer_callback=self._keeps_inline)
         self.spans: list[tuple[int, int]] = []
         self.classes: dict[int, type] = {}
         self.modules: set[str] = set()
         self.cells: dict[str, list[str]] = {}
         self._file = file
+        self._sharing = sharing
         self._memories: dict[tuple[int, int], _Memory] = {}
 
     def reducer_override(self, thing: Any) -> Any:
@@ -138,31 +144,37 @@ class _JobPickler(_Pickler):
             return functools.cached_property, (thing.func,), {"attrname": thing.attrname}
         elif type(thing) in (np.ndarray, np.memmap) and not thing.dtype.hasobject:
             return self._reduce_array(thing)
+        elif self._sharing and (reduced := self._sharing.reduce(thing)) is not NotImplemented:
+            return reduced
         return super().reducer_override(thing)
 
     def _reduce_array(self, array: Any) -> Any:
+        reaches = [(n - 1) * stride for n, stride in zip(array.shape, array.strides, strict=True)]
+        before = -sum(min(0, each) for each in reaches)
+        first, span = array.ctypes.data - before, sum(map(abs, reaches)) + array.itemsize
+        layout = (array.dtype, array.shape, array.strides)
+        if array.size > 0 and self._sharing and (shared := self._sharing.memory(first, span)):
+            return _strided_array, (shared, *layout, before)
         whole = array
         while isinstance(whole.base, np.ndarray):
             whole = whole.base
         is_file = isinstance(whole, np.memmap) and whole.mode != "c" and whole.filename
         if is_file and array.size > 0 and os.path.isfile(whole.filename):
             offset = whole.offset + array.ctypes.data - whole.ctypes.data
-            layout = (array.dtype, array.shape, array.strides, offset)
-            return _mapped_array, (os.fspath(whole.filename), *layout)
+            return _mapped_array, (os.fspath(whole.filename), *layout, offset)
         # Elements that overlap, as those of sliding windows do, would multiply in a copy.
-        reaches = [(n - 1) * stride for n, stride in zip(array.shape, array.strides, strict=True)]
-        if (span := sum(map(abs, reaches)) + array.itemsize) < array.nbytes:
-            before = -sum(min(0, each) for each in reaches)
-            memory = (ctypes.c_ubyte * span).from_address(array.ctypes.data - before)
-            layout = (array.dtype, array.shape, array.strides, before)
+        if span < array.nbytes:
+            memory = (ctypes.c_ubyte * span).from_address(first)
             view = memoryview(memory) if array.flags.writeable else memoryview(memory).toreadonly()
-            return _strided_array, (pickle.PickleBuffer(view), *layout)
+            return _strided_array, (pickle.PickleBuffer(view), *layout, before)
         return (np.asarray(array) if array.flags.forc else np.array(array)).__reduce_ex__(5)
 
     def _reduce_tensor(self, tensor: Any) -> Any:
         storage = tensor.untyped_storage()
         key = (storage.data_ptr(), storage.nbytes())
-        return _view_of(tensor, self._memories.setdefault(key, _Memory(storage)))
+        if key not in self._memories:
+            self._memories[key] = _Memory(storage, self._sharing and self._sharing.memory(*key))
+        return _view_of(tensor, self._memories[key])
 
     def _keeps_inline(self, buffer: pickle.PickleBuffer) -> bool:
         with buffer.raw() as memory:
@@ -174,15 +186,7 @@ class _JobPickler(_Pickler):
         return False
 
 
-class _ReplyPickler(_Pickler):
-    def reducer_override(self, thing: Any) -> Any:
-        if isinstance(thing, type) and not _number_of_class:  # This is the loader's process.
-            _class_by_number[id(thing)] = thing
-            return _class_numbered, (id(thing),)
-        if isinstance(thing, type) and thing in _number_of_class:
-            return _class_numbered, (_number_of_class[thing],)
-        return super().reducer_override(thing)
-
+class CompactPickler(_Pickler):
     def _reduce_tensor(self, tensor: Any) -> Any:
         # Otherwise the pickle of one row would hold the whole tensor's storage.
         if tensor.untyped_storage().nbytes() > tensor.nbytes:
@@ -190,15 +194,17 @@ class _ReplyPickler(_Pickler):
         return _view_of(tensor, _Memory(tensor.untyped_storage()))
 
 
+class ReplyPickler(CompactPickler):
+    """Pickles something in a worker, for the loader's process."""
+
+    def reducer_override(self, thing: Any) -> Any:
+        if isinstance(thing, type) and thing in _number_of_class:
+            return _class_numbered, (_number_of_class[thing],)
+        return super().reducer_override(thing)
+
+
 def _class_numbered(number: int) -> type:
     return _class_by_number[number]
-
-
-def dump_reply(thing: object) -> bytes:
-    """Pickles something for `pickle.loads` in the loader's process."""
-    stream = io.BytesIO()
-    _ReplyPickler(stream, protocol=5).dump(thing)
-    return stream.getvalue()
 
 
 def file_in_memory(name: str) -> IO[bytes]:
@@ -207,22 +213,35 @@ def file_in_memory(name: str) -> IO[bytes]:
     return tempfile.TemporaryFile()  # Some builds of Python lack it.
 
 
-def write_job_file(file: IO[bytes], prelude: object, content: object) -> None:
+class Written(NamedTuple):
+    pickle_bytes: int
+    """Without the large buffers."""
+
+    module_files: list[str]
+    """Those of the modules that the content refers to."""
+
+
+def write_job_file(
+    file: IO[bytes], prelude: object, content: object, sharing: Sharing | None = None
+) -> Written:
+    """With `sharing`, shared memory is referred to instead of being copied."""
     pickle.dump(prelude, file)
     stream = io.BytesIO()
-    pickler = _JobPickler(stream, file)
+    pickler = _JobPickler(stream, file, sharing)
     pickler.dump(content)
     pickler.dump(dict(pickler.classes))
     _class_by_number.update(pickler.classes)
     begin = file.tell()
     file.write(stream.getbuffer())
     end = file.tell()
-    pickle.dump((begin, pickler.spans, _locations_of(pickler.modules), pickler.cells), file)
+    locations = _locations_of(pickler.modules)
+    pickle.dump((begin, pickler.spans, locations, pickler.cells), file)
     file.write(end.to_bytes(8, "little"))
     file.flush()
     with contextlib.suppress(AttributeError, OSError):
         seals = fcntl.F_SEAL_SHRINK | fcntl.F_SEAL_GROW | fcntl.F_SEAL_WRITE | fcntl.F_SEAL_SEAL
         fcntl.fcntl(file, fcntl.F_ADD_SEALS, seals)
+    return Written(end - begin, [path for path, _ in locations.values() if path])
 
 
 def read_job_file(descriptor: int) -> Any:
@@ -231,11 +250,13 @@ def read_job_file(descriptor: int) -> Any:
     end = int.from_bytes(mapped[-8:], "little")
     begin, spans, locations, cells = pickle.loads(mapped[end:])
     linecache.cache.update({name: (0, None, lines, name) for name, lines in cells.items()})
+    sys.meta_path[:] = [each for each in sys.meta_path if not isinstance(each, _KnownModules)]
     sys.meta_path.append(_KnownModules(locations))
     mapped.seek(begin)
     memory = memoryview(mapped)
     unpickler = pickle.Unpickler(mapped, buffers=(memory[first:last] for first, last in spans))
     content = unpickler.load()
+    _number_of_class.clear()
     _number_of_class.update({kind: number for number, kind in unpickler.load().items()})
     return content
 

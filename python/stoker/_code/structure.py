@@ -22,18 +22,13 @@ class Leaf:
 
     shape: tuple[int, ...] = ()
 
-    first_shape: tuple[int, ...] = ()
-    """The shape in the first good sample, with no extent marked as varying."""
-
-    is_list: bool = False
-
     @classmethod
     def of(cls, name: str, value: object, varying_axes: int) -> Leaf:
         if isinstance(value, values.BYTES):
             return cls(name, "str" if isinstance(value, str) else "bytes")
         dtype, array = cls(name)._array_of(value)
         shape = tuple(VARIES if axis < varying_axes else n for axis, n in enumerate(array.shape))
-        return cls(name, dtype, shape, array.shape, isinstance(value, list))
+        return cls(name, dtype, shape)
 
     @property
     def is_tensor(self) -> bool:

@@ -38,10 +38,6 @@ def bytes_of(value: str | bytes | bytearray | memoryview) -> bytes:
     return value.encode(errors="surrogateescape") if isinstance(value, str) else bytes(value)
 
 
-def text_of(value: bytes) -> str:
-    return value.decode(errors="surrogateescape")
-
-
 def array_of(value: Any, expected: str | None = None) -> tuple[str, Array]:
     """Returns a dtype's name, or "bool", and a contiguous array. bfloat16 comes as its bits.
 

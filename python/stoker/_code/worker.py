@@ -16,10 +16,14 @@ from stoker._code.host import Host, Job
 from stoker._code.in_process import RemoteHost
 
 # Settings that scripts commonly make at their top, and that change what a dataset returns.
-_SETTINGS = (("PIL.ImageFile", "LOAD_TRUNCATED_IMAGES"), ("PIL.Image", "MAX_IMAGE_PIXELS"))
+_SETTINGS = (
+    ("PIL.ImageFile", "LOAD_TRUNCATED_IMAGES"),
+    ("PIL.Image", "MAX_IMAGE_PIXELS"),
+    ("PIL.PngImagePlugin", "MAX_TEXT_CHUNK"),
+    ("PIL.PngImagePlugin", "MAX_TEXT_MEMORY"),
+)
 
 _for_life = contextlib.ExitStack()
-_after_imports: list[Callable[[], None]] = []
 
 
 @dataclass
@@ -44,46 +48,27 @@ class Settings:
     def apply(self) -> None:
         for (module, name), value in self.values.items():
             setattr(importlib.import_module(module), name, value)
-        if self.torch_dtype != "float32":
+        if self.torch_dtype != "float32" or "torch" in sys.modules:
             torch = importlib.import_module("torch")
             torch.set_default_dtype(getattr(torch, self.torch_dtype))
-
-
-@dataclass
-class TorchWorker:
-    """Does for a dataset what a worker of PyTorch's does before its first sample."""
-
-    workers: int
-    seed: int
-    init: Callable[[int], object] | None
-
-    def __call__(self, number: int, dataset: object) -> None:
-        # Importing PyTorch takes seconds, which code that does not use it should be spared.
-        def tell_torch() -> None:
-            module = sys.modules.get("torch.utils.data._utils.worker")
-            if module is not None and vars(module).get("_worker_info", "importing") is None:
-                vars(module)["_worker_info"] = module.WorkerInfo(
-                    id=number, num_workers=self.workers, seed=self.seed + number, dataset=dataset
-                )
-
-        tell_torch()
-        _after_imports.append(tell_torch)
-        if self.init is not None:
-            self.init(number)
 
 
 def _refuse_breakpoint(*arguments: object, **keywords: object) -> None:
     raise RuntimeError("a worker has no terminal for breakpoint(); debug with workers=0")
 
 
-def start(module: Any, number: int, first_descriptor: int) -> Host | RemoteHost:
-    """`module` is `stoker._worker`. The descriptors are those that `launch` lists, in order."""
-    job_file, answer_file, listener = range(first_descriptor, first_descriptor + 3)
+def prepare_interpreter() -> None:
     for stream in (sys.stdout, sys.stderr):
         reconfigure: Callable[..., None] = stream.reconfigure  # type: ignore[union-attr]
         reconfigure(line_buffering=True, errors="backslashreplace")
     faulthandler.enable()
     sys.breakpointhook = _refuse_breakpoint
+
+
+def start(module: Any, first_descriptor: int) -> Host | RemoteHost:
+    """`module` is `stoker._worker`. The descriptors are those that `launch` lists, in order."""
+    job_file, listener = first_descriptor, first_descriptor + 1
+    prepare_interpreter()
 
     @contextlib.contextmanager
     def slow() -> Iterator[None]:
@@ -92,18 +77,13 @@ def start(module: Any, number: int, first_descriptor: int) -> Host | RemoteHost:
             yield
         finally:
             module.end_slow()
-        for call in _after_imports:
-            call()
 
     _for_life.enter_context(generators.watching_imports(slow))
     generators.seed_all(0)
     content: tuple[Job, Settings] | None = pickles.read_job_file(job_file)
-    for descriptor in (job_file, answer_file):
-        os.set_inheritable(descriptor, False)
+    os.set_inheritable(job_file, False)
     if content is None:
         return RemoteHost(listener)
     job, settings = content
     settings.apply()
-    if job.source is not None and job.source.prepare is not None:
-        job.source.prepare(number, job.source.dataset)
-    return Host(job, answer_file, module.beat)
+    return Host(job, module.beat)

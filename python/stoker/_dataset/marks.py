@@ -78,6 +78,10 @@ class Mark:
         ]
 
 
+def digest_of_state(generator: object) -> int:
+    return held.mix(_plain(held.state_of(generator)))
+
+
 def _is_stateful(sampler: object) -> bool:
     return hasattr(sampler, "state_dict") and hasattr(sampler, "load_state_dict")
 

@@ -68,18 +68,19 @@ class Pool:
         counts: Counts,
         timeout: float,
         interrupt: Callable[[], object] | None,
+        is_persistent: bool,
     ) -> None:
         """Starts each of the `size` workers when there is a first request for it."""
         self._job, self._size, self._counts = job, size, counts
         self._timeout, self._interrupt = timeout, interrupt
-        self._owner = os.getpid()
+        self._owner, self._is_persistent = os.getpid(), is_persistent
         self._seats: list[_Seat] = []
         self._tasks: dict[int, _Task] = {}
         self._transfer: ToHost | ToGpu = ToHost()
         self._watched = time.monotonic()
 
     def begin_loop(self, device: torch.device, limit: ErrorLimit) -> None:
-        self.drop_requests()
+        self._drop_requests()
         self._turns = itertools.cycle(range(self._size))
         self._transfer = ToHost() if device.type == "cpu" else ToGpu(device, self._counts)
         self._limit = limit
@@ -108,7 +109,7 @@ class Pool:
         del self._tasks[task.ticket]
         return task.outcome if isinstance(task.outcome, Failure) else self._unpack(*task.outcome)
 
-    def drop_requests(self) -> None:
+    def _drop_requests(self) -> None:
         if os.getpid() != self._owner:
             return
         least = next(_tickets)
@@ -121,8 +122,11 @@ class Pool:
         self._transfer.finish()
 
     def close(self) -> None:
+        self._drop_requests() if self._is_persistent else self.end()
+
+    def end(self) -> None:
         """Leaves the workers for other loops."""
-        self.drop_requests()
+        self._drop_requests()
         seats, self._seats = self._seats, []
         if os.getpid() == self._owner:
             reserve.give_back([seat.worker for seat in seats])

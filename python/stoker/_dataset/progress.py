@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import json
 import operator
 from collections.abc import Mapping
@@ -16,7 +17,7 @@ from stoker._dataset.pipeline_order import PipelineOrder
 from stoker._dataset.sampling import Sampling
 from stoker._errors import Error, PipelineError
 from stoker._records import State
-from stoker._training import plain_number
+from stoker._training import _plain
 
 _VERSION = 1
 
@@ -39,6 +40,12 @@ class Progress:
 
         self._stopped = False
         """Whether the latest loop has been told that its epoch is over."""
+
+    def for_copy(self) -> Progress:
+        """A running sampler cannot be pickled, so a copy of a loader is between two loops."""
+        made = copy.copy(self)
+        made._latest = made._running = None
+        return made
 
     def begin(self, sampling: Sampling, workers: int, persistent: bool) -> Order:
         """Draws from the generators just when, and just what, PyTorch's iterator would."""
@@ -156,7 +163,7 @@ class Progress:
         if loaded is None or (inside := loaded["inside"]) is None:
             return None
         if "pipeline" in inside:
-            return PipelineOrder(sampling, State.from_json(json.dumps(inside["pipeline"], default=plain_number)))
+            return PipelineOrder(sampling, State.from_json(json.dumps(inside["pipeline"], default=_plain)))
         seed, reuses = int(inside["base_seed"]), int(inside["reuses"])
         order = SamplerOrder(sampling, int(loaded["epoch"]), seed, reuses)
         order.resume(inside)
@@ -188,7 +195,7 @@ def _as_own(given: Mapping[str, Any] | State, sampling: Sampling) -> dict[str, A
     if isinstance(given, Mapping) and "dataset_version" in given:
         return dict(given)
     if isinstance(given, Mapping):
-        given = State.from_json(json.dumps(dict(given), default=plain_number))
+        given = State.from_json(json.dumps(dict(given), default=_plain))
     if not isinstance(given, State):
         raise TypeError(f"expected a state_dict, found {given!r:.80}")
     PipelineOrder(sampling, given).close()  # It refuses a state of other data.
