@@ -60,7 +60,7 @@ class Fetcher:
         """Call this in the process that fetches. `progress[0]` will be the row that is being read."""
         self._progress = progress
         self.generators = held.find((self.dataset, self.collate))
-        self.columns = TensorColumns.of(self.dataset, self.collate)
+        self.columns = TensorColumns.of(self.dataset, self.collate) if self.batched else None
 
     def __call__(self, request: Request) -> Any:
         """Leaves the random generators in any state."""
