@@ -26,8 +26,9 @@ __global__ void __launch_bounds__(kThreads) make_tables(const ImageItem* items) 
   for (int at = blockIdx.y * kThreads + threadIdx.x; at < pass.x.out + pass.y.out;
        at += gridDim.y * kThreads) {
     const bool across = at < pass.x.out;
-    tabulate(across ? pass.x : pass.y, pass.filter, across ? item.in.rect.x : item.in.rect.y,
-             across ? at : at - pass.x.out, across ? item.table_x : item.table_y);
+    tabulate(across ? pass.x : pass.y, pass.filter, pass.border,
+             across ? item.in.rect.x : item.in.rect.y, across ? at : at - pass.x.out,
+             across ? item.table_x : item.table_y);
   }
 }
 

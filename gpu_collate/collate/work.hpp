@@ -98,13 +98,12 @@ struct MoveWork {
 
 /// Fills in output pixel `at` of an axis's table. Taps are counted from the first pixel held; a
 /// pixel with a tap outside `held` gets none, so that no table can lead a read out of the image.
-STOKER_HOST_DEVICE inline void tabulate(const Axis& axis, Filter filter, Interval held, int at,
-                                        int* table) {
+STOKER_HOST_DEVICE inline void tabulate(const Axis& axis, Filter filter, Border border,
+                                        Interval held, int at, int* table) {
   const std::ptrdiff_t out = axis.out;
   Interval taps;
   if (axis.shown.contains(at)) {
-    taps =
-        Resampler(axis, filter).weigh(axis.origin + (axis.step * at), table + (2 * out) + at, out);
+    taps = Resampler(axis, filter).weigh(axis.source_of(at, border), table + (2 * out) + at, out);
   }
   const bool inside = !taps.empty() && taps.begin >= held.begin && taps.end <= held.end;
   table[at] = inside ? taps.begin - held.begin : 0;

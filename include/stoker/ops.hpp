@@ -6,38 +6,16 @@
 // (x channels).
 
 #include <array>
-#include <cstdint>
 #include <optional>
-#include <span>
 #include <string_view>
+#include <vector>
 
 #include "stoker/arguments.hpp"
+#include "stoker/augmentations.hpp"
 #include "stoker/dtype.hpp"
+#include "stoker/image_arguments.hpp"
 
 namespace stoker {
-
-/// `unchanged` keeps palette indices, alpha and 16 bits, as a mask needs.
-enum class ImageMode : std::uint8_t { rgb, gray, unchanged };
-enum class Interpolation : std::uint8_t { bilinear, bicubic, nearest };
-
-/// `channels_last` has the shape of `nchw` and the memory order of `nhwc`.
-enum class Layout : std::uint8_t { nchw, nhwc, channels_last };
-
-inline std::span<const std::string_view> names_of(ImageMode /*tag*/) {
-  static constexpr auto names = std::to_array<std::string_view>({"rgb", "gray", "unchanged"});
-  return names;
-}
-inline std::span<const std::string_view> names_of(Interpolation /*tag*/) {
-  static constexpr auto names = std::to_array<std::string_view>({"bilinear", "bicubic", "nearest"});
-  return names;
-}
-inline std::span<const std::string_view> names_of(Layout /*tag*/) {
-  static constexpr auto names = std::to_array<std::string_view>({"nchw", "nhwc", "channels_last"});
-  return names;
-}
-
-/// One number, or `{height, width}`.
-using Size = OneOrMore<int>;
 
 /// Turns a file's bytes into pixels, H x W x C. The codec is chosen by content.
 struct DecodeImage {
@@ -46,10 +24,14 @@ struct DecodeImage {
   /// Turns the picture upright as its EXIF orientation says, before any other op.
   bool exif = false;
 
+  /// Makes a bad sample of any file that is damaged, or that Pillow might read differently.
+  bool strict = false;
+
   static constexpr std::string_view name = "decode_image";
   void describe(Arguments& argument) {
     argument("mode", mode);
     argument("exif", exif);
+    argument("strict", strict);
   }
 };
 
@@ -90,12 +72,29 @@ struct RandomCrop {
   /// The padding's value, for all channels or for each.
   OneOrMore<int> fill = 0;
 
+  PaddingMode padding_mode = PaddingMode::constant;
+
   static constexpr std::string_view name = "random_crop";
   void describe(Arguments& argument) {
     argument.required("size", size);
     argument("padding", padding);
     argument("pad_if_needed", pad_if_needed);
     argument("fill", fill);
+    argument("padding_mode", padding_mode);
+  }
+};
+
+/// torchvision's `Pad`: adds pixels around the image. The arguments are as in `RandomCrop`.
+struct PadEdges {
+  OneOrMore<int> padding{};
+  OneOrMore<int> fill = 0;
+  PaddingMode padding_mode = PaddingMode::constant;
+
+  static constexpr std::string_view name = "pad_edges";
+  void describe(Arguments& argument) {
+    argument.required("padding", padding);
+    argument("fill", fill);
+    argument("padding_mode", padding_mode);
   }
 };
 
@@ -136,147 +135,6 @@ struct RandomVerticalFlip {
   void describe(Arguments& argument) { argument("p", p); }
 };
 
-// The ops from here to `RandomErasing` take uint8 pixels of 1 or 3 channels. `p` is the probability
-// that the op is applied to a sample.
-
-/// Changes brightness, contrast, saturation and hue by uniformly drawn amounts, in a drawn order.
-struct ColorJitter {
-  /// The least and the greatest factor. One number x means `{max(0, 1 - x), 1 + x}`.
-  OneOrMore<double> brightness = 0;
-  OneOrMore<double> contrast = 0;
-  OneOrMore<double> saturation = 0;
-
-  /// The least and the greatest shift, as fractions of the colour circle from -0.5 to 0.5. One
-  /// number x means `{-x, x}`.
-  OneOrMore<double> hue = 0;
-
-  double p = 1;
-
-  static constexpr std::string_view name = "color_jitter";
-  void describe(Arguments& argument) {
-    argument("brightness", brightness);
-    argument("contrast", contrast);
-    argument("saturation", saturation);
-    argument("hue", hue);
-    argument("p", p);
-  }
-};
-
-/// Sets every channel to the luma.
-struct RandomGrayscale {
-  double p = 0.1;
-
-  static constexpr std::string_view name = "random_grayscale";
-  void describe(Arguments& argument) { argument("p", p); }
-};
-
-/// Blurs, with the image reflected at its edges.
-struct GaussianBlur {
-  /// One odd number, or `{width, height}`.
-  OneOrMore<int> kernel_size{};
-
-  /// The standard deviation in pixels, or the least and the greatest.
-  OneOrMore<double> sigma = {0.1, 2.0};
-
-  double p = 1;
-
-  static constexpr std::string_view name = "gaussian_blur";
-  void describe(Arguments& argument) {
-    argument.required("kernel_size", kernel_size);
-    argument("sigma", sigma);
-    argument("p", p);
-  }
-};
-
-/// Inverts the values from `threshold` up, on the scale of 0 to 255.
-struct RandomSolarize {
-  double threshold = 128;
-  double p = 0.5;
-
-  static constexpr std::string_view name = "random_solarize";
-  void describe(Arguments& argument) {
-    argument.required("threshold", threshold);
-    argument("p", p);
-  }
-};
-
-/// Keeps the highest `bits` bits of each value, and clears the others.
-struct RandomPosterize {
-  int bits = 4;
-  double p = 0.5;
-
-  static constexpr std::string_view name = "random_posterize";
-  void describe(Arguments& argument) {
-    argument.required("bits", bits);
-    argument("p", p);
-  }
-};
-
-/// torchvision's `TrivialAugmentWide`: one of 14 colour and affine operations, of a drawn strength.
-struct TrivialAugment {
-  int num_magnitude_bins = 31;
-  Interpolation interpolation = Interpolation::nearest;
-
-  /// The value of the pixels that an affine operation leaves empty, for all channels or for each.
-  OneOrMore<int> fill = 0;
-
-  double p = 1;
-
-  static constexpr std::string_view name = "trivial_augment";
-  void describe(Arguments& argument) {
-    argument("num_magnitude_bins", num_magnitude_bins);
-    argument("interpolation", interpolation);
-    argument("fill", fill);
-    argument("p", p);
-  }
-};
-
-/// Applies `num_ops` of the operations that `TrivialAugment` draws from, all at one strength.
-struct RandAugment {
-  int num_ops = 2;
-
-  /// From 0 to `num_magnitude_bins - 1`.
-  int magnitude = 9;
-  int num_magnitude_bins = 31;
-
-  Interpolation interpolation = Interpolation::nearest;
-  OneOrMore<int> fill = 0;
-  double p = 1;
-
-  static constexpr std::string_view name = "rand_augment";
-  void describe(Arguments& argument) {
-    argument("num_ops", num_ops);
-    argument("magnitude", magnitude);
-    argument("num_magnitude_bins", num_magnitude_bins);
-    argument("interpolation", interpolation);
-    argument("fill", fill);
-    argument("p", p);
-  }
-};
-
-/// Overwrites a rectangle of random area and shape. It is the only op that may follow `Normalize`.
-struct RandomErasing {
-  double p = 0.5;
-
-  /// The least and the greatest fraction of the image's area.
-  std::array<double, 2> scale = {0.02, 0.33};
-
-  /// The least and the greatest height over width.
-  std::array<double, 2> ratio = {0.3, 3.3};
-
-  /// For all channels or for each: a level from 0 to 255, or after `Normalize` any number. There,
-  /// `"random"` draws each element from the standard normal distribution.
-  NumbersOrWord value = 0;
-
-  static constexpr std::string_view name = "random_erasing";
-  void describe(Arguments& argument) {
-    argument("p", p);
-    argument("scale", scale);
-    argument("ratio", ratio);
-    argument("value", value);
-  }
-};
-
 /// Computes `(x / 255 - mean) / std` in float32, and rounds it to `dtype`, to nearest even.
 struct Normalize {
   /// For all channels or for each. The defaults are ImageNet's.
@@ -291,6 +149,23 @@ struct Normalize {
   void describe(Arguments& argument) {
     argument("mean", mean);
     argument("std", std);
+    argument("dtype", dtype);
+    argument("layout", layout);
+  }
+};
+
+/// Replaces each level from 0 to 255 with its entry in a table. It takes the place of `Normalize`
+/// where that formula is not the one wanted.
+struct MapLevels {
+  /// 256 numbers for all channels, or 256 for each channel in turn.
+  std::vector<double> table{};
+
+  DType dtype = DType::float32;
+  Layout layout = Layout::nchw;
+
+  static constexpr std::string_view name = "map_levels";
+  void describe(Arguments& argument) {
+    argument.required("table", table);
     argument("dtype", dtype);
     argument("layout", layout);
   }

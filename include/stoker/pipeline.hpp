@@ -39,6 +39,10 @@ enum class OnError : std::uint8_t {
   raise,    ///< `SampleError` is thrown in place of its batch.
   replace,  ///< Another sample takes its row, the same one in every run.
   mask,     ///< Its row is a padding row.
+
+  /// As `mask`, for a caller that fills in the rows of `Batch::errors` itself. So there is no
+  /// warning, and no limit on their number.
+  defer,
 };
 
 inline std::span<const std::string_view> names_of(LastBatch /*tag*/) {
@@ -47,7 +51,8 @@ inline std::span<const std::string_view> names_of(LastBatch /*tag*/) {
   return names;
 }
 inline std::span<const std::string_view> names_of(OnError /*tag*/) {
-  static constexpr auto names = std::to_array<std::string_view>({"raise", "replace", "mask"});
+  static constexpr auto names =
+      std::to_array<std::string_view>({"raise", "replace", "mask", "defer"});
   return names;
 }
 

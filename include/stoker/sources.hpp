@@ -44,6 +44,27 @@ struct ImageFolder {
   }
 };
 
+/// Files that a program has listed. Each is read as it is when its sample is loaded, and one that
+/// is missing then is a bad sample. Columns: `file` (its bytes) and, with `labels`, `label`
+/// (int64).
+struct FileList {
+  /// The names of the files, separated by zero bytes as `find -print0` writes them.
+  std::filesystem::path path{};
+
+  /// A little-endian int64 for each name, with no header.
+  std::optional<std::filesystem::path> labels{};
+
+  /// Where relative names start. By default, the folder of `path`.
+  std::optional<std::filesystem::path> root{};
+
+  static constexpr std::string_view name = "file_list";
+  void describe(Arguments& argument) {
+    argument.required("path", path);
+    argument("labels", labels);
+    argument("root", root);
+  }
+};
+
 /// A table with a row for each sample: CSV, TSV, JSON Lines, or `file label` lines, whose columns
 /// are `path` and `label`. Numbers and arrays of numbers become tensors, and other cells bytes.
 struct Manifest {

@@ -171,7 +171,7 @@ void OpenBatch::on_bad(Row& row, const std::string& message) {
     }
     batch_.errors.push_back({row.task.row, row.task.index, printable(message)});
     if (rules_.on_error == OnError::replace && fits_ && request_another_that_fits(row)) return;
-    if (rules_.on_error == OnError::mask || fits_) {
+    if (rules_.on_error != OnError::replace || fits_) {
       row.padding = true;
       settle(row);
       return;

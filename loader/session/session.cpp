@@ -102,13 +102,18 @@ Batch Loader::Session::next(std::uint64_t range) {
 // Bad samples are counted here, as batches are handed out, so that prefetching can't change
 // which batch exceeds max_error_rate.
 void Loader::Session::count(const Assembled& batch, double waited) {
+  const bool is_deferred = spec_.on_error == OnError::defer;
   for (const BadSample& bad : batch.errors) {
+    if (is_deferred) {
+      log::debug(bad.message + "; it was left to the caller");
+      continue;
+    }
     const bool masked = batch.index[static_cast<std::size_t>(bad.row)] < 0;
     log::warn(fmt::format("{}; it was {}", bad.message, masked ? "masked" : "replaced"));
   }
   const std::scoped_lock lock(stats_mutex_);
   stats_.bad_samples += std::ssize(batch.errors);
-  if (error_limit_.add(batch.index, batch.errors)) {
+  if (!is_deferred && error_limit_.add(batch.index, batch.errors)) {
     throw SampleError(fmt::format("{} (`stoker check` lists them); the last was {}",
                                   error_limit_.describe(), batch.errors.back().message),
                       batch.errors.back().index);

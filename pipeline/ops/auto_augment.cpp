@@ -1,30 +1,15 @@
-// `trivial_augment` and `rand_augment`, which draw from the same operations.
+// `trivial_augment`, `rand_augment` and `auto_augment`, which draw from the same operations.
 
 #include <cmath>
 
-#include "pipeline/pixels/rotation.hpp"
+#include "pipeline/ops/learned_policies.hpp"
+#include "pipeline/pixels/affine.hpp"
 #include "pipeline/plan/field_builder.hpp"
 
 namespace stoker {
 namespace {
 
-/// In torchvision's order. Those up to `sharpness` have a sign, and up to `solarize` a magnitude.
-enum class Operation : std::uint8_t {
-  identity,
-  shear_x,
-  shear_y,
-  translate_x,
-  translate_y,
-  rotate,
-  brightness,
-  color,
-  contrast,
-  sharpness,
-  posterize,
-  solarize,
-  autocontrast,
-  equalize,
-};
+using Operation = AugmentOperation;
 
 /// The strength of each operation at the highest magnitude.
 struct Strongest {
@@ -43,12 +28,13 @@ constexpr Strongest kRandAugment = {0.3, 150.0 / 331.0, true, 30, 0.9, 4};
 class Policy {
  public:
   template <class Op>
-  Policy(const Op& op, const Strongest& strongest, FieldBuilder& field)
-      : strongest_(strongest), bins_(op.num_magnitude_bins) {
+  Policy(const Op& op, const Strongest& strongest, int bins, FieldBuilder& field)
+      : strongest_(strongest),
+        bins_(bins),
+        version_(op.version),
+        warp_(field.warp_of(op.interpolation, op.fill)) {
     field.require_between("num_magnitude_bins", bins_, 2, 1024);
-    field.require_colors();
-    warp_.filter = field.filter_of(op.interpolation);
-    warp_.values[0] = field.fill_of(op.fill);
+    field.require_between("version", version_, 1, 2);
     for (int bin = 0; bin < bins_; ++bin) {
       const double degrees = spaced(0, strongest.degrees, bin);
       rotations_.push_back({Rotation(degrees), Rotation(-degrees)});
@@ -62,6 +48,11 @@ class Policy {
     if (operation == Operation::identity) return;
     const bool draws_bin = !magnitude && operation <= Operation::solarize;
     const int bin = draws_bin ? static_cast<int>(random.below(bins_)) : magnitude.value_or(0);
+    add(operation, bin, size, random, effects);
+  }
+
+  /// Draws only the sign.
+  void add(Operation operation, int bin, Extent size, Random& random, Effects& effects) const {
     const bool has_sign = operation <= Operation::sharpness;
     const bool negative = has_sign && random.uniform() <= 0.5;
     if (has_sign && bin == 0) return;
@@ -83,7 +74,7 @@ class Policy {
     const double sign = negative ? -1 : 1;
     Effect effect = warp_;
     if (operation == Operation::rotate) {
-      rotations_[to_size(bin)][negative ? 1 : 0].apply_to(effect, size);
+      rotations_[to_size(bin)][negative ? 1 : 0].apply_to(effect, middle_of(size));
     } else if (operation <= Operation::shear_y) {
       effect.matrix[operation == Operation::shear_x ? 1 : 3] =
           sign * spaced(0, strongest_.shear, bin);
@@ -111,8 +102,11 @@ class Policy {
         const float bits = 8 - (static_cast<float>(bin) / bins_a_bit);
         return {Form::posterize, static_cast<float>(round_half_even(bits))};
       }
-      case Operation::solarize:
-        return {Form::solarize, static_cast<float>(std::ceil(255 * spaced(1, 0, bin)))};
+      case Operation::solarize: {
+        const double threshold = version_ == 1 ? spaced(255, 0, bin) : 255 * spaced(1, 0, bin);
+        return {Form::solarize, static_cast<float>(std::ceil(threshold))};
+      }
+      case Operation::invert: return {Form::solarize, 0};
       case Operation::autocontrast: return {Form::autocontrast};
       default: return {Form::equalize};
     }
@@ -120,19 +114,20 @@ class Policy {
 
   Strongest strongest_;
   int bins_;
-  Effect warp_{.form = Effect::Form::warp, .matrix = {1, 0, 0, 0, 1, 0}};
+  int version_;
+  Effect warp_;
   std::vector<std::array<Rotation, 2>> rotations_;  ///< For each bin, anticlockwise and clockwise.
 };
 
 void compile_trivial_augment(const TrivialAugment& op, FieldBuilder& field) {
-  const Policy policy(op, kTrivialAugment, field);
+  const Policy policy(op, kTrivialAugment, op.num_magnitude_bins, field);
   field.add_effects(op.p, 1, [=](Extent size, Random& random, Effects& effects) {
     policy.draw(std::nullopt, size, random, effects);
   });
 }
 
 void compile_rand_augment(const RandAugment& op, FieldBuilder& field) {
-  const Policy policy(op, kRandAugment, field);
+  const Policy policy(op, kRandAugment, op.num_magnitude_bins, field);
   field.require_between("num_ops", op.num_ops, 0, 100);
   field.require_between("magnitude", op.magnitude, 0, op.num_magnitude_bins - 1);
   field.add_effects(op.p, op.num_ops, [=](Extent size, Random& random, Effects& effects) {
@@ -140,7 +135,23 @@ void compile_rand_augment(const RandAugment& op, FieldBuilder& field) {
   });
 }
 
+void compile_auto_augment(const AutoAugment& op, FieldBuilder& field) {
+  const Policy policy(op, kRandAugment, 10, field);
+  const LearnedPolicy* const pairs = &learned_policy(op.policy);
+  field.add_effects(op.p, 2, [=](Extent size, Random& random, Effects& effects) {
+    for (const PolicyStep& step : (*pairs)[to_size(random.below(std::ssize(*pairs)))]) {
+      if (random.uniform() < step.p) policy.add(step.operation, step.bin, size, random, effects);
+    }
+  });
+}
+
 }  // namespace
+
+const OpKind<AutoAugment> kinds::kAutoAugment{
+    .summary = "Two colour or affine operations from a learned policy.",
+    .traits = {.moves = OpTraits::Moves::warp},
+    .compile = compile_auto_augment,
+};
 
 const OpKind<TrivialAugment> kinds::kTrivialAugment{
     .summary = "torchvision's `TrivialAugmentWide`.",

@@ -50,11 +50,7 @@ void compile_normalize(const Normalize& op, FieldBuilder& field) {
   const std::vector<double> means = field.per_channel("mean", op.mean);
   const std::vector<double> deviations = field.per_channel("std", op.std);
   require_unit_scale(op, field);
-  const Encoding encoding = encoding_of(op.dtype);
-  if (encoding == Encoding::bytes) {
-    field.refuse("dtype", fmt::format(R"(expected "float32", "float16" or "bfloat16", found "{}")",
-                                      name_of(op.dtype)));
-  }
+  const Encoding encoding = field.float_encoding_of(op.dtype);
   std::vector<std::uint32_t> lookup;
   for (std::size_t c = 0; c < deviations.size(); ++c) {
     const float mean = narrow(field, "mean", means[c]);

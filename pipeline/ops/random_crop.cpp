@@ -5,10 +5,8 @@
 namespace stoker {
 namespace {
 
-/// Returns an axis with its padding, in the image's own coordinates. If that is shorter than the
-/// crop, torchvision adds the whole difference to both sides.
-Interval padded(int side, int before, int after, int crop, bool pad_if_needed) {
-  const Interval all{-before, side + after};
+/// If a padded axis is shorter than the crop, torchvision adds the whole difference to both sides.
+Interval padded(Interval all, int crop, bool pad_if_needed) {
   const int missing = pad_if_needed && crop > all.size() ? crop - all.size() : 0;
   return {all.begin - missing, all.end + missing};
 }
@@ -18,27 +16,14 @@ Interval draw_inside(Interval all, int crop, Random& random) {
   return {begin, begin + crop};
 }
 
-/// Left, top, right, bottom.
-std::array<int, 4> padding_of(const RandomCrop& op, const FieldBuilder& field) {
-  const std::vector<int>& given = op.padding.values;
-  if (given.size() == 3 || given.size() > 4) field.refuse("padding", "expected 1, 2 or 4 numbers");
-  std::array<int, 4> sides{};
-  for (std::size_t i = 0; i < sides.size(); ++i) {
-    sides[i] = given[i % given.size()];
-    if (sides[i] >= 0 && sides[i] <= kMaxSide) continue;
-    field.refuse("padding", fmt::format("expected 0 to {}, found {}", kMaxSide, sides[i]));
-  }
-  return sides;
-}
-
 void compile_random_crop(const RandomCrop& op, FieldBuilder& field) {
   const Extent size = field.extent_of(op.size);
-  const auto padding = padding_of(op, field);
+  const Margins margins = field.margins_of(op.padding);
   const std::uint32_t fill = field.fill_of(op.fill);
-  field.move_pixels(size, [=, if_needed = op.pad_if_needed](Geometry& image, Random& random) {
-    const Extent whole = image.extent();
-    const Rect all{padded(whole.width, padding[0], padding[2], size.width, if_needed),
-                   padded(whole.height, padding[1], padding[3], size.height, if_needed)};
+  field.move_pixels(size, [=](Geometry& image, Random& random) {
+    const Rect whole = margins.around(image.extent());
+    const Rect all{padded(whole.x, size.width, op.pad_if_needed),
+                   padded(whole.y, size.height, op.pad_if_needed)};
     if (all.x.size() < size.width || all.y.size() < size.height) {
       throw BadData(fmt::format(
           "random_crop cannot take a window {} from an image {}; "
@@ -47,7 +32,7 @@ void compile_random_crop(const RandomCrop& op, FieldBuilder& field) {
     }
     const Interval y = draw_inside(all.y, size.height, random);
     const Interval x = draw_inside(all.x, size.width, random);
-    image.window({x, y}, fill);
+    image.window({x, y}, fill, op.padding_mode);
   });
 }
 

@@ -37,13 +37,14 @@ void tabulate(const Axis& axis, Filter filter, Interval shown, Interval held, Ta
 }
 
 /// The input pixel that each of the output pixels `shown` copies, counted from `origin`.
-void find_nearest(const Axis& axis, Interval shown, int origin, std::vector<int>& nearest) {
+void find_nearest(const Axis& axis, Border border, Interval shown, int origin,
+                  std::vector<int>& nearest) {
   Resampler resampler(axis, Filter::nearest);
   nearest.resize(to_size(shown.size()));
   for (int n = 0; n < shown.size(); ++n) {
     const int i = axis.step > 0 ? n : shown.size() - 1 - n;
     int weight = 0;
-    const int scaled = axis.origin + (axis.step * (shown.begin + i));
+    const int scaled = axis.source_of(shown.begin + i, border);
     nearest[to_size(i)] = resampler.weigh(scaled, &weight, 1).begin - origin;
   }
 }
@@ -116,12 +117,12 @@ void HostPass::run(const Pass& pass, DType dtype, const ImageView& in, const Ima
 void HostPass::pick(const Pass& pass, Rect shown, const ImageView& in, const ImageView& out) {
   const std::size_t pixel = to_size(in.channels);
   const std::vector<int>& columns = across_.first;
-  find_nearest(pass.x, shown.x, in.rect.x.begin, across_.first);
-  find_nearest(pass.y, shown.y, in.rect.y.begin, down_.first);
+  find_nearest(pass.x, pass.border, shown.x, in.rect.x.begin, across_.first);
+  find_nearest(pass.y, pass.border, shown.y, in.rect.y.begin, down_.first);
   for (int i = 0; i < shown.y.size(); ++i) {
     const std::uint8_t* const from = in.data + (to_size(down_.first[to_size(i)]) * in.pitch());
     std::uint8_t* const to = out.at(shown.x.begin, shown.y.begin + i);
-    if (!pass.x.resamples() && pass.x.step > 0) {
+    if (!pass.x.resamples() && pass.x.step > 0 && pass.border == Border::none) {
       std::memcpy(to, from + (to_size(columns[0]) * pixel), columns.size() * pixel);
     } else if (pixel == 1) {
       pick_row(from, columns, std::integral_constant<std::size_t, 1>(), to);

@@ -13,6 +13,9 @@ namespace stoker {
 
 enum class Filter : std::uint8_t { bilinear, bicubic, nearest };
 
+/// What a pass shows beyond the ends of its input. The values are those of `PaddingMode`.
+enum class Border : std::uint8_t { none, edge, reflect, symmetric };
+
 /// One axis of a pass: `in` pixels are resampled to `scaled`, and output pixel i shows the scaled
 /// pixel `origin + step * i` if i is in `shown`, or else the fill.
 struct Axis {
@@ -25,6 +28,17 @@ struct Axis {
 
   [[nodiscard]] STOKER_HOST_DEVICE bool resamples() const { return in != scaled; }
   [[nodiscard]] bool pads() const { return shown.size() != out; }
+
+  /// The scaled pixel that output pixel i shows, for an i in `shown`.
+  [[nodiscard]] STOKER_HOST_DEVICE int source_of(int i, Border border) const {
+    const int at = origin + (step * i);
+    if (border == Border::none || (at >= 0 && at < scaled)) return at;
+    if (border == Border::edge || scaled == 1) return at < 0 ? 0 : scaled - 1;
+    const int repeated = border == Border::symmetric ? 1 : 0;
+    const int period = 2 * (scaled - 1 + repeated);
+    const int phase = ((at % period) + period) % period;
+    return phase < scaled ? phase : period - repeated - phase;
+  }
 };
 
 struct Pass {
@@ -32,6 +46,9 @@ struct Pass {
   Axis y;
   std::uint32_t fill = 0;  ///< Channel c is in byte c.
   Filter filter = Filter::bilinear;
+
+  /// A pass with a border does not resample, and its `shown` may reach beyond the input.
+  Border border = Border::none;
 };
 
 /// The memory layout of finished pixels in a row of a batch.

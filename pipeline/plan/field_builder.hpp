@@ -58,6 +58,15 @@ class FieldBuilder : public ArgumentChecker {
   Filter filter_of(Interpolation interpolation);
   std::uint32_t fill_of(const OneOrMore<int>& fill);
 
+  /// Checks a `padding` argument of one, two or four numbers.
+  [[nodiscard]] Margins margins_of(const OneOrMore<int>& padding) const;
+
+  /// Checks the arguments of an affine op, and returns a warp that does not move anything yet.
+  Effect warp_of(Interpolation interpolation, const OneOrMore<int>& fill);
+
+  /// Checks the `dtype` argument of an op that calls `convert`.
+  [[nodiscard]] Encoding float_encoding_of(DType dtype) const;
+
   /// Expands an argument that is given once or per channel to one value for each possible channel.
   template <class T>
   std::vector<T> per_channel(std::string_view key, const OneOrMore<T>& given) {

@@ -108,6 +108,33 @@ Filter FieldBuilder::filter_of(Interpolation interpolation) {
   return interpolation == Interpolation::bicubic ? Filter::bicubic : Filter::bilinear;
 }
 
+Margins FieldBuilder::margins_of(const OneOrMore<int>& padding) const {
+  const std::vector<int>& given = padding.values;
+  if (given.size() == 3 || given.size() > 4) refuse("padding", "expected 1, 2 or 4 numbers");
+  for (const int side : given) {
+    if (side >= 0 && side <= kMaxSide) continue;
+    refuse("padding", fmt::format("expected 0 to {}, found {}", kMaxSide, side));
+  }
+  const auto side = [&](std::size_t i) { return given[i % given.size()]; };
+  return {side(0), side(1), side(2), side(3)};
+}
+
+Effect FieldBuilder::warp_of(Interpolation interpolation, const OneOrMore<int>& fill) {
+  require_colors();
+  const Filter filter = filter_of(interpolation);
+  return {.form = Effect::Form::warp,
+          .values = {fill_of(fill)},
+          .filter = filter,
+          .matrix = {1, 0, 0, 0, 1, 0}};
+}
+
+Encoding FieldBuilder::float_encoding_of(DType dtype) const {
+  const Encoding encoding = encoding_of(dtype);
+  if (encoding != Encoding::bytes) return encoding;
+  refuse("dtype",
+         fmt::format(R"(expected "float32", "float16" or "bfloat16", found "{}")", name_of(dtype)));
+}
+
 std::size_t FieldBuilder::require_per_channel(std::string_view key, std::size_t given) {
   std::optional<int>& channels = image().channels;
   if (!channels && given > 1 && given <= ImageSteps::kMostChannels) {

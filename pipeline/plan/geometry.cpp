@@ -21,16 +21,29 @@ void narrow(Axis& axis, Interval to) {
   axis.origin = axis.shown.empty() ? 0 : axis.origin + (axis.step * to.begin);
 }
 
-Interval input_of(const Axis& axis, Filter filter, Interval output) {
+/// Whether the axis shows its whole input and nothing else, perhaps mirrored.
+bool is_whole(const Axis& axis) { return !axis.resamples() && !axis.pads() && axis.out == axis.in; }
+
+Interval input_with_border(const Axis& axis, Border border, Interval shown) {
+  Interval input{axis.in, 0};
+  for (int i = shown.begin; i < shown.end; ++i) {
+    const int at = axis.source_of(i, border);
+    input = {std::min(input.begin, at), std::max(input.end, at + 1)};
+  }
+  return input;
+}
+
+Interval input_of(const Axis& axis, Filter filter, Border border, Interval output) {
   const Interval shown = overlap(axis.shown, output);
   if (shown.empty()) return {};
+  if (border != Border::none) return input_with_border(axis, border, shown);
   const int first = axis.origin + (axis.step * shown.begin);
   const int last = axis.origin + (axis.step * (shown.end - 1));
   const Resampler resampler(axis, filter);
   return {resampler.reach(std::min(first, last)).begin, resampler.reach(std::max(first, last)).end};
 }
 
-bool well_formed(const Axis& axis) {
+bool well_formed(const Axis& axis, Border border) {
   const auto is_side = [](int length) { return length >= 1 && length <= kMaxSide; };
   if (!is_side(axis.in) || !is_side(axis.scaled) || !is_side(axis.out) ||
       (axis.step != 1 && axis.step != -1) || axis.origin < -2 * kMaxSide ||
@@ -38,6 +51,7 @@ bool well_formed(const Axis& axis) {
       axis.shown.end > axis.out) {
     return false;
   }
+  if (border != Border::none) return !axis.resamples();
   const Interval scaled{0, axis.scaled};
   return axis.shown.empty() || (scaled.contains(axis.origin + (axis.step * axis.shown.begin)) &&
                                 scaled.contains(axis.origin + (axis.step * (axis.shown.end - 1))));
@@ -52,10 +66,14 @@ void Geometry::reset(Extent extent, std::int64_t max_pixels) {
       1, {whole_axis(extent.width, extent.width), whole_axis(extent.height, extent.height)});
 }
 
-void Geometry::window(Rect rect, std::uint32_t fill) {
+void Geometry::window(Rect rect, std::uint32_t fill, PaddingMode mode) {
   require_size(rect.x.size(), rect.y.size());
   const Rect image = Rect::whole(extent());
   if (!image.x.covers(rect.x) || !image.y.covers(rect.y)) {
+    if (mode != PaddingMode::constant) {
+      extend(rect, static_cast<Border>(mode));
+      return;
+    }
     const Pass& last = passes_.back();
     const bool has_other_fill = (last.x.pads() || last.y.pads()) && last.fill != fill;
     if (has_other_fill) begin_pass(extent(), Filter::nearest);
@@ -63,6 +81,22 @@ void Geometry::window(Rect rect, std::uint32_t fill) {
   }
   narrow(passes_.back().x, rect.x);
   narrow(passes_.back().y, rect.y);
+}
+
+void Geometry::extend(Rect rect, Border border) {
+  const Pass& last = passes_.back();
+  if (last.border != Border::none || !is_whole(last.x) || !is_whole(last.y)) {
+    begin_pass(extent(), Filter::nearest);
+  }
+  const auto widen = [](Axis& axis, Interval to) {
+    axis.origin += axis.step * to.begin;
+    axis.out = to.size();
+    axis.shown = {0, axis.out};
+  };
+  Pass& pass = passes_.back();
+  pass.border = border;
+  widen(pass.x, rect.x);
+  widen(pass.y, rect.y);
 }
 
 void Geometry::mirror(Direction direction) {
@@ -98,8 +132,8 @@ void Geometry::require_size(std::int64_t width, std::int64_t height) const {
 }
 
 Rect input_of(const Pass& pass, Rect output) {
-  const Rect input{input_of(pass.x, pass.filter, output.x),
-                   input_of(pass.y, pass.filter, output.y)};
+  const Rect input{input_of(pass.x, pass.filter, pass.border, output.x),
+                   input_of(pass.y, pass.filter, pass.border, output.y)};
   return input.empty() ? Rect{} : input;
 }
 
@@ -107,11 +141,12 @@ bool only_crops(const Pass& pass) {
   const auto crops = [](const Axis& axis) {
     return !axis.resamples() && !axis.pads() && axis.step == 1;
   };
-  return crops(pass.x) && crops(pass.y);
+  return pass.border == Border::none && crops(pass.x) && crops(pass.y);
 }
 
 bool well_formed(const Pass& pass) {
-  return pass.filter <= Filter::nearest && well_formed(pass.x) && well_formed(pass.y);
+  return pass.filter <= Filter::nearest && pass.border <= Border::symmetric &&
+         well_formed(pass.x, pass.border) && well_formed(pass.y, pass.border);
 }
 
 std::size_t table_bytes(const Pass& pass) {

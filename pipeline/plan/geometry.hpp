@@ -4,10 +4,24 @@
 #include <vector>
 
 #include "pipeline/pixels/pass.hpp"
+#include "stoker/ops.hpp"
 
 namespace stoker {
 
 enum class Direction : std::uint8_t { across, down };
+
+/// Padding on each side of an image.
+struct Margins {
+  int left = 0;
+  int top = 0;
+  int right = 0;
+  int bottom = 0;
+
+  /// The padded image, in the image's own coordinates.
+  [[nodiscard]] Rect around(Extent size) const {
+    return {{-left, size.width + right}, {-top, size.height + bottom}};
+  }
+};
 
 /// Records what the ops do to one image, without touching a pixel, and fuses it into passes.
 /// Throws BadData if the image would outgrow its limit.
@@ -18,8 +32,9 @@ class Geometry {
 
   [[nodiscard]] Extent extent() const { return {passes_.back().x.out, passes_.back().y.out}; }
 
-  /// Keeps a rectangle. Whatever part of it lies outside the image has the colour `fill`.
-  void window(Rect rect, std::uint32_t fill = 0);
+  /// Keeps a rectangle. Whatever part of it lies outside the image has the colour `fill`, or
+  /// repeats the image as `mode` says.
+  void window(Rect rect, std::uint32_t fill = 0, PaddingMode mode = PaddingMode::constant);
   void mirror(Direction direction = Direction::across);
   void resample(Extent to, Filter filter);
 
@@ -27,6 +42,7 @@ class Geometry {
   [[nodiscard]] const std::vector<Pass>& passes() const { return passes_; }
 
  private:
+  void extend(Rect rect, Border border);
   void begin_pass(Extent to, Filter filter);
   void require_size(std::int64_t width, std::int64_t height) const;
 

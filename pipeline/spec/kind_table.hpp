@@ -10,6 +10,7 @@
 /// From stoker/sources.hpp. Their constants are `SourceKind`s, in data/sources/.
 #define STOKER_SOURCES(X) \
   X(ImageFolder) \
+  X(FileList) \
   X(Manifest) \
   X(WebDataset) \
   X(RecordIO) \
@@ -25,6 +26,7 @@
   X(Resize) \
   X(CenterCrop) \
   X(RandomCrop) \
+  X(PadEdges) \
   X(RandomResizedCrop) \
   X(RandomFlip) \
   X(RandomVerticalFlip) \
@@ -33,10 +35,18 @@
   X(GaussianBlur) \
   X(RandomSolarize) \
   X(RandomPosterize) \
+  X(RandomInvert) \
+  X(RandomAutocontrast) \
+  X(RandomEqualize) \
+  X(RandomAdjustSharpness) \
   X(TrivialAugment) \
   X(RandAugment) \
+  X(AutoAugment) \
+  X(RandomRotation) \
+  X(RandomAffine) \
   X(RandomErasing) \
   X(Normalize) \
+  X(MapLevels) \
   X(DecodeAudio) \
   X(DecodeNpy) \
   X(ParseInt) \

@@ -210,9 +210,9 @@ void FakeDevice::run(const gpu::ImageWork& work) {
       continue;
     }
     for (int x = 0; x < size.width; ++x)
-      gpu::tabulate(pass.x, pass.filter, item.in.rect.x, x, item.table_x);
+      gpu::tabulate(pass.x, pass.filter, pass.border, item.in.rect.x, x, item.table_x);
     for (int y = 0; y < size.height; ++y)
-      gpu::tabulate(pass.y, pass.filter, item.in.rect.y, y, item.table_y);
+      gpu::tabulate(pass.y, pass.filter, pass.border, item.in.rect.y, y, item.table_y);
     for (int at = 0; at < size.width * size.height * item.in.channels; ++at) {
       const int c = at % item.in.channels;
       const int x = at / item.in.channels % size.width;

@@ -1,7 +1,7 @@
 #pragma once
 
-// Pillow's affine transform: the nearest pixel in 16.16 fixed point, or else taps in double, whose
-// sum is rounded down. Every read is inside the image, whatever the matrix.
+// Pillow's affine transform: the nearest pixel, or else taps in double, whose sum is rounded down.
+// Every read is inside the image, whatever the matrix.
 
 #include <cmath>
 
@@ -13,11 +13,15 @@ template <int Channels>
 class Warp {
  public:
   STOKER_HOST_DEVICE Warp(const Effect& effect, Pixels<Channels> in)
-      : in_(in), across_(effect.matrix), down_(effect.matrix + 3), fill_(effect.values[0]) {}
+      : in_(in),
+        across_(effect.matrix),
+        down_(effect.matrix + 3),
+        fill_(effect.values[0]),
+        is_fixed_(is_in_fixed_point()) {}
 
   [[nodiscard]] STOKER_HOST_DEVICE Color<Channels> nearest(int x, int y) const {
-    const std::int64_t column = across_.pixel(x, y);
-    const std::int64_t row = down_.pixel(x, y);
+    const std::int64_t column = is_fixed_ ? across_.pixel(x, y) : across_.walked_pixel(x, y);
+    const std::int64_t row = is_fixed_ ? down_.pixel(x, y) : down_.walked_pixel(x, y);
     if (column < 0 || column >= in_.size.width || row < 0 || row >= in_.size.height) return fill();
     return Color<Channels>::load(in_.at(static_cast<int>(column), static_cast<int>(row)));
   }
@@ -67,7 +71,40 @@ class Warp {
       return (fixed_first_ + (fixed_by_x_ * x) + (fixed_by_y_ * y)) >> 16;
     }
 
+    /// The pixel that adding the steps one by one in double leads to. The rounding errors of that
+    /// sum matter only next to a pixel's edge, so it is made only there.
+    [[nodiscard]] STOKER_HOST_DEVICE std::int64_t walked_pixel(int x, int y) const {
+      constexpr double margin = 1e-5;
+      double at = point(x, y);
+      if (const double part = at - std::floor(at); part < margin || part > 1 - margin) {
+        at = origin_ + (by_y_ * 0.5) + (by_x_ * 0.5);
+        for (int i = 0; i < y && by_y_ != 0; ++i) at += by_y_;
+        for (int i = 0; i < x && by_x_ != 0; ++i) at += by_x_;
+      }
+      return static_cast<std::int64_t>(std::floor(at));
+    }
+
+    [[nodiscard]] STOKER_HOST_DEVICE double by_x() const { return by_x_; }
+    [[nodiscard]] STOKER_HOST_DEVICE double by_y() const { return by_y_; }
+
+    /// Whether fixed point loses nothing, as in a flip or a shift.
+    [[nodiscard]] STOKER_HOST_DEVICE bool is_exact() const {
+      return is_whole(by_x_ * 32768) && is_whole(by_y_ * 32768) && is_whole(origin_ * 32768);
+    }
+
+    /// Whether it fits 16.16 fixed point at every corner of an image.
+    [[nodiscard]] STOKER_HOST_DEVICE bool is_small(Extent size) const {
+      return is_small_at(0, 0) && is_small_at(size.width, 0) && is_small_at(0, size.height) &&
+             is_small_at(size.width, size.height);
+    }
+
    private:
+    STOKER_HOST_DEVICE static bool is_whole(double value) { return value == std::floor(value); }
+
+    [[nodiscard]] STOKER_HOST_DEVICE bool is_small_at(int x, int y) const {
+      return std::fabs((x * by_x_) + (y * by_y_) + origin_) < 32768;
+    }
+
     STOKER_HOST_DEVICE static std::int64_t fixed(double value) {
       return static_cast<std::int64_t>(std::floor((value * 65536) + 0.5));
     }
@@ -79,6 +116,14 @@ class Warp {
     std::int64_t fixed_by_y_;
     std::int64_t fixed_first_;
   };
+
+  /// Pillow finds the nearest pixel in 16.16 fixed point, unless the matrix only scales and shifts,
+  /// or the coordinates are too large.
+  [[nodiscard]] STOKER_HOST_DEVICE bool is_in_fixed_point() const {
+    if (across_.is_exact() && down_.is_exact()) return true;
+    const bool only_scales = across_.by_y() == 0 && down_.by_x() == 0;
+    return !only_scales && across_.is_small(in_.size) && down_.is_small(in_.size);
+  }
 
   STOKER_HOST_DEVICE static int inside(int at, int length) {
     return at < 0 ? 0 : at < length ? at : length - 1;
@@ -107,6 +152,7 @@ class Warp {
   Coordinate across_;
   Coordinate down_;
   std::uint32_t fill_;
+  bool is_fixed_;
 };
 
 }  // namespace stoker

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "base/system/faults.hpp"
+#include "data/codecs/image/strict.hpp"
 #include "pipeline/pixels/host_effects.hpp"
 
 namespace stoker {
@@ -51,6 +52,7 @@ Extent ImageValue::open_file(const DecodeImage& op) {
   if (!decoder_) decoder_.emplace();
   codec_ = &decoder_->codec_for(file, op.exif ? Exif::apply : Exif::ignore);
   const Extent extent = codec_->open(file, limits());
+  if (op.strict) require_same_as_pillow(file);
   pixel_ = op.mode == ImageMode::unchanged ? codec_->unchanged_type()
                                            : PixelType{op.mode == ImageMode::gray ? 1 : 3};
   return extent;
@@ -106,6 +108,9 @@ void ImageValue::decode(const ImageView& out) {
       codec_->decode_unchanged(out);
     } else {
       codec_->decode(out);
+    }
+    if (const std::string damage = steps_.decode->strict ? codec_->damage() : ""; !damage.empty()) {
+      throw BadData("strict is set, and the file is damaged: " + damage);
     }
   } else if (out.bytes() == input_.size()) {
     input_.write({out.data, out.bytes()});
