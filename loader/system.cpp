@@ -27,6 +27,8 @@ std::string_view version() { return STOKER_VERSION; }
 bool cuda_initialized() { return gpu::driver_started(); }
 int device_count() { return static_cast<int>(gpu::visible_devices().gpus.size()); }
 
+std::vector<std::string> codecs() { return codec_descriptions(); }
+
 SystemInfo system_info() {
   gpu::Visible visible = gpu::visible_devices();
   for (GpuInfo& gpu : visible.gpus) try_gpu(gpu);

@@ -61,6 +61,9 @@ struct SystemInfo {
   std::filesystem::path worker_program{};
 };
 
+/// `SystemInfo::codecs`, found without starting CUDA.
+STOKER_API std::vector<std::string> codecs();
+
 /// Looks at the machine. This makes a CUDA context on every visible GPU, to try it.
 STOKER_API SystemInfo system_info();
 

@@ -125,6 +125,11 @@ void bind_records(nb::module_& module) {
   using Given = const nb::dict&;
   module.def("version", [] { return to_text(version()); });
   module.def("cuda_initialized", cuda_initialized);
+  module.def("codecs", [] {
+    nb::list names;
+    for (const std::string& codec : codecs()) names.append(codec.c_str());
+    return names;
+  });
   module.def("device_count", [] { return without_gil(device_count); });
   module.def("system_info", describe_system);
   module.def("daemon_status", ask_daemon);

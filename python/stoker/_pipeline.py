@@ -225,7 +225,9 @@ class Pipeline:
         return self._with(self._core.batch_tokens(given))
 
     def on_error(
-        self, policy: Literal["raise", "replace", "mask", "defer"], max_error_rate: float | None = None
+        self,
+        policy: Literal["raise", "replace", "mask", "defer"],
+        max_error_rate: float | None = None,
     ) -> "Pipeline":
         """Sets what happens to bad samples.
 

@@ -149,7 +149,27 @@ std::vector<std::pair<std::string, st::Pipeline>> every_augmentation(const Sampl
           .field({"mask", "image", {gray}, "view", 255})
           .field("label")
           .batch_ops(st::MixUp{.alpha = 9, .images = {"image", "late"}}, st::CutMix{.alpha = 9});
+  using st::PaddingMode;
+  std::vector<double> table(256);
+  for (std::size_t level = 0; level < table.size(); ++level)
+    table[level] = 1.0 / static_cast<double>(level + 1);
+  const st::Pipeline warped =
+      samples.source()
+          .field(
+              "image", rgb, crop, st::RandomRotation{180}, st::AutoAugment{},
+              st::RandomAffine{30, {0.2, 0.2}, {0.5, 2}, {-9, 9, -20, 20}, Interpolation::bilinear},
+              st::MapLevels{table})
+          .field(view("zoomed", {gray, crop, st::RandomAffine{.degrees = 0, .scale = {1.5, 1.5}},
+                                 st::RandomInvert{}, st::RandomEqualize{}, st::RandomAutocontrast{},
+                                 st::RandomAdjustSharpness{2}}))
+          .field(view("reflected", {rgb, st::RandomCrop{48, 40, true, 0, PaddingMode::reflect},
+                                    st::RandomFlip{}}))
+          .field(
+              view("edges", {gray, st::CenterCrop{3}, st::PadEdges{{9, 40}, 0, PaddingMode::edge}}))
+          .field(view("tiled", {rgb, st::CenterCrop{{3, 5}}, st::RandomVerticalFlip{},
+                                st::PadEdges{35, 0, PaddingMode::symmetric}, st::PadEdges{1, 7}}));
   return {
+      {"warped and padded", warped.batch(7)},
       {"augmented, with padding rows", augmented.batch(5, st::LastBatch::pad)},
       {"effects on sizes that differ",
        samples.source().field("image", rgb, st::Resize{9}, jitter, st::GaussianBlur{5})},

@@ -96,10 +96,12 @@ def test_positional_arguments_are_in_the_order_of_torchvision():
     renamed = {
         "RandomFlip": "RandomHorizontalFlip",
         "TrivialAugment": "TrivialAugmentWide",
+        "PadEdges": "Pad",
     }
     names = "Resize CenterCrop RandomCrop RandomResizedCrop RandomVerticalFlip ColorJitter"
     names += " RandomGrayscale GaussianBlur RandomSolarize RandAugment RandomErasing Normalize"
-    names += " RandomPosterize"
+    names += " RandomPosterize RandomInvert RandomAutocontrast RandomEqualize RandomAdjustSharpness"
+    names += " RandomAffine AutoAugment"
     for name in [*names.split(), *renamed]:
         ours = list(inspect.signature(getattr(st, name)).parameters)
         known = list(inspect.signature(getattr(theirs, renamed.get(name, name))).parameters)

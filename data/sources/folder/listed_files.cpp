@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "base/system/faults.hpp"
+#include "data/codecs/container.hpp"
 #include "data/sources/source_kind.hpp"
 #include "data/storage/crc32c.hpp"
 #include "data/storage/storage.hpp"

@@ -23,13 +23,21 @@ TRANSFORMS = {
     "random_grayscale": v2.RandomGrayscale,
     "random_solarize": v2.RandomSolarize,
     "random_posterize": v2.RandomPosterize,
+    "random_invert": v2.RandomInvert,
+    "random_autocontrast": v2.RandomAutocontrast,
+    "random_equalize": v2.RandomEqualize,
+    "random_adjust_sharpness": v2.RandomAdjustSharpness,
     "random_erasing": v2.RandomErasing,
+    "pad_edges": v2.Pad,
 }
 WITHOUT_P = {
     "color_jitter": v2.ColorJitter,
     "gaussian_blur": v2.GaussianBlur,
     "trivial_augment": v2.TrivialAugmentWide,
     "rand_augment": v2.RandAugment,
+    "auto_augment": v2.AutoAugment,
+    "random_rotation": v2.RandomRotation,
+    "random_affine": v2.RandomAffine,
 }
 
 
@@ -62,12 +70,16 @@ def transformed(name, arguments, image, draws):
         mean, std = [[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]]
         floats = v2.Normalize(arguments.get("mean", mean), arguments.get("std", std))(floats)
         return floats.to(getattr(torch, arguments.get("dtype", "float32")))
+    if name == "random_crop" and "padding_mode" in arguments:
+        image = v2.Pad(arguments.pop("padding"), padding_mode=arguments.pop("padding_mode"))(image)
     if name not in TRANSFORMS | WITHOUT_P:
         return reference.OPS[name](image, draws, **arguments)
     if name in WITHOUT_P and draws.uniform() >= arguments.pop("p", 1):
         return image
     if "interpolation" in arguments:
         arguments["interpolation"] = v2.InterpolationMode(arguments["interpolation"])
+    if "policy" in arguments:
+        arguments["policy"] = v2.AutoAugmentPolicy(arguments["policy"])
     transform = (TRANSFORMS | WITHOUT_P)[name](**arguments)
     with drawing_from(draws):
         return transform(image)

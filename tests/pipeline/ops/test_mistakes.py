@@ -32,6 +32,14 @@ MISTAKES = {
     "scale of 0 to 255": image(op("random_solarize", threshold=0.5)),
     "bits (random_posterize): expected 0 to 8": image(op("random_posterize", bits=9)),
     "magnitude (rand_augment): expected 0 to 30": image(op("rand_augment", magnitude=31)),
+    "degrees (random_rotation): expected 0 to 360": image(op("random_rotation", degrees=-5)),
+    "center (random_rotation): expected x and y": image(
+        op("random_rotation", degrees=1, center=[1])
+    ),
+    "shear (random_affine): expected 0 to 89": image(op("random_affine", degrees=0, shear=90)),
+    "version (auto_augment): expected 1 to 2": image(op("auto_augment", version=3)),
+    "padding (pad_edges): expected 1, 2 or 4": image(op("pad_edges", padding=[1, 2, 3])),
+    "table (map_levels): expected 256 numbers": image(op("map_levels", table=[0, 1])),
     'did you mean "trivial_augment"': image(op("trivial_augment_wide")),
     "needs uint8 pixels": image(op("cast", dtype="float32"), op("trivial_augment")),
     "put random_erasing after normalize": image(op("random_erasing", value="random")),

@@ -93,6 +93,60 @@ def test_every_operation_of_trivial_augment_equals_torchvisions(pairs, tmp_path)
         assert_all_equal(pairs([file] * 600, fields, batch_size=600))
 
 
+def test_auto_augment_and_the_simple_colour_ops_equal_torchvisions(pairs, tmp_path):
+    dull = pictures.noise(23, 19).point(lambda level: 40 + level // 2)
+    fields = {
+        "imagenet": rgb(op("auto_augment")),
+        "cifar10": rgb(op("auto_augment", policy="cifar10", interpolation="bilinear", fill=9)),
+        "svhn": gray(op("auto_augment", policy="svhn", p=0.9)),
+        "simple": rgb(
+            op("random_adjust_sharpness", sharpness_factor=2.5),
+            *map(op, ("random_autocontrast", "random_invert", "random_equalize")),
+        ),
+    }
+    file = pictures.saved(dull, tmp_path / "picture.png")
+    assert_all_equal(pairs([file] * 400, fields, batch_size=400))
+
+
+def test_rotations_and_affine_warps_equal_torchvisions(pairs, tmp_path):
+    everything = {"translate": [0.3, 0.1], "scale": [0.4, 2], "shear": [-40, 10, -20, 30]}
+    fields = {
+        "any angle": rgb(op("random_rotation", degrees=360, fill=[1, 2, 3])),
+        "off centre": gray(op("random_rotation", degrees=[5, 50], center=[3, 7.5], p=0.8)),
+        "smooth": rgb(op("random_rotation", degrees=30, interpolation="bicubic")),
+        "shift": rgb(op("random_affine", degrees=0, translate=[0.2, 0.4], fill=77)),
+        "zoom": rgb(op("random_affine", degrees=0, scale=[0.5, 1.5])),
+        "shear": gray(op("random_affine", degrees=10, shear=25, center=[0, 0])),
+        "far": rgb(op("random_affine", degrees=1e-3, center=[50_000, 9])),
+    }
+    for kind in ("nearest", "bilinear", "bicubic"):
+        fields[kind] = rgb(op("random_affine", degrees=180, interpolation=kind, **everything))
+    # Fixed amounts put many points exactly on the edges of pixels.
+    for degrees in (0, 45, 90, 180, -270, 360):
+        fields[f"rotate {degrees}"] = rgb(op("random_rotation", degrees=[degrees] * 2))
+        fields[f"affine {degrees}"] = rgb(
+            op("random_affine", degrees=[degrees] * 2, shear=[45, 45])
+        )
+    for scale in (0.5, 0.75, 1.25, 1.5, 3):
+        fields[f"scale {scale}"] = rgb(op("random_affine", degrees=0, scale=[scale] * 2))
+    files = pictures.noise_files(tmp_path, [(40, 40), (45, 18), (1, 2)]) * 6
+    assert_all_equal(pairs(files, fields, batch_size=1))
+
+
+def test_padding_modes_equal_torchvisions(pairs, tmp_path):
+    fields = {"constant": rgb(op("pad_edges", padding=[1, 2, 3, 4], fill=[9, 8, 7]))}
+    for mode in ("edge", "reflect", "symmetric"):
+        crop = op("random_crop", size=[6, 9], padding=[5, 7], padding_mode=mode)
+        pad = op("pad_edges", padding=[3, 40, 70, 0], padding_mode=mode)
+        flips = [op("random_flip"), op("random_vertical_flip")]
+        fields[f"{mode} crop"] = rgb(crop, *flips)
+        fields[f"{mode} after flips"] = gray(*flips, pad, op("pad_edges", padding=2, fill=5))
+        fields[f"{mode} after a crop"] = rgb(op("random_crop", size=1), pad)
+        fields[f"{mode} twice"] = rgb(op("resize", size=[11, 7]), pad, crop, op("resize", size=8))
+    files = pictures.noise_files(tmp_path, [(32, 32), (2, 5), (9, 1)]) * 6
+    assert_all_equal(pairs(files, fields, batch_size=1))
+
+
 def test_images_of_a_few_pixels_equal_torchvisions(pairs, tmp_path):
     files = pictures.noise_files(tmp_path, [(1, 1), (2, 5), (3, 3), (9, 1)]) * 2
     ops = rgb(JITTER, op("rand_augment", num_ops=9, interpolation="bicubic"), op("random_erasing"))
