@@ -8,7 +8,7 @@ from typing import Literal, SupportsIndex
 from stoker._described import BatchOp, Described, Op, Source
 from stoker._records import AnyPath
 
-__all__ = ["BlockShuffle", "Cast", "CenterCrop", "Cifar", "ColorJitter", "Concat", "CutMix", "DecodeAudio", "DecodeImage", "DecodeNpy", "GaussianBlur", "Idx", "ImageFolder", "Limits", "Manifest", "MixUp", "Normalize", "Npy", "Pad", "ParseFloat", "ParseInt", "RandAugment", "RandomCrop", "RandomErasing", "RandomFlip", "RandomGrayscale", "RandomPosterize", "RandomResizedCrop", "RandomSolarize", "RandomVerticalFlip", "RecordIO", "Resize", "Split", "TFRecord", "Tokens", "TrivialAugment", "WebDataset"]
+__all__ = ["AutoAugment", "BlockShuffle", "Cast", "CenterCrop", "Cifar", "ColorJitter", "Concat", "CutMix", "DecodeAudio", "DecodeImage", "DecodeNpy", "FileList", "GaussianBlur", "Idx", "ImageFolder", "Limits", "Manifest", "MapLevels", "MixUp", "Normalize", "Npy", "Pad", "PadEdges", "ParseFloat", "ParseInt", "RandAugment", "RandomAdjustSharpness", "RandomAffine", "RandomAutocontrast", "RandomCrop", "RandomEqualize", "RandomErasing", "RandomFlip", "RandomGrayscale", "RandomInvert", "RandomPosterize", "RandomResizedCrop", "RandomRotation", "RandomSolarize", "RandomVerticalFlip", "RecordIO", "Resize", "Split", "TFRecord", "Tokens", "TrivialAugment", "WebDataset"]
 
 class ImageFolder(Source):
     """A folder with a folder of images for each class."""
@@ -17,6 +17,13 @@ class ImageFolder(Source):
     leave_out: Sequence[str]
     accept: Sequence[str]
     def __init__(self, path: AnyPath, classes: Sequence[str] = (), leave_out: Sequence[str] = (), accept: Sequence[str] = ()) -> None: ...
+
+class FileList(Source):
+    """Files and labels that a program has listed."""
+    path: str
+    labels: str | None
+    root: str | None
+    def __init__(self, path: AnyPath, labels: AnyPath | None = None, root: AnyPath | None = None) -> None: ...
 
 class Manifest(Source):
     """A CSV, TSV or JSON Lines table of samples."""
@@ -97,7 +104,8 @@ class DecodeImage(Op):
     """Turns a file's bytes into pixels, H x W x C."""
     mode: Literal["rgb", "gray", "unchanged"]
     exif: bool
-    def __init__(self, mode: Literal["rgb", "gray", "unchanged"] = "rgb", exif: bool = False) -> None: ...
+    strict: bool
+    def __init__(self, mode: Literal["rgb", "gray", "unchanged"] = "rgb", exif: bool = False, strict: bool = False) -> None: ...
 
 class Resize(Op):
     """Resizes to (height, width), or the shorter side to a length."""
@@ -117,7 +125,15 @@ class RandomCrop(Op):
     padding: int | Sequence[int]
     pad_if_needed: bool
     fill: int | Sequence[int]
-    def __init__(self, size: SupportsIndex | Sequence[SupportsIndex], padding: SupportsIndex | Sequence[SupportsIndex] = 0, pad_if_needed: bool = False, fill: SupportsIndex | Sequence[SupportsIndex] = 0) -> None: ...
+    padding_mode: Literal["constant", "edge", "reflect", "symmetric"]
+    def __init__(self, size: SupportsIndex | Sequence[SupportsIndex], padding: SupportsIndex | Sequence[SupportsIndex] = 0, pad_if_needed: bool = False, fill: SupportsIndex | Sequence[SupportsIndex] = 0, padding_mode: Literal["constant", "edge", "reflect", "symmetric"] = "constant") -> None: ...
+
+class PadEdges(Op):
+    """torchvision's `Pad`: adds pixels around the image."""
+    padding: int | Sequence[int]
+    fill: int | Sequence[int]
+    padding_mode: Literal["constant", "edge", "reflect", "symmetric"]
+    def __init__(self, padding: SupportsIndex | Sequence[SupportsIndex], fill: SupportsIndex | Sequence[SupportsIndex] = 0, padding_mode: Literal["constant", "edge", "reflect", "symmetric"] = "constant") -> None: ...
 
 class RandomResizedCrop(Op):
     """Resizes a random window to `size`."""
@@ -170,13 +186,35 @@ class RandomPosterize(Op):
     p: float
     def __init__(self, bits: SupportsIndex, p: float = 0.5) -> None: ...
 
+class RandomInvert(Op):
+    """Inverts every level."""
+    p: float
+    def __init__(self, p: float = 0.5) -> None: ...
+
+class RandomAutocontrast(Op):
+    """Stretches each channel to all the levels."""
+    p: float
+    def __init__(self, p: float = 0.5) -> None: ...
+
+class RandomEqualize(Op):
+    """Flattens each channel's histogram."""
+    p: float
+    def __init__(self, p: float = 0.5) -> None: ...
+
+class RandomAdjustSharpness(Op):
+    """Sharpens, or with a factor below 1, smooths."""
+    sharpness_factor: float
+    p: float
+    def __init__(self, sharpness_factor: float, p: float = 0.5) -> None: ...
+
 class TrivialAugment(Op):
     """torchvision's `TrivialAugmentWide`."""
     num_magnitude_bins: int
     interpolation: Literal["bilinear", "bicubic", "nearest"]
     fill: int | Sequence[int]
     p: float
-    def __init__(self, num_magnitude_bins: SupportsIndex = 31, interpolation: Literal["bilinear", "bicubic", "nearest"] = "nearest", fill: SupportsIndex | Sequence[SupportsIndex] = 0, p: float = 1.0) -> None: ...
+    version: int
+    def __init__(self, num_magnitude_bins: SupportsIndex = 31, interpolation: Literal["bilinear", "bicubic", "nearest"] = "nearest", fill: SupportsIndex | Sequence[SupportsIndex] = 0, p: float = 1.0, version: SupportsIndex = 2) -> None: ...
 
 class RandAugment(Op):
     """Several colour and affine operations in turn."""
@@ -186,7 +224,38 @@ class RandAugment(Op):
     interpolation: Literal["bilinear", "bicubic", "nearest"]
     fill: int | Sequence[int]
     p: float
-    def __init__(self, num_ops: SupportsIndex = 2, magnitude: SupportsIndex = 9, num_magnitude_bins: SupportsIndex = 31, interpolation: Literal["bilinear", "bicubic", "nearest"] = "nearest", fill: SupportsIndex | Sequence[SupportsIndex] = 0, p: float = 1.0) -> None: ...
+    version: int
+    def __init__(self, num_ops: SupportsIndex = 2, magnitude: SupportsIndex = 9, num_magnitude_bins: SupportsIndex = 31, interpolation: Literal["bilinear", "bicubic", "nearest"] = "nearest", fill: SupportsIndex | Sequence[SupportsIndex] = 0, p: float = 1.0, version: SupportsIndex = 2) -> None: ...
+
+class AutoAugment(Op):
+    """Two colour or affine operations from a learned policy."""
+    policy: Literal["imagenet", "cifar10", "svhn"]
+    interpolation: Literal["bilinear", "bicubic", "nearest"]
+    fill: int | Sequence[int]
+    p: float
+    version: int
+    def __init__(self, policy: Literal["imagenet", "cifar10", "svhn"] = "imagenet", interpolation: Literal["bilinear", "bicubic", "nearest"] = "nearest", fill: SupportsIndex | Sequence[SupportsIndex] = 0, p: float = 1.0, version: SupportsIndex = 2) -> None: ...
+
+class RandomRotation(Op):
+    """Rotates anticlockwise by a uniformly drawn angle."""
+    degrees: float | Sequence[float]
+    interpolation: Literal["bilinear", "bicubic", "nearest"]
+    center: Sequence[float]
+    fill: int | Sequence[int]
+    p: float
+    def __init__(self, degrees: float | Sequence[float], interpolation: Literal["bilinear", "bicubic", "nearest"] = "nearest", center: Sequence[float] = (), fill: SupportsIndex | Sequence[SupportsIndex] = 0, p: float = 1.0) -> None: ...
+
+class RandomAffine(Op):
+    """Rotates, shifts, scales and shears by uniformly drawn amounts."""
+    degrees: float | Sequence[float]
+    translate: Sequence[float]
+    scale: Sequence[float]
+    shear: float | Sequence[float]
+    interpolation: Literal["bilinear", "bicubic", "nearest"]
+    fill: int | Sequence[int]
+    center: Sequence[float]
+    p: float
+    def __init__(self, degrees: float | Sequence[float], translate: Sequence[float] = (0.0, 0.0), scale: Sequence[float] = (1.0, 1.0), shear: float | Sequence[float] = 0.0, interpolation: Literal["bilinear", "bicubic", "nearest"] = "nearest", fill: SupportsIndex | Sequence[SupportsIndex] = 0, center: Sequence[float] = (), p: float = 1.0) -> None: ...
 
 class RandomErasing(Op):
     """Overwrites a random rectangle."""
@@ -203,6 +272,13 @@ class Normalize(Op):
     dtype: Literal["uint8", "int8", "uint16", "int16", "uint32", "int32", "uint64", "int64", "float16", "bfloat16", "float32", "float64"]
     layout: Literal["nchw", "nhwc", "channels_last"]
     def __init__(self, mean: float | Sequence[float] = (0.485, 0.456, 0.406), std: float | Sequence[float] = (0.229, 0.224, 0.225), dtype: Literal["uint8", "int8", "uint16", "int16", "uint32", "int32", "uint64", "int64", "float16", "bfloat16", "float32", "float64"] = "float32", layout: Literal["nchw", "nhwc", "channels_last"] = "nchw") -> None: ...
+
+class MapLevels(Op):
+    """Replaces each level from 0 to 255 with its entry in a table."""
+    table: Sequence[float]
+    dtype: Literal["uint8", "int8", "uint16", "int16", "uint32", "int32", "uint64", "int64", "float16", "bfloat16", "float32", "float64"]
+    layout: Literal["nchw", "nhwc", "channels_last"]
+    def __init__(self, table: Sequence[float], dtype: Literal["uint8", "int8", "uint16", "int16", "uint32", "int32", "uint64", "int64", "float16", "bfloat16", "float32", "float64"] = "float32", layout: Literal["nchw", "nhwc", "channels_last"] = "nchw") -> None: ...
 
 class DecodeAudio(Op):
     """Turns a sound file into float32, frames x channels."""

@@ -57,7 +57,7 @@ def load(dataset, device="cpu", batch_size=None):
     rows, order = np.unique(native.rows(range(size)), return_inverse=True)
     pipeline = native.pipeline.subset(rows).batch(len(rows))
     with st.Loader(pipeline, device=device, workers=1) as loader:
-        batch = next(iter(loader))
+        batch = next(iter(loader.epoch(0)))
         tensors = native.rebuild(lambda name: torch.from_dlpack(batch[name]).clone(), batch)
     assert all(tensor.device.type == device for tensor in tensors)
     if not np.array_equal(order, range(size)):
