@@ -20,18 +20,15 @@ endif()
 
 # Most of a source's compile time goes to the headers that its neighbours include too.
 set(CMAKE_UNITY_BUILD ${STOKER_UNITY})
-set(CMAKE_UNITY_BUILD_BATCH_SIZE 8)
-
-# Fast math would change bytes, and drop the checks for NaN. Another project has many ways to set it.
-string(TOUPPER "${CMAKE_BUILD_TYPE}" type)
-set(flags ${CMAKE_CXX_FLAGS} ${CMAKE_CXX_FLAGS_${type}}
-          ${CMAKE_CUDA_FLAGS} ${CMAKE_CUDA_FLAGS_${type}} $ENV{CUDAFLAGS})
-if(NOT PROJECT_IS_TOP_LEVEL OR flags MATCHES "fast|math")
-  add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-fno-fast-math>
-                      "$<$<COMPILE_LANGUAGE:CUDA>:--ftz=false;--prec-div=true;--prec-sqrt=true>")
-  # Or the linker adds code that makes the whole process flush denormals. -O3 undoes -Ofast.
-  add_link_options("$<HOST_LINK:-fno-fast-math;-fno-unsafe-math-optimizations;-O3>")
+if(NOT PROJECT_IS_TOP_LEVEL OR NOT DEFINED CMAKE_UNITY_BUILD_BATCH_SIZE)
+  set(CMAKE_UNITY_BUILD_BATCH_SIZE 16)
 endif()
+
+# Fast math would change bytes, and drop the checks for NaN. There are many ways to turn it on.
+add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-fno-fast-math>
+                    "$<$<COMPILE_LANGUAGE:CUDA>:--ftz=false;--prec-div=true;--prec-sqrt=true>")
+# Or the linker adds code that makes the whole process flush denormals. -O3 undoes -Ofast.
+add_link_options("$<HOST_LINK:-fno-fast-math;-fno-unsafe-math-optimizations;-O3>")
 
 # A fused multiply-add rounds once instead of twice, which would change bytes between machines.
 add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-ffp-contract=off>)

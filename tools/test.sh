@@ -52,7 +52,8 @@ sanitize() {
     *) misuse "sanitize takes \"address\" or \"thread\", not \"$1\"" ;;
   esac
   configure_with_tests $folder -DSTOKER_SANITIZE=$checks -DSTOKER_CUDA=OFF \
-    -DSTOKER_BUILD_EXTRAS=OFF -DCMAKE_BUILD_TYPE=None "-DCMAKE_CXX_FLAGS=-O1 -g1"
+    -DSTOKER_BUILD_EXTRAS=OFF -DCMAKE_BUILD_TYPE=None "-DCMAKE_CXX_FLAGS=-O1 -g1" \
+    -DCMAKE_UNITY_BUILD_BATCH_SIZE=0
 
   # GCC 12's runtimes cannot place their shadow memory under a recent kernel's randomisation.
   if setarch -R true &>/dev/null; then launcher=(setarch -R); fi

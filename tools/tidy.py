@@ -1,6 +1,8 @@
 """Runs clang-tidy on the named files, but not on those that passed before with the same inputs.
 
-A header is checked as part of the sources that include it.
+A header is checked as part of the sources that include it. Nearly all of a source's time goes to
+its headers, so sources that the build compiles together are checked together. They are joined into
+one text, not included, because some checks look only at the main file.
 """
 
 import argparse
@@ -18,60 +20,91 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 BUILD = ROOT / "build"
-DATABASE = BUILD / "tidy"
-PASSES = BUILD / "tidy-passes"
+WORK = BUILD / "tidy"
 
-# The compile commands are GCC's: Clang lacks some of their warnings, and reads others differently.
-FLAGS = ["--quiet", "--extra-arg=-Wno-unknown-warning-option", "--extra-arg=-Wno-error"]
+FLAGS = [
+    "--quiet",
+    # Joined sources repeat each other's includes. clang-format removes repeats within a source.
+    "--checks=-readability-duplicate-include",
+    # The commands are GCC's: Clang lacks some of their warnings, and reads others differently.
+    "--extra-arg=-Wno-unknown-warning-option",
+    "--extra-arg=-Wno-error",
+]
 
 
 @dataclass(frozen=True)
 class Unit:
-    source: Path
-    command: str
-    inputs: list[Path]
+    """Sources that share a compiler and its flags."""
+
+    sources: tuple[Path, ...]
+    compiler: tuple[str, ...]
+
+    def join(self) -> Path:
+        name = hashlib.sha256(repr(self).encode()).hexdigest()[:16]
+        joined = WORK / f"{name}.cpp"
+        joined.write_text("".join(source.read_text() for source in self.sources))
+        return joined
+
+    def locate(self, line: int) -> str:
+        """The source and its line for a line of the joined text."""
+        for source in self.sources:
+            length = source.read_text().count("\n")
+            if line <= length:
+                break
+            line -= length
+        return f"{source}:{line}"
 
 
-def split_unity(entry: dict[str, str]) -> list[dict[str, str]]:
-    """One entry for each source that a unity file includes, so that each must compile alone."""
-    unity = entry["file"]
-    if not unity.endswith("_cxx.cxx"):
-        return [entry]
-    included = re.findall(r'^#include "(.*)"', Path(unity).read_text(), re.MULTILINE)
-    words = shlex.split(entry["command"])
-    return [
-        entry | {"file": name, "command": shlex.join(name if w == unity else w for w in words)}
-        for name in map(os.path.normpath, included)
-    ]
+def read_units(only: set[Path] | None) -> list[Unit]:
+    """The build's units, with each source in just one of them."""
+    units: list[Unit] = []
+    taken: set[Path] = set()
+    for entry in json.loads((BUILD / "compile_commands.json").read_text()):
+        names = [entry["file"]]
+        if entry["file"].endswith("_cxx.cxx"):
+            names = re.findall(r'^#include "(.*)"', Path(entry["file"]).read_text(), re.MULTILINE)
+        paths = [Path(os.path.normpath(name)) for name in names if name.endswith(".cpp")]
+        ours = [path for path in paths if path.is_relative_to(ROOT) and BUILD not in path.parents]
+        sources = [path for path in ours if path not in taken and (only is None or path in only)]
+        taken.update(sources)
+        words = shlex.split(entry["command"])
+        if sources:
+            # The joined text lies elsewhere, and some sources include a header beside them.
+            folders = sorted({f"-iquote{source.parent}" for source in sources})
+            units.append(Unit(tuple(sources), (*words[: words.index("-o")], *folders)))
+    return units
 
 
-def read_unit(entry: dict[str, str]) -> Unit:
-    """Asks the compiler which files one entry of compile_commands.json reads."""
-    words = shlex.split(entry["command"])
-    output = words.index("-o")
-    del words[output : output + 2]
-    rule = subprocess.run([*words, "-M"], cwd=entry["directory"], capture_output=True, text=True)
-    names = re.findall(r"(?:\\ |[^\s\\])+", rule.stdout)[1:]
-    inputs = [Path(entry["directory"], name.replace("\\ ", " ")) for name in names]
-    return Unit(Path(entry["file"]), entry["command"], inputs)
+def headers_of(unit: Unit, joined: Path) -> list[Path]:
+    rule = subprocess.run([*unit.compiler, "-M", joined], cwd=BUILD, capture_output=True, text=True)
+    names = re.findall(r"(?:\\ |[^\s\\])+", rule.stdout)[2:]
+    return [BUILD / name.replace("\\ ", " ") for name in names]
 
 
 @cache
 def digest(file: Path) -> str:
-    return hashlib.sha256(file.read_bytes()).hexdigest() if file.exists() else ""
+    return hashlib.sha256(file.read_bytes()).hexdigest()
 
 
-def passes(unit: Unit, tidy: list[str], version: str) -> bool:
-    settings = [folder / ".clang-tidy" for folder in unit.source.parents]
-    facts = [version, *tidy, unit.command, *map(digest, settings + unit.inputs)]
-    mark = PASSES / hashlib.sha256("\n".join(facts).encode()).hexdigest()
-    if unit.inputs and mark.exists():
+def passes(unit: Unit, files: set[Path], tidy: list[str], version: str) -> bool | None:
+    """None if the unit reads none of the files."""
+    joined = unit.join()
+    headers = headers_of(unit, joined)
+    inputs = [*unit.sources, *headers]
+    if files.isdisjoint(inputs):
+        return None
+    facts = [version, *tidy, *unit.compiler, *map(digest, [ROOT / ".clang-tidy", *inputs])]
+    mark = WORK / (hashlib.sha256("\n".join(facts).encode()).hexdigest() + ".passed")
+    if headers and mark.exists():
         return True
-    done = subprocess.run([*tidy, unit.source], capture_output=True, text=True, errors="replace")
+    command = [*tidy, str(joined), "--", *unit.compiler[1:]]
+    done = subprocess.run(command, cwd=BUILD, capture_output=True, text=True, errors="replace")
     if done.returncode == 0:
         mark.touch()
     else:
-        print(done.stdout or done.stderr, end="", flush=True)
+        place = re.escape(str(joined)) + r":(\d+)"
+        report = re.sub(place, lambda found: unit.locate(int(found[1])), done.stdout or done.stderr)
+        print(report, end="", flush=True)
     return done.returncode == 0
 
 
@@ -83,24 +116,16 @@ def main() -> int:
     options = parser.parse_args()
 
     files = {file.resolve() for file in options.files}
-    commands = json.loads((BUILD / "compile_commands.json").read_text())
-    alone = [each for entry in commands for each in split_unity(entry)]
-    entries = list({each["file"]: each for each in alone if each["file"].endswith(".cpp")}.values())
-    DATABASE.mkdir(exist_ok=True)
-    (DATABASE / "compile_commands.json").write_text(json.dumps(entries))
-    if all(file.suffix == ".cpp" for file in files):
-        entries = [entry for entry in entries if Path(entry["file"]) in files]
-
+    units = read_units(files if all(file.suffix == ".cpp" for file in files) else None)
     ours = re.sub(r"[][(){}.*+?^$|\\]", r"\\\g<0>", str(ROOT))
-    tidy = [options.program, "-p", str(DATABASE), f"--header-filter=^{ours}/", *FLAGS]
+    tidy = [options.program, f"--header-filter=^{ours}/", *FLAGS]
     version = subprocess.check_output([options.program, "--version"], text=True)
-    PASSES.mkdir(exist_ok=True)
+    WORK.mkdir(exist_ok=True)
     with ThreadPoolExecutor(options.jobs) as pool:
-        units = pool.map(read_unit, entries)
-        chosen = [unit for unit in units if not files.isdisjoint([unit.source, *unit.inputs])]
-        results = list(pool.map(lambda unit: passes(unit, tidy, version), chosen))
-    print(f"{sum(results)} of {len(results)} sources pass clang-tidy")
-    return 0 if all(results) else 1
+        results = list(pool.map(lambda unit: passes(unit, files, tidy, version), units))
+    passed, failed = results.count(True), results.count(False)
+    print(f"{passed} of {passed + failed} units pass clang-tidy")
+    return 1 if failed else 0
 
 
 if __name__ == "__main__":

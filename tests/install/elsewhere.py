@@ -1,8 +1,10 @@
 """Runs commands as on a machine that lacks some of this one's files."""
 
 import os
+import re
 import shlex
 import subprocess
+import tempfile
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -20,6 +22,17 @@ def matching(*patterns):
 
 def line(*words):
     return shlex.join(map(str, words))
+
+
+def like_the_build(build):
+    """The CMake options and the environment with which ccache finds the build's objects."""
+    wanted = r"CMAKE_(?:\w+_LAUNCHER|BUILD_TYPE|CXX_COMPILER|CXX_FLAGS)|STOKER_(?:CUDA|WERROR)"
+    cache = (build / "CMakeCache.txt").read_text()
+    options = dict(re.findall(rf"^({wanted}):\w+=(.*)", cache, re.M))
+    # `./dev` sets this to the checkout, where ccache's own settings do not.
+    if "CCACHE_BASEDIR" in os.environ:
+        return options, {"CCACHE_BASEDIR": Path(tempfile.gettempdir()).resolve()}
+    return options, {}
 
 
 def forgetting(*folders):

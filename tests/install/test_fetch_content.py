@@ -1,10 +1,11 @@
-"""FetchContent from a git URL. The tests share one build, which is unoptimised and has no CUDA."""
+"""FetchContent from a git URL. The tests share one build, which has no CUDA."""
 
 import re
 
 import pytest
 
 from tests.cli.outputs import parse_lines
+from tests.install.elsewhere import like_the_build
 
 
 @pytest.fixture(scope="module")
@@ -22,9 +23,21 @@ def configured(new_machine, copy_project, repository):
 
 
 @pytest.fixture(scope="module")
-def project(configured):
-    machine = configured("-DSTOKER_CUDA=OFF", "-DCMAKE_CXX_FLAGS=-O0 -ffast-math")
-    machine.run("cmake", "--build", "build")
+def project(configured, build, tmp_path_factory):
+    """Stoker is laid out and compiled as in the checkout, so that ccache knows its objects."""
+    options, env = like_the_build(build)
+    settings = tmp_path_factory.mktemp("settings") / "stoker.cmake"
+    launcher = options.get("CMAKE_CXX_COMPILER_LAUNCHER", "")
+    settings.write_text(
+        f"set(CMAKE_CXX_COMPILER_LAUNCHER env -C ${{PROJECT_BINARY_DIR}} {launcher})"
+    )
+    machine = configured(
+        *(f"-D{name}={options[name]}" for name in ("CMAKE_CXX_COMPILER", "STOKER_WERROR")),
+        *(f"-DCMAKE_{kind}_LINKER_FLAGS=-ffast-math" for kind in ("EXE", "SHARED")),
+        f"-DCMAKE_PROJECT_stoker_INCLUDE={settings}",
+        "-DSTOKER_CUDA=OFF",
+    )
+    machine.run("cmake", "--build", "build", env=env)
     return machine
 
 
@@ -33,20 +46,23 @@ def test_the_program_runs_the_recipe(project, images, expected):
         assert parse_lines(project.run("build/train", images, env=env).stdout) == expected
 
 
-def test_fast_math_stays_in_the_project(project):
-    commands = project.run("ninja", "-C", "build", "-t", "commands", "train").stdout.splitlines()
+def test_only_the_project_is_compiled_with_fast_math(configured):
+    machine = configured("-DSTOKER_CUDA=OFF", "-DCMAKE_CXX_FLAGS=-O2 -ffast-math")
+    commands = machine.run("ninja", "-C", "build", "-t", "commands", "train").stdout.splitlines()
     compiled = [command for command in commands if " -c " in command]
     (fast,) = (
         each for each in compiled if each.rfind("-ffast-math") > each.rfind("-fno-fast-math")
     )
     assert fast.endswith("/train.cpp")
 
-    def flushes_denormals(file):
-        return "set_fast_math" in project.run("nm", f"build/{file}").stdout
 
-    assert flushes_denormals("train")
-    assert not flushes_denormals("_deps/stoker-build/lib/libstoker.so")
-    assert not flushes_denormals("_deps/stoker-build/bin/stoker-worker")
+def test_only_the_project_is_linked_with_fast_math(project):
+    def flushes_denormals(file):
+        return "set_fast_math" in project.run("nm", file).stdout
+
+    assert flushes_denormals("build/train")
+    assert not flushes_denormals("stoker/build/lib/libstoker.so")
+    assert not flushes_denormals("stoker/build/bin/stoker-worker")
 
 
 def test_the_project_is_left_as_it_was(configured):

@@ -1,18 +1,14 @@
 """pip, from a git URL and from a wheel. The wheel is the one that pip built from the URL."""
 
-import os
-import re
 import subprocess
 import sys
-import tempfile
 import zipfile
-from pathlib import Path
 
 import pytest
 
 from tests.cli.outputs import parse_lines
 from tests.conftest import ROOT
-from tests.install.elsewhere import matching
+from tests.install.elsewhere import like_the_build, matching
 
 # A user's script, whose function runs in Python workers.
 SQUARES = """
@@ -38,27 +34,15 @@ def install(machine, *arguments, **keywords):
     machine.run("venv/bin/pip", "install", *arguments, **keywords)
 
 
-def like_the_build(build):
-    """An environment in which ccache, if the build used it, knows most of what pip compiles."""
-    wanted = r"CMAKE_(?:\w+_LAUNCHER|BUILD_TYPE|CXX_COMPILER|CXX_FLAGS)|STOKER_(?:CUDA|WERROR)"
-    cache = (build / "CMakeCache.txt").read_text()
-    options = dict(re.findall(rf"^({wanted}):\w+=(.*)", cache, re.M))
-    env = {
-        "SKBUILD_BUILD_DIR": "build",
-        "SKBUILD_CMAKE_BUILD_TYPE": options.pop("CMAKE_BUILD_TYPE"),
-        "CMAKE_ARGS": " ".join(f"'-D{name}={value}'" for name, value in options.items()),
-    }
-    # `./dev` sets this to the checkout, where ccache's own settings do not.
-    if "CCACHE_BASEDIR" in os.environ:
-        env["CCACHE_BASEDIR"] = Path(tempfile.gettempdir()).resolve()
-    return env
-
-
 @pytest.fixture(scope="module")
 def from_git(new_machine, repository, build):
     machine = new_machine()
     url, commit = repository
-    env = like_the_build(build) | {
+    options, env = like_the_build(build)
+    env |= {
+        "SKBUILD_BUILD_DIR": "build",
+        "SKBUILD_CMAKE_BUILD_TYPE": options.pop("CMAKE_BUILD_TYPE"),
+        "CMAKE_ARGS": " ".join(f"'-D{name}={value}'" for name, value in options.items()),
         "PIP_NO_CACHE_DIR": "",
         "PIP_CACHE_DIR": machine.folder / "cache",
     }

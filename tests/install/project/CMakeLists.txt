@@ -4,7 +4,8 @@ project(user CXX)
 
 if(DEFINED URL)
   include(FetchContent)
-  FetchContent_Declare(stoker GIT_REPOSITORY ${URL} GIT_TAG ${COMMIT})
+  FetchContent_Declare(stoker GIT_REPOSITORY ${URL} GIT_TAG ${COMMIT}
+    SOURCE_DIR ${PROJECT_SOURCE_DIR}/stoker BINARY_DIR ${PROJECT_SOURCE_DIR}/stoker/build)
   FetchContent_MakeAvailable(stoker)
 else()
   find_package(stoker ${WANTED} REQUIRED)
