@@ -164,8 +164,7 @@ need_python() {
     has_modules python3 ensurepip || apt_install python3-venv ca-certificates
     python3 -m venv --clear "$venv"
   fi
-  local module packages=() pip=("$python" -m pip --disable-pip-version-check install --quiet
-    --no-compile)
+  local module packages=() pip=("$python" -m pip --disable-pip-version-check install --quiet)
   for module in "$@"; do packages+=("${requirement[$module]:-$module}"); done
   if ! "${pip[@]}" --no-index "${packages[@]}" &>/dev/null; then
     say "installing ${packages[*]} into build/venv"

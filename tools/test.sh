@@ -29,12 +29,23 @@ need_test_packages() {
   apt_install "${missing[@]}"
 }
 
+# PyTorch and the rest take minutes to install, on one core, so the C++ is built meanwhile.
+install_modules_while_building() {
+  need_python pytest
+  if has_modules "${python:?}" "${test_modules[@]}"; then return; fi
+  need_python "${test_modules[@]}" &
+  local installing=$!
+  build_with_tests
+  wait $installing
+}
+
 test_all() {
   local status=0
   need_mpirun
   want_promtool
-  need_python "${test_modules[@]}"
   need_test_packages
+  install_modules_while_building
+  need_python "${test_modules[@]}"
   with_python_module
   want_libtorch
   build_with_tests

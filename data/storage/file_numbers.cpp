@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 #include <set>
 #include <string_view>
 
@@ -26,8 +27,8 @@ struct SharedEnds {
     while (!start.empty() && is_digit(start.back())) start.remove_suffix(1);
     for (const std::string& path : paths) {
       const std::string_view rest = std::string_view(path).substr(start.size());
-      end = {std::mismatch(end.rbegin(), end.rend(), rest.rbegin(), rest.rend()).first.base(),
-             end.end()};
+      const auto differing = std::ranges::mismatch(std::views::reverse(end), std::views::reverse(rest));
+      end = {differing.in1.base(), end.end()};
     }
     while (!end.empty() && is_digit(end.front())) end.remove_prefix(1);
   }
@@ -118,6 +119,7 @@ std::vector<Series> series_among(const std::vector<std::string>& paths) {
     series.add(name.substr(begin, at - begin));
   }
   std::vector<Series> all;
+  all.reserve(with_totals.size() + others.size());
   for (const auto& [key, series] : with_totals) all.push_back(series);
   for (const auto& [folder, files] : others) {
     if (files.size() < 2) continue;

@@ -129,6 +129,7 @@ class ClassReader {
 
   void add_names(const std::vector<std::string>& names, std::size_t row) {
     std::vector<std::int32_t> labels;
+    labels.reserve(names.size());
     for (const std::string& name : names) labels.push_back(label_of(name, row));
     if (std::ranges::count(labels, Index::kNoLabel) > 0) labels = {Index::kNoLabel};
     column_.labels.insert(column_.labels.end(), labels.begin(), labels.end());
