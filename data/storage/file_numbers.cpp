@@ -27,7 +27,8 @@ struct SharedEnds {
     while (!start.empty() && is_digit(start.back())) start.remove_suffix(1);
     for (const std::string& path : paths) {
       const std::string_view rest = std::string_view(path).substr(start.size());
-      const auto differing = std::ranges::mismatch(std::views::reverse(end), std::views::reverse(rest));
+      const auto differing =
+          std::ranges::mismatch(std::views::reverse(end), std::views::reverse(rest));
       end = {differing.in1.base(), end.end()};
     }
     while (!end.empty() && is_digit(end.front())) end.remove_prefix(1);
