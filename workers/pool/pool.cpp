@@ -15,15 +15,12 @@ constexpr double kEndingPoll = 0.002;
 
 }  // namespace
 
-// Worker members are all set by `spawn`.
-// NOLINTBEGIN(bugprone-unchecked-optional-access)
-
 Pool::Pool(EventLoop& loop, Listener& listener, PoolSettings settings, Bytes pipeline)
     : loop_(loop),
       listener_(listener),
       settings_(std::move(settings)),
       pipeline_(Segment::freeze("stoker-pipeline", pipeline)),
-      rings_(settings_.workers, settings_.ring_bytes, settings_.rings_are_logs),
+      rings_(settings_.workers, settings_.ring_bytes, settings_.timeout, settings_.ring_kind),
       placer_(settings_.workers, settings_.crew),
       restarts_(settings_.workers, settings_.timeout,
                 settings_.first_arguments.empty() ? Restarts::kProgramStart
@@ -31,7 +28,7 @@ Pool::Pool(EventLoop& loop, Listener& listener, PoolSettings settings, Bytes pip
       own_reaper_(loop),
       workers_(to_size(settings_.workers)),
       on_slots_(loop, rings_.doorbell(), guarded([this] {
-                  rings_.silence();
+                  rings_.clear_doorbell();
                   for (int number = 0; number < rings_.size(); ++number) read_slots(number);
                 })),
       watchdog_(loop, guarded([this] { look_for_hangs(); })),
@@ -40,7 +37,6 @@ Pool::Pool(EventLoop& loop, Listener& listener, PoolSettings settings, Bytes pip
                        replace_if_ended(number);
                      }
                    })) {
-  rings_.set_timeout(settings_.timeout);
   for (int number = 0; number < settings_.workers; ++number) spawn(number);
 }
 
@@ -134,8 +130,8 @@ void Pool::handle(int number, Message message) {
     if (index_) open(number);
   } else if (message.type == Message::Type::refused) {
     throw PipelineError(message.text());
-  } else if (message.type == Message::Type::witnessed && !index_) {
-    witness_ = std::make_shared<Segment>(std::move(message.fd), Segment::Access::read);
+  } else if (message.type == Message::Type::stamps && !index_) {
+    stamps_ = std::make_shared<Segment>(std::move(message.fd), Segment::Access::read);
   } else if (message.type == Message::Type::listed && !index_) {
     index_ = std::make_shared<Segment>(std::move(message.fd), Segment::Access::read);
     restarts_.delivered(number);
@@ -155,8 +151,8 @@ void Pool::open(int number) {
 }
 
 void Pool::read_slots(int number) {
-  // At most one turn of the ring, so that a fast worker can't starve the loop. It rings again.
-  for (std::size_t turn = 0; turn < kSlots; ++turn) {
+  // The limit keeps a fast worker from starving the loop. Any later slot rings the doorbell again.
+  for (std::size_t count = 0; count < kSlots; ++count) {
     auto slot = rings_.read(number);
     if (!slot) return;
     if (!placer_.progress(number, slot->summary)) {
@@ -185,7 +181,7 @@ void Pool::watch_workers() {
   watchdog_.fire_within(restarts_.period());
 }
 
-// The watchdog runs only while some worker owes something, so that an idle loader uses no CPU.
+// The watchdog runs only while a worker is starting or busy, so that an idle loader uses no CPU.
 void Pool::look_for_hangs() {
   const double elapsed = since_look_.lap();
   for (int number = 0; number < rings_.size(); ++number) {
@@ -193,8 +189,8 @@ void Pool::look_for_hangs() {
     Worker& worker = *workers_[to_size(number)];
     if (worker.ending) continue;
     const bool waited_for = !worker.ready || has_work(number);
-    const bool owes = !worker.ready || (has_work(number) && !rings_.full(number));
-    if (restarts_.hung(number, worker.ready, owes, rings_.heartbeat(number), elapsed)) {
+    const bool should_progress = !worker.ready || (has_work(number) && !rings_.full(number));
+    if (restarts_.hung(number, worker.ready, should_progress, rings_.heartbeat(number), elapsed)) {
       retire(number, /*hung=*/true);
     } else if (!worker.on_exit && worker.process->wait(0)) {
       retire(number, /*hung=*/false);
@@ -271,7 +267,7 @@ void Pool::give_up(const Restarts::Death& death, const Exit& exit) const {
         fmt::format("workers keep hanging before they have listed the {}: the last one {} (check "
                     "that storage answers and that any source or op of your own returns from "
                     "open(), or raise {})",
-                    settings_.source, exit.text, timeout_option()));
+                    settings_.source, exit.text, settings_.timeout_option));
   }
   const std::string stage = !death.ready ? "cannot start"
                             : index_ ? "keep dying"
@@ -284,13 +280,7 @@ void Pool::give_up_on_storage() const {
   throw WorkerError(fmt::format(
       "workers hang on every sample that they try of the {}: each made no progress within the "
       "timeout of {} s (check that storage answers, or raise {})",
-      settings_.source, settings_.timeout, timeout_option()));
+      settings_.source, settings_.timeout, settings_.timeout_option));
 }
-
-const char* Pool::timeout_option() const {
-  return settings_.rings_are_logs ? "stokerd --timeout" : "the option timeout";
-}
-
-// NOLINTEND(bugprone-unchecked-optional-access)
 
 }  // namespace stoker

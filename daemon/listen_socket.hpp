@@ -11,7 +11,7 @@
 
 namespace stoker::daemon {
 
-/// Hands over each connection to a listening socket.
+/// Accepts the connections to a listening socket. It pauses while out of descriptors.
 class Acceptor {
  public:
   Acceptor(EventLoop& loop, Descriptor listening, std::function<void(Descriptor)> on_connection);
@@ -28,19 +28,19 @@ class Acceptor {
 };
 
 /// The daemon's Unix socket and its file, which only this user and a group may open.
-class Doorway {
+class ListenSocket {
  public:
   /// Replaces the file of a daemon that is dead. Throws Error if one is alive there.
-  Doorway(std::filesystem::path path, std::optional<gid_t> group);
-  Doorway(const Doorway&) = delete;
-  Doorway& operator=(const Doorway&) = delete;
-  ~Doorway();
+  ListenSocket(std::filesystem::path path, std::optional<gid_t> group);
+  ListenSocket(const ListenSocket&) = delete;
+  ListenSocket& operator=(const ListenSocket&) = delete;
+  ~ListenSocket();
 
-  /// Once.
+  /// May be called once.
   Descriptor take_socket() { return std::move(socket_); }
 
-  /// Whether the process that connected is of this user or the group. A file's mode can be changed,
-  /// and does not hold for root.
+  /// Whether the process that connected is of this user or the group. The file's mode is not
+  /// enough: it can be changed, and root ignores it.
   [[nodiscard]] bool admits(const Descriptor& connection) const;
 
  private:
