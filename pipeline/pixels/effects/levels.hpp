@@ -6,9 +6,9 @@
 
 namespace stoker {
 
-/// Of one channel; for `contrast`, of the luma.
+/// The histogram of one channel, or of the luma for `contrast`.
 struct Histogram {
-  int counts[256];  ///< After `summarise`, of the pixels below each level.
+  int counts[256];  ///< Pixels at each level. After `summarise`, pixels below each level.
   int least;
   int greatest;
   int mean;
@@ -41,20 +41,6 @@ STOKER_HOST_DEVICE inline int stretched(const Histogram& histogram, int level) {
 STOKER_HOST_DEVICE inline int equalized(const Histogram& histogram, int level) {
   const int step = histogram.counts[histogram.greatest] / 255;
   return step == 0 ? level : level_of(((step / 2) + histogram.counts[level]) / step);
-}
-
-/// The histogram is read only for an effect of the kind `statistic`.
-STOKER_HOST_DEVICE inline int mapped_level(const Effect& effect, const Histogram& histogram,
-                                           int level) {
-  using Form = Effect::Form;
-  switch (effect.form) {
-    case Form::brightness: return enhanced(0, level, effect.amount);
-    case Form::posterize: return level & (0xff00 >> static_cast<int>(effect.amount));
-    case Form::solarize: return static_cast<float>(level) < effect.amount ? level : 255 - level;
-    case Form::contrast: return enhanced(histogram.mean, level, effect.amount);
-    case Form::autocontrast: return stretched(histogram, level);
-    default: return equalized(histogram, level);
-  }
 }
 
 }  // namespace stoker
