@@ -4,9 +4,7 @@ find_path(ISAL_INCLUDE_DIR isa-l/crc.h)
 find_library(ISAL_LIBRARY isal)
 
 include(FindPackageHandleStandardArgs)
-find_package_handle_standard_args(ISAL
-  REQUIRED_VARS ISAL_LIBRARY ISAL_INCLUDE_DIR
-  REASON_FAILURE_MESSAGE "Install libisal-dev.")
+find_package_handle_standard_args(ISAL REQUIRED_VARS ISAL_LIBRARY ISAL_INCLUDE_DIR)
 
 if(ISAL_FOUND AND NOT TARGET ISAL::isal)
   add_library(ISAL::isal INTERFACE IMPORTED)

@@ -3,9 +3,7 @@
 find_path(Protozero_INCLUDE_DIR protozero/pbf_reader.hpp)
 
 include(FindPackageHandleStandardArgs)
-find_package_handle_standard_args(Protozero
-  REQUIRED_VARS Protozero_INCLUDE_DIR
-  REASON_FAILURE_MESSAGE "Install libprotozero-dev.")
+find_package_handle_standard_args(Protozero REQUIRED_VARS Protozero_INCLUDE_DIR)
 
 if(Protozero_FOUND AND NOT TARGET Protozero::protozero)
   add_library(Protozero::protozero INTERFACE IMPORTED)

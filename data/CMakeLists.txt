@@ -3,7 +3,13 @@ stoker_add_part(stoker_sources
   USES stoker_pipeline stoker_codecs
   PRIVATE Threads::Threads ZLIB::ZLIB)
 target_compile_definitions(stoker_sources PRIVATE ZLIB_CONST)
-target_link_libraries(stoker_sources PRIVATE ISAL::isal Protozero::protozero)
+if(ISAL_FOUND AND Protozero_FOUND)
+  target_link_libraries(stoker_sources PRIVATE ISAL::isal Protozero::protozero)
+  target_compile_definitions(stoker_sources PRIVATE STOKER_WITH_TFRECORD)
+else()
+  message(STATUS "Stoker: no libisal-dev or libprotozero-dev, so TFRecord files will be refused")
+  set_property(SOURCE sources/shards/tf_example.cpp PROPERTY HEADER_FILE_ONLY ON)
+endif()
 
 stoker_add_part(stoker_codecs
   FOLDERS codecs

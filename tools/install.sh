@@ -46,8 +46,7 @@ need_build_tools() {
   has cmake || missing+=(cmake)
   has ninja || missing+=(ninja-build)
   for pair in boost/asio.hpp=libboost-dev CLI/CLI.hpp=libcli11-dev fmt/core.h=libfmt-dev \
-    isa-l/crc.h=libisal-dev jpeglib.h=libjpeg-dev nlohmann/json.hpp=nlohmann-json3-dev \
-    png.h=libpng-dev protozero/pbf_reader.hpp=libprotozero-dev \
+    jpeglib.h=libjpeg-dev nlohmann/json.hpp=nlohmann-json3-dev png.h=libpng-dev \
     spdlog/spdlog.h=libspdlog-dev zlib.h=zlib1g-dev; do
     has_header "${pair%=*}" || missing+=("${pair#*=}")
   done
@@ -77,7 +76,8 @@ apt_is_online() {
 want_codecs() {
   local missing=() pair
   for pair in webp/demux.h=libwebp-dev tiffio.h=libtiff-dev gif_lib.h=libgif-dev \
-    avif/avif.h=libavif-dev sndfile.h=libsndfile1-dev; do
+    avif/avif.h=libavif-dev sndfile.h=libsndfile1-dev isa-l/crc.h=libisal-dev \
+    protozero/pbf_reader.hpp=libprotozero-dev; do
     has_header "${pair%=*}" || missing+=("${pair#*=}")
   done
   ((${#missing[@]} > 0)) || return 0

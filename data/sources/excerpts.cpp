@@ -7,7 +7,7 @@
 #include "base/system/clock.hpp"
 #include "base/system/faults.hpp"
 #include "data/sources/source.hpp"
-#include "data/storage/crc32c.hpp"
+#include "data/storage/checksum.hpp"
 #include "data/storage/progress.hpp"
 
 namespace stoker {
@@ -26,7 +26,7 @@ struct Excerpts {
   void add(Source& source, const Index& index, std::int64_t sample, Buffer& buffer) {
     try {
       for (const Value& value : source.stored_values(index, sample)) {
-        digest.add(value.size()).add(crc32c(value.middle(kExcerptBytes).read(buffer)));
+        digest.add(value.size()).add(checksum(value.middle(kExcerptBytes).read(buffer)));
         last_written = std::max(last_written, value.written(listed));
       }
     } catch (const BadData&) {       // NOLINT(bugprone-empty-catch): loading the sample reports it

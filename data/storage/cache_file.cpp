@@ -5,7 +5,7 @@
 #include "base/system/faults.hpp"
 #include "base/system/log.hpp"
 #include "base/tensor/packing.hpp"
-#include "data/storage/crc32c.hpp"
+#include "data/storage/checksum.hpp"
 
 namespace stoker {
 namespace {
@@ -65,7 +65,7 @@ void CacheFile::fetch(std::uint64_t offset, MutableBytes out) const {
                     writable_bytes(std::span(checksums)));
   for (std::size_t i = 0; i < checksums.size(); ++i) {
     const Bytes rest = blocks.subspan(i * kCheckedBlock);
-    if (crc32c(rest.first(std::min(kCheckedBlock, rest.size()))) != checksums[i]) discard();
+    if (checksum(rest.first(std::min(kCheckedBlock, rest.size()))) != checksums[i]) discard();
     verified_[first + i] = true;
   }
   copy_bytes(blocks.subspan(offset - begin, out.size()), out.data());
@@ -95,13 +95,13 @@ void CacheFileWriter::write(Bytes content) {
     open_block_.insert(open_block_.end(), part.begin(), part.end());
     content = content.subspan(part.size());
     if (open_block_.size() < kCheckedBlock) break;
-    checksums_.push_back(crc32c(open_block_));
+    checksums_.push_back(checksum(open_block_));
     open_block_.clear();
   }
 }
 
 void CacheFileWriter::finish() {
-  if (!open_block_.empty()) checksums_.push_back(crc32c(open_block_));
+  if (!open_block_.empty()) checksums_.push_back(checksum(open_block_));
   const Trailer trailer{.content_size = draft_.size(), .host = this_host()};
   draft_.write(bytes_of(checksums_));
   draft_.write(bytes_of(std::span(&trailer, 1)));

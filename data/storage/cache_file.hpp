@@ -1,6 +1,7 @@
 #pragma once
 
-// The format of an entry in the cache: its content, a CRC-32C of each block of that, and a trailer.
+// The format of an entry in the cache: its content, a checksum of each block of that, and a
+// trailer.
 
 #include <cstdint>
 #include <string>

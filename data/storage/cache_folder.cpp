@@ -26,7 +26,7 @@ constexpr double kStalledSeconds = 10;
 /// hang.
 constexpr std::uint64_t kFlushBytes = std::uint64_t{64} << 20;
 
-[[noreturn]] void fail(const std::string& path) {
+[[noreturn]] void fail_in_cache(const std::string& path) {
   const int error = errno;
   throw CacheFault(fmt::format("{}: {}", path, system_message(error)));
 }
@@ -45,9 +45,9 @@ std::string temporary_root() {
 /// Makes a folder and its parents, for this user alone, since copies of their data go there.
 void make_folder(const fs::path& path) {
   if (::mkdir(path.c_str(), 0700) == 0 || errno == EEXIST) return;
-  if (errno != ENOENT || !path.has_relative_path()) fail(path);
+  if (errno != ENOENT || !path.has_relative_path()) fail_in_cache(path);
   make_folder(path.parent_path());
-  if (::mkdir(path.c_str(), 0700) != 0 && errno != EEXIST) fail(path);
+  if (::mkdir(path.c_str(), 0700) != 0 && errno != EEXIST) fail_in_cache(path);
 }
 
 std::string draft_prefix() { return fmt::format("draft.{:016x}.", this_host()); }
@@ -95,7 +95,7 @@ CacheLock::CacheLock(const std::string& root, const std::string& name, const Adv
   const std::string folder = root + "/" + name;
   make_folder(folder);
   lock_ = Descriptor(::open((folder + "/lock").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
-  if (!lock_) fail(folder);
+  if (!lock_) fail_in_cache(folder);
 
   timespec last_heartbeat{};
   while (::flock(lock_.get(), LOCK_EX | LOCK_NB) != 0) {
@@ -124,7 +124,7 @@ void CacheLock::heartbeat() {
 
 CacheDraft::CacheDraft(const std::string& folder)
     : path_(folder + draft_prefix() + "XXXXXX"), file_(::mkostemp(path_.data(), O_CLOEXEC)) {
-  if (!file_) fail(folder);
+  if (!file_) fail_in_cache(folder);
 }
 
 CacheDraft::~CacheDraft() {
@@ -135,16 +135,17 @@ void CacheDraft::write(Bytes bytes) {
   size_ += bytes.size();
   while (!bytes.empty()) {
     const ssize_t written = ::write(file_.get(), bytes.data(), bytes.size());
-    if (written < 0 && errno != EINTR) fail(path_);
+    if (written < 0 && errno != EINTR) fail_in_cache(path_);
     if (written > 0) bytes = bytes.subspan(static_cast<std::size_t>(written));
   }
   if (size_ - flushed_ < kFlushBytes) return;
-  if (::fdatasync(file_.get()) != 0 && errno != EINVAL) fail(path_);
+  if (::fdatasync(file_.get()) != 0 && errno != EINVAL) fail_in_cache(path_);
   flushed_ = size_;
 }
 
 void CacheDraft::publish(const std::string& path) {
-  if (::close(file_.release()) != 0 || std::rename(path_.c_str(), path.c_str()) != 0) fail(path);
+  if (::close(file_.release()) != 0 || std::rename(path_.c_str(), path.c_str()) != 0)
+    fail_in_cache(path);
   path_.clear();
 }
 

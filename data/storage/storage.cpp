@@ -15,7 +15,7 @@
 #include "base/math/random.hpp"
 #include "base/system/faults.hpp"
 #include "base/text/text.hpp"
-#include "data/storage/crc32c.hpp"
+#include "data/storage/checksum.hpp"
 #include "data/storage/storage_guard.hpp"
 
 namespace stoker {
@@ -158,7 +158,7 @@ std::uint64_t StoredFile::excerpt() const {
     const std::uint64_t begin = size() * i / kParts;
     const MutableBytes bytes = std::span(part).first(std::min(part.size(), size() - begin));
     StoredFile::fetch(begin, bytes);
-    digest.add(crc32c(bytes));
+    digest.add(checksum(bytes));
   }
   return digest.value();
 }

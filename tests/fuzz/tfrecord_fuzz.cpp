@@ -2,15 +2,16 @@
 // which gets the right checksums here; any other is a file.
 
 #include <bit>
+#include <boost/crc.hpp>
 
 #include "data/sources/source.hpp"
-#include "data/storage/crc32c.hpp"
 #include "tests/fuzz/source_trial.hpp"
 
 namespace {
 
 std::string checked(const std::string& data) {
-  const std::uint32_t crc = stoker::crc32c(stoker::bytes_of(data));
+  const std::uint32_t crc =
+      boost::crc<32, 0x1edc6f41, ~0U, ~0U, true, true>(data.data(), data.size());
   return data + fuzz::raw(std::rotr(crc, 15) + 0xa282ead8U);
 }
 

@@ -5,7 +5,7 @@
 #include "data/sources/arrays/file_pairing.hpp"
 #include "data/sources/arrays/stored_array.hpp"
 #include "data/sources/source_kind.hpp"
-#include "data/storage/crc32c.hpp"
+#include "data/storage/checksum.hpp"
 #include "data/storage/inflate.hpp"
 #include "data/storage/zero_runs.hpp"
 #include "stoker/errors.hpp"
@@ -44,7 +44,7 @@ void add_values(std::string_view key, const std::vector<StoredRows>& column, con
     blaming(key, stored.file.path, [&] {
       ByteReader reader(stored.file, advance);
       for (std::uint64_t at = 0; at < bytes; at += kChunk) {
-        content.add(crc32c(reader.at(stored.offset + at, std::min(kChunk, bytes - at))));
+        content.add(checksum(reader.at(stored.offset + at, std::min(kChunk, bytes - at))));
       }
     });
   }

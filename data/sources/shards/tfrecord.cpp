@@ -11,10 +11,15 @@
 #include "data/sources/shards/shard_source.hpp"
 #include "data/sources/shards/tf_example.hpp"
 #include "data/sources/source_kind.hpp"
-#include "data/storage/crc32c.hpp"
 #include "data/storage/inflate.hpp"
 
+#ifdef STOKER_WITH_TFRECORD
+#include <isa-l/crc.h>
+#endif
+
 namespace stoker {
+
+#ifdef STOKER_WITH_TFRECORD
 namespace {
 
 using Type = Feature::Type;
@@ -25,13 +30,17 @@ constexpr std::uint64_t kChecksum = 4;
 /// Protocol buffers' own limit.
 constexpr std::uint64_t kLargestExample = INT32_MAX;
 
-/// Whether the last four bytes are the masked checksum of the others.
+/// Whether the last four bytes are the masked CRC-32C of the others, at most `kLargestExample`.
 bool checks_out(Bytes bytes) {
   const Bytes data = bytes.first(bytes.size() - kChecksum);
-  return std::rotr(crc32c(data), 15) + 0xa282ead8 == load<std::uint32_t>(bytes, data.size());
+  // ISA-L only reads the bytes.
+  const std::uint32_t crc =
+      ~::crc32_iscsi(const_cast<std::uint8_t*>(data.data()), static_cast<int>(data.size()), ~0U);
+  return std::rotr(crc, 15) + 0xa282ead8 == load<std::uint32_t>(bytes, data.size());
 }
 
 void parse_record(Bytes record, std::vector<Feature>& features) {
+  if (record.size() - kChecksum > kLargestExample) throw BadData("the record is over 2 GiB");
   if (!checks_out(record)) throw BadData("the record is damaged: its checksum is wrong");
   parse_example(record.first(record.size() - kChecksum), features);
 }
@@ -190,10 +199,19 @@ class TFRecordSource final : public ShardSource {
 };
 
 }  // namespace
+#endif
 
 const SourceKind<TFRecord> kinds::kTFRecord{
     .summary = "TensorFlow's records of `tf.Example`.",
+#ifdef STOKER_WITH_TFRECORD
     .open = open_as<TFRecordSource>,
+#else
+    .open = [](const TFRecord&, const Limits&) -> std::unique_ptr<Source> {
+      throw PipelineError(
+          "source: this build of Stoker cannot read TFRecord files (install libisal-dev and "
+          "libprotozero-dev, and build it again)");
+    },
+#endif
 };
 
 }  // namespace stoker

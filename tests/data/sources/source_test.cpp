@@ -7,7 +7,6 @@
 #include <cstdlib>
 
 #include "base/system/faults.hpp"
-#include "data/storage/crc32c.hpp"
 #include "data/storage/progress.hpp"
 #include "stoker/errors.hpp"
 #include "tests/support/catch.hpp"
@@ -220,19 +219,6 @@ TEST_CASE("work in parallel is all done, and ends when either side throws") {
     endless(i, advance);
   };
   CHECK_THROWS_AS(in_parallel(2, [](std::uint64_t) {}, failing), BadData);
-}
-
-TEST_CASE("CRC-32C has the values of RFC 3720, and those of a bitwise loop at every size") {
-  CHECK(crc32c(std::vector<std::uint8_t>(32, 0)) == 0x8a9136aa);
-  CHECK(crc32c(std::vector<std::uint8_t>(32, 0xff)) == 0x62a8ab43);
-  CHECK(crc32c(bytes_of(std::string_view("123456789"))) == 0xe3069283);
-  std::vector<std::uint8_t> bytes;
-  std::uint32_t crc = ~0U;
-  for (unsigned size = 0; size < 10'000; ++size) {
-    REQUIRE(crc32c(bytes) == ~crc);
-    crc ^= bytes.emplace_back(static_cast<std::uint8_t>(size * size / 7));
-    for (int bit = 0; bit < 8; ++bit) crc = (crc >> 1U) ^ ((crc & 1U) * 0x82f63b78);
-  }
 }
 
 TEST_CASE("every source survives a pipeline file, with its paths made absolute") {
