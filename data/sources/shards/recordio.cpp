@@ -19,7 +19,7 @@ namespace {
 
 namespace framing = record_framing;
 
-constexpr std::size_t kLabelColumn = 1;
+constexpr std::size_t kRecordLabelColumn = 1;
 constexpr std::uint64_t kImageHeader = 24;
 
 /// A large file is scanned in parallel, in pieces of this size.
@@ -128,7 +128,8 @@ class RecordIOSource final : public ShardSource {
         shard.omit(omission::kEmpty, fmt::format("its record {} has no image", record));
       } else {
         if (tag != kMalformed) {
-          shard.columns[kLabelColumn].note_length(shard.samples(), std::max(tag & kCount, 1U));
+          shard.columns[kRecordLabelColumn].note_length(shard.samples(),
+                                                        std::max(tag & kCount, 1U));
         }
         shard.members.push_back(all.members[record]);
         shard.labels.push_back(all.labels[record]);
@@ -150,7 +151,7 @@ class RecordIOSource final : public ShardSource {
       throw BadData("the record is too short for an image header and the labels that it counts");
     }
     const std::uint32_t count = member.tag & kCount;
-    const bool label = column == kLabelColumn;
+    const bool label = column == kRecordLabelColumn;
     const std::uint64_t begin = label ? labels_at(count) : image_at(count);
     const std::uint64_t label_bytes = std::uint64_t{4} * std::max(count, 1U);
     if ((member.tag & kInParts) == 0) {
@@ -165,7 +166,7 @@ class RecordIOSource final : public ShardSource {
 
   void hint(const Index& index, std::int64_t sample, std::size_t column) override {
     Member member = members(index, sample).front();
-    if (column == kLabelColumn) member.size = std::min(member.size, 64U);
+    if (column == kRecordLabelColumn) member.size = std::min(member.size, 64U);
     value_of(index, sample, member).prefetch();
   }
 

@@ -70,11 +70,10 @@ bool is_padding(std::uint64_t zeros, std::uint64_t size) {
 }
 
 TarMember::Kind kind_of_member(char type, std::string_view name) {
-  using Kind = TarMember::Kind;
-  if (type == '1') return Kind::hard_link;
-  if (type == '2') return Kind::symbolic_link;
+  if (type == '1') return TarMember::Kind::hard_link;
+  if (type == '2') return TarMember::Kind::symbolic_link;
   const bool file = (type == '0' || type == '\0' || type == '7') && !name.ends_with('/');
-  return file ? Kind::file : Kind::other;
+  return file ? TarMember::Kind::file : TarMember::Kind::other;
 }
 
 }  // namespace
