@@ -1,6 +1,7 @@
 #include "daemon/service.hpp"
 
 #include <algorithm>
+#include <cstddef>
 
 #include "base/system/log.hpp"
 #include "base/text/text.hpp"
@@ -99,7 +100,15 @@ void Service::serve() {
 }
 
 bool Service::renew_from(const Service& newer) {
-  if (!std::ranges::equal(index_->bytes(), newer.index_->bytes())) return false;
+  // An index starts with its digests. The time of the listing always differs, so skip that.
+  constexpr std::size_t kTime = offsetof(Index::Digests, listed);
+  constexpr std::size_t kRest = kTime + sizeof(Index::Digests::listed);
+  const Bytes ours = index_->bytes();
+  const Bytes theirs = newer.index_->bytes();
+  if (!std::ranges::equal(ours.first(kTime), theirs.first(kTime)) ||
+      !std::ranges::equal(ours.subspan(kRest), theirs.subspan(kRest))) {
+    return false;
+  }
   stamps_ = newer.stamps_;
   first_late_client_ = newer.first_late_client_;
   state_ = State::listed;

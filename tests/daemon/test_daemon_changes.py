@@ -48,3 +48,17 @@ def test_a_picture_that_is_overwritten_stops_only_the_clients_that_began_before(
     shutil.copyfile(folder / inputs.name_of(1, 60), folder / inputs.name_of(0, 60))
     assert "has changed since the loader was made" in client.failure()
     assert digests(file, "--connect", daemon.socket) == digests(file)
+
+
+def test_clients_still_share_after_a_change_that_leaves_the_index_as_it_was(
+    place, images, serve, connect, pipeline
+):
+    folder = shutil.copytree(images, place / "images")
+    daemon, file = serve(), pipeline(folder)
+    connect(daemon, file, *ENDLESS).wait_for_more()
+    (folder / "passing").touch()
+    (folder / "passing").unlink()
+    connect(daemon, file, *ENDLESS).wait_for_more()
+    status = daemon.status()
+    assert status["listings"] == 2
+    assert [len(shared["clients"]) for shared in status["pipelines"]] == [2]
