@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <thread>
 
-#include "base/system/witness.hpp"
+#include "base/system/listing_stamps.hpp"
 
 namespace stoker::daemon {
 namespace {
@@ -27,7 +27,7 @@ FreshnessCheck::FreshnessCheck(EventLoop& loop, std::shared_ptr<const Segment> s
   deadline_.fire_within(std::min(timeout, kLongestCheck));
   std::thread([result = result_, stamps = std::move(stamps)] {
     try {
-      ::eventfd_write(result->get(), still_holds(stamps->bytes()) ? kFresh : kStale);
+      ::eventfd_write(result->get(), stamps_match(stamps->bytes()) ? kFresh : kStale);
     } catch (const std::exception&) {
       ::eventfd_write(result->get(), kStale);
     }

@@ -12,7 +12,7 @@
 #include <cerrno>
 #include <filesystem>
 
-#include "base/system/witness.hpp"
+#include "base/system/listing_stamps.hpp"
 #include "base/text/text.hpp"
 #include "stoker/errors.hpp"
 
@@ -20,7 +20,7 @@ namespace stoker {
 namespace {
 
 std::vector<std::string> allowed_roots;
-StorageWitness* active_witness = nullptr;
+StampRecorder* active_recorder = nullptr;
 
 bool is_in_any(std::string_view path, const std::vector<std::string>& folders) {
   return std::ranges::any_of(folders, [&](const std::string& folder) {
@@ -155,7 +155,7 @@ void confine_process() {
 }
 
 Descriptor open_guarded(const std::string& path, int flags) {
-  if (active_witness != nullptr) active_witness->note(path);
+  if (active_recorder != nullptr) active_recorder->note(path);
   if (is_confined()) return open_in_roots(path, flags);
   return Descriptor(::open(path.c_str(), flags | O_CLOEXEC));
 }
@@ -164,31 +164,32 @@ bool stat_guarded(const std::string& path, struct stat& status) {
   const bool found =
       is_confined() ? stat_in_roots(path, status) : ::stat(path.c_str(), &status) == 0;
   // Folders that a path only passes through are not recorded: their other entries don't matter.
-  if (active_witness != nullptr && !(found && S_ISDIR(status.st_mode))) active_witness->note(path);
+  if (active_recorder != nullptr && !(found && S_ISDIR(status.st_mode)))
+    active_recorder->note(path);
   return found;
 }
 
-StorageWitness::StorageWitness(std::vector<std::string> ignored) : ignored_(std::move(ignored)) {
-  active_witness = this;
+StampRecorder::StampRecorder(std::vector<std::string> ignored) : ignored_(std::move(ignored)) {
+  active_recorder = this;
 }
 
-StorageWitness::~StorageWitness() { active_witness = nullptr; }
+StampRecorder::~StampRecorder() { active_recorder = nullptr; }
 
-void StorageWitness::note(const std::string& path) {
+void StampRecorder::note(const std::string& path) {
   if (is_in_any(path, ignored_)) return;
   const int error = errno;
-  const std::uint64_t mark = mark_of(path);
+  const std::uint64_t stamp = stamp_of_path(path);
   const std::scoped_lock lock(mutex_);
-  marks_.emplace(path, mark);
+  stamps_.emplace(path, stamp);
   errno = error;
 }
 
-std::vector<std::uint8_t> StorageWitness::finish() const {
+std::vector<std::uint8_t> StampRecorder::finish() const {
   Packer out;
-  out.number(marks_.size());
-  for (const auto& [path, mark] : marks_) {
+  out.number(stamps_.size());
+  for (const auto& [path, stamp] : stamps_) {
     out.array(path);
-    out.number(mark);
+    out.number(stamp);
   }
   return out.finish();
 }

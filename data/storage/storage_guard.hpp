@@ -39,22 +39,22 @@ bool stat_guarded(const std::string& path, struct stat& status);
 
 /// While it lives, records the state of every path that is opened or examined, except in the
 /// `ignored` folders. The daemon uses that to tell later whether a listing is still valid.
-class StorageWitness {
+class StampRecorder {
  public:
-  explicit StorageWitness(std::vector<std::string> ignored);
-  StorageWitness(const StorageWitness&) = delete;
-  StorageWitness& operator=(const StorageWitness&) = delete;
-  ~StorageWitness();
+  explicit StampRecorder(std::vector<std::string> ignored);
+  StampRecorder(const StampRecorder&) = delete;
+  StampRecorder& operator=(const StampRecorder&) = delete;
+  ~StampRecorder();
 
   void note(const std::string& path);
 
-  /// Returns the record, in the form that `still_holds` in base/system/witness.hpp checks.
+  /// Returns the record, in the form that `stamps_match` in base/system/listing_stamps.hpp checks.
   [[nodiscard]] std::vector<std::uint8_t> finish() const;
 
  private:
   std::vector<std::string> ignored_;
   std::mutex mutex_;
-  std::map<std::string, std::uint64_t> marks_;
+  std::map<std::string, std::uint64_t> stamps_;
 };
 
 }  // namespace stoker

@@ -53,13 +53,13 @@ struct DaemonArguments {
 };
 
 void list(Channel& channel, const Toolkit& toolkit, RingWriter& ring, bool with_stamps) {
-  std::optional<StorageWitness> watching;
-  if (with_stamps) watching.emplace(cache_roots());
+  std::optional<StampRecorder> recorder;
+  if (with_stamps) recorder.emplace(cache_roots());
   const auto listed =
       Segment::freeze("stoker-index", toolkit.list(ring.timeout(), [&] { ring.beat(); }));
-  if (watching) {
+  if (recorder) {
     channel.send(Message::Type::stamps, {},
-                 Segment::freeze("stoker-stamps", watching->finish()).fd());
+                 Segment::freeze("stoker-stamps", recorder->finish()).fd());
   }
   channel.send(Message::Type::listed, {}, listed.fd());
 }
