@@ -50,8 +50,7 @@ void serve_until_stopped(const Configuration& configuration) {
   Server server(loop, configuration);
   std::unique_ptr<Acceptor> metrics;
   if (configuration.metrics) {
-    metrics =
-        serve_metrics(loop, *configuration.metrics, [&] { return as_metrics(server.status()); });
+    metrics = serve_metrics(loop, *configuration.metrics, [&] { return server.metrics(); });
   }
   log::info(fmt::format("listening on {}; each pipeline gets {} workers and {} of rings",
                         configuration.socket.string(), configuration.pool.workers,

@@ -1,6 +1,7 @@
 #include "daemon/server.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 #include "base/system/log.hpp"
 #include "base/text/text.hpp"
@@ -21,12 +22,10 @@ constexpr int kMostUnopened = 128;
 constexpr std::size_t kMostUnsentBytes = std::size_t{64} << 20;
 constexpr std::size_t kLongestText = 4096;
 
-template <class Map>
-auto keys_of(const Map& map) {
-  std::vector<typename Map::key_type> keys;
-  keys.reserve(map.size());
-  for (const auto& entry : map) keys.push_back(entry.first);
-  return keys;
+/// For a loop that may erase entries.
+auto keys_of(const auto& map) {
+  const auto keys = std::views::keys(map);
+  return std::vector(keys.begin(), keys.end());
 }
 
 }  // namespace
@@ -110,7 +109,7 @@ void Server::handle(ClientId id, Client& client, protocol::Request request) {
         } else if constexpr (std::is_same_v<Message, protocol::Ping>) {
           client.connection->send(protocol::encode_reply(protocol::Pong{}));
         } else if constexpr (std::is_same_v<Message, protocol::Status>) {
-          client.connection->send(protocol::encode_reply(protocol::Report{as_json(status())}));
+          client.connection->send(protocol::encode_reply(protocol::Report{status()}));
         } else {
           if (client.service == 0) throw out_of_turn();
           services_.at(client.service)->take(id, std::move(message));
@@ -289,7 +288,7 @@ void Server::end(ServiceId id, std::string_view why, Reason reason) {
     refuse(client, {reason, std::string(why.substr(0, kLongestText))});
   }
   log::info(fmt::format("ending pipeline {}: {}", id, why));
-  ended_ += services_.at(id)->status().counters;
+  ended_ += services_.at(id)->counters();
   services_.erase(id);
 }
 
@@ -321,21 +320,10 @@ std::size_t Server::memory_bytes() const {
   return sum;
 }
 
-Status Server::status() const {
-  Status status{configuration_, uptime_.seconds(), open_clients(), workers(),
-                memory_bytes(), refused_,          dropped_,       ended_};
-  for (const auto& [id, service] : services_) {
-    PipelineStatus& pipeline = status.pipelines.emplace_back(service->status());
-    pipeline.id = id;
-    status.counters += pipeline.counters;
-    for (const auto& [number, client] : clients_) {
-      if (client.service != id) continue;
-      ClientStatus& shown = pipeline.clients.emplace_back(service->status_of(number));
-      shown.pid = client.peer.pid;
-      shown.uid = client.peer.uid;
-    }
-  }
-  return status;
+Counters Server::counters() const {
+  Counters sum = ended_;
+  for (const auto& [id, service] : services_) sum += service->counters();
+  return sum;
 }
 
 }  // namespace stoker::daemon

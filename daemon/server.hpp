@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 
+#include "daemon/configuration.hpp"
 #include "daemon/listen_socket.hpp"
 #include "daemon/service.hpp"
 
@@ -16,7 +17,9 @@ class Server {
   /// It is listening when this returns.
   Server(EventLoop& loop, const Configuration& configuration);
 
-  [[nodiscard]] Status status() const;
+  // In status.cpp. The metrics name no path and no user, since anyone may ask for them.
+  [[nodiscard]] std::string status() const;
+  [[nodiscard]] std::string metrics() const;
 
  private:
   using ServiceId = std::uint64_t;
@@ -57,6 +60,7 @@ class Server {
   [[nodiscard]] int open_clients() const;
   [[nodiscard]] int workers() const;
   [[nodiscard]] std::size_t memory_bytes() const;
+  [[nodiscard]] Counters counters() const;
 
   EventLoop& loop_;
   const Configuration& configuration_;
@@ -66,7 +70,7 @@ class Server {
   std::map<ServiceId, std::unique_ptr<Service>> services_;
   ClientId next_client_ = 1;
   ServiceId next_service_ = 1;
-  Counters ended_;
+  Counters ended_;  ///< The sum over the services that have ended.
   std::int64_t refused_ = 0;
   std::int64_t dropped_ = 0;
   Timer review_;

@@ -197,21 +197,20 @@ void Service::set_wrap_after_slots(std::uint32_t slots) {
   }
 }
 
-PipelineStatus Service::status() const {
+Counters Service::counters() const {
   Counters counters = exchange_ ? exchange_->counters() : Counters{};
   counters.worker_restarts = static_cast<double>(pool_.restarts());
   counters.listings = index_ ? 1 : 0;
-  const std::string_view state = !index_ ? "listing" : clients_.empty() ? "warm" : "serving";
-  return {0, request_.source, state, samples_, memory_bytes(), counters, {}};
+  return counters;
 }
 
-ClientStatus Service::status_of(ClientId client) const {
-  if (waiting_.contains(client)) return {};
-  const ClientState& state = exchange_->state(client);
-  return {.state = Scheduler::is_stalled(state, clock_.seconds()) ? "stalled" : "loading",
-          .place = state.place,
-          .samples_served = state.samples_served,
-          .samples_shared = state.samples_shared};
+const ClientState* Service::state_of(ClientId client) const {
+  return waiting_.contains(client) ? nullptr : &exchange_->state(client);
+}
+
+bool Service::is_stalled(ClientId client) const {
+  const ClientState* const state = state_of(client);
+  return state != nullptr && Scheduler::is_stalled(*state, clock_.seconds());
 }
 
 }  // namespace stoker::daemon

@@ -8,7 +8,6 @@
 
 #include "daemon/freshness.hpp"
 #include "daemon/sharing/exchange.hpp"
-#include "daemon/status.hpp"
 #include "shm/protocol/connection.hpp"
 #include "workers/pool/pool.hpp"
 
@@ -65,8 +64,10 @@ class Service final : Feed::Listener, Exchange::Output {
   /// Makes room in the logs and starts jobs. Call it after a series of `take`s.
   void pump();
 
-  [[nodiscard]] PipelineStatus status() const;
-  [[nodiscard]] ClientStatus status_of(ClientId client) const;
+  [[nodiscard]] std::int64_t samples() const { return samples_; }
+  [[nodiscard]] Counters counters() const;
+  [[nodiscard]] const ClientState* state_of(ClientId client) const;  ///< Null while it waits.
+  [[nodiscard]] bool is_stalled(ClientId client) const;
 
  private:
   struct Client {
