@@ -7,26 +7,25 @@
 
 #include "pipeline/pixels/effects/effect.hpp"
 #include "pipeline/pixels/mix.hpp"
+#include "pipeline/pixels/packed_image.hpp"
 #include "pipeline/pixels/pass.hpp"
 
 namespace stoker::gpu {
 
 constexpr std::size_t kScratchAlignment = 256;
 
-namespace jpeg {
-struct Item;
-}
+/// Packed images for one decoder, each to be decoded into the input of a later ImageItem. Each
+/// stage of the decoder is one kernel, which gives an image some number of teams (thread blocks).
+struct DecodeWork {
+  static constexpr int kMostStages = 8;
 
-/// JPEGs to decode, each into the input of a later ImageItem. See gpu_collate/jpeg/item.hpp.
-struct ScanWork {
-  static constexpr int kStages = 8;
-
-  const jpeg::Item* items = nullptr;
+  DeviceDecoder decoder{};
+  const void* items = nullptr;  ///< Of the decoder's own type.
   int count = 0;
 
   /// At [stage * count + i], the teams that a stage has for the items up to and including i.
   const int* ends = nullptr;
-  int teams[kStages] = {};  ///< For all the items.
+  int teams[kMostStages] = {};  ///< For all the items. A stage with none is not launched.
 };
 
 /// One image to take through its last pass. All pointers are to device memory.
@@ -55,7 +54,7 @@ struct EffectWork {
   PixelFormat format;
   const std::uint32_t* lookup = nullptr;
 
-  /// One for each of the teams that share the images.
+  /// The images are shared out among `teams` thread blocks, each with a canvas of its own.
   std::uint8_t* canvases = nullptr;
   std::size_t canvas_bytes = 0;
   int teams = 0;
@@ -81,8 +80,8 @@ struct CopyWork {
   int count = 0;
 };
 
-/// A `Move` of pipeline/plan/backend.hpp. Buffers are aligned, so an address gives the phase of the
-/// pattern.
+/// A `Move` of pipeline/plan/backend.hpp. Buffers are aligned to 8 bytes, so a byte's address tells
+/// which byte of the pattern it gets.
 struct MoveItem {
   const std::uint8_t* from = nullptr;
   std::uint8_t* to = nullptr;

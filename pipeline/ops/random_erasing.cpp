@@ -6,7 +6,7 @@
 namespace stoker {
 namespace {
 
-/// The effect, but for its box and its seed.
+/// Builds the effect, except for its box and its seed, which are drawn for each image.
 Effect eraser_of(const NumbersOrWord& value, FieldBuilder& field) {
   const Encoding encoding = field.encoding();
   if (value.word) {
@@ -47,14 +47,12 @@ Rect draw_erased(const RandomErasing& op, Extent image, Random& random) {
     const auto height = static_cast<int>(round_half_even(std::sqrt(area * ratio)));
     const auto width = static_cast<int>(round_half_even(std::sqrt(area / ratio)));
     if (height < image.height && width < image.width)
-      return draw_place({width, height}, image, random);
+      return draw_position({width, height}, image, random);
   }
   return {};
 }
 
-}  // namespace
-
-void add_op(const RandomErasing& op, FieldBuilder& field) {
+void compile_random_erasing(const RandomErasing& op, FieldBuilder& field) {
   field.require_range("scale", op.scale, 0, 1);
   field.require_range("ratio", op.ratio, 1e-3, 1e3);
   const Effect eraser = eraser_of(op.value, field);
@@ -70,5 +68,13 @@ void add_op(const RandomErasing& op, FieldBuilder& field) {
     effects.push_back(effect);
   });
 }
+
+}  // namespace
+
+const OpKind<RandomErasing> kinds::kRandomErasing{
+    .summary = "Overwrites a random rectangle.",
+    .traits = {.may_follow_normalize = true},
+    .compile = compile_random_erasing,
+};
 
 }  // namespace stoker

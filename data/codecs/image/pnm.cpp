@@ -79,7 +79,7 @@ class PnmCodec final : public RowCodec {
   [[nodiscard]] PixelType unchanged_type() const override { return type_; }
 
  private:
-  /// Turns plain text into the binary form. Only this can tell whether it is all there.
+  /// Turns plain text into the binary form. Only parsing all of it shows whether it is cut short.
   Bytes parse(Numbers numbers, std::size_t size) {
     const MutableBytes out = parsed_.take(size);
     for (std::size_t at = 0; at < size;) {
@@ -154,8 +154,9 @@ class PnmCodec final : public RowCodec {
 
 }  // namespace
 
-const ImageFormat kPnmFormat{
+const ImageFormat kinds::kPnm{
     .name = "PBM/PGM/PPM",
+    .suffixes = {".pbm", ".pgm", ".ppm", ".pnm"},
     .recognises =
         [](std::string_view file) {
           return file.size() > 2 && file[0] == 'P' && file[1] >= '1' && file[1] <= '6' &&

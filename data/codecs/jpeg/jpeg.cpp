@@ -85,8 +85,9 @@ class JpegCodec final : public ImageCodec {
     const jpeg_decompress_struct& state = jpeg_.state();
     if (!has_exact_windows(state)) return Rect::whole(extent_);
     const int imcu = DCTSIZE * state.max_h_samp_factor;
-    // libjpeg treats a window's sides as the image's. That alters the chroma it interpolates
-    // there, and the two blocks on the left when it smooths a progression that stops early.
+    // libjpeg treats a window's edges as the image's. That changes the chroma that it interpolates
+    // there. In an incomplete progressive file, which it smooths, it also changes the two leftmost
+    // blocks.
     const int margin = state.max_h_samp_factor > 1 ? 2 : 0;
     const int smoothed = state.progressive_mode == TRUE ? 2 * imcu : 0;
     const int left = std::max(needed.x.begin - margin - smoothed, 0) / imcu * imcu;
@@ -118,8 +119,8 @@ class JpegCodec final : public ImageCodec {
       ink = static_cast<std::uint8_t>(~ink);
   }
 
-  std::optional<std::size_t> open_scan() override { return packer_.open(jpeg_); }
-  bool pack_scan(Rect window, MutableBytes out) override { return packer_.pack(window, out); }
+  std::optional<Packing> open_packing() override { return packer_.open(jpeg_); }
+  bool pack(Rect window, MutableBytes out) override { return packer_.pack(window, out); }
 
   [[nodiscard]] std::string damage() const override { return jpeg_.damage(); }
 
@@ -174,8 +175,10 @@ class JpegCodec final : public ImageCodec {
 
 }  // namespace
 
-const ImageFormat kJpegFormat{
+const ImageFormat kinds::kJpeg{
     .name = "JPEG",
+    .suffixes = {".jpg", ".jpeg", ".jfif", ".jpe", ".jif", ".mpo"},
+    .signature = {0, "\xff\xd8\xff"},
     .recognises = [](std::string_view file) { return file.starts_with("\xff\xd8\xff"); },
     .make = []() -> std::unique_ptr<ImageCodec> { return std::make_unique<JpegCodec>(); },
     .library =

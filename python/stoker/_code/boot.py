@@ -1,6 +1,7 @@
 """The script that a worker runs: boot.py MODULE_FILE --worker NUMBER --parent PID
 
-It answers the pool before it imports anything slow, Stoker's package included.
+It connects to the pool before it imports anything slow, including Stoker's own package, so that the
+pool does not take it for hung.
 """
 
 import importlib.util
@@ -8,7 +9,8 @@ import os
 import sys
 from typing import Any
 
-PARCEL = 8
+# The pool gives a worker the `worker_descriptors` of launch.py in order, starting at this number.
+_FIRST_DESCRIPTOR = 8
 
 
 def _start(worker: Any, number: int) -> object:
@@ -17,13 +19,13 @@ def _start(worker: Any, number: int) -> object:
         import mmap
         import pickle
 
-        with mmap.mmap(PARCEL, 0, access=mmap.ACCESS_COPY) as parcel:
-            sys.path[:], sys.argv[:], folder = pickle.loads(parcel)
+        with mmap.mmap(_FIRST_DESCRIPTOR, 0, access=mmap.ACCESS_COPY) as job_file:
+            sys.path[:], sys.argv[:], folder = pickle.loads(job_file)
         if folder is not None and os.path.isdir(folder):
             os.chdir(folder)
         from stoker._code.worker import start
 
-        return start(worker, number)
+        return start(worker, number, _FIRST_DESCRIPTOR)
     finally:
         worker.end_slow()
 
