@@ -104,6 +104,23 @@ class DaemonFeed final : public Feed {
     tell(protocol::Cancel{batch_id});
   }
 
+  Read read(const Slot& slot, const std::function<void()>& use) override {
+    if (!is_intact(slot)) {
+      // A split row cannot be sent again by itself: its other parts would arrive out of order.
+      const bool send_again = slot.summary.splits_row == 0;
+      tell(protocol::Return{slot.generation, send_again});
+      return send_again ? Read::withdrawn : Read::torn;
+    }
+    try {
+      use();
+      if (is_intact(slot)) return Read::done;
+    } catch (const WorkerError&) {  // Bytes that were overwritten may look malformed.
+      if (is_intact(slot)) throw;
+    }
+    tell(protocol::Return{slot.generation, false});
+    return Read::torn;
+  }
+
   bool release(const Slot& slot) override {
     const bool intact = is_intact(slot);
     returns_ += protocol::encode_request(protocol::Return{slot.generation, false});
@@ -111,20 +128,13 @@ class DaemonFeed final : public Feed {
     return intact;
   }
 
-  [[nodiscard]] bool is_intact(const Slot& slot) const override {
-    return CircularLog(rings_[to_size(slot.ring)].bytes()).still_holds(slot.summary);
-  }
-
-  bool send_again(const Slot& slot) override {
-    // The later parts of a split row may be on their way, and would come out of order.
-    const bool whole = slot.summary.splits_row == 0;
-    tell(protocol::Return{slot.generation, whole});
-    return whole;
-  }
-
   [[nodiscard]] std::int64_t restarts() const override { return earlier_restarts_ + restarts_; }
 
  private:
+  [[nodiscard]] bool is_intact(const Slot& slot) const {
+    return CircularLog(rings_[to_size(slot.ring)].bytes()).still_holds(slot.summary);
+  }
+
   /// Messages are dropped while disconnected, since everything is requested again after
   /// reconnecting.
   void tell(protocol::Request request) {
@@ -175,7 +185,8 @@ class DaemonFeed final : public Feed {
     }
     problem_ = fmt::format("the daemon at {} keeps closing the connection", socket_.string());
     seconds_silent_ = 0;
-    connection_.emplace(loop_, std::move(socket), /*wants_descriptors=*/true, [this] { read(); });
+    connection_.emplace(loop_, std::move(socket), /*wants_descriptors=*/true,
+                        [this] { read_replies(); });
     connection_->send(protocol::encode_request(protocol::Hello{}));
     connection_->send(open_);
     // Now, so that the data is listed while this thread starts CUDA.
@@ -188,7 +199,7 @@ class DaemonFeed final : public Feed {
                           timeout_));
   }
 
-  void read() {
+  void read_replies() {
     try {
       while (auto reply = protocol::take_reply(connection_->input())) {
         seconds_silent_ = 0;

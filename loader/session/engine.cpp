@@ -68,8 +68,8 @@ void Engine::on_index(std::shared_ptr<const Segment> segment) {
   open_if_ready();
 }
 
-// Where the storage's clock is ahead of this machine's, files that were written before the loader
-// was made have later dates too, so dates tell nothing.
+// A file dated after this has changed since the loader was made. But if the listing already saw
+// such dates, the storage's clock is ahead of this machine's, and no date counts as a change.
 std::int64_t Engine::last_written() const {
   const bool is_ahead = opened_.index->digests().last_written > made_;
   return is_ahead ? std::numeric_limits<std::int64_t>::max() : made_;
@@ -142,19 +142,18 @@ void Engine::seek(std::uint64_t run, Cursor cursor) {
   run_ = run;
   undelivered_ = cursor;
   if (slack_) slack_->on_seek();
-  start_again();
+  restart();
   pump();
 }
 
-// Drops every batch that has not been delivered, and with them all that came from earlier slots.
-void Engine::start_again() {
+// Drops every batch that has not been delivered. The next `pump` asks for them again.
+void Engine::restart() {
   feed_->cancel_before(assembler_->seek(undelivered_));
-  if (closed_) assembler_->recycle(closed_->buffer);
-  closed_.reset();
-  for (const Finished& finished : std::exchange(finished_, {})) {
-    assembler_->recycle(finished.batch.buffer);
+  for (const ClosedBatch& closed : closed_) assembler_->recycle(closed.batch.buffer);
+  closed_.clear();
+  for (HeldSlot& held : slots_) {
+    if (held.state == HeldSlot::State::copying) held.state = HeldSlot::State::abandoned;
   }
-  slots_void_ = slots_released_ + copying_.size();
   if (auto* const gpu = opened_.gpu_backend) gpu->abandon();
 }
 
@@ -162,10 +161,10 @@ void Engine::on_new_rings() {
   measure_feed();
   if (!assembler_) return;
   gpu::GpuBackend* const gpu = opened_.gpu_backend;
-  if (gpu != nullptr) gpu->detach();
-  arrived_.clear();
-  slots_released_ += std::exchange(copying_, {}).size();
-  start_again();
+  if (gpu != nullptr) gpu->detach();  // It waits for the copies from the old rings.
+  slots_released_ += slots_in_backend();
+  slots_.clear();
+  restart();
   if (gpu != nullptr) gpu->attach(feed_->rings());
   pump();
 }
@@ -178,7 +177,7 @@ void Engine::on_slot(Slot slot) {
   stats_.transform_seconds += effort.transform_seconds;
   stats_.ring_wait_seconds += effort.ring_wait_seconds;
   stats_.worker_cpu_seconds += effort.cpu_seconds;
-  arrived_.push_back(std::move(slot));
+  slots_.push_back({std::move(slot)});
   pump();
 }
 
@@ -195,73 +194,88 @@ void Engine::recycle(int buffer) {
 
 void Engine::pump() {
   const double began = thread_cpu_seconds();
-  take_slots();
-  const bool decoding = poll_decoding();
-  finish_batches();
-  release_slots();
-  submit_tasks();
-  finish_batches();  // One of padding rows alone is complete as it opens.
+  while (!advance()) restart();
   stats_.collate_seconds += thread_cpu_seconds() - began;
-
-  const auto deliverable = [this] {
-    return !finished_.empty() && finished_.front().slots <= slots_released_;
-  };
-  if (deliverable() && stats_.first_batch_seconds == 0)
-    stats_.first_batch_seconds = clock_.seconds();
-  publish();
-  for (; deliverable(); finished_.pop_front()) {
-    undelivered_ = finished_.front().batch.next;
-    mailbox_.deliver(run_, std::move(finished_.front().batch));
-  }
-
-  // A slot that nothing waits for is usually released when the next one comes.
-  if (decoding || closed_ || !arrived_.empty() || !finished_.empty()) {
-    poll_.fire_within(std::clamp(since_progress_.seconds() / 4, kSoonestPoll, kLatestPoll));
-  } else if (!copying_.empty()) {
-    poll_.fire_within(copying_.size() + 1 < kSlots ? kLatestPoll : 4 * kSoonestPoll);
-  } else if (slack_ && slack_->needs_polling() && assembler_->open_batches() > 0) {
-    poll_.fire_within(kLatestPoll);
-  }
+  deliver_batches();
+  schedule_poll();
 }
 
-void Engine::take_slots() {
+// Does all that can be done now. It stops and returns false, as do `copy_slots` and
+// `release_slots`, as soon as it has discarded a slot that the feed found torn.
+bool Engine::advance() {
+  if (!copy_slots()) return false;
+  poll_decoding();
+  finish_batches();
+  if (!release_slots()) return false;
+  submit_tasks();
+  finish_batches();  // A batch that has only padding rows is complete as soon as it opens.
+  return true;
+}
+
+std::size_t Engine::slots_in_backend() const {
+  const auto first_waiting = std::ranges::partition_point(
+      slots_, [](const HeldSlot& held) { return held.state != HeldSlot::State::waiting; });
+  return to_size(first_waiting - slots_.begin());
+}
+
+bool Engine::copy_slots() {
   gpu::GpuBackend* const gpu = opened_.gpu_backend;
-  for (; !arrived_.empty(); arrived_.pop_front()) {
-    Slot& slot = arrived_.front();
-    if (gpu != nullptr && !gpu->has_room(slot.payload.size(), slot.records.size())) return;
+  for (std::size_t next = slots_in_backend(); next < slots_.size();) {
+    const Slot& slot = slots_[next].slot;
+    if (gpu != nullptr && !gpu->has_room(slot.payload.size(), slot.records.size())) break;
     const gpu::TraceRange range("stoker: copy a slot");
-    if (!feed_->is_intact(slot)) {
-      if (!feed_->send_again(slot)) start_again();
-    } else if (const auto pieces = read(slot)) {
-      opened_.backend->take(slot.payload, *pieces);
-      copying_.push_back(std::move(slot));
+    std::vector<Piece> pieces;
+    const Feed::Read read = feed_->read(slot, [&] { pieces = assembler_->take(slot); });
+    if (read == Feed::Read::done) {
+      opened_.backend->take(slot.payload, pieces);
+      slots_[next++].state = HeldSlot::State::copying;
     } else {
-      start_again();
-      feed_->send_again(slot);
+      slots_.erase(slots_.begin() + static_cast<std::ptrdiff_t>(next));
     }
     since_progress_.lap();
+    if (read == Feed::Read::torn) return false;
   }
+  return true;
 }
 
-// None if the slot was taken back as the assembler read from it, which may then hold anything.
-std::optional<std::vector<Piece>> Engine::read(const Slot& slot) {
-  try {
-    std::vector<Piece> pieces = assembler_->take(slot);
-    if (feed_->is_intact(slot)) return pieces;
-  } catch (const WorkerError&) {
-    if (feed_->is_intact(slot)) throw;
-  }
-  return std::nullopt;
-}
-
-// Returns whether some batch waits for nothing but the GPU.
-bool Engine::poll_decoding() {
+void Engine::poll_decoding() {
   gpu::GpuBackend* const gpu = opened_.gpu_backend;
-  if (gpu == nullptr) return false;
+  if (gpu == nullptr) return;
   for (const DecodeStatus& status : gpu->take_decode_statuses()) assembler_->take(status);
-  const std::vector<int> buffers = assembler_->awaiting_decoding();
-  for (const int buffer : buffers) gpu->flush(buffer);
-  return !buffers.empty();
+  for (const int buffer : assembler_->awaiting_decoding()) gpu->flush(buffer);
+}
+
+void Engine::finish_batches() {
+  for (;;) {
+    if (closed_.empty() || closed_.back().slots_needed) {
+      std::optional<Assembled> next = assembler_->close_next();
+      if (!next) return;
+      if (next->failure) feed_->cancel_before(assembler_->first_batch_id());
+      closed_.push_back({std::move(*next)});
+      closed_.back().moves_left = closed_.back().batch.moves;
+    }
+    auto& [batch, moves_left, slots_needed] = closed_.back();
+    const gpu::TraceRange range("stoker: collate a batch");
+    const std::size_t bytes = batch.failure ? 0 : batch.layout.bytes();
+    const auto memory = opened_.backend->finish(batch.buffer, bytes, moves_left, batch.mixes);
+    if (!memory) return;
+    batch.memory = *memory;
+    slots_needed = slots_released_ + slots_in_backend();
+  }
+}
+
+bool Engine::release_slots() {
+  for (const auto copied = opened_.backend->slots_copied(); slots_released_ < copied;) {
+    const bool intact = feed_->release(slots_.front().slot);
+    const bool matters = slots_.front().state == HeldSlot::State::copying;
+    slots_.pop_front();
+    ++slots_released_;
+    if (matters && !intact) {
+      log::debug("a slot was taken back while it was being copied; loading its batches again");
+      return false;
+    }
+  }
+  return true;
 }
 
 void Engine::submit_tasks() {
@@ -275,32 +289,30 @@ void Engine::submit_tasks() {
   for (Task& task : tasks) feed_->submit(std::move(task));
 }
 
-void Engine::release_slots() {
-  for (const auto copied = opened_.backend->slots_copied(); slots_released_ < copied;) {
-    if (!feed_->release(copying_.front()) && slots_released_ >= slots_void_) {
-      log::debug("a slot was taken back while it was being copied; loading its batches again");
-      start_again();
-    }
-    copying_.pop_front();
-    ++slots_released_;
+void Engine::deliver_batches() {
+  const auto deliverable = [this] {
+    return !closed_.empty() && closed_.front().slots_needed.value_or(UINT64_MAX) <= slots_released_;
+  };
+  if (deliverable() && stats_.first_batch_seconds == 0) {
+    stats_.first_batch_seconds = clock_.seconds();
+  }
+  publish();
+  for (; deliverable(); closed_.pop_front()) {
+    undelivered_ = closed_.front().batch.next;
+    mailbox_.deliver(run_, std::move(closed_.front().batch));
   }
 }
 
-void Engine::finish_batches() {
-  for (;; closed_.reset()) {
-    if (!closed_) {
-      closed_ = assembler_->close_next();
-      if (!closed_) return;
-      moves_left_ = closed_->moves;
-      if (closed_->failure) feed_->cancel_before(assembler_->first_batch_id());
-    }
-    const gpu::TraceRange range("stoker: collate a batch");
-    const std::size_t bytes = closed_->failure ? 0 : closed_->layout.bytes();
-    const auto memory =
-        opened_.backend->finish(closed_->buffer, bytes, moves_left_, closed_->mixes);
-    if (!memory) return;
-    closed_->memory = *memory;
-    finished_.push_back({std::move(*closed_), slots_released_ + copying_.size()});
+void Engine::schedule_poll() {
+  const bool waits_for_gpu = !closed_.empty() || slots_in_backend() < slots_.size() ||
+                             !assembler_->awaiting_decoding().empty();
+  if (waits_for_gpu) {
+    poll_.fire_within(std::clamp(since_progress_.seconds() / 4, kSoonestPoll, kLatestPoll));
+  } else if (!slots_.empty()) {
+    // These are usually released when the next slot comes, so hurry only if a ring may be full.
+    poll_.fire_within(slots_.size() + 1 < kSlots ? kLatestPoll : 4 * kSoonestPoll);
+  } else if (slack_ && slack_->needs_polling() && assembler_->open_batches() > 0) {
+    poll_.fire_within(kLatestPoll);
   }
 }
 

@@ -15,6 +15,12 @@ namespace stoker {
 
 /// Wires a feed, the assembler and a back end together. It lives on the loader's thread, and never
 /// blocks there once it is open. Faults are thrown out of the event loop.
+///
+/// Invariants:
+/// - Slots are copied and released in the order in which they came. One is released only after the
+///   back end has said that it will not read it again, even if its batches have been dropped.
+/// - A batch is delivered only after every slot that was copied before it was finished has been
+///   released intact. So until then it can be dropped and loaded again, which `restart` does.
 class Engine final : Feed::Listener {
  public:
   /// Starts the workers. `clock` was started when the loader's constructor was called.
@@ -30,10 +36,25 @@ class Engine final : Feed::Listener {
   void seek(std::uint64_t run, Cursor cursor);
 
  private:
-  /// A batch waits here until the slots that it came from are known to have been copied whole.
-  struct Finished {
+  /// A slot that the feed has delivered and has not got back.
+  struct HeldSlot {
+    enum class State : std::uint8_t {
+      waiting,    ///< The back end has had no room for it yet.
+      copying,    ///< The back end may be reading it.
+      abandoned,  ///< Likewise, but its batches were dropped, so its content no longer matters.
+    };
+
+    Slot slot;
+    State state = State::waiting;
+  };
+
+  /// A batch that has all its rows, and has not been delivered.
+  struct ClosedBatch {
     Assembled batch;
-    std::uint64_t slots;
+    std::span<const Move> moves_left{};
+
+    /// Set once the back end has finished it: the `slots_released_` at which it can be delivered.
+    std::optional<std::uint64_t> slots_needed{};
   };
 
   void on_index(std::shared_ptr<const Segment> segment) override;
@@ -45,15 +66,18 @@ class Engine final : Feed::Listener {
   [[nodiscard]] std::int64_t last_written() const;
   void make_backend();
   void measure_feed();
-  void start_again();
+  void restart();
   void recycle(int buffer);
   void pump();
-  bool poll_decoding();
-  void submit_tasks();
-  void release_slots();
-  void take_slots();
-  std::optional<std::vector<Piece>> read(const Slot& slot);
+  bool advance();
+  [[nodiscard]] std::size_t slots_in_backend() const;
+  bool copy_slots();
+  void poll_decoding();
   void finish_batches();
+  bool release_slots();
+  void submit_tasks();
+  void deliver_batches();
+  void schedule_poll();
   void publish();
 
   Mailbox& mailbox_;
@@ -67,15 +91,11 @@ class Engine final : Feed::Listener {
   Opened opened_;
   std::unique_ptr<Assembler> assembler_;
 
-  std::deque<Slot> arrived_;  ///< The back end has had no room for these.
-  std::deque<Slot> copying_;
+  std::deque<HeldSlot> slots_;  ///< Oldest first, so the waiting ones are at the back.
   std::uint64_t slots_released_ = 0;
-  std::optional<Assembled> closed_;  ///< The back end has had no room for its last moves.
-  std::span<const Move> moves_left_;
-  std::deque<Finished> finished_;
+  std::deque<ClosedBatch> closed_;  ///< In order. Only the last can be unfinished.
   std::uint64_t run_ = 0;
-  Cursor undelivered_;  ///< Where the first batch starts that the mailbox has not been given.
-  std::uint64_t slots_void_ = 0;  ///< So many were taken for batches that have been dropped.
+  Cursor undelivered_;  ///< The start of the first batch that has not been delivered.
 
   std::optional<SlackMeter> slack_;  ///< Only if it decides who decodes.
 

@@ -1,8 +1,10 @@
 #pragma once
 
-// The seam to whatever does tasks. A feed lives on an event loop, and is used on its thread.
+// A feed is where a loader's rows come from: a pool of workers, a thread, or the daemon.
+// A feed lives on an event loop, and is used on its thread.
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -12,7 +14,7 @@
 
 namespace stoker {
 
-/// A row that no worker survives.
+/// A row that was given up on, because it kept crashing or hanging workers.
 struct LostRow {
   std::uint64_t batch_id = 0;
   TaskRow row;
@@ -31,8 +33,8 @@ class Feed {
     virtual void on_slot(Slot slot) = 0;
     virtual void on_lost(LostRow lost) = 0;
 
-    /// The feed has other rings, and has forgotten every task and slot. The old rings go when this
-    /// returns.
+    /// The feed has reconnected, and has forgotten every task and slot. Its old rings are unmapped
+    /// when this returns.
     virtual void on_new_rings() {}
   };
 
@@ -40,7 +42,7 @@ class Feed {
 
   struct Size {
     int workers = 0;
-    std::size_t slot_bytes = 0;  ///< The most that one will ever have.
+    std::size_t slot_bytes = 0;  ///< The most that a slot will ever hold.
   };
 
   /// After `on_index`.
@@ -60,18 +62,22 @@ class Feed {
   /// Drops the work for lesser batch ids. Some of their slots may still come.
   virtual void cancel_before(std::uint64_t batch_id) = 0;
 
+  enum class Read : std::uint8_t {
+    done,       ///< `use` saw the slot intact. The caller must `release` it later.
+    withdrawn,  ///< `use` was not called. The slot is gone, and its rows will come again.
+    torn,       ///< The slot is gone, and the caller must ask again for every undelivered batch.
+  };
+
+  /// Calls `use`, which looks at the slot's records and payload. Only a feed that shares its rings
+  /// with other readers can lose a slot before it is released.
+  virtual Read read(const Slot& /*slot*/, const std::function<void()>& use) {
+    use();
+    return Read::done;
+  }
+
   /// Gives slots back, in the order in which they came. Returns false if the slot was overwritten
-  /// while it was held.
+  /// while it was held, which has the same consequence as `Read::torn`.
   virtual bool release(const Slot& slot) = 0;
-
-  // A feed whose rings have other readers may take a slot back at any moment.
-
-  /// Whether all that was read from a slot so far was its own.
-  [[nodiscard]] virtual bool is_intact(const Slot& /*slot*/) const { return true; }
-
-  /// In place of `release`, at any turn, for a slot that was taken back before any of it was used.
-  /// Returns whether its rows will come again as if it had never come.
-  virtual bool send_again(const Slot& /*slot*/) { return false; }
 
   [[nodiscard]] virtual std::int64_t restarts() const = 0;
 };
