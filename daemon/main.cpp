@@ -59,11 +59,6 @@ void serve_until_stopped(const Configuration& configuration) {
   log::info("stopping");
 }
 
-int report_failure(int status, const std::exception& error) {
-  std::fputs(fmt::format("stokerd: error: {}\n", printable(error.what())).c_str(), stderr);
-  return status;
-}
-
 }  // namespace
 }  // namespace stoker::daemon
 
@@ -75,9 +70,9 @@ int main(int argc, char** argv) {
       daemon::serve_until_stopped(*configuration);
     }
     return 0;
-  } catch (const stoker::PipelineError& error) {
-    return daemon::report_failure(2, error);
   } catch (const std::exception& error) {
-    return daemon::report_failure(1, error);
+    std::fputs(fmt::format("stokerd: error: {}\n", stoker::printable(error.what())).c_str(),
+               stderr);
+    return dynamic_cast<const stoker::PipelineError*>(&error) != nullptr ? 2 : 1;
   }
 }

@@ -48,7 +48,7 @@ void Server::accept(Descriptor socket) {
   if (std::ssize(clients_) - open_clients() >= kMostUnopened) {
     const auto oldest =
         std::ranges::find_if(clients_, [](auto& entry) { return entry.second.service == 0; });
-    drop(oldest->first, "too many connections have said nothing", /*tell=*/false);
+    drop(oldest->first, "too many connections have said nothing");
   }
   const ClientId id = next_client_++;
   Client& client = clients_[id];
@@ -79,7 +79,8 @@ void Server::read(ClientId id) {
     refuse(id, refused.refusal);
     return;
   } catch (const std::exception& error) {  // A violation, or no memory for what it sent.
-    drop(id, error.what(), /*tell=*/true);
+    client.connection->send(protocol::encode_reply(protocol::Refusal{.message = error.what()}));
+    drop(id, error.what());
     return;
   }
   if (client.connection->ended()) {
@@ -158,13 +159,10 @@ void Server::refuse(ClientId id, const protocol::Refusal& refusal) {
   remove(id);
 }
 
-void Server::drop(ClientId id, std::string_view why, bool tell) {
+void Server::drop(ClientId id, std::string_view why) {
   Client& client = clients_.at(id);
   ++dropped_;
   log::warn(fmt::format("dropped process {}: {}", client.peer.pid, why));
-  if (tell)
-    client.connection->send(
-        protocol::encode_reply(protocol::Refusal{Reason::other, std::string(why)}));
   client.connection->flush();
   remove(id);
 }
@@ -299,7 +297,7 @@ void Server::tick() {
     const bool awaited = client.service == 0 || !client.connection->input().empty();
     client.seconds_overdue = awaited ? client.seconds_overdue + kTickPeriod : 0;
     if (client.seconds_overdue <= kMessageTimeout) continue;
-    drop(id, fmt::format("it left a message unsent for {} s", kMessageTimeout), /*tell=*/false);
+    drop(id, fmt::format("it left a message unsent for {} s", kMessageTimeout));
   }
   review_soon();
   if (!clients_.empty() || !services_.empty()) tick_.fire_within(kTickPeriod);

@@ -44,7 +44,7 @@ class Server {
   void handle(ClientId id, Client& client, protocol::Request request);
   void open(ClientId id, protocol::Open request);
   void refuse(ClientId id, const protocol::Refusal& refusal);
-  void drop(ClientId id, std::string_view why, bool tell);
+  void drop(ClientId id, std::string_view why);
   void remove(ClientId id);
 
   ServiceId start(protocol::Open request);

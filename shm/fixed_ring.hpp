@@ -11,6 +11,10 @@
 
 namespace stoker {
 
+constexpr std::size_t slot_bytes(std::size_t ring_bytes) {
+  return (ring_bytes - kRingPage) / kSlots / kRingPage * kRingPage;
+}
+
 class FixedRing final : public SlotArea {
  public:
   explicit FixedRing(MutableBytes ring) : ring_(ring), slot_size_(slot_bytes(ring.size())) {}

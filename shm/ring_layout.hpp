@@ -35,10 +35,6 @@ constexpr std::size_t kLeastRingBytes = std::size_t{1} << 20;
 constexpr std::size_t kDefaultRingBytes = std::size_t{16} << 20;
 constexpr std::size_t kMostRingBytes = std::size_t{128} << 20;
 
-constexpr std::size_t slot_bytes(std::size_t ring_bytes) {
-  return (ring_bytes - kRingPage) / kSlots / kRingPage * kRingPage;
-}
-
 struct SlotHeader {
   std::atomic<std::uint64_t> generation;
   SlotSummary summary;

@@ -14,11 +14,7 @@ namespace {
 constexpr double kWarmUpSeconds = 0.5;
 constexpr std::int64_t kWarmUpBatches = 8;
 
-double process_cpu_seconds() {
-  timespec time{};
-  ::clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &time);
-  return static_cast<double>(time.tv_sec) + (1e-9 * static_cast<double>(time.tv_nsec));
-}
+double process_cpu_seconds() { return static_cast<double>(std::clock()) / CLOCKS_PER_SEC; }
 
 /// The counters as the warm-up ends.
 struct Baseline {

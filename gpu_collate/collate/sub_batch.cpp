@@ -4,7 +4,7 @@
 #include <cstring>
 #include <utility>
 
-#include "shm/ring_layout.hpp"
+#include "shm/fixed_ring.hpp"
 
 namespace stoker::gpu {
 namespace {

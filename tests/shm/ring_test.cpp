@@ -6,6 +6,7 @@
 #include <random>
 
 #include "shm/circular_log.hpp"
+#include "shm/fixed_ring.hpp"
 #include "shm/ring_set.hpp"
 #include "shm/ring_writer.hpp"
 #include "stoker/errors.hpp"

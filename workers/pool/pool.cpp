@@ -245,7 +245,12 @@ void Pool::replace(int number, Exit exit) {
                               .listing = worker.ready && number == kLister && !index_};
   if (!restarts_.replace(number, death)) give_up(death, exit);
   auto lost = placer_.close(number, working_on, ending.hung);
-  if (placer_.is_stalled()) give_up_on_storage();
+  if (placer_.is_stalled()) {
+    throw WorkerError(fmt::format(
+        "workers hang on every sample that they try of the {}: each made no progress within the "
+        "timeout of {} s (check that storage answers, or raise {})",
+        settings_.source, settings_.timeout, settings_.timeout_option));
+  }
   if (worker.ready) {
     log::warn(fmt::format("worker {} (process {}) {}; starting another", number,
                           worker.process->pid(), exit.text));
@@ -274,13 +279,6 @@ void Pool::give_up(const Restarts::Death& death, const Exit& exit) const {
                                      : "keep dying before they have listed the " + settings_.source;
   throw WorkerError(fmt::format("workers {}: the last one ({}) {}", stage,
                                 settings_.program.string(), exit.text));
-}
-
-void Pool::give_up_on_storage() const {
-  throw WorkerError(fmt::format(
-      "workers hang on every sample that they try of the {}: each made no progress within the "
-      "timeout of {} s (check that storage answers, or raise {})",
-      settings_.source, settings_.timeout, settings_.timeout_option));
 }
 
 }  // namespace stoker

@@ -119,7 +119,6 @@ class Pool final : public Feed {
   void replace_if_ended(int number);
   void replace(int number, Exit exit);
   [[noreturn]] void give_up(const Restarts::Death& death, const Exit& exit) const;
-  [[noreturn]] void give_up_on_storage() const;
 
   EventLoop& loop_;
   Listener& listener_;
