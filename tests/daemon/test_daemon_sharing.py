@@ -134,7 +134,7 @@ def test_a_warm_pipeline_serves_the_data_as_it_is_now(place, images, serve, pipe
     before = digests(file, "--connect", daemon.socket)
     (folder / inputs.name_of(0, 60)).write_bytes(inputs.encode(inputs.noise("edited")))
     assert before != digests(file, "--connect", daemon.socket) == digests(file)
-    assert daemon.status()["listings"] == 1
+    assert daemon.status()["listings"] == 2  # The index has a digest of that file's content.
     (folder / "class1/new.png").write_bytes(inputs.encode(inputs.noise("new")))
     after = digests(file, "--connect", daemon.socket)
     assert (len(indices(after)), after) == (61, digests(file))
