@@ -61,7 +61,7 @@ class Soak:
         )
         self.trainers.append(Trainer(client, expected[:batches]))
 
-    def turn(self):
+    def step(self):
         for trainer in self.trainers:
             self.counts["batches"] += trainer.read(self.random.choice([0, 100, 300]))
         going = [trainer for trainer in self.trainers if not trainer.has_finished()]
@@ -93,13 +93,13 @@ class Soak:
         return all(self.counts[upset] for upset in ("killed", "stopped", "workers"))
 
     def churn(self, seconds):
-        """Returns the daemon's private memory at each turn."""
+        """Returns the daemon's private memory at each step."""
         memory, deadline = [], time.monotonic() + seconds
         while time.monotonic() < deadline or len(memory) < 8 or not self.has_tried_everything():
             while len(self.trainers) < CLIENTS:
                 self.add_trainer()
             self.upset()
-            self.turn()
+            self.step()
             memory.append(self.daemon.private_bytes())
         return memory
 
@@ -109,7 +109,7 @@ class Soak:
         def all_finished():
             for trainer in self.trainers:
                 self.counts["batches"] += trainer.read(PIPE_BYTES)
-            self.turn()
+            self.step()
             return not self.trainers
 
         wait_for(all_finished, 180)
