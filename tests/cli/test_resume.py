@@ -139,6 +139,9 @@ def test_a_failed_run_saves_the_last_good_batch(run, digests, pipeline, state, t
     failed = run(file, "--digest", "--save-state", state, check=False)
     assert failed.returncode == 1
     make_folder(folder, 10)
+    # The repaired file is other content, so the state is refused until that is said to be meant.
+    assert "content" in error_line(run(file, "--resume", state, check=False), 2)
+    state.write_text(json.dumps(json.loads(state.read_text()) | {"content": ""}))
     assert parse_lines(failed.stdout) + digests(file, "--resume", state) == expected
 
 

@@ -51,6 +51,8 @@ ImageTree::Content ImageTree::classify(Folder folder, const std::string& path) {
       if (omissions_.allows(suffix)) {
         omissions_.note(suffix, path + name);
       } else if (kind == Kind::broken_link) {
+        // If the link leads out of the daemon's roots, this throws an error that says so.
+        blaming("path", path + name, [&] { kind_of(path + name); });
         omissions_.note(omission::kLinks, path + name + " is a link to nowhere");
       } else if (kind == Kind::special) {
         omissions_.note(omission::kUnreadable, path + name + " is not a regular file");
