@@ -67,7 +67,7 @@ def test_help_and_version_are_results(stoker):
             {"ops": [DECODE, {"op": "normalize", "mean": [102, 51, 25.5], "std": 51}]},
             ["ops[1]", "0 to 255", "mean [0.4, 0.2, 0.1] and std 0.2"],
         ),
-        ({"ops": [DECODE, {"op": "normalize", "mean": 0, "std": 255}]}, ["mean 0 and std 1"]),
+        ({"ops": [DECODE, {"op": "normalize", "mean": 0, "std": 255}]}, ["write std 1"]),
         ({"ops": [{"op": "resize", "size": 8}]}, ["ops[0]", "decode_image"]),
     ],
 )
