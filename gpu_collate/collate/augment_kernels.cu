@@ -1,17 +1,17 @@
 #include "gpu_collate/collate/kernels.hpp"
 #include "gpu_collate/collate/mix_column.hpp"
-#include "pipeline/pixels/effects/painter.hpp"
+#include "pipeline/pixels/effects/effect_runner.hpp"
 
 namespace stoker::gpu {
 namespace {
 
-constexpr int kPainters = 1024;
+constexpr int kEffectThreads = 1024;
 constexpr int kMixers = 128;
 
-struct PaintingBlock {
+struct EffectBlock {
   template <class Work>
   __device__ void each(int count, const Work& work) const {
-    for (int i = threadIdx.x; i < count; i += kPainters) work(i);
+    for (int i = threadIdx.x; i < count; i += kEffectThreads) work(i);
     __syncthreads();
   }
 
@@ -28,11 +28,12 @@ struct PaintingBlock {
 /// A block takes one image after another through all its effects, with a canvas of its own. It
 /// touches only that, and the image's row of the batch, whose size the host has checked.
 template <int Channels>
-__global__ void __launch_bounds__(kPainters) paint(const EffectWork work) {
-  __shared__ Palette palette;
+__global__ void __launch_bounds__(kEffectThreads) apply_effects(const EffectWork work) {
+  __shared__ EffectScratch scratch;
   std::uint8_t* const canvas = work.canvases + blockIdx.x * work.canvas_bytes;
   for (int i = blockIdx.x; i < work.count; i += gridDim.x) {
-    Painter<Channels, PaintingBlock>({}, palette, work.items[i], canvas, work.format, work.lookup)
+    EffectRunner<Channels, EffectBlock>({}, scratch, work.items[i], canvas, work.format,
+                                        work.lookup)
         .run();
   }
 }
@@ -51,8 +52,8 @@ auto mix_rows_for(Encoding encoding) {
 }  // namespace
 
 cudaError_t launch(const EffectWork& work, cudaStream_t stream) {
-  const auto kernel = work.format.channels == 1 ? paint<1> : paint<3>;
-  kernel<<<work.teams, kPainters, 0, stream>>>(work);
+  const auto kernel = work.format.channels == 1 ? apply_effects<1> : apply_effects<3>;
+  kernel<<<work.teams, kEffectThreads, 0, stream>>>(work);
   return cudaGetLastError();
 }
 
@@ -63,8 +64,8 @@ cudaError_t launch(const MixWork& work, cudaStream_t stream) {
 }
 
 cudaError_t load_augment_kernels() {
-  cudaError_t status = load_kernel(paint<1>);
-  if (status == cudaSuccess) status = load_kernel(paint<3>);
+  cudaError_t status = load_kernel(apply_effects<1>);
+  if (status == cudaSuccess) status = load_kernel(apply_effects<3>);
   for (const Encoding encoding :
        {Encoding::bytes, Encoding::float16, Encoding::bfloat16, Encoding::float32}) {
     if (status == cudaSuccess) status = load_kernel(mix_rows_for(encoding));

@@ -17,7 +17,8 @@ constexpr std::size_t kLeastWorkspaceBytes = 4 * kMiB;
 constexpr std::size_t kBuffersIfBatchesVary = 832 * kMiB;
 constexpr std::size_t kCanvasesBytes = 64 * kMiB;
 
-/// Each thread block paints on one canvas, and no GPU runs more blocks than this at once.
+/// Each thread block of the effects kernel uses one canvas, and no GPU runs more blocks than this
+/// at once.
 constexpr std::size_t kMostCanvases = 512;
 
 /// The sub-batches and the workspace above hold a batch of this many photos, which then takes one

@@ -20,7 +20,7 @@ constexpr std::size_t kPackedItemBytes =
 static_assert(kImageItemBytes >= sizeof(CopyItem) + kItemAlignment);
 
 constexpr std::size_t effect_item_bytes(std::size_t effects) {
-  return sizeof(Painting) + (effects * sizeof(Effect)) + (2 * kItemAlignment);
+  return sizeof(EffectJob) + (effects * sizeof(Effect)) + (2 * kItemAlignment);
 }
 
 constexpr std::size_t item_bytes_for(std::size_t slot_bytes, std::size_t pieces,
@@ -48,7 +48,7 @@ SubBatch::SubBatch(Device& device, const Plan& plan, std::size_t bytes, MutableB
       canvases_(canvases),
       memory_(device.allocate(bytes)),
       pinned_items_(device.allocate_pinned(kItemBytes)),
-      paintings_(plan.fields.size()) {
+      effect_jobs_(plan.fields.size()) {
   for (const FieldPlan& field : plan.fields) {
     if (field.image) most_effects_ = std::max(most_effects_, field.image->most_effects);
   }
@@ -115,7 +115,7 @@ void SubBatch::add_image(const Piece& piece, ImageView in, std::uint8_t* tables,
   // Effects are drawn here, so that no kernel has to trust a worker about them.
   const ImageSteps& steps = *plan_.fields[piece.field].image;
   if (steps.effects.empty()) return;
-  auto& [items, effects] = paintings_[piece.field];
+  auto& [items, effects] = effect_jobs_[piece.field];
   const Extent size{pass.x.out, pass.y.out};
   const std::size_t before = effects.size();
   draw_effects(steps, size, piece.place, effects);
@@ -146,10 +146,10 @@ bool SubBatch::add_packed(const Piece& piece, const std::uint8_t* packed, std::u
 EffectWork SubBatch::place_effects(std::size_t field, const std::uint32_t* lookup,
                                    ItemTable& table) {
   const FieldPlan& planned = plan_.fields[field];
-  auto& [items, effects] = paintings_[field];
+  auto& [items, effects] = effect_jobs_[field];
   const Effect* next = table.add(effects);
   std::size_t largest = 0;
-  for (Painting& item : items) {
+  for (EffectJob& item : items) {
     item.effects = std::exchange(next, next + item.count);
     largest = std::max(largest, to_size(item.size.width) * to_size(item.size.height));
   }
@@ -184,14 +184,14 @@ std::vector<Work> SubBatch::upload(std::span<const Owned<std::uint8_t>> lookups,
                    std::max(largest.height, item.pass.y.out)};
       }
       const PixelFormat format = plan_.fields[field].format;
-      const bool converts = paintings_[field].items.empty();
+      const bool converts = effect_jobs_[field].items.empty();
       launches.emplace_back(ImageWork{table.add(items), static_cast<int>(items.size()), largest,
                                       converts ? format : PixelFormat{format.channels},
                                       converts ? lookup(field) : nullptr});
     }
   }
-  for (std::size_t field = 0; field < paintings_.size(); ++field) {
-    if (!paintings_[field].items.empty())
+  for (std::size_t field = 0; field < effect_jobs_.size(); ++field) {
+    if (!effect_jobs_[field].items.empty())
       launches.emplace_back(place_effects(field, lookup(field), table));
   }
   if (!copies_.empty()) {
@@ -218,7 +218,7 @@ void SubBatch::clear() {
   item_bytes_ = 0;
   waves_.clear();
   begin_wave();
-  for (auto& [items, effects] : paintings_) {
+  for (auto& [items, effects] : effect_jobs_) {
     items.clear();
     effects.clear();
   }

@@ -58,8 +58,8 @@ class SubBatch {
   };
 
   /// The images of a field that has effects, and the effects of one image after another.
-  struct Paintings {
-    std::vector<Painting> items;
+  struct EffectJobs {
+    std::vector<EffectJob> items;
     Effects effects;
   };
 
@@ -81,7 +81,7 @@ class SubBatch {
   std::size_t item_bytes_ = 0;  ///< The most that the items so far can take.
   MutableBytes room_;           ///< What the last wave leaves of the workspace.
   std::vector<Wave> waves_;
-  std::vector<Paintings> paintings_;  ///< By field.
+  std::vector<EffectJobs> effect_jobs_;  ///< By field.
   std::vector<CopyItem> copies_;
   std::vector<MoveItem> moves_;
   std::vector<DecodeStatus> decode_statuses_;

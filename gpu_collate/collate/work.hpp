@@ -49,7 +49,7 @@ struct ImageWork {
 /// The images of one field that has effects. Their passes have left them at the start of their
 /// rows, as uint8.
 struct EffectWork {
-  const Painting* items = nullptr;
+  const EffectJob* items = nullptr;
   int count = 0;
   PixelFormat format;
   const std::uint32_t* lookup = nullptr;

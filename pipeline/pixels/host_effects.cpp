@@ -1,6 +1,6 @@
 #include "pipeline/pixels/host_effects.hpp"
 
-#include "pipeline/pixels/effects/painter.hpp"
+#include "pipeline/pixels/effects/effect_runner.hpp"
 
 namespace stoker {
 namespace {
@@ -24,19 +24,20 @@ struct OneThread {
 
 }  // namespace
 
-void paint(std::span<const Effect> effects, const ImageView& image, std::uint8_t* canvas,
-           const PixelFormat& format, std::span<const std::uint32_t> lookup, std::uint8_t* out) {
-  const Painting painting{{image.rect.x.size(), image.rect.y.size()},
-                          effects.data(),
-                          static_cast<int>(effects.size()),
-                          image.data,
-                          out};
+void apply_effects(std::span<const Effect> effects, const ImageView& image, std::uint8_t* canvas,
+                   const PixelFormat& format, std::span<const std::uint32_t> lookup,
+                   std::uint8_t* out) {
+  const EffectJob job{{image.rect.x.size(), image.rect.y.size()},
+                      effects.data(),
+                      static_cast<int>(effects.size()),
+                      image.data,
+                      out};
   const PixelFormat own{image.channels, format.element_bytes, format.planar};
-  Palette palette;
+  EffectScratch scratch;
   if (image.channels == 1) {
-    Painter<1, OneThread>({}, palette, painting, canvas, own, lookup.data()).run();
+    EffectRunner<1, OneThread>({}, scratch, job, canvas, own, lookup.data()).run();
   } else {
-    Painter<3, OneThread>({}, palette, painting, canvas, own, lookup.data()).run();
+    EffectRunner<3, OneThread>({}, scratch, job, canvas, own, lookup.data()).run();
   }
 }
 

@@ -9,7 +9,8 @@ namespace stoker {
 
 /// Runs effects on a whole image of 1 or 3 channels, which it overwrites, and writes the result as
 /// `convert_pixels` does, or as uint8 if there is no `lookup`. `canvas` has `canvas_bytes`.
-void paint(std::span<const Effect> effects, const ImageView& image, std::uint8_t* canvas,
-           const PixelFormat& format, std::span<const std::uint32_t> lookup, std::uint8_t* out);
+void apply_effects(std::span<const Effect> effects, const ImageView& image, std::uint8_t* canvas,
+                   const PixelFormat& format, std::span<const std::uint32_t> lookup,
+                   std::uint8_t* out);
 
 }  // namespace stoker

@@ -7,7 +7,7 @@
 
 #include "gpu_collate/collate/mix_column.hpp"
 #include "gpu_collate/collate/move.hpp"
-#include "pipeline/pixels/effects/painter.hpp"
+#include "pipeline/pixels/effects/effect_runner.hpp"
 #include "pipeline/plan/geometry.hpp"
 #include "tests/gpu_collate/host_team.hpp"
 
@@ -57,11 +57,11 @@ struct BackwardTeam {
 };
 
 template <int Channels>
-void paint_backwards(const gpu::EffectWork& work, const stoker::Painting& item,
-                     std::uint8_t* canvas) {  // NOLINT(readability-non-const-parameter)
-  stoker::Palette palette;
-  std::memset(&palette, kPoison, sizeof palette);
-  stoker::Painter<Channels, BackwardTeam>({}, palette, item, canvas, work.format, work.lookup)
+void apply_effects_backwards(const gpu::EffectWork& work, const stoker::EffectJob& item,
+                             std::uint8_t* canvas) {  // NOLINT(readability-non-const-parameter)
+  stoker::EffectScratch scratch;
+  std::memset(&scratch, kPoison, sizeof scratch);
+  stoker::EffectRunner<Channels, BackwardTeam>({}, scratch, item, canvas, work.format, work.lookup)
       .run();
 }
 
@@ -228,7 +228,7 @@ void FakeDevice::run(const gpu::ImageWork& work) {
 
 void FakeDevice::run(const gpu::EffectWork& work) {
   for (int i = 0; i < work.count; ++i) {
-    const stoker::Painting& item = work.items[i];
+    const stoker::EffectJob& item = work.items[i];
     const std::span effects(item.effects, static_cast<std::size_t>(item.count));
     const std::size_t bytes =
         stoker::ImageView{nullptr, stoker::Rect::whole(item.size), work.format.channels}.bytes();
@@ -242,7 +242,8 @@ void FakeDevice::run(const gpu::EffectWork& work) {
         work.canvases + (static_cast<std::size_t>(i % work.teams) * work.canvas_bytes);
     if (accessible(canvas, work.canvas_bytes) && accessible(item.effects, effects.size_bytes()) &&
         accessible(item.out, bytes * static_cast<std::size_t>(work.format.element_bytes))) {
-      (work.format.channels == 1 ? paint_backwards<1> : paint_backwards<3>)(work, item, canvas);
+      (work.format.channels == 1 ? apply_effects_backwards<1>
+                                 : apply_effects_backwards<3>)(work, item, canvas);
     }
   }
 }

@@ -13,7 +13,7 @@
 namespace stoker {
 
 struct Effect {
-  /// Each has a case in `Painter::apply`, which the compiler checks.
+  /// Each has a case in `EffectRunner::apply`, which the compiler checks.
   enum class Form : std::uint8_t {
     brightness,    ///< By the factor `amount`.
     posterize,     ///< Keeps `amount` bits.
@@ -50,7 +50,7 @@ struct Effect {
 };
 
 /// One image and the effects to apply to it.
-struct Painting {
+struct EffectJob {
   Extent size;
   const Effect* effects = nullptr;
   int count = 0;

@@ -151,9 +151,9 @@ void ImageValue::run_effects(const ImageView& image, MutableBytes out) {
   draw_effects(steps_, geometry_.extent(), place_, effects_);
   std::uint8_t* const canvas = canvas_.take(canvas_bytes(image.bytes(), steps_.blurs)).data();
   if (converts()) {
-    paint(effects_, image, canvas, field_->format, field_->lookup, out.data());
+    apply_effects(effects_, image, canvas, field_->format, field_->lookup, out.data());
   } else {
-    paint(effects_, image, canvas, {}, {}, out.data());
+    apply_effects(effects_, image, canvas, {}, {}, out.data());
   }
 }
 

@@ -19,7 +19,7 @@
 namespace stoker {
 
 /// Working memory that all of a team's threads share. It need not be initialised.
-struct Palette {
+struct EffectScratch {
   std::uint8_t table[3][256];
   std::uint32_t elements[3][256];
   Histogram histograms[3];
@@ -27,30 +27,31 @@ struct Palette {
 };
 
 template <int Channels, class Team>
-class Painter {
+class EffectRunner {
  public:
   /// `canvas` has `canvas_bytes`, aligned to 2. `lookup` is null if the output is uint8.
-  STOKER_HOST_DEVICE Painter(Team team, Palette& palette, const Painting& painting,
-                             std::uint8_t* canvas, PixelFormat format, const std::uint32_t* lookup)
+  STOKER_HOST_DEVICE EffectRunner(Team team, EffectScratch& scratch, const EffectJob& job,
+                                  std::uint8_t* canvas, PixelFormat format,
+                                  const std::uint32_t* lookup)
       : team_(team),
-        palette_(palette),
-        painting_(painting),
+        scratch_(scratch),
+        job_(job),
         format_(format),
         lookup_(lookup),
-        image_{painting.pixels, painting.size},
+        image_{job.pixels, job.size},
         spare_(canvas),
         wide_(reinterpret_cast<std::uint16_t*>(
             canvas + canvas_bytes(static_cast<std::size_t>(pixels()) * Channels, false))) {}
 
   STOKER_HOST_DEVICE void run() {
-    const Effect* effect = painting_.effects;
-    const Effect* const end = effect + painting_.count;
+    const Effect* effect = job_.effects;
+    const Effect* const end = effect + job_.count;
     for (; effect != end && !effect->is_after_conversion(); ++effect) apply(*effect);
     if (format_.element_bytes == 1) {
-      if (has_table_ || image_.data != painting_.out) convert<std::uint8_t>();
+      if (has_table_ || image_.data != job_.out) convert<std::uint8_t>();
       return;
     }
-    if (image_.data == painting_.out) flush();
+    if (image_.data == job_.out) flush();
     if (format_.element_bytes == 2) {
       finish<std::uint16_t>(effect, end);
     } else {
@@ -65,12 +66,12 @@ class Painter {
   /// Reads pixels with the pending table applied.
   struct Reader {
     const std::uint8_t* data;
-    const Palette* palette;  ///< Null if there is no table.
+    const EffectScratch* scratch;  ///< Null if there is no table.
 
     STOKER_HOST_DEVICE Pixel operator()(int pixel) const {
       Pixel color = Pixel::load(data + (pixel * Channels));
-      for (int c = 0; palette != nullptr && c < Channels; ++c)
-        color[c] = palette->table[c][color[c]];
+      for (int c = 0; scratch != nullptr && c < Channels; ++c)
+        color[c] = scratch->table[c][color[c]];
       return color;
     }
   };
@@ -82,12 +83,12 @@ class Painter {
     return {{0, image_.size.width}, {0, image_.size.height}};
   }
   [[nodiscard]] STOKER_HOST_DEVICE Reader reader() const {
-    return {image_.data, has_table_ ? &palette_ : nullptr};
+    return {image_.data, has_table_ ? &scratch_ : nullptr};
   }
 
   STOKER_HOST_DEVICE void apply(const Effect& effect) {
     const float amount = effect.amount;
-    const Histogram* const histograms = palette_.histograms;
+    const Histogram* const histograms = scratch_.histograms;
     switch (effect.form) {
       case Form::brightness:
         map_levels([=](int, int level) { return enhanced(0, level, amount); });
@@ -127,9 +128,9 @@ class Painter {
     }
   }
 
-  /// Fills the palette's histograms: one for each channel, or one of the luma.
+  /// Fills the histograms: one for each channel, or one of the luma.
   STOKER_HOST_DEVICE void count_levels(bool of_luma) {
-    Histogram* const histograms = palette_.histograms;
+    Histogram* const histograms = scratch_.histograms;
     const int count = of_luma ? 1 : Channels;
     team_.each(count * 256, [=](int i) { histograms[i / 256].counts[i % 256] = 0; });
     team_.each(pixels(), [=, read = reader()](int pixel) {
@@ -144,7 +145,7 @@ class Painter {
   template <class Map>
   STOKER_HOST_DEVICE void map_levels(Map map) {
     team_.each(Channels * 256, [&](int i) {
-      std::uint8_t& level = palette_.table[i / 256][i % 256];
+      std::uint8_t& level = scratch_.table[i / 256][i % 256];
       level = static_cast<std::uint8_t>(map(i / 256, has_table_ ? level : i % 256));
     });
     has_table_ = true;
@@ -161,7 +162,7 @@ class Painter {
   template <class Map>
   STOKER_HOST_DEVICE void map_colors(Map map) {
     const Reader read = reader();
-    if (image_.data == painting_.out) swap_buffers();
+    if (image_.data == job_.out) swap_buffers();
     team_.each(pixels(), [=, to = image_.data](int i) { map(read(i)).store(to + (i * Channels)); });
     has_table_ = false;
   }
@@ -202,7 +203,7 @@ class Painter {
 
   /// Blurs the rows into 8.8 fixed point, and then the columns back into bytes.
   STOKER_HOST_DEVICE void blur(const Effect& effect) {
-    BlurKernel* const kernels = palette_.blur;
+    BlurKernel* const kernels = scratch_.blur;
     const auto radius = [&](int axis) { return static_cast<int>(effect.values[axis]); };
     team_.each(radius(0) + radius(1) + 2, [&](int i) {
       const bool across = i <= radius(0);
@@ -215,7 +216,7 @@ class Painter {
       kernels[0].apply<Channels, 8>(in.at(0, y), Channels, x, in.size.width,
                                     wide + in.offset(x, y));
     });
-    if (image_.data == painting_.out) swap_buffers();
+    if (image_.data == job_.out) swap_buffers();
     team_.each(whole(), [=, to = image_](int x, int y) {
       kernels[1].apply<Channels, 24>(wide + to.offset(x, 0), to.offset(0, 1), y, to.size.height,
                                      to.at(x, y));
@@ -237,21 +238,21 @@ class Painter {
 
   template <class Element>
   STOKER_HOST_DEVICE void convert() {
-    Palette* const palette = &palette_;
+    EffectScratch* const scratch = &scratch_;
     team_.each(Channels * 256, [&](int i) {
       const int c = i / 256;
-      const int level = has_table_ ? palette->table[c][i % 256] : i % 256;
-      palette->elements[c][i % 256] =
+      const int level = has_table_ ? scratch->table[c][i % 256] : i % 256;
+      scratch->elements[c][i % 256] =
           sizeof(Element) == 1 ? static_cast<std::uint32_t>(level) : lookup_[(256 * c) + level];
     });
-    auto* const to = reinterpret_cast<Element*>(painting_.out);
+    auto* const to = reinterpret_cast<Element*>(job_.out);
     const int pixel_step = format_.planar ? 1 : Channels;
     const int channel_step = format_.planar ? pixels() : 1;
     team_.each(pixels(), [=, from = image_.data](int i) {
       const Pixel color = Pixel::load(from + (i * Channels));
       for (int c = 0; c < Channels; ++c) {
         to[(i * pixel_step) + (c * channel_step)] =
-            static_cast<Element>(palette->elements[c][color[c]]);
+            static_cast<Element>(scratch->elements[c][color[c]]);
       }
     });
   }
@@ -260,13 +261,13 @@ class Painter {
   STOKER_HOST_DEVICE void finish(const Effect* effect, const Effect* end) {
     convert<Element>();
     for (; effect != end; ++effect) {
-      overwrite(*effect, reinterpret_cast<Element*>(painting_.out), format_);
+      overwrite(*effect, reinterpret_cast<Element*>(job_.out), format_);
     }
   }
 
   Team team_;
-  Palette& palette_;
-  Painting painting_;
+  EffectScratch& scratch_;
+  EffectJob job_;
   PixelFormat format_;
   const std::uint32_t* lookup_;
   Pixels<Channels> image_;
