@@ -50,19 +50,13 @@ void serve_until_stopped(const Configuration& configuration) {
   Server server(loop, configuration);
   std::unique_ptr<Acceptor> metrics;
   if (configuration.metrics) {
-    metrics =
-        serve_metrics(loop, *configuration.metrics, [&] { return as_metrics(server.status()); });
+    metrics = serve_metrics(loop, *configuration.metrics, [&] { return server.metrics(); });
   }
   log::info(fmt::format("listening on {}; each pipeline gets {} workers and {} of rings",
                         configuration.socket.string(), configuration.pool.workers,
                         format_bytes(configuration.all_ring_bytes())));
   loop.run();
   log::info("stopping");
-}
-
-int report_failure(int status, const std::exception& error) {
-  std::fputs(fmt::format("stokerd: error: {}\n", printable(error.what())).c_str(), stderr);
-  return status;
 }
 
 }  // namespace
@@ -76,9 +70,9 @@ int main(int argc, char** argv) {
       daemon::serve_until_stopped(*configuration);
     }
     return 0;
-  } catch (const stoker::PipelineError& error) {
-    return daemon::report_failure(2, error);
   } catch (const std::exception& error) {
-    return daemon::report_failure(1, error);
+    std::fputs(fmt::format("stokerd: error: {}\n", stoker::printable(error.what())).c_str(),
+               stderr);
+    return dynamic_cast<const stoker::PipelineError*>(&error) != nullptr ? 2 : 1;
   }
 }

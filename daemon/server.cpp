@@ -1,6 +1,7 @@
 #include "daemon/server.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 #include "base/system/log.hpp"
 #include "base/text/text.hpp"
@@ -21,12 +22,10 @@ constexpr int kMostUnopened = 128;
 constexpr std::size_t kMostUnsentBytes = std::size_t{64} << 20;
 constexpr std::size_t kLongestText = 4096;
 
-template <class Map>
-auto keys_of(const Map& map) {
-  std::vector<typename Map::key_type> keys;
-  keys.reserve(map.size());
-  for (const auto& entry : map) keys.push_back(entry.first);
-  return keys;
+/// For a loop that may erase entries.
+auto keys_of(const auto& map) {
+  const auto keys = std::views::keys(map);
+  return std::vector(keys.begin(), keys.end());
 }
 
 }  // namespace
@@ -49,7 +48,7 @@ void Server::accept(Descriptor socket) {
   if (std::ssize(clients_) - open_clients() >= kMostUnopened) {
     const auto oldest =
         std::ranges::find_if(clients_, [](auto& entry) { return entry.second.service == 0; });
-    drop(oldest->first, "too many connections have said nothing", /*tell=*/false);
+    drop(oldest->first, "too many connections have said nothing");
   }
   const ClientId id = next_client_++;
   Client& client = clients_[id];
@@ -80,7 +79,8 @@ void Server::read(ClientId id) {
     refuse(id, refused.refusal);
     return;
   } catch (const std::exception& error) {  // A violation, or no memory for what it sent.
-    drop(id, error.what(), /*tell=*/true);
+    client.connection->send(protocol::encode_reply(protocol::Refusal{.message = error.what()}));
+    drop(id, error.what());
     return;
   }
   if (client.connection->ended()) {
@@ -110,7 +110,7 @@ void Server::handle(ClientId id, Client& client, protocol::Request request) {
         } else if constexpr (std::is_same_v<Message, protocol::Ping>) {
           client.connection->send(protocol::encode_reply(protocol::Pong{}));
         } else if constexpr (std::is_same_v<Message, protocol::Status>) {
-          client.connection->send(protocol::encode_reply(protocol::Report{as_json(status())}));
+          client.connection->send(protocol::encode_reply(protocol::Report{status()}));
         } else {
           if (client.service == 0) throw out_of_turn();
           services_.at(client.service)->take(id, std::move(message));
@@ -159,13 +159,10 @@ void Server::refuse(ClientId id, const protocol::Refusal& refusal) {
   remove(id);
 }
 
-void Server::drop(ClientId id, std::string_view why, bool tell) {
+void Server::drop(ClientId id, std::string_view why) {
   Client& client = clients_.at(id);
   ++dropped_;
   log::warn(fmt::format("dropped process {}: {}", client.peer.pid, why));
-  if (tell)
-    client.connection->send(
-        protocol::encode_reply(protocol::Refusal{Reason::other, std::string(why)}));
   client.connection->flush();
   remove(id);
 }
@@ -289,7 +286,7 @@ void Server::end(ServiceId id, std::string_view why, Reason reason) {
     refuse(client, {reason, std::string(why.substr(0, kLongestText))});
   }
   log::info(fmt::format("ending pipeline {}: {}", id, why));
-  ended_ += services_.at(id)->status().counters;
+  ended_ += services_.at(id)->counters();
   services_.erase(id);
 }
 
@@ -300,7 +297,7 @@ void Server::tick() {
     const bool awaited = client.service == 0 || !client.connection->input().empty();
     client.seconds_overdue = awaited ? client.seconds_overdue + kTickPeriod : 0;
     if (client.seconds_overdue <= kMessageTimeout) continue;
-    drop(id, fmt::format("it left a message unsent for {} s", kMessageTimeout), /*tell=*/false);
+    drop(id, fmt::format("it left a message unsent for {} s", kMessageTimeout));
   }
   review_soon();
   if (!clients_.empty() || !services_.empty()) tick_.fire_within(kTickPeriod);
@@ -321,21 +318,10 @@ std::size_t Server::memory_bytes() const {
   return sum;
 }
 
-Status Server::status() const {
-  Status status{configuration_, uptime_.seconds(), open_clients(), workers(),
-                memory_bytes(), refused_,          dropped_,       ended_};
-  for (const auto& [id, service] : services_) {
-    PipelineStatus& pipeline = status.pipelines.emplace_back(service->status());
-    pipeline.id = id;
-    status.counters += pipeline.counters;
-    for (const auto& [number, client] : clients_) {
-      if (client.service != id) continue;
-      ClientStatus& shown = pipeline.clients.emplace_back(service->status_of(number));
-      shown.pid = client.peer.pid;
-      shown.uid = client.peer.uid;
-    }
-  }
-  return status;
+Counters Server::counters() const {
+  Counters sum = ended_;
+  for (const auto& [id, service] : services_) sum += service->counters();
+  return sum;
 }
 
 }  // namespace stoker::daemon
