@@ -29,12 +29,23 @@ need_test_packages() {
   apt_install "${missing[@]}"
 }
 
+# PyTorch and the rest take minutes to install, on one core, so the C++ is built meanwhile.
+install_modules_while_building() {
+  need_python pytest
+  if has_modules "${python:?}" "${test_modules[@]}"; then return; fi
+  need_python "${test_modules[@]}" &
+  local installing=$!
+  build_with_tests
+  wait $installing
+}
+
 test_all() {
   local status=0
   need_mpirun
   want_promtool
-  need_python "${test_modules[@]}"
   need_test_packages
+  install_modules_while_building
+  need_python "${test_modules[@]}"
   with_python_module
   want_libtorch
   build_with_tests
@@ -52,7 +63,8 @@ sanitize() {
     *) misuse "sanitize takes \"address\" or \"thread\", not \"$1\"" ;;
   esac
   configure_with_tests $folder -DSTOKER_SANITIZE=$checks -DSTOKER_CUDA=OFF \
-    -DSTOKER_BUILD_EXTRAS=OFF -DCMAKE_BUILD_TYPE=None "-DCMAKE_CXX_FLAGS=-O1 -g1"
+    -DSTOKER_BUILD_EXTRAS=OFF -DCMAKE_BUILD_TYPE=None "-DCMAKE_CXX_FLAGS=-O1 -g1" \
+    -DCMAKE_UNITY_BUILD_BATCH_SIZE=0
 
   # GCC 12's runtimes cannot place their shadow memory under a recent kernel's randomisation.
   if setarch -R true &>/dev/null; then launcher=(setarch -R); fi
