@@ -20,7 +20,7 @@
   X(Cifar) \
   X(Tokens)
 
-/// From stoker/ops.hpp. Their constants are `OpKind`s, in pipeline/ops/.
+/// From stoker/ops.hpp and augmentations.hpp. Their constants are `OpKind`s, in pipeline/ops/.
 #define STOKER_OPS(X) \
   X(DecodeImage) \
   X(Resize) \
