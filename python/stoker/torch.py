@@ -10,7 +10,7 @@ import torch
 
 import stoker
 from stoker._code.public import MapStyle, is_dataset
-from stoker._dataset.runner import Runner
+from stoker._dataset.runner import Runner, Unspecified
 from stoker._ranks import plain_torch_options, torch_ranks, with_shard_and_device
 from stoker._training import Fields, TrainingLoader
 
@@ -172,12 +172,12 @@ class DataLoader(torch.utils.data.DataLoader[_T_co]):  # type: ignore[misc]
 
         _refuse_for_dataset(dataset, self.options)
         workers = rest.pop("workers", None)
-        self._runner = Runner(rest, workers_were_given=workers is not None)
+        self._runner = Runner(rest)
         if workers is None:  # These mean nothing without workers, and PyTorch would refuse them.
             prefetch_factor, persistent_workers, multiprocessing_context = None, False, None
         super().__init__(
             dataset,
-            num_workers=workers or 0,
+            num_workers=Unspecified() if workers is None else workers,
             pin_memory=pin_memory,
             timeout=seconds or 0,
             multiprocessing_context=multiprocessing_context,

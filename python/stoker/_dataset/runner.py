@@ -40,21 +40,27 @@ _MOST_BYTES_TO_GATHER = 1 << 20
 _NATIVE_AHEAD = 16
 
 
+class Unspecified(int):
+    """The default of `num_workers`. It is 0 as in PyTorch, but lets native work use every core.
+
+    It is a type of its own so that it survives when a framework makes a loader anew.
+    """
+
+
 class Runner:
     """Its methods take the `DataLoader`, whose attributes may change between loops."""
 
-    def __init__(self, options: dict[str, Any], workers_were_given: bool) -> None:
+    def __init__(self, options: dict[str, Any]) -> None:
         """`options` are those of `stoker.Loader`."""
         self.options = plain_torch_options("DataLoader", options)
-        self._workers_were_given = workers_were_given
         self.progress = Progress()
         self._forget_processes()
 
     def __getstate__(self) -> tuple[Any, ...]:
-        return self.options, self._workers_were_given, self.progress.for_copy()
+        return self.options, self.progress.for_copy()
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
-        self.options, self._workers_were_given, self.progress = state
+        self.options, self.progress = state
         self._forget_processes()
 
     def sampling(self, loader: Any) -> Sampling:
@@ -180,7 +186,7 @@ class Runner:
     def _open_native(self, loader: Any, sampling: Sampling) -> NativeLoader | None:
         """Returns None, and says why once, if the dataset's own code has to run."""
         _, options = self._place(loader)
-        if self._workers_were_given or loader.num_workers > 0:
+        if not isinstance(loader.num_workers, Unspecified):
             options["workers"] = loader.num_workers
         if loader.timeout:
             options["timeout"] = loader.timeout

@@ -16,6 +16,7 @@ from torch.utils import data
 
 from stoker._code import generators, held
 from stoker._dataset.sharding import dealt
+from stoker._errors import PipelineError
 from stoker._ranks import torch_ranks
 from stoker._records import Shard
 
@@ -68,6 +69,14 @@ class Sampling:
             self.chain.append(inner)
             inner = getattr(inner, "sampler", getattr(inner, "batch_sampler", None))
 
+        if self.shard is not None and (ranks := self._samplers_ranks()) is not None:
+            if ranks != (self.shard.rank, self.shard.world):
+                raise PipelineError(
+                    f"shard: the sampler already divides the data, as (rank, world) = {ranks}; give "
+                    "only one of the two (in Lightning, set use_distributed_sampler=False)"
+                )
+            self.shard = None
+
         self.standard: Any = None
         """The sampler of single indices, if all about it is known: it is a list or PyTorch's own."""
         if self.is_plainly_batched or not self.batched:
@@ -89,6 +98,9 @@ class Sampling:
         """Those by which `shard` or a sampler says that it divides the data."""
         if self.shard is not None:
             return self.shard.rank, self.shard.world
+        return self._samplers_ranks()
+
+    def _samplers_ranks(self) -> tuple[int, int] | None:
         for each in self.chain:
             rank, world = getattr(each, "rank", None), getattr(each, "num_replicas", None)
             if isinstance(rank, int) and isinstance(world, int):
