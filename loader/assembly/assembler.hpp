@@ -41,6 +41,11 @@ class Assembler {
 
   [[nodiscard]] int open_batches() const { return static_cast<int>(open_.size()); }
 
+  /// Those of the open batches, and those for which the batcher has no step yet.
+  [[nodiscard]] int unfilled_buffers() const {
+    return static_cast<int>(open_.size() + free_.size());
+  }
+
   /// The batch ids before this one are of batches that have been closed or dropped.
   [[nodiscard]] std::uint64_t first_batch_id() const { return first_batch_id_; }
 

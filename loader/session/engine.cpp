@@ -285,7 +285,8 @@ void Engine::submit_tasks() {
     const auto is_still_read = [this](int buffer) {
       return opened_.gpu_backend->is_still_read(buffer);
     };
-    feed_->set_slack(slack_->update(assembler_->open_batches(), mailbox_.held(), is_still_read));
+    feed_->set_slack(
+        slack_->update(assembler_->unfilled_buffers(), mailbox_.held(), is_still_read));
   }
   for (Task& task : tasks) feed_->submit(std::move(task));
 }

@@ -62,10 +62,7 @@ void Loader::Session::seek(std::optional<Cursor> cursor) {
 }
 
 std::uint64_t Loader::Session::begin_epoch(std::int64_t epoch, Stream stream) {
-  std::optional<Cursor> cursor = position_.begin_epoch(epoch);
-  // The loader has been idle since the last request, which must not pass for having time to spare.
-  if (const auto& requests = opened().order->requests) cursor = requests->start(epoch, {});
-  seek(cursor);
+  seek(position_.begin_epoch(epoch));
   require_batches(epoch);
   error_limit_.reset();
   stream_ = stream;
