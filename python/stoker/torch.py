@@ -259,7 +259,9 @@ def _refuse_for_pipeline(arguments: Mapping[str, object], options: Mapping[str, 
         for name, default in _FOR_DATASETS.items()
         if type(arguments[name]) is not type(default) or arguments[name] != default
     ]
-    given += ["seed"] * ("seed" in options) + ["on_error"] * (options.get("on_error", "raise") != "raise")
+    given += ["seed"] * ("seed" in options) + ["on_error"] * (
+        options.get("on_error", "raise") != "raise"
+    )
     if given:
         raise TypeError(
             f"{given[0]}: this is for a dataset; a pipeline says such things itself, as in "
@@ -277,7 +279,9 @@ def _refuse_for_dataset(dataset: object, options: Mapping[str, object]) -> None:
             "DataLoader for an iterable"
         )
     if (on_error := options.get("on_error", "raise")) not in ("raise", "replace", "mask"):
-        raise stoker.PipelineError(f'on_error: expected "raise", "replace" or "mask", found {on_error!r}')
+        raise stoker.PipelineError(
+            f'on_error: expected "raise", "replace" or "mask", found {on_error!r}'
+        )
     for option in ("daemon", "worker_program", "on_request"):
         if option in options:
             raise stoker.PipelineError(f"{option}: this is for a pipeline; leave the option out")

@@ -68,7 +68,9 @@ class Host:
         source = self._source
         self._learn_columns()
         columns = source.reader.columns()
-        self._text_columns = {leaf.name: leaf.dtype == "str" for leaf in source.reader.root.leaves()}
+        self._text_columns = {
+            leaf.name: leaf.dtype == "str" for leaf in source.reader.root.leaves()
+        }
         if unknown := source.listing.lengths.keys() - dict(columns).keys():
             raise UnfitError(f'lengths: there is no column "{min(unknown)}"')
         return columns + [(name, ("float64", ())) for name in source.listing.numbers]

@@ -28,6 +28,7 @@ class JobFile:
         base_seed: int,
     ) -> None:
         job = Job(fetcher, init, Settings.of_this_process(), dict(collate.default_collate_fn_map))
+        self.origins = fetcher.origins
         self._seat = Seat(0, workers, base_seed, *launch.prelude(), process.environment())
         self._file, self._sharing = pickles.file_in_memory("stoker-job"), Sharing()
         try:

@@ -28,7 +28,12 @@ class Loop:
         self._problem: str | None = None
 
     def begin(
-        self, order: Order, feed: Feed, ahead: int, finish: Callable[[Any], Any] | None, began: float
+        self,
+        order: Order,
+        feed: Feed,
+        ahead: int,
+        finish: Callable[[Any], Any] | None,
+        began: float,
     ) -> None:
         """`ahead` requests are drawn beyond the batches that were handed out, starting now."""
         self._order, self._feed, self._finish = order, feed, finish

@@ -40,7 +40,10 @@ class Mark:
         return cls(
             {name: held.state_of(each) for name, each in generators.items()},
             [_counters_of(each) for each in sampling.chain],
-            [copy.deepcopy(each.state_dict()) if _is_stateful(each) else None for each in sampling.chain],
+            [
+                copy.deepcopy(each.state_dict()) if _is_stateful(each) else None
+                for each in sampling.chain
+            ],
         )
 
     def to_dict(self, counters: list[set[str]]) -> dict[str, Any]:
@@ -61,7 +64,9 @@ class Mark:
 
     def restore(self, sampling: Sampling) -> None:
         """This sets the global generators too, if the mark has them."""
-        for sampler, counters, state in zip(sampling.chain, self.counters, self.states, strict=False):
+        for sampler, counters, state in zip(
+            sampling.chain, self.counters, self.states, strict=False
+        ):
             for name, value in counters.items():
                 setattr(sampler, name, int(value))
             if state is not None and _is_stateful(sampler):

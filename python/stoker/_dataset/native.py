@@ -90,7 +90,11 @@ class NativeFeed:
         if not self._is_served:
             self._request_all()
         try:
-            batch = None if rows is None else self._batches._next(lambda each: self._loader.convert(each, request))
+            batch = (
+                None
+                if rows is None
+                else self._batches._next(lambda each: self._loader.convert(each, request))
+            )
         except SampleError:
             batch = None
         if batch is None:

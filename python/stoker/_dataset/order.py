@@ -56,7 +56,9 @@ class SamplerOrder:
         """From before the sampler's `iter`, before its first batch, and after that."""
 
         self._at_end: Mark | None = None
-        self._counters = [{"epoch"} if each is sampling.with_epoch else set() for each in sampling.chain]
+        self._counters = [
+            {"epoch"} if each is sampling.with_epoch else set() for each in sampling.chain
+        ]
 
         # These are kept only for a sampler that is not standard.
         self._digest = 0
@@ -72,7 +74,9 @@ class SamplerOrder:
     @property
     def sampler_epoch(self) -> int | None:
         """The `epoch` that the sampler had when it was started."""
-        for sampler, counters in zip(self._sampling.chain, self._marks[:2][-1].counters, strict=True):
+        for sampler, counters in zip(
+            self._sampling.chain, self._marks[:2][-1].counters, strict=True
+        ):
             if sampler is self._sampling.with_epoch:
                 return counters.get("epoch")
         return None
@@ -142,7 +146,9 @@ class SamplerOrder:
         ahead = [_plain_indices(each, sampling.batched) for each in self._ahead]
         state |= {"ranks": list(sampling.ranks), "ahead": ahead, "now": now.to_dict(counters)}
         # A `state_dict` that is as it was after the first batch does not tell the position.
-        if len(self._marks) == 3 and pickle.dumps(now.states) != pickle.dumps(self._marks[2].states):
+        if len(self._marks) == 3 and pickle.dumps(now.states) != pickle.dumps(
+            self._marks[2].states
+        ):
             return state | {"by_sampler": True, "ended": self._ended}
         history = self._history if sampling.known_steps() is not None else None
         packed = None if history is None else base64.b64encode(zlib.compress(history, 1)).decode()
@@ -151,7 +157,9 @@ class SamplerOrder:
     def counters(self, now: Mark) -> list[set[str]]:
         """Names the samplers' attributes that belong in a state."""
         for mark in (*self._marks[1:], now):
-            for names, more in zip(self._counters, mark.changed_since(self._marks[0]), strict=False):
+            for names, more in zip(
+                self._counters, mark.changed_since(self._marks[0]), strict=False
+            ):
                 names |= more
         return self._counters
 
@@ -218,7 +226,11 @@ class SamplerOrder:
         marks[0].restore(sampling)
         start = Mark.of(sampling)
         # With no `state_dict` in the last mark, every later state goes by the sampler's too.
-        self._marks = [start, Mark(marks[1].generators, start.counters, marks[1].states), Mark({}, start.counters, [])]
+        self._marks = [
+            start,
+            Mark(marks[1].generators, start.counters, marks[1].states),
+            Mark({}, start.counters, []),
+        ]
         self._history = None
         Mark.from_dict(state["now"]).restore(sampling)
         steps = sampling.known_steps()
@@ -231,7 +243,9 @@ class SamplerOrder:
         for indices in self._replay(marks, self._step):
             self._remember(indices)
         again = list(itertools.islice(self._stream, len(ahead)))
-        if self._digest != state["digest"] or list(map(digest_of, again)) != list(map(digest_of, ahead)):
+        if self._digest != state["digest"] or list(map(digest_of, again)) != list(
+            map(digest_of, ahead)
+        ):
             self._go_on_without(state, marks, ahead)
         else:
             self._stream = itertools.chain(again, self._stream)

@@ -71,7 +71,7 @@ class Pool:
         is_persistent: bool,
     ) -> None:
         """Starts each of the `size` workers when there is a first request for it."""
-        self._job, self._size, self._counts = job, size, counts
+        self.job, self._size, self._counts = job, size, counts
         self._timeout, self._interrupt = timeout, interrupt
         self._owner, self._is_persistent = os.getpid(), is_persistent
         self._seats: list[_Seat] = []
@@ -130,11 +130,11 @@ class Pool:
         seats, self._seats = self._seats, []
         if os.getpid() == self._owner:
             reserve.give_back([seat.worker for seat in seats])
-        self._job.close()
+        self.job.close()
 
     def _start(self, number: int) -> Worker:
-        worker = reserve.take(self._job.code)
-        self._job.send_to(worker, number)
+        worker = reserve.take(self.job.code)
+        self.job.send_to(worker, number)
         return worker
 
     def _wait(self) -> None:

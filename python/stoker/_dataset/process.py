@@ -159,7 +159,13 @@ def _spawn(*descriptors: int) -> int:
     for step, target in enumerate((protocol.SOCKET, protocol.BOARD)):
         actions.append((os.POSIX_SPAWN_DUP2, above + step, target))
     actions.append((os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0))
-    arguments = [*launch.interpreter_flags(), "-c", _PROGRAM, str(os.getpid()), *launch.prelude()[0]]
+    arguments = [
+        *launch.interpreter_flags(),
+        "-c",
+        _PROGRAM,
+        str(os.getpid()),
+        *launch.prelude()[0],
+    ]
     # In this process's group, Ctrl-C would look like a crash of every worker.
     return os.posix_spawn(
         sys.executable,

@@ -99,7 +99,9 @@ class Progress:
         return {
             "dataset_version": _VERSION,
             "epoch": epoch,
-            "step": 0 if inside is None else inside.get("step", inside.get("pipeline", {}).get("step")),
+            "step": 0
+            if inside is None
+            else inside.get("step", inside.get("pipeline", {}).get("step")),
             "identity": _identity(sampling),
             "sampler_epoch": sampler_epoch,
             "in_last_step": order is not None and inside is None and not self._stopped,
@@ -163,7 +165,9 @@ class Progress:
         if loaded is None or (inside := loaded["inside"]) is None:
             return None
         if "pipeline" in inside:
-            return PipelineOrder(sampling, State.from_json(json.dumps(inside["pipeline"], default=_plain)))
+            return PipelineOrder(
+                sampling, State.from_json(json.dumps(inside["pipeline"], default=_plain))
+            )
         seed, reuses = int(inside["base_seed"]), int(inside["reuses"])
         order = SamplerOrder(sampling, int(loaded["epoch"]), seed, reuses)
         order.resume(inside)
@@ -216,7 +220,9 @@ def _identity(sampling: Sampling) -> dict[str, str]:
     """What must be the same for a position to mean the same."""
     standard = sampling.standard
     identity = {
-        "the number of samples": len(sampling.dataset) if hasattr(sampling.dataset, "__len__") else 0,
+        "the number of samples": len(sampling.dataset)
+        if hasattr(sampling.dataset, "__len__")
+        else 0,
         "seed": sampling.seed,
         "the sampler": type(sampling.source if standard is None else standard).__name__,
     }

@@ -93,7 +93,9 @@ class Runner:
         else:
             loop = Loop(self.progress, self._counts, sampling.steps)
         order = self.progress.begin(sampling, workers, persistent)
-        ahead = self.options.get("prefetch", workers * (loader.prefetch_factor or 2) if workers else 0)
+        ahead = self.options.get(
+            "prefetch", workers * (loader.prefetch_factor or 2) if workers else 0
+        )
         device = self.device(loader)
         pins = loader.pin_memory and device.type == "cpu" and torch.cuda.is_available()
         feed = self._feed(loader, sampling, order, device)
@@ -131,12 +133,16 @@ class Runner:
         options.pop("shard", None)
         options = with_shard_and_device(options, shard_on_this_machine(0, 1))
         if options["device"] == "cuda":
-            options["device"] = f"cuda:{max(options['shard'].local_rank, 0) % torch.cuda.device_count()}"
+            options["device"] = (
+                f"cuda:{max(options['shard'].local_rank, 0) % torch.cuda.device_count()}"
+            )
         return torch.device(options["device"]), options
 
     def _feed(self, loader: Any, sampling: Sampling, order: Order, device: torch.device) -> Feed:
         on_error = loader.options.get("on_error", "raise")
-        limit = ErrorLimit(self._counts, on_error, len(sampling.spares or ()) if on_error != "raise" else 0)
+        limit = ErrorLimit(
+            self._counts, on_error, len(sampling.spares or ()) if on_error != "raise" else 0
+        )
         make_fetcher = functools.partial(self._fetcher, loader, sampling, order)
         native = self._open_native(loader, sampling) if isinstance(order, SamplerOrder) else None
         if native is not None:
@@ -150,7 +156,10 @@ class Runner:
             return NativeFeed(native, in_python, _NATIVE_AHEAD if is_quiet else 0)
         if loader.num_workers == 0 or _is_quicker_here(loader):
             return LocalFeed(make_fetcher(), device, limit)
-        pool = self._pool or self._make_pool(loader, make_fetcher(), order.base_seed)
+        if self._pool is not None and order.origins in (None, self._pool.job.origins):
+            pool, order.origins = self._pool, self._pool.job.origins
+        else:
+            pool = self._make_pool(loader, make_fetcher(), order.base_seed)
         pool.begin_loop(device, limit)
         return pool
 
@@ -171,9 +180,13 @@ class Runner:
 
     def _make_pool(self, loader: Any, fetcher: Fetcher, base_seed: int) -> Pool:
         reserve.keep_for(self)
+        if self._end_pool is not None:
+            self._end_pool()
         wanted, persistent = loader.num_workers, loader.persistent_workers
         job = JobFile(fetcher, loader.worker_init_fn, wanted, base_seed)
-        size = reserve.affordable(wanted, job.private_bytes, self._place(loader)[1]["shard"].local_world)
+        size = reserve.affordable(
+            wanted, job.private_bytes, self._place(loader)[1]["shard"].local_world
+        )
         if size < wanted and size != self._counts.workers:
             log(f"there is memory for only {size} of the {wanted} workers")
         interrupt = self.options.get("interrupt")
@@ -202,11 +215,15 @@ class Runner:
             rows = sampling.source.batch_size if sampling.is_plainly_batched else 1
             try:
                 zero_copy = bool(loader.options.get("zero_copy"))
-                self._native = NativeLoader(recognised, min(rows, len(loader.dataset)), options, zero_copy)
+                self._native = NativeLoader(
+                    recognised, min(rows, len(loader.dataset)), options, zero_copy
+                )
                 return self._native
             except PipelineError as error:
                 recognised = Obstacle(str(error))
-        if recognised.reason != self._obstacle and not TensorColumns.of(loader.dataset, loader.collate_fn):
+        if recognised.reason != self._obstacle and not TensorColumns.of(
+            loader.dataset, loader.collate_fn
+        ):
             log(f"the dataset runs in Python, because {recognised.reason}")
         self._obstacle = recognised.reason
         return None

@@ -135,7 +135,9 @@ class Sampling:
 
     def own_generators(self) -> dict[str, Any]:
         """The loader's generator and the sampler's, apart from the global ones."""
-        sampler = self.source if self.standard is None else getattr(self.standard, "generator", None)
+        sampler = (
+            self.source if self.standard is None else getattr(self.standard, "generator", None)
+        )
         return held.find([self.generator, sampler])
 
     def batches(self, epoch: int, samples: Iterable[Any] | None = None) -> Iterator[Any]:

@@ -104,7 +104,9 @@ class ToGpu:
         with torch.cuda.stream(self._stream):
             if slot.is_pinned is None:
                 slot.is_pinned = _pin(slot, self._stream)
-            tensors = [_view(slot.memory, place).to(self._device, non_blocking=True) for place in places]
+            tensors = [
+                _view(slot.memory, place).to(self._device, non_blocking=True) for place in places
+            ]
         copied = self._stream.record_event()
         self._copying.append((copied, slot))
         current.wait_event(copied)
@@ -144,7 +146,9 @@ def _pin(slot: Slot, stream: Any) -> bool:
     return True
 
 
-def _unpin(driver: ctypes.CDLL, memory: mmap.mmap, address: object, stream: Any, owner: int) -> None:
+def _unpin(
+    driver: ctypes.CDLL, memory: mmap.mmap, address: object, stream: Any, owner: int
+) -> None:
     if os.getpid() != owner:
         return
     _pinned_for_good.append(memory)

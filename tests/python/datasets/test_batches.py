@@ -149,7 +149,9 @@ def test_it_is_a_pytorch_loader_that_a_framework_can_make_anew():
     assert list(inspect.signature(st.torch.DataLoader).parameters)[: len(theirs)] == theirs
     loader = loader_of(range(9), 2, True, seed=7, prefetch=3)
     assert isinstance(loader, data.DataLoader)
-    public = {name: value for name, value in vars(data.DataLoader(range(9))).items() if name[0] != "_"}
+    public = {
+        name: value for name, value in vars(data.DataLoader(range(9))).items() if name[0] != "_"
+    }
     assert public.keys() <= vars(loader).keys()
     again = type(loader)(loader.dataset, batch_sampler=loader.batch_sampler, options=loader.options)
     copies = again, copy.deepcopy(loader), pickle.loads(pickle.dumps(loader))
@@ -177,7 +179,9 @@ def test_shard_gives_equal_steps_and_repeats_only_where_there_is_no_other_way():
             ranks = []
             for rank in range(world):
                 torch.manual_seed(rank)
-                loader = loader_of(range(size), rows, True, drop_last=drop_last, shard=(rank, world))
+                loader = loader_of(
+                    range(size), rows, True, drop_last=drop_last, shard=(rank, world)
+                )
                 ranks.append(list(loader))
                 assert len(ranks[-1]) == len(loader)
             seen = [n for batches in ranks for n in order_of(batches)]

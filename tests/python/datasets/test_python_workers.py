@@ -163,12 +163,16 @@ def test_ctrl_c_loses_no_batch_and_two_loops_can_run_at_once(tmp_path):
         seen.extend(batches)
     (tmp_path / "caught").touch()
     assert order_of([*seen, *batches]) == [0, 1, 2, 3]
-    assert [(int(a), int(b)) for a, b in zip(loader, loader, strict=True)] == [(i, i) for i in range(4)]
+    assert [(int(a), int(b)) for a, b in zip(loader, loader, strict=True)] == [
+        (i, i) for i in range(4)
+    ]
 
 
 def test_long_requests_and_many_of_them_do_not_block():
     sampler = [list(range(size)) for size in [9_000] * 40 + [100_000]]
-    loader = loader_of(range(10**5), batch_sampler=sampler, collate_fn=len, num_workers=1, prefetch=50)
+    loader = loader_of(
+        range(10**5), batch_sampler=sampler, collate_fn=len, num_workers=1, prefetch=50
+    )
     assert list(loader) == list(map(len, sampler))
 
 

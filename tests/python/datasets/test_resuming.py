@@ -37,7 +37,7 @@ def own():
 
 
 REPEATABLE = {
-    "plain": lambda: {},
+    "plain": dict,
     "shuffle": lambda: {"shuffle": True},
     "single": lambda: {"shuffle": True, "batch_size": None},
     "generator": lambda: {"shuffle": True, "generator": own(), "drop_last": True},
@@ -58,7 +58,9 @@ def global_states():
 
 
 @pytest.mark.parametrize("kind", REPEATABLE)
-@pytest.mark.parametrize("workers", [{}, {"num_workers": 1}, {"num_workers": 1, "persistent_workers": True}])
+@pytest.mark.parametrize(
+    "workers", [{}, {"num_workers": 1}, {"num_workers": 1, "persistent_workers": True}]
+)
 def test_a_run_that_is_resumed_at_any_step_is_the_same(kind, workers):
     def make():
         return loader_of(noisy(), **{"batch_size": 3, **REPEATABLE[kind](), **workers})
@@ -124,7 +126,9 @@ def test_another_world_size_and_batch_size_take_the_rest(by_sampler):
     def ranks(world, rows):
         for rank in range(world):
             sampler = data.DistributedSampler(range(60), world, rank, seed=5)
-            keywords = {"sampler": sampler} if by_sampler else {"shuffle": True, "shard": (rank, world)}
+            keywords = (
+                {"sampler": sampler} if by_sampler else {"shuffle": True, "shard": (rank, world)}
+            )
             yield loader_of(range(60), rows, **keywords)
 
     seen = []
@@ -183,4 +187,6 @@ def test_the_epoch_that_is_set_decides_what_becomes_of_a_state():
     assert next(iter(loader)).tolist() == third[2:4]
     assert order_of(loader) == third[2:]
     with pytest.raises(st.PipelineError, match="number of samples is 8 in the state and 9 here"):
-        loader_of(range(9), 2, sampler=data.DistributedSampler(range(9), 1, 0)).load_state_dict(states[0])
+        loader_of(range(9), 2, sampler=data.DistributedSampler(range(9), 1, 0)).load_state_dict(
+            states[0]
+        )
