@@ -61,7 +61,7 @@ def unpickle(rest: bytes, tensors: list[Any]) -> Any:
 
 def _view(memory: Any, place: Placed) -> Any:
     if (count := math.prod(place.shape)) == 0:
-        return torch.empty(place.shape, dtype=place.dtype, device="cpu")
+        return torch.empty_strided(place.shape, place.strides, dtype=place.dtype, device="cpu")
     flat = torch.frombuffer(memory, dtype=place.dtype, count=count, offset=place.offset)
     return flat.as_strided(place.shape, place.strides)
 
