@@ -172,6 +172,43 @@ struct RandAugment {
   }
 };
 
+/// timm's RandAugment. Its configuration "rand-m9-mstd0.5-inc1" is `magnitude` 9, `magnitude_std`
+/// 0.5 and `increasing`.
+struct TimmRandAugment {
+  int num_ops = 2;
+
+  /// 10 is the usual full strength. Each operation adds normal noise of `magnitude_std`, or with
+  /// `uniform_magnitude` draws from 0 up to this, and then keeps within 0 and `magnitude_max`.
+  double magnitude = 10;
+  double magnitude_std = 0;
+  bool uniform_magnitude = false;
+  double magnitude_max = 10;
+
+  /// Makes every operation change the image more as the magnitude grows.
+  bool increasing = false;
+
+  /// The probability that an operation which has been drawn is applied.
+  double op_p = 0.5;
+
+  Interpolation interpolation = Interpolation::random;
+  OneOrMore<int> fill = 128;
+  double p = 1;
+
+  static constexpr std::string_view name = "timm_rand_augment";
+  void describe(Arguments& argument) {
+    argument("num_ops", num_ops);
+    argument("magnitude", magnitude);
+    argument("magnitude_std", magnitude_std);
+    argument("uniform_magnitude", uniform_magnitude);
+    argument("magnitude_max", magnitude_max);
+    argument("increasing", increasing);
+    argument("op_p", op_p);
+    argument("interpolation", interpolation);
+    argument("fill", fill);
+    argument("p", p);
+  }
+};
+
 /// Draws one of a policy's 25 pairs of operations, and applies each with its own probability.
 struct AutoAugment {
   enum class Policy : std::uint8_t { imagenet, cifar10, svhn };

@@ -13,7 +13,10 @@ namespace stoker {
 
 /// `unchanged` keeps palette indices, alpha and 16 bits, as a mask needs.
 enum class ImageMode : std::uint8_t { rgb, gray, unchanged };
-enum class Interpolation : std::uint8_t { bilinear, bicubic, nearest };
+
+/// `random` draws bilinear or bicubic each time, as timm does. Only `RandomResizedCrop` and
+/// `TimmRandAugment` take it.
+enum class Interpolation : std::uint8_t { bilinear, bicubic, nearest, random };
 
 /// What padding shows: a constant, the nearest pixel, or the image mirrored. `symmetric` repeats
 /// the outermost pixel in the mirror image, and `reflect` does not.
@@ -27,7 +30,8 @@ inline std::span<const std::string_view> names_of(ImageMode /*tag*/) {
   return names;
 }
 inline std::span<const std::string_view> names_of(Interpolation /*tag*/) {
-  static constexpr auto names = std::to_array<std::string_view>({"bilinear", "bicubic", "nearest"});
+  static constexpr auto names =
+      std::to_array<std::string_view>({"bilinear", "bicubic", "nearest", "random"});
   return names;
 }
 inline std::span<const std::string_view> names_of(PaddingMode /*tag*/) {

@@ -42,10 +42,10 @@ void compile_random_resized_crop(const RandomResizedCrop& op, FieldBuilder& fiel
   field.require_range("scale", op.scale, 0, 1e6);
   if (op.scale[1] == 0) field.refuse("scale", "the greatest must be more than 0");
   field.require_range("ratio", op.ratio, 1e-6, 1e6);
-  const Filter filter = field.filter_of(op.interpolation);
+  const FilterChoice filters = field.filters_of(op.interpolation);
   field.move_pixels(size, [=](Geometry& image, Random& random) {
     image.window(draw_window(op, image.extent(), random));
-    image.resample(size, filter);
+    image.resample(size, filters.draw(random));
   });
 }
 

@@ -12,6 +12,16 @@
 
 namespace stoker {
 
+/// One filter, or two that are equally likely.
+struct FilterChoice {
+  Filter first;
+  Filter second;
+
+  Filter draw(Random& random) const {
+    return first == second || random.below(2) == 0 ? first : second;
+  }
+};
+
 /// Builds one field's plan. Each op's `compile` calls it to check the value that it gets, and to
 /// say what it does. It tracks the value's type from op to op.
 class FieldBuilder : public ArgumentChecker {
@@ -56,6 +66,7 @@ class FieldBuilder : public ArgumentChecker {
   /// These check the op's argument. In an op that is repeated from another field, this field's own
   /// `interpolation` and `fill` apply instead, so that a mask is not blended.
   Filter filter_of(Interpolation interpolation);
+  FilterChoice filters_of(Interpolation interpolation);  ///< It also takes `random`.
   std::uint32_t fill_of(const OneOrMore<int>& fill);
 
   /// Checks a `padding` argument of one, two or four numbers.

@@ -93,6 +93,9 @@ Filter FieldBuilder::filter_of(Interpolation interpolation) {
   const bool is_mask = !own_.follow.empty() && own_.interpolation == Interpolation::nearest;
   if (owner_ != &own_ || is_mask) interpolation = own_.interpolation;
   if (interpolation == Interpolation::nearest) return Filter::nearest;
+  if (interpolation == Interpolation::random) {
+    refuse("interpolation", R"("random" is only for random_resized_crop and timm_rand_augment)");
+  }
   if (steps.decode && steps.decode->mode == ImageMode::unchanged) {
     refuse("interpolation",
            R"(the mode "unchanged" may give palette indices or classes, which must not be )"
@@ -106,6 +109,12 @@ Filter FieldBuilder::filter_of(Interpolation interpolation) {
   }
   steps.blends = true;
   return interpolation == Interpolation::bicubic ? Filter::bicubic : Filter::bilinear;
+}
+
+FilterChoice FieldBuilder::filters_of(Interpolation interpolation) {
+  const bool is_random = interpolation == Interpolation::random;
+  return {filter_of(is_random ? Interpolation::bilinear : interpolation),
+          filter_of(is_random ? Interpolation::bicubic : interpolation)};
 }
 
 Margins FieldBuilder::margins_of(const OneOrMore<int>& padding) const {

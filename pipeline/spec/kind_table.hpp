@@ -41,6 +41,7 @@
   X(RandomAdjustSharpness) \
   X(TrivialAugment) \
   X(RandAugment) \
+  X(TimmRandAugment) \
   X(AutoAugment) \
   X(RandomRotation) \
   X(RandomAffine) \

@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "base/system/faults.hpp"
+#include "data/codecs/image/strict.hpp"
 
 namespace fuzz {
 namespace {
@@ -47,6 +48,10 @@ void decode_image(const ImageFormat& format, Bytes file) {
   ImageDecoder fresh;
   require(pixels_of(used, file, 0) == pixels_of(fresh, file, 255),
           "the result depends on the file alone");
+  try {
+    require_same_as_pillow(file);
+  } catch (const BadData&) {  // NOLINT(bugprone-empty-catch): only a crash or a hang is a finding
+  }
 }
 
 std::string little(std::uint64_t number, std::size_t size) {

@@ -159,6 +159,10 @@ std::vector<std::pair<std::string, st::Pipeline>> every_augmentation(const Sampl
               "image", rgb, crop, st::RandomRotation{180}, st::AutoAugment{},
               st::RandomAffine{30, {0.2, 0.2}, {0.5, 2}, {-9, 9, -20, 20}, Interpolation::bilinear},
               st::MapLevels{table})
+          .field(
+              view("timm",
+                   {rgb, st::RandomResizedCrop{.size = 21, .interpolation = Interpolation::random},
+                    st::TimmRandAugment{.num_ops = 14, .magnitude_std = 3, .op_p = 1}}))
           .field(view("zoomed", {gray, crop, st::RandomAffine{.degrees = 0, .scale = {1.5, 1.5}},
                                  st::RandomInvert{}, st::RandomEqualize{}, st::RandomAutocontrast{},
                                  st::RandomAdjustSharpness{2}}))

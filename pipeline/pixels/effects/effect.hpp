@@ -15,20 +15,21 @@ namespace stoker {
 struct Effect {
   /// Each has a case in `EffectRunner::apply`, which the compiler checks.
   enum class Form : std::uint8_t {
-    brightness,    ///< By the factor `amount`.
-    posterize,     ///< Keeps `amount` bits.
-    solarize,      ///< Inverts the levels from `amount` up.
-    contrast,      ///< By the factor `amount`.
-    autocontrast,  ///< Stretches each channel to all the levels.
-    equalize,      ///< Flattens each channel's histogram.
-    saturation,    ///< By the factor `amount`.
-    hue,           ///< Turns by `amount` 256ths of a circle.
-    sharpen,       ///< By the factor `amount`.
-    blur,          ///< `amount` is sigma, and `values` are the radii across and down.
-    warp,          ///< By `matrix` and `filter`. `values[0]` is the fill, as in a pass.
-    erase,         ///< Sets `box` to `values`.
-    erase_output,  ///< The same after conversion, with the elements' bits.
-    noise,         ///< Fills `box` of the output with normal draws, seeded by two `values`.
+    brightness,     ///< By the factor `amount`.
+    posterize,      ///< Keeps `amount` bits.
+    solarize,       ///< Inverts the levels from `amount` up.
+    lighten_darks,  ///< Adds `amount`, which is at most 128, to the levels below 128.
+    contrast,       ///< By the factor `amount`.
+    autocontrast,   ///< Stretches each channel to all the levels.
+    equalize,       ///< Flattens each channel's histogram.
+    saturation,     ///< By the factor `amount`.
+    hue,            ///< Turns by `amount` 256ths of a circle.
+    sharpen,        ///< By the factor `amount`.
+    blur,           ///< `amount` is sigma, and `values` are the radii across and down.
+    warp,           ///< By `matrix` and `filter`. `values[0]` is the fill, as in a pass.
+    erase,          ///< Sets `box` to `values`.
+    erase_output,   ///< The same after conversion, with the elements' bits.
+    noise,          ///< Fills `box` of the output with normal draws, seeded by two `values`.
   };
 
   static constexpr int kMostRadius = 127;

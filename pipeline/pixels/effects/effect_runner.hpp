@@ -101,6 +101,10 @@ class EffectRunner {
           return static_cast<float>(level) < amount ? level : 255 - level;
         });
         break;
+      case Form::lighten_darks:
+        map_levels(
+            [=](int, int level) { return level < 128 ? level + static_cast<int>(amount) : level; });
+        break;
       case Form::contrast:
         count_levels(/*of_luma=*/true);
         map_levels([=](int, int level) { return enhanced(histograms[0].mean, level, amount); });

@@ -7,6 +7,7 @@ from typing import Any
 
 from stoker import _catalog as ops
 from stoker._described import Op
+from stoker._native import timm_ops
 from stoker._native.stock import is_stock_function
 from stoker._native.transform import Transform
 
@@ -28,8 +29,8 @@ def _random_resized_crop(transform: Transform, _: int) -> Op:
 
 
 def _random_crop(transform: Transform, channels: int) -> Op:
-    padding, if_needed = transform["padding"] or 0, bool(transform["pad_if_needed"])
-    mode = transform["padding_mode"]
+    padding: Any = transform["padding"] or 0
+    mode, if_needed = transform["padding_mode"], bool(transform["pad_if_needed"])
     if padding and transform.family == "v2":
         left, right, top, bottom = padding
         padding = (left, top, right, bottom)
@@ -122,6 +123,9 @@ TORCHVISION: dict[str, Translate] = {
 TRANSLATIONS: dict[str, dict[str, Translate]] = {
     "v1": TORCHVISION,
     "v2": TORCHVISION,
-    "timm": {"RandomResizedCropAndInterpolation": _random_resized_crop},
+    "timm": {
+        "RandomResizedCropAndInterpolation": _random_resized_crop,
+        "RandAugment": timm_ops.rand_augment,
+    },
 }
 """By a transform's family, and then by its name."""

@@ -29,7 +29,7 @@ class Samples:
 def integers(given: Any, what: str) -> Array:
     """Converts a sequence of integers, and keeps the dtype in which PyTorch would collate them."""
     torch = sys.modules["torch"]
-    array = None
+    array: Array | None = None
     if type(given) is torch.Tensor:
         if given.device.type == "cpu" and not given.is_floating_point():
             array = given.detach().numpy()

@@ -49,7 +49,9 @@ class ListedFiles:
             raise UnsupportedError("one of the dataset's paths has a zero byte")
         _require_usual_files(job)
         self._files = [MemoryFile().write(names), MemoryFile().write(labels.astype("<i8"))]
-        self.source: Source = _catalog.FileList(*(file.path for file in self._files), job.folder)
+        self.source: Source = _catalog.FileList(
+            self._files[0].path, self._files[1].path, job.folder
+        )
 
     def has_images_of(self, job: Job) -> bool:
         return [part.samples.images for part in job.parts] == self._paths

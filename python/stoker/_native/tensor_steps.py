@@ -29,7 +29,7 @@ class _Erasing:
     arguments: dict[str, Any]
 
     value: Any
-    """A C x 1 x 1 tensor, which later transforms map as they do the levels. None is noise."""
+    """A tensor like the levels, but of one colour, for later transforms to map. None is noise."""
 
 
 class TensorSteps:
@@ -60,19 +60,19 @@ class TensorSteps:
             for key in ("mean", "std"):
                 if math.prod(getattr(transform[key], "shape", ())[1:]) != 1:
                     transform.refuse(f"has a {key} that differs from pixel to pixel")
-        self._levels = self._run(transform, self._levels, 256)
+        self._levels = self._run(transform, self._levels)
         for erasing in self._erasings:
             if erasing.value is not None:
-                erasing.value = self._run(transform, erasing.value, 1)
+                erasing.value = self._run(transform, erasing.value)
             elif transform.name != "ToPureTensor":
                 transform.refuse("comes after erasing with noise")
 
-    def _run(self, transform: Transform, image: Any, width: int) -> Any:
+    def _run(self, transform: Transform, image: Any) -> Any:
         try:
             result = transform.given(image)
         except Exception as error:
             transform.refuse(f"raises {error!r:.100}")
-        if getattr(result, "shape", None) != (self._channels, 1, width):
+        if getattr(result, "shape", None) != (self._channels, 1, 256):
             transform.refuse("changes the number of channels")
         return result
 
@@ -94,7 +94,7 @@ class TensorSteps:
             given = np.asarray(value, np.float32).reshape(-1, 1, 1)
             if len(given) not in (1, self._channels):
                 transform.refuse_value("value")
-            pixel = self._levels[:, :, :1].clone()
+            pixel = self._levels.clone()
             pixel[...] = sys.modules["torch"].from_numpy(given)
         self._erasings.append(_Erasing({"p": p, "scale": scale, "ratio": ratio}, pixel))
 
@@ -108,6 +108,6 @@ class TensorSteps:
         elif dtype != "uint8" or table != list(range(256)) * self._channels:
             raise UnsupportedError(f"the transform gives {dtype}")
         for erasing in self._erasings:
-            value: Any = "random" if erasing.value is None else erasing.value.flatten().tolist()
+            value: Any = "random" if erasing.value is None else erasing.value[:, 0, 0].tolist()
             made.append(ops.RandomErasing(**erasing.arguments, value=value))
         return made

@@ -71,13 +71,20 @@ class Transform:
                 self.refuse(f"has an attribute that Stoker does not know, {key}")
 
     def interpolation(self) -> Any:
-        given = self["interpolation"]
-        name = getattr(given, "value", given)
-        if self.family == "v1" and isinstance(given, str):
+        if self.family != "v2" and isinstance(self["interpolation"], str):
             self.refuse_value("interpolation")
+        return self.filter_named(self["interpolation"], "interpolation")
+
+    def filter_named(self, given: Any, key: str) -> Any:
+        """Stoker's name for a filter of torchvision's or Pillow's, which was found in `key`."""
+        if self.family == "timm" and isinstance(given, list | tuple):
+            if sorted(self.filter_named(each, key) for each in given) != ["bicubic", "bilinear"]:
+                self.refuse_value(key)
+            return "random"
+        name = getattr(given, "value", given)
         name = _PILLOW_FILTERS.get(name) if isinstance(name, int) else name
         if name not in (*_PILLOW_FILTERS.values(), "nearest-exact"):
-            self.refuse_value("interpolation")
+            self.refuse_value(key)
         return "nearest" if name == "nearest-exact" else name
 
     def fill(self, channels: int) -> list[int]:

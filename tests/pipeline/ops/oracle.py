@@ -64,12 +64,40 @@ def drawing_from(draws):
     )
 
 
+def timm_augmented(image, draws, num_ops=2, magnitude=10, op_p=0.5, fill=(128,) * 3, **settings):
+    from timm.data import auto_augment, transforms
+
+    settings["img_mean"] = tuple(fill)
+    if settings.pop("uniform_magnitude", False):
+        settings["magnitude_std"] = math.inf
+    if "interpolation" in settings:
+        settings["interpolation"] = transforms.str_to_pil_interp(settings["interpolation"])
+    config = f"rand-n{num_ops}-m{magnitude}-p{op_p}-inc{int(settings.pop('increasing', 0))}"
+    transform = auto_augment.rand_augment_transform(config, settings)
+
+    def choice(items):
+        return items[draws.below(len(items))]
+
+    def gauss(mean, deviation):
+        return mean + deviation * normal(draws)
+
+    python = SimpleNamespace(
+        random=draws.uniform, uniform=draws.uniform, choice=choice, gauss=gauss
+    )
+    numpy = mock.Mock(**{"random.choice": lambda ops, n, **_: (choice(ops) for _ in range(n))})
+    draws.uniform()  # Stoker's own `p`.
+    with mock.patch.multiple(auto_augment, random=python, np=numpy):
+        return transform(image)
+
+
 def transformed(name, arguments, image, draws):
     if name == "normalize":
         floats = v2.functional.pil_to_tensor(image).float() / 255
         mean, std = [[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]]
         floats = v2.Normalize(arguments.get("mean", mean), arguments.get("std", std))(floats)
         return floats.to(getattr(torch, arguments.get("dtype", "float32")))
+    if name == "timm_rand_augment":
+        return timm_augmented(image, draws, **arguments)
     if name == "random_crop" and "padding_mode" in arguments:
         image = v2.Pad(arguments.pop("padding"), padding_mode=arguments.pop("padding_mode"))(image)
     if name not in TRANSFORMS | WITHOUT_P:
@@ -105,16 +133,21 @@ def apply(ops, image, *, seed, field, epoch, position):
     return as_dumped(tensor.permute(1, 2, 0) if channels_last else tensor)
 
 
+def normal(draws):
+    """Marsaglia's polar method."""
+    while True:
+        x, y = draws.uniform(-1, 1), draws.uniform(-1, 1)
+        if 0 < (square := x * x + y * y) < 1:
+            return x * math.sqrt(-2 * math.log(square) / square)
+
+
 def gamma(shape, draws):
-    """Marsaglia and Tsang's method, on Marsaglia's polar one."""
+    """Marsaglia and Tsang's method."""
     if shape < 1:
         return gamma(shape + 1, draws) * (1 - draws.uniform()) ** (1 / shape)
     d = shape - 1 / 3
     while True:
-        x, y = draws.uniform(-1, 1), draws.uniform(-1, 1)
-        if not 0 < (square := x * x + y * y) < 1:
-            continue
-        x *= math.sqrt(-2 * math.log(square) / square)
+        x = normal(draws)
         v = (1 + x / math.sqrt(9 * d)) ** 3
         if v > 0 and math.log(1 - draws.uniform()) < x * x / 2 + d * (1 - v + math.log(v)):
             return d * v

@@ -40,6 +40,7 @@ MISTAKES = {
     "version (auto_augment): expected 1 to 2": image(op("auto_augment", version=3)),
     "padding (pad_edges): expected 1, 2 or 4": image(op("pad_edges", padding=[1, 2, 3])),
     "table (map_levels): expected 256 numbers": image(op("map_levels", table=[0, 1])),
+    '"random" is only for': image(op("resize", size=4, interpolation="random")),
     'did you mean "trivial_augment"': image(op("trivial_augment_wide")),
     "needs uint8 pixels": image(op("cast", dtype="float32"), op("trivial_augment")),
     "put random_erasing after normalize": image(op("random_erasing", value="random")),

@@ -108,6 +108,23 @@ def test_auto_augment_and_the_simple_colour_ops_equal_torchvisions(pairs, tmp_pa
     assert_all_equal(pairs([file] * 400, fields, batch_size=400))
 
 
+def test_timms_rand_augment_equals_timms(pairs, tmp_path):
+    pytest.importorskip("timm")
+    timm = op("timm_rand_augment")
+    fields = {
+        "usual": rgb(
+            op("random_resized_crop", size=17, interpolation="random"),
+            timm | {"magnitude": 9, "magnitude_std": 0.5, "increasing": True},
+        ),
+        "fixed": rgb(timm | {"magnitude": 5, "op_p": 1, "interpolation": "nearest"}),
+        "gray": gray(timm | {"fill": [3], "interpolation": "bicubic", "op_p": 0.9}),
+    }
+    strong = timm | {"magnitude": 30, "magnitude_max": 25, "uniform_magnitude": True, "op_p": 1}
+    fields |= {f"strong {each}": rgb(strong | {"increasing": each}) for each in (False, True)}
+    file = pictures.saved(pictures.noise(20, 27), tmp_path / "picture.png")
+    assert_all_equal(pairs([file] * 120, fields, batch_size=120))
+
+
 def test_rotations_and_affine_warps_equal_torchvisions(pairs, tmp_path):
     everything = {"translate": [0.3, 0.1], "scale": [0.4, 2], "shear": [-40, 10, -20, 30]}
     fields = {

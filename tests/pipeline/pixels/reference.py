@@ -79,6 +79,8 @@ def random_resized_crop(
 ):
     left, top, width, height = random_window(*image.size, draws, scale, ratio)
     window = image.crop((left, top, left + width, top + height))
+    if interpolation == "random":
+        interpolation = ("bilinear", "bicubic")[draws.below(2)]
     return resize(window, draws, height_and_width(size), interpolation)
 
 

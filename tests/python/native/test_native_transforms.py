@@ -169,6 +169,16 @@ def test_the_training_transforms_of_timm_have_the_same_distributions(rig):
     assert_same_distribution(rig, create(8, is_training=True))
     for mode in ("const", "pixel"):
         assert_same_distribution(rig, create(8, is_training=True, re_prob=0.8, re_mode=mode))
+    training = {"is_training": True, "interpolation": "random", "scale": (1, 1)}
+    for config in ("rand-m9-mstd0.5-inc1", "rand-m7-n3-p0.9-mstd101-mmax5"):
+        assert_same_distribution(rig, create(8, auto_augment=config, **training))
+    for expected, arguments in {
+        "AutoAugment is not one": {"auto_augment": "v0"},
+        "has weights": {"auto_augment": "rand-t3aw"},
+        "other operations": {"auto_augment": "rand-t3a"},
+        "_count=2": {"re_prob": 1, "re_count": 2},
+    }.items():
+        assert expected in rig.reason(rig.cifar(create(8, **training, **arguments)))
 
 
 def test_a_transform_that_might_give_other_results_is_named(rig, versions):
