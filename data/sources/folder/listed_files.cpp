@@ -10,7 +10,6 @@
 #include "base/system/faults.hpp"
 #include "data/codecs/container.hpp"
 #include "data/sources/source_kind.hpp"
-#include "data/storage/crc32c.hpp"
 #include "data/storage/storage.hpp"
 #include "stoker/errors.hpp"
 
@@ -132,7 +131,8 @@ class FileListSource final : public Source {
                       path.string(), bytes.size(), labels.size()));
     }
     std::memcpy(labels.data(), bytes.data(), bytes.size());
-    index.fingerprint().add(crc32c(bytes));
+    for (const std::int64_t label : labels)
+      index.fingerprint().add(static_cast<std::uint64_t>(label));
     index.set_table(kListedLabelTable, std::move(labels));
   }
 
