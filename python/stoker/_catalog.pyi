@@ -8,7 +8,7 @@ from typing import Literal, SupportsIndex
 from stoker._described import BatchOp, Described, Op, Source
 from stoker._records import AnyPath
 
-__all__ = ["AutoAugment", "BlockShuffle", "Cast", "CenterCrop", "Cifar", "ColorJitter", "Concat", "CutMix", "DecodeAudio", "DecodeImage", "DecodeNpy", "FileList", "GaussianBlur", "Idx", "ImageFolder", "Limits", "Manifest", "MapLevels", "MixUp", "Normalize", "Npy", "Pad", "PadEdges", "ParseFloat", "ParseInt", "RandAugment", "RandomAdjustSharpness", "RandomAffine", "RandomAutocontrast", "RandomCrop", "RandomEqualize", "RandomErasing", "RandomFlip", "RandomGrayscale", "RandomInvert", "RandomPosterize", "RandomResizedCrop", "RandomRotation", "RandomSolarize", "RandomVerticalFlip", "RecordIO", "Resize", "Split", "TFRecord", "Tokens", "TrivialAugment", "WebDataset"]
+__all__ = ["AutoAugment", "BlockShuffle", "Cast", "CenterCrop", "Cifar", "ColorJitter", "Concat", "CutMix", "DecodeAudio", "DecodeImage", "DecodeNpy", "FileList", "GaussianBlur", "Idx", "ImageFolder", "Limits", "Manifest", "MapLevels", "MixUp", "Normalize", "Npy", "Pad", "PadEdges", "ParseFloat", "ParseInt", "RandAugment", "RandomAdjustSharpness", "RandomAffine", "RandomAutocontrast", "RandomCrop", "RandomEqualize", "RandomErasing", "RandomFlip", "RandomGrayscale", "RandomInvert", "RandomPosterize", "RandomResizedCrop", "RandomRotation", "RandomSolarize", "RandomVerticalFlip", "RecordIO", "Resize", "Split", "TFRecord", "TimmRandAugment", "Tokens", "TrivialAugment", "WebDataset"]
 
 class ImageFolder(Source):
     """A folder with a folder of images for each class."""
@@ -110,9 +110,9 @@ class DecodeImage(Op):
 class Resize(Op):
     """Resizes to (height, width), or the shorter side to a length."""
     size: int | Sequence[int]
-    interpolation: Literal["bilinear", "bicubic", "nearest"]
+    interpolation: Literal["bilinear", "bicubic", "nearest", "random"]
     max_size: int | None
-    def __init__(self, size: SupportsIndex | Sequence[SupportsIndex], interpolation: Literal["bilinear", "bicubic", "nearest"] = "bilinear", max_size: SupportsIndex | None = None) -> None: ...
+    def __init__(self, size: SupportsIndex | Sequence[SupportsIndex], interpolation: Literal["bilinear", "bicubic", "nearest", "random"] = "bilinear", max_size: SupportsIndex | None = None) -> None: ...
 
 class CenterCrop(Op):
     """Crops the centre."""
@@ -140,8 +140,8 @@ class RandomResizedCrop(Op):
     size: int | Sequence[int]
     scale: Sequence[float]
     ratio: Sequence[float]
-    interpolation: Literal["bilinear", "bicubic", "nearest"]
-    def __init__(self, size: SupportsIndex | Sequence[SupportsIndex], scale: Sequence[float] = (0.08, 1.0), ratio: Sequence[float] = (0.75, 1.3333333333333333), interpolation: Literal["bilinear", "bicubic", "nearest"] = "bilinear") -> None: ...
+    interpolation: Literal["bilinear", "bicubic", "nearest", "random"]
+    def __init__(self, size: SupportsIndex | Sequence[SupportsIndex], scale: Sequence[float] = (0.08, 1.0), ratio: Sequence[float] = (0.75, 1.3333333333333333), interpolation: Literal["bilinear", "bicubic", "nearest", "random"] = "bilinear") -> None: ...
 
 class RandomFlip(Op):
     """Mirrors left to right."""
@@ -210,40 +210,54 @@ class RandomAdjustSharpness(Op):
 class TrivialAugment(Op):
     """torchvision's `TrivialAugmentWide`."""
     num_magnitude_bins: int
-    interpolation: Literal["bilinear", "bicubic", "nearest"]
+    interpolation: Literal["bilinear", "bicubic", "nearest", "random"]
     fill: int | Sequence[int]
     p: float
     version: int
-    def __init__(self, num_magnitude_bins: SupportsIndex = 31, interpolation: Literal["bilinear", "bicubic", "nearest"] = "nearest", fill: SupportsIndex | Sequence[SupportsIndex] = 0, p: float = 1.0, version: SupportsIndex = 2) -> None: ...
+    def __init__(self, num_magnitude_bins: SupportsIndex = 31, interpolation: Literal["bilinear", "bicubic", "nearest", "random"] = "nearest", fill: SupportsIndex | Sequence[SupportsIndex] = 0, p: float = 1.0, version: SupportsIndex = 2) -> None: ...
 
 class RandAugment(Op):
     """Several colour and affine operations in turn."""
     num_ops: int
     magnitude: int
     num_magnitude_bins: int
-    interpolation: Literal["bilinear", "bicubic", "nearest"]
+    interpolation: Literal["bilinear", "bicubic", "nearest", "random"]
     fill: int | Sequence[int]
     p: float
     version: int
-    def __init__(self, num_ops: SupportsIndex = 2, magnitude: SupportsIndex = 9, num_magnitude_bins: SupportsIndex = 31, interpolation: Literal["bilinear", "bicubic", "nearest"] = "nearest", fill: SupportsIndex | Sequence[SupportsIndex] = 0, p: float = 1.0, version: SupportsIndex = 2) -> None: ...
+    def __init__(self, num_ops: SupportsIndex = 2, magnitude: SupportsIndex = 9, num_magnitude_bins: SupportsIndex = 31, interpolation: Literal["bilinear", "bicubic", "nearest", "random"] = "nearest", fill: SupportsIndex | Sequence[SupportsIndex] = 0, p: float = 1.0, version: SupportsIndex = 2) -> None: ...
+
+class TimmRandAugment(Op):
+    """timm's RandAugment: several colour and affine operations, of a noisy magnitude."""
+    num_ops: int
+    magnitude: float
+    magnitude_std: float
+    uniform_magnitude: bool
+    magnitude_max: float
+    increasing: bool
+    op_p: float
+    interpolation: Literal["bilinear", "bicubic", "nearest", "random"]
+    fill: int | Sequence[int]
+    p: float
+    def __init__(self, num_ops: SupportsIndex = 2, magnitude: float = 10.0, magnitude_std: float = 0.0, uniform_magnitude: bool = False, magnitude_max: float = 10.0, increasing: bool = False, op_p: float = 0.5, interpolation: Literal["bilinear", "bicubic", "nearest", "random"] = "random", fill: SupportsIndex | Sequence[SupportsIndex] = 128, p: float = 1.0) -> None: ...
 
 class AutoAugment(Op):
     """Two colour or affine operations from a learned policy."""
     policy: Literal["imagenet", "cifar10", "svhn"]
-    interpolation: Literal["bilinear", "bicubic", "nearest"]
+    interpolation: Literal["bilinear", "bicubic", "nearest", "random"]
     fill: int | Sequence[int]
     p: float
     version: int
-    def __init__(self, policy: Literal["imagenet", "cifar10", "svhn"] = "imagenet", interpolation: Literal["bilinear", "bicubic", "nearest"] = "nearest", fill: SupportsIndex | Sequence[SupportsIndex] = 0, p: float = 1.0, version: SupportsIndex = 2) -> None: ...
+    def __init__(self, policy: Literal["imagenet", "cifar10", "svhn"] = "imagenet", interpolation: Literal["bilinear", "bicubic", "nearest", "random"] = "nearest", fill: SupportsIndex | Sequence[SupportsIndex] = 0, p: float = 1.0, version: SupportsIndex = 2) -> None: ...
 
 class RandomRotation(Op):
     """Rotates anticlockwise by a uniformly drawn angle."""
     degrees: float | Sequence[float]
-    interpolation: Literal["bilinear", "bicubic", "nearest"]
+    interpolation: Literal["bilinear", "bicubic", "nearest", "random"]
     center: Sequence[float]
     fill: int | Sequence[int]
     p: float
-    def __init__(self, degrees: float | Sequence[float], interpolation: Literal["bilinear", "bicubic", "nearest"] = "nearest", center: Sequence[float] = (), fill: SupportsIndex | Sequence[SupportsIndex] = 0, p: float = 1.0) -> None: ...
+    def __init__(self, degrees: float | Sequence[float], interpolation: Literal["bilinear", "bicubic", "nearest", "random"] = "nearest", center: Sequence[float] = (), fill: SupportsIndex | Sequence[SupportsIndex] = 0, p: float = 1.0) -> None: ...
 
 class RandomAffine(Op):
     """Rotates, shifts, scales and shears by uniformly drawn amounts."""
@@ -251,11 +265,11 @@ class RandomAffine(Op):
     translate: Sequence[float]
     scale: Sequence[float]
     shear: float | Sequence[float]
-    interpolation: Literal["bilinear", "bicubic", "nearest"]
+    interpolation: Literal["bilinear", "bicubic", "nearest", "random"]
     fill: int | Sequence[int]
     center: Sequence[float]
     p: float
-    def __init__(self, degrees: float | Sequence[float], translate: Sequence[float] = (0.0, 0.0), scale: Sequence[float] = (1.0, 1.0), shear: float | Sequence[float] = 0.0, interpolation: Literal["bilinear", "bicubic", "nearest"] = "nearest", fill: SupportsIndex | Sequence[SupportsIndex] = 0, center: Sequence[float] = (), p: float = 1.0) -> None: ...
+    def __init__(self, degrees: float | Sequence[float], translate: Sequence[float] = (0.0, 0.0), scale: Sequence[float] = (1.0, 1.0), shear: float | Sequence[float] = 0.0, interpolation: Literal["bilinear", "bicubic", "nearest", "random"] = "nearest", fill: SupportsIndex | Sequence[SupportsIndex] = 0, center: Sequence[float] = (), p: float = 1.0) -> None: ...
 
 class RandomErasing(Op):
     """Overwrites a random rectangle."""
