@@ -118,9 +118,10 @@ gpu_test() {
   want_libtorch
   build_for_gpu
   if has_modules "$python" xdist; then parallel=(--numprocesses $((cores < 8 ? cores : 8))); fi
-  # A test that needs the GPU to itself has ctest's RUN_SERIAL.
   run_ctest build --label-regex gpu --parallel "$cores" || status=1
   run_pytest build -m gpu "${parallel[@]}" || status=1
+  # These measure the whole GPU, so nothing else may run beside them.
+  build/tests/test_gpu_collate "[alone]" || status=1
   ((status == 0)) || fail "some GPU tests failed"
 }
 
@@ -131,7 +132,7 @@ under_compute_sanitizer() {
   for name in "${@:2}"; do
     [[ $("build/tests/test_$name" --list-tests "$cases") == *'[gpu]'*'matching test case'* ]] || continue
     echo "test_$name under $1"
-    STOKER_GPU_SANITIZER=$1 compute-sanitizer --tool "$1" --error-exitcode 1 --target-processes application-only \
+    compute-sanitizer --tool "$1" --error-exitcode 1 --target-processes application-only \
       --report-api-errors no --require-cuda-init no \
       "build/tests/test_$name" "$cases" || status=1
   done

@@ -162,7 +162,13 @@ TEST_CASE("a batch whose slots were overwritten as they were copied is loaded ag
   st::Loader other(pipeline, options);
   const std::vector<test::Seen> expected = test::load_on_cpu(pipeline, kEpochs);
   CHECK(test::load(other, 0, kEpochs) == expected);
-  REQUIRE(status()["slots_taken_back"] > 0);
+  // How many epochs fill the log depends on how the rows fell into slots.
+  test::wait_until("a slot is taken back", [&, further = kEpochs]() mutable {
+    if (status()["slots_taken_back"] > 0) return true;
+    test::load(other, further, further + 1);
+    ++further;
+    return false;
+  });
 
   target.stall(false);
   std::vector<test::Seen> seen;

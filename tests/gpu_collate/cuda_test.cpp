@@ -1,5 +1,5 @@
 // The GPU back end on a real GPU. Other processes may be using it, so what they could disturb is
-// checked only by the hidden cases at the end: run `test_gpu_collate "[alone]"` on an idle GPU.
+// checked only by the hidden cases at the end: `./dev gpu-test` runs those last, and alone.
 
 #include <sys/wait.h>
 #include <unistd.h>
