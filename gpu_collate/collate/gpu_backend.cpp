@@ -187,7 +187,8 @@ bool GpuBackend::is_free(Scratch& scratch) {
   return true;
 }
 
-// The answer only decides what is timed. It guards no memory, so the query names no call site.
+// The answer only decides what is timed. Tests disable each query that has a call site, to prove
+// that memory depends on it, so this query passes an empty one.
 bool GpuBackend::will_wait_for_user() {
   return std::ranges::any_of(buffers_, [this](const Buffer& buffer) {
     return buffer.has_pieces && !device_->done(buffer.released.get(), Device::Site());

@@ -45,7 +45,7 @@ class SubBatch {
   /// Whether it has any whose decode status has not been moved out.
   [[nodiscard]] bool has_packed_images() const { return !decode_statuses_.empty(); }
 
-  /// Appends them to `to`. The launches that decode must be over.
+  /// Appends the status of each packed image to `to`. The launches that decode must be over.
   void move_decode_statuses(std::vector<DecodeStatus>& to);
 
   void clear();

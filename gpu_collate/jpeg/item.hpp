@@ -46,7 +46,7 @@ struct alignas(16) Stretch {
   Tally before;          ///< Of the earlier stretches of its group.
 };
 
-/// The stretches that one team synchronises.
+/// Neighbouring stretches, whose starting states one block of threads works out together.
 struct Group {
   Tally tally;
   State end;  ///< As Synchronise left it.

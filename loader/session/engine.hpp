@@ -97,7 +97,7 @@ class Engine final : Feed::Listener {
   std::uint64_t run_ = 0;
   Cursor undelivered_;  ///< The start of the first batch that has not been delivered.
 
-  std::optional<SlackMeter> slack_;  ///< Only if it decides who decodes.
+  std::optional<SlackMeter> slack_;  ///< Set only with `jpeg = auto` on a GPU.
 
   Timer poll_;
   Stopwatch since_progress_;

@@ -103,7 +103,7 @@ int Settings::buffers(std::int64_t batch_size, std::optional<std::size_t> batch_
   // Enough rows for every worker to have two tasks of about eight, and three batches to spare.
   const std::int64_t rows = std::int64_t{2} * count * std::min<std::int64_t>(8, batch_size);
   std::size_t wanted = to_size((rows + batch_size - 1) / batch_size) + 3;
-  // More than the usual number only while they are small.
+  // Small batches get more buffers than usual, as far as this much memory allows.
   const std::size_t room =
       std::min(kRoomForMoreBatches,
                on_gpu && options.gpu_memory ? *options.gpu_memory / 4 : memory_limit() / 4);

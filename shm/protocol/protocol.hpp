@@ -85,7 +85,7 @@ struct Refusal {
   void describe(auto& io) { io(reason, message); }
 };
 
-/// With the descriptor of the next ring.
+/// Has no fields, but carries the file descriptor of one ring. The rings are sent in order.
 struct Ring {
   void describe(auto& /*io*/) {}
 };

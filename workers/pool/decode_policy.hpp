@@ -71,7 +71,7 @@ class DecodePolicy {
 
   /// The most workers that take part in a task that asks for packed images.
   struct Limits {
-    /// Without slack. At least 1.
+    /// When the loop is waiting for the batch. It is at least 1.
     int urgent = std::numeric_limits<int>::max();
 
     /// With slack: the cores that the loop can spare. If that is 0, one worker packs every image.

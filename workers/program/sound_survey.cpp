@@ -68,7 +68,7 @@ class ClipReader {
   AudioDecoder decoder_;
 };
 
-/// The earliest wins a tie.
+/// The value that most clips have. Of values that are equally common, the first is taken.
 int most_common(const std::vector<AudioInfo>& clips, int AudioInfo::* property) {
   if (clips.empty()) return RequiredSound::kUnknown;
   const auto votes = [&](const AudioInfo& clip) {

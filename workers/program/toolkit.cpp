@@ -33,7 +33,7 @@ class Offers {
     }
   }
 
-  /// Returns it opened.
+  /// Makes the user's source or op that `spec` names, and opens it.
   [[nodiscard]] auto make(const UserSpec& spec, const std::string& where) const {
     const auto found = std::ranges::find(offers_, spec.name, &Extension::name);
     if (found == offers_.end()) {

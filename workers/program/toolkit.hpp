@@ -19,7 +19,7 @@ class Toolkit {
 
   [[nodiscard]] Source& source() const { return *source_; }
 
-  /// By `UserStep::number`.
+  /// The user's own ops. A `UserStep` of the plan holds its op's index in this list.
   [[nodiscard]] std::span<const std::unique_ptr<UserOp>> ops() const { return ops_; }
 
   /// As `Source::list`, and adds the excerpts and the types of the user's ops. A transient storage

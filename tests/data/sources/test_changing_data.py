@@ -215,3 +215,14 @@ def test_a_state_notices_other_content(tmp_path, pipeline, run, write):
     del saved["content"]
     state.write_text(json.dumps(saved))
     assert parse_lines(run(other, *resume).stdout)[0]["step"] == 1
+
+
+@pytest.mark.parametrize(
+    ("write", "content"),
+    [(rec, "63b507ea33cf36a1"), (tokens, "5ce92752e943adf5"), (one_label, "d746b802a86d0147")],
+)
+def test_the_content_that_saved_states_hold_never_changes(tmp_path, pipeline, run, write, content):
+    rows = (np.arange(40_000) % 251 + 1).astype(np.uint8).reshape(40, 1000)
+    state = tmp_path / "state.json"
+    run(pipeline(*write(tmp_path / "a", rows)), "--batches", 1, "--save-state", state)
+    assert json.loads(state.read_text())["content"] == content
