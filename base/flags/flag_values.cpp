@@ -2,11 +2,10 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-#include <cctype>
 #include <cmath>
 #include <string>
 
+#include "base/text/characters.hpp"
 #include "base/text/parse.hpp"
 #include "stoker/errors.hpp"
 
@@ -15,8 +14,7 @@ namespace {
 
 /// 0 if it is not a unit.
 double bytes_in_unit(std::string_view text) {
-  std::string unit(text.substr(text.starts_with(' ') ? 1 : 0));
-  std::ranges::transform(unit, unit.begin(), [](unsigned char c) { return std::tolower(c); });
+  const std::string unit = lower_case(text.substr(text.starts_with(' ') ? 1 : 0));
   if (unit.empty() || unit == "b") return 1;
   const std::size_t prefix = std::string_view("kmgt").find(unit.front());
   const std::string rest = unit.substr(1);

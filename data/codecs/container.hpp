@@ -8,13 +8,9 @@
 #include <optional>
 #include <string_view>
 
-#include "base/tensor/buffer.hpp"
+#include "base/tensor/packing.hpp"
 
 namespace stoker {
-
-inline std::string_view as_text(Bytes bytes) {
-  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
-}
 
 /// Returns up to `size` bytes from `at` on, or fewer if the file ends first.
 inline std::string_view part_of(std::string_view file, std::uint64_t at,

@@ -1,6 +1,5 @@
 #include "data/sources/class_names.hpp"
 
-#include <algorithm>
 #include <array>
 #include <clocale>
 #include <cwctype>

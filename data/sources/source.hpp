@@ -50,15 +50,6 @@ class Source {
   /// the BadData lists those that it has.
   Located locate(const Index& index, std::int64_t sample, std::span<const std::size_t> columns);
 
-  /// Locates and reads.
-  Bytes read(const Index& index, std::int64_t sample, std::span<const std::size_t> columns,
-             Buffer& buffer) {
-    return locate(index, sample, columns).value.read(buffer);
-  }
-  Bytes read(const Index& index, std::int64_t sample, std::size_t column, Buffer& buffer) {
-    return read(index, sample, std::span(&column, 1), buffer);
-  }
-
   /// A sample's values as they are stored, neither read nor parsed yet. By default, its columns.
   virtual std::vector<Value> stored_values(const Index& index, std::int64_t sample);
 

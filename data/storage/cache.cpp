@@ -12,7 +12,6 @@
 #include "base/math/random.hpp"
 #include "base/system/faults.hpp"
 #include "base/system/log.hpp"
-#include "base/tensor/packing.hpp"
 #include "data/storage/cache_file.hpp"
 
 namespace stoker {

@@ -21,21 +21,13 @@ constexpr std::uint64_t kFreelyInflated = std::uint64_t{256} << 20;
 /// tar pads its compressed output to a block with zeros. More zeros than this mean lost data.
 constexpr std::uint64_t kMostGzipPadding = 10240;
 
-class Stream : public z_stream {
- public:
-  Stream() : z_stream{} {
-    constexpr int kEitherHeader = 32;
-    if (inflateInit2(this, MAX_WBITS + kEitherHeader) != Z_OK) throw std::bad_alloc();
-  }
-  Stream(const Stream&) = delete;
-  Stream& operator=(const Stream&) = delete;
-  ~Stream() { ::inflateEnd(this); }
-};
-
 }  // namespace
 
 void inflate_all(ByteReader& packed, const Sink& sink) {
-  Stream stream;
+  constexpr int kEitherHeader = 32;
+  z_stream stream{};
+  if (inflateInit2(&stream, MAX_WBITS + kEitherHeader) != Z_OK) throw std::bad_alloc();
+  const std::unique_ptr<z_stream, int (*)(z_stream*)> owner(&stream, ::inflateEnd);
   Buffer buffer;
   const MutableBytes out = buffer.take(kInflateChunk);
   std::uint64_t offset = 0;

@@ -36,10 +36,6 @@ Descriptor open_for_reading(const std::string& path) {
   return file || errno != EWOULDBLOCK ? std::move(file) : open_guarded(path, O_RDONLY | O_NOCTTY);
 }
 
-struct CloseFolder {
-  void operator()(DIR* folder) const { ::closedir(folder); }
-};
-
 std::int64_t nanoseconds(const timespec& time) {
   // Unsigned, since a file may claim any year.
   return static_cast<std::int64_t>((static_cast<std::uint64_t>(time.tv_sec) * 1'000'000'000) +
@@ -179,7 +175,8 @@ void rethrow_naming(std::string_view path) {
 
 Folder list_folder(const std::string& path, const std::function<void()>& alive) {
   Descriptor opened = open_guarded(path, O_RDONLY | O_DIRECTORY | O_NONBLOCK);
-  const std::unique_ptr<DIR, CloseFolder> stream(opened ? ::fdopendir(opened.get()) : nullptr);
+  const std::unique_ptr<DIR, int (*)(DIR*)> stream(opened ? ::fdopendir(opened.get()) : nullptr,
+                                                   ::closedir);
   if (!stream) fail("open the folder");
   const int descriptor = opened.release();
   struct stat status{};

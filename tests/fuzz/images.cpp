@@ -42,7 +42,7 @@ std::optional<test::File> pixels_of(ImageDecoder& decoder, Bytes file, std::uint
 }  // namespace
 
 void decode_image(const ImageFormat& format, Bytes file) {
-  if (!format.recognises(stoker::as_text(file))) return;
+  if (!format.recognises(stoker::text_of(file))) return;
   static ImageDecoder used;
   ImageDecoder fresh;
   require(pixels_of(used, file, 0) == pixels_of(fresh, file, 255),

@@ -31,7 +31,7 @@ std::string deflated(const std::string& text) {
 /// Without this, nearly every change to a header would stop at its checksum.
 void mend_checksums(test::File& file) {
   for (std::uint64_t at = 8; at + 12 <= file.size();) {
-    const std::uint64_t size = stoker::number_at(stoker::as_text(file), at, 4, std::endian::big);
+    const std::uint64_t size = stoker::number_at(stoker::text_of(file), at, 4, std::endian::big);
     if (at + 12 + size > file.size()) return;
     std::ranges::copy(big(crc32_z(0, &file[at + 4], size + 4)), &file[at + 8 + size]);
     at += 12 + size;

@@ -5,8 +5,6 @@
 #include <vector>
 
 #include "base/system/faults.hpp"
-#include "data/codecs/audio/sound_container.hpp"
-#include "data/codecs/audio/sound_file.hpp"
 #include "data/codecs/container.hpp"
 #include "data/codecs/content.hpp"
 
@@ -31,20 +29,15 @@ void require_frames(std::int64_t found, std::int64_t stated) {
 
 }  // namespace
 
-AudioDecoder::AudioDecoder() = default;
-AudioDecoder::AudioDecoder(AudioDecoder&&) noexcept = default;
-AudioDecoder& AudioDecoder::operator=(AudioDecoder&&) noexcept = default;
-AudioDecoder::~AudioDecoder() = default;
-
 AudioInfo AudioDecoder::open(Bytes file, const Limits& limits) {
   sound_.reset();
-  SoundStream stream = checked_sound_stream(as_text(file));
+  SoundStream stream = checked_sound_stream(text_of(file));
   if (stream.unwritten_size_at) {
     mended_ = stream.bytes;
     stream.bytes = mended_.replace(*stream.unwritten_size_at, 4, 4, '\xff');
   }
   sound_ = open_sound_file(stream);
-  if (!sound_) refuse_content(as_text(file), "libsndfile finds no sound in it");
+  if (!sound_) refuse_content(text_of(file), "libsndfile finds no sound in it");
   info_ = sound_->info();
 
   const std::int64_t most = limits.sample_bytes / std::int64_t{sizeof(float)} / info_.channels;

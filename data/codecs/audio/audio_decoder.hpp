@@ -1,34 +1,19 @@
 #pragma once
 
-#include <cstdint>
 #include <memory>
 #include <span>
 #include <string>
 
 #include "base/tensor/buffer.hpp"
+#include "data/codecs/audio/sound_file.hpp"
 #include "stoker/pipeline.hpp"
 
 namespace stoker {
-
-class SoundFile;
-
-struct AudioInfo {
-  std::int64_t frames = 0;
-  int channels = 0;
-  int sample_rate = 0;
-
-  [[nodiscard]] std::size_t samples() const { return static_cast<std::size_t>(frames * channels); }
-};
 
 /// Reads what libsndfile reads, as `soundfile.read(file, dtype="float32", always_2d=True)` does.
 /// Every fault in a file is thrown as BadData, and leaves the object ready for the next `open`.
 class AudioDecoder {
  public:
-  AudioDecoder();
-  AudioDecoder(AudioDecoder&& other) noexcept;
-  AudioDecoder& operator=(AudioDecoder&& other) noexcept;
-  ~AudioDecoder();
-
   /// Reads the headers, and checks that the decoded samples fit `limits.sample_bytes`. There may be
   /// no frames. The bytes must stay valid until `decode` returns.
   AudioInfo open(Bytes file, const Limits& limits);

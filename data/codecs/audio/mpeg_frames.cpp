@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <array>
-#include <optional>
 
 #include "base/system/faults.hpp"
 #include "data/codecs/container.hpp"

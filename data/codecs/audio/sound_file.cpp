@@ -98,25 +98,20 @@ std::unique_ptr<SoundFile> open_sound_file(const SoundStream& stream) {
   return sound;
 }
 
-std::vector<std::string_view> common_sound_formats() {
+void describe_sound_formats(std::vector<std::string>& descriptions) {
   constexpr auto kFormats =
       std::to_array<std::pair<std::string_view, int>>({{"WAV", SF_FORMAT_WAV},
                                                        {"FLAC", SF_FORMAT_FLAC},
                                                        {"MP3", SF_FORMAT_MPEG},
                                                        {"Ogg", SF_FORMAT_OGG},
                                                        {"AIFF", SF_FORMAT_AIFF}});
-  std::vector<std::string_view> names;
+  std::string library = sf_version_string();  // "libsndfile-1.2.0"
+  std::ranges::replace(library, '-', ' ');
   for (const auto& [name, format] : kFormats) {
     SF_FORMAT_INFO info{format, nullptr, nullptr};
-    if (sf_command(nullptr, SFC_GET_FORMAT_INFO, &info, sizeof info) == 0) names.push_back(name);
+    if (sf_command(nullptr, SFC_GET_FORMAT_INFO, &info, sizeof info) != 0) continue;
+    descriptions.push_back(fmt::format("{} ({})", name, library));
   }
-  return names;
-}
-
-std::string sound_library() {
-  std::string name = sf_version_string();  // "libsndfile-1.2.0"
-  std::ranges::replace(name, '-', ' ');
-  return name;
 }
 
 }  // namespace stoker
@@ -131,9 +126,7 @@ std::unique_ptr<SoundFile> open_sound_file(const SoundStream& /*stream*/) {
   refuse_without("sound", "libsndfile1-dev");
 }
 
-std::vector<std::string_view> common_sound_formats() { return {}; }
-
-std::string sound_library() { return {}; }
+void describe_sound_formats(std::vector<std::string>& /*descriptions*/) {}
 
 }  // namespace stoker
 

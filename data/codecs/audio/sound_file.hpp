@@ -4,14 +4,21 @@
 
 #include <limits>
 #include <memory>
+#include <span>
 #include <string>
-#include <string_view>
 #include <vector>
 
-#include "data/codecs/audio/audio_decoder.hpp"
 #include "data/codecs/audio/sound_container.hpp"
 
 namespace stoker {
+
+struct AudioInfo {
+  std::int64_t frames = 0;
+  int channels = 0;
+  int sample_rate = 0;
+
+  [[nodiscard]] std::size_t samples() const { return static_cast<std::size_t>(frames * channels); }
+};
 
 class SoundFile {
  public:
@@ -32,10 +39,7 @@ class SoundFile {
 /// opened, or this build has no libsndfile.
 std::unique_ptr<SoundFile> open_sound_file(const SoundStream& stream);
 
-/// Which of WAV, FLAC, MP3, Ogg and AIFF this libsndfile was built with.
-std::vector<std::string_view> common_sound_formats();
-
-/// As "libsndfile 1.2.0", or nothing in a build without it.
-std::string sound_library();
+/// Adds those of WAV, FLAC, MP3, Ogg and AIFF that this build reads, as "WAV (libsndfile 1.2.0)".
+void describe_sound_formats(std::vector<std::string>& descriptions);
 
 }  // namespace stoker

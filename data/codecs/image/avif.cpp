@@ -132,8 +132,8 @@ class AvifCodec final : public RowCodec {
  public:
   Extent open(Bytes file, const Limits& limits) override {
     decoder_.reset();
-    require_whole_boxes(as_text(file));
-    decoder_ = avif_decoder_for(as_text(file));
+    require_whole_boxes(text_of(file));
+    decoder_ = avif_decoder_for(text_of(file));
     check_avif(avifDecoderParse(decoder_.get()));
     const avifImage& image = *decoder_->image;
     extent_ = checked_extent(image.width, image.height, limits);
@@ -154,12 +154,12 @@ class AvifCodec final : public RowCodec {
   void require_coded_end(Bytes file) const {
     avifExtent coded{};
     check_avif(avifDecoderNthImageMaxExtent(decoder_.get(), 0, &coded));
-    if (trailing_zeros(part_of(as_text(file), coded.offset, coded.size)) >= kZeroedTail) {
+    if (trailing_zeros(part_of(text_of(file), coded.offset, coded.size)) >= kZeroedTail) {
       throw BadData("the AVIF is cut short: its coded pixels end in zeros");
     }
   }
 
-  void read(RowWriter& out) override {
+  void read(RowWriter out) override {
     const ImageView whole = decode_first_frame();
     decoder_.reset();  // It holds several copies of the picture.
     const Rect rect = out.rect();

@@ -6,7 +6,6 @@
 #include <bit>
 
 #include "base/system/faults.hpp"
-#include "data/codecs/image/bmp_runs.hpp"
 #include "data/codecs/image/image_format.hpp"
 #include "data/codecs/image/row_codec.hpp"
 
@@ -39,10 +38,54 @@ class Mask {
   std::array<std::uint8_t, 256> levels_{};
 };
 
+/// BMP's run-length coding. Rows are numbered in the order that the file stores them.
+/// Writes the palette indices in `out.rect`, which may be empty; pixels that the runs skip are 0.
+/// `bits` is 4 or 8. Throws BadData if the runs end before the picture does, whatever `out.rect`.
+void expand_runs(Bytes runs, unsigned bits, Extent extent, const ImageView& out) {
+  enum Escape : std::uint8_t { end_of_row, end_of_picture, jump };
+  const auto take = [&](std::size_t size) {
+    if (size > runs.size()) throw BadData("the BMP is cut short: its runs end before its pixels");
+    const Bytes taken = runs.first(size);
+    runs = runs.subspan(size);
+    return taken;
+  };
+
+  // `x` stops at the width until the row's end code, and pixels beyond the width are dropped.
+  int x = 0;
+  int y = 0;
+  const auto emit = [&](int count, auto index_of) {
+    const Interval shown = overlap({x, x + count}, out.rect.x);
+    for (int at = shown.begin; out.rect.y.contains(y) && at < shown.end; ++at) {
+      *out.at(at, y) = index_of(static_cast<std::size_t>(at - x));
+    }
+    x = std::min(x + count, extent.width);
+  };
+
+  std::fill_n(out.data, out.bytes(), 0);
+  while (y < extent.height - 1 || (y == extent.height - 1 && x < extent.width)) {
+    const Bytes code = take(2);
+    if (code[0] != 0) {
+      emit(code[0], [&](std::size_t i) { return packed_sample(&code[1], i % (8 / bits), bits); });
+    } else if (code[1] == end_of_row) {
+      x = 0;
+      ++y;
+    } else if (code[1] == end_of_picture) {
+      return;
+    } else if (code[1] == jump) {
+      const Bytes by = take(2);
+      x = std::min(x + by[0], extent.width);
+      y += by[1];
+    } else {
+      const Bytes literal = take(std::size_t{(code[1] * bits) + 15} / 16 * 2);
+      emit(code[1], [&](std::size_t i) { return packed_sample(literal.data(), i, bits); });
+    }
+  }
+}
+
 class BmpCodec final : public RowCodec {
  public:
   Extent open(Bytes file, const Limits& limits) override {
-    file_ = as_text(file);
+    file_ = text_of(file);
     const std::size_t header = field(kFileHeader, 4);
     if (file.size() >= kFileHeader + 4 && header != kOldestHeader &&
         (header < 40 || header > 124)) {
@@ -134,7 +177,7 @@ class BmpCodec final : public RowCodec {
     return kFileHeader + header;
   }
 
-  void read(RowWriter& out) override {
+  void read(RowWriter out) override {
     const Rect rect = out.rect();
     const int height = extent_.height;
     const Interval rows =

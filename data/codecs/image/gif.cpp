@@ -8,7 +8,6 @@
 #include <gif_lib.h>
 
 #include <algorithm>
-#include <cstring>
 #include <new>
 #include <span>
 
@@ -50,7 +49,7 @@ class GifReader {
 
   /// After the last row, whether another block or the file's trailer follows.
   [[nodiscard]] bool is_at_block() const {
-    return !unread_.empty() && as_text(unread_).substr(0, 1).find_first_of(",!;") == 0;
+    return !unread_.empty() && text_of(unread_).substr(0, 1).find_first_of(",!;") == 0;
   }
 
   /// In place of reading rows, passes over the frame's codes up to the one that ends them.
@@ -150,7 +149,7 @@ class GifCodec final : public RowCodec {
   [[nodiscard]] PixelType unchanged_type() const override { return {}; }
 
  private:
-  void read(RowWriter& out) override {
+  void read(RowWriter out) override {
     const GifFileType& gif = reader_->header();
     const Samples samples =
         gif_samples(gif.Image.ColorMap != nullptr ? gif.Image.ColorMap : gif.SColorMap);

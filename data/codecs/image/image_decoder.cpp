@@ -15,18 +15,16 @@ ImageDecoder::ImageDecoder() : upright_(std::make_unique<UprightCodec>()) {
   }
 }
 
-ImageDecoder::ImageDecoder(ImageDecoder&&) noexcept = default;
-ImageDecoder& ImageDecoder::operator=(ImageDecoder&&) noexcept = default;
 ImageDecoder::~ImageDecoder() = default;
 
 ImageCodec& ImageDecoder::codec_for(Bytes file, Exif exif) {
   for (std::size_t i = 0; i < codecs_.size(); ++i) {
     const ImageFormat& format = *kImageFormats.at(i);
-    if (!format.recognises(as_text(file))) continue;
+    if (!format.recognises(text_of(file))) continue;
     if (!codecs_[i]) refuse_without(format.name, format.package);
     const bool turns =
         format.orientation != nullptr && (exif == Exif::apply || format.always_upright);
-    const int orientation = turns ? format.orientation(as_text(file)) : 1;
+    const int orientation = turns ? format.orientation(text_of(file)) : 1;
     if (orientation == 1) return *codecs_[i];
     upright_->wrap(*codecs_[i], orientation);
     return *upright_;
@@ -36,16 +34,7 @@ ImageCodec& ImageDecoder::codec_for(Bytes file, Exif exif) {
     if (!names.empty()) names += format == kImageFormats.back() ? " and " : ", ";
     names += format->name;
   }
-  refuse_content(as_text(file), fmt::format("only {} are supported", names));
-}
-
-int orientation_of(Bytes file) {
-  for (const ImageFormat* format : kImageFormats) {
-    if (format->orientation && format->recognises(as_text(file))) {
-      return format->orientation(as_text(file));
-    }
-  }
-  return 1;
+  refuse_content(text_of(file), fmt::format("only {} are supported", names));
 }
 
 std::vector<std::string> codec_descriptions() {
@@ -55,11 +44,7 @@ std::vector<std::string> codec_descriptions() {
     descriptions.push_back(
         fmt::format("{} ({})", format->name, format->library ? format->library() : "built in"));
   }
-  if (const std::string library = sound_library(); !library.empty()) {
-    for (const std::string_view name : common_sound_formats()) {
-      descriptions.push_back(fmt::format("{} ({})", name, library));
-    }
-  }
+  describe_sound_formats(descriptions);
   return descriptions;
 }
 

@@ -69,8 +69,6 @@ enum class Exif : std::uint8_t { ignore, apply };
 class ImageDecoder {
  public:
   ImageDecoder();
-  ImageDecoder(ImageDecoder&& other) noexcept;
-  ImageDecoder& operator=(ImageDecoder&& other) noexcept;
   ~ImageDecoder();
 
   /// Throws BadData, saying what the file looks like, if no codec reads it. The codec is for
@@ -81,9 +79,6 @@ class ImageDecoder {
   std::vector<std::unique_ptr<ImageCodec>> codecs_;
   std::unique_ptr<UprightCodec> upright_;
 };
-
-/// The orientation that an image file states, from 1 (upright, or none stated) to 8.
-int orientation_of(Bytes file);
 
 /// The image and audio formats that this build reads, each as "JPEG (libjpeg-turbo 2.1.5)".
 std::vector<std::string> codec_descriptions();

@@ -8,14 +8,12 @@
 #include <vector>
 
 #include "base/system/faults.hpp"
+#include "base/text/characters.hpp"
 #include "data/codecs/image/image_format.hpp"
 #include "data/codecs/image/row_codec.hpp"
 
 namespace stoker {
 namespace {
-
-bool is_space(char c) { return c == ' ' || (c >= '\t' && c <= '\r'); }
-bool is_digit(char c) { return c >= '0' && c <= '9'; }
 
 /// Reads the decimal numbers among a file's spaces and comments.
 struct Numbers {
@@ -51,7 +49,7 @@ class PnmCodec final : public RowCodec {
     constexpr auto kFormats = std::to_array<std::string_view>({"PBM", "PGM", "PPM"});
     const auto kind = static_cast<std::size_t>(file[1] - '1') % 3;
     const bool plain = file[1] <= '3';
-    Numbers numbers{as_text(file).substr(2), kFormats.at(kind)};
+    Numbers numbers{text_of(file).substr(2), kFormats.at(kind)};
     const std::uint32_t width = numbers.next();
     const Extent extent = checked_extent(width, numbers.next(), limits);
     bilevel_ = kind == 0;
@@ -104,7 +102,7 @@ class PnmCodec final : public RowCodec {
     }
   }
 
-  void read(RowWriter& out) override {
+  void read(RowWriter out) override {
     Samples samples = Samples::bilevel();
     if (!bilevel_)
       samples = {type_.channels == 3 ? Samples::Model::rgb : Samples::Model::gray, type_};

@@ -96,14 +96,4 @@ void RowWriter::fill_around(Rect frame, const Samples& samples, std::uint8_t val
   for (int y = rect.y.begin; y < rect.y.end; ++y) put(samples, row.data(), rect.x, y);
 }
 
-void RowCodec::decode(const ImageView& out) {
-  RowWriter writer(out, false);
-  read(writer);
-}
-
-void RowCodec::decode_unchanged(const ImageView& out) {
-  RowWriter writer(out, true);
-  read(writer);
-}
-
 }  // namespace stoker

@@ -54,13 +54,13 @@ class RowWriter {
 class RowCodec : public ImageCodec {
  public:
   [[nodiscard]] Rect widen(Rect needed) const final { return needed; }
-  void decode(const ImageView& out) final;
-  void decode_unchanged(const ImageView& out) final;
+  void decode(const ImageView& out) final { read({out, /*unchanged=*/false}); }
+  void decode_unchanged(const ImageView& out) final { read({out, /*unchanged=*/true}); }
   [[nodiscard]] std::string damage() const override { return {}; }
 
  private:
   /// Puts every pixel of `out.rect()`, in any order.
-  virtual void read(RowWriter& out) = 0;
+  virtual void read(RowWriter out) = 0;
 };
 
 /// Number `index` of a row of numbers of 1, 2, 4 or 8 bits, packed from each byte's high end.

@@ -38,7 +38,7 @@ Interval with_margin(Interval needed, Interval frame) {
 /// needs nearly all of them to finish the picture.
 void refuse_zeroed_tail(Bytes coded) {
   constexpr std::size_t kSpare = 16;  // More than an encoder writes after the last code.
-  if (trailing_zeros(as_text(coded)) < 2 * kSpare) return;
+  if (trailing_zeros(text_of(coded)) < 2 * kSpare) return;
   const std::unique_ptr<WebPIDecoder, void (*)(WebPIDecoder*)> decoder(WebPINewDecoder(nullptr),
                                                                        WebPIDelete);
   if (!decoder) throw std::bad_alloc();
@@ -56,7 +56,7 @@ void refuse_zeroed_tail(Bytes coded) {
 class WebpCodec final : public RowCodec {
  public:
   Extent open(Bytes file, const Limits& limits) override {
-    const std::uint64_t size = 8 + number_at(as_text(file), 4, 4);
+    const std::uint64_t size = 8 + number_at(text_of(file), 4, 4);
     if (size > file.size()) {
       throw BadData(fmt::format("the WebP is cut short: it has {} of {} bytes", file.size(), size));
     }
@@ -84,7 +84,7 @@ class WebpCodec final : public RowCodec {
   [[nodiscard]] PixelType unchanged_type() const override { return {channels_}; }
 
  private:
-  void read(RowWriter& out) override {
+  void read(RowWriter out) override {
     const Samples samples{Samples::Model::rgb, {out.unchanged() ? channels_ : 3}};
     const Rect rect = out.rect();
     out.fill_around(frame_, samples, 0);

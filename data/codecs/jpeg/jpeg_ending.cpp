@@ -59,18 +59,18 @@ std::vector<std::uint8_t> with_end_marker(Bytes file, const Limits& limits) {
   // as pixels. The first two such zeros replace only the end marker. So up to two zeros may be
   // data, and with more, the picture must be whole without them.
   constexpr std::size_t kMarkerBytes = 2;
-  const std::size_t zeros = trailing_zeros(as_text(file));
+  const std::size_t zeros = trailing_zeros(text_of(file));
   const Bytes written = zeros > kMarkerBytes ? file.first(file.size() - zeros) : file;
 
   // Each 0xff at the end is padding, half of the marker, or data. Try the least data first.
   const auto without = [&](std::string_view bytes) {
-    return written.first(as_text(written).find_last_not_of(bytes) + 1);
+    return written.first(text_of(written).find_last_not_of(bytes) + 1);
   };
   std::size_t tried = 0;
   for (const Bytes kept : {without({"\0\xff", 2}), without("\xff"), written}) {
     if (std::exchange(tried, kept.size()) == kept.size()) continue;
     std::vector<std::uint8_t> ended(kept.begin(), kept.end());
-    if (as_text(kept).ends_with('\xff')) ended.push_back(0);  // As data, it is stuffed.
+    if (text_of(kept).ends_with('\xff')) ended.push_back(0);  // As data, it is stuffed.
     ended.push_back(0xff);
     ended.push_back(JPEG_EOI);
     if (is_whole_jpeg(ended, limits)) return ended;

@@ -22,12 +22,12 @@ bool opens_segment(std::uint8_t code) {
 
 bool has_end_marker(Bytes scans) {
   constexpr std::string_view kMarker = "\xff\xd9";
-  const std::string_view text = as_text(scans);
+  const std::string_view text = text_of(scans);
   return text.ends_with(kMarker) || text.find(kMarker) != std::string_view::npos;
 }
 
 std::optional<std::int64_t> count_scans(Bytes scans) {
-  const std::string_view text = as_text(scans);
+  const std::string_view text = text_of(scans);
   std::int64_t count = 1;
   for (std::size_t at = text.find('\xff'); at != std::string_view::npos;
        at = text.find('\xff', at)) {

@@ -26,7 +26,7 @@ class TiffCodec final : public RowCodec {
   Extent open(Bytes file, const Limits& limits) override {
     // libtiff would silently ignore a tag whose value was cut off. Tags later than those checked
     // here do not affect the pixels.
-    const TiffDirectory directory(as_text(file));
+    const TiffDirectory directory(text_of(file));
     if (!directory.is_whole_up_to(TIFFTAG_REFERENCEBLACKWHITE)) {
       throw BadData("the TIFF is cut short: it ends before its directory does");
     }
@@ -38,7 +38,7 @@ class TiffCodec final : public RowCodec {
     stored_ = TiffSamples::of(*reader_, directory);
     choose_decompressor();
     measure_blocks(limits);
-    check_blocks(as_text(file));
+    check_blocks(text_of(file));
     return extent_;
   }
 
@@ -115,7 +115,7 @@ class TiffCodec final : public RowCodec {
     }
   }
 
-  void read(RowWriter& out) override {
+  void read(RowWriter out) override {
     errno = 0;
     const Rect rect = out.rect();
     const auto [width, height] = block_;

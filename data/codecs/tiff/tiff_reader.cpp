@@ -59,7 +59,7 @@ int TiffReader::on_warning(TIFF* /*tiff*/, void* self, const char* module, const
 
 tmsize_t TiffReader::on_read(thandle_t self, void* out, tmsize_t size) {
   auto& reader = *static_cast<TiffReader*>(self);
-  const std::size_t copied = part_of(as_text(reader.file_), reader.position_)
+  const std::size_t copied = part_of(text_of(reader.file_), reader.position_)
                                  .copy(static_cast<char*>(out), static_cast<std::size_t>(size));
   reader.position_ += copied;
   return static_cast<tmsize_t>(copied);

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 
 #include "base/system/faults.hpp"
 #include "data/sources/arrays/cifar_batch.hpp"

@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include "base/system/faults.hpp"
 #include "base/text/characters.hpp"
 #include "data/sources/arrays/pickle.hpp"

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/system/faults.hpp"
+#include "data/codecs/container.hpp"
 #include "data/sources/shards/shard_listing.hpp"
 #include "data/storage/cache.hpp"
 
@@ -42,10 +43,8 @@ void write_rows(const StoredArray& array, ByteReader& reader, const Sink& sink) 
 }  // namespace
 
 std::int64_t ItemType::integer_in(Bytes item) const {
-  std::uint64_t value = 0;
-  for (std::size_t i = 0; i < item.size(); ++i) {
-    value = value << 8U | item[big_endian ? i : item.size() - 1 - i];
-  }
+  const std::uint64_t value =
+      number_at(text_of(item), 0, item.size(), big_endian ? std::endian::big : std::endian::little);
   if (name_of(dtype).front() == 'u') return static_cast<std::int64_t>(value);
   const std::uint64_t sign = std::uint64_t{1} << ((8 * size_of(dtype)) - 1);
   return static_cast<std::int64_t>((value ^ sign) - sign);

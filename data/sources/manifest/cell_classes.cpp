@@ -37,13 +37,8 @@ class ClassReader {
  public:
   ClassReader(const Cells& cells, std::span<const std::uint64_t> lines,
               const CellClasses::Keys& keys, const Advance& advance)
-      : cells_(cells),
-        lines_(lines),
-        are_given_(keys.given != nullptr),
-        key_(keys.given_at),
-        separator_(keys.separator),
-        advance_(advance) {
-    if (!are_given_) return;
+      : cells_(cells), lines_(lines), keys_(keys), advance_(advance) {
+    if (keys.given == nullptr) return;
     for (const std::string& name : *keys.given) {
       if (labels_.contains(name)) {
         throw BadData(
@@ -54,13 +49,13 @@ class ClassReader {
   }
 
   CellClasses read() {
-    const bool is_separated = separator_ && !separator_->empty();
-    const bool lists = separator_ ? is_separated : has_lists();
+    const bool is_separated = keys_.separator && !keys_.separator->empty();
+    const bool lists = keys_.separator ? is_separated : has_lists();
     for (std::size_t row = 0; row < cells_.size(); ++row) {
       if (row % 4096 == 0) advance_(0);
       const std::string_view cell = trimmed(cells_[row]);
       if (is_separated && !cell.empty()) {
-        add_names(split_labels(cell, *separator_), row);
+        add_names(split_labels(cell, *keys_.separator), row);
       } else if (lists && looks_like_label_list(cell) && !labels_.contains(cell)) {
         add_list(cell, row);
       } else {
@@ -70,12 +65,12 @@ class ClassReader {
     }
     if (lists && column_.names.empty()) {
       throw BadData(fmt::format("every list in the column {} is empty (list the classes in {})",
-                                shown(cells_.name), key_));
+                                shown(cells_.name), keys_.given_at));
     }
-    if (!are_given_) {
+    if (keys_.given == nullptr) {
       sort_classes();
       refuse_missing_values();
-      if (!separator_ && !lists) refuse_combinations();
+      if (!keys_.separator && !lists) refuse_combinations();
       refuse_lookalikes();
       refuse_multi_hot();
       refuse_renumbering();
@@ -110,7 +105,7 @@ class ClassReader {
   std::int32_t label_of(std::string_view name, std::size_t row) {
     if (const auto found = labels_.find(name); found != labels_.end()) return found->second;
     if (name.empty()) return Index::kNoLabel;
-    if (!are_given_) return add_class(name);
+    if (keys_.given == nullptr) return add_class(name);
     if (may_mean_no_class(name)) return Index::kNoLabel;
     const std::vector<std::string_view> known(column_.names.begin(), column_.names.end());
     refuse_line(lines_[row], fmt::format("{} is not among the classes given for {}; {:.200}",
@@ -122,7 +117,7 @@ class ClassReader {
     if (!names) {
       refuse_line(lines_[row], fmt::format("{} is not a list of classes like others in the column "
                                            "{} (if each cell is one class, list them in {})",
-                                           shown(cell), shown(cells_.name), key_));
+                                           shown(cell), shown(cells_.name), keys_.given_at));
     }
     add_names(*names, row);
   }
@@ -168,7 +163,7 @@ class ClassReader {
     throw BadData(fmt::format(
         "in the column {}, {} may be a class or a missing value (list the classes in {}: with it "
         "if it is one, and without it to make its rows bad samples)",
-        shown(cells_.name), describe(to_size(found - column_.names.begin())), key_));
+        shown(cells_.name), describe(to_size(found - column_.names.begin())), keys_.given_at));
   }
 
   void refuse_combinations() const {
@@ -188,7 +183,7 @@ class ClassReader {
         fmt::format("in the column {}, {} and {} look alike ({} in all; spell them the same, or if "
                     "they are two classes, list the classes in {})",
                     shown(cells_.name), describe(alike.first), describe(alike.second),
-                    alike.count_in_words(), key_));
+                    alike.count_in_words(), keys_.given_at));
   }
 
   /// Lists of equal length that hold only 0 and 1 may be multi-hot vectors, not lists of classes.
@@ -210,7 +205,7 @@ class ClassReader {
     throw BadData(fmt::format(
         "every list in the column {} is {} zeros and ones (if they are a flag for each class, take "
         "the column out of source.labels; if they name classes, list those in {})",
-        shown(cells_.name), length, key_));
+        shown(cells_.name), length, keys_.given_at));
   }
 
   /// Refuses numeric names whose labels would differ from the numbers, as when 2 is absent from 0
@@ -230,14 +225,12 @@ class ClassReader {
         "renumbered (list the classes in {}, or to read the numbers as they are, take the column "
         "out of source.labels)",
         shown(cells_.name), describe(moved.front()), moved.front(), moved.size(), names.size(),
-        key_));
+        keys_.given_at));
   }
 
   const Cells& cells_;
   std::span<const std::uint64_t> lines_;
-  bool are_given_;
-  std::string_view key_;
-  std::optional<std::string_view> separator_;
+  const CellClasses::Keys& keys_;
   const Advance& advance_;
 
   /// Each name's label, as it was before `sort_classes`.

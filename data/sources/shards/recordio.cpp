@@ -8,16 +8,84 @@
 #include <utility>
 
 #include "base/system/faults.hpp"
+#include "base/tensor/packing.hpp"
 #include "base/text/characters.hpp"
 #include "base/text/parse.hpp"
-#include "data/sources/shards/record_framing.hpp"
 #include "data/sources/shards/shard_source.hpp"
 #include "data/sources/source_kind.hpp"
+#include "data/storage/byte_reader.hpp"
 
 namespace stoker {
 namespace {
 
-namespace framing = record_framing;
+// The framing of RecordIO, from dmlc-core. A part is a magic number, a word with the kind of part
+// above a 29-bit length, and the data, padded to 4 bytes. The writer cuts a record into parts
+// wherever its data has the magic number at a multiple of 4, and drops it there. So an aligned
+// magic number always begins a part.
+namespace framing {
+
+constexpr std::uint32_t kMagic = 0xced7230a;
+constexpr std::uint64_t kHeaderBytes = 8;
+
+struct Record {
+  /// The size of the data, with the parts joined.
+  std::uint64_t size = 0;
+  bool in_parts = false;
+
+  /// The offset after its last byte. The next record is at the next multiple of 4.
+  std::uint64_t end = 0;
+};
+
+constexpr std::uint32_t kWhole = 0;
+constexpr std::uint32_t kFirst = 1;
+constexpr std::uint32_t kMiddle = 2;
+constexpr std::uint32_t kLast = 3;
+constexpr unsigned kLengthBits = 29;
+
+std::uint32_t kind_in(Bytes header) { return load<std::uint32_t>(header, 4) >> kLengthBits; }
+
+/// Reads the record at `offset`, and puts up to `most` of its bytes in `data`. Throws BadData.
+Record read(ByteReader& reader, std::uint64_t offset, std::uint64_t most,
+            std::vector<std::uint8_t>& data) {
+  data.clear();
+  Record record;
+  for (std::uint64_t at = offset;; at = round_up(record.end, 4)) {
+    if (!reader.holds(at, kHeaderBytes)) refuse_cut(reader, "record", offset);
+    const Bytes header = reader.at(at, kHeaderBytes);
+    const std::uint32_t kind = kind_in(header);
+    const std::uint64_t length = load<std::uint32_t>(header, 4) & ((1U << kLengthBits) - 1);
+    const bool in_sequence = at == offset ? kind <= kFirst : kind == kMiddle || kind == kLast;
+    if (load<std::uint32_t>(header) != kMagic || !in_sequence) {
+      if (at == 0) refuse_format(reader, "a RecordIO file");
+      throw BadData(fmt::format("the record at offset {} has a damaged header", at));
+    }
+    if (!reader.holds(at + kHeaderBytes, length)) refuse_cut(reader, "record", offset);
+
+    if (at != offset) {
+      const Bytes magic =
+          bytes_of(std::span(&kMagic, 1)).first(std::min<std::uint64_t>(4, most - data.size()));
+      data.insert(data.end(), magic.begin(), magic.end());
+      record.size += sizeof kMagic;
+    }
+    const Bytes part = reader.at(at + kHeaderBytes, std::min(length, most - data.size()));
+    data.insert(data.end(), part.begin(), part.end());
+    record.size += length;
+    record.end = at + kHeaderBytes + length;
+    record.in_parts = kind != kWhole;
+    if (kind == kWhole || kind == kLast) return record;
+  }
+}
+
+/// The first record in [offset, end), or `end`. `offset` is a multiple of 4.
+std::uint64_t find_start(ByteReader& reader, std::uint64_t offset, std::uint64_t end) {
+  for (; offset < end && reader.holds(offset, kHeaderBytes); offset += 4) {
+    const Bytes header = reader.at(offset, kHeaderBytes);
+    if (load<std::uint32_t>(header) == kMagic && kind_in(header) <= kFirst) return offset;
+  }
+  return end;
+}
+
+}  // namespace framing
 
 constexpr std::size_t kRecordLabelColumn = 1;
 constexpr std::uint64_t kImageHeader = 24;

@@ -11,7 +11,7 @@
 #include "base/system/faults.hpp"
 #include "base/text/text.hpp"
 #include "data/codecs/audio/audio_decoder.hpp"
-#include "data/codecs/image/image_decoder.hpp"
+#include "data/codecs/image/image_format.hpp"
 
 namespace {
 
@@ -33,6 +33,16 @@ bool read_request(Request& request) {
   request.file = std::vector<std::uint8_t>(size);
   std::cin.ignore().read(reinterpret_cast<char*>(request.file.data()), std::ssize(request.file));
   return std::cin.good();
+}
+
+/// The orientation that an image file states, from 1 (upright, or none stated) to 8.
+int orientation_of(Bytes file) {
+  for (const ImageFormat* format : kImageFormats) {
+    if (format->orientation && format->recognises(text_of(file))) {
+      return format->orientation(text_of(file));
+    }
+  }
+  return 1;
 }
 
 void answer(const Request& request, ImageDecoder& decoder) {

@@ -33,18 +33,22 @@ class Listing {
     Names samples;
     for (std::int64_t sample = 0; sample < index_.size(); ++sample) {
       std::int64_t label = -1;
-      std::memcpy(&label, source_->read(index_, sample, 1, buffer_).data(), sizeof label);
+      std::memcpy(&label, read(sample, 1).data(), sizeof label);
       samples.push_back(std::to_string(label) + " " + index_.key(sample));
     }
     return samples;
   }
 
   std::string image(std::int64_t sample) {
-    const Bytes bytes = source_->read(index_, sample, 0, buffer_);
+    const Bytes bytes = read(sample, 0);
     return {bytes.begin(), bytes.end()};
   }
 
  private:
+  Bytes read(std::int64_t sample, std::size_t column) {
+    return source_->locate(index_, sample, {&column, 1}).value.read(buffer_);
+  }
+
   std::unique_ptr<Source> source_;
   std::vector<std::uint8_t> bytes_;
   Index index_;

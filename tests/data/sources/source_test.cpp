@@ -39,7 +39,7 @@ struct Fixture {
   template <class T>
   std::vector<T> read(std::int64_t sample, std::string_view names) {
     const auto columns = columns_named(index->catalog().schema, names);
-    const auto items = items_of<T>(source->read(*index, sample, columns, buffer));
+    const auto items = items_of<T>(source->locate(*index, sample, columns).value.read(buffer));
     return {items.begin(), items.end()};
   }
 
