@@ -38,7 +38,7 @@ class Mask {
   std::array<std::uint8_t, 256> levels_{};
 };
 
-/// BMP's run-length coding. Rows are numbered in the order that the file stores them.
+/// Expands run-length coding. Rows are numbered in the order that the file stores them.
 /// Writes the palette indices in `out.rect`, which may be empty; pixels that the runs skip are 0.
 /// `bits` is 4 or 8. Throws BadData if the runs end before the picture does, whatever `out.rect`.
 void expand_runs(Bytes runs, unsigned bits, Extent extent, const ImageView& out) {

@@ -211,8 +211,8 @@ class WebDatasetSource final : public ShardSource {
       if (member->kind == TarMember::Kind::file) grouper.add(*member, dot);
       if (!member->is_link()) continue;
       if (!links) links.emplace(reader);
-      if (const auto file = links->resolve(*member)) {
-        grouper.add(*file, dot);
+      if (const auto target = links->resolve(*member)) {
+        grouper.add(*target, dot);
       } else {
         shard.omit(omission::kLinks,
                    fmt::format("its member {} is a link to {}, which is no file in it",
