@@ -5,6 +5,7 @@
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 
 #include "base/flags/flag_values.hpp"
@@ -87,11 +88,7 @@ void confine_workers(PoolSettings& pool, std::vector<std::string> roots) {
   const std::string cache = make_cache_for(roots);
   pool.arguments.insert(pool.arguments.end(), roots.begin(), roots.end());
   pool.arguments.push_back(cache);
-  for (const std::string name : {"XDG_CACHE_HOME=", "TMPDIR="}) {
-    std::erase_if(pool.environment,
-                  [&](const std::string& entry) { return entry.starts_with(name); });
-    pool.environment.push_back(name + cache);
-  }
+  pool.environment = worker_environment(std::array{"XDG_CACHE_HOME=" + cache, "TMPDIR=" + cache});
 }
 
 void set_sizes(Configuration& configuration, const Flags& flags) {

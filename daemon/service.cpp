@@ -4,7 +4,6 @@
 #include <cstddef>
 
 #include "base/system/log.hpp"
-#include "base/text/text.hpp"
 #include "pipeline/index/index.hpp"
 #include "stoker/errors.hpp"
 

@@ -6,6 +6,8 @@
 #include <cstdint>
 #include <vector>
 
+#include "pipeline/pixels/elements.hpp"
+
 namespace stoker {
 namespace {
 
@@ -41,21 +43,8 @@ struct DlVersioned {
 };
 
 DlKind kind_of(DType dtype) {
-  switch (dtype) {
-    case DType::uint8:
-    case DType::uint16:
-    case DType::uint32:
-    case DType::uint64: return DlKind::natural;
-    case DType::int8:
-    case DType::int16:
-    case DType::int32:
-    case DType::int64: return DlKind::integer;
-    case DType::bfloat16: return DlKind::brain_float;
-    case DType::float16:
-    case DType::float32:
-    case DType::float64: break;
-  }
-  return DlKind::ieee_float;
+  if (is_integer(dtype)) return is_unsigned(dtype) ? DlKind::natural : DlKind::integer;
+  return dtype == DType::bfloat16 ? DlKind::brain_float : DlKind::ieee_float;
 }
 
 template <class Form>

@@ -7,7 +7,6 @@
 #include <cstring>
 
 #include "base/system/descriptor.hpp"
-#include "shm/segment.hpp"
 
 namespace stoker {
 

@@ -5,8 +5,6 @@
 #include <dlfcn.h>
 #include <unistd.h>
 
-#include <cstdlib>
-
 #include "base/text/text.hpp"
 #include "gpu_collate/device/cuda.hpp"
 #include "stoker/errors.hpp"

@@ -4,7 +4,6 @@
 
 #include "loader/assembly/misfit.hpp"
 #include "pipeline/pixels/elements.hpp"
-#include "pipeline/plan/padding.hpp"
 
 namespace stoker {
 namespace {
@@ -15,6 +14,7 @@ using Form = FieldPlan::Form;
 constexpr std::size_t kTensorAlignment = 256;
 constexpr std::size_t kRowAlignment = 16;
 constexpr std::size_t kBeyondAnyMemory = std::size_t{1} << 50;
+constexpr double kIgnoreIndex = -100;
 
 std::size_t product(std::size_t count, std::size_t each) {
   return each != 0 && count > kBeyondAnyMemory / each ? kBeyondAnyMemory : count * each;
@@ -47,6 +47,22 @@ std::vector<std::int64_t> shape_of(std::size_t rows, const Shape& row) {
   std::vector<std::int64_t> shape = {static_cast<std::int64_t>(rows)};
   shape.insert(shape.end(), row.extents.begin(), row.extents.begin() + row.rank);
   return shape;
+}
+
+/// Returns the eight bytes that are repeated to fill a padding row of a stacked field.
+///
+/// A field that follows another gets its `fill`. A single number may be a label, so it gets a value
+/// that is not a class: -100, which PyTorch's losses ignore, or the greatest value of an unsigned
+/// type. Anything else gets zeros.
+std::uint64_t padding_pattern(const FieldPlan& field, const TensorType& row) {
+  if (field.fill) {
+    const bool fits = row.dtype != DType::int8 || *field.fill <= INT8_MAX;
+    return pattern_of(fits ? *field.fill : kIgnoreIndex, row.dtype);
+  }
+  const bool is_soft_label =
+      !field.steps.empty() && std::holds_alternative<SoftLabel>(field.steps.back());
+  if (row.shape.elements() != 1 || field.image || is_soft_label) return 0;
+  return is_unsigned(row.dtype) ? ~std::uint64_t{0} : pattern_of(kIgnoreIndex, row.dtype);
 }
 
 std::size_t first_valid(std::span<const std::int64_t> index) {

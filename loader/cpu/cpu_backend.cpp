@@ -1,17 +1,57 @@
 #include "loader/cpu/cpu_backend.hpp"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <bit>
+#include <cerrno>
 #include <cstring>
 #include <deque>
 #include <utility>
 
 #include "base/tensor/shape.hpp"
-#include "loader/cpu/pages.hpp"
+#include "base/text/text.hpp"
 #include "pipeline/plan/batch_ops.hpp"
+#include "stoker/errors.hpp"
 
 namespace stoker {
 namespace {
+
+/// Page-aligned memory that can grow. Growing may change its address, but copies nothing.
+class Pages {
+ public:
+  Pages() = default;
+  Pages(const Pages&) = delete;
+  Pages& operator=(const Pages&) = delete;
+  ~Pages() {
+    if (size_ > 0) ::munmap(data_, size_);
+  }
+
+  /// Throws Error if there is no such memory.
+  std::uint8_t* at_least(std::size_t bytes) {
+    if (bytes <= size_) return data_;
+    const std::size_t size = round_up(bytes + (bytes / 4), 4096);
+    // The new place always comes from mmap. ThreadSanitizer does not follow mremap, and would take
+    // the writes of whoever had those addresses before for a race.
+    void* data = ::mmap(nullptr, size, size_ > 0 ? PROT_NONE : PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (data != MAP_FAILED && size_ > 0) {
+      data = ::mremap(data_, size_, size, MREMAP_MAYMOVE | MREMAP_FIXED, data);
+    }
+    if (data == MAP_FAILED) {
+      throw Error(fmt::format("cannot take {} for a batch: {} (lower batch_size, or prefetch)",
+                              format_bytes(size), system_message(errno)));
+    }
+    ::madvise(data, size, MADV_HUGEPAGE);
+    data_ = static_cast<std::uint8_t*>(data);
+    size_ = size;
+    return data_;
+  }
+
+ private:
+  std::uint8_t* data_ = nullptr;
+  std::size_t size_ = 0;
+};
 
 void fill(std::uint8_t* memory, std::size_t begin, std::size_t end, std::uint64_t pattern) {
   pattern = std::rotr(pattern, static_cast<int>(8 * (begin % 8)));

@@ -63,10 +63,8 @@ std::size_t Batch::Lease::find(std::string_view field) const {
   const std::vector<Output>& fields = plan().outputs;
   const auto found = std::ranges::find(fields, field, &Output::name);
   if (found != fields.end()) return to_size(found - fields.begin());
-  std::vector<std::string_view> names;
-  names.reserve(fields.size());
-  for (const Output& known : fields) names.emplace_back(known.name);
-  throw Error(fmt::format("the batch has no field \"{}\", only {}", field, list_of(names, "and")));
+  throw Error(fmt::format("the batch has no field \"{}\", only {}", field,
+                          list_of(names_in(fields), "and")));
 }
 
 }  // namespace stoker

@@ -4,6 +4,8 @@
 
 #include "base/system/log.hpp"
 #include "base/text/characters.hpp"
+#include "base/text/json.hpp"
+#include "base/text/text.hpp"
 #include "stoker/errors.hpp"
 
 namespace stoker {
@@ -116,15 +118,8 @@ std::vector<std::uint8_t> IndexBuilder::finish(const Catalog& catalog) const {
   return out.finish();
 }
 
-Index::Index(Bytes bytes) {
-  try {
-    unpack(Unpacker(bytes));
-  } catch (const std::out_of_range&) {
-    throw WorkerError("the index of the data is cut short");
-  }
-}
-
-void Index::unpack(Unpacker in) {
+Index::Index(Bytes bytes) try {
+  Unpacker in(bytes);
   digests_ = {in.number(), in.number(), in.number(), static_cast<std::int64_t>(in.number()),
               static_cast<std::int64_t>(in.number())};
   size_ = static_cast<std::int64_t>(in.number());
@@ -154,6 +149,8 @@ void Index::unpack(Unpacker in) {
   }
   while (tables_.size() < tables) tables_.push_back(in.array<std::uint8_t>());
   if (!in.empty()) user_op_types_ = in.array<std::uint8_t>();
+} catch (const std::out_of_range&) {
+  throw WorkerError("the index of the data is cut short");
 }
 
 void set_digests(std::vector<std::uint8_t>& index, const Index::Digests& digests) {
@@ -178,6 +175,22 @@ std::string Index::key(std::int64_t sample) const {
   if (name_ends_.empty()) return key + std::to_string(sample - group_starts_[at]);
   const std::uint64_t begin = sample == 0 ? 0 : name_ends_[to_size(sample - 1)];
   return key.append(names_.substr(begin, name_ends_[to_size(sample)] - begin));
+}
+
+std::span<const double> require_values(const Index& index, std::string_view key,
+                                       std::string_view name) {
+  const Schema& schema = index.catalog().schema;
+  const std::size_t column = column_named(schema, name);
+  if (column == schema.size()) {
+    refuse(key, fmt::format("the source has no column \"{}\"; {}", name,
+                            suggestion(name, names_in(schema))));
+  }
+  const auto values = index.values(column);
+  if (!values.empty()) return values;
+  refuse(key, fmt::format("listing the source does not give one number a sample in \"{}\", as it "
+                          "does in a manifest's column of numbers, or through your own source's "
+                          "number()",
+                          name));
 }
 
 }  // namespace stoker

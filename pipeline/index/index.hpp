@@ -44,6 +44,15 @@ struct Column {
 
 using Schema = std::vector<Column>;
 
+/// The names of some columns or fields, for a message that lists or suggests them.
+template <class Named>
+std::vector<std::string_view> names_in(const std::vector<Named>& items) {
+  std::vector<std::string_view> names;
+  names.reserve(items.size());
+  for (const Named& item : items) names.emplace_back(item.name);
+  return names;
+}
+
 /// Finds a column by its exact name, or else the first whose name differs only in case, blanks,
 /// hyphens and underscores. Returns `schema.size()` if there is none.
 std::size_t column_named(const Schema& schema, std::string_view name);
@@ -200,8 +209,6 @@ class Index {
   [[nodiscard]] Bytes user_op_types() const { return user_op_types_; }
 
  private:
-  void unpack(Unpacker in);
-
   std::int64_t size_ = 0;
   Digests digests_;
   Catalog catalog_;
@@ -216,6 +223,11 @@ class Index {
   std::vector<Bytes> tables_;
   Bytes user_op_types_;
 };
+
+/// Every sample's value in a column of numbers that the order depends on, such as weights. Throws a
+/// PipelineError about `key`, the pipeline's key that named the column.
+std::span<const double> require_values(const Index& index, std::string_view key,
+                                       std::string_view name);
 
 /// Replaces the digests in the bytes of an index.
 void set_digests(std::vector<std::uint8_t>& index, const Index::Digests& digests);

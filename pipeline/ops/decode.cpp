@@ -1,7 +1,6 @@
 // The ops that turn bytes into numbers.
 
 #include "pipeline/pixels/elements.hpp"
-#include "pipeline/plan/audio.hpp"
 #include "pipeline/plan/field_builder.hpp"
 
 namespace stoker {

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "pipeline/spec/order_spec.hpp"
+#include "pipeline/spec/pipeline_spec.hpp"
 
 namespace stoker {
 

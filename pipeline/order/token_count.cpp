@@ -5,7 +5,6 @@
 
 #include "base/text/json.hpp"
 #include "base/text/text.hpp"
-#include "pipeline/index/listed_column.hpp"
 #include "pipeline/plan/op_kind.hpp"
 
 namespace stoker {
@@ -59,11 +58,8 @@ Counted count_field(const std::string& name, const PipelineSpec& spec, const Ind
   const auto field = std::ranges::find(spec.fields, name, &FieldSpec::name);
   if (field == spec.fields.end()) {
     if (column_named(index.catalog().schema, name) == index.catalog().schema.size()) {
-      std::vector<std::string_view> known;
-      known.reserve(spec.fields.size());
-      for (const FieldSpec& one : spec.fields) known.emplace_back(one.name);
-      refuse(kFields,
-             fmt::format("there is no field or column \"{}\"; {}", name, suggestion(name, known)));
+      refuse(kFields, fmt::format("there is no field or column \"{}\"; {}", name,
+                                  suggestion(name, names_in(spec.fields))));
     }
     counted.values = require_values(index, kFields, name);
     return counted;

@@ -45,29 +45,18 @@ std::vector<Key> sort_by_length(const TokenCount& count, std::span<const std::in
   return keys;
 }
 
-/// Counts a batch's tokens as rows are added to it.
-class GrowingBatch {
- public:
-  explicit GrowingBatch(const TokenCount& count) : count_(&count), tokens_(count.fields().size()) {}
-
-  /// Returns whether it is still within the budget.
-  bool add(std::span<const std::int32_t> row) {
-    ++rows_;
-    std::int64_t total = 0;
-    for (std::size_t i = 0; i < tokens_.size(); ++i) {
-      const bool joined = count_->fields()[i].joined;
-      tokens_[i] = joined ? tokens_[i] + row[i] : std::max<std::int64_t>(tokens_[i], row[i]);
-      total += joined ? tokens_[i] : rows_ * tokens_[i];
-    }
-    return total <= count_->max();
+/// Adds a row to a batch that then has `rows`, and returns whether it is still within the budget.
+/// For each field, `tokens` has the batch's sum if the field is joined, and else its maximum.
+bool add_row(const TokenCount& count, std::span<const std::int32_t> row, std::int64_t rows,
+             std::span<std::int64_t> tokens) {
+  std::int64_t total = 0;
+  for (std::size_t i = 0; i < tokens.size(); ++i) {
+    const bool joined = count.fields()[i].joined;
+    tokens[i] = joined ? tokens[i] + row[i] : std::max<std::int64_t>(tokens[i], row[i]);
+    total += joined ? tokens[i] : rows * tokens[i];
   }
-
- private:
-  const TokenCount* count_;
-  std::int64_t rows_ = 0;
-  /// For each field, the sum if it is joined, else the maximum.
-  std::vector<std::int64_t> tokens_;
-};
+  return total <= count.max();
+}
 
 }  // namespace
 
@@ -81,13 +70,14 @@ TokenWindow TokenWindow::plan(const TokenCount& count, std::span<const std::int6
   }
   TokenWindow window;
   window.offsets.reserve(samples.size());
-  GrowingBatch batch(count);
+  std::vector<std::int64_t> tokens(count.fields().size());
+  std::int64_t rows = 0;
   for (const Key& key : sort_by_length(count, widths)) {
     const auto row = std::span(widths).subspan(key.offset * count.fields().size());
-    if (!batch.add(row)) {
+    if (!add_row(count, row, ++rows, tokens)) {
       window.ends.push_back(static_cast<std::uint32_t>(window.offsets.size()));
-      batch = GrowingBatch(count);
-      batch.add(row);
+      std::ranges::copy(row.first(tokens.size()), tokens.begin());
+      rows = 1;
     }
     window.offsets.push_back(key.offset);
   }

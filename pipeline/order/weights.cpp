@@ -6,7 +6,6 @@
 
 #include "base/text/json.hpp"
 #include "base/text/text.hpp"
-#include "pipeline/index/listed_column.hpp"
 
 namespace stoker {
 

@@ -12,6 +12,7 @@
 namespace stoker {
 
 inline bool is_integer(DType dtype) { return dtype < DType::float16; }
+inline bool is_unsigned(DType dtype) { return name_of(dtype).starts_with("uint"); }
 
 /// `bytes` for any but the three floats that images are converted to.
 inline Encoding encoding_of(std::optional<DType> dtype) {

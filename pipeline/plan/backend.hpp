@@ -6,7 +6,6 @@
 #include <cstdint>
 #include <optional>
 #include <span>
-#include <vector>
 
 #include "base/tensor/buffer.hpp"
 #include "pipeline/order/sampler.hpp"

@@ -1,6 +1,5 @@
 #include "pipeline/plan/plan.hpp"
 
-#include <algorithm>
 #include <utility>
 
 #include "base/system/faults.hpp"
@@ -18,11 +17,9 @@ namespace {
 std::vector<std::size_t> find_columns(const FieldSpec& field, const Schema& schema) {
   const std::vector<std::size_t> columns = columns_named(schema, field.from);
   if (columns.empty()) {
-    std::vector<std::string_view> known;
-    for (const Column& column : schema) known.emplace_back(column.name);
     refuse(member_path("fields", field.name),
            fmt::format(R"(the source has no column "{}"; {} (the key "from" names the column))",
-                       field.from, suggestion(field.from, known)));
+                       field.from, suggestion(field.from, names_in(schema))));
   }
   const Column& first = schema[columns.front()];
   for (const std::size_t number : columns) {

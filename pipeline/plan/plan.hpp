@@ -12,7 +12,6 @@
 #include "pipeline/index/index.hpp"
 #include "pipeline/order/sampler.hpp"
 #include "pipeline/pixels/effects/effect.hpp"
-#include "pipeline/plan/audio.hpp"
 #include "pipeline/plan/geometry.hpp"
 #include "pipeline/plan/value_type.hpp"
 #include "pipeline/spec/pipeline_spec.hpp"
@@ -72,6 +71,31 @@ inline bool may_leave_effects(const ImageSteps& steps, Extent size) {
   return steps.effects.empty() || (steps.most_effects <= kMostEffectsLeft &&
                                    std::int64_t{size.width} * size.height <= kMostPixelsLeft);
 }
+
+/// The highest rate, in Hz, that sound is resampled from or to. It bounds the filter's table.
+constexpr int kMostSampleRate = 1'000'000;
+
+/// libsndfile's limit.
+constexpr int kMostSoundChannels = 1024;
+
+/// The rate and channels that a clip must have, or else be a bad sample.
+struct RequiredSound {
+  static constexpr int kAny = 0;
+
+  /// None of the source's first clips could be read, so no clip is known to match them.
+  static constexpr int kUnknown = -1;
+
+  int sample_rate = kAny;
+  int channels = kAny;
+};
+
+struct AudioStep {
+  DecodeAudio op;
+
+  /// Stands in for the keys that the op leaves out. The worker that lists the source finds it, and
+  /// stores it in the index.
+  RequiredSound required{};
+};
 
 /// Turns a class number, or probabilities, into the float32 probabilities that batch ops mix.
 struct SoftLabel {

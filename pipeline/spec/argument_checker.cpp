@@ -5,6 +5,7 @@
 
 #include "base/text/json.hpp"
 #include "base/text/text.hpp"
+#include "pipeline/index/index.hpp"
 
 namespace stoker {
 
@@ -41,9 +42,7 @@ std::array<double, 2> ArgumentChecker::range_of(std::string_view key,
 }
 
 std::size_t find_field(const PipelineSpec& spec, const std::string& name, std::string_view where) {
-  std::vector<std::string_view> known;
-  known.reserve(spec.fields.size());
-  for (const FieldSpec& field : spec.fields) known.emplace_back(field.name);
+  const std::vector<std::string_view> known = names_in(spec.fields);
   const auto found = std::ranges::find(known, name);
   if (found != known.end()) return static_cast<std::size_t>(found - known.begin());
   refuse(where, fmt::format(R"(there is no field "{}"; {})", printable(name.substr(0, 100)),

@@ -2,7 +2,6 @@
 
 #include <array>
 #include <nlohmann/json.hpp>
-#include <utility>
 
 #include "base/text/text.hpp"
 
@@ -48,7 +47,7 @@ Arguments arguments_in(Variant& value) {
 
 /// The built-in names are literals, so they outlive the catalog.
 template <class Variant>
-std::vector<std::string_view> names_in() {
+std::vector<std::string_view> names_of_kinds() {
   std::vector<std::string_view> names;
   for (const Variant& value : catalog(std::type_identity<Variant>()))
     names.push_back(name_in(value));
@@ -86,15 +85,15 @@ Variant read_tagged(const Json& json, const std::string& tag, const std::string&
     return value;
   }
   if constexpr (kTakesUsers<Variant>) {
-    if (std::ranges::count(names_in<BatchOp>(), text) > 0 && tag == "op") {
+    if (std::ranges::count(names_of_kinds<BatchOp>(), text) > 0 && tag == "op") {
       refuse(where,
              fmt::format(R"({} works on a whole batch: put it in "batch_ops", beside "fields")",
                          text));
     }
     return read_user(json, tag, where, folder);
   } else {
-    refuse(where,
-           fmt::format("unknown op {}; {}", quote(name), suggestion(text, names_in<Variant>())));
+    refuse(where, fmt::format("unknown op {}; {}", quote(name),
+                              suggestion(text, names_of_kinds<Variant>())));
   }
 }
 
@@ -229,7 +228,7 @@ void write_order(OrderSpec& order, Json& json) {
 }  // namespace
 
 std::vector<std::string_view> built_in_names(Role role) {
-  return role == Role::source ? names_in<SourceSpec>() : names_in<OpSpec>();
+  return role == Role::source ? names_of_kinds<SourceSpec>() : names_of_kinds<OpSpec>();
 }
 
 void read_arguments(const UserSpec& spec, Role role, const Arguments& arguments,

@@ -4,7 +4,6 @@
 
 #include <filesystem>
 #include <string>
-#include <string_view>
 
 #include "base/text/json.hpp"
 #include "pipeline/spec/pipeline_spec.hpp"

@@ -1,19 +1,36 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
+#include <optional>
 #include <string>
+#include <string_view>
 #include <variant>
 #include <vector>
 
 #include "base/tensor/buffer.hpp"
 #include "pipeline/spec/kind_table.hpp"
-#include "pipeline/spec/order_spec.hpp"
-#include "pipeline/spec/user_spec.hpp"
 #include "stoker/ops.hpp"
 #include "stoker/pipeline.hpp"
 #include "stoker/sources.hpp"
 
 namespace stoker {
+
+/// A source or an op that is not built in. Only a worker program can tell whether it exists, and
+/// what its arguments mean.
+struct UserSpec {
+  std::string name;
+  std::vector<std::uint8_t> arguments;  ///< An object, in CBOR.
+  std::filesystem::path folder;         ///< Where its relative paths start.
+};
+
+enum class Role : std::uint8_t { source, op };
+
+std::vector<std::string_view> built_in_names(Role role);
+
+/// Sets the arguments that the user's code has described. Throws PipelineError.
+void read_arguments(const UserSpec& spec, Role role, const Arguments& arguments,
+                    const std::string& where);
 
 /// One of the built-in sources or ops, or a user's.
 #define STOKER_ALTERNATIVE(Name) Name,
@@ -34,6 +51,29 @@ struct FieldSpec {
     argument("fill", fill);
     argument("interpolation", interpolation);
   }
+};
+
+/// The `weights` that give every class the same share.
+constexpr std::string_view kBalanced = "balanced";
+
+/// Either a list of sample indices or a split.
+using Selection = std::variant<std::vector<std::int64_t>, Split>;
+
+/// Each selects among the samples that the one before it has left. Empty for all the samples.
+using SubsetSpec = std::vector<Selection>;
+
+/// The key of a selection, as error messages give it.
+inline std::string key_of_selection(std::size_t number, std::size_t count) {
+  return count == 1 ? "subset" : "subset[" + std::to_string(number) + "]";
+}
+
+/// What a pipeline says about its order, besides the seed and the batch size.
+struct OrderSpec {
+  bool shuffle = false;
+  std::int64_t block = 1;  ///< How many consecutive samples stay together when shuffled.
+  SubsetSpec subset{};
+  std::string weights{};  ///< Empty for none.
+  std::optional<TokenBudget> batch_tokens{};
 };
 
 struct Pipeline::Spec {

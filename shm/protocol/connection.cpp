@@ -4,12 +4,10 @@
 
 #include <array>
 #include <cerrno>
-#include <cstring>
 #include <utility>
 
 #include "base/text/text.hpp"
 #include "shm/envelope.hpp"
-#include "shm/segment.hpp"
 #include "stoker/errors.hpp"
 
 namespace stoker {

@@ -21,9 +21,6 @@ class Connection {
   /// Descriptors that are not wanted are closed by the kernel.
   Connection(EventLoop& loop, Descriptor socket, bool wants_descriptors,
              std::function<void()> on_input);
-  Connection(const Connection&) = delete;
-  Connection& operator=(const Connection&) = delete;
-  ~Connection() = default;
 
   /// Queues bytes, which are sent after the current callback. A failure to send ends the input.
   void send(std::string bytes, Descriptor attached = {});

@@ -56,9 +56,6 @@ class Pool final : public Feed {
  public:
   /// Every worker exists when this returns. `pipeline` is a packed pipeline.
   Pool(EventLoop& loop, Listener& listener, PoolSettings settings, Bytes pipeline);
-  Pool(const Pool&) = delete;
-  Pool& operator=(const Pool&) = delete;
-  ~Pool() override = default;
 
   [[nodiscard]] Size size() const override { return {settings_.workers, rings_.slot_size()}; }
   [[nodiscard]] std::vector<MutableBytes> rings() const override { return rings_.memory(); }

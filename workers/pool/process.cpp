@@ -14,49 +14,11 @@
 
 #include "base/system/clock.hpp"
 #include "base/text/text.hpp"
-#include "shm/segment.hpp"
-#include "stoker/errors.hpp"
 
 namespace stoker {
 namespace {
 
 constexpr int kFirstPassed = 3;
-
-/// Owns posix_spawn's file actions and attributes.
-class SpawnSettings {
- public:
-  explicit SpawnSettings(std::span<const int> descriptors) {
-    ::posix_spawn_file_actions_init(&actions);
-    ::posix_spawnattr_init(&attributes);
-    sigset_t signals;
-    ::sigemptyset(&signals);
-    ::posix_spawnattr_setsigmask(&attributes, &signals);
-    ::sigfillset(&signals);
-    ::posix_spawnattr_setsigdefault(&attributes, &signals);
-    // In the parent's group, Ctrl-C would look like a crash of every worker.
-    ::posix_spawnattr_setflags(
-        &attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETPGROUP);
-
-    int target = kFirstPassed;
-    for (const int fd : descriptors) ::posix_spawn_file_actions_adddup2(&actions, fd, target++);
-    ::posix_spawn_file_actions_addclosefrom_np(&actions, target);
-    ::posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-    // A host with its stderr closed may have been given that number for something else.
-    if (::fcntl(STDERR_FILENO, F_GETFD) != 0) {
-      ::posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
-    }
-    ::posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
-  }
-  SpawnSettings(const SpawnSettings&) = delete;
-  SpawnSettings& operator=(const SpawnSettings&) = delete;
-  ~SpawnSettings() {
-    ::posix_spawnattr_destroy(&attributes);
-    ::posix_spawn_file_actions_destroy(&actions);
-  }
-
-  posix_spawn_file_actions_t actions{};
-  posix_spawnattr_t attributes{};
-};
 
 std::vector<char*> pointers_to(std::vector<std::string>& strings) {
   std::vector<char*> pointers;
@@ -64,6 +26,39 @@ std::vector<char*> pointers_to(std::vector<std::string>& strings) {
   for (std::string& text : strings) pointers.push_back(text.data());
   pointers.push_back(nullptr);
   return pointers;
+}
+
+/// As posix_spawn, with the settings that `Process` promises.
+int spawn_child(pid_t& pid, const std::vector<char*>& arguments,
+                const std::vector<char*>& environment, std::span<const int> descriptors) {
+  posix_spawnattr_t attributes;
+  ::posix_spawnattr_init(&attributes);
+  sigset_t signals;
+  ::sigemptyset(&signals);
+  ::posix_spawnattr_setsigmask(&attributes, &signals);
+  ::sigfillset(&signals);
+  ::posix_spawnattr_setsigdefault(&attributes, &signals);
+  // In the parent's group, Ctrl-C would look like a crash of every worker.
+  ::posix_spawnattr_setflags(
+      &attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETPGROUP);
+
+  posix_spawn_file_actions_t actions;
+  ::posix_spawn_file_actions_init(&actions);
+  int target = kFirstPassed;
+  for (const int fd : descriptors) ::posix_spawn_file_actions_adddup2(&actions, fd, target++);
+  ::posix_spawn_file_actions_addclosefrom_np(&actions, target);
+  ::posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+  // A host with its stderr closed may have been given that number for something else.
+  if (::fcntl(STDERR_FILENO, F_GETFD) != 0) {
+    ::posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
+  }
+  ::posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
+
+  const int error = ::posix_spawn(&pid, arguments[0], &actions, &attributes, arguments.data(),
+                                  environment.data());
+  ::posix_spawnattr_destroy(&attributes);
+  ::posix_spawn_file_actions_destroy(&actions);
+  return error;
 }
 
 Exit exit_of(int status) {
@@ -88,10 +83,8 @@ Process::Process(const std::filesystem::path& program, std::vector<std::string> 
     fd = moved.emplace_back(::fcntl(fd, F_DUPFD_CLOEXEC, first_safe)).get();
     if (fd < 0) fail_system_call("start a worker");
   }
-  const SpawnSettings settings(sources);
   arguments.insert(arguments.begin(), program.string());
-  const int error = ::posix_spawn(&pid_, program.c_str(), &settings.actions, &settings.attributes,
-                                  pointers_to(arguments).data(), pointers_to(environment).data());
+  const int error = spawn_child(pid_, pointers_to(arguments), pointers_to(environment), sources);
   if (error != 0) {
     errno = error;
     fail_system_call(fmt::format("start the worker program {}", program.string()).c_str());

@@ -87,27 +87,22 @@ void Executor::load(const Task& task, const TaskRow& row) {
   for (bool first_try = true;; first_try = false) {
     try {
       try_to_load(task.handoff, row, record);
-      return;
     } catch (const BadData& fault) {
       write_text(record, Record::Kind::bad, fault.what());
-      return;
     } catch (const UserFault& fault) {
       write_text(record, Record::Kind::unreadable, fault.what());
-      return;
     } catch (const MissingFile& fault) {
       Backoff& backoff = fault.with_its_folder() ? backoff_ : grace_;
       if (task.handoff != Handoff::inspected && wait_for_storage(task, backoff, first_try))
         continue;
       write_text(record, Record::Kind::unreadable, fault.what());
-      return;
     } catch (const LastingFault& fault) {
       write_text(record, Record::Kind::unreadable, fault.what());
-      return;
     } catch (const IoFault& fault) {
       if (wait_for_storage(task, backoff_, first_try)) continue;
       write_text(record, Record::Kind::unreadable, fault.what());
-      return;
     }
+    return;
   }
 }
 

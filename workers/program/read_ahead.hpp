@@ -1,6 +1,9 @@
 #pragma once
 
+#include <sys/resource.h>
+
 #include <cstddef>
+#include <utility>
 
 namespace stoker {
 
@@ -18,7 +21,12 @@ class ReadAhead {
     lateness_ += seconds - 200e-6 - (static_cast<double>(bytes) / 5e8);
   }
 
-  void end_task();
+  void end_task() {
+    rusage usage{};
+    ::getrusage(RUSAGE_THREAD, &usage);
+    const bool from_disk = std::exchange(blocks_read_, usage.ru_inblock) != usage.ru_inblock;
+    pays_ = std::exchange(lateness_, 0) > 0 || from_disk;
+  }
 
  private:
   bool pays_ = true;

@@ -3,11 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <optional>
 
 #include "base/system/faults.hpp"
 #include "data/codecs/audio/audio_decoder.hpp"
-#include "stoker/errors.hpp"
 #include "workers/program/field_loader.hpp"
 #include "workers/program/values/column.hpp"
 
@@ -20,53 +18,38 @@ constexpr std::size_t kVotingClips = 5;
 /// How far into the source to look for that many clips that can be read.
 constexpr std::int64_t kMostSurveyedSamples = 1000;
 
-/// Reads the headers of the files that a field has made before one of its steps.
-class ClipReader {
- public:
-  ClipReader(const FieldPlan& field, std::size_t step, Source& source, const Index& index,
-             WorkerContext context)
-      : before_(first_steps(field, step)),
-        source_(source),
-        index_(index),
-        limits_(context.limits),
-        column_(source, index, field.columns, context),
-        loader_(before_, column_, context) {}
-
-  /// Nothing for a sample that always fails. Its fault is reported when it is loaded.
-  std::optional<AudioInfo> read(std::int64_t sample) {
+/// Reads the headers of the first files that a field makes before one of its steps.
+std::vector<AudioInfo> first_clips(const FieldPlan& field, std::size_t step, Source& source,
+                                   const Index& index, WorkerContext context,
+                                   const std::function<void()>& alive) {
+  FieldPlan before;
+  before.steps.assign(field.steps.begin(), field.steps.begin() + static_cast<std::ptrdiff_t>(step));
+  ColumnValue column(source, index, field.columns, context);
+  FieldLoader loader(before, column, context);
+  AudioDecoder decoder;
+  std::vector<AudioInfo> clips;
+  const std::int64_t end = std::min(index.size(), kMostSurveyedSamples);
+  for (std::int64_t sample = 0; sample < end && clips.size() < kVotingClips; ++sample) {
+    alive();
+    // A sample that always fails is skipped. Its fault is reported when it is loaded.
     try {
       const Place place{0, sample};
-      source_.turn_to(index_, sample, place);
-      column_.locate(sample);
-      loader_.open(Handoff::finished, place);
-      return decoder_.open(loader_.finished(), limits_);
+      source.turn_to(index, sample, place);
+      column.locate(sample);
+      loader.open(Handoff::finished, place);
+      clips.push_back(decoder.open(loader.finished(), context.limits));
     } catch (const BadData&) {
-      return std::nullopt;
+      continue;
     } catch (const UserFault&) {
-      return std::nullopt;
+      continue;
     } catch (const LastingFault&) {
-      return std::nullopt;
+      continue;
     } catch (const IoFault& fault) {
-      throw ListingFault(fmt::format("{}: {}", index_.location(sample), fault.what()));
+      throw ListingFault(fmt::format("{}: {}", index.location(sample), fault.what()));
     }
   }
-
- private:
-  static FieldPlan first_steps(const FieldPlan& field, std::size_t count) {
-    FieldPlan part;
-    part.steps.assign(field.steps.begin(),
-                      field.steps.begin() + static_cast<std::ptrdiff_t>(count));
-    return part;
-  }
-
-  FieldPlan before_;
-  Source& source_;
-  const Index& index_;
-  const Limits& limits_;
-  ColumnValue column_;
-  FieldLoader loader_;
-  AudioDecoder decoder_;
-};
+  return clips;
+}
 
 /// The earliest wins a tie.
 int most_common(const std::vector<AudioInfo>& clips, int AudioInfo::* property) {
@@ -90,17 +73,6 @@ std::vector<RequiredSound> survey_sound(const Plan& plan, Source& source, const 
                                         std::span<const std::unique_ptr<UserOp>> user_ops,
                                         const std::function<void()>& alive) {
   Meter meter;
-  const auto first_clips = [&](const FieldPlan& field, std::size_t step) {
-    ClipReader reader(field, step, source, index, {plan.limits, meter, user_ops});
-    std::vector<AudioInfo> clips;
-    const std::int64_t end = std::min(index.size(), kMostSurveyedSamples);
-    for (std::int64_t sample = 0; sample < end && clips.size() < kVotingClips; ++sample) {
-      alive();
-      if (const auto clip = reader.read(sample)) clips.push_back(*clip);
-    }
-    return clips;
-  };
-
   std::vector<RequiredSound> all;
   for (const FieldPlan& field : plan.fields) {
     for (std::size_t step = 0; step < field.steps.size(); ++step) {
@@ -110,7 +82,8 @@ std::vector<RequiredSound> survey_sound(const Plan& plan, Source& source, const 
       const bool needs_rate = !audio->op.sample_rate;
       const bool needs_channels = !audio->op.channels && !has_user_op_after(field, step);
       if (!needs_rate && !needs_channels) continue;
-      const std::vector<AudioInfo> clips = first_clips(field, step);
+      const std::vector<AudioInfo> clips =
+          first_clips(field, step, source, index, {plan.limits, meter, user_ops}, alive);
       if (needs_rate) required.sample_rate = most_common(clips, &AudioInfo::sample_rate);
       if (needs_channels) required.channels = most_common(clips, &AudioInfo::channels);
     }

@@ -2,7 +2,6 @@
 
 // The border with users' code: its exceptions, and the types that it declares and returns.
 
-#include <string>
 #include <string_view>
 
 #include "pipeline/plan/value_type.hpp"

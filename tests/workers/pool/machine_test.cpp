@@ -11,7 +11,6 @@
 #include "stoker/errors.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/scratch.hpp"
-#include "workers/pool/launcher.hpp"
 #include "workers/pool/process.hpp"
 #include "workers/pool/resources.hpp"
 

@@ -6,7 +6,6 @@
 #include "base/system/faults.hpp"
 #include "data/codecs/audio/audio_decoder.hpp"
 #include "data/codecs/audio/sound_resampler.hpp"
-#include "pipeline/plan/audio.hpp"
 #include "workers/program/values/lazy_value.hpp"
 
 namespace stoker {
