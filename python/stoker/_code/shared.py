@@ -32,7 +32,7 @@ class _Descriptor:
 
 
 class Sharing:
-    """Collects the descriptors for one pickle. To `multiprocessing`, it is a process that starts."""
+    """Collects the descriptors for one pickle. `multiprocessing` takes it for a new process."""
 
     DupFd = _Descriptor
 

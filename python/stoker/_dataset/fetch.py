@@ -57,7 +57,7 @@ class Fetcher:
     """A message for each bad sample of the last batch."""
 
     def prepare(self, progress: MutableSequence[int]) -> None:
-        """Call this in the process that fetches. `progress[0]` will be the row that is being read."""
+        """Call this in the process that fetches. It writes the current row to `progress[0]`."""
         self._progress = progress
         self.generators = held.find((self.dataset, self.collate))
         self.columns = TensorColumns.of(self.dataset, self.collate) if self.batched else None

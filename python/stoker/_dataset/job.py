@@ -65,7 +65,7 @@ class JobFile:
 
 
 def dump_request(request: Request) -> bytes:
-    """Indices may be anything, such as rows of a large tensor or objects of the script's classes."""
+    """Indices may be anything, such as rows of a large tensor or the script's own objects."""
     stream = io.BytesIO()
     pickles.CompactPickler(stream, protocol=5).dump(request)
     return stream.getvalue()

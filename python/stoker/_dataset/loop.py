@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 class Loop:
-    """After an exception in the dataset it goes on with the next batch, and after Ctrl-C, the same."""
+    """It goes on with the next batch after the dataset raises, and with the same after Ctrl-C."""
 
     def __init__(self, progress: Progress, counts: Counts, length: Callable[[], int]) -> None:
         """Call `begin` next."""

@@ -42,7 +42,7 @@ class Order(Protocol):
 
 class SamplerOrder:
     def __init__(self, sampling: Sampling, epoch: int, base_seed: int, reuses: int) -> None:
-        """`reuses` counts the loops that had this base seed before. Call `begin` or `resume` next."""
+        """`reuses` counts the earlier loops with this base seed. Call `begin` or `resume` next."""
         self.epoch, self.base_seed = epoch, base_seed
         self.origins: dict[str, int] | None = None
         self._sampling, self._reuses = sampling, reuses
@@ -261,8 +261,9 @@ class SamplerOrder:
             return
         if state["history"] is None:
             raise PipelineError(
-                f"the {type(sampling.source).__name__} does not give the indices that it gave before "
-                "the state was saved; give it a generator of its own, or a state_dict"
+                f"the {type(sampling.source).__name__} does not give the indices that it gave "
+                "before the state was saved; give it a generator of its own, or a "
+                "state_dict"
             )
         self._history = array.array("q", zlib.decompress(base64.b64decode(state["history"])))
         taken = Counter(self._history)
@@ -279,7 +280,7 @@ def _at_most(stream: Iterator[Any], count: int | None) -> Iterator[Any]:
 
 
 def _without(batches: list[list[int]], taken: Counter[int], sampling: Sampling) -> list[Any]:
-    """Returns an epoch's batches with the taken indices left out, and no more than it has room for."""
+    """Returns an epoch's batches without the taken indices, and no more than the epoch has left."""
     room = sum(map(len, batches)) - taken.total()
     kept: list[list[int]] = []
     for batch in batches:

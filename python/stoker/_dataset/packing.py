@@ -74,7 +74,7 @@ class Packer:
             self._renew(self._recent_size)
 
     def stack(self, rows: Sequence[Any], **keywords: Any) -> Any:
-        """Stands in for PyTorch's way to collate tensors, and stacks them straight into the slot."""
+        """Stands in for PyTorch's way to collate tensors, and stacks them right in the slot."""
         first = rows[0]
         if first.is_nested or first.layout != torch.strided:
             return collate.collate_tensor_fn(rows, **keywords)  # It raises.

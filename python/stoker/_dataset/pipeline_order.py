@@ -73,7 +73,7 @@ def _pipeline_of(sampling: Sampling, state: State) -> Pipeline:
     sampler, size = sampling.standard, len(sampling.dataset)
     if sampler is None:
         raise PipelineError(
-            f"the state is a pipeline's, and a {type(sampling.source).__name__} cannot go on from it"
+            f"the state is a pipeline's, which a {type(sampling.source).__name__} cannot resume"
         )
     subset, numbers = None, None
     if isinstance(sampler, data.WeightedRandomSampler):

@@ -148,8 +148,8 @@ class Progress:
             self._loaded = None
         elif later < -int(loaded["in_last_step"]):
             raise Error(
-                f"the state that was loaded is at step {loaded['step']} of epoch {loaded['epoch']}, "
-                "so the epoch that was set is over; start the loop over epochs at loader.next_epoch"
+                f"the loaded state is at step {loaded['step']} of epoch {loaded['epoch']}, "
+                "so the epoch that was set is over; start the epochs at loader.next_epoch"
             )
         elif later > 0:
             self._loaded = None

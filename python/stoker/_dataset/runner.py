@@ -204,9 +204,12 @@ class Runner:
         if loader.timeout:
             options["timeout"] = loader.timeout
         old, found = self._native, self._obstacle_in(loader)
-        if old is not None and found is None and old.options == options:
-            if loader.persistent_workers or old.native.is_current(loader.dataset):
-                return old
+        if (
+            old is not None
+            and (found, old.options) == (None, options)
+            and (loader.persistent_workers or old.native.is_current(loader.dataset))
+        ):
+            return old
         self._native = None
         if self._pool is not None:
             return None

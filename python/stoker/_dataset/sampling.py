@@ -72,13 +72,13 @@ class Sampling:
         if self.shard is not None and (ranks := self._samplers_ranks()) is not None:
             if ranks != (self.shard.rank, self.shard.world):
                 raise PipelineError(
-                    f"shard: the sampler already divides the data, as (rank, world) = {ranks}; give "
-                    "only one of the two (in Lightning, set use_distributed_sampler=False)"
+                    f"shard: the sampler already divides the data, as (rank, world) = {ranks}; "
+                    "give only one of the two (in Lightning, set use_distributed_sampler=False)"
                 )
             self.shard = None
 
         self.standard: Any = None
-        """The sampler of single indices, if all about it is known: it is a list or PyTorch's own."""
+        """The sampler of single indices, if it is a list or PyTorch's own, and so is well known."""
         if self.is_plainly_batched or not self.batched:
             inner = self.source.sampler if self.batched else self.source
             if type(inner) in _LISTS or any(samples_as(inner, kind) for kind in _STANDARD):
@@ -161,7 +161,7 @@ class Sampling:
         return held.mix("order", self.seed or 0, epoch)
 
     def samples_after(self, position: int) -> Iterator[Any]:
-        """What the standard sampler gives after so many samples were taken by all ranks together."""
+        """What the standard sampler gives after all ranks together have taken so many samples."""
         inner = self.standard
         if not self.is_distributed:
             yield from itertools.islice(inner, position, None)

@@ -1,4 +1,4 @@
-"""Gathers the rows of a TensorDataset with one call for each tensor, instead of one for each row."""
+"""Gathers a TensorDataset's rows with one call for each tensor, instead of one for each row."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from torch.utils import data
 
 
 def is_dense(tensor: Any) -> bool:
-    """Whether a tensor is in host memory, and its bytes, shape and dtype say all about its values."""
+    """Whether a tensor is in host memory, and is no more than its bytes, shape and dtype."""
     return bool(
         tensor.is_cpu
         and tensor.layout == torch.strided

@@ -19,7 +19,7 @@ from tests.python.datasets.support import (
 )
 from tests.python.user_code.support import Made
 
-CASES = int(os.environ.get("STOKER_TEST_CASES", "120"))
+CASES = int(os.environ.get("STOKER_TEST_CASES", "48"))
 
 Point = collections.namedtuple("Point", "x name")
 

@@ -1,4 +1,4 @@
-"""What a dataset's batches hold, what a loop may do with them, and the arguments that are Stoker's."""
+"""What a dataset's batches hold, what a loop may do with them, and Stoker's own arguments."""
 
 import collections
 import copy

@@ -94,7 +94,7 @@ def test_a_run_that_is_resumed_at_any_step_is_the_same(kind, workers):
         for (epoch, ours), (same, theirs) in zip(again, seen[at + 1 :], strict=True):
             columns = 3 if epoch == seen[at][0] else 2  # Each run has its own unseeded generator.
             assert_same((epoch, ours[..., :columns]), (same, theirs[..., :columns]))
-        if twice["step"] > 0 and kind != "endless":
+        if twice["step"] > 0 and kind not in ("endless", "buckets"):  # Those draw as they go.
             loader = make()
             loader.load_state_dict(twice)
             assert_same(next(iter(loader))[..., 0], seen[at + 2][1][..., 0])
