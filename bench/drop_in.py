@@ -12,7 +12,7 @@ import json
 import os
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator
 from pathlib import Path
 from typing import Any
 
@@ -83,7 +83,7 @@ def workloads(folder: Path) -> dict[str, Callable[[], Workload]]:
     }
 
 
-def rows_of(loader: Any) -> Iterator[int]:
+def rows_of(loader: Any) -> Generator[int, None, None]:
     while True:
         for batch in loader:
             yield len([tensor.to(DEVICE, non_blocking=True) for tensor in batch][-1])
@@ -112,7 +112,7 @@ def measure(make: Any, workload: Workload, workers: int, seconds: float) -> dict
 
     run(2, 0.75 * seconds)
     rate = run(2, seconds)
-    del steps
+    steps.close()
     began = time.perf_counter()
     next(iter(loader))
     result = {

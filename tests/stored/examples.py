@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import random
 import struct
 
 import numpy as np
@@ -115,14 +116,36 @@ class Squares:
         return index * index
 
 
+class Draws(Squares):
+    targets = tuple(index % 3 for index in range(SAMPLES))
+
+    def __getitem__(self, index):
+        return 1000 * index + random.randrange(1000)
+
+
+def add_draw(samples):
+    return np.array([*samples, random.randrange(1000)])
+
+
 def torch_loaders(st, folder):
     """Functions that make a loader, by name."""
+    from torch.utils import data
+
     from stoker.torch import DataLoader
+
+    def draws(*arguments, **keywords):
+        return lambda: DataLoader(Draws(), *arguments, num_workers=0, **keywords)
 
     pipeline = st.Pipeline(st.Npy({"x": folder / "y?.npy"})).field("x").shuffle().batch(4)
     return {
         "torch_dataset": lambda: DataLoader(Squares(), 4, shuffle=True, num_workers=1),
         "torch_pipeline": lambda: DataLoader(pipeline, workers=1),
+        "torch_draws": draws(4, True, seed=5, drop_last=True),
+        "torch_collate": draws(4, True, collate_fn=add_draw),
+        "torch_subset": draws(2, sampler=data.SubsetRandomSampler(range(3, 20, 2))),
+        "torch_weights": draws(4, sampler=data.WeightedRandomSampler(range(SAMPLES), SAMPLES)),
+        # This rank's last batch is a padding row.
+        "torch_ranks": draws(1, sampler=data.DistributedSampler(Draws(), 2, 1, seed=3)),
     }
 
 

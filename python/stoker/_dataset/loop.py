@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 import threading
 import time
 from collections import deque
@@ -20,9 +21,12 @@ if TYPE_CHECKING:
 class Loop:
     """It goes on with the next batch after the dataset raises, and with the same after Ctrl-C."""
 
-    def __init__(self, progress: Progress, counts: Counts, length: Callable[[], int]) -> None:
-        """Call `begin` next."""
-        self._progress, self._counts, self._length = progress, counts, length
+    def __init__(
+        self, owner: object, progress: Progress, counts: Counts, length: Callable[[], int]
+    ) -> None:
+        """Call `begin` next. `owner` is kept alive, since its persistent workers end with it."""
+        self._owner, self._progress, self._counts = owner, progress, counts
+        self._length = length
         self._lock = threading.RLock()
         self._feed: Feed | None = None
         self._problem: str | None = None
@@ -73,8 +77,9 @@ class Loop:
         if feed is not None:
             feed.close()
 
-    def __del__(self) -> None:
-        self.close()
+    def __del__(self, is_finalizing: Callable[[], bool] = sys.is_finalizing) -> None:
+        if not is_finalizing():
+            self.close()
 
     def __reduce__(self) -> NoReturn:
         raise NotImplementedError("a loop cannot be pickled, but its loader's state_dict can")

@@ -2,22 +2,20 @@
 
 from __future__ import annotations
 
-import array
-import base64
 import itertools
 import pickle
-import zlib
-from collections import Counter, deque
+import sys
+from collections import deque
 from collections.abc import Iterator
 from typing import Any, Protocol
 
 from stoker._code import generators, held
 from stoker._dataset.fetch import Request
+from stoker._dataset.history import History
 from stoker._dataset.marks import Mark
 from stoker._dataset.sampling import Sampling, digest_of, numbers_in
 from stoker._errors import PipelineError
 
-_MOST_HISTORY = 1 << 23
 _END = object()
 
 
@@ -62,7 +60,9 @@ class SamplerOrder:
 
         # These are kept only for a sampler that is not standard.
         self._digest = 0
-        self._history: array.array[int] | None = array.array("q")
+        self._history = History(
+            () if sampling.standard is None and sampling.known_steps() else None
+        )
 
     def begin(self) -> None:
         self._marks = [Mark.of(self._sampling)]
@@ -150,9 +150,7 @@ class SamplerOrder:
             self._marks[2].states
         ):
             return state | {"by_sampler": True, "ended": self._ended}
-        history = self._history if sampling.known_steps() is not None else None
-        packed = None if history is None else base64.b64encode(zlib.compress(history, 1)).decode()
-        return state | {"digest": self._digest, "history": packed}
+        return state | {"digest": self._digest, "history": self._history.packed()}
 
     def counters(self, now: Mark) -> list[set[str]]:
         """Names the samplers' attributes that belong in a state."""
@@ -197,11 +195,7 @@ class SamplerOrder:
 
     def _remember(self, indices: Any) -> None:
         self._digest = digest_of(indices, self._digest)
-        numbers = numbers_in(indices)
-        if self._history is None or numbers is None or len(self._history) > _MOST_HISTORY:
-            self._history = None
-        else:
-            self._history += numbers
+        self._history.add(indices)
 
     def _replay(
         self, marks: list[Mark], count: int, samples: Iterator[Any] | None = None
@@ -231,7 +225,7 @@ class SamplerOrder:
             Mark(marks[1].generators, start.counters, marks[1].states),
             Mark({}, start.counters, []),
         ]
-        self._history = None
+        self._history = History(None)
         Mark.from_dict(state["now"]).restore(sampling)
         steps = sampling.known_steps()
         left = None if steps is None else max(0, steps - self._step - len(ahead))
@@ -265,38 +259,15 @@ class SamplerOrder:
                 "before the state was saved; give it a generator of its own, or a "
                 "state_dict"
             )
-        self._history = array.array("q", zlib.decompress(base64.b64decode(state["history"])))
-        taken = Counter(self._history)
-        for indices in ahead:
-            taken.update(numbers_in(indices) or ())
-        whole = [list(numbers_in(each) or ()) for each in self._replay(marks, 1 << 62)]
-        self._stream = itertools.chain(ahead, _without(whole, taken, sampling))
+        self._history = History(state["history"])
+        rest = self._history.rest_of(self._replay(marks, sys.maxsize), ahead, sampling)
+        self._stream = itertools.chain(ahead, rest)
 
 
 def _at_most(stream: Iterator[Any], count: int | None) -> Iterator[Any]:
     """Lets a sampler that ends by itself run to its end, where it may reset its state."""
     yield from itertools.islice(stream, count)
     next(stream, None)
-
-
-def _without(batches: list[list[int]], taken: Counter[int], sampling: Sampling) -> list[Any]:
-    """Returns an epoch's batches without the taken indices, and no more than the epoch has left."""
-    room = sum(map(len, batches)) - taken.total()
-    kept: list[list[int]] = []
-    for batch in batches:
-        kept.append([])
-        for index in batch:
-            taken[index] -= 1
-            if taken[index] < 0 and room > 0:
-                kept[-1].append(index)
-                room -= 1
-    flat = list(itertools.chain.from_iterable(kept))
-    if not sampling.batched:
-        return flat
-    if not sampling.is_plainly_batched:
-        return [batch for batch in kept if batch]
-    size = sampling.source.batch_size
-    return [flat[first : first + size] for first in range(0, len(flat), size)]
 
 
 def _plain_indices(indices: Any, batched: bool) -> Any:

@@ -129,6 +129,8 @@ class Pool:
         self._drop_requests()
         seats, self._seats = self._seats, []
         if os.getpid() == self._owner:
+            for seat in seats:
+                seat.worker.send(protocol.END, 0)
             reserve.give_back([seat.worker for seat in seats])
         self.job.close()
 

@@ -72,7 +72,8 @@ class Progress:
         if self._loaded is not None:
             self._choose(number - int(self._loaded["epoch"]))
         self.next_epoch, self._running, self._last_was_a_peek = number, None, False
-        self._latest = self._latest if self._loaded is not None else None
+        if self._latest is not None and (self._stopped or self._latest.epoch != number):
+            self._latest = None
         for sampler in sampling.chain:
             if hasattr(sampler, "set_epoch"):
                 sampler.set_epoch(number)

@@ -32,6 +32,9 @@ FILES = b"f"
 JOB = b"j"
 """Has a pickled `Seat`."""
 
+END = b"e"
+"""The worker drops its dataset, which may hold much memory, or locks on files."""
+
 REQUEST = b"r"
 """Its number is the ticket. The pickled request follows, or is in a file if it is long."""
 

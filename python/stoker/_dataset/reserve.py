@@ -9,6 +9,7 @@ from __future__ import annotations
 import atexit
 import contextlib
 import os
+import sys
 import threading
 import weakref
 from collections.abc import Iterable
@@ -98,7 +99,7 @@ def _numbers_in(file: Path) -> dict[str, int]:
 
 
 def _end_later() -> None:
-    if _idle and not list(_users):
+    if _idle and not list(_users) and not sys.is_finalizing():
         timer = threading.Timer(_SECONDS_WITHOUT_LOADER, lambda: _users or end_idle())
         timer.daemon = True
         with contextlib.suppress(RuntimeError):  # The interpreter is shutting down.

@@ -91,7 +91,7 @@ class Runner:
             loop = next(iter(self._loops))
             loop.close()
         else:
-            loop = Loop(self.progress, self._counts, sampling.steps)
+            loop = Loop(self, self.progress, self._counts, sampling.steps)
         order = self.progress.begin(sampling, workers, persistent)
         ahead = self.options.get(
             "prefetch", workers * (loader.prefetch_factor or 2) if workers else 0
@@ -206,7 +206,7 @@ class Runner:
         old, found = self._native, self._obstacle_in(loader)
         if (
             old is not None
-            and (found, old.options) == (None, options)
+            and (found, old.options | {"shard": None}) == (None, options | {"shard": None})
             and (loader.persistent_workers or old.native.is_current(loader.dataset))
         ):
             return old

@@ -75,6 +75,8 @@ class _Server:
                         body = os.pread(file.fileno(), os.fstat(file.fileno()).st_size, 0)
                 if kind == protocol.JOB:
                     self._begin_job(pickle.loads(body))
+                elif kind == protocol.END:
+                    self._job = worker._worker_info = None
                 elif number >= board.least_wanted[0]:
                     self._answer(number, body)
 

@@ -7,10 +7,12 @@ import signal
 import threading
 import time
 from multiprocessing import shared_memory
+from pathlib import Path
 
 import numpy as np
 import pytest
 
+from tests.cli.processes import wait_for
 from tests.python.datasets.support import (
     assert_same,
     batches_of,
@@ -20,6 +22,7 @@ from tests.python.datasets.support import (
     st,
     torch,
 )
+from tests.python.package import run_python
 from tests.python.user_code.support import Made, first_time, misbehave
 
 
@@ -38,6 +41,19 @@ def test_each_epoch_sends_the_dataset_to_the_same_workers_unless_they_are_persis
             seen += loader
         assert [value for value, _ in seen] == expected
         assert len({pid for _, pid in seen}) == loader.stats().workers == 1
+
+
+def test_a_loop_outlives_its_loader_and_a_program_can_end_in_the_middle_of_one():
+    batches = iter(loader_of(range(5), num_workers=1, persistent_workers=True))
+    assert order_of(batches) == [0, 1, 2, 3, 4]
+    script = (
+        "import os; from stoker.torch import DataLoader\n"
+        "loop = iter(DataLoader(range(9), num_workers=1, device='cpu',\n"
+        "    collate_fn=lambda _: os.getpid()))\n"
+        "print(next(loop))"
+    )
+    worker = Path(f"/proc/{int(run_python('-c', script).stdout)}/cmdline")
+    wait_for(lambda: not worker.exists() or not worker.read_bytes())
 
 
 def test_shared_memory_stays_shared_in_both_directions():
