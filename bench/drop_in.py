@@ -115,7 +115,7 @@ def measure(make: Any, workload: Workload, workers: int, seconds: float) -> dict
     steps.close()
     began = time.perf_counter()
     next(iter(loader))
-    result = {
+    result: dict[str, Any] = {
         "samples_per_second": round(rate),
         "first_batch_seconds": round(first, 3),
         "next_epoch_seconds": round(time.perf_counter() - began, 3),

@@ -112,8 +112,8 @@ def _parts_of(thing: Any) -> Iterator[tuple[object, object]]:
     elif issubclass(kind, dict):
         yield from _items(dict.values(thing), dict.__len__(thing))
     elif issubclass(kind, list | tuple):
-        base: Any = list if issubclass(kind, list) else tuple
-        yield from _items(base.__iter__(thing), base.__len__(thing))
+        plain: Any = list if issubclass(kind, list) else tuple
+        yield from _items(plain.__iter__(thing), plain.__len__(thing))
     if kind.__module__ != "builtins":
         yield "class", kind
         yield from _attributes_of(thing)

@@ -50,7 +50,7 @@ class Sharing:
 
     @contextlib.contextmanager
     def pickling(self) -> Iterator[None]:
-        context.set_spawning_popen(self)
+        context.set_spawning_popen(self)  # type: ignore[arg-type]
         try:
             yield
         finally:
@@ -71,7 +71,7 @@ class Sharing:
         # PyTorch's reducers are there too, and would move every tensor into shared memory.
         if reducer is None or not reducer.__module__.startswith("multiprocessing."):
             return NotImplemented
-        is_private_ctype = reducer is sharedctypes.reduce_ctype and not hasattr(thing, "_wrapper")
+        is_private_ctype = reducer.__name__ == "reduce_ctype" and not hasattr(thing, "_wrapper")
         return NotImplemented if is_private_ctype else reducer(thing)
 
     def memory(self, address: int, size: int) -> SharedRange | None:
@@ -157,4 +157,4 @@ def _give_name(lock: Any) -> None:
             'multiprocessing.get_context("spawn")'
         )
     spawning = multiprocessing.get_context("spawn")
-    synchronize.SemLock.__init__(lock, old.kind, old._get_value(), old.maxvalue, ctx=spawning)  # type: ignore[call-arg]
+    synchronize.SemLock.__init__(lock, old.kind, old._get_value(), old.maxvalue, ctx=spawning)

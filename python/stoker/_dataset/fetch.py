@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import time
-from collections.abc import Callable, Mapping, MutableSequence, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -56,7 +56,7 @@ class Fetcher:
     skipped: list[str] = field(default_factory=list)
     """A message for each bad sample of the last batch."""
 
-    def prepare(self, progress: MutableSequence[int]) -> None:
+    def prepare(self, progress: list[int] | memoryview) -> None:
         """Call this in the process that fetches. It writes the current row to `progress[0]`."""
         self._progress = progress
         self.generators = held.find((self.dataset, self.collate))

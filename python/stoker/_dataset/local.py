@@ -70,7 +70,7 @@ def _move_parts(value: Any, device: torch.device, copies: dict[int, Any]) -> Any
     if isinstance(value, torch.Tensor):
         return value.to(device, non_blocking=True) if is_dense(value) else value
     if isinstance(value, list | tuple):
-        parts = dict(enumerate(value))
+        parts: dict[Any, Any] = dict(enumerate(value))
     elif isinstance(value, dict):
         parts = value
     elif dataclasses.is_dataclass(value):

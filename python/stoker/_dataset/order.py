@@ -134,11 +134,12 @@ class SamplerOrder:
             return None
         now = Mark.of(sampling, with_global=False)
         counters = self.counters(now)
+        origins = None if self.origins is None else {k: str(v) for k, v in self.origins.items()}
         state = {
             "step": self._step,
             "base_seed": str(self.base_seed),
             "reuses": self._reuses,
-            "origins": self.origins and {path: str(each) for path, each in self.origins.items()},
+            "origins": origins,
             "marks": [mark.to_dict(counters) for mark in self._marks[:2]],
         }
         if sampling.standard is not None:

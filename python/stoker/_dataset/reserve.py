@@ -100,7 +100,7 @@ def _numbers_in(file: Path) -> dict[str, int]:
 
 def _end_later() -> None:
     if _idle and not list(_users) and not sys.is_finalizing():
-        timer = threading.Timer(_SECONDS_WITHOUT_LOADER, lambda: _users or end_idle())
+        timer = threading.Timer(_SECONDS_WITHOUT_LOADER, lambda: None if _users else end_idle())
         timer.daemon = True
         with contextlib.suppress(RuntimeError):  # The interpreter is shutting down.
             timer.start()
