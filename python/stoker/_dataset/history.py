@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import array
 import base64
+import heapq
 import itertools
 import zlib
 from collections import Counter
@@ -11,6 +12,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from stoker._dataset.sampling import Sampling, numbers_in
+from stoker._dataset.sharding import split_into
 
 # A program may ask for a state at every step, so full chunks are packed only once.
 _CHUNK = 2048
@@ -40,10 +42,13 @@ class History:
             return None
         return [*self._chunks, base64.b64encode(zlib.compress(self._latest, 1)).decode()]
 
-    def rest_of(self, epoch: Iterable[Any], ahead: Iterable[Any], sampling: Sampling) -> list[Any]:
+    def rest_of(
+        self, epoch: Iterable[Any], ahead: Iterable[Any], steps: int, sampling: Sampling
+    ) -> list[Any]:
         """Returns an epoch's batches without the indices that are here or in `ahead`.
 
-        An epoch that is drawn with replacement is cut to the length that is left.
+        An epoch that is drawn with replacement is cut to the length that is left. There are `steps`
+        batches, since the other ranks take that many.
         """
         taken: Counter[int] = Counter()
         for chunk in self.packed() or ():
@@ -63,6 +68,14 @@ class History:
         if not sampling.batched:
             return flat
         if not sampling.is_plainly_batched:
-            return [batch for batch in kept if batch]
+            return _regrouped([batch for batch in kept if batch], steps)
         size = sampling.source.batch_size
         return [flat[first : first + size] for first in range(0, len(flat), size)]
+
+
+def _regrouped(batches: list[list[int]], count: int) -> list[list[int]]:
+    """Joins the smallest batches, which are those that have lost indices, or splits the largest."""
+    while len(batches) > max(1, count):
+        first, second = sorted(heapq.nsmallest(2, range(len(batches)), lambda at: len(batches[at])))
+        batches[first] += batches.pop(second)
+    return split_into(batches, count)

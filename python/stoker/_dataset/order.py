@@ -54,6 +54,7 @@ class SamplerOrder:
         """From before the sampler's `iter`, before its first batch, and after that."""
 
         self._at_end: Mark | None = None
+        self._is_sampler_spent = False
         self._counters = [
             {"epoch"} if each is sampling.with_epoch else set() for each in sampling.chain
         ]
@@ -147,9 +148,8 @@ class SamplerOrder:
         ahead = [_plain_indices(each, sampling.batched) for each in self._ahead]
         state |= {"ranks": list(sampling.ranks), "ahead": ahead, "now": now.to_dict(counters)}
         # A `state_dict` that is as it was after the first batch does not tell the position.
-        if len(self._marks) == 3 and pickle.dumps(now.states) != pickle.dumps(
-            self._marks[2].states
-        ):
+        may_tell = len(self._marks) == 3 and not self._is_sampler_spent
+        if may_tell and pickle.dumps(now.states) != pickle.dumps(self._marks[2].states):
             return state | {"by_sampler": True, "ended": self._ended}
         return state | {"digest": self._digest, "history": self._history.packed()}
 
@@ -261,7 +261,9 @@ class SamplerOrder:
                 "state_dict"
             )
         self._history = History(state["history"])
-        rest = self._history.rest_of(self._replay(marks, sys.maxsize), ahead, sampling)
+        steps = sampling.steps() - self._step - len(ahead)
+        rest = self._history.rest_of(self._replay(marks, sys.maxsize), ahead, steps, sampling)
+        self._is_sampler_spent = True
         self._stream = itertools.chain(ahead, rest)
 
 

@@ -34,12 +34,18 @@ def dealt(
         return
 
 
-def _stretched(batches: list[Any], count: int, can_split: bool) -> list[Any]:
-    while can_split and len(batches) < count:
+def split_into(batches: list[Any], count: int) -> list[Any]:
+    """Halves the largest batches until there are so many, or until each has one sample."""
+    while 0 < len(batches) < count:
         at = max(range(len(batches)), key=lambda each: (len(batches[each]), each))
         largest = list(batches[at])
         if len(largest) < 2:
             break
         half = -(-len(largest) // 2)
         batches[at : at + 1] = largest[:half], largest[half:]
-    return list(itertools.islice(itertools.cycle(batches), count))
+    return batches
+
+
+def _stretched(batches: list[Any], count: int, can_split: bool) -> list[Any]:
+    parts = split_into(batches, count) if can_split else batches
+    return list(itertools.islice(itertools.cycle(parts), count))
