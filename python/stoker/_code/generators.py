@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import contextlib
+import ctypes
+import functools
 import importlib
 import random
 import sys
@@ -11,6 +13,9 @@ from threading import get_ident
 from typing import Any
 
 import numpy.random
+
+# 624 words and a position, as NumPy's C interface has it.
+_MT19937_BYTES = 625 * 4
 
 _latest_seed = 0
 
@@ -45,6 +50,33 @@ class LatestSeeds:
         return numpy.uint64(_latest_seed)
 
 
+def _save_numpy() -> Callable[[], None]:
+    """Returns a function that restores the generator.
+
+    `get_state` and `set_state` take 50 microseconds each, which is longer than a small batch does.
+    """
+    bits = getattr(numpy.random, "get_bit_generator", object)()
+    if type(bits) is not numpy.random.MT19937:
+        return functools.partial(numpy.random.set_state, numpy.random.get_state(legacy=False))
+    address = bits.ctypes.state_address
+    words = ctypes.string_at(address, _MT19937_BYTES)
+    # Normal numbers are made in pairs. One that takes no bits was left over, and is state too.
+    normal = numpy.random.standard_normal()
+    was_left_over = ctypes.string_at(address, _MT19937_BYTES) == words
+
+    def restore() -> None:
+        if numpy.random.get_bit_generator() is not bits:
+            numpy.random.set_bit_generator(bits)
+        numpy.random.seed(0)  # This drops any number that is left over now.
+        ctypes.memmove(address, words, _MT19937_BYTES)
+        if was_left_over:
+            state = numpy.random.get_state(legacy=False)
+            numpy.random.set_state(state | {"has_gauss": 1, "gauss": normal})
+
+    restore()
+    return restore
+
+
 @contextlib.contextmanager
 def preserved() -> Iterator[None]:
     """Restores the generators on exit. A PyTorch imported meanwhile gets the latest seed."""
@@ -52,13 +84,13 @@ def preserved() -> Iterator[None]:
     generator = _torch_generator()
     torch_state = None if generator is None else generator.get_state()
     seed, python_state = _latest_seed, random.getstate()
-    numpy_state = numpy.random.get_state(legacy=False)
+    restore_numpy = _save_numpy()
     try:
         yield
     finally:
         _latest_seed = seed
         random.setstate(python_state)
-        numpy.random.set_state(numpy_state)
+        restore_numpy()
         if generator is not None:
             generator.set_state(torch_state)
         elif (generator := _torch_generator()) is not None:

@@ -76,7 +76,6 @@ class Fetcher:
             pause = min(2 * pause, _LONGEST_PAUSE)
 
     def _fetch(self, request: Request) -> Any:
-        indices, dataset, progress = request.indices, self.dataset, self._progress
         self.skipped = []
         generators.seed_all(request.seed)
         for path, generator in self.generators.items():
@@ -84,6 +83,11 @@ class Fetcher:
             held.seed(generator, held.mix(path, origin, request.held_key))
         if request.sample_seeds is not None or self.on_error != "raise":
             return self._fetch_one_by_one(request)
+        return self.read(request.indices)
+
+    def read(self, indices: Any) -> Any:
+        """Does what PyTorch does, and seeds nothing."""
+        dataset, progress = self.dataset, self._progress
         if not self.batched:
             return self.collate(dataset[indices])
         if self.columns and (batch := self.columns.gather(indices)) is not None:

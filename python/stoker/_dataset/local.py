@@ -8,7 +8,9 @@ from collections import deque
 from collections.abc import MutableMapping
 from typing import Any
 
+import numpy as np
 import torch
+from torch.utils import data
 
 from stoker._code import generators, held
 from stoker._dataset.feed import ErrorLimit, Failure
@@ -24,6 +26,7 @@ class LocalFeed:
         self._device = None if device.type == "cpu" else device
         self._limit = limit
         self._requests: deque[Request] = deque()
+        self._runs_no_code = _runs_no_code(fetcher)
         fetcher.prepare([0])
 
     def submit(self, request: Request) -> None:
@@ -40,20 +43,41 @@ class LocalFeed:
     def load(self, request: Request) -> Any:
         """Returns the batch or a `Failure`, and leaves every random generator as it was."""
         fetcher = self._fetcher
-        batch = fetcher.columns.gather(request.indices) if fetcher.columns else None
-        if batch is None or request.sample_seeds is not None:
-            states = [(each, held.state_of(each)) for each in fetcher.generators.values()]
-            try:
-                with generators.preserved(), generators.watching_imports():
-                    batch = fetcher(request)
-            except Exception as error:
-                return Failure(error)
-            finally:
-                for generator, state in states:
-                    held.restore(generator, state)
+        try:
+            if self._runs_no_code and request.sample_seeds is None:
+                batch = fetcher.read(request.indices)
+            else:
+                batch = self._load_seeded(request)
+        except Exception as error:
+            return Failure(error)
         if self._device is not None:
             batch = _moved(batch, self._device, {})
         return self._limit.check(batch, fetcher.skipped) if fetcher.skipped else batch
+
+    def _load_seeded(self, request: Request) -> Any:
+        states = [(each, held.state_of(each)) for each in self._fetcher.generators.values()]
+        try:
+            with generators.preserved(), generators.watching_imports():
+                return self._fetcher(request)
+        finally:
+            for generator, state in states:
+                held.restore(generator, state)
+
+
+def _runs_no_code(fetcher: Fetcher) -> bool:
+    """Whether a batch is made without any of the user's code, and so with no random number."""
+    dataset = fetcher.dataset
+    while type(dataset) is data.Subset:
+        dataset = dataset.dataset
+    is_container = type(dataset) in (
+        list,
+        tuple,
+        range,
+        np.ndarray,
+        torch.Tensor,
+        data.TensorDataset,
+    )
+    return is_container and fetcher.collate in (data.default_collate, data.default_convert)
 
 
 def _moved(value: Any, device: torch.device, copies: dict[int, Any]) -> Any:

@@ -32,7 +32,7 @@ def seed_everything(seed):
 
 
 def draw_from_everything():
-    return random.random(), np.random.random(), torch.rand(()).item()
+    return random.random(), np.random.standard_normal(), torch.rand(()).item()
 
 
 def assert_same(ours, theirs):
