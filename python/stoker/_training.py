@@ -76,6 +76,12 @@ class Fields(tuple[Any, ...]):
         return self[field] if field in self.fields else default
 
 
+def settings_of(pipeline: Pipeline) -> dict[str, Any]:
+    """The pipeline's top-level settings that are single values, such as `batch_size`."""
+    keys = json.loads(pipeline._core.to_display_json())
+    return {key: value for key, value in keys.items() if not isinstance(value, dict | list)}
+
+
 class Samples:
     """`loader.dataset`: what a loop usually asks of a dataset."""
 
@@ -96,8 +102,14 @@ class Sampler:
 
     def __init__(self, loader: TrainingLoader[Any]) -> None:
         self._loader = loader
-        self.rank = loader.shard.rank
-        self.num_replicas = loader.shard.world
+
+    @property
+    def rank(self) -> int:
+        return self._loader.shard.rank
+
+    @property
+    def num_replicas(self) -> int:
+        return self._loader.shard.world
 
     def set_epoch(self, epoch: SupportsIndex) -> None:
         self._loader.set_epoch(epoch)
@@ -167,7 +179,7 @@ class TrainingLoader(Generic[_B]):
 
     def state_dict(self) -> dict[str, Any]:
         """The position after the last batch handed out, as plain data. All ranks have the same."""
-        return dict(json.loads(self.loader.state().to_json()))
+        return dict(json.loads(self._state().to_json()))
 
     def load_state_dict(self, state: Mapping[str, Any] | State) -> None:
         """Makes the next loop go on from there, also with another batch size or world size."""
@@ -207,9 +219,22 @@ class TrainingLoader(Generic[_B]):
 
     @functools.cached_property
     def _settings(self) -> dict[str, Any]:
-        """The pipeline's top-level settings that are single values, such as `batch_size`."""
-        keys = json.loads(self.loader.pipeline._core.to_display_json())
-        return {key: value for key, value in keys.items() if not isinstance(value, dict | list)}
+        return settings_of(self.loader.pipeline)
+
+    def _state(self) -> State:
+        return self.loader.state()
+
+    def _reopen(self, pipeline: Pipeline, options: dict[str, Any]) -> None:
+        """Puts a loader for the same order in the place of `loader`, at the same position."""
+        old, new = self.loader, Loader(pipeline, **options)
+        if self._loaded is not None:
+            new.load_state(self._loaded)
+        new._state = old.state()
+        self.loader, self.shard = new, options["shard"]
+        self._running, self._peek, self._steps = None, None, {}
+        for cached in ("_settings", "batch_size"):
+            vars(self).pop(cached, None)
+        old.close()
 
     def _stream(self) -> int | None:
         """The stream that an epoch's batches are handed to."""
@@ -245,6 +270,11 @@ class TrainingLoader(Generic[_B]):
         self._running, self._steps = None if batches is None else epoch, {}
         return batches
 
+    def _end(self) -> None:
+        """Called when a loop has asked for a batch past its last."""
+        self._consume_epoch()
+        self._loaded = self._running = None
+
     def _consume_epoch(self) -> None:
         if self._running is not None:
             self._advance_to(self._running + 1)
@@ -272,9 +302,8 @@ class _Loop(Iterator[_B]):
             try:
                 return self._batches._next(owner._convert)
             except StopIteration:
-                self._batches = owner._loaded = None
-                owner._consume_epoch()
-                owner._running = None
+                self._batches = None
+                owner._end()
         raise StopIteration
 
     def __len__(self) -> int:

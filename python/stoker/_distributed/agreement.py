@@ -1,0 +1,183 @@
+"""Compares one loader with that of the next rank in its group, as its loops go on.
+
+If any two ranks differ then two neighbours do, so a rank reads only one other's ledger. An epoch
+costs each rank about five calls of the store, for any number of ranks.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import sys
+import threading
+from collections.abc import Sequence
+from types import FrameType
+from typing import Any
+
+import numpy as np
+
+from stoker._batch import Batch
+from stoker._distributed.board import Board
+from stoker._distributed.ledger import Claim, disagreements
+from stoker._errors import Error
+from stoker._loader import Loader
+
+# A rank that is far ahead has a claim for each epoch. The oldest are the first to be decided.
+_MOST_CLAIMS = 64
+
+
+def place_in_program() -> str:
+    """A digest of the calls that led here, which is the same on ranks that run the same lines."""
+    calls = []
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None:
+        code = frame.f_code
+        calls.append((os.path.basename(code.co_filename), code.co_name, frame.f_lineno))
+        frame = None if code.co_name == "<module>" else frame.f_back
+    return _digest(calls)
+
+
+def order_settings(loader: Loader, settings: dict[str, Any]) -> dict[str, Any]:
+    """What ranks must agree on if they are to divide an epoch, under the names that errors use."""
+    state = loader.state()
+    return {
+        # Without shuffling, the seed decides only the augmentations.
+        **({"the seed": state.seed} if state.shuffle else {}),
+        "shuffle": state.shuffle and state.block,
+        "the number of samples": state.samples,
+        "the fingerprint of the data (its names and labels)": state.fingerprint,
+        "the fingerprint of the data's content": state.content,
+        "the subset": state.subset or "not set",
+        "weights": state.weights or "not set",
+        "the batch size": state.batch_tokens or settings.get("batch_size"),
+        "the last batch": settings.get("last_batch"),
+        **_view_settings(getattr(next(iter(loader.pipeline._code), None), "dataset", None)),
+    }
+
+
+def _view_settings(dataset: Any) -> dict[str, str]:
+    """The rows that a view selects, since each rank may have split or shuffled by its own seed."""
+    kind = type(dataset)
+    package = kind.__module__.partition(".")[0]
+    if (package, kind.__name__) == ("torch", "Subset"):
+        rows = dataset.indices
+    elif package == "datasets" and getattr(dataset, "_indices", None) is not None:
+        rows = dataset._indices.column(0).to_numpy()
+    else:
+        return {}
+    digest = hashlib.blake2b(np.asarray(rows, np.int64).tobytes(), digest_size=8).hexdigest()
+    return {"the fingerprint of the rows that the dataset selects": digest}
+
+
+def _digest(value: object) -> str:
+    return hashlib.blake2b(repr(value).encode(), digest_size=8).hexdigest()
+
+
+class Agreement:
+    """The checks for one loader. After an exception, a call may be repeated for the same batch."""
+
+    def __init__(
+        self,
+        board: Board,
+        ranks: Sequence[int],
+        made_at: str,
+        settings: dict[str, Any],
+        name: str,
+        *,
+        expects_all: bool,
+    ) -> None:
+        """`ranks` are the group's. `expects_all` is whether each of them must run each epoch."""
+        self._board = board
+        self._neighbour = ranks[(ranks.index(board.rank) + 1) % len(ranks)]
+        self._made_at = _digest((made_at, list(ranks)))
+        self._place: str | None = None
+        self._settings = settings
+        self._name = name
+        self._sequence = _digest((settings, list(ranks))) if expects_all else None
+        self._is_matched = False
+        self._fault: str | None = None
+        if self._sequence is not None:
+            with board.lock:
+                board.neighbours[self._sequence] = self._neighbour, name
+        self.start_loop()
+
+    def start_loop(self) -> None:
+        self._first: tuple[int, int] | None = None
+        self._has_begun = self._has_finished = self._saw_last = False
+
+    def see(self, batch: Batch) -> None:
+        """Call this before each batch is handed out.
+
+        One batch is only a peek. The second is announced, and the third looks at the neighbour. If
+        the ranks meet in each step, both then know, and neither is left waiting in a collective.
+        """
+        self._raise_known_fault()
+        self._first = self._first or (batch.epoch, batch.step)
+        earlier = batch.step - self._first[1]
+        self._saw_last = batch.state.epoch != batch.epoch
+        if earlier >= 1 or self._saw_last:
+            self._begin()
+        is_power_of_two = earlier > 2 and earlier.bit_count() == 1
+        if earlier == 2 or (is_power_of_two and not self._is_matched):
+            self._compare()
+        # Some frameworks count the batches, and never ask for one past the last.
+        if earlier >= 1 and self._saw_last:
+            self._finish()
+
+    def end_loop(self) -> None:
+        """Call this when a loop asks for a batch past its last."""
+        if self._saw_last:
+            self._finish()
+            self._compare()
+
+    def _begin(self) -> None:
+        if self._has_begun:
+            return
+        board = self._board
+        with board.lock:
+            self._has_begun = True
+            if self._place is None:
+                board.loaders_made_at[self._made_at] += 1
+                self._place = f"{self._made_at}.{board.loaders_made_at[self._made_at]}"
+            board.threads.add(threading.get_ident())
+            board.ledger.begin(self._place, self._settings, self._sequence)
+            board.publish()
+
+    def _finish(self) -> None:
+        if self._has_finished or self._sequence is None or self._first is None:
+            return
+        board, (epoch, step) = self._board, self._first
+        with board.lock:
+            self._has_finished = True
+            board.ledger.finish(self._sequence, epoch if self._settings["shuffle"] else 0, step)
+            counts = board.ledger.counts
+            if self._sequence in counts and len(board.claims) < _MOST_CLAIMS:
+                begun = {name: count.begun for name, count in counts.items()}
+                loops = counts[self._sequence].finished
+                order = begun if len(board.threads) == 1 else None
+                board.claims.append(
+                    Claim(self._neighbour, self._sequence, loops, self._name, order)
+                )
+            board.publish()
+
+    def _compare(self) -> None:
+        board, place = self._board, self._place or ""
+        with board.lock:
+            theirs = board.read(self._neighbour)
+            self._is_matched = place in theirs.settings
+            ranks = board.rank, self._neighbour
+            found = list(disagreements(board.ledger, theirs, place, self._sequence, ranks))
+            if found:
+                fault = self._fault = (
+                    f"the ranks do not agree on {self._name}, so samples would be repeated or "
+                    f"lost: {'; '.join(found)} (give all ranks the same pipeline, seed, epoch and "
+                    "state; if each has its own data, make the loaders with shard=(0, 1))"
+                )
+            elif (fault := board.settle(self._neighbour, theirs) or "") == "":
+                return
+            board.has_raised = True
+        raise Error(fault)
+
+    def _raise_known_fault(self) -> None:
+        if self._fault is not None:
+            raise Error(self._fault)

@@ -1,0 +1,1 @@
+"""Runs a pipeline behind `stoker.torch.DataLoader`, as training frameworks expect of a loader."""

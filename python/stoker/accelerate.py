@@ -1,0 +1,80 @@
+"""Keeps Stoker's speed for a dataset's loader under Accelerate.
+
+Accelerate's `prepare` makes such a loader anew as PyTorch's. The `Accelerator` here lets it do that,
+and then puts Stoker's loader in the place of PyTorch's, with the same sampler. A pipeline's loader
+needs nothing from this module.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+import accelerate
+import torch
+from accelerate.data_loader import DataLoaderShard
+
+from stoker.torch import DataLoader
+
+__all__ = ["Accelerator", "with_stoker"]
+
+_T = TypeVar("_T")
+
+_SHARED_ARGUMENTS = (
+    "collate_fn",
+    "generator",
+    "num_workers",
+    "persistent_workers",
+    "pin_memory",
+    "prefetch_factor",
+    "timeout",
+    "worker_init_fn",
+)
+
+
+class _InnerLoader(DataLoader):
+    def load_state_dict(self, state: Any) -> None:
+        if isinstance(state, Mapping):  # Accelerate adds a key of its own.
+            state = {key: value for key, value in state.items() if key != "_iterator_finished"}
+        super().load_state_dict(state)
+
+
+def with_stoker(prepared: _T, **options: Any) -> _T:
+    """Makes Stoker load the batches of a loader that Accelerate has prepared, and returns that.
+
+    `options` are Stoker's own keywords of `DataLoader`. A loader over an iterable dataset, or one
+    that dispatches batches from rank 0, stays PyTorch's.
+    """
+    wrapper: Any = prepared
+    if not isinstance(wrapper, DataLoaderShard):
+        return prepared
+    plain = wrapper.base_dataloader
+    if isinstance(plain, DataLoader) or isinstance(plain.dataset, torch.utils.data.IterableDataset):
+        return prepared
+    arguments = {name: getattr(plain, name) for name in _SHARED_ARGUMENTS}
+    if plain.batch_size is None and plain.batch_sampler is not None:
+        arguments["batch_sampler"] = plain.batch_sampler
+    else:
+        arguments |= {name: getattr(plain, name) for name in ("batch_size", "sampler", "drop_last")}
+    is_on_gpu = wrapper.device is not None and torch.device(wrapper.device).type == "cuda"
+    options.setdefault("device", wrapper.device if is_on_gpu else "cpu")
+    wrapper.base_dataloader = _InnerLoader(plain.dataset, **arguments, **options)
+    wrapper.dl_state_dict = wrapper.base_dataloader.state_dict()
+    return prepared
+
+
+def _options_of(loader: object) -> dict[str, Any]:
+    inner = getattr(loader, "base_dataloader", loader)
+    return dict(inner.options) if isinstance(inner, DataLoader) else {}
+
+
+class Accelerator(accelerate.Accelerator):  # type: ignore[misc]
+    """Accelerate's, except that Stoker loads the batches of every loader that it prepares."""
+
+    def prepare_data_loader(self, data_loader: Any, *arguments: Any, **keywords: Any) -> Any:
+        prepared = super().prepare_data_loader(data_loader, *arguments, **keywords)
+        return prepared if prepared is data_loader else with_stoker(prepared, **_options_of(data_loader))
+
+    def skip_first_batches(self, dataloader: Any, num_batches: int = 0) -> Any:
+        rest = super().skip_first_batches(dataloader, num_batches)
+        return with_stoker(rest, **_options_of(dataloader))
