@@ -73,7 +73,11 @@ class Accelerator(accelerate.Accelerator):  # type: ignore[misc]
 
     def prepare_data_loader(self, data_loader: Any, *arguments: Any, **keywords: Any) -> Any:
         prepared = super().prepare_data_loader(data_loader, *arguments, **keywords)
-        return prepared if prepared is data_loader else with_stoker(prepared, **_options_of(data_loader))
+        return (
+            prepared
+            if prepared is data_loader
+            else with_stoker(prepared, **_options_of(data_loader))
+        )
 
     def skip_first_batches(self, dataloader: Any, num_batches: int = 0) -> Any:
         rest = super().skip_first_batches(dataloader, num_batches)

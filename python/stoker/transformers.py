@@ -29,6 +29,8 @@ class TrainerMixin:
     accelerator: Any
     train_dataset: Any
     eval_dataset: Any
+    label_names: list[str]
+    _signature_columns: list[str]
 
     def __init__(self, *arguments: Any, **keywords: Any) -> None:
         self._pipeline_loaders: dict[tuple[Pipeline, bool], Any] = {}
@@ -64,7 +66,21 @@ class TrainerMixin:
         return with_stoker(self._base.get_test_dataloader(test_dataset))
 
     def _prepare_inputs(self, inputs: Any) -> Any:
-        return self._base._prepare_inputs(dict(inputs) if isinstance(inputs, Batch) else inputs)
+        if isinstance(inputs, Batch):
+            inputs = self._model_inputs(inputs)
+        return self._base._prepare_inputs(inputs)
+
+    def _model_inputs(self, batch: Batch) -> dict[str, Any]:
+        """The fields, less those that `remove_unused_columns` would take out of a dataset."""
+        if "label" in batch and "labels" not in batch and "labels" in self.label_names:
+            raise PipelineError(
+                'the model takes "labels", and no collator renames the field "label"; write '
+                '.field("labels", from_="label")'
+            )
+        if not self.args.remove_unused_columns:
+            return dict(batch)
+        self._base._set_signature_columns_if_needed()
+        return {name: value for name, value in batch.items() if name in self._signature_columns}
 
     @property
     def _base(self) -> Any:
@@ -74,7 +90,11 @@ class TrainerMixin:
         """Keeps the loaders of the Trainer's own pipelines, and the last one of any other."""
         arranged = _arranged(pipeline, self.args, is_training=is_training)
         if (arranged, is_training) not in self._pipeline_loaders:
-            own = self.eval_dataset if isinstance(self.eval_dataset, dict) else {"": self.eval_dataset}
+            own = (
+                self.eval_dataset
+                if isinstance(self.eval_dataset, dict)
+                else {"": self.eval_dataset}
+            )
             kept = [
                 _arranged(each, self.args, is_training=False)
                 for each in own.values()
@@ -84,7 +104,9 @@ class TrainerMixin:
                 if trains == is_training and (trains or old not in kept):
                     self._pipeline_loaders.pop((old, trains)).close()
             self._pipeline_loaders[arranged, is_training] = DataLoader(
-                arranged, workers=self.args.dataloader_num_workers or None, device=_device(self.args)
+                arranged,
+                workers=self.args.dataloader_num_workers or None,
+                device=_device(self.args),
             )
         loader = self.accelerator.prepare(self._pipeline_loaders[arranged, is_training])
         if not is_training:

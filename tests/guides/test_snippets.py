@@ -7,6 +7,7 @@ import subprocess
 import sys
 import types
 import wave
+from pathlib import Path
 
 import pytest
 
@@ -78,6 +79,7 @@ def run_commands(stoker, lines):
 
 def test_every_page_with_python_is_run():
     pages = [page.relative_to(DOCS) for page in DOCS.glob("*/*.md")]
+    pages.remove(Path("guides/hugging-face-trainer.md"))  # test_one_import.py runs it.
     tests = inspect.getsource(sys.modules[__name__])
     assert [page for page in pages if snippets(page) and f'run_page("{page}"' not in tests] == []
 

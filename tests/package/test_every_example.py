@@ -25,6 +25,12 @@ RUN_BY = {
             "own_code/sentence_pairs.hpp own_code/translation.cpp"
         ),
     },
+    "guides/test_one_import.py": {
+        "test_the_hugging_face_trainer": "guides/hugging_face_trainer.py",
+        "test_the_imagenet_loop": "guides/imagenet_loop.py",
+        "test_the_lightning_module": "guides/lightning_module.py",
+        "test_timm_fine_tuning": "guides/timm_fine_tuning.py",
+    },
     "guides/test_programs.py": {
         "test_classification_learns_the_colours": "guides/classification.py",
         "test_each_image_keeps_its_caption": "guides/image_text.py",

@@ -96,8 +96,9 @@ class Agreement:
         self._sequence = _digest((settings, list(ranks))) if expects_all else None
         self._is_matched = False
         self._fault: str | None = None
-        if self._sequence is not None:
-            with board.lock:
+        with board.lock:
+            board.loaders_made.add(_digest((self._made_at, settings)))
+            if self._sequence is not None:
                 board.neighbours[self._sequence] = self._neighbour, name
         self.start_loop()
 
@@ -137,8 +138,8 @@ class Agreement:
         with board.lock:
             self._has_begun = True
             if self._place is None:
-                board.loaders_made_at[self._made_at] += 1
-                self._place = f"{self._made_at}.{board.loaders_made_at[self._made_at]}"
+                board.loaders_run[self._made_at] += 1
+                self._place = f"{self._made_at}.{board.loaders_run[self._made_at]}"
             board.threads.add(threading.get_ident())
             board.ledger.begin(self._place, self._settings, self._sequence)
             board.publish()
@@ -165,6 +166,10 @@ class Agreement:
         with board.lock:
             theirs = board.read(self._neighbour)
             self._is_matched = place in theirs.settings
+            # Ranks may take their loaders in different orders, so theirs may be another of ours.
+            there = _digest((self._made_at, theirs.settings.get(place)))
+            if there in board.loaders_made:
+                place = ""
             ranks = board.rank, self._neighbour
             found = list(disagreements(board.ledger, theirs, place, self._sequence, ranks))
             if found:

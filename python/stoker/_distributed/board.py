@@ -27,7 +27,10 @@ _PATIENCE_SECONDS = 10.0
 
 _log = logging.getLogger("stoker")
 _boards: weakref.WeakKeyDictionary[Any, Board] = weakref.WeakKeyDictionary()
-_importer = os.getpid()
+
+# A child of a rank has its parent's group, but must not speak for that rank.
+_inherited_groups: list[Any] = []
+os.register_at_fork(after_in_child=lambda: _inherited_groups.append(_default_group()))
 
 
 class Board:
@@ -38,10 +41,18 @@ class Board:
         self.lock = threading.RLock()
         self.ledger = Ledger()
         self.claims: list[Claim] = []
-        self.loaders_made_at: Counter[str] = Counter()
-        self.neighbours: dict[str, tuple[int, str]] = {}
         self.threads: set[int] = set()
         self.has_raised = False
+
+        self.loaders_made: set[str] = set()
+        """A digest of each loader's place in the program and its settings."""
+
+        self.loaders_run: Counter[str] = Counter()
+        """By place in the program, how many loaders have got past a first batch."""
+
+        self.neighbours: dict[str, tuple[int, str]] = {}
+        """For each sequence of batches, the rank to compare with and the loader's name."""
+
         self._store = store
         self._process = os.getpid()
         # torchrun's store outlives the workers that it restarts, and a group that is made anew.
@@ -162,6 +173,6 @@ def _fail_at_exit(fault: str) -> None:
 def _leave_without_a_loader() -> None:
     """Tells the others that this rank, which made no sharded loader, will not run one."""
     group = _default_group()
-    if group is None or group in _boards or os.getpid() != _importer or dist.get_world_size() < 2:
+    if group is None or group in _boards or group in _inherited_groups or dist.get_world_size() < 2:
         return
     Board(_default_store(), dist.get_rank())._leave()

@@ -63,6 +63,22 @@ def lightning_fetcher() -> Any:
     return None if frame is None else frame.f_locals.get("self")
 
 
+def restart_lightning_epoch(*, is_stale: bool) -> None:
+    """Makes up for what Lightning gets wrong as it resumes, if it is about to start an epoch.
+
+    It leaves out the loaders' states if `estimated_stepping_batches` made it set them up before it
+    read the checkpoint. And it may hold a batch that it took before it set the epoch, in which case
+    `is_stale` is true.
+    """
+    frame = _find(r"(lightning\.pytorch|pytorch_lightning)\.loops\.fit_loop", "on_advance_start")
+    loop: Any = None if frame is None else frame.f_locals.get("self")
+    if getattr(loop, "_combined_loader_states_to_load", None) and loop.restarting:
+        loop._load_combined_loader_states()
+        is_stale = True
+    if loop is not None and is_stale:
+        iter(loop._data_fetcher)
+
+
 def is_holding_a_batch(fetcher: object) -> bool:
     """Whether Lightning has taken a batch that it has not yet trained on."""
     return bool(getattr(fetcher, "batches", None))

@@ -42,8 +42,11 @@ class Sampler(_training.Sampler):
 
     def set_epoch(self, epoch: SupportsIndex) -> None:
         # Fabric numbers its loops from 0, even after a state was loaded.
-        if not callers.is_fabric_counting_loops():
-            self._front.set_epoch(epoch)
+        if callers.is_fabric_counting_loops():
+            return
+        is_stale = self._front.loader.is_held_from_other_epoch(operator.index(epoch))
+        self._front.set_epoch(epoch)
+        callers.restart_lightning_epoch(is_stale=is_stale)
 
     def __len__(self) -> int:
         is_for_all = callers.is_lightning_wrapping_sampler()

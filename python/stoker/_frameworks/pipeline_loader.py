@@ -111,7 +111,16 @@ class PipelineLoader(TrainingLoader[Batch]):
         if loaded is None or self._resumed or loaded.epoch < epoch:
             step = max(0, min(step, self.loader.steps(epoch) - 2))  # The last two may be short.
             state = self.loader.state()
-            self.load_state_dict(replace(state, epoch=epoch, step=step, position=step * self.stride))
+            self.load_state_dict(
+                replace(state, epoch=epoch, step=step, position=step * self.stride)
+            )
+
+    def is_held_from_other_epoch(self, epoch: int) -> bool:
+        """Whether Lightning holds the first batch of an epoch that it did not mean to start."""
+        is_past = self._loaded is not None and self._loaded.epoch >= epoch
+        return (
+            self._is_ahead() and self._peek is not None and self._running != epoch and not is_past
+        )
 
     def load_state_dict(self, state: Mapping[str, Any] | State) -> None:
         self.keep_up()
@@ -184,15 +193,19 @@ class PipelineLoader(TrainingLoader[Batch]):
                 expects_all=self.follows_ranks or self._group is not None,
             )
 
+    def _is_ahead(self) -> bool:
+        """Without a length, Lightning takes a batch ahead to see whether the epoch ends."""
+        return self._fetcher is not None and callers.is_holding_a_batch(self._fetcher())
+
     def _state(self) -> State:
-        # Without a length, Lightning takes a batch ahead to see whether the epoch ends.
-        is_ahead = self._fetcher is not None and callers.is_holding_a_batch(self._fetcher())
-        return self.state_before_batch if is_ahead else super()._state()
+        return self.state_before_batch if self._is_ahead() else super()._state()
 
     def _begin(self) -> Epoch | None:
         self.keep_up()
         fetcher = callers.lightning_fetcher()
         self._fetcher = None if fetcher is None else weakref.ref(fetcher)
+        if fetcher is not None:  # It may start an epoch several times, and sets each one itself.
+            self._last_was_peek = False
         if self._agreement is not None:
             self._agreement.start_loop()
         return super()._begin()

@@ -23,6 +23,9 @@ class UnpreparedLength:
         self._has_looped = False
         self._new_loops: weakref.WeakSet[_Loop] = weakref.WeakSet()
 
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return UnpreparedLength, ()
+
     def length(self, loader: PipelineLoader, steps: int) -> int:
         # `list` asks between `iter` and the first batch, and only in order to reserve memory.
         if self._new_loops or callers.is_library_counting_batches():
@@ -34,7 +37,9 @@ class UnpreparedLength:
         size, samples = loader.batch_size, loader.loader.samples
         if size is None:
             return steps * loader.shard.world
-        return samples // size if loader.last_batch in ("discard", "rollover") else -(-samples // size)
+        return (
+            samples // size if loader.last_batch in ("discard", "rollover") else -(-samples // size)
+        )
 
     def watch(self, batches: Iterator[Batch]) -> Iterator[Batch]:
         loop = _Loop(self, batches)

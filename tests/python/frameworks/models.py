@@ -1,0 +1,51 @@
+"""One small problem, as a dataset and as a pipeline, and a model whose weights show any change."""
+
+import torch
+
+from tests.python.frameworks.jobs import manifest
+from tests.python.package import st
+
+# isort: split
+from stoker.torch import DataLoader
+
+TorchLoader = torch.utils.data.DataLoader
+
+
+def rows(count):
+    return [{"ids": n, "labels": n * n % 7} for n in range(count)]
+
+
+def pipeline(count):
+    return st.Pipeline(st.Manifest(manifest(count, rows(count)))).field("ids").field("labels")
+
+
+def from_pipeline(count, size, shuffle=False):
+    return DataLoader(pipeline(count).batch(size).shuffle(shuffle), workers=1)
+
+
+def from_dataset(count, size, shuffle=False):
+    return DataLoader(rows(count), size, shuffle)
+
+
+def from_torch(count, size, shuffle=False):
+    return TorchLoader(rows(count), size, shuffle)
+
+
+def sentences():
+    """A pipeline whose epochs differ in their numbers of batches."""
+    lines = [{"ids": n, "labels": n % 7, "words": [1] * (1 + n * n % 23)} for n in range(40)]
+    source = st.Pipeline(st.Manifest(manifest("sentences", lines))).field("ids").field("labels")
+    return source.field("words", st.Pad()).shuffle().batch_tokens(st.TokenBudget(48, window=10))
+
+
+class Line(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.weight = torch.nn.Parameter(torch.zeros(2, dtype=torch.float64))
+        self.seen = []
+
+    def forward(self, ids, labels):
+        if self.training:
+            self.seen.append(ids.tolist())
+        guess = self.weight[0] * ids / 10 + self.weight[1]
+        return {"loss": (guess - labels).square().mean(), "ids": ids}
