@@ -1,6 +1,6 @@
 """Keeps Stoker's speed for a dataset's loader under Accelerate.
 
-Accelerate's `prepare` makes such a loader anew as PyTorch's. The `Accelerator` here lets it do that,
+Accelerate's `prepare` makes such a loader anew as PyTorch's. The `Accelerator` here lets it do so,
 and then puts Stoker's loader in the place of PyTorch's, with the same sampler. A pipeline's loader
 needs nothing from this module.
 """

@@ -19,7 +19,7 @@ _TRAIN_DATASET = 3
 
 
 class TrainerMixin:
-    """Put this before any subclass of the Trainer, as in `class Mine(TrainerMixin, Seq2SeqTrainer)`.
+    """Put this before a subclass of the Trainer, as in `class Mine(TrainerMixin, Seq2SeqTrainer)`.
 
     A pipeline takes the place of a dataset and its collator. The training arguments then set its
     batch size and shuffle it, as they would a dataset.

@@ -29,7 +29,8 @@ def with_upright_images(source: object, column: str, ops: Sequence[Any]) -> list
     features = [dataset.features.get(name) for name in column.split(";")]
     if not any(_is_a(feature, "Image") and feature.decode for feature in features):
         return list(ops)
-    return [DecodeImage(**vars(ops[0]) | {"exif": True}), *ops[1:]]
+    arguments: dict[str, Any] = {**vars(ops[0]), "exif": True}
+    return [DecodeImage(**arguments), *ops[1:]]
 
 
 def with_stored_images(source: object, spec: Mapping[str, Any]) -> object:
@@ -45,7 +46,7 @@ def with_stored_images(source: object, spec: Mapping[str, Any]) -> object:
     read: set[str] = set()
     modes: dict[str, set[str | None]] = {}
     for name, field in spec["fields"].items():
-        first = next(iter(field["ops"]), {})
+        first: dict[str, Any] = next(iter(field["ops"]), {})
         for column in field.get("from", name).split(";"):
             read.add(column if column in dataset.column_names else column.partition(".")[0])
             if first.get("op") == "decode_image":

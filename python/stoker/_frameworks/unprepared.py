@@ -2,7 +2,7 @@
 
 A loader of PyTorch's is not divided until `prepare`, and schedules are sized on that basis:
 Accelerate steps them once for each rank. A pipeline's loader is divided from the start, so until it
-is prepared it reports the batches of all ranks. If that turns out to be the wrong answer, it says so.
+is prepared it reports the batches of all ranks. If that proves to be the wrong answer, it raises.
 """
 
 from __future__ import annotations

@@ -110,7 +110,7 @@ def accelerate_with_pipelines(rank):
         accelerator.prepare(unprepared)
     unprepared = from_pipeline(16, 4)
     assert len(unprepared) == 4
-    with pytest.raises(st.Error, match="pass the loader to accelerator.prepare"):
+    with pytest.raises(st.Error, match=r"pass the loader to accelerator\.prepare"):
         list(unprepared)
     dist.barrier()
 
