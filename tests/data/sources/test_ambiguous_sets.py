@@ -131,7 +131,7 @@ def test_a_manifest_that_lacks_a_class(tmp_path, load, error):
 @pytest.mark.parametrize("separator", " |,;")
 def test_several_classes_in_a_cell(tmp_path, load, error, separator):
     cells = ["haze+wood", "wood", "haze+road+wood", "road"]
-    rows = "".join(f"{i}\t{cell.replace('+', separator)}\n" for i, cell in enumerate(cells))
+    rows = "".join(f'{i}\t{cell.replace("+", separator)}\n' for i, cell in enumerate(cells))
     (tmp_path / "a.tsv").write_text("id\ttags\n" + rows)
     assert f'source.label_separator to "{separator}"' in error(labelled("a.tsv"), "tags")
     flags = load(labelled("a.tsv", label_separator=separator), "tags")
