@@ -128,9 +128,6 @@ class TrainingLoader(Generic[_B]):
     shard: Shard
     dataset: Any
 
-    batch_sampler = None
-    """Lightning reads this of any loader that has a `sampler`."""
-
     def __init__(self, pipeline: Pipeline | AnyPath, options: dict[str, Any]) -> None:
         self.shard = options["shard"]
         self.loader = Loader(pipeline, **options)

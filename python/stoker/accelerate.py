@@ -23,7 +23,6 @@ _T = TypeVar("_T")
 _SHARED_ARGUMENTS = (
     "collate_fn",
     "generator",
-    "num_workers",
     "persistent_workers",
     "pin_memory",
     "prefetch_factor",
@@ -32,7 +31,7 @@ _SHARED_ARGUMENTS = (
 )
 
 
-class _InnerLoader(DataLoader):
+class _InnerLoader(DataLoader[Any]):
     def load_state_dict(self, state: Any) -> None:
         if isinstance(state, Mapping):  # Accelerate adds a key of its own.
             state = {key: value for key, value in state.items() if key != "_iterator_finished"}
@@ -56,6 +55,8 @@ def with_stoker(prepared: _T, **options: Any) -> _T:
         arguments["batch_sampler"] = plain.batch_sampler
     else:
         arguments |= {name: getattr(plain, name) for name in ("batch_size", "sampler", "drop_last")}
+    # PyTorch's default of 0 says nothing against Stoker's own workers, which run no Python.
+    arguments["num_workers"] = plain.num_workers or None
     is_on_gpu = wrapper.device is not None and torch.device(wrapper.device).type == "cuda"
     options.setdefault("device", wrapper.device if is_on_gpu else "cpu")
     wrapper.base_dataloader = _InnerLoader(plain.dataset, **arguments, **options)
@@ -64,8 +65,10 @@ def with_stoker(prepared: _T, **options: Any) -> _T:
 
 
 def _options_of(loader: object) -> dict[str, Any]:
+    """The keywords that a loader was given, except those that Accelerate now decides."""
     inner = getattr(loader, "base_dataloader", loader)
-    return dict(inner.options) if isinstance(inner, DataLoader) else {}
+    given = inner.options if isinstance(inner, DataLoader) else {}
+    return {name: value for name, value in given.items() if name not in ("shard", "workers")}
 
 
 class Accelerator(accelerate.Accelerator):  # type: ignore[misc]

@@ -11,8 +11,9 @@ import torch
 import stoker
 from stoker._code.public import MapStyle, is_dataset
 from stoker._dataset.runner import Runner
-from stoker._ranks import plain_torch_options, torch_ranks, with_shard_and_device
-from stoker._training import Fields, TrainingLoader
+from stoker._frameworks.batch import Batch
+from stoker._frameworks.front import Front
+from stoker._frameworks.pipeline_loader import PipelineLoader
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -24,68 +25,6 @@ __all__ = ["Batch", "DataLoader"]
 # Without this, `torch.load` would refuse a checkpoint that holds a `batch.state`.
 if hasattr(torch.serialization, "add_safe_globals"):
     torch.serialization.add_safe_globals([stoker.State])
-
-
-class Batch(Fields):
-    """A batch's tensors in the pipeline's order. It unpacks, and is also indexed by name."""
-
-    def to(self, *arguments: Any, **keywords: Any) -> Self:
-        """A batch with `torch.Tensor.to` of each tensor. `index` stays on the host."""
-        moved = type(self)(
-            value.to(*arguments, **keywords) if isinstance(value, torch.Tensor) else value
-            for value in self
-        )
-        vars(moved).update(vars(self))
-        return moved
-
-
-class _PipelineLoader(TrainingLoader[Batch]):
-    def __init__(self, pipeline: Any, options: dict[str, Any], zero_copy: bool) -> None:
-        plain = plain_torch_options("DataLoader", options)
-        self._follows_ranks = "shard" not in plain
-        super().__init__(pipeline, with_shard_and_device(plain))
-        self.device = torch.device(self.loader.device)
-        self.zero_copy = zero_copy
-
-    def attributes(self) -> dict[str, Any]:
-        return {
-            "dataset": self.dataset,
-            "sampler": self.sampler,
-            "batch_sampler": None,
-            "batch_size": self.batch_size,
-            "drop_last": self._settings.get("last_batch") == "discard",
-            "num_workers": self.stats().workers,
-            "loader": self.loader,
-        }
-
-    def _begin(self) -> stoker.Epoch | None:
-        ranks, ours = torch_ranks(), (self.shard.rank, self.shard.world)
-        if self._follows_ranks and ranks not in (None, ours):
-            raise stoker.Error(
-                f"this loader was made with (rank, world) = {ours}, but torch.distributed now has "
-                f"{ranks}, so samples would be repeated or lost; make it after init_process_group "
-                "(with Lightning, in train_dataloader), or give it the shard that you mean"
-            )
-        return super()._begin()
-
-    def _stream(self) -> int | None:
-        if self.device.type == "cpu":
-            return None
-        return int(torch.cuda.current_stream(self.device).cuda_stream)
-
-    def _convert(self, batch: stoker.Batch) -> Batch:
-        # The copies are queued on this stream, so the loader must wait for it before reusing the
-        # memory.
-        batch.record_stream(self._stream())
-        values = [self._field(batch, name) for name in batch.fields]
-        return Batch._of(batch, values, torch.from_numpy(batch.index))
-
-    def _field(self, batch: stoker.Batch, name: str) -> Any:
-        if not batch.has_tensor(name):
-            return batch.bytes(name)
-        tensor = torch.from_dlpack(batch._lease.capsule(name, False, False))
-        return tensor if self.zero_copy else tensor.clone()
-
 
 _T_co = TypeVar("_T_co", covariant=True)
 
@@ -162,11 +101,16 @@ class DataLoader(torch.utils.data.DataLoader[_T_co]):  # type: ignore[misc]
             "worker_init_fn": worker_init_fn,
             "generator": generator,
         }
-        self._pipeline: _PipelineLoader | None = None
-        if not is_dataset(dataset):
+        self._pipeline = Front.rebuilt_with(sampler)
+        if self._pipeline is None and not is_dataset(dataset):
             _refuse_for_pipeline(arguments, self.options)
             rest["timeout"] = seconds or None
-            self._pipeline = _PipelineLoader(dataset, rest, bool(self.options.get("zero_copy")))
+            pipeline: Any = dataset
+            lends = bool(self.options.get("zero_copy"))
+            self._pipeline = Front(PipelineLoader(pipeline, rest, lends))
+        if self._pipeline is not None:
+            self.multiprocessing_context = None
+            # Fabric copies a loader's `__dict__`, so these cannot be properties.
             vars(self).update(self._pipeline.attributes())
             return
 
@@ -187,6 +131,25 @@ class DataLoader(torch.utils.data.DataLoader[_T_co]):  # type: ignore[misc]
             **arguments,
         )
         self.in_order = in_order
+
+    @property
+    def loader(self) -> stoker.Loader:
+        """For a pipeline, the `stoker.Loader` underneath, which has `key` and `classes`."""
+        if self._pipeline is None:
+            raise AttributeError("only a pipeline's DataLoader has a `loader`")
+        return self._pipeline.loader
+
+    @property
+    def _is_accelerate_prepared(self) -> bool:
+        """Accelerate keeps a loader for which this is true, and rebuilds any other as PyTorch's."""
+        if self._pipeline is None or not self._pipeline.prepare():
+            return False
+        vars(self).update(self._pipeline.attributes())
+        return True
+
+    @_is_accelerate_prepared.setter
+    def _is_accelerate_prepared(self, value: bool) -> None:
+        pass
 
     @property
     def native(self) -> bool:

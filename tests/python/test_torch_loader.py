@@ -1,5 +1,6 @@
 import io
 import itertools
+import pickle
 
 import numpy as np
 import pytest
@@ -68,8 +69,9 @@ def test_a_batch_unpacks_and_is_indexed_by_name(captions, device):
     assert (moved["tokens"].dtype, moved["text"], moved.state) == (torch.float64, text, batch.state)
     with pytest.raises(KeyError, match="only 'text'"):
         batch["label"]
+    assert type(batch)(iter(batch))["text"] == pickle.loads(pickle.dumps(batch))["text"] == text
     with pytest.raises(KeyError, match=r"made it anew .* dict\(batch\)"):
-        type(batch)(list(batch))["text"]
+        type(batch)(batch[1:])["text"]
 
 
 def test_a_loader_answers_what_loops_ask(images, tmp_path):
@@ -177,7 +179,7 @@ def test_a_state_from_the_last_step_leaves_nothing_of_its_epoch(images):
     assert runs == [[], order(pipeline, 1)]
 
 
-def test_ranks_are_those_of_torch_and_else_of_the_launcher(images, monkeypatch):
+def test_ranks_are_those_of_torch_and_else_of_torchrun(images, monkeypatch):
     def shard(**options):
         with loader_of(training(images), **options) as loader:
             return loader.shard
@@ -196,12 +198,33 @@ def test_ranks_are_those_of_torch_and_else_of_the_launcher(images, monkeypatch):
         torch.distributed.destroy_process_group()
 
 
-def test_a_loader_that_was_made_before_the_ranks_met_raises(images, monkeypatch):
-    with loader_of(training(images)) as early, loader_of(training(images), shard=(0, 1)) as whole:
-        monkeypatch.setattr("stoker.torch.torch_ranks", lambda: (1, 2))
-        with pytest.raises(st.Error, match=r"\(0, 1\), but .* \(1, 2\).* after init_process_group"):
-            next(iter(early))
-        assert next(iter(whole)).valid == 4
+@pytest.mark.parametrize(
+    "variables",
+    [
+        {"SLURM_PROCID": "1", "SLURM_STEP_NUM_TASKS": "4"},
+        {"OMPI_COMM_WORLD_RANK": "1", "OMPI_COMM_WORLD_SIZE": "4"},
+    ],
+)
+def test_slurm_and_mpi_alone_divide_nothing(images, monkeypatch, variables):
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    with loader_of(training(images)) as loader:
+        assert indices(loader) == order(training(images))
+    with loader_of(training(images), shard=st.Shard.from_environment()) as loader:
+        assert (loader.shard.rank, loader.shard.world) == (1, 4)
+
+
+def test_a_loader_that_was_made_before_the_ranks_met_takes_its_share(images, monkeypatch):
+    pipeline = training(images)
+    with loader_of(pipeline) as early, loader_of(pipeline, shard=(0, 1)) as whole:
+        early.set_epoch(3)
+        indices(early, 2)
+        early.load_state_dict(early.state_dict())
+        monkeypatch.setenv("RANK", "1")
+        monkeypatch.setenv("WORLD_SIZE", "2")
+        assert indices(early)[0] == order(pipeline, 3, shard=(1, 2))[1]
+        assert indices(early) == order(pipeline, 4, shard=(1, 2))
+        assert indices(whole) == order(pipeline)
 
 
 def test_ranks_without_a_launcher_are_taken_to_have_a_gpu_each(monkeypatch):

@@ -12,6 +12,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any, SupportsIndex
 
+import torch
 from torch.utils import data
 
 from stoker import _training
@@ -21,12 +22,13 @@ from stoker._frameworks.pipeline_loader import Arrangement, PipelineLoader
 from stoker._frameworks.prepared import PreparedLoop, Progress, Step, Steps, arrangement_for
 from stoker._frameworks.stretches import EqualEpochs, Rest
 from stoker._frameworks.unprepared import UnpreparedLength
-from stoker._records import State
+from stoker._loader import Loader
+from stoker._records import Shard, State, Stats
 
 
 class Samples(_training.Samples):
     def __init__(self, front: Front) -> None:
-        super().__init__(front.loader.loader)
+        super().__init__(front.loader)
         self._front = front
 
     def __getitems__(self, step: Step) -> Batch:
@@ -37,14 +39,14 @@ class Samples(_training.Samples):
 
 class Sampler(_training.Sampler):
     def __init__(self, front: Front) -> None:
-        super().__init__(front.loader)
+        super().__init__(front.arranged)
         self._front = front
 
     def set_epoch(self, epoch: SupportsIndex) -> None:
         # Fabric numbers its loops from 0, even after a state was loaded.
         if callers.is_fabric_counting_loops():
             return
-        is_stale = self._front.loader.is_held_from_other_epoch(operator.index(epoch))
+        is_stale = self._front.arranged.is_held_from_other_epoch(operator.index(epoch))
         self._front.set_epoch(epoch)
         callers.restart_lightning_epoch(is_stale=is_stale)
 
@@ -80,13 +82,39 @@ class Front:
         return None
 
     @property
-    def loader(self) -> PipelineLoader:
+    def arranged(self) -> PipelineLoader:
         self._loader.arrangement = self._arrangement
         return self._loader
 
+    @property
+    def loader(self) -> Loader:
+        return self._loader.loader
+
+    @property
+    def shard(self) -> Shard:
+        return self._loader.shard
+
+    @property
+    def device(self) -> torch.device:
+        return self._loader.device
+
+    @property
+    def next_epoch(self) -> int:
+        return self._loader.next_epoch
+
+    def state_dict(self) -> dict[str, Any]:
+        return self._loader.state_dict()
+
+    def stats(self) -> Stats:
+        return self._loader.stats()
+
+    def close(self) -> None:
+        self._loader.close()
+
     def attributes(self) -> dict[str, Any]:
         """The attributes of PyTorch's loader, which the frameworks read."""
-        loader = self.loader
+        loader = self.arranged
+        loader.keep_up()
         found = {
             "dataset": Samples(self),
             "sampler": Sampler(self),
@@ -120,20 +148,19 @@ class Front:
             self._unprepared.refuse_preparing()
             self._arrangement = arrangement_for(accelerator, self._loader)
             self._progress = Progress(accelerator)
-            self.loader.keep_up()
         return self._progress is not None
 
     def set_epoch(self, epoch: SupportsIndex) -> None:
         if self._equal_epochs is None:
-            self.loader.set_epoch(epoch)
+            self.arranged.set_epoch(epoch)
         else:
             self._equal_epochs.next_loop = operator.index(epoch)
 
     def load_state_dict(self, state: Mapping[str, Any] | State) -> None:
-        self.loader.load_state_dict(state)
+        self.arranged.load_state_dict(state)
 
     def __len__(self) -> int:
-        loader = self.loader
+        loader = self.arranged
         steps = len(loader)
         if loader.length_varies and callers.is_lightning_counting_batches():
             # Lightning reads a length only once. Without one, it runs each epoch to its end.
@@ -148,7 +175,7 @@ class Front:
         return self.loop(0)
 
     def loop(self, first_step: int) -> Iterator[Batch]:
-        loader = self.loader
+        loader = self.arranged
         if self._equal_epochs is not None:
             batches = self._equal_epochs.loop(first_step)
         else:
