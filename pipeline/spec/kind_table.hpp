@@ -10,6 +10,7 @@
 /// From stoker/sources.hpp. Their constants are `SourceKind`s, in data/sources/.
 #define STOKER_SOURCES(X) \
   X(ImageFolder) \
+  X(FileList) \
   X(Manifest) \
   X(WebDataset) \
   X(RecordIO) \
@@ -19,12 +20,13 @@
   X(Cifar) \
   X(Tokens)
 
-/// From stoker/ops.hpp. Their constants are `OpKind`s, in pipeline/ops/.
+/// From stoker/ops.hpp and augmentations.hpp. Their constants are `OpKind`s, in pipeline/ops/.
 #define STOKER_OPS(X) \
   X(DecodeImage) \
   X(Resize) \
   X(CenterCrop) \
   X(RandomCrop) \
+  X(PadEdges) \
   X(RandomResizedCrop) \
   X(RandomFlip) \
   X(RandomVerticalFlip) \
@@ -33,10 +35,18 @@
   X(GaussianBlur) \
   X(RandomSolarize) \
   X(RandomPosterize) \
+  X(RandomInvert) \
+  X(RandomAutocontrast) \
+  X(RandomEqualize) \
+  X(RandomAdjustSharpness) \
   X(TrivialAugment) \
   X(RandAugment) \
+  X(AutoAugment) \
+  X(RandomRotation) \
+  X(RandomAffine) \
   X(RandomErasing) \
   X(Normalize) \
+  X(MapLevels) \
   X(DecodeAudio) \
   X(DecodeNpy) \
   X(ParseInt) \
