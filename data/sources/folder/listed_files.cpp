@@ -7,10 +7,10 @@
 #include <cstring>
 #include <utility>
 
+#include ""
 #include "base/system/faults.hpp"
 #include "data/codecs/container.hpp"
 #include "data/sources/source_kind.hpp"
-#include "data/storage/crc32c.hpp"
 #include "data/storage/storage.hpp"
 #include "stoker/errors.hpp"
 
