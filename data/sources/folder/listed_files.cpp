@@ -132,7 +132,8 @@ class FileListSource final : public Source {
                       path.string(), bytes.size(), labels.size()));
     }
     std::memcpy(labels.data(), bytes.data(), bytes.size());
-    index.fingerprint().add(crc32c(bytes));
+    for (const std::int64_t label : labels)
+      index.fingerprint().add(static_cast<std::uint64_t>(label));
     index.set_table(kListedLabelTable, std::move(labels));
   }
 
