@@ -3,6 +3,7 @@
 import argparse
 
 import timm
+import timm.optim
 import torch
 from torchvision.datasets import ImageFolder
 

@@ -12,6 +12,7 @@ import stoker
 from stoker._code.public import MapStyle, is_dataset
 from stoker._dataset.runner import Runner, Unspecified
 from stoker._frameworks.batch import Batch
+from stoker._frameworks.early_loop import begin_loop
 from stoker._frameworks.front import Front
 from stoker._frameworks.pipeline_loader import PipelineLoader
 
@@ -213,7 +214,9 @@ class DataLoader(torch.utils.data.DataLoader[_T_co]):  # type: ignore[misc]
         return self._runner.sampling(self).steps()
 
     def __iter__(self) -> Iterator[Any]:
-        return self._runner.begin(self) if self._pipeline is None else iter(self._pipeline)
+        if self._pipeline is not None:
+            return iter(self._pipeline)
+        return begin_loop(lambda: self._runner.begin(self))
 
 
 def _refuse_for_pipeline(arguments: Mapping[str, object], options: Mapping[str, object]) -> None:

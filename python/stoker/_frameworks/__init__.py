@@ -1,1 +1,1 @@
-"""Runs a pipeline behind `stoker.torch.DataLoader`, as training frameworks expect of a loader."""
+"""Runs a pipeline behind `stoker.torch.DataLoader`, and fits that loader to training frameworks."""

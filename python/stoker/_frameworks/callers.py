@@ -14,15 +14,16 @@ from typing import Any
 # Enough for Stoker's own calls, a user's subclass, and the wrappers of the framework.
 _DEPTH = 16
 
+_LIGHTNING = r"(lightning\.pytorch|pytorch_lightning)"
 
-def _find(modules: str, functions: str = ".*") -> FrameType | None:
-    """The nearest call whose module and function match these patterns."""
+
+def _find(modules: str, function: str | None = None) -> FrameType | None:
+    """The nearest call of a function of this name, in a module that matches the pattern."""
     frame: FrameType | None = sys._getframe(1)
     for _ in range(_DEPTH):
         if frame is None:
             break
-        module, function = str(frame.f_globals.get("__name__")), frame.f_code.co_name
-        if re.fullmatch(functions, function) and re.fullmatch(modules, module):
+        if function in (None, frame.f_code.co_name) and re.fullmatch(modules, _module_of(frame)):
             return frame
         frame = frame.f_back
     return None
@@ -54,29 +55,45 @@ def is_library_counting_batches() -> bool:
 
 
 def _package_of(frame: FrameType) -> str:
-    return str(frame.f_globals.get("__name__")).partition(".")[0]
+    return _module_of(frame).partition(".")[0]
+
+
+def _module_of(frame: FrameType) -> str:
+    return str(frame.f_globals.get("__name__"))
 
 
 def lightning_fetcher() -> Any:
     """The object that is taking a batch for Lightning, or None."""
-    frame = _find(r"(lightning\.pytorch|pytorch_lightning)\.loops\.fetchers")
+    frame = _find(rf"{_LIGHTNING}\.loops\.fetchers")
     return None if frame is None else frame.f_locals.get("self")
 
 
-def restart_lightning_epoch(*, is_stale: bool) -> None:
-    """Makes up for what Lightning gets wrong as it resumes, if it is about to start an epoch.
+def estimating_fit_loop() -> Any:
+    """Lightning's fit loop, if `estimated_stepping_batches` is making it set up the loaders.
 
-    It leaves out the loaders' states if `estimated_stepping_batches` made it set them up before it
-    read the checkpoint. And it may hold a batch that it took before it set the epoch, in which case
-    `is_stale` is true.
+    That happens before a checkpoint is read, and Lightning then never loads the loaders' states.
     """
-    frame = _find(r"(lightning\.pytorch|pytorch_lightning)\.loops\.fit_loop", "on_advance_start")
-    loop: Any = None if frame is None else frame.f_locals.get("self")
-    if getattr(loop, "_combined_loader_states_to_load", None) and loop.restarting:
-        loop._load_combined_loader_states()
-        is_stale = True
-    if loop is not None and is_stale:
-        iter(loop._data_fetcher)
+    frame = _find(rf"{_LIGHTNING}\.trainer\.trainer", "estimated_stepping_batches")
+    return None if frame is None else frame.f_locals["self"].fit_loop
+
+
+def load_lightning_states(fit_loop: Any) -> bool:
+    """Loads the loaders' states that Lightning has left out. Returns whether there were any."""
+    if not (getattr(fit_loop, "_combined_loader_states_to_load", None) and fit_loop.restarting):
+        return False
+    fit_loop._load_combined_loader_states()
+    return True
+
+
+def restart_lightning_epoch(*, is_stale: bool) -> None:
+    """If Lightning is about to start an epoch, makes it start from the right batch.
+
+    `is_stale` says that it holds a batch which it took before it set the epoch.
+    """
+    frame = _find(rf"{_LIGHTNING}\.loops\.fit_loop", "on_advance_start")
+    fit_loop = None if frame is None else frame.f_locals.get("self")
+    if fit_loop is not None and (load_lightning_states(fit_loop) or is_stale):
+        iter(fit_loop._data_fetcher)
 
 
 def is_holding_a_batch(fetcher: object) -> bool:

@@ -24,11 +24,11 @@ def from_pipeline(count, size, shuffle=False):
 
 
 def from_dataset(count, size, shuffle=False):
-    return DataLoader(rows(count), size, shuffle)
+    return DataLoader(rows(count), size, shuffle=shuffle)
 
 
 def from_torch(count, size, shuffle=False):
-    return TorchLoader(rows(count), size, shuffle)
+    return TorchLoader(rows(count), size, shuffle=shuffle)
 
 
 def sentences():
