@@ -26,6 +26,7 @@ constexpr auto kOtherNames = std::to_array<std::pair<std::string_view, std::stri
     {"smoothing", "label_smoothing"},
     {"to_tensor", "normalize"},
     {"drop_last", "last_batch"},
+    {"drop", "discard"},
     {"transform", "ops"},
     {"root", "path"},
 });

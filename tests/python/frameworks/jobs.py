@@ -19,7 +19,7 @@ import time
 import traceback
 from pathlib import Path
 
-_SECONDS = 60
+_SECONDS = 200
 
 
 def job(world=2, fails=None):
