@@ -61,7 +61,7 @@ def unpickle(rest: bytes, tensors: list[Any]) -> Any:
 
 def _view(memory: Any, place: Placed) -> Any:
     if (count := math.prod(place.shape)) == 0:
-        return torch.empty(place.shape, dtype=place.dtype, device="cpu")
+        return torch.empty_strided(place.shape, place.strides, dtype=place.dtype, device="cpu")
     flat = torch.frombuffer(memory, dtype=place.dtype, count=count, offset=place.offset)
     return flat.as_strided(place.shape, place.strides)
 
@@ -104,7 +104,9 @@ class ToGpu:
         with torch.cuda.stream(self._stream):
             if slot.is_pinned is None:
                 slot.is_pinned = _pin(slot, self._stream)
-            tensors = [_view(slot.memory, place).to(self._device, non_blocking=True) for place in places]
+            tensors = [
+                _view(slot.memory, place).to(self._device, non_blocking=True) for place in places
+            ]
         copied = self._stream.record_event()
         self._copying.append((copied, slot))
         current.wait_event(copied)
@@ -144,7 +146,9 @@ def _pin(slot: Slot, stream: Any) -> bool:
     return True
 
 
-def _unpin(driver: ctypes.CDLL, memory: mmap.mmap, address: object, stream: Any, owner: int) -> None:
+def _unpin(
+    driver: ctypes.CDLL, memory: mmap.mmap, address: object, stream: Any, owner: int
+) -> None:
     if os.getpid() != owner:
         return
     _pinned_for_good.append(memory)
