@@ -112,7 +112,7 @@ class DataLoader(torch.utils.data.DataLoader[_T_co]):  # type: ignore[misc]
         if self._pipeline is not None:
             self.multiprocessing_context = None
             # Fabric copies a loader's `__dict__`, so these cannot be properties.
-            vars(self).update(self._pipeline.attributes())
+            self.__dict__.update(self._pipeline.attributes())
             return
 
         _refuse_for_dataset(dataset, self.options)
@@ -145,7 +145,7 @@ class DataLoader(torch.utils.data.DataLoader[_T_co]):  # type: ignore[misc]
         """Accelerate keeps a loader for which this is true, and rebuilds any other as PyTorch's."""
         if self._pipeline is None or not self._pipeline.prepare():
             return False
-        vars(self).update(self._pipeline.attributes())
+        self.__dict__.update(self._pipeline.attributes())
         return True
 
     @_is_accelerate_prepared.setter
