@@ -7,7 +7,6 @@
 #include <cstring>
 #include <utility>
 
-#include ""
 #include "base/system/faults.hpp"
 #include "data/codecs/container.hpp"
 #include "data/sources/source_kind.hpp"
