@@ -117,8 +117,9 @@ def preparing_accelerator() -> Any:
 
 
 def has_accelerator() -> bool:
+    """Whether an `Accelerator` for several processes exists."""
     state = getattr(sys.modules.get("accelerate.state"), "AcceleratorState", None)
-    return bool(getattr(state, "_shared_state", None))
+    return bool(getattr(state, "_shared_state", {}).get("num_processes", 1) > 1)
 
 
 def device_mesh_of(accelerator: Any) -> Any:
