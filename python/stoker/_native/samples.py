@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import operator
-import os
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -76,11 +75,6 @@ def _of_folder(dataset: Any) -> Samples:
     ):
         raise UnsupportedError("the dataset's samples are not a list of (path, label)")
     paths = list(map(operator.itemgetter(0), samples))
-    if not set(map(type, paths)) <= {str}:
-        try:
-            paths = list(map(os.fsdecode, paths))
-        except TypeError:
-            raise UnsupportedError("the dataset's samples do not all have a path") from None
     return Samples(paths, integers(list(map(operator.itemgetter(1), samples)), "the labels"))
 
 

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import itertools
 import os
 import sys
 import warnings
 import weakref
+from collections.abc import Iterator
 from typing import IO, Any
 
 import numpy as np
@@ -18,6 +18,9 @@ from stoker._native.samples import Array
 from stoker._native.stock import UnsupportedError
 
 _PROBED_FILES = 16
+
+# So few that their text stays in the processor's cache while it is joined, encoded and written.
+_PATHS_AT_ONCE = 2048
 
 
 class MemoryFile:
@@ -31,11 +34,6 @@ class MemoryFile:
         if not os.path.exists(self.path) or os.stat("/proc/self/fd").st_uid != os.geteuid():
             raise UnsupportedError("the workers cannot open this process's files through /proc")
 
-    def write(self, *parts: Any) -> MemoryFile:
-        self.file.writelines(parts)
-        self.file.flush()
-        return self
-
 
 class ListedFiles:
     """The source for datasets of files."""
@@ -44,11 +42,12 @@ class ListedFiles:
 
     def __init__(self, job: Job, labels: Array) -> None:
         self._paths = [part.samples.images for part in job.parts]
-        names = os.fsencode("\0".join(itertools.chain(*self._paths, [""])))
-        if names.count(0) != len(labels):
-            raise UnsupportedError("one of the dataset's paths has a zero byte")
+        self._files = [MemoryFile(), MemoryFile()]
+        self._files[0].file.writelines(_encoded(self._paths))
+        self._files[1].file.write(labels.astype("<i8").data)
+        for each in self._files:
+            each.file.flush()
         _require_usual_files(job)
-        self._files = [MemoryFile().write(names), MemoryFile().write(labels.astype("<i8"))]
         self.source: Source = _catalog.FileList(
             self._files[0].path, self._files[1].path, job.folder
         )
@@ -71,7 +70,7 @@ class CopiedPixels:
         for part in job.parts:
             self._pixels[part.start : part.start + len(part.samples.labels)] = part.samples.images
         np.save(self._files[1].file, labels.astype(np.int64))
-        self._files[1].write()
+        self._files[1].file.flush()
         columns = {self.image_column: self._files[0].path, self.label_column: self._files[1].path}
         self.source: Source = _catalog.Npy(columns, accept=["zeros", "pairing"])
 
@@ -82,6 +81,24 @@ class CopiedPixels:
             if not np.array_equal(copy, now):
                 return False
         return True
+
+
+def _encoded(parts: list[Any]) -> Iterator[bytes]:
+    """The paths, each followed by a zero byte."""
+    for paths in parts:
+        for start in range(0, len(paths), _PATHS_AT_ONCE):
+            some = [*paths[start : start + _PATHS_AT_ONCE], ""]
+            try:
+                try:
+                    text = "\0".join(some)
+                except TypeError:
+                    text = "\0".join(map(os.fsdecode, some))
+                names = os.fsencode(text)
+            except (TypeError, ValueError):
+                raise UnsupportedError("the dataset's samples do not all have a path") from None
+            if np.count_nonzero(np.frombuffer(names, np.uint8) == 0) >= len(some):
+                raise UnsupportedError("one of the dataset's paths has a zero byte")
+            yield names
 
 
 def _require_usual_files(job: Job) -> None:

@@ -92,6 +92,7 @@ def test_a_dataset_that_might_give_other_results_is_named(rig, photos, to_tensor
         "labels are not all integers": edited(photos, samples=[(path, 1), (path, 0.5)]),
         "not all integers": edited(photos, samples=[(path, True)]),
         "(path, label)": edited(photos, samples=[(path, 1, 2)]),
+        "have a path": edited(photos, samples=[(path, 1), (None, 1)]),
         "zero byte": edited(photos, samples=[(path + "\0", 1)]),
         "empty": Subset(photos, []),
         "out of range": Subset(photos, [6]),
