@@ -54,6 +54,17 @@ class Progression {
   std::array<std::bitset<64>, 256> done_{};
 };
 
+/// Pillow parses the segments itself, and refuses some that libjpeg passes over.
+bool is_plain_segment(std::size_t marker, std::string_view data) {
+  if (marker < 0xe0 || marker > 0xef) {
+    constexpr std::string_view kUsual = "\xc0\xc1\xc2\xc4\xda\xdb\xdd\xfe";
+    return kUsual.find(static_cast<char>(marker)) != std::string_view::npos;
+  }
+  if (data.starts_with("JFIF") || data.starts_with("Adobe")) return data.size() >= 7;
+  if (data.starts_with("ICC_PROFILE")) return data.size() >= 14;
+  return !data.starts_with("Photoshop") || !data.substr(data.size() - 6).starts_with("8BIM");
+}
+
 /// Pillow refuses some files without an end marker, and versions of libjpeg smooth an incomplete
 /// progressive file differently.
 bool is_plain_jpeg(std::string_view file) {
@@ -75,6 +86,7 @@ bool is_plain_jpeg(std::string_view file) {
     const std::size_t length = big_endian_at(file, at + 2, 2);
     if (length < 2 || at + 2 + length > file.size()) return false;
     const std::string_view segment = file.substr(at + 4, length - 2);
+    if (!is_plain_segment(marker, segment)) return false;
     at += 2 + length;
     if (marker >= 0xc0 && marker <= kProgressive) {
       frame = marker;

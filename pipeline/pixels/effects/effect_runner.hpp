@@ -196,8 +196,10 @@ class EffectRunner {
 
   STOKER_HOST_DEVICE void warp(const Effect& effect) {
     const Warp<Channels> from(effect, current_pixels());
-    if (effect.filter == Filter::nearest) {
+    if (effect.filter == Filter::nearest && from.is_in_fixed_point()) {
       redraw([=](int x, int y) { return from.nearest(x, y); });
+    } else if (effect.filter == Filter::nearest) {
+      redraw([=](int x, int y) { return from.nearest_in_double(x, y); });
     } else if (effect.filter == Filter::bilinear) {
       redraw([=](int x, int y) { return from.template interpolated<2>(x, y); });
     } else {

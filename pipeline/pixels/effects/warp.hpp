@@ -13,17 +13,21 @@ template <int Channels>
 class Warp {
  public:
   STOKER_HOST_DEVICE Warp(const Effect& effect, Pixels<Channels> in)
-      : in_(in),
-        across_(effect.matrix),
-        down_(effect.matrix + 3),
-        fill_(effect.values[0]),
-        is_fixed_(is_in_fixed_point()) {}
+      : in_(in), across_(effect.matrix), down_(effect.matrix + 3), fill_(effect.values[0]) {}
+
+  /// Pillow finds the nearest pixel in 16.16 fixed point, unless the matrix only scales and shifts,
+  /// or the coordinates are too large. Then `nearest_in_double` applies.
+  [[nodiscard]] STOKER_HOST_DEVICE bool is_in_fixed_point() const {
+    if (across_.is_exact() && down_.is_exact()) return true;
+    const bool only_scales = across_.by_y() == 0 && down_.by_x() == 0;
+    return !only_scales && across_.is_small(in_.size) && down_.is_small(in_.size);
+  }
 
   [[nodiscard]] STOKER_HOST_DEVICE Color<Channels> nearest(int x, int y) const {
-    const std::int64_t column = is_fixed_ ? across_.pixel(x, y) : across_.walked_pixel(x, y);
-    const std::int64_t row = is_fixed_ ? down_.pixel(x, y) : down_.walked_pixel(x, y);
-    if (column < 0 || column >= in_.size.width || row < 0 || row >= in_.size.height) return fill();
-    return Color<Channels>::load(in_.at(static_cast<int>(column), static_cast<int>(row)));
+    return color_at(across_.pixel(x, y), down_.pixel(x, y));
+  }
+  [[nodiscard]] STOKER_HOST_DEVICE Color<Channels> nearest_in_double(int x, int y) const {
+    return color_at(across_.walked_pixel(x, y), down_.walked_pixel(x, y));
   }
 
   /// From `Taps` by `Taps` pixels: 2 for bilinear, 4 for bicubic.
@@ -117,12 +121,10 @@ class Warp {
     std::int64_t fixed_first_;
   };
 
-  /// Pillow finds the nearest pixel in 16.16 fixed point, unless the matrix only scales and shifts,
-  /// or the coordinates are too large.
-  [[nodiscard]] STOKER_HOST_DEVICE bool is_in_fixed_point() const {
-    if (across_.is_exact() && down_.is_exact()) return true;
-    const bool only_scales = across_.by_y() == 0 && down_.by_x() == 0;
-    return !only_scales && across_.is_small(in_.size) && down_.is_small(in_.size);
+  [[nodiscard]] STOKER_HOST_DEVICE Color<Channels> color_at(std::int64_t column,
+                                                            std::int64_t row) const {
+    if (column < 0 || column >= in_.size.width || row < 0 || row >= in_.size.height) return fill();
+    return Color<Channels>::load(in_.at(static_cast<int>(column), static_cast<int>(row)));
   }
 
   STOKER_HOST_DEVICE static int inside(int at, int length) {
@@ -152,7 +154,6 @@ class Warp {
   Coordinate across_;
   Coordinate down_;
   std::uint32_t fill_;
-  bool is_fixed_;
 };
 
 }  // namespace stoker

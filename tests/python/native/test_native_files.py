@@ -103,6 +103,8 @@ def test_a_file_that_pillow_refuses_raises_its_error(rig, among_others, monkeypa
     essay = b"key\0\0" + zlib.compress(bytes(PngImagePlugin.MAX_TEXT_CHUNK + 1))
     for content, error, message in (
         (JPEG[:2000], OSError, "truncated"),
+        (JPEG[:2] + b"\xff\xe0\0\6JFIF" + JPEG[2:], Image.UnidentifiedImageError, "0.jpg"),
+        (JPEG[:3] + b"\1" + JPEG[4:], Image.UnidentifiedImageError, "0.jpg"),
         (b"", Image.UnidentifiedImageError, "0.jpg"),
         (with_chunk(b"tEXt", b"key\0text", error=1), Image.UnidentifiedImageError, "0.jpg"),
         (with_chunk(b"zTXt", essay), ValueError, "too large"),
