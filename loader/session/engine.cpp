@@ -63,8 +63,9 @@ void Engine::on_index(std::shared_ptr<const Segment> segment) {
   admit(opened_.index->catalog());
   opened_.plan = std::make_shared<const Plan>(compile(spec_, *opened_.index));
   const Shard& shard = settings_.options.shard;
-  opened_.order =
-      std::make_shared<const Order>(make_order(spec_, *opened_.index, shard.rank, shard.world));
+  opened_.order = std::make_shared<const Order>(
+      settings_.options.on_request ? make_requested_order(spec_, *opened_.index)
+                                   : make_order(spec_, *opened_.index, shard.rank, shard.world));
   open_if_ready();
 }
 
@@ -76,14 +77,14 @@ std::int64_t Engine::last_written() const {
 }
 
 void Engine::make_backend() {
-  const std::size_t rows = to_size(opened_.order->batcher.most_rows());
+  const std::size_t rows = to_size(opened_.order->batcher->most_rows());
   const std::size_t least = BatchLayout(*opened_.plan, rows).bytes();
   const auto most = BatchLayout::most_bytes(*opened_.plan, *opened_.index, rows);
   // One very long row must not decide the memory of every batch.
   const std::size_t modest = settings_.options.gpu_memory.value_or(kModestBudget) / 64;
   const bool varies = !most || *most - least > modest;
   const std::size_t bytes = varies ? least : *most;
-  opened_.buffers = settings_.buffers(opened_.order->batcher.most_rows(),
+  opened_.buffers = settings_.buffers(opened_.order->batcher->most_rows(),
                                       varies ? std::nullopt : std::optional(bytes), gpu_ != nullptr,
                                       stats_.workers);
   if (gpu_) {
@@ -129,7 +130,7 @@ void Engine::open_if_ready() {
                     gpu_ ? fmt::format("raise the option gpu_memory, or lower {}", size_key(spec_))
                          : fmt::format("lower {}, or the option prefetch", size_key(spec_)),
                     last_written()},
-      opened_.order->batcher, handoff, opened_.buffers);
+      *opened_.order->batcher, handoff, opened_.buffers);
   // The workers can decode while their rings are being pinned.
   submit_tasks();
   if (gpu != nullptr) gpu->attach(feed_->rings());
@@ -284,7 +285,8 @@ void Engine::submit_tasks() {
     const auto is_still_read = [this](int buffer) {
       return opened_.gpu_backend->is_still_read(buffer);
     };
-    feed_->set_slack(slack_->update(assembler_->open_batches(), mailbox_.held(), is_still_read));
+    feed_->set_slack(
+        slack_->update(assembler_->unfilled_buffers(), mailbox_.held(), is_still_read));
   }
   for (Task& task : tasks) feed_->submit(std::move(task));
 }
