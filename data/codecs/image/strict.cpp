@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "base/system/faults.hpp"
+#include "base/tensor/packing.hpp"
 #include "data/codecs/container.hpp"
 #include "data/codecs/image/image_format.hpp"
 
@@ -197,8 +198,8 @@ void require_same_as_pillow(Bytes file) {
       {&kinds::kPnm, is_plain_pnm},
   });
   for (const auto& [format, is_plain] : kChecks) {
-    if (!format->recognises(as_text(file))) continue;
-    if (is_plain(as_text(file))) return;
+    if (!format->recognises(text_of(file))) continue;
+    if (is_plain(text_of(file))) return;
     throw BadData(fmt::format(
         "strict is set, and this {} is incomplete or of a kind that Pillow may read differently",
         format->name));

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "base/system/faults.hpp"
+#include "base/tensor/packing.hpp"
 #include "data/codecs/container.hpp"
 #include "data/sources/source_kind.hpp"
 #include "data/storage/storage.hpp"
@@ -58,7 +59,7 @@ class FileListSource final : public Source {
 
   std::vector<std::uint8_t> list(const std::function<void()>& alive) override {
     Buffer text;
-    const auto names = split_at_zeros(as_text(read_list("path", spec_.path, text)));
+    const auto names = split_at_zeros(text_of(read_list("path", spec_.path, text)));
     if (names.empty()) {
       throw PipelineError(fmt::format("source.path: {} names no files", spec_.path.string()));
     }
