@@ -1,9 +1,10 @@
 """A recognised dataset's pipeline gives what the dataset does."""
 
 import random
-import warnings
 
 import pytest
+
+pytestmark = pytest.mark.filterwarnings("ignore:The transform `ToTensor")
 
 MEAN, STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
@@ -66,8 +67,7 @@ def tensor_steps(tv, draw, channels):
     import torch
 
     dtype = draw.choice([torch.float32, torch.float32, torch.float16, torch.bfloat16])
-    with warnings.catch_warnings(action="ignore"):
-        choices = [[tv.ToTensor()], [tv.PILToTensor(), tv.ConvertImageDtype(dtype)]]
+    choices = [[tv.ToTensor()], [tv.PILToTensor(), tv.ConvertImageDtype(dtype)]]
     if hasattr(tv, "ToImage"):
         choices.append([tv.ToImage(), tv.ToDtype(dtype, scale=draw.random() < 0.7)])
     steps = draw.choice(choices)
