@@ -72,7 +72,8 @@ class Progress:
         if self._loaded is not None:
             self._choose(number - int(self._loaded["epoch"]))
         self.next_epoch, self._running, self._last_was_a_peek = number, None, False
-        self._latest = self._latest if self._loaded is not None else None
+        if self._latest is not None and (self._stopped or self._latest.epoch != number):
+            self._latest = None
         for sampler in sampling.chain:
             if hasattr(sampler, "set_epoch"):
                 sampler.set_epoch(number)
@@ -148,8 +149,8 @@ class Progress:
             self._loaded = None
         elif later < -int(loaded["in_last_step"]):
             raise Error(
-                f"the state that was loaded is at step {loaded['step']} of epoch {loaded['epoch']}, "
-                "so the epoch that was set is over; start the loop over epochs at loader.next_epoch"
+                f"the loaded state is at step {loaded['step']} of epoch {loaded['epoch']}, "
+                "so the epoch that was set is over; start the epochs at loader.next_epoch"
             )
         elif later > 0:
             self._loaded = None
