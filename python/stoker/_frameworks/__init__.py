@@ -1,0 +1,1 @@
+"""Runs a pipeline behind `stoker.torch.DataLoader`, and fits that loader to training frameworks."""
