@@ -55,7 +55,8 @@ def _save_numpy() -> Callable[[], None]:
 
     `get_state` and `set_state` take 50 microseconds each, which is longer than a small batch does.
     """
-    bits = getattr(numpy.random, "get_bit_generator", object)()
+    module: Any = numpy.random
+    bits = getattr(module, "get_bit_generator", object)()
     if type(bits) is not numpy.random.MT19937:
         return functools.partial(numpy.random.set_state, numpy.random.get_state(legacy=False))
     address = bits.ctypes.state_address
@@ -65,8 +66,8 @@ def _save_numpy() -> Callable[[], None]:
     was_left_over = ctypes.string_at(address, _MT19937_BYTES) == words
 
     def restore() -> None:
-        if numpy.random.get_bit_generator() is not bits:
-            numpy.random.set_bit_generator(bits)
+        if module.get_bit_generator() is not bits:
+            module.set_bit_generator(bits)
         numpy.random.seed(0)  # This drops any number that is left over now.
         ctypes.memmove(address, words, _MT19937_BYTES)
         if was_left_over:

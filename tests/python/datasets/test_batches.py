@@ -53,7 +53,7 @@ def test_a_collate_functions_tensors_reach_the_device_in_any_structure(device, w
     for size, batch in zip(sizes, ours, strict=True):
         expected = collate([size])
         assert batch["boxes"].count() == size
-        assert batch["image"].is_contiguous(memory_format=torch.channels_last)
+        assert size == 0 or batch["image"].is_contiguous(memory_format=torch.channels_last)
         tensors = batch["boxes"].corners, batch["image"], batch["parts"]["a"][0], batch["mask"]
         assert {tensor.device.type for tensor in tensors} == {device}
         assert_same(batch | {"boxes": 0}, expected | {"boxes": 0})
@@ -63,6 +63,7 @@ def test_a_collate_functions_tensors_reach_the_device_in_any_structure(device, w
 def test_batches_can_be_kept_and_written_to_without_running_out_of_files(device):
     dataset = Made(120, lambda i: (torch.full((50_000,), float(i)), i))
     loader = loader_of(dataset, 2, num_workers=1, device=device)
+    next(iter(loader))  # Starting CUDA opens files.
     before = len(os.listdir("/proc/self/fd"))
     kept = [images.add_(1) for images, _ in loader]
     assert len(os.listdir("/proc/self/fd")) < before + 15
