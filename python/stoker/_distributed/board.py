@@ -9,6 +9,7 @@ from __future__ import annotations
 import atexit
 import contextlib
 import ctypes
+import datetime
 import logging
 import os
 import sys
@@ -36,7 +37,10 @@ os.register_at_fork(after_in_child=lambda: _inherited_groups.append(_default_gro
 class Board:
     """Use its members only while you hold `lock`."""
 
+    has_been_made = False
+
     def __init__(self, store: Any, rank: int) -> None:
+        Board.has_been_made = True
         self.rank = rank
         self.lock = threading.RLock()
         self.ledger = Ledger()
@@ -132,7 +136,7 @@ class Board:
     def _find_missed_epoch(self) -> str | None:
         """Looks for an epoch that a rank which has already left ran without this one."""
         # A store that a rank serves may be gone by now, and PyTorch would print a stack trace.
-        if os.environ.get("TORCHELASTIC_USE_AGENT_STORE") != "True":
+        if not _has_torchruns_store():
             return None
         for rank in {rank for rank, _ in self.neighbours.values()}:
             theirs = self.read(rank)
@@ -169,10 +173,32 @@ def _fail_at_exit(fault: str) -> None:
     libc["__cxa_atexit"](libc["_exit"], ctypes.c_void_p(1), None)
 
 
+def _has_torchruns_store() -> bool:
+    """Whether torchrun serves the store, which then lasts until every rank has exited."""
+    return os.environ.get("TORCHELASTIC_USE_AGENT_STORE") == "True"
+
+
+def _store_of_destroyed_group() -> Any:
+    """Connects to torchrun's store again, or returns None."""
+    # `init_process_group` sets this hook, so a program that a rank merely starts does not have it.
+    was_a_rank = getattr(sys.excepthook, "__name__", "") == "_distributed_excepthook"
+    if not was_a_rank or not _has_torchruns_store():
+        return None
+    with contextlib.suppress(Exception):
+        address = os.environ["MASTER_ADDR"], int(os.environ["MASTER_PORT"])
+        store = dist.TCPStore(*address, timeout=datetime.timedelta(seconds=2))
+        # These are the prefixes that the default group's keys had.
+        return dist.PrefixStore("0/", dist.PrefixStore("default_pg", store))
+    return None
+
+
 @atexit.register
 def _leave_without_a_loader() -> None:
     """Tells the others that this rank, which made no sharded loader, will not run one."""
-    group = _default_group()
-    if group is None or group in _boards or group in _inherited_groups or dist.get_world_size() < 2:
+    if Board.has_been_made or any(group is not None for group in _inherited_groups):
         return
-    Board(_default_store(), dist.get_rank())._leave()
+    if _default_group() is not None:
+        if dist.get_world_size() > 1:
+            Board(_default_store(), dist.get_rank())._leave()
+    elif os.environ.get("WORLD_SIZE") != "1" and (store := _store_of_destroyed_group()) is not None:
+        Board(store, int(os.environ["RANK"]))._leave()

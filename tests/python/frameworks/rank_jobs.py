@@ -119,6 +119,39 @@ def an_epoch_that_the_other_rank_waits_out_fails_the_job(rank):
     dist.destroy_process_group()
 
 
+def start_as_under_torchrun(rank):
+    """Returns a store that stands for torchrun's, which rank 0 must keep."""
+    os.environ["TORCHELASTIC_USE_AGENT_STORE"] = "True"
+    store = dist.TCPStore("127.0.0.1", int(os.environ["MASTER_PORT"]), is_master=rank == 0)
+    dist.init_process_group("gloo")
+    return store
+
+
+@job(fails={0: ALONE})
+def so_does_one_whose_loader_the_other_rank_never_makes(rank):
+    store = start_as_under_torchrun(rank)
+    if rank == 0:
+        ids(load(numbers()))
+    dist.barrier()
+    dist.destroy_process_group()
+    del store
+
+
+@job(fails={1: ALONE})
+def the_absent_rank_reports_it_if_it_leaves_last(rank):
+    store = start_as_under_torchrun(rank)
+    board._PATIENCE_SECONDS = 0
+    loader = load(numbers())
+    if rank == 0:
+        ids(loader)
+    else:
+        store.wait(["gone 0"])
+    dist.destroy_process_group()
+    store.set(f"gone {rank}", "")
+    if rank == 0:
+        store.wait(["gone 1"])
+
+
 @job()
 def odd_jobs_that_are_right_get_no_error(rank):
     early = load(numbers().shuffle())
@@ -213,7 +246,7 @@ def a_mesh_dimension_divides_the_data_with_few_calls(rank):
         assert len(ids(load(numbers(), shard=pair))) == 12
 
     calls, call = [], board.Board._call
-    loader = load(numbers(400))
+    loader = load(numbers(80))
     board.Board._call = lambda *arguments: calls.append(arguments[1]) or call(*arguments)
     in_step(loader)
     assert calls == ["set", "compare_set", "set", "compare_set"]
