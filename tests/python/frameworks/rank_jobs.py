@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 import torch
+import torch._dynamo  # Slicing a mesh imports this, which each rank would take seconds to do.
 import torch.distributed as dist
 from torch.distributed.device_mesh import init_device_mesh
 
