@@ -45,8 +45,8 @@ _FOR_DATASETS = {
 class DataLoader(torch.utils.data.DataLoader[_T_co]):  # type: ignore[misc]
     """Loads batches as PyTorch tensors. Each loop over it runs one epoch.
 
-    Given a map-style dataset, it takes the arguments of PyTorch's loader and gives the same batches.
-    Given a pipeline or a pipeline file, it yields `Batch`, and its ranks are those of
+    Given a map-style dataset, it takes the arguments of PyTorch's loader and gives the same
+    batches. Given a pipeline or a pipeline file, it yields `Batch`, and its ranks are those of
     `torch.distributed`.
 
     Tensors are on PyTorch's current GPU, if there is one, and ready for its current stream.
