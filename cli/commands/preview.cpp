@@ -9,9 +9,9 @@
 
 #include "cli/commands/commands.hpp"
 #include "cli/input.hpp"
-#include "cli/output/contact_sheet.hpp"
-#include "cli/output/floats.hpp"
+#include "cli/output/dump.hpp"
 #include "cli/output/output.hpp"
+#include "cli/output/picture.hpp"
 #include "cli/output/report.hpp"
 #include "stoker/catalog.hpp"
 #include "stoker/ops.hpp"

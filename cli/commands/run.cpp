@@ -8,7 +8,6 @@
 #include "base/system/clock.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/input.hpp"
-#include "cli/output/digest.hpp"
 #include "cli/output/dump.hpp"
 #include "cli/output/output.hpp"
 #include "cli/output/progress_bar.hpp"

@@ -1,13 +1,10 @@
 #include "cli/output/dump.hpp"
-
 #include <fmt/format.h>
-
+#include <zlib.h>
 #include <bit>
+#include <nlohmann/json.hpp>
 #include <span>
-#include <string>
 #include <vector>
-
-#include "cli/output/floats.hpp"
 #include "cli/output/output.hpp"
 
 namespace stoker::cli {
@@ -51,6 +48,20 @@ void write_rows(const std::string& stem, const std::vector<std::string>& rows) {
   write_npy(stem + "_offsets", DType::int64, {std::ssize(offsets)}, offsets);
 }
 
+uLong extend(uLong crc, std::span<const std::byte> bytes) {
+  // Given a null pointer, zlib would start again.
+  if (bytes.empty()) return crc;
+  return ::crc32_z(crc, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
+}
+
+uLong crc_of(const Batch& batch, const std::string& field) {
+  if (batch.has_tensor(field)) return extend(0, batch.to_host(field));
+  uLong crc = 0;
+  for (const std::string& row : batch.bytes(field))
+    crc = extend(crc, std::as_bytes(std::span(row)));
+  return crc;
+}
+
 }  // namespace
 
 void prepare_dump_folder(const fs::path& folder) {
@@ -74,6 +85,16 @@ void dump_batch(const Batch& batch, const fs::path& folder, std::int64_t number)
       write_npy(stem, tensor.dtype(), tensor.shape(), batch.to_host(field));
     }
   }
+}
+
+std::string digest_line(const Batch& batch) {
+  using Json = nlohmann::ordered_json;
+  Json line = {{"epoch", batch.epoch()},
+               {"step", batch.step()},
+               {"index", batch.index()},
+               {"crc32", Json::object()}};
+  for (const std::string& field : batch.fields()) line["crc32"][field] = crc_of(batch, field);
+  return line.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n";
 }
 
 }  // namespace stoker::cli

@@ -1,4 +1,4 @@
-#include "cli/output/floats.hpp"
+#include "cli/output/dump.hpp"
 
 #include <cstring>
 

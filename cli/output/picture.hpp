@@ -37,4 +37,11 @@ class Picture {
   std::vector<std::uint8_t> values_;
 };
 
+/// The picture at a size fit for a sheet: shrunk by a whole factor to at most 256 pixels a side,
+/// or, if tiny, enlarged by one.
+Picture as_tile(const Picture& picture);
+
+/// Lays out tiles in reading order, in equal cells. Each `group` tiles stay on one line.
+Picture contact_sheet(const std::vector<Picture>& tiles, std::size_t group);
+
 }  // namespace stoker::cli

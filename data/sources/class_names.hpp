@@ -1,6 +1,10 @@
 #pragma once
 
+#include <cstdint>
+#include <filesystem>
+#include <functional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace stoker {
@@ -20,5 +24,20 @@ struct Lookalikes {
 /// Finds names that differ only in case, punctuation, width or the accents of Latin letters. The
 /// user's locale does not matter.
 Lookalikes find_lookalikes(const std::vector<std::string>& classes);
+
+enum class SplitName : std::uint8_t { none, train, validation, test };
+
+/// Looks for a split's name in each word of `name`, as in "seg_train", "val2017" or "testA".
+SplitName split_named(std::string_view name);
+
+using ClassNames = std::vector<std::string>;
+
+/// A model must be evaluated with the labels that it was trained on. If `path` is in a validation
+/// or test split, this compares its `classes` with those of the training split beside it, and
+/// returns how the labels differ, or "". `classes_at` returns none for a path it cannot read.
+std::string compare_with_training(
+    const std::filesystem::path& path, const ClassNames& classes,
+    const std::function<ClassNames(const std::filesystem::path&)>& classes_at,
+    const std::function<void()>& alive);
 
 }  // namespace stoker

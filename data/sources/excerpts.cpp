@@ -1,4 +1,5 @@
-#include "data/sources/excerpts.hpp"
+// Resuming from a saved state should fail if the data's bytes have changed, but reading all of them
+// would take too long. So a listing ends by hashing small excerpts of a fixed number of samples.
 
 #include <fmt/core.h>
 

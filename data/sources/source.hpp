@@ -5,7 +5,6 @@
 #include <memory>
 #include <span>
 #include <vector>
-
 #include "base/tensor/buffer.hpp"
 #include "data/sources/value.hpp"
 #include "pipeline/index/index.hpp"
@@ -88,5 +87,10 @@ class Source {
 
 /// Opens a built-in source, and touches no file.
 std::unique_ptr<Source> open_source(const SourceSpec& spec, const Limits& limits);
+
+/// Adds to the content digest of `index`, which a built-in source listed: for up to 1,024 evenly
+/// spread samples, the size of each stored value and 4 KiB from its middle. Throws PipelineError.
+void add_excerpts(const SourceSpec& spec, std::vector<std::uint8_t>& index,
+                  const std::function<void()>& alive);
 
 }  // namespace stoker

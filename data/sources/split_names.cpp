@@ -1,4 +1,6 @@
-#include "data/sources/split_names.hpp"
+// Recognises the training, validation and test splits of a dataset by their names.
+
+#include "data/sources/class_names.hpp"
 
 #include <fmt/core.h>
 

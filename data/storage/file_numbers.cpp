@@ -1,4 +1,6 @@
-#include "data/storage/file_numbers.hpp"
+// Reads the numbers in the names of shards, to find those that are missing.
+
+#include "data/storage/path_pattern.hpp"
 
 #include <fmt/core.h>
 #include <fnmatch.h>

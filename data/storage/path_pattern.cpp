@@ -10,7 +10,6 @@
 #include "base/system/faults.hpp"
 #include "base/text/parse.hpp"
 #include "base/text/text.hpp"
-#include "data/storage/file_numbers.hpp"
 #include "data/storage/storage.hpp"
 
 namespace stoker {

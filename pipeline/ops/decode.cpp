@@ -6,8 +6,6 @@
 namespace stoker {
 namespace {
 
-void compile_decode_image(const DecodeImage& op, FieldBuilder& field) { field.decode(op); }
-
 void compile_decode_audio(const DecodeAudio& op, FieldBuilder& field) {
   field.require_bytes("a file");
   if (op.sample_rate) field.require_between("sample_rate", *op.sample_rate, 1, kMostSampleRate);
@@ -45,7 +43,7 @@ void compile_parse_float(const ParseFloat& op, FieldBuilder& field) {
 const OpKind<DecodeImage> kinds::kDecodeImage{
     .summary = "Turns a file's bytes into pixels, H x W x C.",
     .traits = {.input = OpTraits::Input::file, .decodes_image = true},
-    .compile = compile_decode_image,
+    .compile = [](const DecodeImage& op, FieldBuilder& field) { field.decode(op); },
 };
 
 const OpKind<DecodeAudio> kinds::kDecodeAudio{

@@ -28,8 +28,6 @@ void compile_pad(const Pad& op, FieldBuilder& field) {
   field.collate({.pad = op});
 }
 
-void compile_concat(const Concat& /*op*/, FieldBuilder& field) { field.collate({.joined = true}); }
-
 }  // namespace
 
 const OpKind<Pad> kinds::kPad{
@@ -41,7 +39,7 @@ const OpKind<Pad> kinds::kPad{
 const OpKind<Concat> kinds::kConcat{
     .summary = "Joins a batch's rows, and adds the field `NAME_offsets`.",
     .traits = {.collation = OpTraits::Collation::concat, .ragged_axes = 1, .keeps_length = true},
-    .compile = compile_concat,
+    .compile = [](const Concat& /*op*/, FieldBuilder& field) { field.collate({.joined = true}); },
 };
 
 }  // namespace stoker

@@ -1,6 +1,6 @@
 // The numbers in the names of files. The input has a name on each line.
 
-#include "data/storage/file_numbers.hpp"
+#include "data/storage/path_pattern.hpp"
 
 #include <algorithm>
 

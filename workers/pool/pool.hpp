@@ -15,7 +15,6 @@
 #include "workers/pool/feed.hpp"
 #include "workers/pool/placer.hpp"
 #include "workers/pool/process.hpp"
-#include "workers/pool/reaper.hpp"
 #include "workers/pool/restarts.hpp"
 
 namespace stoker {

@@ -1,17 +1,15 @@
 #include "workers/pool/process.hpp"
-
 #include <fcntl.h>
 #include <poll.h>
 #include <spawn.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
-
 #include <algorithm>
 #include <array>
 #include <cerrno>
 #include <csignal>
 #include <cstring>
-
+#include <utility>
 #include "base/system/clock.hpp"
 #include "base/text/text.hpp"
 
@@ -69,6 +67,9 @@ Exit exit_of(int status) {
           fmt::format("was killed by SIG{} (signal {}{})", name == nullptr ? "RT" : name, signal,
                       signal == SIGKILL ? ", which is also what running out of memory sends" : "")};
 }
+
+constexpr double kSoonestCollection = 0.001;
+constexpr double kLatestCollection = 1;
 
 }  // namespace
 
@@ -152,6 +153,27 @@ std::vector<std::string> worker_environment(std::span<const std::string> given) 
     environment.push_back(entry);
   }
   return environment;
+}
+
+Reaper::Reaper(EventLoop& loop) : timer_(loop, [this] { collect(); }) {}
+
+Reaper::~Reaper() {
+  const Stopwatch waited;
+  for (const auto& process : processes_) process->end(Process::kSecondsToEnd - waited.seconds());
+}
+
+void Reaper::adopt(std::unique_ptr<Process> process) {
+  process->kill();
+  if (process->wait(0)) return;
+  processes_.push_back(std::move(process));
+  period_ = kSoonestCollection;
+  timer_.fire_within(period_);
+}
+
+void Reaper::collect() {
+  std::erase_if(processes_, [](const auto& process) { return process->wait(0); });
+  period_ = std::min(2 * period_, kLatestCollection);
+  if (!processes_.empty()) timer_.fire_within(period_);
 }
 
 }  // namespace stoker

@@ -1,13 +1,13 @@
 #pragma once
 
 #include <sys/types.h>
-
 #include <filesystem>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
 #include <vector>
-
+#include "base/events/event_loop.hpp"
 #include "base/system/descriptor.hpp"
 
 namespace stoker {
@@ -62,5 +62,26 @@ class Process {
 /// This process's environment, changed so that a worker sees no GPU and starts no thread pool.
 /// `given` entries override all others.
 std::vector<std::string> worker_environment(std::span<const std::string> given = {});
+
+/// Kills processes and collects their exit statuses without blocking its event loop. A process
+/// that is stuck in the kernel, as on a dead mount, may take hours to end.
+class Reaper {
+ public:
+  explicit Reaper(EventLoop& loop);
+  Reaper(const Reaper&) = delete;
+  Reaper& operator=(const Reaper&) = delete;
+
+  /// Waits for the processes that are left, for at most a second in all.
+  ~Reaper();
+
+  void adopt(std::unique_ptr<Process> process);
+
+ private:
+  void collect();
+
+  std::vector<std::unique_ptr<Process>> processes_;
+  double period_ = 0;
+  Timer timer_;
+};
 
 }  // namespace stoker

@@ -6,7 +6,7 @@
 #include "base/system/backoff.hpp"
 #include "base/system/faults.hpp"
 #include "base/text/text.hpp"
-#include "data/sources/excerpts.hpp"
+#include "data/sources/source.hpp"
 #include "pipeline/plan/plan.hpp"
 #include "stoker/errors.hpp"
 #include "workers/program/sound_survey.hpp"

@@ -1,4 +1,6 @@
-#include "data/codecs/audio/mpeg_frames.hpp"
+// The framing of MPEG audio, layers I to III, and the ID3 tags around it.
+
+#include "data/codecs/audio/sound_container.hpp"
 
 #include <fmt/core.h>
 

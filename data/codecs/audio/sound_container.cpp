@@ -7,7 +7,6 @@
 #include <charconv>
 
 #include "base/system/faults.hpp"
-#include "data/codecs/audio/mpeg_frames.hpp"
 #include "data/codecs/container.hpp"
 
 namespace stoker {

@@ -1,11 +1,12 @@
 #include "data/codecs/image/image_decoder.hpp"
-
 #include <fmt/core.h>
-
+#include <algorithm>
+#include <utility>
+#include "base/system/faults.hpp"
 #include "data/codecs/audio/sound_file.hpp"
 #include "data/codecs/content.hpp"
+#include "data/codecs/image/exif.hpp"
 #include "data/codecs/image/image_format.hpp"
-#include "data/codecs/image/upright_codec.hpp"
 
 namespace stoker {
 
@@ -46,6 +47,23 @@ std::vector<std::string> codec_descriptions() {
   }
   describe_sound_formats(descriptions);
   return descriptions;
+}
+
+Extent checked_extent(std::uint32_t width, std::uint32_t height, const Limits& limits) {
+  if (width == 0 || height == 0) {
+    throw BadData(fmt::format("the image is {} x {} pixels, so it is empty", width, height));
+  }
+  if (std::cmp_greater(std::max(width, height), kMaxSide)) {
+    throw BadData(
+        fmt::format("the image is {} x {} pixels, and no side may be longer than {}, whatever "
+                    "limits.image_pixels allows",
+                    width, height, kMaxSide));
+  }
+  if (std::int64_t{width} * height > limits.image_pixels) {
+    throw BadData(fmt::format("the image is {} x {} pixels, more than limits.image_pixels ({})",
+                              width, height, limits.image_pixels));
+  }
+  return {static_cast<int>(width), static_cast<int>(height)};
 }
 
 }  // namespace stoker

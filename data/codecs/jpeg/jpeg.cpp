@@ -13,7 +13,6 @@
 #include "data/codecs/image/exif.hpp"
 #include "data/codecs/image/image_format.hpp"
 #include "data/codecs/jpeg/jpeg_decompressor.hpp"
-#include "data/codecs/jpeg/jpeg_ending.hpp"
 #include "data/codecs/jpeg/jpeg_packer.hpp"
 #include "data/codecs/jpeg/jpeg_scans.hpp"
 

@@ -3,8 +3,9 @@
 // Looks over a JPEG's scans without decoding them. `scans` runs from the first scan's coded data to
 // the end of the file, so that a thumbnail's end marker is not taken for the picture's.
 
+#include <cstdint>
 #include <optional>
-
+#include <vector>
 #include "base/tensor/buffer.hpp"
 #include "stoker/pipeline.hpp"
 
@@ -18,5 +19,12 @@ std::optional<std::int64_t> count_scans(Bytes scans);
 
 /// Throws BadData past `limits.jpeg_scans`.
 void require_scans_within(std::int64_t scans, const Limits& limits);
+
+// Tells a JPEG that lacks only its end marker from one that is cut short. That takes a decoding of
+// all its scans, so it is done only for files without the marker.
+
+/// The file with an end marker, and without the padding that was in its place. The file's size in
+/// pixels must be within the limits. Throws BadData unless all the picture's data is there.
+std::vector<std::uint8_t> with_end_marker(Bytes file, const Limits& limits);
 
 }  // namespace stoker

@@ -7,8 +7,8 @@
 #include "data/sources/arrays/stored_array.hpp"
 #include "data/sources/source_kind.hpp"
 #include "data/storage/checksum.hpp"
-#include "data/storage/file_numbers.hpp"
 #include "data/storage/inflate.hpp"
+#include "data/storage/path_pattern.hpp"
 #include "data/storage/zero_runs.hpp"
 #include "stoker/errors.hpp"
 

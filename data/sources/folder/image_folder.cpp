@@ -11,7 +11,6 @@
 #include "data/sources/folder/image_names.hpp"
 #include "data/sources/folder/image_tree.hpp"
 #include "data/sources/source_kind.hpp"
-#include "data/sources/split_names.hpp"
 #include "data/storage/progress.hpp"
 #include "data/storage/storage.hpp"
 #include "stoker/errors.hpp"

@@ -2,12 +2,12 @@
 #include <map>
 
 #include "base/system/faults.hpp"
+#include "data/sources/class_names.hpp"
 #include "data/sources/manifest/cell_classes.hpp"
 #include "data/sources/manifest/cell_files.hpp"
 #include "data/sources/manifest/manifest_index.hpp"
-#include "data/sources/manifest/rows/manifest_text.hpp"
+#include "data/sources/manifest/rows/table.hpp"
 #include "data/sources/source_kind.hpp"
-#include "data/sources/split_names.hpp"
 #include "data/storage/inflate.hpp"
 
 namespace stoker {

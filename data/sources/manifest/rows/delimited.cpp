@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/text/text.hpp"
-#include "data/sources/manifest/rows/file_list.hpp"
 #include "data/sources/manifest/rows/table.hpp"
 #include "data/sources/manifest/rows/table_layout.hpp"
 

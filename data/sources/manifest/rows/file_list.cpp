@@ -1,4 +1,6 @@
-#include "data/sources/manifest/rows/file_list.hpp"
+// Manifests with a file and a label on each line, and blanks between the two.
+
+#include "data/sources/manifest/rows/table.hpp"
 
 #include <algorithm>
 #include <optional>

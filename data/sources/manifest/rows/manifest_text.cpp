@@ -1,4 +1,4 @@
-#include "data/sources/manifest/rows/manifest_text.hpp"
+#include "data/sources/manifest/rows/table.hpp"
 
 #include <algorithm>
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 #include <vector>
-
+#include "data/storage/byte_reader.hpp"
 #include "data/storage/omissions.hpp"
 #include "data/storage/progress.hpp"
 #include "stoker/sources.hpp"
@@ -137,5 +137,13 @@ void drop_rows(Items& items, std::vector<std::uint64_t>& ends, const RowMask& ro
 }
 
 [[noreturn]] void refuse_line(std::uint64_t line, std::string_view problem);
+
+/// How many of the first lines look like `file label`, or 0 if fewer than half do.
+std::size_t count_list_lines(std::string_view text);
+
+Table read_list(std::string_view text, const ManifestReading& reading);
+
+/// A manifest's whole file as UTF-8, with no zero byte. Throws BadData, IoFault or PipelineError.
+std::string read_manifest_text(ByteReader& reader, const ManifestReading& reading);
 
 }  // namespace stoker

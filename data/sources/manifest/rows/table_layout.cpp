@@ -9,7 +9,7 @@
 #include "base/text/json.hpp"
 #include "base/text/parse.hpp"
 #include "base/text/text.hpp"
-#include "data/sources/manifest/rows/file_list.hpp"
+#include "data/sources/manifest/rows/table.hpp"
 
 namespace stoker {
 namespace {
