@@ -5,8 +5,8 @@
 #include <string>
 
 #include "cli/command_line.hpp"
+#include "cli/input.hpp"
 #include "cli/output/output.hpp"
-#include "cli/signals.hpp"
 #include "stoker/errors.hpp"
 
 namespace stoker::cli {

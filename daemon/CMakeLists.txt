@@ -3,7 +3,7 @@ stoker_add_part(stoker_daemon FOLDERS sharing USES stoker_pool stoker_protocol)
 
 # It must never link CUDA, nor the loader.
 add_executable(stokerd
-  configuration.cpp listen_socket.cpp freshness.cpp main.cpp metrics.cpp server.cpp service.cpp status.cpp)
+  configuration.cpp listen_socket.cpp main.cpp metrics.cpp server.cpp service.cpp status.cpp)
 target_compile_definitions(stokerd PRIVATE STOKER_VERSION="${PROJECT_VERSION}")
 target_link_libraries(stokerd
   PRIVATE stoker_daemon stoker_flags Boost::headers CLI11::CLI11 stoker_warnings)

@@ -1,17 +1,33 @@
 #pragma once
 
 #include <exception>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
 #include <set>
-
-#include "daemon/freshness.hpp"
+#include "base/events/event_loop.hpp"
 #include "daemon/sharing/exchange.hpp"
 #include "shm/protocol/connection.hpp"
+#include "shm/segment.hpp"
 #include "workers/pool/pool.hpp"
 
 namespace stoker::daemon {
+
+/// Checks whether the files and folders that a listing depended on are unchanged. Storage may hang,
+/// so the check runs on a detached thread.
+class FreshnessCheck {
+ public:
+  /// `on_result` is called once, from the loop, and must destroy this. A check that takes
+  /// longer than `timeout` seconds gives false.
+  FreshnessCheck(EventLoop& loop, std::shared_ptr<const Segment> stamps, double timeout,
+                 std::function<void(bool fresh)> on_result);
+
+ private:
+  std::shared_ptr<const Descriptor> result_;
+  Timer deadline_;
+  Watch watch_;
+};
 
 /// One pipeline: its workers, index and rings, and the clients that have opened it.
 class Service final : Feed::Listener, Exchange::Output {

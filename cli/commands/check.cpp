@@ -9,7 +9,6 @@
 #include "cli/output/output.hpp"
 #include "cli/output/progress_bar.hpp"
 #include "cli/output/report.hpp"
-#include "cli/signals.hpp"
 
 namespace stoker::cli {
 

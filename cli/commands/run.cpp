@@ -12,7 +12,6 @@
 #include "cli/output/output.hpp"
 #include "cli/output/progress_bar.hpp"
 #include "cli/output/report.hpp"
-#include "cli/signals.hpp"
 #include "cli/state_files.hpp"
 
 namespace stoker::cli {

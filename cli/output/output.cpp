@@ -10,7 +10,7 @@
 #include <string>
 #include <system_error>
 
-#include "cli/signals.hpp"
+#include "cli/input.hpp"
 
 namespace stoker::cli {
 namespace {
