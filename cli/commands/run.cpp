@@ -8,12 +8,10 @@
 #include "base/system/clock.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/input.hpp"
-#include "cli/output/digest.hpp"
 #include "cli/output/dump.hpp"
 #include "cli/output/output.hpp"
 #include "cli/output/progress_bar.hpp"
 #include "cli/output/report.hpp"
-#include "cli/signals.hpp"
 #include "cli/state_files.hpp"
 
 namespace stoker::cli {
