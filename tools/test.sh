@@ -2,7 +2,8 @@
 # The test commands. Each goes on after a failure, so that one run shows them all.
 
 test_modules=(pytest xdist PIL numpy matplotlib soundfile tifffile webdataset torch torchvision
-  torchaudio nanobind cloudpickle jax ipykernel jupyter_client)
+  torchaudio nanobind cloudpickle jax ipykernel jupyter_client timm lightning accelerate transformers
+  datasets)
 
 # Put before a test runner, by `sanitize`.
 launcher=()
