@@ -1,6 +1,7 @@
 """Trains a vision transformer on a Hugging Face dataset with the columns "image" and "label"."""
 
 import argparse
+from typing import Any
 
 import datasets
 import transformers
@@ -23,17 +24,17 @@ config = transformers.AutoConfig.from_pretrained(args.config, num_labels=len(cla
 model = transformers.AutoModelForImageClassification.from_config(config)
 
 
-def transformed(split, *ops):
+def transformed(split: str, *ops: object) -> datasets.Dataset:
     recipe = transforms.Compose([*ops, transforms.ToTensor(), transforms.Normalize(0.5, 0.5)])
 
-    def transform(rows):
+    def transform(rows: dict[str, Any]) -> dict[str, Any]:
         pixels = [recipe(image.convert("RGB")) for image in rows["image"]]
         return {"pixel_values": pixels, "labels": rows["label"]}
 
     return splits[split].with_transform(transform)
 
 
-def accuracy(result):
+def accuracy(result: transformers.EvalPrediction) -> dict[str, float]:
     return {"accuracy": (result.predictions.argmax(1) == result.label_ids).mean()}
 
 

@@ -21,24 +21,24 @@ args = parser.parse_args()
 
 
 class Classifier(lightning.LightningModule):
-    def __init__(self, classes):
+    def __init__(self, classes: int) -> None:
         super().__init__()
         self.model = models.get_model(args.model, num_classes=classes)
 
-    def training_step(self, batch):
+    def training_step(self, batch: list[torch.Tensor]) -> torch.Tensor:
         images, labels = batch
         return torch.nn.functional.cross_entropy(self.model(images), labels)
 
-    def validation_step(self, batch):
+    def validation_step(self, batch: list[torch.Tensor]) -> None:
         images, labels = batch
         accuracy = (self.model(images).argmax(1) == labels).float().mean()
         self.log("accuracy", accuracy, sync_dist=True, prog_bar=True)
 
-    def configure_optimizers(self):
+    def configure_optimizers(self) -> torch.optim.Optimizer:
         return torch.optim.AdamW(self.parameters())
 
 
-def folder(split, *ops):
+def folder(split: str, *ops: v2.Transform) -> datasets.ImageFolder:
     to_floats = [v2.ToImage(), v2.ToDtype(torch.float32, scale=True)]
     return datasets.ImageFolder(f"{args.folder}/{split}", v2.Compose([*ops, *to_floats]))
 

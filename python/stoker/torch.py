@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import datetime
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any, Literal, SupportsIndex, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, SupportsIndex
 
 import torch
+from typing_extensions import TypeVar  # PyTorch depends on it.
 
 import stoker
 from stoker._code.public import MapStyle, is_dataset
@@ -27,7 +28,7 @@ __all__ = ["Batch", "DataLoader"]
 if hasattr(torch.serialization, "add_safe_globals"):
     torch.serialization.add_safe_globals([stoker.State])
 
-_T_co = TypeVar("_T_co", covariant=True)
+_T_co = TypeVar("_T_co", covariant=True, default=Any)
 
 # The arguments that say how to load a dataset, and their defaults.
 _FOR_DATASETS = {

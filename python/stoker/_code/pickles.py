@@ -158,6 +158,13 @@ class _JobPickler(_Pickler):
         whole = array
         while isinstance(whole.base, np.ndarray):
             whole = whole.base
+        owner = whole.base.obj if isinstance(whole.base, memoryview) else whole.base
+        is_mapped = array.size > 0 and isinstance(owner, mmap.mmap)
+        if is_mapped and self._sharing and self._sharing.mapping_at(first):
+            raise pickle.PicklingError(
+                "it holds an array in an anonymous mmap, which only a fork can share; use "
+                "multiprocessing.shared_memory, or copy the array"
+            )
         is_file = isinstance(whole, np.memmap) and whole.mode != "c" and whole.filename
         if is_file and array.size > 0 and os.path.isfile(whole.filename):
             offset = whole.offset + array.ctypes.data - whole.ctypes.data

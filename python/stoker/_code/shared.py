@@ -74,12 +74,15 @@ class Sharing:
         is_private_ctype = reducer.__name__ == "reduce_ctype" and not hasattr(thing, "_wrapper")
         return NotImplemented if is_private_ctype else reducer(thing)
 
+    def mapping_at(self, address: int) -> tuple[int, int, int, int, str] | None:
+        at = bisect.bisect(self._mappings, (address + 1,)) - 1
+        return self._mappings[at] if at >= 0 and address < self._mappings[at][1] else None
+
     def memory(self, address: int, size: int) -> SharedRange | None:
         """Returns a stand-in for these bytes, if they are in writable shared memory."""
-        at = bisect.bisect(self._mappings, (address + 1,)) - 1
-        if at < 0 or size == 0 or address >= self._mappings[at][1]:
+        if size == 0 or (mapping := self.mapping_at(address)) is None:
             return None
-        begin, _, offset, inode, path = self._mappings[at]
+        begin, _, offset, inode, path = mapping
         if (key := f"{inode} {path}") not in self._numbers:
             self._numbers[key] = self._open(inode, path)
         number = self._numbers[key]

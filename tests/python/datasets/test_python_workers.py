@@ -1,6 +1,7 @@
 """The life of a dataset's Python workers: what they are given, and what happens when they fail."""
 
 import importlib
+import mmap
 import multiprocessing
 import os
 import signal
@@ -75,6 +76,12 @@ def test_shared_memory_stays_shared_in_both_directions():
     assert value.value == tensor[1] == 6
     named = None
     block.unlink()
+
+
+def test_memory_that_only_a_fork_could_share_is_refused():
+    array = np.frombuffer(mmap.mmap(-1, 8), np.uint8)
+    with pytest.raises(st.Error, match="anonymous mmap"):
+        list(loader_of(Made(2, lambda index: array[index]), num_workers=1))
 
 
 def test_workers_get_their_info_the_settings_and_edited_modules(tmp_path, monkeypatch):
