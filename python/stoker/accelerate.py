@@ -67,7 +67,7 @@ def with_stoker(prepared: _T, **options: Any) -> _T:
 def _options_of(loader: object) -> dict[str, Any]:
     """The keywords that a loader was given, except those that Accelerate now decides."""
     inner = getattr(loader, "base_dataloader", loader)
-    given = inner.options if isinstance(inner, DataLoader) else {}
+    given = inner._given_options if isinstance(inner, DataLoader) else {}
     return {name: value for name, value in given.items() if name not in ("shard", "workers")}
 
 

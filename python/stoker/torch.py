@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import datetime
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any, Literal, SupportsIndex
+from typing import TYPE_CHECKING, Any, Generic, Literal, SupportsIndex
 
 import torch
 from typing_extensions import TypeVar  # PyTorch depends on it.
@@ -29,6 +29,7 @@ if hasattr(torch.serialization, "add_safe_globals"):
     torch.serialization.add_safe_globals([stoker.State])
 
 _T_co = TypeVar("_T_co", covariant=True, default=Any)
+_V = TypeVar("_V")
 
 # The arguments that say how to load a dataset, and their defaults.
 _FOR_DATASETS = {
@@ -41,6 +42,16 @@ _FOR_DATASETS = {
     "worker_init_fn": None,
     "generator": None,
 }
+
+
+class _Overridable(Generic[_V]):
+    """A property that gives way to an attribute, since PyTorch leaves these names to subclasses."""
+
+    def __init__(self, function: Callable[[Any], _V]) -> None:
+        self._function, self.__doc__ = function, function.__doc__
+
+    def __get__(self, instance: object, owner: object = None) -> _V:
+        return self if instance is None else self._function(instance)  # type: ignore[return-value]
 
 
 class DataLoader(torch.utils.data.DataLoader[_T_co]):  # type: ignore[misc]
@@ -88,8 +99,11 @@ class DataLoader(torch.utils.data.DataLoader[_T_co]):  # type: ignore[misc]
         `zero_copy`, which lets a framework that makes the loader anew pass them on.
         """
         given = keywords | {"seed": seed, "on_error": on_error, "zero_copy": zero_copy}
-        self.options = {**(options or {}), **{k: v for k, v in given.items() if v is not None}}
-        rest = {k: v for k, v in self.options.items() if k not in ("seed", "on_error", "zero_copy")}
+        options = {**(options or {}), **{k: v for k, v in given.items() if v is not None}}
+        self._given_options = options
+        if "options" not in dir(self):  # A subclass may have its own use for the name.
+            self.options = options
+        rest = {k: v for k, v in options.items() if k not in ("seed", "on_error", "zero_copy")}
         if num_workers is not None and rest.setdefault("workers", num_workers) != num_workers:
             raise TypeError("num_workers and workers are one option; give either")
         seconds = timeout.total_seconds() if isinstance(timeout, datetime.timedelta) else timeout
@@ -105,10 +119,10 @@ class DataLoader(torch.utils.data.DataLoader[_T_co]):  # type: ignore[misc]
         }
         self._pipeline = Front.rebuilt_with(sampler)
         if self._pipeline is None and not is_dataset(dataset):
-            _refuse_for_pipeline(arguments, self.options)
+            _refuse_for_pipeline(arguments, options)
             rest["timeout"] = seconds or None
             pipeline: Any = dataset
-            lends = bool(self.options.get("zero_copy"))
+            lends = bool(options.get("zero_copy"))
             self._pipeline = Front(PipelineLoader(pipeline, rest, lends))
         if self._pipeline is not None:
             self.multiprocessing_context = None
@@ -116,7 +130,7 @@ class DataLoader(torch.utils.data.DataLoader[_T_co]):  # type: ignore[misc]
             self.__dict__.update(self._pipeline.attributes())
             return
 
-        _refuse_for_dataset(dataset, self.options)
+        _refuse_for_dataset(dataset, options)
         workers = rest.pop("workers", None)
         self._runner = Runner(rest)
         if workers is None:  # These mean nothing without workers, and PyTorch would refuse them.
@@ -134,7 +148,7 @@ class DataLoader(torch.utils.data.DataLoader[_T_co]):  # type: ignore[misc]
         )
         self.in_order = in_order
 
-    @property
+    @_Overridable
     def loader(self) -> stoker.Loader:
         """For a pipeline, the `stoker.Loader` underneath, which has `key` and `classes`."""
         if self._pipeline is None:
@@ -153,25 +167,25 @@ class DataLoader(torch.utils.data.DataLoader[_T_co]):  # type: ignore[misc]
     def _is_accelerate_prepared(self, value: bool) -> None:
         pass
 
-    @property
+    @_Overridable
     def native(self) -> bool:
         """Whether the work runs in Stoker's own ops, with no Python worker. Asking starts them."""
         if self._pipeline is not None:
             return not self._pipeline.loader.pipeline._code
         return self._runner.is_native(self)
 
-    @property
+    @_Overridable
     def device(self) -> torch.device:
         return self._runner.device(self) if self._pipeline is None else self._pipeline.device
 
-    @property
+    @_Overridable
     def shard(self) -> stoker.Shard:
         """The part of the data that the loader itself picks, whatever a sampler does."""
         if self._pipeline is not None:
             return self._pipeline.shard
         return self._runner.sampling(self).shard or stoker.Shard()
 
-    @property
+    @_Overridable
     def next_epoch(self) -> int:
         """The epoch that the next loop runs. After `load_state_dict`, the one to start from."""
         return (self._runner.progress if self._pipeline is None else self._pipeline).next_epoch
@@ -181,20 +195,20 @@ class DataLoader(torch.utils.data.DataLoader[_T_co]):  # type: ignore[misc]
         if self._pipeline is not None:
             self._pipeline.set_epoch(epoch)
         else:
-            self._runner.progress.set_epoch(self._runner.sampling(self), epoch)
+            self._runner.set_epoch(self, epoch)
 
     def state_dict(self) -> dict[str, Any]:
         """The position after the last batch handed out, as plain data."""
         if self._pipeline is not None:
             return self._pipeline.state_dict()
-        return self._runner.progress.state_dict(self._runner.sampling(self))
+        return self._runner.state_dict(self)
 
     def load_state_dict(self, state: Mapping[str, Any] | stoker.State) -> None:
         """Makes the next loop go on from there."""
         if self._pipeline is not None:
             self._pipeline.load_state_dict(state)
         else:
-            self._runner.progress.load_state_dict(self._runner.sampling(self), state)
+            self._runner.load_state_dict(self, state)
 
     def stats(self) -> stoker.Stats:
         return (self._runner if self._pipeline is None else self._pipeline).stats()
@@ -215,9 +229,11 @@ class DataLoader(torch.utils.data.DataLoader[_T_co]):  # type: ignore[misc]
         return self._runner.sampling(self).steps()
 
     def __iter__(self) -> Iterator[Any]:
-        if self._pipeline is not None:
-            return iter(self._pipeline)
-        return begin_loop(lambda: self._runner.begin(self))
+        return begin_loop(self._get_iterator) if self._pipeline is None else self._get_iterator()
+
+    def _get_iterator(self) -> Iterator[Any]:
+        """Subclasses of PyTorch's loader override this."""
+        return self._runner.begin(self) if self._pipeline is None else iter(self._pipeline)
 
 
 def _refuse_for_pipeline(arguments: Mapping[str, object], options: Mapping[str, object]) -> None:

@@ -33,13 +33,14 @@ def mix(*parts: object) -> int:
     return int.from_bytes(hashlib.blake2b(repr(parts).encode(), digest_size=8).digest(), "little")
 
 
-def find(root: object) -> dict[str, Any]:
+def find(root: object, without: object = None) -> dict[str, Any]:
     """Returns the generators that `root` leads to, each by the shortest path to it.
 
-    The paths are the same in a pickled copy. The global generators are left out.
+    The paths are the same in a pickled copy. The global generators are left out, and so is what
+    only `without` leads to.
     """
     found: dict[str, Any] = {}
-    seen: dict[int, object] = {}
+    seen: dict[int, object] = {id(without): without}
     queue: deque[tuple[str, object]] = deque([("", root)])
     while queue and len(seen) < _MOST_OBJECTS:
         path, thing = queue.popleft()
@@ -63,6 +64,14 @@ def seed(generator: Any, bits: int) -> None:
         generator.seed(bits)
     else:
         generator.manual_seed(bits)
+
+
+def advance(generator: Any) -> None:
+    """Draws one number."""
+    if isinstance(generator, np.random.Generator | np.random.RandomState | random.Random):
+        generator.random()
+    else:
+        sys.modules["torch"].rand((), generator=generator, device=generator.device)
 
 
 def state_of(generator: Any) -> Any:
@@ -171,6 +180,9 @@ def _is_users(module: str | None) -> bool:
     if module == "__main__":
         return True
     file = getattr(sys.modules.get(module or ""), "__file__", None)
-    if not file or str(module).partition(".")[0] == "stoker":
-        return False
-    return not file.startswith(_LIBRARIES) and "-packages/" not in file
+    return bool(file) and is_users_file(str(module), str(file))
+
+
+def is_users_file(module: str, file: str) -> bool:
+    is_installed = file.startswith(_LIBRARIES) or "-packages/" in file
+    return not is_installed and module.partition(".")[0] != "stoker"

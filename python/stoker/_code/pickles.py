@@ -214,6 +214,12 @@ def _class_numbered(number: int) -> type:
     return _class_by_number[number]
 
 
+def forget_classes() -> None:
+    """Makes a worker's next job get new copies of a script's classes, with their new bases."""
+    _number_of_class.clear()
+    getattr(cloudpickle.cloudpickle, "_DYNAMIC_CLASS_TRACKER_BY_ID", {}).clear()
+
+
 def file_in_memory(name: str) -> IO[bytes]:
     if hasattr(os, "memfd_create"):
         return open(os.memfd_create(name, os.MFD_CLOEXEC | os.MFD_ALLOW_SEALING), "w+b")

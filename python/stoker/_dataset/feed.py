@@ -32,11 +32,11 @@ class Feed(Protocol):
 
     def submit(self, request: Request) -> None: ...
 
-    def take(self) -> Any:
-        """Returns the batch of the oldest request, or a `Failure`.
+    def wait(self) -> None:
+        """Waits for the oldest request's batch. If this raises, as on Ctrl-C, call it again."""
 
-        If this raises, as on Ctrl-C, that request is still the oldest.
-        """
+    def take(self) -> Any:
+        """Returns that batch, or a `Failure`. It is quick, and must not be interrupted."""
 
     def close(self) -> None:
         """Drops the requests that are left."""

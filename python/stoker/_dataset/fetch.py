@@ -15,6 +15,7 @@ from torch.utils import data
 from stoker._code import generators, held
 from stoker._code.faults import explain
 from stoker._code.public import IoFault
+from stoker._dataset.interrupts import is_main_thread
 from stoker._dataset.tensors import TensorColumns
 
 _MOST_REPLACEMENTS = 100
@@ -77,7 +78,7 @@ class Fetcher:
 
     def _fetch(self, request: Request) -> Any:
         self.skipped = []
-        generators.seed_all(request.seed)
+        _seed_globals(request.seed)
         for path, generator in self.generators.items():
             origin = self.origins.get(path, request.seed)
             held.seed(generator, held.mix(path, origin, request.held_key))
@@ -104,7 +105,7 @@ class Fetcher:
             if request.sample_seeds is not None:
                 if (seed := request.sample_seeds[row]) is None:
                     continue
-                generators.seed_all(seed)
+                _seed_globals(seed)
             with contextlib.suppress(_BadSampleError):
                 samples[row] = self._read(index)
             if row not in samples and self.on_error == "replace":
@@ -114,7 +115,7 @@ class Fetcher:
             padding = _padding_like(rows[0]) if len(samples) < len(indices) else None
             rows = [samples.get(row, padding) for row in range(len(indices))]
         if request.sample_seeds is not None:
-            generators.seed_all(request.seed)
+            _seed_globals(request.seed)
         return self.collate(rows if self.batched else rows[0])
 
     def _read(self, index: object) -> Any:
@@ -141,6 +142,11 @@ class Fetcher:
             finally:
                 del self.skipped[known:]
         raise last
+
+
+def _seed_globals(seed: int) -> None:
+    if is_main_thread():  # Otherwise the main thread may be drawing from them.
+        generators.seed_all(seed)
 
 
 class _BadSampleError(Exception):

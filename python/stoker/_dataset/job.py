@@ -13,7 +13,7 @@ from torch.utils.data._utils import collate
 from stoker._code import launch, pickles
 from stoker._code.shared import Sharing
 from stoker._code.worker import Settings
-from stoker._dataset import process, protocol
+from stoker._dataset import modules, process, protocol
 from stoker._dataset.fetch import Fetcher, Request
 from stoker._dataset.protocol import Job, Seat
 from stoker._errors import PipelineError
@@ -29,7 +29,8 @@ class JobFile:
     ) -> None:
         job = Job(fetcher, init, Settings.of_this_process(), dict(collate.default_collate_fn_map))
         self.origins = fetcher.origins
-        self._seat = Seat(0, workers, base_seed, *launch.prelude(), process.environment())
+        surroundings = (*launch.prelude(), process.environment(), modules.plain_variables())
+        self._seat = Seat(0, workers, base_seed, *surroundings)
         self._file, self._sharing = pickles.file_in_memory("stoker-job"), Sharing()
         try:
             with self._sharing.pickling():

@@ -10,11 +10,14 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch.nn.utils.rnn import PackedSequence
 from torch.utils import data
 
 from stoker._code import generators, held
+from stoker._dataset.delivery import Delivery
 from stoker._dataset.feed import ErrorLimit, Failure
 from stoker._dataset.fetch import Fetcher, Request
+from stoker._dataset.interrupts import is_main_thread
 from stoker._dataset.tensors import is_dense
 
 
@@ -24,7 +27,8 @@ class LocalFeed:
     def __init__(self, fetcher: Fetcher, device: torch.device, limit: ErrorLimit) -> None:
         self._fetcher = fetcher
         self._device = None if device.type == "cpu" else device
-        self._limit = limit
+        self._delivery, self._limit = Delivery(device), limit
+        self._ready: list[Any] = []
         self._requests: deque[Request] = deque()
         self._runs_no_code = _runs_no_code(fetcher)
         fetcher.prepare([0])
@@ -32,16 +36,19 @@ class LocalFeed:
     def submit(self, request: Request) -> None:
         self._requests.append(request)
 
+    def wait(self) -> None:
+        if not self._ready:
+            self._ready = [self.load(self._requests[0])]
+
     def take(self) -> Any:
-        batch = self.load(self._requests[0])
         self._requests.popleft()
-        return batch
+        return self._ready.pop()
 
     def close(self) -> None:
         self._requests.clear()
 
     def load(self, request: Request) -> Any:
-        """Returns the batch or a `Failure`, and leaves every random generator as it was."""
+        """Returns the batch or a `Failure`. On the main thread, it leaves every generator alone."""
         fetcher = self._fetcher
         try:
             if self._runs_no_code and request.sample_seeds is None:
@@ -51,12 +58,22 @@ class LocalFeed:
         except Exception as error:
             return Failure(error)
         if self._device is not None:
-            batch = _moved(batch, self._device, {})
+            copies: dict[int, Any] = {}
+            with self._delivery.making() as made:
+                moved = _moved(batch, self._device, copies)
+                made += [
+                    each
+                    for original, each in copies.items()
+                    if isinstance(each, torch.Tensor) and id(each) != original
+                ]
+            batch = moved
         return self._limit.check(batch, fetcher.skipped) if fetcher.skipped else batch
 
     def _load_seeded(self, request: Request) -> Any:
         states = [(each, held.state_of(each)) for each in self._fetcher.generators.values()]
         try:
+            if not is_main_thread():
+                return self._fetcher(request)
             with generators.preserved(), generators.watching_imports():
                 return self._fetcher(request)
         finally:
@@ -93,6 +110,11 @@ def _moved(value: Any, device: torch.device, copies: dict[int, Any]) -> Any:
 def _move_parts(value: Any, device: torch.device, copies: dict[int, Any]) -> Any:
     if isinstance(value, torch.Tensor):
         return value.to(device, non_blocking=True) if is_dense(value) else value
+    if isinstance(value, PackedSequence):  # PyTorch requires its `batch_sizes` on the CPU.
+        names = ("data", "sorted_indices", "unsorted_indices")
+        return value._replace(
+            **{each: _moved(getattr(value, each), device, copies) for each in names}
+        )
     if isinstance(value, list | tuple):
         parts: dict[Any, Any] = dict(enumerate(value))
     elif isinstance(value, dict):

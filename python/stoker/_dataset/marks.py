@@ -49,7 +49,7 @@ class Mark:
     def to_dict(self, counters: list[set[str]]) -> dict[str, Any]:
         """Returns plain data, with only the counters that are named."""
         return {
-            "generators": {name: _plain(state) for name, state in self.generators.items()},
+            "generators": {name: plain(state) for name, state in self.generators.items()},
             "counters": [
                 {name: own[name] for name in sorted(names & own.keys())}
                 for own, names in zip(self.counters, counters, strict=True)
@@ -59,7 +59,7 @@ class Mark:
 
     @classmethod
     def from_dict(cls, saved: dict[str, Any]) -> Mark:
-        generators = {name: _from_plain(state) for name, state in saved["generators"].items()}
+        generators = {name: from_plain(state) for name, state in saved["generators"].items()}
         return cls(generators, saved["counters"], saved["states"])
 
     def restore(self, sampling: Sampling) -> None:
@@ -84,7 +84,7 @@ class Mark:
 
 
 def digest_of_state(generator: object) -> int:
-    return held.mix(_plain(held.state_of(generator)))
+    return held.mix(plain(held.state_of(generator)))
 
 
 def _is_stateful(sampler: object) -> bool:
@@ -96,7 +96,7 @@ def _counters_of(sampler: object) -> dict[str, int]:
     return {name: value for name, value in attributes.items() if type(value) is int}
 
 
-def _plain(state: Any) -> Any:
+def plain(state: Any) -> Any:
     """Returns a generator's state as what any checkpoint format can hold."""
     if isinstance(state, torch.Tensor):
         return {"tensor": base64.b64encode(state.numpy().tobytes()).decode()}
@@ -104,13 +104,13 @@ def _plain(state: Any) -> Any:
         return {"array": base64.b64encode(state.tobytes()).decode(), "dtype": state.dtype.str}
     if isinstance(state, tuple):  # Of `random`.
         version, words, gauss = state
-        return {"python": [version, _plain(np.array(words, np.uint32)), gauss]}
+        return {"python": [version, plain(np.array(words, np.uint32)), gauss]}
     if isinstance(state, dict):
-        return {key: _plain(value) for key, value in state.items()}
+        return {key: plain(value) for key, value in state.items()}
     return {"integer": str(state)} if type(state) is int else state
 
 
-def _from_plain(saved: Any) -> Any:
+def from_plain(saved: Any) -> Any:
     if not isinstance(saved, dict):
         return saved
     if "tensor" in saved:
@@ -119,7 +119,7 @@ def _from_plain(saved: Any) -> Any:
         return np.frombuffer(base64.b64decode(saved["array"]), saved["dtype"])
     if "python" in saved:
         version, words, gauss = saved["python"]
-        return int(version), tuple(_from_plain(words).tolist()), gauss
+        return int(version), tuple(from_plain(words).tolist()), gauss
     if "integer" in saved:
         return int(saved["integer"])
-    return {key: _from_plain(value) for key, value in saved.items()}
+    return {key: from_plain(value) for key, value in saved.items()}

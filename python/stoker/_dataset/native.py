@@ -10,6 +10,7 @@ from typing import Any
 import torch
 
 from stoker._batch import Batch
+from stoker._dataset.delivery import Delivery, copy_stream
 from stoker._dataset.feed import Failure
 from stoker._dataset.fetch import Request
 from stoker._dataset.sampling import numbers_in
@@ -25,41 +26,38 @@ class NativeLoader:
         self.native, self.options, self._zero_copy = native, options, zero_copy
         self.rows = rows
         self.loader = Loader(native.pipeline.batch(rows), on_request=True, **options)
-        self._device = torch.device(self.loader.device)
+        self.device = torch.device(self.loader.device)
 
         self.serving: object = None
         """Names the feed whose requests it has."""
 
-    def turn_to(self, name: object, rows: int) -> Epoch:
+    def restart(self, rows: int) -> Epoch:
         """Drops all requests, and makes room for batches of so many rows."""
         self.serving = None
         if rows > self.rows:
             self.loader.close()
-            self.rows = max(rows, self.rows + self.rows // 2)
-            pipeline = self.native.pipeline.batch(self.rows)
-            self.loader = Loader(pipeline, on_request=True, **self.options)
-        batches = self.loader.epoch(0, self._stream())
-        self.serving = name
-        return batches
+            rows = max(rows, self.rows + self.rows // 2)
+            self.loader = Loader(self.native.pipeline.batch(rows), on_request=True, **self.options)
+            self.rows = rows
+        return self.loader.epoch(0, None if self.device.type == "cpu" else copy_stream(self.device))
 
-    def convert(self, batch: Batch, request: Request) -> Any:
+    def convert(self, batch: Batch, request: Request, delivery: Delivery) -> Any:
         def field(name: str) -> Any:
             tensor = torch.from_dlpack(batch._lease.capsule(name, False, False))
             return tensor if self._zero_copy else tensor.clone()
 
-        # The copies are queued on this stream, so the loader must wait for it before reusing the
-        # memory.
-        batch.record_stream(self._stream())
+        if self.device.type != "cpu":
+            batch.record_stream(copy_stream(self.device))
+            if self._zero_copy:  # The loader must wait for the loop before it reuses the memory.
+                batch.record_stream(torch.cuda.current_stream(self.device))
         batch.step = request.seed  # It seeds the rows that the dataset loads itself.
         try:
-            return self.native.rebuild(field, batch)
+            with delivery.making() as made:
+                tensors = self.native.rebuild(field, batch)
+                made += tensors
         except Exception as error:
             return Failure(error)
-
-    def _stream(self) -> int | None:
-        if self._device.type == "cpu":
-            return None
-        return int(torch.cuda.current_stream(self._device).cuda_stream)
+        return tensors
 
 
 class NativeFeed:
@@ -70,6 +68,8 @@ class NativeFeed:
         self.least_ahead = least_ahead
         self._loader, self._in_python = loader, in_python
         self._name = object()
+        self._delivery = Delivery(loader.device)
+        self._ready: Any = None
 
         self._requests: deque[tuple[Request, Any]] = deque()
         """Each with its samples of the pipeline's source, or None."""
@@ -85,21 +85,23 @@ class NativeFeed:
         else:
             self._request_all()
 
-    def take(self) -> Any:
+    def wait(self) -> None:
+        if self._ready is not None:
+            return
         request, rows = self._requests[0]
         if not self._is_served:
             self._request_all()
-        try:
-            batch = (
-                None
-                if rows is None
-                else self._batches._next(lambda each: self._loader.convert(each, request))
-            )
-        except SampleError:
-            batch = None
-        if batch is None:
+        if rows is not None:
+            with contextlib.suppress(SampleError):
+                self._ready = self._batches._next(
+                    lambda batch: self._loader.convert(batch, request, self._delivery)
+                )
+        if self._ready is None:
             self._requests[0] = request, None
-            batch = self._in_python(request)
+            self._ready = self._in_python(request)
+
+    def take(self) -> Any:
+        batch, self._ready = self._ready, None
         self._requests.popleft()
         return batch
 
@@ -112,8 +114,9 @@ class NativeFeed:
         return self._loader.serving is self._name
 
     def _request_all(self) -> None:
-        wanted = [(rows, request.seed) for request, rows in self._requests if rows is not None]
-        most = max((len(rows) for rows, _ in wanted), default=1)
-        self._batches = self._loader.turn_to(self._name, most)
+        waiting = list(self._requests)[self._ready is not None :]
+        wanted = [(rows, request.seed) for request, rows in waiting if rows is not None]
+        self._batches = self._loader.restart(max((len(rows) for rows, _ in wanted), default=1))
         for rows, key in wanted:
             self._loader.loader.request(rows, key)
+        self._loader.serving = self._name  # Last, so that it starts over if it is interrupted.

@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch.nn.utils.rnn import PackedSequence
 from torch.utils.data._utils import collate
 
 from stoker._code import pickles
@@ -33,12 +34,18 @@ def _as_subclass(tensor: Any, kind: type, attributes: dict[str, Any]) -> Any:
     return made
 
 
+def _packed_sequence(kind: Any, data: Any, sizes: list[int], *indices: Any) -> Any:
+    return kind._make((data, torch.tensor(sizes, dtype=torch.int64, device="cpu"), *indices))
+
+
 class _BatchPickler(pickles.ReplyPickler):
     def __init__(self, stream: io.BytesIO) -> None:
         super().__init__(stream, protocol=5)
         self.tensors: list[Any] = []
 
     def reducer_override(self, thing: Any) -> Any:
+        if isinstance(thing, PackedSequence):  # PyTorch requires its `batch_sizes` on the CPU.
+            return _packed_sequence, (type(thing), thing[0], thing[1].tolist(), *thing[2:])
         if not isinstance(thing, torch.Tensor) or not is_dense(thing):
             return super().reducer_override(thing)
         if type(thing) is not torch.Tensor or vars(thing):

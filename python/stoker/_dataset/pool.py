@@ -6,12 +6,13 @@ on while the loop trains, and are looked after while it waits for a batch.
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import os
 import pickle
 import select
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -20,6 +21,7 @@ import torch
 from stoker._dataset import protocol, reserve
 from stoker._dataset.feed import Counts, ErrorLimit, Failure, log
 from stoker._dataset.fetch import Request
+from stoker._dataset.interrupts import Deferral
 from stoker._dataset.job import JobFile, dump_request
 from stoker._dataset.process import Worker
 from stoker._dataset.protocol import Contents, Reply
@@ -79,6 +81,9 @@ class Pool:
         self._transfer: ToHost | ToGpu = ToHost()
         self._watched = time.monotonic()
 
+        self._is_torn = False
+        """Whether a message to or from a worker may have been lost, or sent twice."""
+
     def begin_loop(self, device: torch.device, limit: ErrorLimit) -> None:
         self._drop_requests()
         self._turns = itertools.cycle(range(self._size))
@@ -86,28 +91,48 @@ class Pool:
         self._limit = limit
 
     def submit(self, request: Request) -> None:
-        number = next(self._turns)
-        if number == len(self._seats):
-            self._seats.append(_Seat(number, self._start(number)))
-            self._counts.workers = len(self._seats)
-        task = _Task(next(_tickets), self._seats[number], request)
-        try:
-            task.body = dump_request(request)
-            task.seat.worker.send(protocol.REQUEST, task.ticket, task.body)
-        except Exception as error:
-            task.outcome = Failure(error)
-        self._tasks[task.ticket] = task
+        with self._exchanging():
+            number = next(self._turns)
+            if number == len(self._seats):
+                self._seats.append(_Seat(number, self._start(number)))
+                self._counts.workers = len(self._seats)
+            task = _Task(next(_tickets), self._seats[number], request)
+            try:
+                task.body = dump_request(request)
+            except Exception as error:
+                task.outcome = Failure(error)
+            else:
+                task.seat.worker.send(protocol.REQUEST, task.ticket, task.body)
+            self._tasks[task.ticket] = task
 
-    def take(self) -> Any:
+    def wait(self) -> None:
         if os.getpid() != self._owner:
             raise WorkerError("this loop was begun before a fork; begin another in the child")
+        if self._is_torn:
+            reserve.stop([seat.worker for seat in self._seats])
+            with Deferral():
+                for seat in self._seats:
+                    self._restart(seat)
+                self._is_torn = False
         task = next(iter(self._tasks.values()))
         if task.outcome is None:
-            self._receive(task.seat)
+            with Deferral(), self._exchanging():
+                self._receive(task.seat)
         while task.outcome is None:
-            self._wait()
-        del self._tasks[task.ticket]
-        return task.outcome if isinstance(task.outcome, Failure) else self._unpack(*task.outcome)
+            self._poll()
+
+    def take(self) -> Any:
+        with self._exchanging():
+            outcome = self._tasks.pop(next(iter(self._tasks))).outcome
+            return self._unpack(*outcome) if isinstance(outcome, tuple) else outcome
+
+    @contextlib.contextmanager
+    def _exchanging(self) -> Iterator[None]:
+        try:
+            yield
+        except BaseException:
+            self._is_torn = True
+            raise
 
     def _drop_requests(self) -> None:
         if os.getpid() != self._owner:
@@ -119,7 +144,7 @@ class Pool:
             if isinstance(task.outcome, tuple):
                 task.outcome[2].release()
         self._tasks.clear()
-        self._transfer.finish()
+        self._transfer = ToHost()  # This lets go of the latest batch.
 
     def close(self) -> None:
         self._drop_requests() if self._is_persistent else self.end()
@@ -128,10 +153,13 @@ class Pool:
         """Leaves the workers for other loops."""
         self._drop_requests()
         seats, self._seats = self._seats, []
-        if os.getpid() == self._owner:
-            for seat in seats:
-                seat.worker.send(protocol.END, 0)
-            reserve.give_back([seat.worker for seat in seats])
+        workers = [seat.worker for seat in seats] if os.getpid() == self._owner else []
+        if self._is_torn:
+            reserve.stop(workers)
+        elif workers:
+            for worker in workers:
+                worker.end_job()
+            reserve.give_back(workers)
         self.job.close()
 
     def _start(self, number: int) -> Worker:
@@ -139,7 +167,7 @@ class Pool:
         self.job.send_to(worker, number)
         return worker
 
-    def _wait(self) -> None:
+    def _poll(self) -> None:
         """Waits a short while for any worker, and then looks for those that hang."""
         poll, seats = select.poll(), {}
         for seat in self._seats:
@@ -147,10 +175,11 @@ class Pool:
             poll.register(worker.socket, select.POLLIN | select.POLLOUT * worker.has_unsent)
             seats[worker.socket.fileno()] = seat
         ready = poll.poll(_POLL_MILLISECONDS)
-        for descriptor, _ in ready:
-            self._receive(seats[descriptor])
-        if not ready:
-            self._watch()
+        with Deferral(), self._exchanging():
+            for descriptor, _ in ready:
+                self._receive(seats[descriptor])
+            if not ready:
+                self._watch()
         if self._interrupt is not None and self._interrupt():
             raise Interrupted("interrupted")
 
@@ -194,6 +223,9 @@ class Pool:
 
     def _replace(self, seat: _Seat, ending: str, blame: int) -> None:
         old = seat.worker
+        if old.board.is_spent[0]:
+            self._restart(seat)
+            return
         problem = f"DataLoader worker {seat.number} (pid {old.pid}) {ending}"
         culprit = self._tasks.get(old.board.ticket[0])
         if culprit is not None and culprit.outcome is None:
@@ -209,6 +241,9 @@ class Pool:
         if not lost:
             log(f"{problem}; starting another", "warning")
         self._counts.worker_restarts += 1
+        self._restart(seat)
+
+    def _restart(self, seat: _Seat) -> None:
         seat.worker, seat.progress = self._start(seat.number), None
         for task in self._waiting(seat):
             seat.worker.send(protocol.REQUEST, task.ticket, task.body)

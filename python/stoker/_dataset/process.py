@@ -48,6 +48,10 @@ class Worker:
         self.code: dict[str, int] = {}
         """When each file of the modules that it has imported for its jobs was last written."""
 
+        self.released_at = 0.0
+        """When its last job was ended, by `time.monotonic`."""
+
+        self._ends = 0
         self._outbox: deque[tuple[bytes, list[int]]] = deque()
         self._parent = os.getpid()
         self._ending: str | None = None
@@ -63,6 +67,20 @@ class Worker:
     def has_unsent(self) -> bool:
         return bool(self._outbox)
 
+    @property
+    def is_loading(self) -> bool:
+        return bool(self.board.ticket[0]) and self.is_alive()
+
+    @property
+    def has_job(self) -> bool:
+        """After `end_job`, whether it may still be running the user's code."""
+        return self.board.jobs[0] > 0 and self.board.ends[0] < self._ends and self.is_alive()
+
+    def end_job(self) -> None:
+        self._ends += 1
+        self.released_at = time.monotonic()
+        self.send(protocol.END, 0)
+
     def send(self, kind: bytes, number: int, body: bytes = b"", files: Sequence[int] = ()) -> None:
         message = protocol.HEADER.pack(kind, number)
         copies = [os.dup(file) for file in files]
@@ -77,6 +95,8 @@ class Worker:
 
     def flush(self) -> None:
         """A worker that has died is noticed by `receive`."""
+        while self._outbox and self.socket.fileno() < 0:  # It has been ended.
+            self._drop_oldest()
         with contextlib.suppress(BlockingIOError, ConnectionError):
             while self._outbox:
                 message, files = self._outbox[0]

@@ -40,6 +40,12 @@ REQUEST = b"r"
 
 BOARD_BYTES = 64 << 10
 
+NO_TICKET = (1 << 63) - 1
+"""As `Board.least_wanted`, it means that the worker is about to be ended."""
+
+SECONDS_TO_FINISH = 5
+"""How long a worker may go on with a batch that nobody wants, as in PyTorch."""
+
 
 class Board:
     def __init__(self, descriptor: int) -> None:
@@ -56,6 +62,15 @@ class Board:
 
         self.least_wanted = memory[24:32].cast("q")
         """The worker skips requests with lesser tickets."""
+
+        self.jobs = memory[32:40].cast("q")
+        """How many jobs it has begun."""
+
+        self.ends = memory[40:48].cast("q")
+        """How many `END` messages it has dealt with."""
+
+        self.is_spent = memory[48:56].cast("q")
+        """Not 0 if it has exited because its job needs a new interpreter."""
 
         self.taken = memory[64:]
         """A byte for each slot."""
@@ -112,6 +127,9 @@ class Seat(NamedTuple):
     arguments: list[str]
     folder: str | None
     environment: dict[str, str]
+
+    variables: bytes
+    """Those of the user's modules."""
 
 
 @dataclass

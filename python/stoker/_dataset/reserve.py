@@ -11,16 +11,20 @@ import contextlib
 import os
 import sys
 import threading
+import time
 import weakref
-from collections.abc import Iterable
 from pathlib import Path
 
+from stoker._dataset import protocol
 from stoker._dataset.process import Worker
 
 _WORKER_BYTES = 400 << 20
 
 # A program that makes a new loader for each epoch is without any for a moment.
 _SECONDS_WITHOUT_LOADER = 10
+
+# Waiting this long for a worker to finish an unwanted batch is quicker than starting another.
+_SECONDS_TO_WAIT = 2
 
 _idle: list[Worker] = []
 _started: weakref.WeakSet[Worker] = weakref.WeakSet()
@@ -29,20 +33,39 @@ _users: weakref.WeakSet[object] = weakref.WeakSet()
 
 def take(code: dict[str, int] | None = None) -> Worker:
     """Returns an idle worker or a new one. `code` is as in `Worker.code`."""
-    with contextlib.suppress(IndexError):
-        while True:
-            worker = _idle.pop()
-            if worker.is_alive() and is_current(worker, code or {}):
-                return worker
-            worker.end()
+    while (worker := _take_idle()) is not None:
+        if worker.is_alive() and is_current(worker, code or {}):
+            return worker
+        stop([worker])
     worker = Worker()
     _started.add(worker)
     return worker
 
 
+def _take_idle() -> Worker | None:
+    """Passes over workers that are busy with an unwanted batch, and ends those that stay so."""
+    while True:
+        may_wait = False
+        for worker in _idle[::-1]:
+            is_loading, seconds = worker.is_loading, time.monotonic() - worker.released_at
+            if is_loading and seconds < protocol.SECONDS_TO_FINISH:
+                may_wait |= seconds < _SECONDS_TO_WAIT
+                continue
+            try:
+                _idle.remove(worker)
+            except ValueError:  # Another thread has taken it.
+                continue
+            if not is_loading:
+                return worker
+            worker.end()
+        if not may_wait:
+            return None
+        time.sleep(0.001)
+
+
 def is_current(worker: Worker, code: dict[str, int]) -> bool:
     """Whether it has imported none of these files before they were edited, as in a notebook."""
-    return all(worker.code.get(file, time) == time for file, time in code.items())
+    return all(worker.code.get(file, written) == written for file, written in code.items())
 
 
 def give_back(workers: list[Worker]) -> None:
@@ -63,7 +86,26 @@ def end_idle() -> None:
     with contextlib.suppress(IndexError):
         while True:
             ending.append(_idle.pop())
-    _end(ending)
+    stop(ending)
+
+
+def stop(workers: list[Worker]) -> None:
+    """Ends workers, but first gives them time to finish a batch, which may hold locks or files."""
+    try:
+        for worker in workers:
+            if worker.is_alive():
+                worker.board.least_wanted[0] = protocol.NO_TICKET
+                worker.end_job()
+        give_up = time.monotonic() + protocol.SECONDS_TO_FINISH
+        for worker in workers:
+            while worker.has_job and time.monotonic() < give_up:
+                worker.flush()
+                time.sleep(0.001)
+    finally:
+        for worker in workers:
+            worker.kill()
+    for worker in workers:
+        worker.end()
 
 
 def affordable(wanted: int, job_bytes: int, ranks: int) -> int:
@@ -106,17 +148,9 @@ def _end_later() -> None:
             timer.start()
 
 
-def _end(workers: Iterable[Worker]) -> None:
-    for worker in workers:
-        worker.kill()
-    for worker in workers:
-        worker.end()
-
-
 @atexit.register
-def _kill_all() -> None:
-    for worker in list(_started):
-        worker.kill()
+def _stop_all() -> None:
+    stop([worker for worker in list(_started) if worker.is_alive()])
 
 
 os.register_at_fork(after_in_child=_idle.clear)

@@ -6,14 +6,13 @@ import functools
 import os
 import time
 import weakref
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, SupportsIndex
 
 import torch
 from torch.utils import data
 from torch.utils.data._utils.pin_memory import pin_memory
 
-from stoker._code import held
 from stoker._code.launch import DEFAULT_TIMEOUT
 from stoker._dataset import reserve
 from stoker._dataset.feed import Counts, ErrorLimit, Feed, log
@@ -21,9 +20,9 @@ from stoker._dataset.fetch import Fetcher, Request
 from stoker._dataset.job import JobFile
 from stoker._dataset.local import LocalFeed
 from stoker._dataset.loop import Loop
-from stoker._dataset.marks import digest_of_state
 from stoker._dataset.native import NativeFeed, NativeLoader
 from stoker._dataset.order import Order, SamplerOrder
+from stoker._dataset.origins import Origins
 from stoker._dataset.pool import Pool
 from stoker._dataset.progress import Progress
 from stoker._dataset.sampling import Sampling
@@ -32,7 +31,7 @@ from stoker._dataset.tensors import TensorColumns
 from stoker._errors import Error, PipelineError
 from stoker._native import Native, Obstacle, recognise
 from stoker._ranks import plain_torch_options, shard_on_this_machine, with_shard_and_device
-from stoker._records import Stats
+from stoker._records import State, Stats
 
 # Gathering a batch of this size takes less time than receiving it from a worker.
 _MOST_BYTES_TO_GATHER = 1 << 20
@@ -53,14 +52,14 @@ class Runner:
     def __init__(self, options: dict[str, Any]) -> None:
         """`options` are those of `stoker.Loader`."""
         self.options = plain_torch_options("DataLoader", options)
-        self.progress = Progress()
+        self.progress, self._origins = Progress(), Origins()
         self._forget_processes()
 
     def __getstate__(self) -> tuple[Any, ...]:
-        return self.options, self.progress.for_copy()
+        return self.options, self.progress.for_copy(), self._origins
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
-        self.options, self.progress = state
+        self.options, self.progress, self._origins = state
         self._forget_processes()
 
     def sampling(self, loader: Any) -> Sampling:
@@ -70,7 +69,7 @@ class Runner:
             loader.sampler,
             loader.batch_sampler,
             loader.generator,
-            loader.options.get("seed"),
+            loader._given_options.get("seed"),
             shard if shard is not None and shard.world > 1 else None,
         )
 
@@ -99,9 +98,24 @@ class Runner:
         device = self.device(loader)
         pins = loader.pin_memory and device.type == "cpu" and torch.cuda.is_available()
         feed = self._feed(loader, sampling, order, device)
+        self._is_copy_kept = persistent
         self._loops.add(loop)
         loop.begin(order, feed, ahead, pin_memory if pins else None, began)
         return loop
+
+    def set_epoch(self, loader: Any, epoch: SupportsIndex) -> None:
+        self.progress.set_epoch(self.sampling(loader), epoch)
+        self._origins.forget_loops()
+
+    def state_dict(self, loader: Any) -> dict[str, Any]:
+        sampling = self.sampling(loader)
+        return self._origins.state(_code_of(loader), sampling) | self.progress.state_dict(sampling)
+
+    def load_state_dict(self, loader: Any, state: Mapping[str, Any] | State) -> None:
+        sampling = self.sampling(loader)
+        self.progress.load_state_dict(sampling, state)
+        saved = state.get("held") if isinstance(state, Mapping) else None
+        self._origins.load(_code_of(loader), sampling, saved)
 
     def stats(self) -> Stats:
         return self._counts.stats() if self._native is None else self._native.loader.stats()
@@ -119,6 +133,10 @@ class Runner:
     def _forget_processes(self) -> None:
         self._process, self._is_closed = os.getpid(), False
         self._counts = Counts()
+
+        self._is_copy_kept = False
+        """Whether PyTorch's persistent workers would have their copy of the dataset by now."""
+
         self._loops: weakref.WeakSet[Loop] = weakref.WeakSet()
         self._native: NativeLoader | None = None
         self._obstacle: str | None = None
@@ -139,7 +157,7 @@ class Runner:
         return torch.device(options["device"]), options
 
     def _feed(self, loader: Any, sampling: Sampling, order: Order, device: torch.device) -> Feed:
-        on_error = loader.options.get("on_error", "raise")
+        on_error = loader._given_options.get("on_error", "raise")
         limit = ErrorLimit(
             self._counts, on_error, len(sampling.spares or ()) if on_error != "raise" else 0
         )
@@ -165,9 +183,10 @@ class Runner:
 
     def _fetcher(self, loader: Any, sampling: Sampling, order: Order) -> Fetcher:
         if order.origins is None:
-            found = held.find((loader.dataset, loader.collate_fn))
-            order.origins = {path: digest_of_state(each) for path, each in found.items()}
-        on_error = loader.options.get("on_error", "raise")
+            order.origins = self._origins.for_loop(
+                _code_of(loader), sampling, order.epoch, advance=loader.num_workers == 0
+            )
+        on_error = loader._given_options.get("on_error", "raise")
         return Fetcher(
             loader.dataset,
             loader.collate_fn,
@@ -207,7 +226,7 @@ class Runner:
         if (
             old is not None
             and (found, old.options | {"shard": None}) == (None, options | {"shard": None})
-            and (loader.persistent_workers or old.native.is_current(loader.dataset))
+            and (self._is_copy_kept or old.native.is_current(loader.dataset))
         ):
             return old
         self._native = None
@@ -217,7 +236,7 @@ class Runner:
         if isinstance(recognised, Native):
             rows = sampling.source.batch_size if sampling.is_plainly_batched else 1
             try:
-                zero_copy = bool(loader.options.get("zero_copy"))
+                zero_copy = bool(loader._given_options.get("zero_copy"))
                 self._native = NativeLoader(
                     recognised, min(rows, len(loader.dataset)), options, zero_copy
                 )
@@ -236,11 +255,17 @@ class Runner:
             return Obstacle("batch_size is None")
         if loader.collate_fn is not data.default_collate:
             return Obstacle("the loader has a collate_fn")
-        if loader.options.get("on_error", "raise") != "raise":
+        if loader._given_options.get("on_error", "raise") != "raise":
             return Obstacle("the loader has an on_error")
         if not only_seeds(loader.worker_init_fn):
             return Obstacle("its worker_init_fn may change the dataset")
+        if loader.num_workers == 0 and not isinstance(loader.num_workers, Unspecified):
+            return Obstacle("num_workers is 0, so each batch must see any edit to the dataset")
         return None
+
+
+def _code_of(loader: Any) -> object:
+    return loader.dataset, loader.collate_fn
 
 
 def _is_quicker_here(loader: Any) -> bool:

@@ -133,12 +133,12 @@ class Sampling:
             return self.steps()
         return None
 
-    def own_generators(self) -> dict[str, Any]:
+    def own_generators(self, without: object = None) -> dict[str, Any]:
         """The loader's generator and the sampler's, apart from the global ones."""
         sampler = (
             self.source if self.standard is None else getattr(self.standard, "generator", None)
         )
-        return held.find([self.generator, sampler])
+        return held.find([self.generator, sampler], without)
 
     def batches(self, epoch: int, samples: Iterable[Any] | None = None) -> Iterator[Any]:
         """This rank's indices for each step. `samples` takes the place of the standard sampler."""

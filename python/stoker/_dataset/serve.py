@@ -21,6 +21,7 @@ from stoker._code import generators, held, pickles, shared
 from stoker._code.worker import prepare_interpreter
 from stoker._dataset import protocol
 from stoker._dataset.fetch import Fetcher
+from stoker._dataset.modules import Modules
 from stoker._dataset.packing import Packer
 from stoker._dataset.protocol import Board, Job, Seat
 
@@ -47,9 +48,9 @@ class _Portable:
 
 
 class _Server:
-    def __init__(self) -> None:
+    def __init__(self, board: Board) -> None:
         self._socket = socket.socket(fileno=protocol.SOCKET)
-        self._board = Board(protocol.BOARD)
+        self._board, self._modules = board, Modules()
         self._packer = Packer(self._board)
         self._files: list[int] = []
         self._seat: Any = None
@@ -57,7 +58,7 @@ class _Server:
 
     def run(self) -> None:
         board = self._board
-        with generators.watching_imports(self._slow):
+        with generators.watching_imports(self._importing):
             while True:
                 board.slow[0] = 0
                 message, files, _, _ = socket.recv_fds(
@@ -77,8 +78,27 @@ class _Server:
                     self._begin_job(pickle.loads(body))
                 elif kind == protocol.END:
                     self._job = worker._worker_info = None
-                elif number >= board.least_wanted[0]:
-                    self._answer(number, body)
+                    self._modules.forget()
+                    board.ends[0] += 1
+                else:
+                    # In this order, a loader that drops its requests and then finds no ticket
+                    # knows that none of them will be begun.
+                    board.row[0], board.ticket[0] = 0, number
+                    if number >= board.least_wanted[0]:
+                        self._answer(number, body)
+                    board.ticket[0] = 0
+
+    @contextlib.contextmanager
+    def _importing(self) -> Iterator[None]:
+        with self._slow():
+            try:
+                yield
+            except Exception as error:
+                if self._modules.is_from_importing_again(error):
+                    self._board.is_spent[0] = 1
+                    os._exit(0)
+                raise
+            self._modules.set_variables()
 
     @contextlib.contextmanager
     def _slow(self) -> Iterator[None]:
@@ -90,6 +110,9 @@ class _Server:
 
     def _begin_job(self, seat: Seat) -> None:
         self._seat, self._job, worker._worker_info = seat, None, None
+        self._board.jobs[0] += 1
+        if self._board.least_wanted[0] == protocol.NO_TICKET:
+            return
         try:
             with self._slow():
                 self._job = self._open_job(seat)
@@ -105,6 +128,7 @@ class _Server:
         if seat.folder is not None and os.path.isdir(seat.folder):
             os.chdir(seat.folder)
         generators.seed_all(0)
+        self._modules.begin(seat.variables)
         with shared.receiving(self._files[1:]):
             job: Job = pickles.read_job_file(self._files[0])
         job.settings.apply()
@@ -127,7 +151,6 @@ class _Server:
 
     def _answer(self, ticket: int, body: bytes) -> None:
         board, packer = self._board, self._packer
-        board.row[0], board.ticket[0] = 0, ticket
         began, cpu_began = time.monotonic(), time.process_time()
         packer.begin()
         begin, end = self._load(body)
@@ -159,13 +182,17 @@ class _Server:
         return self._packer.pack(RuntimeError(text), [], text)
 
 
-def _end_with_parent(parent: int) -> None:
+def _end_with_parent(parent: int, board: Board) -> None:
     """Runs on a thread, so that it works however long a sample takes."""
     hang_up = select.poll()
     hang_up.register(protocol.SOCKET, select.POLLHUP)
     # A child that the parent has forked may keep the socket open.
     while os.getppid() == parent and not hang_up.poll(1000):
         pass
+    board.least_wanted[0] = protocol.NO_TICKET
+    give_up = time.monotonic() + protocol.SECONDS_TO_FINISH
+    while board.ticket[0] and time.monotonic() < give_up:
+        time.sleep(0.01)
     os._exit(0)
 
 
@@ -173,7 +200,8 @@ def main(parent: int) -> None:
     for descriptor in (protocol.SOCKET, protocol.BOARD):
         os.set_inheritable(descriptor, False)
     prepare_interpreter()
-    threading.Thread(target=_end_with_parent, args=(parent,), daemon=True).start()
+    board = Board(protocol.BOARD)
+    threading.Thread(target=_end_with_parent, args=(parent, board), daemon=True).start()
     with contextlib.suppress(ConnectionError):
-        _Server().run()
+        _Server(board).run()
     os._exit(0)  # A thread of the user's must not keep the process alive.

@@ -10,12 +10,12 @@ import mmap
 import os
 import pickle
 import weakref
-from collections import deque
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
 
+from stoker._dataset.delivery import Delivery, copy_stream
 from stoker._dataset.feed import Counts
 from stoker._dataset.protocol import Board, Placed, tensor_numbered
 
@@ -78,9 +78,6 @@ class ToHost:
         weakref.finalize(memory, _end_loan, worker, slot, os.getpid()).atexit = False
         return tensors
 
-    def finish(self) -> None:
-        pass
-
 
 def _end_loan(worker: Worker, slot: Slot, owner: int) -> None:
     if os.getpid() == owner:
@@ -89,44 +86,23 @@ def _end_loan(worker: Worker, slot: Slot, owner: int) -> None:
 
 
 class ToGpu:
-    """Copies on a stream of its own, so that a copy runs beside the steps that are still queued."""
-
     def __init__(self, device: torch.device, counts: Counts) -> None:
         self._device, self._counts = device, counts
-        self._stream = _copy_stream(device)
-        self._copying: deque[tuple[Any, Slot]] = deque()
+        self._delivery = Delivery(device)
 
     def take(self, worker: Worker, slot: Slot, places: list[Placed]) -> list[Any]:
-        """Returns the tensors, ready for the current stream. The host does not wait for them."""
-        while self._copying and self._copying[0][0].query():
-            self._copying.popleft()[1].release()
-        current = torch.cuda.current_stream(self._device)
-        with torch.cuda.stream(self._stream):
-            if slot.is_pinned is None:
-                slot.is_pinned = _pin(slot, self._stream)
-            tensors = [
-                _view(slot.memory, place).to(self._device, non_blocking=True) for place in places
-            ]
-        copied = self._stream.record_event()
-        self._copying.append((copied, slot))
-        current.wait_event(copied)
-        for tensor in tensors:
-            tensor.record_stream(current)
-            self._counts.copied_bytes += tensor.nbytes
+        """Returns the tensors, complete. The slot is released even if there is no room for them."""
+        try:
+            with self._delivery.making() as tensors:
+                if slot.is_pinned is None:
+                    slot.is_pinned = _pin(slot, copy_stream(self._device))
+                for place in places:
+                    tensors.append(_view(slot.memory, place).to(self._device, non_blocking=True))
+        finally:
+            slot.release()
+        self._counts.copied_bytes += sum(tensor.nbytes for tensor in tensors)
         self._counts.transfer = "pinned" if slot.is_pinned else "staged"
         return tensors
-
-    def finish(self) -> None:
-        while self._copying:
-            copied, slot = self._copying.popleft()
-            copied.synchronize()
-            slot.release()
-
-
-@functools.cache
-def _copy_stream(device: torch.device) -> Any:
-    """All loops share it, since PyTorch's allocator keeps memory apart for each stream."""
-    return torch.cuda.Stream(device)
 
 
 @functools.cache

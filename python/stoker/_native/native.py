@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import random
 import sys
+import threading
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -93,6 +94,9 @@ def _labels_of(job: Job) -> Array:
 @contextlib.contextmanager
 def _seeded(*place: int) -> Iterator[None]:
     """Makes a transform's draws depend on the sample's place, and not disturb the program's own."""
+    if threading.current_thread() is not threading.main_thread():  # That one may be drawing.
+        yield
+        return
     generator = sys.modules["torch"].default_generator
     states = random.getstate(), generator.get_state()
     try:

@@ -119,6 +119,8 @@ class Noisy:
 def test_draws_follow_the_seed_the_epoch_and_the_rank_but_not_the_workers():
     def draws(seed, workers=0, dataset_seed=0, **keywords):
         torch.manual_seed(seed)
+        Noisy.shared.seed(0)
+        MODULE_GENERATOR.seed(1)
         loader = loader_of(Noisy(dataset_seed), 2, num_workers=workers, **keywords)
         return torch.cat([*loader, *loader])
 

@@ -18,7 +18,7 @@ def test_any_sampler_gives_pytorchs_batches(images, device):
     for make in (
         lambda: {"batch_size": 4, "shuffle": True},
         lambda: {"batch_size": 5, "sampler": samplers.Endless(23), "num_workers": 1},
-        lambda: {"batch_sampler": [[3], [1, -1, 1], list(range(20)), [2]], "num_workers": 0},
+        lambda: {"batch_sampler": [[3], [1, -1, 1], list(range(20)), [2]]},
     ):
         seen = []
         for loader in (
@@ -43,7 +43,7 @@ def test_it_follows_edits_two_loops_and_bad_indices(images, capfd):
         dataset.transform.transforms[0] = T.CenterCrop(3)
         assert_same(list(loader), list(data.DataLoader(dataset, 8)))
         assert (loader.native, capfd.readouterr().err) == (True, "")
-    with loader_of(dataset, batch_sampler=[[0], [23], [1]], num_workers=0) as loader:
+    with loader_of(dataset, batch_sampler=[[0], [23], [1]]) as loader:
         batches = iter(loader)
         next(batches)
         with pytest.raises(IndexError):
@@ -53,6 +53,22 @@ def test_it_follows_edits_two_loops_and_bad_indices(images, capfd):
         assert not loader.native
         assert_same(next(iter(loader)), data.default_collate([dataset[0]]))
     assert capfd.readouterr().err.count("the dataset runs in Python, because") == 1
+
+
+def test_edits_are_seen_when_pytorch_would_see_them(images):
+    dataset = folder_of(images, T.Resize((4, 4)))
+    resize = dataset.transform.transforms[0]
+    batches = iter(loader_of(dataset, num_workers=0))
+    next(batches)
+    resize.size = (5, 5)
+    assert next(batches)[0].shape[-1] == 5
+    with loader_of(dataset, num_workers=1, persistent_workers=True) as loader:
+        assert loader.native
+        for resize.size in ((6, 6), (7, 7)):
+            assert next(iter(loader))[0].shape[-1] == 6
+    default = loader_of(dataset).num_workers  # Lightning passes this on.
+    with loader_of(dataset, num_workers=default) as loader:
+        assert (default, loader.native) == (0, True)
 
 
 def test_draws_follow_the_seed_and_the_epoch_for_any_workers_and_after_resuming(images):
@@ -66,9 +82,9 @@ def test_draws_follow_the_seed_and_the_epoch_for_any_workers_and_after_resuming(
     def pictures(runs):
         return torch.cat([images for run in runs for images, _ in run])
 
-    first = epochs(0, 0)
+    first = epochs(0, 1)
     assert torch.equal(pictures(epochs(0, 2)), pictures(first))
-    assert len(pictures(first + epochs(1, 0)).unique(dim=0)) == 48
+    assert len(pictures(first + epochs(1, None)).unique(dim=0)) == 48
     with loader_of(dataset, 4, sampler=[0] * 12) as loader:
         loader.load_state_dict(first[1][0][1])
         assert torch.equal(pictures([loader]), pictures([first[1][1:]]))
