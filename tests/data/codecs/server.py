@@ -1,4 +1,4 @@
-"""Calls the codecs directly, through tests/data/codecs/codec_server.cpp, and compares with Pillow."""
+"""Calls the codecs directly, through codec_server.cpp, and compares with Pillow."""
 
 import io
 from dataclasses import dataclass
