@@ -61,11 +61,13 @@ def test_odd_names_come_in_the_order_of_torchvision(load):
     assert labels == [0, 0, 1, 1, 1, 1, 1, 1, 2]
 
 
-def test_an_empty_class_keeps_its_number(load, tmp_path):
-    (tmp_path / "images" / "bare").mkdir(parents=True)
-    _, labels, warnings = load(numbered(["ant/a.png", "cat/a.png"])[0])
-    assert labels == [0, 2]
-    assert warnings.count("images/bare") == 1
+def test_an_empty_class_keeps_its_number(tmp_path, run, pipeline):
+    folder = write_files(tmp_path / "images", numbered(["ant/a.png", "cat/a.png"])[0])
+    (folder / "bare").mkdir()
+    assert "images/bare has no images" in run(pipeline(folder), check=False).stderr
+    source = {"type": "image_folder", "path": str(folder), "leave_out": ["empty"]}
+    run(pipeline(folder, [], source=source, fields={"label": {}}, batch_size=2), "--dump", tmp_path)
+    assert dumped(tmp_path, "label").tolist() == [0, 2]
 
 
 def test_images_without_class_folders_are_one_class(load):
@@ -102,7 +104,9 @@ def test_a_class_without_a_folder_keeps_its_label(tmp_path, run, pipeline):
     folder = write_files(tmp_path / "images", {"dog/1.jpg": b"x"})
     source = {"type": "image_folder", "path": str(folder), "classes": ["cat", "dog"]}
     file = pipeline(folder, [], source=source, fields={"label": {}})
-    assert "cat is missing; it keeps the label 0" in run(file, "--dump", tmp_path).stderr
+    assert "images/cat is missing" in run(file, check=False).stderr
+    source["leave_out"] = ["missing"]
+    run(pipeline(folder, [], source=source, fields={"label": {}}), "--dump", tmp_path)
     assert dumped(tmp_path, "label").tolist() == [1]
     file = pipeline(folder, [], source=source | {"classes": ["cat", "fox"]})
     assert 'no class folder "cat", nor any' in run(file, check=False).stderr
