@@ -4,8 +4,10 @@ project(user CXX)
 
 if(DEFINED URL)
   include(FetchContent)
+  # These folders lie as they do in a checkout, so that ccache finds the same objects.
   FetchContent_Declare(stoker GIT_REPOSITORY ${URL} GIT_TAG ${COMMIT}
-    SOURCE_DIR ${PROJECT_SOURCE_DIR}/stoker BINARY_DIR ${PROJECT_SOURCE_DIR}/stoker/build)
+    SOURCE_DIR ${PROJECT_SOURCE_DIR}/stoker BINARY_DIR ${PROJECT_SOURCE_DIR}/stoker/build
+    PATCH_COMMAND ${CMAKE_COMMAND} -E make_directory build)
   FetchContent_MakeAvailable(stoker)
 else()
   find_package(stoker ${WANTED} REQUIRED)
