@@ -10,7 +10,6 @@ namespace {
 constexpr double kMostSecondsPerBatch = 0.4;
 
 // In batches. The first pause is short, since any one stall leaves the workers behind.
-constexpr int kShortestPause = 8;
 constexpr int kLongestPause = 256;
 
 /// Workers that keep up for this many times `least_ready_` batches have nearly the loop's speed.
@@ -24,9 +23,7 @@ std::optional<SlackMeter> SlackMeter::for_mode(JpegMode mode, int buffers) {
 }
 
 SlackMeter::SlackMeter(int buffers)
-    : buffers_(buffers),
-      least_ready_(std::max(2, (buffers + 1) / 2)),
-      next_pause_(kShortestPause) {}
+    : buffers_(buffers), least_ready_(std::max(2, (buffers + 1) / 2)) {}
 
 void SlackMeter::on_drop(int buffer, double now) {
   std::erase(still_read_, buffer);

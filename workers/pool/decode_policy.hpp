@@ -52,6 +52,8 @@ class SlackMeter {
   [[nodiscard]] bool needs_polling() const { return !still_read_.empty(); }
 
  private:
+  static constexpr int kShortestPause = 8;  ///< In batches.
+
   int buffers_;
   int least_ready_;  ///< With fewer batches ready there is no slack.
   double seconds_per_batch_ = 0.025;
@@ -59,7 +61,7 @@ class SlackMeter {
   std::deque<int> still_read_;  ///< Dropped buffers, the oldest first.
   std::optional<int> kept_up_;  ///< Counts batches while there is slack.
   int pause_left_ = 0;          ///< Batches to go until slack is reported again.
-  int next_pause_;
+  int next_pause_ = kShortestPause;
 };
 
 /// Decides, for each slice of a task that asks for packed images, whether a worker decodes it

@@ -204,7 +204,7 @@ class RecordIOSource final : public ShardSource {
       }
       listed[record] = true;
     }
-    if (const auto first = std::find(listed.begin(), listed.end(), false); first != listed.end()) {
+    if (const auto first = std::ranges::find(listed, false); first != listed.end()) {
       shard.omit(omission::kUnlisted,
                  fmt::format("{} does not list its record {}, and may be out of date; without an "
                              ".idx, all records are read",

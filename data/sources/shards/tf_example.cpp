@@ -21,7 +21,8 @@ constexpr std::size_t kMostFeatures = 4096;
 template <class Each>
 void for_each_field(Bytes message, std::uint32_t last, Each each) {
   try {
-    for (pbf_reader field(text_of(message).data(), message.size()); field.next();) {
+    pbf_reader field(reinterpret_cast<const char*>(message.data()), message.size());
+    while (field.next()) {
       field.tag() <= last ? each(field) : field.skip();
     }
   } catch (const protozero::exception&) {

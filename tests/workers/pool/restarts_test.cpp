@@ -35,8 +35,8 @@ TEST_CASE("a silent worker is hung after the timeout, and its replacement starts
 TEST_CASE("a worker that gets somewhere, is idle or has a full ring is not hung") {
   Restarts restarts(2, 1);
   for (std::uint64_t look = 0; look < 100; ++look) {
-    REQUIRE_FALSE(restarts.hung(0, true, /*owes=*/false, 7, restarts.period()));
-    REQUIRE_FALSE(restarts.hung(1, true, /*owes=*/true, look / 4, restarts.period()));
+    REQUIRE_FALSE(restarts.hung(0, true, /*should_progress=*/false, 7, restarts.period()));
+    REQUIRE_FALSE(restarts.hung(1, true, /*should_progress=*/true, look / 4, restarts.period()));
   }
   CHECK(patience(restarts) == 1);
 }
