@@ -9,8 +9,7 @@ namespace {
 /// A longer step is more likely a break, for validation say.
 constexpr double kMostSecondsPerBatch = 0.4;
 
-// In batches. The first pause is short, since any one stall leaves the workers behind.
-constexpr int kLongestPause = 256;
+constexpr int kLongestPause = 256;  ///< In batches.
 
 /// Workers that keep up for this many times `least_ready_` batches have nearly the loop's speed.
 constexpr int kLongRun = 10;

@@ -52,7 +52,8 @@ class SlackMeter {
   [[nodiscard]] bool needs_polling() const { return !still_read_.empty(); }
 
  private:
-  static constexpr int kShortestPause = 8;  ///< In batches.
+  /// In batches. The first pause is short, since any one stall leaves the workers behind.
+  static constexpr int kShortestPause = 8;
 
   int buffers_;
   int least_ready_;  ///< With fewer batches ready there is no slack.
