@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import torch
@@ -33,10 +33,11 @@ class Delivery:
         self._latest: list[Any] = []
 
     @contextlib.contextmanager
-    def making(self) -> Iterator[list[Any]]:
+    def making(self, lent: Sequence[Any] = ()) -> Iterator[list[Any]]:
         """Runs the block on the copy stream, and waits for that alone, even if the block raises.
 
-        The block adds the tensors that it makes to the list.
+        The block adds the tensors that it makes to the list. `lent` has those of the batch whose
+        memory is not from PyTorch's allocator.
         """
         self._latest = []
         if self._device.type == "cpu":
@@ -51,4 +52,4 @@ class Delivery:
             stream.synchronize()
         for tensor in made:
             tensor.record_stream(current)
-        self._latest = made
+        self._latest = [*made, *lent]

@@ -42,9 +42,14 @@ class NativeLoader:
         return self.loader.epoch(0, None if self.device.type == "cpu" else copy_stream(self.device))
 
     def convert(self, batch: Batch, request: Request, delivery: Delivery) -> Any:
+        lent: list[Any] = []
+
         def field(name: str) -> Any:
             tensor = torch.from_dlpack(batch._lease.capsule(name, False, False))
-            return tensor if self._zero_copy else tensor.clone()
+            if not self._zero_copy:
+                return tensor.clone()
+            lent.append(tensor)
+            return tensor
 
         if self.device.type != "cpu":
             batch.record_stream(copy_stream(self.device))
@@ -52,9 +57,9 @@ class NativeLoader:
                 batch.record_stream(torch.cuda.current_stream(self.device))
         batch.step = request.seed  # It seeds the rows that the dataset loads itself.
         try:
-            with delivery.making() as made:
+            with delivery.making(lent) as made:
                 tensors = self.native.rebuild(field, batch)
-                made += tensors
+                made += [each for each in tensors if not any(each is other for other in lent)]
         except Exception as error:
             return Failure(error)
         return tensors
