@@ -92,6 +92,12 @@ StoredFile::StoredFile(std::string path)
         "(save the data to a file)");
   }
   stamp_ = stamp_of(status);
+  if (stamp_.size == 0) {
+    // While ext4 truncates a file, it is already empty but still has its old time. This seek waits
+    // for the file's lock, and so for the new time.
+    ::lseek(descriptor_.get(), 0, SEEK_DATA);
+    stamp_ = stamp_now();
+  }
   identity_ = {status.st_dev, status.st_ino};
 }
 
