@@ -131,8 +131,8 @@ def test_the_commands_run(run, bin_folder):
 
 @pytest.mark.parametrize("words", list(itertools.filterfalse(is_stoker, commands())), ids=" ".join)
 def test_any_other_command_is_run_elsewhere(words):
-    (in_ci,) = re.findall(r"^for command in (.*); do$", (ROOT / ".ci/run").read_text(), re.M)
+    in_ci = re.findall(r"^run (\S+)", (ROOT / ".ci/run").read_text(), re.M)
     tests = [
         test for pattern, test in RUN_ELSEWHERE.items() if re.fullmatch(pattern, " ".join(words))
     ]
-    assert any(map(exists, tests)) or (words[0] == "./dev" and words[1] in in_ci.split())
+    assert any(map(exists, tests)) or (words[0] == "./dev" and words[1] in in_ci)

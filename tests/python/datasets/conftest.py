@@ -1,4 +1,14 @@
+import signal
+
 import pytest
+
+
+@pytest.fixture(autouse=True)
+def ctrl_c_raises():
+    """A test run that a shell started in the background would ignore it."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
 
 
 @pytest.fixture(autouse=True, scope="module")
