@@ -61,9 +61,7 @@ bool accepts(const PackedHeader& header, std::size_t bytes, Extent window) {
 
 class List final : public DecodeList {
   static_assert(alignof(JpegFrame) <= kPackedAlignment);
-  static_assert(sizeof(Item) + (DecodeWork::kMostStages * sizeof(int)) +
-                    (2 * ItemTable::kAlignment) <=
-                kMostItemBytes);
+  static_assert(SequentialStages::kItemBytes <= kMostItemBytes);
 
  public:
   std::optional<ImageView> add(const DecodeJob& job, MutableBytes& workspace) override {
@@ -91,14 +89,7 @@ class List final : public DecodeList {
     // The slowest images should start first. A full sort would cost more than it saves.
     const auto first = items_.begin() + std::min<std::ptrdiff_t>(std::ssize(items_) / 4, 64);
     std::ranges::nth_element(items_, first, synchronises_later);
-    DecodeWork work{DeviceDecoder::jpeg, table.add(items_), static_cast<int>(items_.size())};
-    std::vector<int> ends;
-    ends.reserve(DecodeWork::kMostStages * items_.size());
-    for_each_stage([&]<class Stage>(Stage /*stage*/, int number) {
-      for (const Item& item : items_) ends.push_back(work.teams[number] += Stage::count(item));
-    });
-    work.ends = table.add(ends);
-    return work;
+    return SequentialStages::plan(DeviceDecoder::jpeg, items_, table);
   }
 
  private:

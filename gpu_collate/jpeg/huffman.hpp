@@ -3,7 +3,7 @@
 // Reading Huffman codes. Even a corrupt file gives tables that are safe to use: a symbol always
 // takes from 1 to 31 bits, and advances by at least one coefficient.
 
-#include "gpu_collate/jpeg/team.hpp"
+#include "gpu_collate/decode/team.hpp"
 #include "pipeline/pixels/jpeg_scan.hpp"
 
 namespace stoker::gpu::jpeg {

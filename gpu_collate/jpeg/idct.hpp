@@ -7,7 +7,7 @@
 // far out of range. They agree with each other and with this only within the bounds below, which
 // real pictures are well inside.
 
-#include "gpu_collate/jpeg/team.hpp"
+#include "gpu_collate/decode/team.hpp"
 
 namespace stoker::gpu::jpeg {
 

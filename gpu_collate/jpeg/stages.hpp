@@ -1,6 +1,6 @@
 #pragma once
 
-#include "gpu_collate/collate/work.hpp"
+#include "gpu_collate/decode/stages.hpp"
 #include "gpu_collate/jpeg/colour.hpp"
 #include "gpu_collate/jpeg/locate.hpp"
 #include "gpu_collate/jpeg/make_codes.hpp"
@@ -9,17 +9,7 @@
 
 namespace stoker::gpu::jpeg {
 
-template <class... Stages, class Visit>
-void for_each_of(const Visit& visit) {
-  static_assert(sizeof...(Stages) <= DecodeWork::kMostStages);
-  int number = 0;
-  (visit(Stages{}, number++), ...);
-}
-
-/// Calls `visit(stage, its number)` in the order in which they run.
-template <class Visit>
-void for_each_stage(const Visit& visit) {
-  for_each_of<MakeCodes, Synchronise, Mend, Locate, SumDc, CarryDc, Transform, Colour>(visit);
-}
+using SequentialStages =
+    Stages<Item, MakeCodes, Synchronise, Mend, Locate, SumDc, CarryDc, Transform, Colour>;
 
 }  // namespace stoker::gpu::jpeg

@@ -2,11 +2,13 @@
 
 // A JPEG's way from the worker through the GPU's stages, all on the CPU.
 
+#include <cstring>
 #include <optional>
 #include <vector>
 
 #include "data/codecs/image/image_decoder.hpp"
 #include "gpu_collate/jpeg/decoder.hpp"
+#include "gpu_collate/jpeg/stages.hpp"
 #include "tests/gpu_collate/host_team.hpp"
 
 namespace test {
@@ -18,10 +20,10 @@ inline std::optional<Packed> pack_scan(stoker::Bytes file, stoker::Rect window) 
   stoker::ImageDecoder decoder;
   stoker::ImageCodec& codec = decoder.codec_for(file);
   codec.open(file, {});
-  const auto packing = codec.open_packing();
+  const auto packing = codec.open_packing({window});
   if (!packing) return std::nullopt;
   Packed packed(packing->bytes);
-  if (!codec.pack(window, packed)) return std::nullopt;
+  if (!codec.pack(packed)) return std::nullopt;
   return packed;
 }
 
@@ -46,9 +48,7 @@ inline std::optional<std::vector<std::uint8_t>> decode_like_gpu(const Packed& pa
   std::uint32_t decode_status = 1;
   item.rejected = &rejected;
   item.decode_status = &decode_status;
-  stoker::gpu::jpeg::for_each_stage([&]<class Stage>(Stage /*stage*/, int /*number*/) {
-    run_teams<Stage>(item, Stage::count(item));
-  });
+  run_stages<stoker::gpu::jpeg::SequentialStages>(item);
   if (decode_status != 0) return std::nullopt;
 
   std::vector<std::uint8_t> pixels;

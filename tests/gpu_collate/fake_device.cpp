@@ -7,6 +7,7 @@
 
 #include "gpu_collate/collate/mix_column.hpp"
 #include "gpu_collate/collate/move.hpp"
+#include "gpu_collate/jpeg/stages.hpp"
 #include "pipeline/pixels/effects/effect_runner.hpp"
 #include "pipeline/plan/geometry.hpp"
 #include "tests/gpu_collate/host_team.hpp"
@@ -170,30 +171,39 @@ void FakeDevice::launch(const gpu::Work& work, Stream stream) {
                    }});
 }
 
-void FakeDevice::run(const gpu::DecodeWork& work) {
-  const std::span items(static_cast<const gpu::jpeg::Item*>(work.items),
+template <class Stages, class Owns>
+void FakeDevice::decode(const gpu::DecodeWork& work, const Owns& owns_its_memory) {
+  const std::span items(static_cast<const typename Stages::Item*>(work.items),
                         static_cast<std::size_t>(work.count));
-  for (const gpu::jpeg::Item& item : items) {
-    // The pixels are the last of an item's arrays.
-    const std::size_t packed =
-        stoker::packed_scan_bytes(item.frame.scan_bytes, item.frame.stretches);
-    if (!accessible(item.rejected, 4) || !accessible(item.tables, packed - sizeof item.frame) ||
-        !accessible(item.codes,
-                    static_cast<std::size_t>(item.pixels.data + item.pixels.bytes() -
-                                             reinterpret_cast<std::uint8_t*>(item.codes)))) {
-      return;
-    }
-  }
-  gpu::jpeg::for_each_stage([&]<class Stage>(Stage /*stage*/, int number) {
+  if (!std::ranges::all_of(items, owns_its_memory)) return;
+  Stages::for_each([&]<class Stage>(Stage /*stage*/, int number) {
     const int* end = work.ends + (number * work.count);
     int teams = 0;
-    for (const gpu::jpeg::Item& item : items) {
+    for (const auto& item : items) {
       teams += Stage::count(item);
       if (*end++ != teams) ++faults_;
-      run_teams<Stage>(item, Stage::count(item));
     }
     if (teams != work.teams[number]) ++faults_;
   });
+  for (const auto& item : items) run_stages<Stages>(item);
+}
+
+void FakeDevice::run(const gpu::DecodeWork& work) {
+  // The pixels are the last of an item's arrays.
+  const auto owns_arrays = [&](const auto& item, const void* first) {
+    const std::ptrdiff_t before = item.pixels.data - static_cast<const std::uint8_t*>(first);
+    return accessible(item.rejected, 4) &&
+           accessible(first, static_cast<std::size_t>(before) + item.pixels.bytes());
+  };
+  switch (work.decoder) {
+    case stoker::DeviceDecoder::jpeg:
+      decode<gpu::jpeg::SequentialStages>(work, [&](const gpu::jpeg::Item& item) {
+        const std::size_t packed =
+            stoker::packed_scan_bytes(item.frame.scan_bytes, item.frame.stretches);
+        return accessible(item.tables, packed - sizeof item.frame) && owns_arrays(item, item.codes);
+      });
+      break;
+  }
 }
 
 void FakeDevice::run(const gpu::ImageWork& work) {

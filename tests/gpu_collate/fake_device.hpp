@@ -87,6 +87,8 @@ class FakeDevice final : public stoker::gpu::Device {
   static bool step(Queue& queue);
   void run_until(const std::function<bool()>& reached);
   bool accessible(const void* at, std::size_t bytes);
+  template <class Stages, class Owns>
+  void decode(const stoker::gpu::DecodeWork& work, const Owns& owns_its_memory);
   void run(const stoker::gpu::DecodeWork& work);
   void run(const stoker::gpu::ImageWork& work);
   void run(const stoker::gpu::EffectWork& work);

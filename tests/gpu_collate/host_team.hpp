@@ -1,14 +1,12 @@
 #pragma once
 
-// The JPEG decoder's stages on the CPU, with a loop for a team of threads.
+// A decoder's stages on the CPU, with a loop for a team of threads.
 
 #include <algorithm>
 #include <array>
-#include <cstring>
+#include <cstdint>
 #include <memory>
 #include <utility>
-
-#include "gpu_collate/jpeg/stages.hpp"
 
 namespace test {
 
@@ -45,15 +43,17 @@ class HostTeam {
   bool backwards_;
 };
 
-/// Runs the teams that one stage has for one image, each with garbage in its shared memory.
-template <class Stage>
-void run_teams(const stoker::gpu::jpeg::Item& item, int teams) {
-  const auto shared = std::make_unique_for_overwrite<typename Stage::Shared>();
-  for (int part = teams; part-- > 0;) {
-    std::fill_n(reinterpret_cast<std::uint8_t*>(shared.get()), sizeof *shared, 0xa5);
-    HostTeam<Stage::kThreads> team((part + item.mcus) % 2 == 0);
-    Stage::run(team, *shared, item, part);
-  }
+/// Takes one image through all the stages. Each team starts with garbage in its shared memory.
+template <class Stages>
+void run_stages(const typename Stages::Item& item) {
+  Stages::for_each([&]<class Stage>(Stage /*stage*/, int /*number*/) {
+    const auto shared = std::make_unique_for_overwrite<typename Stage::Shared>();
+    for (int part = Stage::count(item); part-- > 0;) {
+      std::fill_n(reinterpret_cast<std::uint8_t*>(shared.get()), sizeof *shared, 0xa5);
+      HostTeam<Stage::kThreads> team((part + item.pixels.rect.y.end) % 2 == 0);
+      Stage::run(team, *shared, item, part);
+    }
+  });
 }
 
 }  // namespace test

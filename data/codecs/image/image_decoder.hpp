@@ -23,6 +23,14 @@ struct PixelType {
   [[nodiscard]] int bytes() const { return channels * static_cast<int>(size_of(dtype)); }
 };
 
+/// What the GPU is to make of a file.
+struct PackRequest {
+  Rect window;
+
+  /// If set, a file in which `decode` would notice damage must not be packed, or must be rejected.
+  bool strict = false;
+};
+
 /// One image format. An object decodes file after file, keeping its memory between them.
 /// Every fault in a file is thrown as BadData, and leaves the object ready for the next `open`.
 class ImageCodec {
@@ -50,11 +58,14 @@ class ImageCodec {
   virtual void decode_unchanged(const ImageView& out) = 0;
 
   /// After `open`, how the file can be packed for the GPU. None unless a GPU can decode it.
-  virtual std::optional<Packing> open_packing() { return std::nullopt; }
+  /// This only looks at headers, since `decode` may still follow.
+  virtual std::optional<Packing> open_packing(const PackRequest& /*request*/) {
+    return std::nullopt;
+  }
 
   /// After `open_packing`, in place of `decode`: writes a packed image, from which the GPU decodes
-  /// this window. Returns false if the file turns out not to be one that the GPU can decode.
-  virtual bool pack(Rect /*window*/, MutableBytes /*out*/) { return false; }
+  /// the window. Returns false if the file turns out not to be one that the GPU can decode.
+  virtual bool pack(MutableBytes /*out*/) { return false; }
 
   /// The first thing that was wrong with the file just decoded but did not stop the decoding.
   [[nodiscard]] virtual std::string damage() const = 0;

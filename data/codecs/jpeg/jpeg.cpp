@@ -118,8 +118,10 @@ class JpegCodec final : public ImageCodec {
       ink = static_cast<std::uint8_t>(~ink);
   }
 
-  std::optional<Packing> open_packing() override { return packer_.open(jpeg_); }
-  bool pack(Rect window, MutableBytes out) override { return packer_.pack(window, out); }
+  std::optional<Packing> open_packing(const PackRequest& request) override {
+    return packer_.open(jpeg_, request);
+  }
+  bool pack(MutableBytes out) override { return packer_.pack(out); }
 
   [[nodiscard]] std::string damage() const override { return jpeg_.damage(); }
 

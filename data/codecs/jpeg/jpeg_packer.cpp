@@ -157,13 +157,14 @@ std::size_t parts(int length, int each) {
 
 }  // namespace
 
-std::optional<Packing> JpegPacker::open(const JpegDecompressor& jpeg) {
+std::optional<Packing> JpegPacker::open(const JpegDecompressor& jpeg, const PackRequest& request) {
   const jpeg_decompress_struct& state = jpeg.state();
   scan_ = jpeg.unread();
   if (scan_.size() > kMostScanBytes || !is_usual(jpeg) || !copy_tables(state, tables_)) {
     return std::nullopt;
   }
   frame_.size = {static_cast<int>(state.image_width), static_cast<int>(state.image_height)};
+  frame_.window = request.window;
   frame_.components = state.num_components;
   // A scan of one component has one block to an MCU, whatever its sampling factors.
   frame_.luma = state.num_components == 1
@@ -189,7 +190,7 @@ void JpegPacker::cut_interval(std::uint32_t begin, std::uint32_t end) {
   }
 }
 
-bool JpegPacker::pack(Rect window, MutableBytes out) {
+bool JpegPacker::pack(MutableBytes out) {
   std::uint8_t* const scan = out.data() + kScanOffset;
   std::uint8_t* to = scan;
   Bytes rest = scan_;
@@ -200,7 +201,6 @@ bool JpegPacker::pack(Rect window, MutableBytes out) {
     if (copy_unstuffed(rest, to) != expected || to == scan + begin) return false;
     cut_interval(begin, static_cast<std::uint32_t>(to - scan));
   }
-  frame_.window = window;
   frame_.scan_bytes = static_cast<std::uint32_t>(to - scan);
   frame_.stretches = static_cast<std::uint32_t>(stretches_.size());
   stretches_.push_back(frame_.scan_bytes | kBeginsInterval);

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "base/tensor/buffer.hpp"
+#include "data/codecs/image/image_decoder.hpp"
 #include "pipeline/pixels/jpeg_scan.hpp"
 #include "pipeline/pixels/packed_image.hpp"
 
@@ -17,10 +18,10 @@ class JpegDecompressor;
 class JpegPacker {
  public:
   /// Takes a file whose headers libjpeg has read. None if the GPU cannot decode this kind of JPEG.
-  std::optional<Packing> open(const JpegDecompressor& jpeg);
+  std::optional<Packing> open(const JpegDecompressor& jpeg, const PackRequest& request);
 
   /// Returns false if the scan's markers are not the expected ones.
-  bool pack(Rect window, MutableBytes out);
+  bool pack(MutableBytes out);
 
  private:
   void cut_interval(std::uint32_t begin, std::uint32_t end);

@@ -131,9 +131,9 @@ TEST_CASE("a JPEG without its end marker is packed for the GPU as if it had one"
     ImageDecoder decoder;
     stoker::ImageCodec& codec = decoder.codec_for(file);
     const Extent extent = codec.open(file, {});
-    File scan(codec.open_packing().value_or(stoker::Packing{}).bytes);
+    File scan(codec.open_packing({Rect::whole(extent)}).value_or(stoker::Packing{}).bytes);
     REQUIRE_FALSE(scan.empty());
-    REQUIRE(codec.pack(Rect::whole(extent), scan));
+    REQUIRE(codec.pack(scan));
     return scan;
   };
   const File file = encode_jpeg({.restart_interval = GENERATE(0U, 4U)});

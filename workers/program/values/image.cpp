@@ -189,12 +189,13 @@ std::optional<std::size_t> ImageValue::window_bytes() const {
 }
 
 std::optional<Packing> ImageValue::open_packing() {
-  return codec_ != nullptr && may_leave_with(window_) ? codec_->open_packing() : std::nullopt;
+  if (codec_ == nullptr || !steps_.decode || !may_leave_with(window_)) return std::nullopt;
+  return codec_->open_packing({.window = window_, .strict = steps_.decode->strict});
 }
 
 bool ImageValue::write_packed(MutableBytes out) {
   meter().enter(Meter::kDecode);
-  return codec_->pack(window_, out);
+  return codec_->pack(out);
 }
 
 OwnedValue make_value(const ImageSteps& step, LazyValue& input, WorkerContext context) {

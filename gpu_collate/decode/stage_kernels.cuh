@@ -1,12 +1,13 @@
-// Runs each stage of the JPEG decoder as one kernel, with a thread block for a team.
+#pragma once
+
+// Runs each stage of a decoder as one kernel, with a thread block for a team.
 
 #include <cub/block/block_scan.cuh>
 
-#include "gpu_collate/jpeg/kernels.hpp"
-#include "gpu_collate/jpeg/stages.hpp"
+#include "gpu_collate/decode/stages.hpp"
+#include "gpu_collate/decode/team.hpp"
 
-namespace stoker::gpu::jpeg {
-namespace {
+namespace stoker::gpu {
 
 struct Add {
   template <class T>
@@ -43,7 +44,7 @@ struct BlockTeam {
 };
 
 /// `ends[i]` is the number of teams that work on the items up to and including i.
-template <class Stage>
+template <class Stage, class Item>
 __global__ void __launch_bounds__(Stage::kThreads)
     run_stage(const Item* __restrict__ items, const int* __restrict__ ends, int count) {
   // A block may have 64 KiB on sm_75. One is left for `item` and the scans' storage.
@@ -63,30 +64,33 @@ __global__ void __launch_bounds__(Stage::kThreads)
   Stage::run(team, *reinterpret_cast<typename Stage::Shared*>(shared), item, part);
 }
 
-}  // namespace
-
+template <class Stages>
 cudaError_t launch_stages(const DecodeWork& work, cudaStream_t stream) {
-  for_each_stage([&](auto stage, int number) {
+  using Item = typename Stages::Item;
+  Stages::for_each([&](auto stage, int number) {
     using Stage = decltype(stage);
     if (work.teams[number] == 0) return;
-    run_stage<Stage>
+    run_stage<Stage, Item>
         <<<work.teams[number], Stage::kThreads, sizeof(typename Stage::Shared), stream>>>(
             static_cast<const Item*>(work.items), work.ends + number * work.count, work.count);
   });
   return cudaGetLastError();
 }
 
+template <class Stages>
 cudaError_t load_stages() {
+  using Item = typename Stages::Item;
   cudaError_t status = cudaSuccess;
-  for_each_stage([&](auto stage, int /*number*/) {
+  Stages::for_each([&](auto stage, int /*number*/) {
     using Stage = decltype(stage);
     cudaFuncAttributes attributes;
-    if (status == cudaSuccess) status = cudaFuncGetAttributes(&attributes, run_stage<Stage>);
+    if (status == cudaSuccess) status = cudaFuncGetAttributes(&attributes, run_stage<Stage, Item>);
     if (status != cudaSuccess) return;
-    status = cudaFuncSetAttribute(run_stage<Stage>, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                                  sizeof(typename Stage::Shared));
+    status =
+        cudaFuncSetAttribute(run_stage<Stage, Item>, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                             sizeof(typename Stage::Shared));
   });
   return status;
 }
 
-}  // namespace stoker::gpu::jpeg
+}  // namespace stoker::gpu

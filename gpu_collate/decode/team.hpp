@@ -1,10 +1,11 @@
 #pragma once
 
-// Each stage of the JPEG decoder is written once, for a team of threads: a thread block on the GPU,
+// Each stage of a decoder is written once, for a team of threads: a thread block on the GPU,
 // and a loop in the tests. A stage has
 //
 //   kThreads                the size of its teams
 //   Shared                  their shared memory, which starts out as garbage
+//   count(item)             how many teams one image needs
 //   run(team, shared, item, part)    the work of one team, on one part of one image
 //
 // and a team has
@@ -21,7 +22,7 @@
 
 #include "base/math/host_device.hpp"
 
-namespace stoker::gpu::jpeg {
+namespace stoker::gpu {
 
 template <class T>
 STOKER_HOST_DEVICE inline T lesser(T one, T other) {
@@ -63,4 +64,4 @@ STOKER_HOST_DEVICE inline void copy_together(int thread, T& to, const T& from) {
   }
 }
 
-}  // namespace stoker::gpu::jpeg
+}  // namespace stoker::gpu
