@@ -6,7 +6,8 @@ namespace stoker::gpu {
 
 const Decoder* find_decoder(DeviceDecoder decoder) {
   switch (decoder) {
-    case DeviceDecoder::jpeg: return &jpeg::kDecoder;
+    case DeviceDecoder::jpeg: return &jpeg::kSequentialDecoder;
+    case DeviceDecoder::progressive_jpeg: return &jpeg::kProgressiveDecoder;
   }
   return nullptr;
 }

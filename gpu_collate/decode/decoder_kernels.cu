@@ -7,10 +7,16 @@ namespace stoker::gpu {
 cudaError_t launch(const DecodeWork& work, cudaStream_t stream) {
   switch (work.decoder) {
     case DeviceDecoder::jpeg: return launch_stages<jpeg::SequentialStages>(work, stream);
+    case DeviceDecoder::progressive_jpeg:
+      return launch_stages<jpeg::ProgressiveStages>(work, stream);
   }
   return cudaErrorInvalidValue;
 }
 
-cudaError_t load_decoder_kernels() { return load_stages<jpeg::SequentialStages>(); }
+cudaError_t load_decoder_kernels() {
+  cudaError_t status = load_stages<jpeg::SequentialStages>();
+  if (status == cudaSuccess) status = load_stages<jpeg::ProgressiveStages>();
+  return status;
+}
 
 }  // namespace stoker::gpu

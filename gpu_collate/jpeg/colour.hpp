@@ -4,7 +4,7 @@
 
 #include "base/tensor/color.hpp"
 #include "gpu_collate/jpeg/idct.hpp"
-#include "gpu_collate/jpeg/item.hpp"
+#include "gpu_collate/jpeg/output.hpp"
 
 namespace stoker::gpu::jpeg {
 
@@ -15,11 +15,11 @@ struct Colour {
   static constexpr int kRunsEach = 2;
   struct Shared {};
 
-  STOKER_HOST_DEVICE static int runs(const Item& item) {
+  STOKER_HOST_DEVICE static int runs(const Output& item) {
     return item.pixels.rect.x.size() / kPixelsTogether * item.pixels.rect.y.size();
   }
 
-  static int count(const Item& item) { return parts(runs(item), kThreads * kRunsEach); }
+  static int count(const Output& item) { return parts(runs(item), kThreads * kRunsEach); }
 
   /// Adds `weight` times each of the 4 * Words samples at `from`.
   template <int Words>
@@ -34,8 +34,8 @@ struct Colour {
   /// Puts the chroma of 8 pixels from (x, y) on in `out`, which holds zeros. Along an axis that has
   /// half as many samples, a pixel takes 3/4 of the nearest and 1/4 of the next, with roundings
   /// that alternate.
-  STOKER_HOST_DEVICE static void upsample(const JpegFrame& frame, const Plane& plane, int x, int y,
-                                          int* out) {
+  STOKER_HOST_DEVICE static void upsample(const JpegPicture& frame, const Plane& plane, int x,
+                                          int y, int* out) {
     const bool wide = frame.luma.width == 2;
     const bool high = frame.luma.height == 2;
     if (!wide && !high) {
@@ -80,15 +80,16 @@ struct Colour {
     }
   }
 
-  STOKER_HOST_DEVICE static void make_run(const Item& item, int x, int y) {
+  STOKER_HOST_DEVICE static void make_run(const JpegPicture& frame, const Output& item, int x,
+                                          int y) {
     int gray[8] = {};
     int blue[8] = {};
     int red[8] = {};
-    const bool coloured = item.frame.components == 3;
+    const bool coloured = frame.components == 3;
     add_samples<2>(item.planes[0].at(x, y), 1, gray);
     if (coloured) {
-      upsample(item.frame, item.planes[1], x, y, blue);
-      upsample(item.frame, item.planes[2], x, y, red);
+      upsample(frame, item.planes[1], x, y, blue);
+      upsample(frame, item.planes[2], x, y, red);
     }
     int rgb[24];
     STOKER_UNROLL
@@ -114,7 +115,7 @@ struct Colour {
     store(gray, item.pixels.at(x, y));
   }
 
-  template <class Team>
+  template <class Team, class Item>
   STOKER_HOST_DEVICE static void run(Team& team, Shared& /*shared*/, const Item& item, int part) {
     const Rect rect = item.pixels.rect;
     const int across = rect.x.size() / kPixelsTogether;
@@ -127,7 +128,7 @@ struct Colour {
         const int x = rect.x.begin + (run % across * kPixelsTogether);
         const int y = rect.y.begin + (run / across);
         if (!rejected) {
-          make_run(item, x, y);
+          make_run(item.frame, item, x, y);
           continue;
         }
         // The resampling still runs, and should not read what nothing has written.

@@ -1,20 +1,26 @@
 #pragma once
 
-// The host's side of the JPEG decoder: it checks frames, lays out memory and plans launches.
+// The host's side of the JPEG decoders: it checks frames, lays out memory and plans launches.
 
 #include <functional>
 
 #include "gpu_collate/decode/decoder.hpp"
 #include "gpu_collate/jpeg/item.hpp"
+#include "gpu_collate/jpeg/progressive.hpp"
 
 namespace stoker::gpu::jpeg {
 
-extern const Decoder kDecoder;
+extern const Decoder kSequentialDecoder;
+extern const Decoder kProgressiveDecoder;
 
-/// Lays out the decoding of a packed scan, whose frame has been checked, to pixels of 1 or 3
-/// channels. It gets each array of its working memory from `allocate`, aligned to 16 bytes at
-/// least. It touches no memory, and leaves `rejected` and `decode_status` null.
+/// Gives one array of working memory, aligned to 16 bytes at least.
+using Allocate = std::function<std::uint8_t*(std::size_t bytes)>;
+
+/// These lay out the decoding of a packed image, whose frame has been checked, to pixels of 1 or 3
+/// channels. They touch no memory, and leave `rejected` and `decode_status` null.
 Item lay_out(const JpegFrame& frame, int channels, const std::uint8_t* packed,
-             const std::function<std::uint8_t*(std::size_t bytes)>& allocate);
+             const Allocate& allocate);
+ProgressiveItem lay_out(const ProgressiveFrame& frame, int channels, const std::uint8_t* packed,
+                        const Allocate& allocate);
 
 }  // namespace stoker::gpu::jpeg

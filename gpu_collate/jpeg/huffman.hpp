@@ -85,14 +85,20 @@ struct alignas(16) CodeBook {
     }
   }
 
-  /// The code that `bits` begin with.
-  [[nodiscard]] STOKER_HOST_DEVICE Code find(std::uint32_t bits) const {
+  /// Returns `meaning(length, symbol)` for the code that `bits` begin with.
+  template <class Meaning>
+  [[nodiscard]] STOKER_HOST_DEVICE Code find(std::uint32_t bits, const Meaning& meaning) const {
     const std::uint32_t head = bits >> 16U;
     if (head >= limit[15]) return {0};
     std::uint32_t i = 0;
     STOKER_UNROLL
     for (std::uint32_t step = 8; step > 0; step /= 2) i += head >= limit[i + step - 1] ? step : 0;
-    return Code::of(i + 1, symbols[(offset[i] + (head >> (15 - i))) % 256]);
+    return meaning(i + 1, symbols[(offset[i] + (head >> (15 - i))) % 256]);
+  }
+
+  [[nodiscard]] STOKER_HOST_DEVICE Code find(std::uint32_t bits) const {
+    return find(
+        bits, [](std::uint32_t length, std::uint32_t symbol) { return Code::of(length, symbol); });
   }
 };
 

@@ -11,6 +11,19 @@
 
 namespace stoker::gpu::jpeg {
 
+struct alignas(4) CoefficientPair {
+  std::int16_t values[2];
+};
+
+/// The place in the zigzag order of the coefficient in a row and a column.
+STOKER_HOST_DEVICE constexpr int zigzag(int row, int column) {
+  const bool mirrored = row + column > 7;
+  const int y = mirrored ? 7 - row : row;
+  const int x = mirrored ? 7 - column : column;
+  const int place = ((x + y) * (x + y + 1) / 2) + ((x + y) % 2 == 0 ? x : y);
+  return mirrored ? 63 - place : place;
+}
+
 /// Tells whether all of some values were in [-Bound, Bound), for a power of two.
 template <std::uint32_t Bound>
 class RangeCheck {

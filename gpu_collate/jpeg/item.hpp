@@ -1,6 +1,6 @@
 #pragma once
 
-// One image as the stages of the JPEG decoder see it. In order, they are
+// One image as the stages of the sequential JPEG decoder see it. In order, they are
 //
 //   MakeCodes    look-up tables from its Huffman tables
 //   Synchronise  the decoder's state at the start of each stretch of the scan
@@ -15,6 +15,7 @@
 // worker is not trusted: it can make a wrong picture, but no access outside that memory.
 
 #include "gpu_collate/jpeg/huffman.hpp"
+#include "gpu_collate/jpeg/output.hpp"
 
 namespace stoker::gpu::jpeg {
 
@@ -69,25 +70,10 @@ struct alignas(16) DcSums {
   }
 };
 
-/// Some blocks of one component, as rows of samples.
-struct Plane {
-  std::uint8_t* samples = nullptr;
-  Rect blocks;
-
-  [[nodiscard]] STOKER_HOST_DEVICE int count() const { return blocks.x.size() * blocks.y.size(); }
-
-  /// The sample at (x, y) of the whole component.
-  [[nodiscard]] STOKER_HOST_DEVICE std::uint8_t* at(int x, int y) const {
-    const std::ptrdiff_t row = y - (8 * blocks.y.begin);
-    return samples + (row * 8 * blocks.x.size()) + (x - (8 * blocks.x.begin));
-  }
-};
-
-/// All pointers but the last are to device memory.
-struct Item {
-  JpegFrame frame;
+/// All pointers are to device memory.
+struct Item : Output {
   int mcus_across = 0;
-  int mcus = 0;  ///< How many, up to the end of the last row that the window needs.
+  int mcus = 0;  ///< How many, up to the end of the last row that the window needs; all if strict.
   int luma_blocks = 0;
   int mcu_blocks = 0;
   int interval_mcus = 0;  ///< At most `mcus`.
@@ -101,18 +87,13 @@ struct Item {
   Group* groups = nullptr;
   Block* blocks = nullptr;
   DcSums* tiles = nullptr;
-  Plane planes[3];
 
-  /// The window, widened to multiples of kPixelsTogether across.
-  ImageView pixels;
+  JpegFrame frame;  ///< Last, since it would need padding anywhere else.
 
-  /// Set by any stage that finds something wrong. A worker must then decode the image.
-  std::uint32_t* rejected = nullptr;
-
-  /// In pinned host memory. The last stage copies `rejected` here.
-  std::uint32_t* decode_status = nullptr;
+  [[nodiscard]] STOKER_HOST_DEVICE GivenStart given_start(int stretch) const {
+    if (frame.gives_starts == 0) return {};
+    return reinterpret_cast<const GivenStart*>(offsets + frame.stretches + 1)[stretch];
+  }
 };
-
-constexpr int kPixelsTogether = 8;
 
 }  // namespace stoker::gpu::jpeg

@@ -16,6 +16,14 @@ struct Locate {
 
   static int count(const Item& item) { return count_groups(item); }
 
+  /// For a walk that has ended its interval's last block, in a stretch that is not the last. Its
+  /// last symbol may reach into the next stretch.
+  STOKER_HOST_DEVICE static bool leaves_a_byte(const Item& item, int stretch, const Walk& walk) {
+    const std::uint32_t after = item.offsets[stretch + 2];
+    const std::uint32_t bytes = (after & ~kBeginsInterval) - item.offsets[stretch + 1];
+    return (after & kBeginsInterval) == 0 || !walk.overran() || walk.end().bit + 8U <= 8 * bytes;
+  }
+
   template <class Team>
   STOKER_HOST_DEVICE static void run(Team& team, Shared& held, const Item& item, int group) {
     const auto mcu_blocks = static_cast<std::uint64_t>(item.mcu_blocks);
@@ -33,6 +41,7 @@ struct Locate {
     if (group > 0 && interval_end(earlier) == needed && block_at(earlier) >= needed) return;
 
     const int first = (group * kGroupStretches) - kRunUp;
+    const bool strict = item.frame.strict != 0;
     const auto stretches = static_cast<int>(item.frame.stretches);
     typename Team::template Own<std::uint32_t> first_bit;
     team.each([&](int thread) { first_bit[thread] = held.load(thread, item, first); });
@@ -53,9 +62,10 @@ struct Locate {
       });
       bool right = false;
       if (held.begins_interval[thread + 1]) {
-        right = walk.blocks() == left && !walk.overran();
+        right = walk.blocks() == left && !walk.overran() && !(strict && walk.left_a_byte());
       } else if (walk.blocks() == left) {
-        right = stretch.blocks >= left;  // Then no later stretch of the interval notes a block.
+        // Then no later stretch of the interval notes a block.
+        right = stretch.blocks >= left && !(strict && leaves_a_byte(item, number, walk));
       } else {
         right = stretch.blocks == walk.blocks() && item.stretches[number + 1].start == walk.end();
       }

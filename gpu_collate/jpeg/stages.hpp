@@ -4,6 +4,7 @@
 #include "gpu_collate/jpeg/colour.hpp"
 #include "gpu_collate/jpeg/locate.hpp"
 #include "gpu_collate/jpeg/make_codes.hpp"
+#include "gpu_collate/jpeg/progressive.hpp"
 #include "gpu_collate/jpeg/synchronise.hpp"
 #include "gpu_collate/jpeg/transform.hpp"
 
@@ -11,5 +12,6 @@ namespace stoker::gpu::jpeg {
 
 using SequentialStages =
     Stages<Item, MakeCodes, Synchronise, Mend, Locate, SumDc, CarryDc, Transform, Colour>;
+using ProgressiveStages = Stages<ProgressiveItem, TransformScans, Colour>;
 
 }  // namespace stoker::gpu::jpeg

@@ -3,6 +3,7 @@
 // A Huffman decoder that starts at a wrong place soon synchronises with the right one (Klein and
 // Wiseman, 2003; for JPEG on a GPU, Weissenberger and Schmidt, 2021). So every stretch is walked
 // from a guess, and then again from where the one before it ended, until no start changes.
+// Where that would take too many rounds, a worker has given the starts, and they never change.
 
 #include "gpu_collate/jpeg/walk.hpp"
 
@@ -40,9 +41,14 @@ struct Synchronise {
     const int first = (group * kGroupStretches) - kRunUp;
     const Interval live{greater(skipped, -first),
                         lesser(int{kThreads}, static_cast<int>(item.frame.stretches) - first)};
+    typename Team::template Own<GivenStart> given;
     team.each([&](int thread) {
       shared.scan.load(thread, item, first);
-      shared.start[thread] = live.contains(thread) ? guess(first + thread) : State{};
+      const GivenStart start = given[thread] =
+          live.contains(thread) ? item.given_start(first + thread) : GivenStart{};
+      shared.start[thread] = live.contains(thread) && !start.exists()
+                                 ? guess(first + thread)
+                                 : State{start.bit(), start.coefficient(), start.block()};
       shared.end[thread] = {};
       shared.to_walk[thread] = static_cast<std::uint16_t>(live.begin + thread);
       if (thread < kMostRounds) shared.changed[thread] = 0;
@@ -62,7 +68,7 @@ struct Synchronise {
       });
       team.each([&](int thread) {
         if (thread <= live.begin || thread >= live.end || shared.scan.begins_interval[thread] ||
-            shared.start[thread] == shared.end[thread - 1]) {
+            given[thread].exists() || shared.start[thread] == shared.end[thread - 1]) {
           return;
         }
         shared.start[thread] = shared.end[thread - 1];
@@ -100,8 +106,10 @@ struct Mend {
   STOKER_HOST_DEVICE static void run(Team& team, Shared& shared, const Item& item, int seam) {
     const int first = (seam + 1) * kGroupStretches;
     const State start = item.groups[seam].end;
-    if ((item.offsets[first] & kBeginsInterval) != 0 || item.stretches[first].start == start)
+    if ((item.offsets[first] & kBeginsInterval) != 0 || item.stretches[first].start == start ||
+        item.given_start(first).exists()) {
       return;
+    }
     const auto guess = [&](int stretch) {
       return stretch == first ? start : item.stretches[stretch].start;
     };

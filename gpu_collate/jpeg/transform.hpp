@@ -11,10 +11,6 @@ namespace stoker::gpu::jpeg {
 struct Transform {
   static constexpr int kThreads = 128;
 
-  struct alignas(4) Pair {
-    std::int16_t values[2];
-  };
-
   /// How to dequantise the coefficient at one place in the zigzag order, and where to store it.
   struct alignas(8) Scaling {
     int quant;
@@ -24,25 +20,10 @@ struct Transform {
   struct Shared {
     CodeTable codes;
     Scaling scalings[64];
-    Pair coefficients[32][kThreads];  ///< Each thread's are in one bank.
+    CoefficientPair coefficients[32][kThreads];  ///< Each thread's are in one bank.
   };
 
-  STOKER_HOST_DEVICE static int teams_of(const Plane& plane) {
-    return parts(plane.count(), int{kThreads});
-  }
-
-  static int count(const Item& item) {
-    return teams_of(item.planes[0]) + (2 * teams_of(item.planes[1]));
-  }
-
-  /// The place in the zigzag order of the coefficient in a row and a column.
-  STOKER_HOST_DEVICE static int zigzag(int row, int column) {
-    const bool mirrored = row + column > 7;
-    const int y = mirrored ? 7 - row : row;
-    const int x = mirrored ? 7 - column : column;
-    const int place = ((x + y) * (x + y + 1) / 2) + ((x + y) % 2 == 0 ? x : y);
-    return mirrored ? 63 - place : place;
-  }
+  static int count(const Item& item) { return count_plane_teams<kThreads>(item); }
 
   /// Returns whether the coefficients were in bounds. Locate has checked the codes and the runs.
   STOKER_HOST_DEVICE static bool read_block(Shared& shared, int thread, const std::uint32_t* scan,
@@ -70,8 +51,7 @@ struct Transform {
   template <class Team>
   STOKER_HOST_DEVICE static void run(Team& team, Shared& shared, const Item& item, int part) {
     if (team.any(item.rejected)) return;
-    int component = 0;
-    while (part >= teams_of(item.planes[component])) part -= teams_of(item.planes[component++]);
+    const int component = find_plane<kThreads>(item, part);
     const Plane plane = item.planes[component];
 
     team.each([&](int thread) {
@@ -102,7 +82,7 @@ struct Transform {
       int values[64];
       STOKER_UNROLL
       for (int at = 0; at < 64; at += 2) {
-        const Pair pair = shared.coefficients[at / 2][thread];
+        const CoefficientPair pair = shared.coefficients[at / 2][thread];
         values[at] = pair.values[0];
         values[at + 1] = pair.values[1];
       }

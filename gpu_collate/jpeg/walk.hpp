@@ -117,6 +117,11 @@ class Walk {
   /// Whether the last symbol ended past the stretch.
   [[nodiscard]] STOKER_HOST_DEVICE bool overran() const { return at_ % kCoefficient > kPast; }
 
+  /// Whether it stopped a whole byte or more before the stretch's end.
+  [[nodiscard]] STOKER_HOST_DEVICE bool left_a_byte() const {
+    return at_ % kCoefficient + 8 <= kPast;
+  }
+
   /// Whether it met a bad code, or a run of zeros past a block's end.
   [[nodiscard]] STOKER_HOST_DEVICE bool damaged() const { return excess_ < kEndOfBlock - kTooFull; }
 

@@ -203,6 +203,13 @@ void FakeDevice::run(const gpu::DecodeWork& work) {
         return accessible(item.tables, packed - sizeof item.frame) && owns_arrays(item, item.codes);
       });
       break;
+    case stoker::DeviceDecoder::progressive_jpeg:
+      decode<gpu::jpeg::ProgressiveStages>(work, [&](const gpu::jpeg::ProgressiveItem& item) {
+        return accessible(item.quant,
+                          stoker::ProgressiveLayout(item.frame).end - sizeof item.frame) &&
+               owns_arrays(item, item.planes[0].samples);
+      });
+      break;
   }
 }
 

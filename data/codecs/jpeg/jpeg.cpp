@@ -13,8 +13,9 @@
 #include "data/codecs/image/exif.hpp"
 #include "data/codecs/image/image_format.hpp"
 #include "data/codecs/jpeg/jpeg_decompressor.hpp"
-#include "data/codecs/jpeg/jpeg_packer.hpp"
 #include "data/codecs/jpeg/jpeg_scans.hpp"
+#include "data/codecs/jpeg/packing/progressive_packer.hpp"
+#include "data/codecs/jpeg/packing/sequential_packer.hpp"
 
 // After <jpeglib.h>, whose types it uses.
 #include <jerror.h>
@@ -88,7 +89,7 @@ class JpegCodec final : public ImageCodec {
     // there. In an incomplete progressive file, which it smooths, it also changes the two leftmost
     // blocks.
     const int margin = state.max_h_samp_factor > 1 ? 2 : 0;
-    const int smoothed = state.progressive_mode == TRUE ? 2 * imcu : 0;
+    const int smoothed = is_progressive() ? 2 * imcu : 0;
     const int left = std::max(needed.x.begin - margin - smoothed, 0) / imcu * imcu;
     return {{left, std::min(needed.x.end + margin, extent_.width)}, needed.y};
   }
@@ -119,17 +120,23 @@ class JpegCodec final : public ImageCodec {
   }
 
   std::optional<Packing> open_packing(const PackRequest& request) override {
-    return packer_.open(jpeg_, request);
+    if (request.strict && !jpeg_.damage().empty()) return std::nullopt;
+    return is_progressive() ? progressive_.open(jpeg_, request) : sequential_.open(jpeg_, request);
   }
-  bool pack(MutableBytes out) override { return packer_.pack(out); }
+
+  bool pack(MutableBytes out) override {
+    return is_progressive() ? progressive_.pack(out) : sequential_.pack(out);
+  }
 
   [[nodiscard]] std::string damage() const override { return jpeg_.damage(); }
 
  private:
+  [[nodiscard]] bool is_progressive() const { return jpeg_.state().progressive_mode == TRUE; }
+
   /// How many scans there are, or nothing if no end marker follows the last.
   [[nodiscard]] std::optional<std::int64_t> scans() const {
     const jpeg_decompress_struct& state = jpeg_.state();
-    if (state.progressive_mode == TRUE || state.comps_in_scan < state.num_components) {
+    if (is_progressive() || state.comps_in_scan < state.num_components) {
       return count_scans(jpeg_.unread());
     }
     if (!has_end_marker(jpeg_.unread())) return std::nullopt;
@@ -168,7 +175,8 @@ class JpegCodec final : public ImageCodec {
   }
 
   JpegDecompressor jpeg_;
-  JpegPacker packer_;
+  SequentialPacker sequential_;
+  ProgressivePacker progressive_;
   std::vector<std::uint8_t> ended_;  ///< Read in place of a file that lacks its end marker.
   Extent extent_;
   Buffer unconverted_;
