@@ -1,24 +1,30 @@
 """Everything that is measured. A new contender is one more entry in a suite."""
 
-from . import recipes
+import functools
+
+from . import pictures, recipes
 from .plan import Contender
 from .programs import (
     COLD_STOKER,
     DAEMON,
+    DALI,
     DISK,
     LIBJPEG,
     LINK,
     NVJPEG,
     PYTORCH,
     PYTORCH_SMALL,
-    TRAINING,
     Recipe,
+    confined_stoker,
+    needs_dali,
     needs_disk,
     needs_gpu,
+    needs_pillow,
     needs_program,
     needs_pytorch,
     needs_training,
     stoker,
+    training,
 )
 
 CEILING = "libjpeg"
@@ -79,16 +85,27 @@ def _daemon_trio(suffix: str, jpeg: str) -> list[Contender]:
     ]
 
 
-def _training(feeds: dict[str, str]) -> list[Contender]:
+def _beside_dali(name: str) -> list[Contender]:
+    """Their number of workers is the number of cores that the whole loader is confined to."""
+    title, dali = pictures.SETS[name].title, f"dali-{name}"
+    ours = confined_stoker(functools.partial(recipes.training_from_pictures, name))
+    return [
+        Contender(f"stoker-{name}", f"Stoker, {title}", ours, (), needs_pillow, yardstick=dali),
+        Contender(dali, f"DALI, {title}", DALI, (name,), needs_dali, yardstick=dali),
+    ]
+
+
+def _training(feeds: dict[str, str], pictures: str | None = None) -> list[Contender]:
     """Their number of workers is the number of cores that the whole run is confined to."""
+    program, suffix = training(pictures), f"-{pictures}" if pictures else ""
     return [
         Contender(
-            f"{model}-{feed}",
+            f"{model}-{feed}{suffix}",
             f"{title}, {feeder}",
-            TRAINING,
+            program,
             (model, feed),
             needs_training,
-            yardstick=f"{model}-resident",
+            yardstick=f"{model}-resident{suffix}",
         )
         for model, title in {"resnet50": "ResNet-50", "resnet18": "ResNet-18"}.items()
         for feed, feeder in ({"resident": "data on the GPU"} | feeds).items()
@@ -116,7 +133,7 @@ SUITES = {
         Contender(
             "stoker-2-cores",
             "Stoker, confined to 2 cores",
-            stoker(recipes.training, cores=2),
+            confined_stoker(recipes.training, cores=2),
             ("--device", "cuda"),
             needs_gpu,
             has_workers=False,
@@ -125,6 +142,7 @@ SUITES = {
         _nvjpeg("hybrid", "GPU-hybrid"),
         _LINK,
     ],
+    "pictures": [each for name in pictures.SETS for each in _beside_dali(name)],
     "formats": [
         _format("folder", "folder", recipes.training, "stoker-folder"),
         _format("tar", "tar", recipes.training_from_tar, "stoker-folder"),
@@ -160,6 +178,7 @@ SUITES = {
     ],
     "daemon": [*_daemon_trio("-workers", "workers"), *_daemon_trio("-auto", "auto")],
     "training": _training({"stoker": "Stoker", "torch": "tuned PyTorch"}),
+    "training-web": _training({"stoker": "Stoker, a mix of kinds"}, pictures="web"),
     "training-jpeg": _training(
         {f"stoker-{jpeg}": f"Stoker, jpeg = {jpeg}" for jpeg in ("gpu", "workers")}
     ),

@@ -1,5 +1,6 @@
 """How each program is called, and what it needs of the machine."""
 
+import functools
 import importlib.util
 import json
 import os
@@ -24,19 +25,36 @@ def _write_pipeline(setup: Setup, job: Job, pipeline: recipes.Pipeline) -> str:
     return str(file)
 
 
-def stoker(recipe: Recipe, cores: int | None = None) -> Program:
-    """With `cores`, the whole loader is confined to that many, and has as many workers."""
+def _bench(setup: Setup, job: Job, recipe: Recipe) -> list[str]:
+    pipeline = _write_pipeline(setup, job, recipe(setup))
+    flags = ["--seconds", str(setup.seconds), *job.contender.arguments, "--json"]
+    return [str(setup.bin / "stoker"), "bench", pipeline, *flags]
+
+
+def stoker(recipe: Recipe) -> Program:
+    def command(setup: Setup, jobs: Sequence[Job]) -> list[str]:
+        (job,) = jobs
+        return [*_bench(setup, job, recipe), "--workers", str(job.workers)]
+
+    return Program(command)
+
+
+def confined_stoker(recipe: Recipe, cores: int | None = None) -> Program:
+    """The whole loader has that many cores, or else the job's number. It chooses its workers."""
 
     def command(setup: Setup, jobs: Sequence[Job]) -> list[str]:
         (job,) = jobs
-        pipeline = _write_pipeline(setup, job, recipe(setup))
-        flags = ["--seconds", str(setup.seconds), "--workers", str(cores or job.workers)]
-        flags += [*job.contender.arguments, "--json"]
-        allowed = ",".join(map(str, sorted(os.sched_getaffinity(0))[:cores]))
-        confine = ["taskset", "--cpu-list", allowed] if cores else []
-        return [*confine, str(setup.bin / "stoker"), "bench", pipeline, *flags]
+        allowed = ",".join(map(str, sorted(os.sched_getaffinity(0))[: cores or job.workers]))
+        return ["taskset", "--cpu-list", allowed, *_bench(setup, job, recipe)]
 
     return Program(command)
+
+
+def _dali(setup: Setup, jobs: Sequence[Job]) -> list[str]:
+    (job,) = jobs
+    folder = recipes.picture_folder(setup, job.contender.arguments[0])
+    script = _SCRIPTS / "dali_loader.py"
+    return [sys.executable, str(script), str(folder), str(setup.seconds), str(job.workers)]
 
 
 def _libjpeg(setup: Setup, jobs: Sequence[Job]) -> list[str]:
@@ -87,11 +105,18 @@ def _daemon(setup: Setup, jobs: Sequence[Job]) -> list[str]:
     return [*script, str(setup.seconds), str(job.workers), *job.contender.arguments]
 
 
-def _training(setup: Setup, jobs: Sequence[Job]) -> list[str]:
+def _training(pictures: str | None, setup: Setup, jobs: Sequence[Job]) -> list[str]:
     path = os.pathsep.join(map(str, (_SCRIPTS.parent.parent, _package_folder(setup))))
     runs = [":".join((*job.contender.arguments, str(job.workers))) for job in jobs]
     script = ["env", f"PYTHONPATH={path}", sys.executable, "-m", "bench.training"]
-    return [*script, str(setup.images), str(setup.seconds), *runs]
+    folder = recipes.picture_folder(setup, pictures) if pictures else setup.images
+    return [*script, str(folder), str(setup.seconds), *runs]
+
+
+@functools.cache  # Jobs share a process if they have the same program.
+def training(pictures: str | None) -> Program:
+    """From that set of pictures, or else the photos. cuDNN takes long to tune its kernels."""
+    return Program(functools.partial(_training, pictures), slow_to_start=True, extra_seconds=180)
 
 
 def _package_folder(setup: Setup) -> Path:
@@ -99,6 +124,7 @@ def _package_folder(setup: Setup) -> Path:
 
 
 DAEMON = Program(_daemon)
+DALI = Program(_dali, extra_seconds=180)  # It tries its settings.
 DISK = Program(_disk)
 COLD_STOKER = Program(_cold_stoker)
 LIBJPEG = Program(_libjpeg)
@@ -106,7 +132,6 @@ PYTORCH = Program(_pytorch, slow_to_start=True)
 PYTORCH_SMALL = Program(_pytorch_small, slow_to_start=True)
 NVJPEG = Program(_nvjpeg, slow_to_start=True)
 LINK = Program(_link)
-TRAINING = Program(_training, slow_to_start=True, extra_seconds=180)  # cuDNN tunes its kernels.
 
 
 def needs_gpu(setup: Setup) -> str | None:
@@ -122,6 +147,16 @@ def needs_disk(setup: Setup) -> str | None:
 def needs_pytorch(setup: Setup) -> str | None:
     missing = [name for name in ("torch", "torchvision") if not importlib.util.find_spec(name)]
     return f"not installed: {', '.join(missing)}" if missing else None
+
+
+def needs_pillow(setup: Setup) -> str | None:
+    return None if importlib.util.find_spec("PIL") else "not installed: Pillow"
+
+
+def needs_dali(setup: Setup) -> str | None:
+    is_installed = importlib.util.find_spec("nvidia") and importlib.util.find_spec("nvidia.dali")
+    missing = None if is_installed else "not installed: nvidia-dali"
+    return needs_gpu(setup) or needs_pillow(setup) or missing
 
 
 def needs_training(setup: Setup) -> str | None:

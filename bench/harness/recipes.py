@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from . import containers
+from . import containers, pictures
 from .plan import Setup
 
 Pipeline = dict[str, Any]
@@ -39,6 +39,18 @@ def training(setup: Setup) -> Pipeline:
     """The ImageNet training recipe."""
     source = {"type": "image_folder", "path": str(setup.images)}
     return _pipeline(source, image={"ops": _TRAINING_OPS}, label={})
+
+
+def picture_folder(setup: Setup, name: str) -> Path:
+    def make(folder: Path) -> None:
+        pictures.write_set(pictures.SETS[name], setup.images, setup.files, folder)
+
+    return _made_once(setup, f"pictures-{name}", make)
+
+
+def training_from_pictures(name: str, setup: Setup) -> Pipeline:
+    source = {"type": "image_folder", "path": str(picture_folder(setup, name))}
+    return training(setup) | {"source": source}
 
 
 def modern(setup: Setup) -> Pipeline:
