@@ -5,6 +5,10 @@
 //                   and once a batch is complete: mix | ready
 //   user's stream   wait ready, the user's kernels | released
 //
+// One batch's decoding leaves much of the GPU idle, as it waits for its slowest images. So where
+// the workspace has room for two, a sub-batch decodes on a stream of its own, beside the one
+// before.
+//
 // The copy stream waits for nothing, so rings drain as long as there is scratch memory. A sub-batch
 // is filled again only once the host has seen that its kernels are over. Every wait is for an event
 // that is already recorded, so the streams cannot deadlock.
@@ -50,7 +54,8 @@ GpuBackend::GpuBackend(std::shared_ptr<Device> device, std::shared_ptr<const Pla
     scratch_.push_back(
         {SubBatch(*device_, *plan_, sizes_.sub_batch, {workspace_.get(), sizes_.workspace},
                   {canvases_.get(), sizes_.canvases}),
-         KernelTimer(*device_, kernels_.get(), seconds_), device_->make_event(false)});
+         KernelTimer(*device_, kernels_.get(), seconds_), device_->make_stream(),
+         device_->make_event(false)});
   }
   for (const FieldPlan& field : plan_->fields) {
     const std::size_t bytes = std::span(field.lookup).size_bytes();
@@ -131,7 +136,7 @@ std::optional<std::uint8_t*> GpuBackend::finish(int number, std::size_t /*bytes*
 
 // Copies that are still under way come before any later one into the same scratch memory.
 void GpuBackend::abandon() {
-  if (!filling().launched) filling().work.clear();
+  if (!filling().launched) filling().work.clear(last_workspace_);
   for (Buffer& buffer : buffers_) buffer.has_pieces = false;
 }
 
@@ -182,13 +187,13 @@ bool GpuBackend::is_free(Scratch& scratch) {
   if (!scratch.launched) return true;
   if (!scratch.timer.is_idle()) return false;
   scratch.work.move_decode_statuses(decode_statuses_);
-  scratch.work.clear();
+  scratch.work.clear(last_workspace_);
   scratch.launched = false;
   return true;
 }
 
-// The answer only decides what is timed. Tests disable each query that has a call site, to prove
-// that memory depends on it, so this query passes an empty one.
+// The answer only decides what is timed, and what overlaps. Tests disable each query that has a
+// call site, to prove that memory depends on it, so this query passes an empty one.
 bool GpuBackend::will_wait_for_user() {
   return std::ranges::any_of(buffers_, [this](const Buffer& buffer) {
     return buffer.has_pieces && !device_->done(buffer.released.get(), Device::Site());
@@ -202,18 +207,17 @@ void GpuBackend::collate() {
   device_->record(copied_.get(), copier_.stream());
   device_->wait(kernels_.get(), copied_.get());
   const bool has_packed = scratch.work.has_packed_images();
-  scratch.timer.start(/*measure=*/has_packed || scratch.timer.is_due() || will_wait_for_user());
+  const bool awaits_user = will_wait_for_user();
+  scratch.timer.start(/*measure=*/has_packed || scratch.timer.is_due() || awaits_user);
 
   // Decoding writes to no buffer, so the first wave of it need not wait for the user's stream.
   const auto is_decoding = [](const Work& work) {
     return std::holds_alternative<DecodeWork>(work);
   };
   const auto rest = std::ranges::find_if_not(launches, is_decoding);
-  const bool has_more_waves = std::any_of(rest, launches.end(), is_decoding);
   if (has_packed) {
-    for (const Work& work : std::span(launches.begin(), rest)) launch(work);
+    decode_first_wave(scratch, {launches.begin(), rest});
     scratch.timer.pause();
-    if (!has_more_waves) device_->record(scratch.decoded.get(), kernels_.get());
   }
 
   for (Buffer& buffer : buffers_) {
@@ -221,22 +225,36 @@ void GpuBackend::collate() {
     buffer.has_pieces = false;
   }
   scratch.timer.resume();
-  for (const Work& work : std::span(rest, launches.end())) launch(work);
-  if (has_more_waves) device_->record(scratch.decoded.get(), kernels_.get());
+  for (const Work& work : std::span(rest, launches.end())) launch(work, kernels_.get());
+  if (std::any_of(rest, launches.end(), is_decoding)) {
+    device_->record(scratch.decoded.get(), kernels_.get());
+  }
   scratch.timer.stop();
   scratch.launched = true;
   ++launched_sub_batches_;
+  last_workspace_ = scratch.work.workspace_used();
+  last_awaits_user_ = awaits_user;
+}
+
+// Behind a sub-batch that waits for the user there is no hurry, and the timer would miss the work.
+void GpuBackend::decode_first_wave(Scratch& scratch, std::span<const Work> launches) {
+  const bool is_aside = !last_awaits_user_ && scratch.work.begins_outside(last_workspace_);
+  Stream stream = is_aside ? scratch.aside.get() : kernels_.get();
+  if (is_aside) device_->wait(stream, copied_.get());
+  for (const Work& work : launches) launch(work, stream);
+  device_->record(scratch.decoded.get(), stream);
+  if (is_aside) device_->wait(kernels_.get(), scratch.decoded.get());
 }
 
 // It needs no wait for the user's stream: the launch that wrote the rows has waited already.
 void GpuBackend::mix_rows(const Buffer& buffer, std::span<const Mix> mixes) {
   mix_timer_.start(/*measure=*/mix_timer_.is_idle() && mix_timer_.is_due());
-  for (const Mix& mix : mixes) launch(MixWork{buffer.memory.get(), mix});
+  for (const Mix& mix : mixes) launch(MixWork{buffer.memory.get(), mix}, kernels_.get());
   mix_timer_.stop();
 }
 
-void GpuBackend::launch(const Work& work) {
-  device_->launch(work, kernels_.get());
+void GpuBackend::launch(const Work& work, Stream stream) {
+  device_->launch(work, stream);
   launches_ += count_kernels(work);
 }
 

@@ -78,6 +78,7 @@ class GpuBackend final : public Backend {
   struct Scratch {
     SubBatch work;
     KernelTimer timer;
+    Owned<CUstream_st> aside;   ///< For decoding while the other sub-batch's kernels run.
     Owned<CUevent_st> decoded;  ///< All its decode statuses are in.
     bool launched = false;
   };
@@ -86,8 +87,9 @@ class GpuBackend final : public Backend {
   bool is_free(Scratch& scratch);
   bool will_wait_for_user();
   void collate();
+  void decode_first_wave(Scratch& scratch, std::span<const Work> launches);
   void mix_rows(const Buffer& buffer, std::span<const Mix> mixes);
-  void launch(const Work& work);
+  void launch(const Work& work, Stream stream);
 
   std::shared_ptr<Device> device_;
   std::shared_ptr<const Plan> plan_;
@@ -105,6 +107,8 @@ class GpuBackend final : public Backend {
   std::deque<Scratch> scratch_;
   std::vector<Owned<std::uint8_t>> lookups_;  ///< Each field's table for `normalize`, or null.
   std::size_t launched_sub_batches_ = 0;
+  Bytes last_workspace_;           ///< What the latest sub-batch uses of the workspace.
+  bool last_awaits_user_ = false;  ///< Whether its kernels had to wait for the user's stream.
   std::vector<DecodeStatus> decode_statuses_;
   std::int64_t copied_bytes_ = 0;
   std::int64_t launches_ = 0;

@@ -31,6 +31,20 @@ constexpr std::size_t item_bytes_for(std::size_t slot_bytes, std::size_t pieces,
 static_assert(item_bytes_for(slot_bytes(kMostRingBytes), kMaxRecords, kMostEffectsLeft) <=
               SubBatch::kItemBytes);
 
+bool overlap(Bytes a, Bytes b) {
+  return !a.empty() && !b.empty() && a.data() < b.data() + b.size() &&
+         b.data() < a.data() + a.size();
+}
+
+/// The half of the workspace that `taken` leaves free, or else the whole.
+MutableBytes room_beside(Bytes taken, MutableBytes workspace) {
+  const std::size_t half = round_up(workspace.size() / 2, kScratchAlignment);
+  const MutableBytes low = workspace.first(half);
+  const MutableBytes high = workspace.subspan(half);
+  if (overlap(taken, low) == overlap(taken, high)) return workspace;
+  return overlap(taken, low) ? high : low;
+}
+
 }  // namespace
 
 // `may_leave` keeps each image's weight tables within kFreeTableBytes or the size of its pixels.
@@ -53,7 +67,7 @@ SubBatch::SubBatch(Device& device, const Plan& plan, std::size_t bytes, MutableB
     if (field.image) most_effects_ = std::max(most_effects_, field.image->most_effects);
   }
   most_effects_ = std::min(most_effects_, kMostEffectsLeft);
-  clear();
+  clear({});
 }
 
 bool SubBatch::has_room(std::size_t slot_bytes, std::size_t pieces) const {
@@ -73,7 +87,7 @@ void SubBatch::add(const Piece& piece, std::uint8_t* slot, std::uint8_t* buffer)
   if (piece.packed) {
     bool fits = add_packed(piece, from, to);
     if (!fits && room_.size() < workspace_.size()) {
-      begin_wave();
+      begin_wave(workspace_);
       fits = add_packed(piece, from, to);
     }
     decode_statuses_.push_back({piece.batch_id, piece.row, !fits});
@@ -101,9 +115,9 @@ std::size_t SubBatch::add(std::span<const Move> moves, std::uint8_t* buffer) {
   return moves.size();
 }
 
-void SubBatch::begin_wave() {
-  waves_.emplace_back().images.resize(plan_.fields.size());
-  room_ = workspace_;
+void SubBatch::begin_wave(MutableBytes room) {
+  waves_.push_back({room, {}, std::vector<std::vector<ImageItem>>(plan_.fields.size())});
+  room_ = room;
 }
 
 void SubBatch::add_image(const Piece& piece, ImageView in, std::uint8_t* tables, std::uint8_t* to) {
@@ -213,11 +227,20 @@ void SubBatch::move_decode_statuses(std::vector<DecodeStatus>& to) {
   }
 }
 
-void SubBatch::clear() {
+MutableBytes SubBatch::workspace_used() const {
+  if (waves_.size() > 1) return workspace_;
+  return waves_[0].room.first(waves_[0].room.size() - room_.size());
+}
+
+bool SubBatch::begins_outside(Bytes part) const {
+  return !overlap(waves_.size() > 1 ? waves_[0].room : workspace_used(), part);
+}
+
+void SubBatch::clear(Bytes taken) {
   used_ = kItemBytes;
   item_bytes_ = 0;
   waves_.clear();
-  begin_wave();
+  begin_wave(room_beside(taken, workspace_));
   for (auto& [items, effects] : effect_jobs_) {
     items.clear();
     effects.clear();

@@ -23,8 +23,7 @@ class SubBatch {
   static constexpr std::size_t kItemBytes = std::size_t{2304} << 10;
 
   /// Images are decoded in the `workspace`, and effects are run on the `canvases`, as many at a
-  /// time as fit. These are in use only while kernels run, so sub-batches on one stream can share
-  /// them.
+  /// time as fit. These are in use only while kernels run, so sub-batches share them.
   SubBatch(Device& device, const Plan& plan, std::size_t bytes, MutableBytes workspace,
            MutableBytes canvases);
 
@@ -48,11 +47,19 @@ class SubBatch {
   /// Appends the status of each packed image to `to`. The launches that decode must be over.
   void move_decode_statuses(std::vector<DecodeStatus>& to);
 
-  void clear();
+  /// The part of the workspace that its kernels use.
+  [[nodiscard]] MutableBytes workspace_used() const;
+
+  /// Whether the images that it decodes first lie outside that part of the workspace.
+  [[nodiscard]] bool begins_outside(Bytes part) const;
+
+  /// If `taken` is at most half of the workspace, the first images will be decoded beside it.
+  void clear(Bytes taken);
 
  private:
   /// The packed images that fit in the workspace together, and the resampling that follows them.
   struct Wave {
+    MutableBytes room;
     std::map<DeviceDecoder, std::unique_ptr<DecodeList>> decoding;
     std::vector<std::vector<ImageItem>> images;  ///< By field.
   };
@@ -63,7 +70,7 @@ class SubBatch {
     Effects effects;
   };
 
-  void begin_wave();
+  void begin_wave(MutableBytes room);
   void add_image(const Piece& piece, ImageView in, std::uint8_t* tables, std::uint8_t* to);
   bool add_packed(const Piece& piece, const std::uint8_t* packed, std::uint8_t* to);
   EffectWork place_effects(std::size_t field, const std::uint32_t* lookup, ItemTable& table);

@@ -60,7 +60,7 @@ TEST_CASE("every event wait is needed, and together they are enough") {
     return same && rig.device->faults() == 0;
   };
   for (unsigned seed = 0; seed < seeds; ++seed) REQUIRE(is_right(seed, ""));
-  CHECK(sites.size() == 6);
+  CHECK(sites.size() == 8);
   for (const std::string& site : sites) {
     INFO("without the wait at " << site);
     unsigned seed = 0;
