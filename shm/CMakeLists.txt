@@ -1,5 +1,6 @@
 stoker_add_part(stoker_shm
-  SOURCES channel.cpp private_descriptor.cpp ring_set.cpp ring_writer.cpp segment.cpp slot_area.cpp
+  SOURCES channel.cpp item_store.cpp private_descriptor.cpp ring_set.cpp ring_writer.cpp segment.cpp
+          slot_area.cpp
   USES stoker_pipeline
   PRIVATE Boost::headers)
 set_property(SOURCE channel.cpp PROPERTY COMPILE_DEFINITIONS STOKER_VERSION="${PROJECT_VERSION}")

@@ -46,6 +46,7 @@ ByteReader::ByteReader(const DataFile& file, Advance advance)
 
 void ByteReader::fill(std::uint64_t offset, std::uint64_t count) {
   if (!holds(offset, count)) refuse_cut(*this, "data", offset);
+  if (!file_) return;
   const std::uint64_t end = window_.empty() ? offset : begin_ + window_.size();
   const bool follows = offset >= begin_ && offset <= end + kSmallGap;
   const std::uint64_t width = std::clamp(follows ? 2 * window_.size() : 0, kMinWindow, kMaxWindow);
@@ -57,8 +58,30 @@ void ByteReader::fill(std::uint64_t offset, std::uint64_t count) {
   advance_(std::max(offset + window.size(), end) - end);
 }
 
+bool ByteReader::wait_for(std::uint64_t offset, std::uint64_t count) {
+  if (count > most_) {
+    throw BadData(fmt::format("the {} bytes at offset {} are more than limits.sample_bytes allows",
+                              count, offset));
+  }
+  while (pull_ && size_ < offset + count) {
+    if (window_.size() == pulled_.size()) {
+      const Bytes kept = window_.subspan(std::min(needed_, size_) - begin_);
+      if (kept.size() < window_.size()) std::copy(kept.begin(), kept.end(), pulled_.begin());
+      begin_ = size_ - kept.size();
+      // The buffer grows only as bytes come, whatever size a damaged header claims.
+      pulled_.resize(std::max({pulled_.size(), 2 * kept.size(), 4 * kMaxWindow}));
+      window_ = Bytes(pulled_).first(kept.size());
+    }
+    const std::size_t got = pull_(MutableBytes(pulled_).subspan(window_.size()));
+    if (got == 0) pull_ = nullptr;
+    size_ += got;
+    window_ = Bytes(pulled_).first(window_.size() + got);
+  }
+  return size_ >= offset + count;
+}
+
 std::string ByteReader::head(std::size_t count) {
-  return std::string(text_of(at(0, std::min(count, size_))));
+  return std::string(text_of(at(0, holds(0, count) ? count : size_)));
 }
 
 std::string_view known_format_of(ByteReader& reader) {

@@ -21,46 +21,76 @@ constexpr std::uint64_t kFreelyInflated = std::uint64_t{256} << 20;
 /// tar pads its compressed output to a block with zeros. More zeros than this mean lost data.
 constexpr std::uint64_t kMostGzipPadding = 10240;
 
-}  // namespace
+class Inflater {
+ public:
+  explicit Inflater(ByteReader& packed) : packed_(packed) {
+    constexpr int kEitherHeader = 32;
+    if (inflateInit2(&stream_, MAX_WBITS + kEitherHeader) != Z_OK) throw std::bad_alloc();
+  }
+  Inflater(const Inflater&) = delete;
+  Inflater& operator=(const Inflater&) = delete;
+  ~Inflater() { ::inflateEnd(&stream_); }
 
-void inflate_all(ByteReader& packed, const Sink& sink) {
-  constexpr int kEitherHeader = 32;
-  z_stream stream{};
-  if (inflateInit2(&stream, MAX_WBITS + kEitherHeader) != Z_OK) throw std::bad_alloc();
-  const std::unique_ptr<z_stream, int (*)(z_stream*)> owner(&stream, ::inflateEnd);
-  Buffer buffer;
-  const MutableBytes out = buffer.take(kInflateChunk);
-  std::uint64_t offset = 0;
-  do {
-    for (int status = Z_OK; status != Z_STREAM_END;) {
-      if (stream.avail_in == 0) {
-        const Bytes in = packed.at(offset, std::min(kInflateChunk, packed.size() - offset));
-        stream.next_in = in.data();
-        stream.avail_in = static_cast<uInt>(in.size());
-      }
-      stream.next_out = out.data();
-      stream.avail_out = static_cast<uInt>(out.size());
-      const uInt before = stream.avail_in;
-      status = ::inflate(&stream, Z_NO_FLUSH);
-      offset += before - stream.avail_in;
-      if (status == Z_MEM_ERROR) throw std::bad_alloc();
-      if (status == Z_BUF_ERROR) refuse_cut(packed, "compressed data", 0);
-      if (status != Z_OK && status != Z_STREAM_END) {
-        throw BadData(fmt::format("the compressed data is damaged before offset {}: {}", offset,
-                                  stream.msg == nullptr ? "it needs a dictionary" : stream.msg));
-      }
-      sink(out.first(out.size() - stream.avail_out));
+  std::size_t read(MutableBytes out) {
+    const auto room = static_cast<uInt>(std::min(out.size(), kInflateChunk));
+    stream_.next_out = out.data();
+    stream_.avail_out = room;
+    while (stream_.avail_out == room && (!between_members_ || begin_member())) step();
+    return room - stream_.avail_out;
+  }
+
+ private:
+  void step() {
+    packed_.forget_before(offset_);
+    if (stream_.avail_in == 0) {
+      const Bytes in = packed_.some(offset_, kInflateChunk);
+      stream_.next_in = in.data();
+      stream_.avail_in = static_cast<uInt>(in.size());
     }
-    ::inflateReset(&stream);
-    for (const std::uint64_t end = offset; offset < packed.size(); ++offset) {
-      if ((stream.avail_in == 0 ? packed.at(offset, 1)[0] : *stream.next_in) != 0) break;
-      stream.avail_in = 0;
-      if (offset - end < kMostGzipPadding) continue;
+    const uInt before = stream_.avail_in;
+    const int status = ::inflate(&stream_, Z_NO_FLUSH);
+    offset_ += before - stream_.avail_in;
+    if (status == Z_MEM_ERROR) throw std::bad_alloc();
+    if (status == Z_BUF_ERROR) refuse_cut(packed_, "compressed data", 0);
+    if (status != Z_OK && status != Z_STREAM_END) {
+      throw BadData(fmt::format("the compressed data is damaged before offset {}: {}", offset_,
+                                stream_.msg == nullptr ? "it needs a dictionary" : stream_.msg));
+    }
+    between_members_ = status == Z_STREAM_END;
+  }
+
+  /// Skips the padding after a member, and returns whether another follows.
+  bool begin_member() {
+    for (const std::uint64_t end = offset_;; ++offset_) {
+      if (stream_.avail_in == 0 && !packed_.holds(offset_, 1)) return false;
+      if ((stream_.avail_in == 0 ? packed_.at(offset_, 1)[0] : *stream_.next_in) != 0) break;
+      stream_.avail_in = 0;
+      if (offset_ - end < kMostGzipPadding) continue;
       throw BadData(fmt::format(
           "the compressed data gives way to a long run of zeros at offset {} (copy it again)",
           end));
     }
-  } while (offset < packed.size());
+    ::inflateReset(&stream_);
+    return true;
+  }
+
+  ByteReader& packed_;
+  z_stream stream_{};
+  std::uint64_t offset_ = 0;
+  bool between_members_ = false;
+};
+
+}  // namespace
+
+Pull inflating(ByteReader& packed) {
+  return std::bind_front(&Inflater::read, std::make_shared<Inflater>(packed));
+}
+
+void inflate_all(ByteReader& packed, const Sink& sink) {
+  Inflater inflater(packed);
+  Buffer buffer;
+  const MutableBytes out = buffer.take(kInflateChunk);
+  while (const std::size_t size = inflater.read(out)) sink(out.first(size));
 }
 
 DataFile inflated(const DataFile& file, const Limits& limits, const Advance& advance,

@@ -6,7 +6,11 @@
 
 namespace stoker {
 
-/// Inflates gzip members, or zlib streams, one after another to the end. Throws BadData.
+/// Inflates gzip members, or zlib streams, one after another to the end. The result throws BadData,
+/// and `packed` must outlive it.
+Pull inflating(ByteReader& packed);
+
+/// Gives `sink` all the bytes of `inflating`.
 void inflate_all(ByteReader& packed, const Sink& sink);
 
 /// The file's inflated copy in the cache, which is made if it is not there. Throws BadData past

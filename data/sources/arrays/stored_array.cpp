@@ -74,7 +74,7 @@ std::optional<ItemType> numpy_type(std::string_view descr) {
   return std::nullopt;
 }
 
-void StoredArray::check(const ByteReader& reader) const {
+void StoredArray::check(ByteReader& reader) const {
   if (shape.empty()) throw BadData("it holds a single number, and no rows");
   if (shape.size() - 1 + (type.complex ? 1 : 0) > Shape::kMaxRank) {
     throw BadData(fmt::format("its rows have more than the limit of {} axes", Shape::kMaxRank));

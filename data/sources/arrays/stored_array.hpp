@@ -37,7 +37,7 @@ struct StoredArray {
   std::uint64_t offset = 0;
 
   /// Checks that it has rows that a column can hold, and that the file holds them.
-  void check(const ByteReader& reader) const;
+  void check(ByteReader& reader) const;
 
   // The rest may be called only after `check`.
   [[nodiscard]] std::uint64_t row_bytes() const;

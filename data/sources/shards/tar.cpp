@@ -112,6 +112,7 @@ const TarMember* TarWalk::next() {
 }
 
 std::optional<char> TarWalk::read_header() {
+  reader_.forget_before(at_);
   if (!reader_.holds(at_, kBlock)) {
     if (at_ == 0) refuse_format(reader_, "a tar file");
     refuse_cut(reader_, "header or end marker", at_);
@@ -137,24 +138,26 @@ std::optional<char> TarWalk::read_header() {
 // Members that were never written are zeros too, so check that the number of zeros is normal.
 bool TarWalk::skip_end_marker() {
   const std::uint64_t begin = at_;
-  const std::uint64_t limit = std::min(reader_.size(), begin + (2 * kUsualRecord));
+  const std::uint64_t limit =
+      reader_.holds(begin, 2 * kUsualRecord) ? begin + (2 * kUsualRecord) : reader_.size();
   std::uint64_t end = begin;
   while (end < limit && is_zero(reader_.at(end, std::min(kBlock, limit - end)))) end += kBlock;
   end = std::min(end, limit);
   const std::uint64_t zeros = end - begin;
 
   const bool padded = is_padding(zeros, end - member_.archive);
-  if (end == reader_.size() && (padded || zeros < 2 * kBlock)) return false;
+  if (!reader_.holds(end, 1) && (padded || zeros < 2 * kBlock)) return false;
+  const auto more = [&] { return reader_.may_grow() ? " or more" : ""; };
   if (!padded) {
     trailing_ = fmt::format(
-        "its members give way to zeros at offset {} of {}, as if it was not written whole, or "
+        "its members give way to zeros at offset {} of {}{}, as if it was not written whole, or "
         "written with a large blocking factor",
-        begin, reader_.size());
+        begin, reader_.size(), more());
     return false;
   }
   if (!reader_.holds(end, kBlock) || !is_header(reader_.at(end, kBlock))) {
-    trailing_ = fmt::format("{} bytes that are no tar follow its end at offset {}",
-                            reader_.size() - end, end);
+    trailing_ = fmt::format("{}{} bytes that are no tar follow its end at offset {}",
+                            reader_.size() - end, more(), end);
     return false;
   }
   at_ = member_.archive = end;

@@ -11,7 +11,7 @@
 #include "base/text/characters.hpp"
 #include "base/text/parse.hpp"
 #include "base/text/text.hpp"
-#include "data/sources/folder/image_names.hpp"
+#include "data/sources/shards/sample_members.hpp"
 #include "data/sources/shards/shard_source.hpp"
 #include "data/sources/shards/tar.hpp"
 #include "data/sources/source_kind.hpp"
@@ -21,23 +21,6 @@
 
 namespace stoker {
 namespace {
-
-constexpr std::string_view kGzip = ".gz";
-
-/// A member's key ends at the first dot of its file name. Returns kNotFound for a member that is no
-/// part of a sample: one without a suffix, a hidden one, or one in "__meta__" or "__MACOSX".
-std::size_t end_of_key(std::string_view name) {
-  const std::size_t last_part = name.rfind('/') + 1;
-  const std::size_t dot = name.find('.', last_part);
-  const std::string_view top = name.substr(0, name.find('/'));
-  return dot == last_part || top == "__meta__" || top == "__MACOSX" ? kNotFound : dot;
-}
-
-bool is_picture_without_suffix(const TarMember& member, ByteReader& reader) {
-  return member.kind == TarMember::Kind::file && member.size >= kPictureStart &&
-         member.name.find('.', member.name.rfind('/') + 1) == kNotFound &&
-         is_start_of_picture(text_of(reader.at(member.offset, kPictureStart)));
-}
 
 constexpr int kMostLinksInRow = 8;
 
@@ -96,8 +79,7 @@ class Grouper {
     const std::string suffix = lower_case(std::string_view(member.name).substr(dot + 1));
     Seen& column = column_of(suffix);
     if (std::exchange(column.last_sample, shard_.samples()) == shard_.samples()) {
-      throw BadData(fmt::format("the sample {} has \"{}\" twice, again at offset {}", key, suffix,
-                                member.offset));
+      refuse_repeated_suffix(key, suffix, member);
     }
     shard_.members.push_back(Member::of(member.offset, member.size, column.number));
     shard_.member_ends.back() = shard_.members.size();
@@ -203,9 +185,8 @@ class WebDatasetSource final : public ShardSource {
     TarWalk walk(reader);
     while (const TarMember* const member = walk.next()) {
       const std::size_t dot = end_of_key(member->name);
-      if (is_picture_without_suffix(*member, reader)) {
-        shard.omit(omission::kUnlisted,
-                   fmt::format("its member {} is a picture, but has no suffix", member->name));
+      if (auto found = picture_without_suffix(*member, reader)) {
+        shard.omit(omission::kUnlisted, std::move(*found));
       }
       if (dot == kNotFound) continue;
       if (member->kind == TarMember::Kind::file) grouper.add(*member, dot);
@@ -228,8 +209,8 @@ class WebDatasetSource final : public ShardSource {
   void complete(Schema& schema) const override {
     for (std::size_t i = 0, stored = schema.size(); i < stored; ++i) {
       std::string name = schema[i].name;
-      if (!name.ends_with(kGzip)) continue;
-      name.resize(name.size() - kGzip.size());
+      if (!name.ends_with(kGzipSuffix)) continue;
+      name.resize(name.size() - kGzipSuffix.size());
       if (std::ranges::count(schema, name, &Column::name) == 0) schema.push_back({name});
     }
   }
@@ -243,14 +224,9 @@ class WebDatasetSource final : public ShardSource {
     Value stored = value_of(index, sample, member);
     if (member.tag == column) return stored;
     require_within_limit(stored.size());
-    ByteReader packed(stored.read(packed_));
-    std::vector<std::uint8_t>& plain = inflated_[column];
-    plain.clear();
-    inflate_all(packed, [&](Bytes bytes) {
-      require_within_limit(plain.size() + bytes.size());
-      plain.insert(plain.end(), bytes.begin(), bytes.end());
-    });
-    return Value(plain);
+    inflate_member(stored.read(packed_), inflated_[column],
+                   [this](std::uint64_t size) { require_within_limit(size); });
+    return Value(inflated_[column]);
   }
 
   void hint(const Index& index, std::int64_t sample, std::size_t column) override {
@@ -266,8 +242,8 @@ class WebDatasetSource final : public ShardSource {
       const Schema& schema = index.catalog().schema;
       found = std::ranges::find_if(all, [&](const Member& member) {
         const std::string_view name = schema[member.tag].name;
-        return name.ends_with(kGzip) &&
-               name.substr(0, name.size() - kGzip.size()) == schema[column].name;
+        return name.ends_with(kGzipSuffix) &&
+               name.substr(0, name.size() - kGzipSuffix.size()) == schema[column].name;
       });
     }
     return found == all.end() ? nullptr : &*found;
