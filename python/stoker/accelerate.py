@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 import accelerate
 import torch
-from accelerate.data_loader import DataLoaderShard
+from accelerate.data_loader import DataLoaderDispatcher, DataLoaderShard
 
 from stoker.torch import DataLoader
 
@@ -38,27 +38,50 @@ class _InnerLoader(DataLoader[Any]):
         super().load_state_dict(state)
 
 
+class _Dispatcher(DataLoaderDispatcher):  # type: ignore[misc]
+    """Rank 0 reads a batch for each rank ahead of the loop, so the state is from before those."""
+
+    def _fetch_batches(self, iterator: Any) -> Any:
+        super()._update_state_dict()
+        return super()._fetch_batches(iterator)
+
+    def _update_state_dict(self) -> None:
+        if self.end_of_dataloader:
+            super()._update_state_dict()
+
+    def load_state_dict(self, state: Any) -> None:
+        if self.state.process_index == 0:
+            super().load_state_dict(state)
+
+
 def with_stoker(prepared: _T, **options: Any) -> _T:
     """Makes Stoker load the batches of a loader that Accelerate has prepared, and returns that.
 
-    `options` are Stoker's own keywords of `DataLoader`. A loader over an iterable dataset, or one
-    that dispatches batches from rank 0, stays PyTorch's.
+    `options` are Stoker's own keywords of `DataLoader`. A loader that dispatches the batches of a
+    map-style dataset from rank 0 stays PyTorch's.
     """
     wrapper: Any = prepared
-    if not isinstance(wrapper, DataLoaderShard):
+    if not isinstance(wrapper, DataLoaderShard | DataLoaderDispatcher):
         return prepared
     plain = wrapper.base_dataloader
-    if isinstance(plain, DataLoader) or isinstance(plain.dataset, torch.utils.data.IterableDataset):
+    is_stream = isinstance(plain.dataset, torch.utils.data.IterableDataset)
+    dispatches = isinstance(wrapper, DataLoaderDispatcher)
+    if isinstance(plain, DataLoader) or (dispatches and not is_stream):
         return prepared
     arguments = {name: getattr(plain, name) for name in _SHARED_ARGUMENTS}
-    if plain.batch_size is None and plain.batch_sampler is not None:
+    if is_stream:
+        arguments |= {"batch_size": plain.batch_size, "drop_last": plain.drop_last}
+    elif plain.batch_size is None and plain.batch_sampler is not None:
         arguments["batch_sampler"] = plain.batch_sampler
     else:
         arguments |= {name: getattr(plain, name) for name in ("batch_size", "sampler", "drop_last")}
     # PyTorch's default of 0 says nothing against Stoker's own workers, which run no Python.
     arguments["num_workers"] = plain.num_workers or None
-    is_on_gpu = wrapper.device is not None and torch.device(wrapper.device).type == "cuda"
-    options.setdefault("device", wrapper.device if is_on_gpu else "cpu")
+    device = wrapper.state.device if dispatches else wrapper.device
+    is_on_gpu = device is not None and torch.device(device).type == "cuda"
+    options.setdefault("device", device if is_on_gpu else "cpu")
+    if dispatches:  # The wrapper's own `__class__` is a property.
+        vars(object)["__class__"].__set__(wrapper, _Dispatcher)
     wrapper.base_dataloader = _InnerLoader(plain.dataset, **arguments, **options)
     wrapper.dl_state_dict = wrapper.base_dataloader.state_dict()
     return prepared

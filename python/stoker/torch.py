@@ -11,9 +11,11 @@ from typing_extensions import TypeVar  # PyTorch depends on it.
 
 import stoker
 from stoker._code.public import MapStyle, is_dataset
+from stoker._dataset.iterable.plain import as_iterable_dataset
+from stoker._dataset.iterable.runner import StreamRunner
 from stoker._dataset.runner import Runner, Unspecified
 from stoker._frameworks.batch import Batch
-from stoker._frameworks.early_loop import begin_loop
+from stoker._frameworks.early_loop import begin_loop, begin_stream_loop
 from stoker._frameworks.front import Front
 from stoker._frameworks.pipeline_loader import PipelineLoader
 
@@ -57,8 +59,8 @@ class _Overridable(Generic[_V]):
 class DataLoader(torch.utils.data.DataLoader[_T_co]):  # type: ignore[misc]
     """Loads batches as PyTorch tensors. Each loop over it runs one epoch.
 
-    Given a map-style dataset, it takes the arguments of PyTorch's loader and gives the same
-    batches. Given a pipeline or a pipeline file, it yields `Batch`, and its ranks are those of
+    Given a dataset, map-style or iterable, it takes the arguments of PyTorch's loader and gives the
+    same batches. Given a pipeline or a pipeline file, it yields `Batch`, and its ranks are those of
     `torch.distributed`.
 
     Tensors are on PyTorch's current GPU, if there is one, and ready for its current stream.
@@ -69,7 +71,7 @@ class DataLoader(torch.utils.data.DataLoader[_T_co]):  # type: ignore[misc]
 
     def __init__(
         self,
-        dataset: stoker.Pipeline | AnyPath | MapStyle,
+        dataset: stoker.Pipeline | AnyPath | MapStyle | Iterable[Any],
         batch_size: int | None = 1,
         shuffle: bool | None = None,
         sampler: Iterable[Any] | None = None,
@@ -90,20 +92,27 @@ class DataLoader(torch.utils.data.DataLoader[_T_co]):  # type: ignore[misc]
         seed: int | None = None,
         on_error: Literal["raise", "replace", "mask"] | None = None,
         zero_copy: bool | None = None,
+        exact_resume: bool | None = None,
         options: Mapping[str, Any] | None = None,
         **keywords: Any,
     ) -> None:
         """docs/getting-started/from-pytorch.md says what each argument does.
 
-        `keywords` are `stoker.Options`. `options` holds any of those, `seed`, `on_error` or
-        `zero_copy`, which lets a framework that makes the loader anew pass them on.
+        `keywords` are `stoker.Options`. `options` holds any of those, or of the four arguments
+        before it, which lets a framework that makes the loader anew pass them on.
         """
-        given = keywords | {"seed": seed, "on_error": on_error, "zero_copy": zero_copy}
+        own = {
+            "seed": seed,
+            "on_error": on_error,
+            "zero_copy": zero_copy,
+            "exact_resume": exact_resume,
+        }
+        given = keywords | own
         options = {**(options or {}), **{k: v for k, v in given.items() if v is not None}}
         self._given_options = options
         if "options" not in dir(self):  # A subclass may have its own use for the name.
             self.options = options
-        rest = {k: v for k, v in options.items() if k not in ("seed", "on_error", "zero_copy")}
+        rest = {k: v for k, v in options.items() if k not in own}
         if num_workers is not None and rest.setdefault("workers", num_workers) != num_workers:
             raise TypeError("num_workers and workers are one option; give either")
         seconds = timeout.total_seconds() if isinstance(timeout, datetime.timedelta) else timeout
@@ -130,13 +139,14 @@ class DataLoader(torch.utils.data.DataLoader[_T_co]):  # type: ignore[misc]
             self.__dict__.update(self._pipeline.attributes())
             return
 
-        _refuse_for_dataset(dataset, options)
+        stream = as_iterable_dataset(dataset)
+        _refuse_for_dataset(dataset, options, is_stream=stream is not None)
         workers = rest.pop("workers", None)
-        self._runner = Runner(rest)
+        self._runner = Runner(rest) if stream is None else StreamRunner(rest, stream, options)
         if workers is None:  # These mean nothing without workers, and PyTorch would refuse them.
             prefetch_factor, persistent_workers, multiprocessing_context = None, False, None
         super().__init__(
-            dataset,
+            dataset if stream is None else stream,
             num_workers=Unspecified() if workers is None else workers,
             pin_memory=pin_memory,
             timeout=seconds or 0,
@@ -183,7 +193,7 @@ class DataLoader(torch.utils.data.DataLoader[_T_co]):  # type: ignore[misc]
         """The part of the data that the loader itself picks, whatever a sampler does."""
         if self._pipeline is not None:
             return self._pipeline.shard
-        return self._runner.sampling(self).shard or stoker.Shard()
+        return self._runner.shard(self)
 
     @_Overridable
     def next_epoch(self) -> int:
@@ -191,7 +201,7 @@ class DataLoader(torch.utils.data.DataLoader[_T_co]):  # type: ignore[misc]
         return (self._runner.progress if self._pipeline is None else self._pipeline).next_epoch
 
     def set_epoch(self, epoch: SupportsIndex) -> None:
-        """Chooses the epoch of the next loop, and tells the sampler if it has a `set_epoch`."""
+        """Chooses the epoch of the next loop, and tells a sampler or a stream that has one."""
         if self._pipeline is not None:
             self._pipeline.set_epoch(epoch)
         else:
@@ -226,10 +236,14 @@ class DataLoader(torch.utils.data.DataLoader[_T_co]):  # type: ignore[misc]
     def __len__(self) -> int:
         if self._pipeline is not None:
             return len(self._pipeline)
-        return self._runner.sampling(self).steps()
+        return self._runner.steps(self)
 
     def __iter__(self) -> Iterator[Any]:
-        return begin_loop(self._get_iterator) if self._pipeline is None else self._get_iterator()
+        if self._pipeline is not None:
+            return self._get_iterator()
+        if isinstance(self._runner, StreamRunner):
+            return begin_stream_loop(self._get_iterator, self.sampler)
+        return begin_loop(self._get_iterator)
 
     def _get_iterator(self) -> Iterator[Any]:
         """Subclasses of PyTorch's loader override this."""
@@ -242,9 +256,8 @@ def _refuse_for_pipeline(arguments: Mapping[str, object], options: Mapping[str, 
         for name, default in _FOR_DATASETS.items()
         if type(arguments[name]) is not type(default) or arguments[name] != default
     ]
-    given += ["seed"] * ("seed" in options) + ["on_error"] * (
-        options.get("on_error", "raise") != "raise"
-    )
+    given += [name for name in ("seed", "exact_resume") if name in options]
+    given += ["on_error"] * (options.get("on_error", "raise") != "raise")
     if given:
         raise TypeError(
             f"{given[0]}: this is for a dataset; a pipeline says such things itself, as in "
@@ -252,15 +265,12 @@ def _refuse_for_pipeline(arguments: Mapping[str, object], options: Mapping[str, 
         )
 
 
-def _refuse_for_dataset(dataset: object, options: Mapping[str, object]) -> None:
+def _refuse_for_dataset(dataset: object, options: Mapping[str, object], *, is_stream: bool) -> None:
     kind = type(dataset)
-    is_indexed = hasattr(kind, "__getitem__") or hasattr(kind, "__getitems__")
-    if isinstance(dataset, torch.utils.data.IterableDataset) or not is_indexed:
-        raise TypeError(
-            f"a {kind.__name__} is not a map-style dataset, with __getitem__; a worker that "
-            "replaces another must be able to read any sample by its index, so use PyTorch's own "
-            "DataLoader for an iterable"
-        )
+    if not (is_stream or hasattr(kind, "__getitem__") or hasattr(kind, "__getitems__")):
+        raise TypeError(f"a {kind.__name__} is not a dataset: it has no __getitem__ or __iter__")
+    if "exact_resume" in options and not is_stream:
+        raise TypeError("exact_resume: this is for an iterable dataset; leave the option out")
     if (on_error := options.get("on_error", "raise")) not in ("raise", "replace", "mask"):
         raise stoker.PipelineError(
             f'on_error: expected "raise", "replace" or "mask", found {on_error!r}'

@@ -39,7 +39,15 @@ def find(root: object, without: object = None) -> dict[str, Any]:
     The paths are the same in a pickled copy. The global generators are left out, and so is what
     only `without` leads to.
     """
-    found: dict[str, Any] = {}
+    return {
+        path: thing
+        for path, thing in walk(root, without)
+        if _is_generator(thing) and not _is_global(thing)
+    }
+
+
+def walk(root: object, without: object = None) -> Iterator[tuple[str, Any]]:
+    """Yields the objects that `root` leads to, apart from plain values, each with its path."""
     seen: dict[int, object] = {id(without): without}
     queue: deque[tuple[str, object]] = deque([("", root)])
     while queue and len(seen) < _MOST_OBJECTS:
@@ -47,12 +55,10 @@ def find(root: object, without: object = None) -> dict[str, Any]:
         if id(thing) in seen:
             continue
         seen[id(thing)] = thing
+        yield path, thing
         if not _is_generator(thing):
             parts = _parts_of(thing)
             queue += [(f"{path}.{name}", part) for name, part in parts if type(part) not in _ATOMS]
-        elif not _is_global(thing):
-            found[path] = thing
-    return found
 
 
 def seed(generator: Any, bits: int) -> None:

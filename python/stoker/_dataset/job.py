@@ -15,29 +15,34 @@ from stoker._code.shared import Sharing
 from stoker._code.worker import Settings
 from stoker._dataset import modules, process, protocol
 from stoker._dataset.fetch import Fetcher, Request
+from stoker._dataset.iterable.lane import Lane
 from stoker._dataset.protocol import Job, Seat
 from stoker._errors import PipelineError
+from stoker._ranks import torch_ranks
+
+
+class UnpicklableError(PipelineError):
+    """Its cause says why."""
 
 
 class JobFile:
     def __init__(
         self,
-        fetcher: Fetcher,
+        fetcher: Fetcher | Lane,
         init: Callable[[int], object] | None,
         workers: int,
         base_seed: int,
     ) -> None:
         job = Job(fetcher, init, Settings.of_this_process(), dict(collate.default_collate_fn_map))
-        self.origins = fetcher.origins
         surroundings = (*launch.prelude(), process.environment(), modules.plain_variables())
-        self._seat = Seat(0, workers, base_seed, *surroundings)
+        self._seat = Seat(0, workers, base_seed, *surroundings, torch_ranks())
         self._file, self._sharing = pickles.file_in_memory("stoker-job"), Sharing()
         try:
             with self._sharing.pickling():
                 written = pickles.write_job_file(self._file, None, job, self._sharing)
         except Exception as error:
             self.close()
-            raise PipelineError(
+            raise UnpicklableError(
                 f"the dataset, collate_fn or worker_init_fn cannot be pickled for the workers: "
                 f"{error} (open files, connections and locks on first use, leave them out in "
                 "__getstate__, or set num_workers to 0)"

@@ -58,15 +58,7 @@ class LocalFeed:
         except Exception as error:
             return Failure(error)
         if self._device is not None:
-            copies: dict[int, Any] = {}
-            with self._delivery.making() as made:
-                moved = _moved(batch, self._device, copies)
-                made += [
-                    each
-                    for original, each in copies.items()
-                    if isinstance(each, torch.Tensor) and id(each) != original
-                ]
-            batch = moved
+            batch = delivered(batch, self._device, self._delivery)
         return self._limit.check(batch, fetcher.skipped) if fetcher.skipped else batch
 
     def _load_seeded(self, request: Request) -> Any:
@@ -95,6 +87,19 @@ def _runs_no_code(fetcher: Fetcher) -> bool:
         data.TensorDataset,
     )
     return is_container and fetcher.collate in (data.default_collate, data.default_convert)
+
+
+def delivered(batch: Any, device: torch.device, delivery: Delivery) -> Any:
+    """Returns the batch with its tensors on the GPU, complete."""
+    copies: dict[int, Any] = {}
+    with delivery.making() as made:
+        moved = _moved(batch, device, copies)
+        made += [
+            each
+            for original, each in copies.items()
+            if isinstance(each, torch.Tensor) and id(each) != original
+        ]
+    return moved
 
 
 def _moved(value: Any, device: torch.device, copies: dict[int, Any]) -> Any:

@@ -14,7 +14,7 @@ import torch
 from stoker._code import held
 from stoker._dataset.sampling import Sampling
 
-_GLOBAL: dict[str, Any] = {
+GLOBAL: dict[str, Any] = {
     "torch": torch.default_generator,
     "random": random.random.__self__,  # type: ignore[attr-defined]
     "numpy": np.random.rand.__self__,  # type: ignore[attr-defined]
@@ -36,12 +36,12 @@ class Mark:
     def of(cls, sampling: Sampling, with_global: bool = True) -> Mark:
         generators = sampling.own_generators()
         if with_global and not sampling.is_seeded and not sampling.is_distributed:
-            generators |= _GLOBAL if sampling.standard is None else {"torch": _GLOBAL["torch"]}
+            generators |= GLOBAL if sampling.standard is None else {"torch": GLOBAL["torch"]}
         return cls(
             {name: held.state_of(each) for name, each in generators.items()},
             [_counters_of(each) for each in sampling.chain],
             [
-                copy.deepcopy(each.state_dict()) if _is_stateful(each) else None
+                copy.deepcopy(each.state_dict()) if is_stateful(each) else None
                 for each in sampling.chain
             ],
         )
@@ -69,9 +69,9 @@ class Mark:
         ):
             for name, value in counters.items():
                 setattr(sampler, name, int(value))
-            if state is not None and _is_stateful(sampler):
+            if state is not None and is_stateful(sampler):
                 sampler.load_state_dict(copy.deepcopy(state))
-        for name, generator in (_GLOBAL | sampling.own_generators()).items():
+        for name, generator in (GLOBAL | sampling.own_generators()).items():
             if name in self.generators:
                 held.restore(generator, self.generators[name])
 
@@ -87,7 +87,7 @@ def digest_of_state(generator: object) -> int:
     return held.mix(plain(held.state_of(generator)))
 
 
-def _is_stateful(sampler: object) -> bool:
+def is_stateful(sampler: object) -> bool:
     return hasattr(sampler, "state_dict") and hasattr(sampler, "load_state_dict")
 
 

@@ -93,7 +93,9 @@ class Packer:
         self._used += _aligned(size)
         return torch.stack(rows, out=out.view(len(rows), *first.shape))
 
-    def pack(self, batch: object, skipped: list[str], traceback: str = "") -> tuple[int, int]:
+    def pack(
+        self, batch: object, skipped: list[str], note: object, traceback: str = ""
+    ) -> tuple[int, int]:
         """Returns where in the slot the pickled `Contents` begin and end."""
         stream = io.BytesIO()
         pickler = _BatchPickler(stream)
@@ -101,7 +103,9 @@ class Packer:
         tensors = pickler.tensors
         while True:
             places, copies, begin = self._lay_out(tensors)
-            contents = pickle.dumps(Contents(places, stream.getvalue(), skipped, traceback), 5)
+            contents = pickle.dumps(
+                Contents(places, stream.getvalue(), skipped, traceback, note), 5
+            )
             end = begin + len(contents)
             if end <= len(self._memory):
                 break

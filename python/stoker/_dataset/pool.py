@@ -39,17 +39,17 @@ _tickets = itertools.count(1)
 
 
 @dataclass
-class _Task:
+class Task:
     ticket: int
-    seat: _Seat
-    request: Request
-    body: bytes = b""
+    seat: Seat
+    body: bytes
+    indices: object = None
     blame: int = 0
     outcome: tuple[Worker, Reply, Slot] | Failure | None = None
 
 
 @dataclass
-class _Seat:
+class Seat:
     number: int
     worker: Worker
 
@@ -60,50 +60,33 @@ class _Seat:
     since: float = field(default_factory=time.monotonic)
 
 
-class Pool:
-    least_ahead = 0
+def contents_of(reply: Reply, slot: Slot) -> Contents:
+    contents: Contents = pickle.loads(slot.memory[reply.begin : reply.end])
+    return contents
+
+
+class Crew:
+    """The workers of one job, and their requests. A subclass says what to ask of which."""
 
     def __init__(
         self,
         job: JobFile,
-        size: int,
         counts: Counts,
         timeout: float,
         interrupt: Callable[[], object] | None,
         is_persistent: bool,
     ) -> None:
-        """Starts each of the `size` workers when there is a first request for it."""
-        self.job, self._size, self._counts = job, size, counts
+        """Starts each worker when there is a first request for it."""
+        self.job, self._counts = job, counts
         self._timeout, self._interrupt = timeout, interrupt
         self._owner, self._is_persistent = os.getpid(), is_persistent
-        self._seats: list[_Seat] = []
-        self._tasks: dict[int, _Task] = {}
+        self._seats: list[Seat] = []
+        self._tasks: dict[int, Task] = {}
         self._transfer: ToHost | ToGpu = ToHost()
         self._watched = time.monotonic()
 
         self._is_torn = False
         """Whether a message to or from a worker may have been lost, or sent twice."""
-
-    def begin_loop(self, device: torch.device, limit: ErrorLimit) -> None:
-        self._drop_requests()
-        self._turns = itertools.cycle(range(self._size))
-        self._transfer = ToHost() if device.type == "cpu" else ToGpu(device, self._counts)
-        self._limit = limit
-
-    def submit(self, request: Request) -> None:
-        with self._exchanging():
-            number = next(self._turns)
-            if number == len(self._seats):
-                self._seats.append(_Seat(number, self._start(number)))
-                self._counts.workers = len(self._seats)
-            task = _Task(next(_tickets), self._seats[number], request)
-            try:
-                task.body = dump_request(request)
-            except Exception as error:
-                task.outcome = Failure(error)
-            else:
-                task.seat.worker.send(protocol.REQUEST, task.ticket, task.body)
-            self._tasks[task.ticket] = task
 
     def wait(self) -> None:
         if os.getpid() != self._owner:
@@ -121,10 +104,25 @@ class Pool:
         while task.outcome is None:
             self._poll()
 
-    def take(self) -> Any:
-        with self._exchanging():
-            outcome = self._tasks.pop(next(iter(self._tasks))).outcome
-            return self._unpack(*outcome) if isinstance(outcome, tuple) else outcome
+    def _deliver_to(self, device: torch.device) -> None:
+        self._transfer = ToHost() if device.type == "cpu" else ToGpu(device, self._counts)
+
+    def _seat(self, number: int) -> Seat:
+        for seat in self._seats:
+            if seat.number == number:
+                return seat
+        self._seats.append(Seat(number, self._start(number)))
+        self._counts.workers = len(self._seats)
+        return self._seats[-1]
+
+    def _send(self, seat: Seat, body: bytes | Failure, indices: object = None) -> None:
+        task = Task(next(_tickets), seat, b"", indices)
+        if isinstance(body, Failure):
+            task.outcome = body
+        else:
+            task.body = body
+            seat.worker.send(protocol.REQUEST, task.ticket, body)
+        self._tasks[task.ticket] = task
 
     @contextlib.contextmanager
     def _exchanging(self) -> Iterator[None]:
@@ -140,14 +138,17 @@ class Pool:
         least = next(_tickets)
         for seat in self._seats:
             seat.worker.board.least_wanted[0] = least
+        self._forget_requests()
+
+    def _forget_requests(self) -> None:
+        """The workers still answer them."""
+        if os.getpid() != self._owner:
+            return
         for task in self._tasks.values():
             if isinstance(task.outcome, tuple):
                 task.outcome[2].release()
         self._tasks.clear()
         self._transfer = ToHost()  # This lets go of the latest batch.
-
-    def close(self) -> None:
-        self._drop_requests() if self._is_persistent else self.end()
 
     def end(self) -> None:
         """Leaves the workers for other loops."""
@@ -183,7 +184,7 @@ class Pool:
         if self._interrupt is not None and self._interrupt():
             raise Interrupted("interrupted")
 
-    def _receive(self, seat: _Seat) -> None:
+    def _receive(self, seat: Seat) -> None:
         worker = seat.worker
         worker.flush()
         try:
@@ -218,10 +219,10 @@ class Pool:
                 self._replace(seat, f"timed out after {limit:g} seconds", blame=2)
         self._watched = now
 
-    def _waiting(self, seat: _Seat) -> list[_Task]:
+    def _waiting(self, seat: Seat) -> list[Task]:
         return [task for task in self._tasks.values() if task.seat is seat and not task.outcome]
 
-    def _replace(self, seat: _Seat, ending: str, blame: int) -> None:
+    def _replace(self, seat: Seat, ending: str, blame: int) -> None:
         old = seat.worker
         if old.board.is_spent[0]:
             self._restart(seat)
@@ -230,8 +231,7 @@ class Pool:
         culprit = self._tasks.get(old.board.ticket[0])
         if culprit is not None and culprit.outcome is None:
             culprit.blame += blame
-            indices = f"{culprit.request.indices!r:.200}"
-            problem += f" at row {max(0, old.board.row[0])} of the batch {indices}"
+            problem += f" {self._describe(culprit, max(0, old.board.row[0]))}"
             lost = [culprit] if culprit.blame >= _MOST_BLAME else []
         else:
             seat.blame += blame
@@ -243,15 +243,17 @@ class Pool:
         self._counts.worker_restarts += 1
         self._restart(seat)
 
-    def _restart(self, seat: _Seat) -> None:
+    def _describe(self, task: Task, row: int) -> str:
+        return f"at row {row} of the batch {task.indices!r:.200}"
+
+    def _restart(self, seat: Seat) -> None:
         seat.worker, seat.progress = self._start(seat.number), None
         for task in self._waiting(seat):
             seat.worker.send(protocol.REQUEST, task.ticket, task.body)
 
-    def _unpack(self, worker: Worker, reply: Reply, slot: Slot) -> Any:
+    def _unpack(self, worker: Worker, reply: Reply, slot: Slot, contents: Contents) -> Any:
         self._counts.transform_seconds += reply.seconds
         self._counts.worker_cpu_seconds += reply.cpu_seconds
-        contents: Contents = pickle.loads(slot.memory[reply.begin : reply.end])
         transfer = ToHost() if contents.traceback else self._transfer
         try:
             batch = unpickle(contents.rest, transfer.take(worker, slot, contents.tensors))
@@ -260,4 +262,40 @@ class Pool:
         if contents.traceback:
             batch.__cause__ = WorkerError(contents.traceback.rstrip())
             return Failure(batch)
-        return self._limit.check(batch, contents.skipped)
+        return batch
+
+
+class Pool(Crew):
+    """Deals the requests of a map-style dataset to its workers in turn."""
+
+    least_ahead = 0
+
+    size = 1
+    """The number of workers."""
+
+    def begin_loop(self, device: torch.device, limit: ErrorLimit) -> None:
+        self._drop_requests()
+        self._turns = itertools.cycle(range(self.size))
+        self._deliver_to(device)
+        self._limit = limit
+
+    def submit(self, request: Request) -> None:
+        with self._exchanging():
+            seat = self._seat(next(self._turns))
+            try:
+                body: bytes | Failure = dump_request(request)
+            except Exception as error:
+                body = Failure(error)
+            self._send(seat, body, request.indices)
+
+    def take(self) -> Any:
+        with self._exchanging():
+            outcome = self._tasks.pop(next(iter(self._tasks))).outcome
+            if not isinstance(outcome, tuple):
+                return outcome
+            contents = contents_of(*outcome[1:])
+            batch = self._unpack(*outcome, contents)
+            return batch if type(batch) is Failure else self._limit.check(batch, contents.skipped)
+
+    def close(self) -> None:
+        self._drop_requests() if self._is_persistent else self.end()

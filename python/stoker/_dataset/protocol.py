@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 
 from stoker._code.worker import Settings
 from stoker._dataset.fetch import Fetcher
+from stoker._dataset.iterable.lane import Lane
 
 SOCKET, BOARD = 3, 4
 """A worker's descriptors."""
@@ -111,6 +112,9 @@ class Contents(NamedTuple):
     traceback: str
     """If this is not empty, `rest` is an exception."""
 
+    note: Any
+    """For an iterable dataset, `Lane.note`."""
+
 
 def tensor_numbered(number: int) -> Any:
     """The loader's unpickler puts its own function in place of this one."""
@@ -131,10 +135,13 @@ class Seat(NamedTuple):
     variables: bytes
     """Those of the user's modules."""
 
+    ranks: tuple[int, int] | None
+    """Those of `torch.distributed`, by which many datasets divide their items."""
+
 
 @dataclass
 class Job:
-    fetcher: Fetcher
+    fetcher: Fetcher | Lane
     init: Callable[[int], object] | None
     settings: Settings
 

@@ -31,7 +31,7 @@ from stoker._dataset.tensors import TensorColumns
 from stoker._errors import Error, PipelineError
 from stoker._native import Native, Obstacle, recognise
 from stoker._ranks import plain_torch_options, shard_on_this_machine, with_shard_and_device
-from stoker._records import State, Stats
+from stoker._records import Shard, State, Stats
 
 # Gathering a batch of this size takes less time than receiving it from a worker.
 _MOST_BYTES_TO_GATHER = 1 << 20
@@ -74,7 +74,13 @@ class Runner:
         )
 
     def device(self, loader: Any) -> torch.device:
-        return self._place(loader)[0]
+        return place(loader, self.options)[0]
+
+    def steps(self, loader: Any) -> int:
+        return self.sampling(loader).steps()
+
+    def shard(self, loader: Any) -> Shard:
+        return self.sampling(loader).shard or Shard()
 
     def is_native(self, loader: Any) -> bool:
         return self._open_native(loader, self.sampling(loader)) is not None
@@ -143,19 +149,6 @@ class Runner:
         self._pool: Pool | None = None
         self._end_pool: Callable[[], object] | None = None
 
-    def _place(self, loader: Any) -> tuple[torch.device, dict[str, Any]]:
-        """Returns the device, and the options for a native loader."""
-        options = dict(self.options)
-        if loader.batch_sampler is None and options["device"] == "auto":
-            options["device"] = "cpu"
-        options.pop("shard", None)
-        options = with_shard_and_device(options, shard_on_this_machine(0, 1))
-        if options["device"] == "cuda":
-            options["device"] = (
-                f"cuda:{max(options['shard'].local_rank, 0) % torch.cuda.device_count()}"
-            )
-        return torch.device(options["device"]), options
-
     def _feed(self, loader: Any, sampling: Sampling, order: Order, device: torch.device) -> Feed:
         on_error = loader._given_options.get("on_error", "raise")
         limit = ErrorLimit(
@@ -174,8 +167,8 @@ class Runner:
             return NativeFeed(native, in_python, _NATIVE_AHEAD if is_quiet else 0)
         if loader.num_workers == 0 or _is_quicker_here(loader):
             return LocalFeed(make_fetcher(), device, limit)
-        if self._pool is not None and order.origins in (None, self._pool.job.origins):
-            pool, order.origins = self._pool, self._pool.job.origins
+        if self._pool is not None and order.origins in (None, self._pool_origins):
+            pool, order.origins = self._pool, self._pool_origins
         else:
             pool = self._make_pool(loader, make_fetcher(), order.base_seed)
         pool.begin_loop(device, limit)
@@ -204,20 +197,22 @@ class Runner:
         wanted, persistent = loader.num_workers, loader.persistent_workers
         job = JobFile(fetcher, loader.worker_init_fn, wanted, base_seed)
         size = reserve.affordable(
-            wanted, job.private_bytes, self._place(loader)[1]["shard"].local_world
+            wanted, job.private_bytes, place(loader, self.options)[1]["shard"].local_world
         )
         if size < wanted and size != self._counts.workers:
             log(f"there is memory for only {size} of the {wanted} workers")
         interrupt = self.options.get("interrupt")
-        pool = Pool(job, size, self._counts, fetcher.timeout, interrupt, persistent)
+        pool = Pool(job, self._counts, fetcher.timeout, interrupt, persistent)
+        pool.size = size
         if persistent:
             self._pool, self._end_pool = pool, weakref.finalize(self, pool.end)
             self._end_pool.atexit = False
+            self._pool_origins = fetcher.origins
         return pool
 
     def _open_native(self, loader: Any, sampling: Sampling) -> NativeLoader | None:
         """Returns None, and says why once, if the dataset's own code has to run."""
-        _, options = self._place(loader)
+        _, options = place(loader, self.options)
         if not isinstance(loader.num_workers, Unspecified):
             options["workers"] = loader.num_workers
         if loader.timeout:
@@ -262,6 +257,19 @@ class Runner:
         if loader.num_workers == 0 and not isinstance(loader.num_workers, Unspecified):
             return Obstacle("num_workers is 0, so each batch must see any edit to the dataset")
         return None
+
+
+def place(loader: Any, given: dict[str, Any]) -> tuple[torch.device, dict[str, Any]]:
+    """Returns the device, and the options for a native loader."""
+    options = dict(given)
+    if loader.batch_sampler is None and options["device"] == "auto":
+        options["device"] = "cpu"
+    options.pop("shard", None)
+    options = with_shard_and_device(options, shard_on_this_machine(0, 1))
+    if options["device"] == "cuda":
+        gpu = max(options["shard"].local_rank, 0) % torch.cuda.device_count()
+        options["device"] = f"cuda:{gpu}"
+    return torch.device(options["device"]), options
 
 
 def _code_of(loader: Any) -> object:

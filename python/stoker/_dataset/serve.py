@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import pickle
+import random
 import select
 import socket
 import sys
@@ -14,13 +15,16 @@ import traceback
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 import torch
+import torch.distributed as dist
 from torch.utils.data._utils import collate, worker
 
 from stoker._code import generators, held, pickles, shared
 from stoker._code.worker import prepare_interpreter
 from stoker._dataset import protocol
 from stoker._dataset.fetch import Fetcher
+from stoker._dataset.iterable.lane import Lane
 from stoker._dataset.modules import Modules
 from stoker._dataset.packing import Packer
 from stoker._dataset.protocol import Board, Job, Seat
@@ -54,7 +58,7 @@ class _Server:
         self._packer = Packer(self._board)
         self._files: list[int] = []
         self._seat: Any = None
-        self._job: Fetcher | Exception | None = None
+        self._job: Fetcher | Lane | Exception | None = None
 
     def run(self) -> None:
         board = self._board
@@ -121,13 +125,14 @@ class _Server:
         while self._files:
             os.close(self._files.pop())
 
-    def _open_job(self, seat: Seat) -> Fetcher:
+    def _open_job(self, seat: Seat) -> Fetcher | Lane:
         sys.path[:], sys.argv[:] = seat.path, seat.arguments
         os.environ.clear()
         os.environ.update(seat.environment)
         if seat.folder is not None and os.path.isdir(seat.folder):
             os.chdir(seat.folder)
         generators.seed_all(0)
+        _show_ranks(seat.ranks)
         self._modules.begin(seat.variables)
         with shared.receiving(self._files[1:]):
             job: Job = pickles.read_job_file(self._files[0])
@@ -139,6 +144,8 @@ class _Server:
 
         seed = seat.base_seed + seat.number
         generators.seed_all(held.mix(seed))
+        random.seed(seed)
+        np.random.seed(worker._generate_state(seat.base_seed, seat.number))
         torch.manual_seed(seed)
         torch.set_num_threads(1)
         worker._worker_info = worker.WorkerInfo(
@@ -163,13 +170,17 @@ class _Server:
 
     def _load(self, body: bytes) -> tuple[int, int]:
         job = self._job
-        if not isinstance(job, Fetcher):
+        if job is None or isinstance(job, Exception):
             return self._pack_error(job or RuntimeError("a worker got a request before its job"))
         try:
             batch = job(pickle.loads(body))
-            return self._packer.pack(batch, job.skipped)
+            return self._packer.pack(batch, job.skipped, self._note)
         except Exception as error:
             return self._pack_error(error)
+
+    @property
+    def _note(self) -> object:
+        return self._job.note if isinstance(self._job, Lane) else None
 
     def _pack_error(self, error: Exception) -> tuple[int, int]:
         text = (
@@ -178,8 +189,14 @@ class _Server:
         )
         for whole in (True, False):
             with contextlib.suppress(Exception):
-                return self._packer.pack(_Portable(error, whole), [], text)
-        return self._packer.pack(RuntimeError(text), [], text)
+                return self._packer.pack(_Portable(error, whole), [], self._note, text)
+        return self._packer.pack(RuntimeError(text), [], self._note, text)
+
+
+def _show_ranks(ranks: tuple[int, int] | None) -> None:
+    """Makes `get_rank` and `get_world_size` answer as in a forked worker. A collective raises."""
+    if dist.is_available() and (ranks is not None or dist.is_initialized()):
+        dist.distributed_c10d._update_default_pg(ranks and dist.ProcessGroup(*ranks))
 
 
 def _end_with_parent(parent: int, board: Board) -> None:

@@ -1,7 +1,7 @@
 """Keeps this rank's ledger in the store of the default process group, and reads other ranks'.
 
-Each rank has two keys, and no call waits for a key. If the store fails, as it does once the process
-that serves it has ended, the checks stop and the job goes on.
+Each rank has keys of its own, and no call waits for a key. If the store fails, as it does once the
+process that serves it has ended, the checks stop and the job goes on.
 """
 
 from __future__ import annotations
@@ -84,6 +84,16 @@ class Board:
         text = self._call("compare_set", f"{self._prefix}ledger/{rank}", "", "")
         ledger = Ledger.from_json(text) if text else Ledger(is_complete=text is not None)
         return ledger if ledger.generation in (0, self.ledger.generation) else Ledger()
+
+    def post(self, name: str, content: bytes) -> None:
+        """Publishes something beside the ledger."""
+        self._call("set", self._key_of(name, self.rank), content)
+
+    def posted(self, name: str, rank: int) -> bytes:
+        return self._call("compare_set", self._key_of(name, rank), "", "") or b""
+
+    def _key_of(self, name: str, rank: int) -> str:
+        return f"{self._prefix}{name}/{self.ledger.generation}/{rank}"
 
     def settle(self, rank: int, theirs: Ledger) -> str | None:
         """Drops the claims that this ledger decides, and describes the first that it refutes."""

@@ -77,6 +77,21 @@ def estimating_fit_loop() -> Any:
     return None if frame is None else frame.f_locals["self"].fit_loop
 
 
+def saving_fit_loop() -> Any:
+    """Lightning's fit loop, if it is asking for the loaders' states, as it does on every rank."""
+    frame = _find(rf"{_LIGHTNING}\.loops\.fit_loop", "on_save_checkpoint")
+    return None if frame is None else frame.f_locals["self"]
+
+
+def has_had_last_batch(fit_loop: Any) -> bool:
+    """Lightning may end an epoch by its own count, without asking for another batch."""
+    return bool(fit_loop.epoch_loop._num_ready_batches_reached())
+
+
+def is_fit_loop_ahead(fit_loop: Any) -> bool:
+    return is_holding_a_batch(fit_loop._data_fetcher)
+
+
 def load_lightning_states(fit_loop: Any) -> bool:
     """Loads the loaders' states that Lightning has left out. Returns whether there were any."""
     if not (getattr(fit_loop, "_combined_loader_states_to_load", None) and fit_loop.restarting):

@@ -14,6 +14,20 @@ def begin_loop(begin: Callable[[], Iterator[Any]]) -> Iterator[Any]:
     return begin() if fit_loop is None else _EarlyLoop(begin, fit_loop)
 
 
+def begin_stream_loop(begin: Callable[[], Iterator[Any]], sampler: Any) -> Iterator[Any]:
+    """Lightning takes a stream's first batch at once, so it is itself made to begin again.
+
+    It calls the sampler's `set_epoch` before each epoch, and by then has read the checkpoint.
+    """
+    if callers.estimating_fit_loop() is not None:
+        sampler.set_epoch = _restart
+    return begin()
+
+
+def _restart(epoch: int) -> None:
+    callers.restart_lightning_epoch(is_stale=False)
+
+
 class _EarlyLoop(Iterator[Any]):
     def __init__(self, begin: Callable[[], Iterator[Any]], fit_loop: Any) -> None:
         self._begin, self._fit_loop = begin, fit_loop

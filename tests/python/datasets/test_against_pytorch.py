@@ -8,7 +8,7 @@ import warnings
 import numpy as np
 import pytest
 
-from tests.python.datasets import samplers
+from tests.python.datasets import samplers, streams
 from tests.python.datasets.support import (
     assert_same,
     data,
@@ -145,3 +145,45 @@ def test_batches_and_later_draws_are_those_of_pytorch(world, monkeypatch):
                 assert_same(run(loader_of, case, rank, world), theirs)
             except Exception as error:
                 raise AssertionError(f"case {case}, on rank {rank}") from error
+
+
+def run_stream(make, case):
+    """As `run`, for an iterable dataset."""
+    choose = random.Random(case)
+    size, item, workers = choose.randrange(0, 24), maker_of(choose), choose.choice([0, 1, 2, 3])
+    own = torch.Generator().manual_seed(5) if choose.random() < 0.3 else None
+    keywords = {"batch_size": choose.choice([1, 3, 4, None]), "generator": own}
+    keywords["drop_last"] = keywords["batch_size"] is not None and choose.random() < 0.3
+    kind = choose.choice([streams.Noisy, streams.Noisy, streams.Sized, streams.OwnIterator])
+    if kind is streams.OwnIterator:
+        keywords["worker_init_fn"] = kind.divide
+    elif choose.random() < 0.3:
+        keywords["worker_init_fn"] = lambda worker: np.random.seed(random.getrandbits(32) + worker)
+    if choose.random() < 0.3:
+        keywords["collate_fn"] = lambda samples: {"all": samples, "drawn": random.random()}
+    persistent = workers > 0 and choose.random() < 0.5
+    if workers:
+        keywords |= {"prefetch_factor": choose.choice([None, 1, 3])}
+    seed_everything(case)
+    loader = make(kind(size, item), num_workers=workers, persistent_workers=persistent, **keywords)
+    seen = [len(loader)] if kind is streams.Sized else []
+    # Once a worker has run out, how far PyTorch's others read ahead is a matter of timing.
+    may_leave = not persistent or workers == 1
+    for _ in range(3):
+        steps = choose.choice([0, 2, 99, 99]) if may_leave else 99
+        for _, batch in zip(range(steps), loader, strict=False):
+            seen += [batch, draw_from_everything()]
+            if hasattr(loader, "state_dict") and case % 2:
+                loader.state_dict()
+        seen.append(torch.rand((), generator=own))
+    return seen
+
+
+def test_an_iterable_dataset_gives_the_batches_and_later_draws_of_pytorch():
+    warnings.filterwarnings("ignore", message=".*(fork|worker processes)")
+    for case in range(CASES // 2):
+        theirs = run_stream(data.DataLoader, case)
+        try:
+            assert_same(run_stream(loader_of, case), theirs)
+        except Exception as error:
+            raise AssertionError(f"case {case}") from error

@@ -221,12 +221,6 @@ def test_bad_samples_are_replaced_or_masked_up_to_a_limit(workers, tmp_path):
 
 
 def test_what_cannot_be_honoured_is_refused_with_the_way_out():
-    class Stream(data.IterableDataset):
-        def __iter__(self):
-            yield 1
-
-    with pytest.raises(TypeError, match=r"a Stream is not a map-style dataset.*PyTorch's own"):
-        loader_of(Stream())
     with pytest.raises(TypeError, match="batch_size: this is for a dataset"):
         loader_of(st.Pipeline([1]).field("x"), batch_size=2)
     with pytest.raises(ValueError, match="mutually exclusive with shuffle"):
