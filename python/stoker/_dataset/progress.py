@@ -199,6 +199,8 @@ class Progress:
 def _as_own(given: Mapping[str, Any] | State, sampling: Sampling) -> dict[str, Any]:
     if isinstance(given, Mapping) and "dataset_version" in given:
         return dict(given)
+    if isinstance(given, Mapping) and "stream_version" in given:
+        raise PipelineError("the state is that of a loader over an iterable dataset")
     if isinstance(given, Mapping):
         given = State.from_json(json.dumps(dict(given), default=_plain))
     if not isinstance(given, State):
