@@ -23,6 +23,12 @@ struct Message {
     task,
     // From a worker of the daemon.
     stamps,  ///< Before `listed`, with the descriptor of the file stamps that the listing rests on.
+    // In a survey. See shm/survey.hpp. All but `survey_answered` come with the sheet's descriptor.
+    survey_needed,    ///< In place of `listed`: the range of all samples, and what is being done.
+    survey_range,     ///< To a worker: the samples to answer for.
+    survey_answered,  ///< From that worker.
+    survey_failed,    ///< To a worker: a sample that is given up on, and why. It is to refuse.
+    survey_done,      ///< To a worker, before `list`: one for each survey so far.
   };
 
   Type type = Type::ready;

@@ -1,5 +1,6 @@
 # What runs in a worker. It must never link CUDA.
-stoker_add_part(stoker_worker FOLDERS program user USES stoker_sources stoker_codecs stoker_shm)
+stoker_add_part(stoker_worker FOLDERS program user wrappers
+  USES stoker_sources stoker_codecs stoker_shm)
 
 add_executable(stoker-worker main.cpp)
 target_link_libraries(stoker-worker PRIVATE stoker_worker stoker_warnings)

@@ -125,6 +125,8 @@ class Reader {
     }
   }
 
+  void operator()(Description* target) const { *target = DescriptionJson::read(json_, where_); }
+
   void operator()(Arguments::Choice choice) const {
     expect(json_.is_string(), list_of(choice.names));
     const auto& text = json_.get_ref<const std::string&>();
@@ -192,6 +194,7 @@ struct Writer {
   Json operator()(NumbersOrWord* value) const {
     return value->word ? Json(*value->word) : (*this)(&value->numbers);
   }
+  Json operator()(Description* value) const { return DescriptionJson::write(*value); }
   Json operator()(Arguments::Choice choice) const {
     if (*choice.value == Arguments::Choice::kUnset) return nullptr;
     return *choice.value < choice.names.size() ? Json(choice.names[*choice.value])
@@ -226,6 +229,25 @@ void write_arguments(const Arguments& arguments, Json& object) {
   for (const auto& entry : arguments.entries()) {
     object[std::string(entry.key)] = std::visit(Writer(), entry.target);
   }
+}
+
+Description DescriptionJson::read(const Json& json, std::string_view where) {
+  if (!json.is_object() || !json.contains("type") || !json.at("type").is_string()) {
+    refuse_value(where, R"({"type": NAME, ...})", json);
+  }
+  Description description;
+  description.name_ = json.at("type").get<std::string>();
+  Json arguments = json;
+  arguments.erase("type");
+  description.arguments_ = Json::to_cbor(arguments);
+  return description;
+}
+
+Json DescriptionJson::write(const Description& description) {
+  if (description.arguments_.empty()) return nullptr;
+  Json json = {{"type", description.name_}};
+  json.update(Json::from_cbor(description.arguments_));
+  return json;
 }
 
 void Arguments::add(const Entry& entry) { entries_.push_back(entry); }

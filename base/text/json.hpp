@@ -40,6 +40,12 @@ void read_arguments(const Json& object, const Arguments& arguments, std::string_
 /// Adds each described argument to an object.
 void write_arguments(const Arguments& arguments, Json& object);
 
+/// Converts between a description and `{"type": NAME, arguments...}`, without checking them.
+struct DescriptionJson {
+  static Description read(const Json& json, std::string_view where);
+  static Json write(const Description& description);
+};
+
 template <class T>
 Arguments arguments_of(T& described) {
   Arguments arguments;

@@ -1,5 +1,6 @@
 #include "data/sources/source.hpp"
 
+#include <algorithm>
 #include <stdexcept>
 #include <utility>
 #include <variant>
@@ -7,6 +8,8 @@
 #include "base/system/faults.hpp"
 #include "base/text/text.hpp"
 #include "data/sources/source_kind.hpp"
+#include "data/storage/storage.hpp"
+#include "pipeline/plan/value_type.hpp"
 
 namespace stoker {
 
@@ -38,6 +41,17 @@ std::vector<Value> Source::stored_values(const Index& index, std::int64_t sample
   return values;
 }
 
+std::string Source::file_of(const Index& index, std::int64_t sample) {
+  const Schema& schema = index.catalog().schema;
+  for (std::size_t column = 0; column < schema.size(); ++column) {
+    const bool may_be_file = schema[column].kind == Column::Kind::bytes && !schema[column].is_text;
+    if (!may_be_file || !has(index, sample, column)) continue;
+    const Value value = open(index, sample, column);
+    if (value.whole_file() != nullptr) return value.whole_file()->path();
+  }
+  throw UserFault(kNoFileOfItsOwn);
+}
+
 void Source::prefetch(const Index& index, std::int64_t sample, std::size_t column) {
   try {
     hint(index, sample, column);
@@ -52,10 +66,24 @@ void Source::require_within_limit(std::uint64_t bytes) const {
                             limits_.sample_bytes));
 }
 
+Source::SampleType stored_type(const Source& source, const Column& column, std::size_t number,
+                               std::size_t stored) {
+  if (const Source::SampleType* const given = source.sample_type(number)) return *given;
+  TensorType type{column.dtype, column.shape};
+  if (column.varies()) {
+    type.shape.extents[0] = 1;
+    const std::size_t rows = stored / std::max<std::size_t>(type.bytes(), 1);
+    type.shape.extents[0] = static_cast<std::int32_t>(std::min<std::size_t>(rows, INT32_MAX));
+  }
+  if (type.bytes() == stored) return {type.dtype, type.shape};
+  throw BadData(fmt::format("the column \"{}\" holds {}, and the source gave {} bytes", column.name,
+                            to_string(ValueType::of(column)), stored));
+}
+
 std::unique_ptr<Source> open_source(const SourceSpec& spec, const Limits& limits) {
   return std::visit(
       [&]<class Spec>(const Spec& one) -> std::unique_ptr<Source> {
-        if constexpr (Described<Spec>) return kinds::of(one).open(one, limits);
+        if constexpr (Described<Spec> && !kIsWrapper<Spec>) return kinds::of(one).open(one, limits);
         throw std::invalid_argument(fmt::format("{} is not a built-in source", one.name));
       },
       spec);

@@ -4,6 +4,7 @@
 #include <functional>
 #include <memory>
 #include <span>
+#include <string>
 #include <vector>
 #include "base/tensor/buffer.hpp"
 #include "data/sources/value.hpp"
@@ -12,6 +13,9 @@
 #include "pipeline/spec/pipeline_spec.hpp"
 
 namespace stoker {
+
+constexpr const char* kNoFileOfItsOwn =
+    R"(the sample is not a file of its own, so it has no "__file__"; "__key__" has its name)";
 
 /// One format of dataset: lists the samples, and reads one. It serves one thread and one index,
 /// which another process may have listed.
@@ -44,6 +48,10 @@ class Source {
     return nullptr;
   }
 
+  virtual bool has(const Index& /*index*/, std::int64_t /*sample*/, std::size_t /*column*/) {
+    return true;
+  }
+
   /// The first of `columns` that this sample has, ready to be read into any memory. Several
   /// columns of one sample may be located before any is read. If the sample has none of them,
   /// the BadData lists those that it has.
@@ -51,6 +59,9 @@ class Source {
 
   /// A sample's values as they are stored, neither read nor parsed yet. By default, its columns.
   virtual std::vector<Value> stored_values(const Index& index, std::int64_t sample);
+
+  /// The path of a sample's first column that is a file of its own. Throws UserFault if none is.
+  virtual std::string file_of(const Index& index, std::int64_t sample);
 
   /// `alive` is called often while a read takes long for a good reason, such as making a lost copy
   /// in the cache again.
@@ -61,10 +72,6 @@ class Source {
   void prefetch(const Index& index, std::int64_t sample, std::size_t column);
 
  protected:
-  virtual bool has(const Index& /*index*/, std::int64_t /*sample*/, std::size_t /*column*/) {
-    return true;
-  }
-
   /// Called only for a column that the sample has.
   virtual Value open(const Index& index, std::int64_t sample, std::size_t column) = 0;
 
@@ -78,12 +85,18 @@ class Source {
 
   std::vector<std::uint8_t> list_again() { return list(alive_); }
 
+  void show_life() const { alive_(); }
+
   [[nodiscard]] const Limits& limits() const { return limits_; }
 
  private:
   Limits limits_;
   std::function<void()> alive_ = [] {};
 };
+
+/// The type of a tensor of `stored` bytes that was just located in column `number`. Throws BadData.
+Source::SampleType stored_type(const Source& source, const Column& column, std::size_t number,
+                               std::size_t stored);
 
 /// Opens a built-in source, and touches no file.
 std::unique_ptr<Source> open_source(const SourceSpec& spec, const Limits& limits);

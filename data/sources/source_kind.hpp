@@ -14,7 +14,7 @@ template <class Spec>
 struct SourceKind {
   std::string_view summary;  ///< One sentence, which becomes the Python class's docstring.
 
-  /// Must not touch any file. A source that wraps another opens it with `open_source`.
+  /// Must not touch any file.
   std::unique_ptr<Source> (*open)(const Spec& spec, const Limits& limits);
 };
 

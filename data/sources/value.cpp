@@ -30,8 +30,12 @@ Value Value::middle(std::size_t most) const {
   return file_ ? Value(file_, offset_ + begin, size) : Value(memory_.subspan(begin, size));
 }
 
+const StoredFile* Value::whole_file() const {
+  return file_ && size_ == file_->size() ? file_.get() : nullptr;
+}
+
 std::int64_t Value::written(std::int64_t since) const {
-  return file_ && size_ == file_->size() ? file_->written(since) : 0;
+  return whole_file() != nullptr ? file_->written(since) : written_;
 }
 
 void Value::prefetch() const {

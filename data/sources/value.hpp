@@ -19,8 +19,9 @@ class Value {
 
   Value() = default;
 
-  /// In the index, or in the source's own memory.
-  explicit Value(Bytes memory) : size_(memory.size()), memory_(memory) {}
+  /// In the index, or in the source's own memory. If it was made from files, `written` is theirs.
+  explicit Value(Bytes memory, std::int64_t written = 0)
+      : size_(memory.size()), memory_(memory), written_(written) {}
 
   explicit Value(std::int64_t number) : size_(sizeof number), number_(number) {}
 
@@ -48,7 +49,10 @@ class Value {
   /// At most `most` bytes from the middle, as they are stored.
   [[nodiscard]] Value middle(std::size_t most) const;
 
-  /// `StoredFile::written` if the value is a whole file, and otherwise 0.
+  /// Null unless the value is a whole file.
+  [[nodiscard]] const StoredFile* whole_file() const;
+
+  /// `StoredFile::written` if the value is a whole file or was made from some, and otherwise 0.
   [[nodiscard]] std::int64_t written(std::int64_t since) const;
 
   /// Asks the system to start reading.
@@ -57,6 +61,7 @@ class Value {
  private:
   std::size_t size_ = 0;
   Bytes memory_;
+  std::int64_t written_ = 0;
   std::optional<std::int64_t> number_;
   std::shared_ptr<const StoredFile> file_;
   std::uint64_t offset_ = 0;

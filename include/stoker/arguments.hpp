@@ -47,6 +47,8 @@ struct NumbersOrWord {
 /// One path or a list of them. The built-in sources take globs and brace ranges in each.
 using Paths = OneOrMore<std::filesystem::path>;
 
+class Description;
+
 /// Collects the arguments of a source or an op from its `describe`:
 ///
 ///     void describe(st::Arguments& argument) {
@@ -73,7 +75,7 @@ class STOKER_API Arguments {
       std::array<double, 2>*, OneOrMore<int>*, OneOrMore<double>*, Paths*, std::vector<int>*,
       std::vector<std::int64_t>*, std::vector<float>*, std::vector<double>*,
       std::vector<std::string>*, std::vector<std::filesystem::path>*, std::map<std::string, Paths>*,
-      std::map<std::string, std::vector<std::string>>*, NumbersOrWord*>;
+      std::map<std::string, std::vector<std::string>>*, NumbersOrWord*, Description*>;
 
   struct Entry {
     std::string_view key;
@@ -118,9 +120,13 @@ concept Described = requires(T value, Arguments& arguments) {
   value.describe(arguments);
 };
 
-/// Any source or op, reduced to its name and the values of its arguments.
+/// Any source, op or function, reduced to its name and the values of its arguments. As an argument
+/// of a source around a source, it is written like a pipeline's source: `{"type": NAME, ...}`.
 class STOKER_API Description {
  public:
+  /// Names nothing, and is refused by a pipeline.
+  Description() = default;
+
   template <Described T>
   Description(T value) : name_(T::name) {
     Arguments arguments;
@@ -130,6 +136,7 @@ class STOKER_API Description {
 
  private:
   friend class Pipeline;
+  friend struct DescriptionJson;
 
   void capture(const Arguments& arguments);
 

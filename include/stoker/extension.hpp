@@ -9,6 +9,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -29,6 +30,15 @@ using Columns = std::vector<std::pair<std::string, DatumType>>;
 
 /// One value for each column, in their order.
 using Sample = std::vector<Datum>;
+
+/// A whole sample, by column. A column that the sample lacks is not in it.
+using NamedSample = std::map<std::string, Datum, std::less<>>;
+
+/// The columns that the function of a `Map` or a `Filter` is given.
+struct FunctionInput {
+  Columns columns;
+  std::vector<std::string> text;  ///< Those whose bytes are known to be text.
+};
 
 class STOKER_API UserCode {
  public:
@@ -79,13 +89,53 @@ class STOKER_API UserOp : public UserCode {
   virtual Datum apply(Datum value, Random& random) = 0;
 };
 
-/// A source or an op that a worker program offers.
+class STOKER_API UserFunction : public UserCode {
+ public:
+  /// Called at least once in each worker, before any sample is given to the function.
+  virtual void prepare(const FunctionInput& /*input*/) {}
+};
+
+class STOKER_API UserMap : public UserFunction {
+ public:
+  struct Example {
+    std::string location;  ///< For messages.
+    NamedSample sample;
+  };
+
+  /// Each call gives another of the source's samples, until enough have been tried.
+  using Examples = std::function<std::optional<Example>()>;
+
+  struct Output {
+    Columns columns;
+    std::string memo{};  ///< Whatever else it has learned from the examples, for `recall`.
+  };
+
+  /// What `apply` returns. One worker calls it.
+  virtual Output output(const Columns& input, const Examples& examples) = 0;
+
+  /// Called in each worker before `apply`.
+  virtual void recall(std::string_view /*memo*/) {}
+
+  /// Must depend only on its arguments. `random` is keyed by the seed, the map's place in the
+  /// pipeline, the index, the epoch and the position.
+  virtual NamedSample apply(NamedSample sample, Random& random) = 0;
+};
+
+class STOKER_API UserFilter : public UserFunction {
+ public:
+  /// Must depend only on its arguments. `random` is keyed by the index, and not by the seed.
+  virtual bool passes(const NamedSample& sample, Random& random) = 0;
+};
+
+/// A source, an op or a function that a worker program offers.
 struct Extension {
   using MakeSource = std::function<std::unique_ptr<UserSource>()>;
   using MakeOp = std::function<std::unique_ptr<UserOp>()>;
+  using MakeMap = std::function<std::unique_ptr<UserMap>()>;
+  using MakeFilter = std::function<std::unique_ptr<UserFilter>()>;
 
   std::string name;
-  std::variant<MakeSource, MakeOp> make;
+  std::variant<MakeSource, MakeOp, MakeMap, MakeFilter> make;
 };
 
 /// Serves the loader that started this program, and returns the exit status. It is in

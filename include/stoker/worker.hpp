@@ -36,6 +36,21 @@ concept OpLike =
       { op(std::move(value), random) } -> std::convertible_to<Datum>;
     };
 
+/// A function of your own for `Map`. It may also define `open`, and must define
+/// `Columns columns(Columns input)` if it adds, drops or changes the type of a column.
+template <class T>
+concept MapLike = Described<T> && std::default_initializable<T> &&
+                  requires(T function, NamedSample sample, Random& random) {
+                    { function(std::move(sample), random) } -> std::same_as<NamedSample>;
+                  };
+
+/// A function of your own for `Filter`. It may also define `open`.
+template <class T>
+concept FilterLike = Described<T> && std::default_initializable<T> &&
+                     requires(T function, const NamedSample& sample, Random& random) {
+                       { function(sample, random) } -> std::same_as<bool>;
+                     };
+
 namespace detail {
 
 /// Detects an optional member function by its name alone, so that a wrong signature fails to
@@ -105,6 +120,26 @@ class ErasedOp final : public Erased<UserOp, T> {
   }
 };
 
+template <class T>
+class ErasedMap final : public Erased<UserMap, T> {
+ public:
+  UserMap::Output output(const Columns& input, const UserMap::Examples& /*examples*/) override {
+    if constexpr (requires { is_function(&T::columns); }) return {this->code().columns(input)};
+    return {input};
+  }
+  NamedSample apply(NamedSample sample, Random& random) override {
+    return this->code()(std::move(sample), random);
+  }
+};
+
+template <class T>
+class ErasedFilter final : public Erased<UserFilter, T> {
+ public:
+  bool passes(const NamedSample& sample, Random& random) override {
+    return this->code()(sample, random);
+  }
+};
+
 template <SourceLike T>
 Extension extension_of() {
   return {std::string(T::name), [] { return std::make_unique<ErasedSource<T>>(); }};
@@ -115,14 +150,24 @@ Extension extension_of() {
   return {std::string(T::name), [] { return std::make_unique<ErasedOp<T>>(); }};
 }
 
+template <MapLike T>
+Extension extension_of() {
+  return {std::string(T::name), [] { return std::make_unique<ErasedMap<T>>(); }};
+}
+
+template <FilterLike T>
+Extension extension_of() {
+  return {std::string(T::name), [] { return std::make_unique<ErasedFilter<T>>(); }};
+}
+
 }  // namespace detail
 
-/// Serves the loader that started this program, with these sources and ops beside the built-in
-/// ones. Returns the exit status.
-template <class... SourcesAndOps>
-  requires((SourceLike<SourcesAndOps> || OpLike<SourcesAndOps>) && ...)
+/// Serves the loader that started this program, with these sources, ops and functions beside the
+/// built-in ones. Returns the exit status.
+template <class... Code>
+  requires((SourceLike<Code> || OpLike<Code> || MapLike<Code> || FilterLike<Code>) && ...)
 int worker_main(int argc, char** argv) {
-  return worker_main(argc, argv, {detail::extension_of<SourcesAndOps>()...});
+  return worker_main(argc, argv, {detail::extension_of<Code>()...});
 }
 
 }  // namespace stoker

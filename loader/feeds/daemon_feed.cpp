@@ -34,7 +34,8 @@ constexpr double kLatestReturn = 0.002;
 std::string what_workers_need(PipelineSpec spec) {
   const PipelineSpec defaults;
   spec.batch_size = defaults.batch_size;
-  spec.order.batch_tokens.reset();
+  // A map finds only the lengths that the budget counts.
+  if (!is_wrapper(spec.source)) spec.order.batch_tokens.reset();
   spec.last_batch = defaults.last_batch;
   spec.on_error = defaults.on_error;
   spec.max_error_rate = defaults.max_error_rate;

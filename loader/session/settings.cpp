@@ -43,6 +43,7 @@ std::string name_of(const SourceSpec& spec) {
   if (const auto* const own = std::get_if<UserSpec>(&spec)) {
     return fmt::format("source \"{}\"", own->name);
   }
+  if (is_wrapper(spec)) return name_of(inner_sources(spec).front());
   return std::visit(
       [](const auto& source) {
         std::string name(source.name);

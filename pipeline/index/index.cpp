@@ -73,6 +73,12 @@ void IndexBuilder::add_numbered(std::uint64_t count) {
   fingerprint_.add(count);
 }
 
+void IndexBuilder::wrap(const Index& inner, std::optional<std::vector<std::int64_t>> members) {
+  inner_ = inner.bytes_;
+  size_ = members ? members->size() : to_size(inner.size());
+  if (members) members_ = std::move(*members);
+}
+
 void IndexBuilder::set_labels(std::vector<std::int32_t> labels) {
   if (std::ranges::count(labels, Index::kNoLabel) == std::ssize(labels)) return;
   labels_ = std::move(labels);
@@ -103,12 +109,13 @@ std::vector<std::uint8_t> IndexBuilder::finish(const Catalog& catalog) const {
   out.number(tables_.size());
   out.number(catalog.schema.size());
   std::vector<Bytes> arrays = {bytes_of(group_starts_), bytes_of(names_), bytes_of(name_ends_),
-                               bytes_of(numbers_), bytes_of(labels_)};
+                               bytes_of(numbers_), bytes_of(labels_), inner_, bytes_of(members_)};
   for (std::size_t i = 0; i < catalog.schema.size(); ++i) {
     const Column& column = catalog.schema[i];
     out.array(column.name);
     out.number(static_cast<std::uint64_t>(column.kind));
     out.number(static_cast<std::uint64_t>(column.dtype));
+    out.number(column.is_text ? 1 : 0);
     out.array(std::span(column.shape.extents).first(column.shape.rank));
     arrays.push_back(bytes_of(found_in(values_, i)));
     arrays.push_back(bytes_of(found_in(lengths_, i)));
@@ -118,7 +125,7 @@ std::vector<std::uint8_t> IndexBuilder::finish(const Catalog& catalog) const {
   return out.finish();
 }
 
-Index::Index(Bytes bytes) try {
+Index::Index(Bytes bytes) try : bytes_(bytes) {
   Unpacker in(bytes);
   digests_ = {in.number(), in.number(), in.number(), static_cast<std::int64_t>(in.number()),
               static_cast<std::int64_t>(in.number())};
@@ -134,6 +141,7 @@ Index::Index(Bytes bytes) try {
     column.name = in.text();
     column.kind = static_cast<Column::Kind>(in.number());
     column.dtype = static_cast<DType>(in.number());
+    column.is_text = in.number() != 0;
     for (const std::int32_t extent : in.array<std::int32_t>()) {
       column.shape.extents.at(column.shape.rank++) = extent;
     }
@@ -143,6 +151,10 @@ Index::Index(Bytes bytes) try {
   name_ends_ = in.array<std::uint64_t>();
   numbers_ = in.array<std::uint64_t>();
   labels_ = in.array<std::int32_t>();
+  if (const Bytes inner = in.array<std::uint8_t>(); !inner.empty()) {
+    inner_ = std::make_shared<const Index>(inner);
+  }
+  members_ = in.array<std::int64_t>();
   while (values_.size() < catalog_.schema.size()) {
     values_.push_back(in.array<double>());
     lengths_.push_back(in.array<std::int32_t>());
@@ -169,6 +181,7 @@ std::size_t Index::group(std::int64_t sample) const {
 }
 
 std::string Index::key(std::int64_t sample) const {
+  if (inner_) return inner_->key(inner_sample(sample));
   const std::size_t at = group(sample);
   std::string key = groups_.at(at);
   if (!numbers_.empty()) return key + std::to_string(numbers_[to_size(sample)]);

@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -38,6 +39,9 @@ struct Column {
   Kind kind = Kind::bytes;
   DType dtype = DType::uint8;
   Shape shape{};
+
+  /// The bytes are text, and not a file, so a Python function gets them as a `str`.
+  bool is_text = false;
 
   [[nodiscard]] bool varies() const { return shape.rank > 0 && shape.extents[0] == kVaries; }
 };
@@ -78,7 +82,10 @@ struct Catalog {
 /// Logs the notes. Throws PipelineError if there are refusals.
 void admit(const Catalog& catalog);
 
-/// A source either names all its samples with `add`, or numbers them all with `add_numbered`.
+class Index;
+
+/// A source names all its samples with `add`, or numbers them all with `add_numbered`, or takes
+/// them all from another with `wrap`.
 class IndexBuilder {
  public:
   /// The samples added from now on are in this group.
@@ -87,6 +94,10 @@ class IndexBuilder {
   /// `label` is `Index::kNoLabel` where it is not known.
   void add(std::string_view name, std::int32_t label);
   void add_numbered(std::uint64_t count);
+
+  /// The samples are these of `inner`, or by default all of them, and keep their keys. The bytes of
+  /// `inner` must outlive the builder.
+  void wrap(const Index& inner, std::optional<std::vector<std::int64_t>> members = {});
 
   // These take one item for each sample.
 
@@ -131,6 +142,8 @@ class IndexBuilder {
   std::map<std::size_t, std::vector<double>> values_;
   std::map<std::size_t, std::vector<std::int32_t>> lengths_;
   std::vector<Table> tables_;
+  Bytes inner_;
+  std::vector<std::int64_t> members_;
   Hash fingerprint_;
   Hash content_;
   Hash versions_;
@@ -177,6 +190,12 @@ class Index {
   }
   [[nodiscard]] std::size_t group(std::int64_t sample) const;
 
+  /// In a source around a source: that one's index, and the number that a sample has there.
+  [[nodiscard]] const Index& inner() const { return *inner_; }
+  [[nodiscard]] std::int64_t inner_sample(std::int64_t sample) const {
+    return members_.empty() ? sample : members_[to_size(sample)];
+  }
+
   /// Every sample's label, which may be kNoLabel, or an empty span if the source has no labels.
   /// Labels are indices into `catalog().classes`, unless that is empty.
   [[nodiscard]] std::span<const std::int32_t> labels() const { return labels_; }
@@ -187,6 +206,11 @@ class Index {
   /// A scalar column's value in every sample (NaN where it is missing or bad), or none if listing
   /// did not read them.
   [[nodiscard]] std::span<const double> values(std::size_t column) const { return values_[column]; }
+
+  /// Every sample's first extent, in a column where that varies. Empty if they are not known.
+  [[nodiscard]] std::span<const std::int32_t> lengths(std::size_t column) const {
+    return lengths_[column];
+  }
 
   /// Whether `length` may be called for a column.
   [[nodiscard]] bool has_lengths(std::size_t column) const {
@@ -209,6 +233,9 @@ class Index {
   [[nodiscard]] Bytes user_op_types() const { return user_op_types_; }
 
  private:
+  friend class IndexBuilder;
+
+  Bytes bytes_;
   std::int64_t size_ = 0;
   Digests digests_;
   Catalog catalog_;
@@ -221,6 +248,8 @@ class Index {
   std::vector<std::span<const double>> values_;
   std::vector<std::span<const std::int32_t>> lengths_;
   std::vector<Bytes> tables_;
+  std::shared_ptr<const Index> inner_;
+  std::span<const std::int64_t> members_;
   Bytes user_op_types_;
 };
 

@@ -84,6 +84,28 @@ Counted count_field(const std::string& name, const PipelineSpec& spec, const Ind
 
 }  // namespace
 
+std::vector<std::string> columns_counted(const PipelineSpec& spec) {
+  if (!spec.order.batch_tokens) return {};
+  const auto has_fixed_length = [](const OpSpec& op) {
+    return std::holds_alternative<Pad>(op) && std::get<Pad>(op).length;
+  };
+  const auto& lengths = spec.order.batch_tokens->lengths;
+  std::vector<std::string> columns;
+  for (const std::string& name : names_to_count(spec)) {
+    const auto field = std::ranges::find(spec.fields, name, &FieldSpec::name);
+    if (field == spec.fields.end()) {
+      columns.push_back(name);
+    } else if (std::ranges::any_of(field->ops, has_fixed_length)) {
+      continue;
+    } else if (lengths.contains(name)) {
+      columns.push_back(lengths.at(name));
+    } else if (std::ranges::all_of(field->ops, keeps_length)) {
+      columns.push_back(field->from);
+    }
+  }
+  return columns;
+}
+
 TokenCount::TokenCount(const PipelineSpec& spec, const Index& index)
     : index_(&index), max_(spec.order.batch_tokens->max) {
   const std::vector<std::string> names = names_to_count(spec);

@@ -57,4 +57,7 @@ class TokenCount {
   std::vector<Counted> fields_;
 };
 
+/// The names of the columns whose lengths or numbers a pipeline's `batch_tokens` would read.
+std::vector<std::string> columns_counted(const PipelineSpec& spec);
+
 }  // namespace stoker

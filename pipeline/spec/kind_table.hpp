@@ -20,6 +20,11 @@
   X(Cifar) \
   X(Tokens)
 
+/// From stoker/wrappers.hpp. Their constants are `WrapperKind`s, in workers/wrappers/.
+#define STOKER_WRAPPERS(X) \
+  X(Map) \
+  X(Filter)
+
 /// From stoker/ops.hpp and augmentations.hpp. Their constants are `OpKind`s, in pipeline/ops/.
 #define STOKER_OPS(X) \
   X(DecodeImage) \

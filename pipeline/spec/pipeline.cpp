@@ -92,6 +92,7 @@ void validate(const PipelineSpec& spec) {
 
 /// Turns a C++ source or op into its JSON, so that it passes the same checks as one from a file.
 Json tagged(const char* tag, const std::string& name, const std::vector<std::uint8_t>& arguments) {
+  if (arguments.empty()) return nullptr;
   Json json = Json::from_cbor(arguments);
   json[tag] = name;
   return json;

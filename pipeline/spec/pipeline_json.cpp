@@ -67,6 +67,14 @@ UserSpec read_user(Json json, const std::string& tag, const std::string& where,
   return spec;
 }
 
+/// The key under which a source around a source names the user's function.
+constexpr std::string_view kFunctionKey = "function";
+constexpr std::ptrdiff_t kMostNestedSources = 16;
+
+/// Checks the sources and functions among some arguments, and writes out their defaults and paths.
+void complete_nested(const Arguments& arguments, const std::string& where,
+                     const std::filesystem::path& folder);
+
 /// Reads `{tag: name, arguments...}`.
 template <class Variant>
 Variant read_tagged(const Json& json, const std::string& tag, const std::string& where,
@@ -82,6 +90,7 @@ Variant read_tagged(const Json& json, const std::string& tag, const std::string&
     std::vector<std::string_view> others = {tag};
     if (text == OneOf::name) others.emplace_back("ops");
     read_arguments(json, arguments_in(value), where, others, folder);
+    complete_nested(arguments_in(value), where, folder);
     return value;
   }
   if constexpr (kTakesUsers<Variant>) {
@@ -108,6 +117,23 @@ Json write_tagged(Variant& value, const std::string& tag) {
     }
   }
   return json;
+}
+
+void complete_nested(const Arguments& arguments, const std::string& where,
+                     const std::filesystem::path& folder) {
+  for (const Arguments::Entry& entry : arguments.entries()) {
+    Description* const* const nested = std::get_if<Description*>(&entry.target);
+    if (nested == nullptr) continue;
+    if (std::ranges::count(where, '.') >= kMostNestedSources) {
+      refuse("source", fmt::format("more than the limit of {} sources are around another",
+                                   kMostNestedSources));
+    }
+    const std::string key = member_path(where, entry.key);
+    const Json json = DescriptionJson::write(**nested);
+    SourceSpec spec = entry.key == kFunctionKey ? read_user(json, "type", key, folder)
+                                                : read_tagged<SourceSpec>(json, "type", key, folder);
+    **nested = DescriptionJson::read(write_tagged(spec, "type"), key);
+  }
 }
 
 template <class Variant>
@@ -228,13 +254,14 @@ void write_order(OrderSpec& order, Json& json) {
 }  // namespace
 
 std::vector<std::string_view> built_in_names(Role role) {
-  return role == Role::source ? names_of_kinds<SourceSpec>() : names_of_kinds<OpSpec>();
+  if (role == Role::function) return {};
+  return role == Role::op ? names_of_kinds<OpSpec>() : names_of_kinds<SourceSpec>();
 }
 
 void read_arguments(const UserSpec& spec, Role role, const Arguments& arguments,
                     const std::string& where) {
   for (const Arguments::Entry& entry : arguments.entries()) {
-    if (entry.key != kFolderKey && entry.key != (role == Role::source ? "type" : "op")) continue;
+    if (entry.key != kFolderKey && entry.key != (role == Role::op ? "op" : "type")) continue;
     refuse(where, fmt::format(R"({} describes the key "{}", which is Stoker's; rename it)",
                               spec.name, entry.key));
   }
@@ -243,6 +270,35 @@ void read_arguments(const UserSpec& spec, Role role, const Arguments& arguments,
 
 SourceSpec read_source(const Json& json, const std::filesystem::path& folder) {
   return read_tagged<SourceSpec>(json, "type", "source", std::filesystem::absolute(folder));
+}
+
+SourceSpec source_of(const Description& argument) {
+  return read_source(DescriptionJson::write(argument), "/");
+}
+
+UserSpec function_of(const Description& argument) {
+  return read_user(DescriptionJson::write(argument), "type", "function", "/");
+}
+
+bool is_wrapper(const SourceSpec& spec) {
+  return std::visit([]<class Spec>(const Spec& /*one*/) { return kIsWrapper<Spec>; }, spec);
+}
+
+std::vector<SourceSpec> inner_sources(SourceSpec spec) {
+  std::vector<SourceSpec> inner;
+  const Arguments arguments = arguments_in(spec);
+  for (const Arguments::Entry& entry : arguments.entries()) {
+    Description* const* const nested = std::get_if<Description*>(&entry.target);
+    if (nested != nullptr && entry.key != kFunctionKey) inner.push_back(source_of(**nested));
+  }
+  return inner;
+}
+
+bool has_own_code(const SourceSpec& spec) {
+  SourceSpec copy = spec;
+  return std::holds_alternative<UserSpec>(spec) ||
+         std::ranges::count(arguments_in(copy).entries(), kFunctionKey, &Arguments::Entry::key) > 0 ||
+         std::ranges::any_of(inner_sources(spec), has_own_code);
 }
 
 FieldSpec read_field(const std::string& name, const Json& json,

@@ -13,6 +13,7 @@
 #include "stoker/ops.hpp"
 #include "stoker/pipeline.hpp"
 #include "stoker/sources.hpp"
+#include "stoker/wrappers.hpp"
 
 namespace stoker {
 
@@ -24,7 +25,7 @@ struct UserSpec {
   std::filesystem::path folder;         ///< Where its relative paths start.
 };
 
-enum class Role : std::uint8_t { source, op };
+enum class Role : std::uint8_t { source, op, function };
 
 std::vector<std::string_view> built_in_names(Role role);
 
@@ -34,8 +35,25 @@ void read_arguments(const UserSpec& spec, Role role, const Arguments& arguments,
 
 /// One of the built-in sources or ops, or a user's.
 #define STOKER_ALTERNATIVE(Name) Name,
-using SourceSpec = std::variant<STOKER_SOURCES(STOKER_ALTERNATIVE) UserSpec>;
+using SourceSpec = std::variant<STOKER_SOURCES(STOKER_ALTERNATIVE) STOKER_WRAPPERS(STOKER_ALTERNATIVE) UserSpec>;
 using OpSpec = std::variant<STOKER_OPS(STOKER_ALTERNATIVE) UserSpec>;
+
+#define STOKER_IS_SAME(Name) std::is_same_v<Spec, Name> ||
+template <class Spec>
+constexpr bool kIsWrapper = STOKER_WRAPPERS(STOKER_IS_SAME) false;
+
+/// Whether it is a source around a source.
+bool is_wrapper(const SourceSpec& spec);
+
+/// What an argument of such a source names. Reading the pipeline has checked it already.
+SourceSpec source_of(const Description& argument);
+UserSpec function_of(const Description& argument);
+
+/// The sources that this one is directly around.
+std::vector<SourceSpec> inner_sources(SourceSpec spec);
+
+/// Whether a source, or any inside it, runs the user's own code.
+bool has_own_code(const SourceSpec& spec);
 
 struct FieldSpec {
   std::string name;

@@ -7,6 +7,7 @@
 
 #include "stoker/catalog.hpp"
 #include "stoker/errors.hpp"
+#include "stoker/wrappers.hpp"
 #include "values.hpp"
 
 namespace stoker::python {
@@ -61,6 +62,8 @@ std::vector<Class> list_classes() {
       {"Limits", "Described", "A sample past one of these is a bad sample.", make<Limits>});
   all.push_back({"Dataset", nullptr, "", make<PythonDataset>});
   all.push_back({"Function", nullptr, "", make<PythonFunction>});
+  all.push_back({"Map", nullptr, "", make<Map>});
+  all.push_back({"Filter", nullptr, "", make<Filter>});
   return all;
 }
 

@@ -4,6 +4,7 @@
 #include <limits>
 #include <utility>
 
+#include "catalog.hpp"
 #include "stoker/errors.hpp"
 
 namespace stoker::python {
@@ -122,6 +123,8 @@ class Setter {
     }
   }
 
+  void operator()(Description* target) const { *target = description_from(given_); }
+
   /// Besides words, this takes what other libraries use for the same: `InterpolationMode.BICUBIC`,
   /// `numpy.float16` or `torch.bfloat16`.
   void operator()(Arguments::Choice choice) const {
@@ -191,6 +194,8 @@ struct Getter {
   nb::object operator()(NumbersOrWord* value) const {
     return value->word ? to_text(*value->word) : (*this)(&value->numbers);
   }
+  /// Python keeps the object that it was given.
+  nb::object operator()(Description* /*value*/) const { return nb::none(); }
   nb::object operator()(Arguments::Choice choice) const {
     if (*choice.value >= choice.names.size()) return nb::none();
     return to_text(choice.names[*choice.value]);
@@ -210,6 +215,7 @@ struct Annotator {
   std::string operator()(std::filesystem::path* /*tag*/) const { return "AnyPath"; }
   std::string operator()(std::array<double, 2>* /*tag*/) const { return "Sequence[float]"; }
   std::string operator()(NumbersOrWord* /*tag*/) const { return "float | Sequence[float] | str"; }
+  std::string operator()(Description* /*tag*/) const { return "Source"; }
   std::string operator()(Arguments::Choice choice) const {
     return "Literal[" + quoted_names(choice) + "]";
   }

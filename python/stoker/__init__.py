@@ -10,7 +10,9 @@ from stoker import _batch, _catalog, _core, _described, _errors, _loader, _pipel
 from stoker._batch import *
 from stoker._catalog import *
 from stoker._code import public as _public
+from stoker._code import wrappers as _wrappers
 from stoker._code.public import *
+from stoker._code.wrappers import *
 from stoker._described import *
 from stoker._errors import *
 from stoker._loader import *
@@ -21,7 +23,7 @@ __version__: str = _core.version()
 
 # Type checkers follow the imports above, and could not follow this.
 if not _typing.TYPE_CHECKING:
-    _parts = (_batch, _catalog, _described, _errors, _loader, _pipeline, _public, _records)
+    _parts = (_batch, _catalog, _described, _errors, _loader, _pipeline, _public, _records, _wrappers)
     __all__ = [name for part in _parts for name in part.__all__]
 
     # Tracebacks and pickles name a class by its module, and only this one is public.

@@ -1,12 +1,14 @@
 """The base classes of sources, ops and settings, whose arguments a C++ struct describes."""
 
 import difflib
+import functools
 import inspect
 import keyword
 from collections.abc import Iterable
-from typing import Any, ClassVar
+from typing import Any, ClassVar, SupportsIndex
 
 from stoker import _core
+from stoker._stored import StoredSamples
 
 __all__ = ["BatchOp", "Op", "Source"]
 
@@ -65,6 +67,21 @@ class Described:
 
 class Source(Described):
     """Where samples come from. docs/reference/sources.md describes each."""
+
+    def __len__(self) -> int:
+        """The first call lists the source in this process. A loader lists it afresh."""
+        return self._stored.size()
+
+    def __getitem__(self, index: SupportsIndex) -> dict[str, Any]:
+        """A sample as it is stored, by column. An image is the bytes of its file."""
+        return self._stored.read(index)
+
+    def __bool__(self) -> bool:
+        return True
+
+    @functools.cached_property
+    def _stored(self) -> StoredSamples:
+        return StoredSamples(self._described())
 
 
 class Op(Described):

@@ -8,8 +8,10 @@ from typing import Any, Literal, SupportsIndex, TypeAlias
 import numpy as np
 
 from stoker._catalog import BlockShuffle, Limits, Split
+from stoker._code.chain import describe_nest
 from stoker._code.hugging_face import with_upright_images
 from stoker._code.public import Dataset, Function, MapStyle, is_dataset, with_functions
+from stoker._code.wrappers import Wrapper
 from stoker._core import Pipeline as _CorePipeline
 from stoker._described import BatchOp, Described, Op, Source
 from stoker._errors import PipelineError
@@ -83,6 +85,8 @@ def _require(thing: object, kind: type | tuple[type, ...], where: str, expected:
 
 def _describe(thing: Any, role: type[Described], code: list[object]) -> tuple[str, dict[str, Any]]:
     """A source or an op as `_core` takes it. Python objects that it needs are added to `code`."""
+    if role is Source and isinstance(thing, Wrapper):
+        return describe_nest(thing, code)
     if role is Source and (isinstance(thing, Dataset) or is_dataset(thing)):
         code.append(thing if isinstance(thing, Dataset) else Dataset(thing))
         return "Dataset", {}

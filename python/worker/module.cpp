@@ -6,10 +6,10 @@
 #include <nanobind/stl/vector.h>
 
 #include <map>
-#include <stdexcept>
 
-#include "base/system/faults.hpp"
+#include "python/worker/functions.hpp"
 #include "python/worker/heartbeat.hpp"
+#include "python/worker/interpreter.hpp"
 #include "python/worker/values.hpp"
 #include "stoker/extension.hpp"
 #include "stoker/faults.hpp"
@@ -17,38 +17,6 @@
 
 namespace stoker::python {
 namespace {
-
-namespace nb = nanobind;
-
-/// Python's side of a worker. The GIL is free between calls, for the user's own threads.
-class Interpreter {
- public:
-  Interpreter(nb::handle start, nb::handle explain) : start_(start), explain_(explain) {}
-
-  /// Gives `call` the host, which is started first if need be, and turns Python's exceptions into
-  /// Stoker's.
-  template <class Call>
-  auto with_host(const Call& call) {
-    const nb::gil_scoped_acquire gil;
-    try {
-      if (!host_.is_valid()) host_ = start_();
-      return call(host_);
-    } catch (const nb::python_error& error) {
-      const nb::object explained = explain_(error.value());
-      const auto kind = nb::cast<std::string>(explained[0]);
-      const auto message = nb::cast<std::string>(explained[1]);
-      if (kind == "BadData") throw BadData(message);
-      if (kind == "LastingFault") throw LastingFault(message);
-      if (kind == "IoFault") throw IoFault(message);
-      throw std::runtime_error(message);
-    }
-  }
-
- private:
-  nb::handle start_;
-  nb::handle explain_;
-  nb::object host_;
-};
 
 template <class T>
 std::vector<T> elements_of(nb::handle value) {
@@ -184,7 +152,9 @@ int serve(std::vector<std::string> arguments, nb::handle start, nb::handle expla
   Interpreter python(start, explain);
   const std::vector<Extension> extensions = {
       {"python", Extension::MakeSource([&] { return std::make_unique<DatasetSource>(python); })},
-      {"python", Extension::MakeOp([&] { return std::make_unique<FunctionOp>(python); })}};
+      {"python", Extension::MakeOp([&] { return std::make_unique<FunctionOp>(python); })},
+      {"python", Extension::MakeMap([&] { return make_map(python); })},
+      {"python", Extension::MakeFilter([&] { return make_filter(python); })}};
   std::vector<char*> pointers;
   pointers.reserve(arguments.size());
   for (std::string& argument : arguments) pointers.push_back(argument.data());

@@ -106,7 +106,7 @@ void Pool::spawn(int number) {
                             }));
   }
   // Sent at once, so that the data is listed while the parent starts CUDA.
-  if (number == kLister && !index_) worker->channel->send(Message::Type::list);
+  if (is_listing(number)) surveys_.ask_to_list(*worker->channel);
   workers_[to_size(number)] = std::move(worker);
   watch_workers();
 }
@@ -128,11 +128,20 @@ void Pool::handle(int number, Message message) {
     worker.ready = true;
     restarts_.started(number);
     if (index_) open(number);
+    if (!worker.ending) surveys_.offer(number, *worker.channel);
   } else if (message.type == Message::Type::refused) {
     throw PipelineError(message.text());
   } else if (message.type == Message::Type::stamps && !index_) {
     stamps_ = std::make_shared<Segment>(std::move(message.fd), Segment::Access::read);
+  } else if (message.type == Message::Type::survey_needed && is_listing(number)) {
+    surveys_.begin(std::move(message));
+    go_on_listing();
+  } else if (message.type == Message::Type::survey_answered) {
+    surveys_.answered(number);
+    restarts_.delivered(number);
+    go_on_listing();
   } else if (message.type == Message::Type::listed && !index_) {
+    surveys_.clear();
     index_ = std::make_shared<Segment>(std::move(message.fd), Segment::Access::read);
     restarts_.delivered(number);
     for (int other = 0; other < rings_.size(); ++other) {
@@ -171,8 +180,21 @@ void Pool::place_tasks() {
   }
 }
 
+void Pool::go_on_listing() {
+  if (is_listing(kLister)) surveys_.ask_to_list(*workers_[kLister]->channel);
+  for (int number = 0; number < rings_.size(); ++number) {
+    const Worker& worker = *workers_[to_size(number)];
+    if (worker.ready && !worker.ending) surveys_.offer(number, *worker.channel);
+  }
+  watch_workers();
+}
+
+bool Pool::is_listing(int number) const {
+  return number == kLister && !index_ && !surveys_.running();
+}
+
 bool Pool::has_work(int number) const {
-  return placer_.busy(number) || (number == kLister && !index_);
+  return placer_.busy(number) || surveys_.busy(number) || is_listing(number);
 }
 
 void Pool::watch_workers() {
@@ -238,12 +260,13 @@ void Pool::replace(int number, Exit exit) {
   const auto working_on = rings_.working_on(number);
   const Restarts::Death death{.ready = worker.ready,
                               .had_work = ending.had_work,
-                              .in_sample = working_on.has_value(),
+                              .in_sample = working_on.has_value() || surveys_.busy(number),
                               .killed = exit.killed,
                               .unexplained = exit.unexplained,
                               .hung = ending.hung,
-                              .listing = worker.ready && number == kLister && !index_};
+                              .listing = worker.ready && is_listing(number)};
   if (!restarts_.replace(number, death)) give_up(death, exit);
+  surveys_.lose(number, exit.text);
   auto lost = placer_.close(number, working_on, ending.hung);
   if (placer_.is_stalled()) {
     throw WorkerError(fmt::format(

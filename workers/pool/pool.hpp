@@ -16,6 +16,7 @@
 #include "workers/pool/placer.hpp"
 #include "workers/pool/process.hpp"
 #include "workers/pool/restarts.hpp"
+#include "workers/pool/surveys.hpp"
 
 namespace stoker {
 
@@ -108,6 +109,8 @@ class Pool final : public Feed {
   void open(int number);
   void read_slots(int number);
   void place_tasks();
+  void go_on_listing();
+  [[nodiscard]] bool is_listing(int number) const;
   [[nodiscard]] bool has_work(int number) const;
   void watch_workers();
   void look_for_hangs();
@@ -123,6 +126,7 @@ class Pool final : public Feed {
   RingSet rings_;
   Placer placer_;
   Restarts restarts_;
+  Surveys surveys_{settings_.workers};
   std::shared_ptr<const Segment> index_;
   std::shared_ptr<const Segment> stamps_;
   bool failed_ = false;

@@ -19,6 +19,7 @@
 #include "stoker/errors.hpp"
 #include "workers/launch.hpp"
 #include "workers/program/executor.hpp"
+#include "workers/wrappers/surveyor.hpp"
 
 namespace stoker {
 namespace {
@@ -40,9 +41,9 @@ PipelineSpec inherit_pipeline() {
   }
 }
 
-bool has_own_code(const PipelineSpec& spec) {
+bool runs_own_code(const PipelineSpec& spec) {
   const auto is_own = [](const auto& any) { return std::holds_alternative<UserSpec>(any); };
-  return is_own(spec.source) || std::ranges::any_of(spec.fields, [&](const FieldSpec& field) {
+  return has_own_code(spec.source) || std::ranges::any_of(spec.fields, [&](const FieldSpec& field) {
            return std::ranges::any_of(field.ops, is_own);
          });
 }
@@ -52,7 +53,7 @@ struct DaemonArguments {
   std::vector<std::string> roots;
 };
 
-void list(Channel& channel, const Toolkit& toolkit, RingWriter& ring, bool with_stamps) {
+void list(Channel& channel, Toolkit& toolkit, RingWriter& ring, bool with_stamps) try {
   std::optional<StampRecorder> recorder;
   if (with_stamps) recorder.emplace(cache_roots());
   const auto listed =
@@ -62,6 +63,11 @@ void list(Channel& channel, const Toolkit& toolkit, RingWriter& ring, bool with_
                  Segment::freeze("stoker-stamps", recorder->finish()).fd());
   }
   channel.send(Message::Type::listed, {}, listed.fd());
+  toolkit.opener().drop_surveys();
+} catch (const SurveyNeeded& survey) {
+  const SurveySheet sheet = SurveySheet::blank(survey);
+  channel.send(Message::Type::survey_needed,
+               survey_body({.end = sheet.draft().size()}, survey.activity), sheet.fd());
 }
 
 void serve(Channel& channel, std::size_t number, const DaemonArguments& daemon, Probe probe,
@@ -75,8 +81,8 @@ void serve(Channel& channel, std::size_t number, const DaemonArguments& daemon, 
   if (on_ring) on_ring(ring);
   const PipelineSpec spec = inherit_pipeline();
   if (!daemon.roots.empty()) confine_storage(daemon.roots);
-  if (!daemon.roots.empty() && !extensions.empty() && has_own_code(spec)) confine_process();
-  const Toolkit toolkit(spec, extensions,
+  if (!daemon.roots.empty() && !extensions.empty() && runs_own_code(spec)) confine_process();
+  Toolkit toolkit(spec, extensions,
                         fmt::format("the worker program is {}; for your own, name another with {}",
                                     program_invocation_short_name,
                                     daemon.given ? "stokerd --worker-program"
@@ -84,10 +90,12 @@ void serve(Channel& channel, std::size_t number, const DaemonArguments& daemon, 
 
   std::optional<Segment> index;
   std::optional<Executor> executor;
+  Surveyor surveyor(toolkit.opener(), ring.timeout(), [&] { ring.beat(); });
   while (auto message = channel.receive()) {
+    if (surveyor.take(*message, channel)) continue;
     if (message->type == Message::Type::list) {
       // Stamps would miss the files that users' own code opens.
-      list(channel, toolkit, ring, daemon.given && !has_own_code(spec));
+      list(channel, toolkit, ring, daemon.given && !runs_own_code(spec));
     } else if (message->type == Message::Type::index && !index) {
       index.emplace(std::move(message->fd), Segment::Access::read);
       executor.emplace(spec, toolkit, index->bytes(), ring);

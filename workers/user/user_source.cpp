@@ -126,14 +126,10 @@ class AdaptedSource final : public Source {
         name_(name),
         where_(fmt::format("source ({})", name)),
         key_(Hash().add(spec.seed).add(name)) {
-    for (const auto& [column, declared] : ask(where_, [&] { return source_->columns(); })) {
-      const std::string where = fmt::format("{}: the column \"{}\"", where_, column);
-      if (std::ranges::count(schema_, column, &Column::name) > 0) {
-        throw PipelineError(where + " is there twice");
-      }
-      const ValueType type = declared_type(declared, where);
-      schema_.push_back(column_of(column, type));
-      declared_.push_back({type, fmt::format("columns(), for \"{}\",", column)});
+    schema_ = schema_of(ask(where_, [&] { return source_->columns(); }), where_);
+    for (const Column& column : schema_) {
+      declared_.push_back(
+          {ValueType::of(column), fmt::format("columns(), for \"{}\",", column.name)});
     }
   }
 
@@ -160,6 +156,10 @@ class AdaptedSource final : public Source {
 
   [[nodiscard]] const SampleType* sample_type(std::size_t column) const override {
     return &declared_[column].sample_type;
+  }
+
+  std::string file_of(const Index& /*index*/, std::int64_t /*sample*/) override {
+    throw UserFault(kNoFileOfItsOwn);
   }
 
  private:
@@ -217,6 +217,18 @@ class AdaptedSource final : public Source {
 };
 
 }  // namespace
+
+Schema schema_of(const Columns& columns, std::string_view where) {
+  Schema schema;
+  for (const auto& [name, declared] : columns) {
+    const std::string column = fmt::format("{}: the column \"{}\"", where, name);
+    if (std::ranges::count(schema, name, &Column::name) > 0) {
+      throw PipelineError(column + " is there twice");
+    }
+    schema.push_back(column_of(name, declared_type(declared, column)));
+  }
+  return schema;
+}
 
 std::unique_ptr<Source> adapt(std::unique_ptr<UserSource> source, const std::string& name,
                               const PipelineSpec& spec) {

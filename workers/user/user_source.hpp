@@ -12,4 +12,7 @@ namespace stoker {
 std::unique_ptr<Source> adapt(std::unique_ptr<UserSource> source, const std::string& name,
                               const PipelineSpec& spec);
 
+/// Checks the columns that a user's code declares. Throws PipelineError about `where`.
+Schema schema_of(const Columns& columns, std::string_view where);
+
 }  // namespace stoker

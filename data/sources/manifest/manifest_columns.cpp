@@ -56,6 +56,7 @@ void add_to_fingerprint(const Cells& cells, Hash& fingerprint, const Advance& ad
 }
 
 void ColumnWriter::write_text(Cells cells) {
+  catalog_.schema[column_].is_text = true;
   std::vector<CellNumbers::Flaw> flaws;
   for (std::size_t row = 0; row < cells.size(); ++row) {
     if (row % 65536 == 0) advance_(0);

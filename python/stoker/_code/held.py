@@ -14,10 +14,12 @@ import sys
 import sysconfig
 import types
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
+
+from stoker._code.generators import seed_all
 
 _ATOMS = frozenset((str, bytes, int, float, bool, type(None), np.ndarray, types.ModuleType))
 _LIBRARIES = tuple({sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")})
@@ -64,6 +66,13 @@ def seed(generator: Any, bits: int) -> None:
         generator.seed(bits)
     else:
         generator.manual_seed(bits)
+
+
+def seed_with_globals(generators: Mapping[str, object], bits: int) -> None:
+    """Seeds the global generators, and those that `find` returned."""
+    seed_all(bits)
+    for path, generator in generators.items():
+        seed(generator, mix(path, bits))
 
 
 def advance(generator: Any) -> None:

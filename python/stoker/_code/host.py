@@ -8,10 +8,11 @@ from typing import Any
 
 from stoker._code import held, values
 from stoker._code.faults import ExplainedError, explain
-from stoker._code.generators import seed_all
+from stoker._code.held import seed_with_globals as _seed
 from stoker._code.listing import Listing
 from stoker._code.public import BadData, Function, MapStyle
 from stoker._code.readers import NamedColumns
+from stoker._code.sample_calls import MapCall, SampleCall
 from stoker._code.values import Packed, PackedType, UnfitError
 
 # The search for a first good sample gives up when its budget is spent. Bad data costs 1, and any
@@ -43,6 +44,7 @@ class Source:
 class Job:
     source: Source | None = None
     calls: dict[int, Call] = field(default_factory=dict)
+    sample_calls: dict[int, SampleCall] = field(default_factory=dict)
 
 
 class Host:
@@ -68,9 +70,7 @@ class Host:
         source = self._source
         self._learn_columns()
         columns = source.reader.columns()
-        self._text_columns = {
-            leaf.name: leaf.dtype == "str" for leaf in source.reader.root.leaves()
-        }
+        self._text_columns = source.reader.text_columns()
         if unknown := source.listing.lengths.keys() - dict(columns).keys():
             raise UnfitError(f'lengths: there is no column "{min(unknown)}"')
         return columns + [(name, ("float64", ())) for name in source.listing.numbers]
@@ -107,6 +107,14 @@ class Host:
         argument = self._as_taken(call, value) if type(value) is bytes else values.unpack(*value)
         _seed(self._held[number], seed)
         return _pack_result(call, call.op.function(argument))
+
+    def call(self, number: int, method: str, *arguments: object) -> object:
+        """Calls a method of the function of a map or a filter."""
+        function = self._job.sample_calls[number]
+        result = getattr(function, method)(*arguments)
+        if method == "recall" and isinstance(function, MapCall):
+            self._text_columns = function.reader.text_columns()
+        return result
 
     def _as_taken(self, call: Call, value: bytes) -> str | bytes:
         returned_text = [self._text_columns.get(name, True) for name in call.columns]
@@ -151,12 +159,6 @@ class Host:
             problem = f"none of the {len(faults)} samples that were tried can be read; {faults[0]}"
             raise ExplainedError("", problem)
         source.reader.learn(ambiguous[0])
-
-
-def _seed(generators: Mapping[str, object], seed: int) -> None:
-    seed_all(seed)
-    for path, generator in generators.items():
-        held.seed(generator, held.mix(path, seed))
 
 
 def _samples_to_try(size: int) -> Iterator[int]:

@@ -60,6 +60,26 @@ def with_stored_images(source: object, spec: Mapping[str, Any]) -> object:
     return replace(source, dataset=_Rows.of(dataset, read, modes))
 
 
+def with_only(source: Dataset, columns: Sequence[str]) -> Dataset:
+    """The source with only these columns, if that saves decoding the others and changes no value."""
+    dataset: Any = source.dataset
+    if not columns or not _is_a(dataset, "Dataset") or dataset.format["type"] == "custom":
+        return source
+    kept = [name for name in dataset.column_names if name in columns]
+    return replace(source, dataset=dataset.select_columns(kept)) if kept else source
+
+
+def with_class_labels(source: Dataset, spec: Mapping[str, Any]) -> Dataset:
+    """The source with the classes, and if need be the targets, of its `ClassLabel` column."""
+    listed = with_stored_images(Dataset(source.dataset), {**spec, "fields": {}})
+    assert isinstance(listed, Dataset)
+    return replace(
+        source,
+        classes=listed.classes if source.classes is None else source.classes,
+        targets=listed.targets if source.targets is None else source.targets,
+    )
+
+
 @dataclass
 class _Rows:
     """A dataset whose image columns hold the bytes of image files."""

@@ -12,11 +12,14 @@ from typing import IO, Any
 
 from stoker import _core
 from stoker._code import boot, pickles
+from stoker._code.chain import Chain, Underlying
 from stoker._code.host import Call, Host, Job, Source
+from stoker._code.hugging_face import with_class_labels
 from stoker._code.in_process import Server
 from stoker._code.listing import Listing
 from stoker._code.public import Dataset, Function
 from stoker._code.readers import ALL_AXES, NamedColumns
+from stoker._code.sample_calls import FilterCall, Indices, MapCall
 from stoker._code.worker import Settings
 from stoker._errors import PipelineError
 
@@ -131,9 +134,31 @@ def _job_of(spec: Mapping[str, Any], code: Sequence[object]) -> Job:
             gives_bytes = is_decoded or function.returns in (str, bytes)
             job.calls[op["function"]] = Call(function, [] if at else columns, gives_bytes)
 
-    if isinstance(source := code[0], Dataset):
+    numbers = {}
+    if isinstance(source := code[0], Underlying):
+        listing = Listing.of(with_class_labels(source, spec))
+        indices, reader = Indices.with_reader(len(source.dataset), listing)
+        job.source, numbers = Source(indices, listing, reader), listing.numbers
+    elif isinstance(source, Dataset):
         listing = Listing.of(source)
         listing.require_for(spec)
         own = {name: axes for name, axes in uses.items() if name not in listing.numbers}
         job.source = Source(source.dataset, listing, NamedColumns(source.columns, own))
+
+    for number, chain in enumerate(code):
+        if isinstance(chain, Chain) and chain.is_filter:
+            job.sample_calls[number] = FilterCall(chain)
+        elif isinstance(chain, Chain):
+            own = {name: axes for name, axes in uses.items() if name not in numbers}
+            reader = NamedColumns(None, own, _columns_of_order(spec))
+            job.sample_calls[number] = MapCall(chain, reader, numbers)
     return job
+
+
+def _columns_of_order(spec: Mapping[str, Any]) -> list[str]:
+    """The columns that weights or a token budget may read, though no field does."""
+    budget = spec.get("batch_tokens", {})
+    weights = spec.get("weights")
+    columns = [name for name in budget.get("fields", ()) if name not in spec["fields"]]
+    columns += budget.get("lengths", {}).values()
+    return columns + (["label"] if weights == "balanced" else [weights] if weights else [])

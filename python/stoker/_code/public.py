@@ -8,6 +8,7 @@ from dataclasses import KW_ONLY, dataclass
 from typing import TYPE_CHECKING, Any, Protocol
 
 from stoker._code.values import DTYPES
+from stoker._described import Source
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -30,7 +31,7 @@ class MapStyle(Protocol):
 
 def is_dataset(thing: object) -> bool:
     """Whether it looks like a dataset, even one that `Dataset` would refuse."""
-    if isinstance(thing, str | bytes | type) or hasattr(thing, "__fspath__"):
+    if isinstance(thing, str | bytes | type | Source) or hasattr(thing, "__fspath__"):
         return False
     return hasattr(thing, "__getitem__") or isinstance(thing, Iterable)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from stoker._code import values
 from stoker._code.structure import Branch, Leaf, branch_of, items_of, structure_of
@@ -10,16 +10,25 @@ from stoker._code.values import Packed, PackedType, UnfitError
 
 ALL_AXES = 7
 
+# The loader adds these to a source that has no columns of these names.
+_NAME_COLUMNS = frozenset(("__key__", "__file__"))
+
 
 class NamedColumns:
     """It looks only at the columns that the pipeline's fields read."""
 
     root: Leaf | Branch
 
-    def __init__(self, names: Sequence[str] | None, uses: Mapping[str, int]) -> None:
-        """`uses` maps the columns that are read, in order, to how many leading axes may vary."""
+    def __init__(
+        self, names: Sequence[str] | None, uses: Mapping[str, int], optional: Collection[str] = ()
+    ) -> None:
+        """`uses` maps the columns that are read, in order, to how many leading axes may vary.
+
+        Those in `optional` are read too, if the samples have them.
+        """
         self._names = names
-        self._uses = uses
+        self._uses = dict.fromkeys(optional, 1) | dict(uses)
+        self._needed = [name for name in uses if name not in _NAME_COLUMNS]
         self._is_ambiguous = False
 
     def learn(self, sample: object) -> bool:
@@ -28,10 +37,14 @@ class NamedColumns:
         self.root = self._structure_of(sample)
         if isinstance(self.root, Branch):
             self.root.ignore_unread()
-        return not self._is_ambiguous and self._uses.keys() <= dict(self.columns()).keys()
+        return not self._is_ambiguous and set(self._needed) <= dict(self.columns()).keys()
 
     def columns(self) -> list[tuple[str, PackedType]]:
         return [(leaf.name, leaf.packed_type()) for leaf in self.root.leaves()]
+
+    def text_columns(self) -> dict[str, bool]:
+        """For each column, whether the samples have it as a `str`."""
+        return {leaf.name: leaf.dtype == "str" for leaf in self.root.leaves()}
 
     def pack(self, sample: object) -> list[Packed]:
         packed: list[Packed] = []
@@ -42,7 +55,7 @@ class NamedColumns:
         items = items_of(sample)
         names = self._names
         if names is None:
-            names = list(dict.fromkeys(name.partition(".")[0] for name in self._uses))
+            names = list(dict.fromkeys(name.partition(".")[0] for name in self._needed))
         if items is None or (isinstance(sample, list) and values.is_numbers(sample)):
             if len(names) == 1 or (items is None and not names):
                 return structure_of(sample, names[0] if names else "0", self._make_leaf)

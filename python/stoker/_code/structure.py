@@ -40,6 +40,9 @@ class Leaf:
     def leaves(self) -> Iterator[Leaf]:
         yield self
 
+    def with_plain_kinds(self) -> Leaf:
+        return self
+
     def gather(self, value: Any, into: list[Packed]) -> None:
         dtype, kind = self.dtype, type(value)
         if dtype is None:
@@ -115,6 +118,13 @@ class Branch:
     def leaves(self) -> Iterator[Leaf]:
         for child in self.children.values():
             yield from child.leaves()
+
+    def with_plain_kinds(self) -> Branch:
+        """A copy that names none of the user's classes, so that it can always be pickled."""
+        children = {key: child.with_plain_kinds() for key, child in self.children.items()}
+        plain = Branch(self.name, dict if self.is_mapping else tuple, children)
+        plain._needed = self._needed
+        return plain
 
     def gather(self, value: Any, into: list[Packed]) -> None:
         needed = self._needed

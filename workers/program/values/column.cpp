@@ -1,9 +1,5 @@
 #include "workers/program/values/column.hpp"
 
-#include <fmt/core.h>
-
-#include "base/system/faults.hpp"
-
 namespace stoker {
 
 ColumnValue::ColumnValue(Source& source, const Index& index, std::vector<std::size_t> columns,
@@ -34,20 +30,8 @@ void ColumnValue::begin(Place /*place*/) {
     }
     return;
   }
-  if (const Source::SampleType* sample_type = source_.sample_type(located_.column)) {
-    set_limited_type({sample_type->dtype, sample_type->shape});
-    return;
-  }
-  TensorType type{column.dtype, column.shape};
-  if (column.varies()) {
-    type.shape.extents[0] = 1;
-    type.shape.extents[0] = checked_extent(stored / std::max<std::size_t>(type.bytes(), 1));
-  }
-  set_type(type);
-  if (size() != stored) {
-    throw BadData(fmt::format("the column \"{}\" holds {}, and the source gave {} bytes",
-                              column.name, to_string(ValueType::of(column)), stored));
-  }
+  const auto [dtype, shape] = stored_type(source_, column, located_.column, stored);
+  set_limited_type({dtype, shape});
 }
 
 void ColumnValue::make(MutableBytes out) {

@@ -1,0 +1,70 @@
+#include "stoker/samples.hpp"
+
+#include "base/system/faults.hpp"
+#include "base/text/text.hpp"
+#include "stoker/errors.hpp"
+#include "workers/wrappers/sample_reader.hpp"
+
+namespace stoker {
+namespace {
+
+std::unique_ptr<Source> open_built_in(const Description& source) {
+  const Pipeline pipeline(source);
+  const PipelineSpec& spec = spec_of(pipeline);
+  if (has_own_code(spec.source)) {
+    throw PipelineError("source: your own code runs only in a worker program; make a Loader");
+  }
+  return open_source(spec.source, spec.limits);
+}
+
+}  // namespace
+
+struct Samples::Listed {
+  Listed(const Description& description, const std::function<bool()>& interrupt)
+      : source(open_built_in(description)),
+        bytes(source->list([&] {
+          if (interrupt && interrupt()) throw Interrupted();
+        })),
+        index(bytes) {
+    admit(index.catalog());
+  }
+
+  std::unique_ptr<Source> source;
+  std::vector<std::uint8_t> bytes;
+  Index index;
+};
+
+Samples::Samples(const Description& source, const std::function<bool()>& interrupt)
+    : listed_(std::make_unique<Listed>(source, interrupt)) {}
+
+Samples::~Samples() = default;
+
+std::int64_t Samples::size() const { return listed_->index.size(); }
+
+const std::vector<std::string>& Samples::classes() const {
+  return listed_->index.catalog().classes;
+}
+
+FunctionInput Samples::columns(const std::vector<std::string>& names) const {
+  return SampleReader(*listed_->source, listed_->index, names, "source").input();
+}
+
+NamedSample Samples::read(std::int64_t index, const std::vector<std::string>& names) {
+  if (index < 0 || index >= size()) {
+    throw Error(fmt::format("there is no sample {} among {}", index, size()));
+  }
+  const auto error_of = [&](const std::exception& fault) {
+    return SampleError(fmt::format("{}: {}", listed_->index.location(index), fault.what()), index);
+  };
+  try {
+    return SampleReader(*listed_->source, listed_->index, names, "source").read(index, {0, index});
+  } catch (const BadData& fault) {
+    throw error_of(fault);
+  } catch (const IoFault& fault) {
+    throw error_of(fault);
+  } catch (const UserFault& fault) {
+    throw error_of(fault);
+  }
+}
+
+}  // namespace stoker

@@ -1,0 +1,110 @@
+"""Turns a nest of `Map` and `Filter` into the sources that the loader runs.
+
+Maps do not change which samples there are. So the nest becomes its filters, around the innermost
+source, and then one map around those. Each of them first runs the maps that came before it. A
+function therefore gets the very object that the one before it returned, and only the samples that
+passed every filter have to fit into columns.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields
+from typing import Any, TypeAlias
+
+from stoker._code.hugging_face import with_only
+from stoker._code.public import Dataset
+from stoker._code.values import UnfitError
+from stoker._code.wrappers import Filter, Map, Wrapper, sample_of, with_columns
+from stoker._described import Source
+
+Description: TypeAlias = tuple[str, dict[str, Any]]
+
+INDEX_COLUMN = "#"
+"""Stands for a dataset's sample, which the chain reads itself."""
+
+
+class Underlying(Dataset):
+    """A dataset inside a nest. The loader reads only its listing, and `INDEX_COLUMN`."""
+
+
+@dataclass(frozen=True)
+class Step:
+    function: Callable[[Any], object]
+    columns: Sequence[str]
+    is_filter: bool
+
+    @classmethod
+    def of(cls, wrapper: Wrapper) -> Step:
+        return cls(wrapper.function, wrapper.columns or (), isinstance(wrapper, Filter))
+
+    def __call__(self, sample: object) -> object:
+        result = self.function(with_columns(sample, self.columns))
+        if result is None and not self.is_filter:
+            raise UnfitError(
+                "the function of a Map returned None; return the sample, or to drop some, use Filter"
+            )
+        return result
+
+
+@dataclass(frozen=True)
+class Chain:
+    """The function of one of the loader's sources: some maps, and perhaps a filter at the end."""
+
+    steps: tuple[Step, ...]
+    dataset: Dataset | None
+
+    @property
+    def is_filter(self) -> bool:
+        return bool(self.steps) and self.steps[-1].is_filter
+
+    def __call__(self, sample: Any) -> object:
+        if self.dataset is not None:
+            sample = sample_of(self.dataset, int(sample[INDEX_COLUMN]))
+        for step in self.steps:
+            sample = step(sample)
+        return sample
+
+
+def unwrap(source: object) -> tuple[Any, list[Wrapper]]:
+    """The innermost source, and what is around it from the inside out."""
+    wrappers: list[Wrapper] = []
+    while isinstance(source, Wrapper):
+        wrappers.insert(0, source)
+        source = source.source
+    return source, wrappers
+
+
+def describe_nest(outermost: Wrapper, code: list[object]) -> Description:
+    """The nest as `_core` takes it. The Python objects that it needs are added to `code`."""
+    base, wrappers = unwrap(outermost)
+    dataset = None
+    described: Description
+    if isinstance(base, Source):
+        described = base._described()
+    else:
+        dataset = base if isinstance(base, Dataset) else Dataset(base)
+        code.append(Underlying(**{key.name: getattr(dataset, key.name) for key in fields(dataset)}))
+        described = "Dataset", {}
+
+    def around(inner: Description, kind: str, run: list[Wrapper], **more: object) -> Description:
+        columns = (run[0].columns or ()) if run else ()
+        code.append(Chain(tuple(map(Step.of, run)), dataset and with_only(dataset, columns)))
+        return kind, {
+            "source": inner,
+            "function": ("Function", {"function": len(code) - 1}),
+            "columns": columns if dataset is None else (INDEX_COLUMN,),
+            **more,
+        }
+
+    maps: list[Map] = []
+    for wrapper in wrappers:
+        if isinstance(wrapper, Map):
+            maps.append(wrapper)
+        else:
+            described = around(described, "Filter", [*maps, wrapper])
+    if not maps and dataset is None:
+        return described
+    changes = list(dict.fromkeys(name for each in maps for name in each.changes or ()))
+    classes = next((each.classes for each in reversed(maps) if each.classes), ())
+    return around(described, "Map", [*maps], changes=changes, classes=classes)

@@ -1,0 +1,201 @@
+// A map has its source's samples, with the columns that a user's function makes of each.
+
+#include <algorithm>
+#include <cstring>
+
+#include "base/system/faults.hpp"
+#include "base/text/json.hpp"
+#include "workers/user/user_source.hpp"
+#include "workers/wrappers/map_facts.hpp"
+#include "workers/wrappers/opener.hpp"
+
+namespace stoker {
+namespace {
+
+class MappedSource final : public Wrapper {
+ public:
+  MappedSource(Opener& opener, const Map& spec, const std::string& where)
+      : Wrapper(opener, source_of(spec.source), member_path(where, "source")),
+        spec_(spec),
+        function_{opener.map(spec.function, where), function_of(spec.function).name, where,
+                  spec.columns, Hash().add(opener.pipeline().seed).add(where)} {}
+
+  std::vector<std::uint8_t> list(const std::function<void()>& alive) override {
+    const std::vector<std::uint8_t> bytes = list_inner(alive);
+    const Index listed(bytes);
+    const std::shared_ptr<Source> spare = open_spare(alive);
+    MapCall call(function_, *spare, listed);
+    const UserMap::Output output = call.learn(alive);
+
+    Catalog catalog = listed.catalog();
+    catalog.schema = schema_of(output.columns, named());
+    for (const std::string& name : spec_.changes) {
+      if (column_named(catalog.schema, name) < catalog.schema.size()) continue;
+      refuse(member_path(function_.where, "changes"),
+             fmt::format("the function makes no column \"{}\"; {}", name,
+                         suggestion(name, names_in(catalog.schema))));
+    }
+    ask(named(), [&] { call.expect(catalog.schema, output.memo); });
+    const MapFacts found =
+        find_facts(opener().pipeline(), spec_, listed, call, catalog.schema, alive);
+    if (!found.keeps_classes || !spec_.classes.empty()) catalog.classes = spec_.classes;
+
+    const Findings findings{output.memo, output.columns.size(), found.facts, found.keeps_classes};
+    std::vector<std::uint8_t> index = index_of(listed, catalog, findings, std::nullopt);
+    const auto surveyed = std::ranges::count(found.facts, MapFact::kSurveyed, &MapFact::from);
+    if (surveyed == 0) return index;
+    if (!catalog.refusals.empty()) admit(catalog);
+    SurveyNeeded survey;
+    survey.where = function_.where;
+    survey.activity = "finding the mapped lengths, labels or weights";
+    survey.draft = std::move(index);
+    survey.answer_bytes = to_size(surveyed) * sizeof(double);
+    throw std::move(survey);
+  }
+
+  void answer(const Index& draft, std::int64_t sample, MutableBytes out) override {
+    try {
+      values_ = call_for(draft).apply(sample, {0, sample});
+    } catch (const BadData&) {
+      values_.clear();
+    }
+    for (const MapFact& fact : draft.table<MapFact>(kFacts)) {
+      if (fact.from != MapFact::kSurveyed) continue;
+      const double found = fact.in(values_);
+      std::memcpy(out.data(), &found, sizeof found);
+      out = out.subspan(sizeof found);
+    }
+  }
+
+  void announce(const Index& index, std::int64_t sample) override {
+    if (call_ && std::exchange(announced_, sample) != sample) {
+      call_for(index).reader().prefetch(sample);
+    }
+  }
+
+  std::vector<std::uint8_t> conclude(const Index& draft, Bytes answers) override {
+    return index_of(draft.inner(), draft.catalog(), findings_in(draft), items_of<double>(answers));
+  }
+
+ private:
+  enum Table : std::uint8_t { kMemo, kCounts, kFacts };
+
+  /// What the worker that listed the source found out, for the others.
+  struct Findings {
+    std::string_view memo;
+    std::size_t own_columns = 0;  ///< Any later columns of the schema serve only the order.
+    std::span<const MapFact> facts;
+    bool keeps_labels = false;
+  };
+
+  static Findings findings_in(const Index& index) {
+    const auto counts = index.table<std::size_t>(kCounts);
+    return {text_of(index.table<std::uint8_t>(kMemo)), counts[0], index.table<MapFact>(kFacts),
+            counts[1] != 0};
+  }
+
+  /// `answers` has, sample by sample, a number for each fact that was surveyed.
+  static std::vector<std::uint8_t> index_of(const Index& inner, const Catalog& catalog,
+                                            const Findings& findings,
+                                            std::optional<std::span<const double>> answers) {
+    IndexBuilder index;
+    index.wrap(inner);
+    index.set_table(kMemo, std::string(findings.memo));
+    index.set_table(kCounts, std::vector{findings.own_columns, std::size_t{findings.keeps_labels}});
+    index.set_table(kFacts, std::vector(findings.facts.begin(), findings.facts.end()));
+    if (findings.keeps_labels) index.set_labels({inner.labels().begin(), inner.labels().end()});
+
+    const std::size_t size = to_size(inner.size());
+    std::size_t place = 0;
+    bool has_own_labels = false;
+    for (const MapFact& fact : findings.facts) {
+      const bool surveyed = fact.from == MapFact::kSurveyed;
+      if (surveyed ? !answers : fact.kind == MapFact::Kind::label) continue;
+      const auto all = [&]<class T>(T /*tag*/) {
+        std::vector<T> numbers(size);
+        for (std::size_t at = 0; at < size; ++at) {
+          numbers[at] = static_cast<T>(surveyed ? (*answers)[(at * (answers->size() / size)) + place]
+                                       : fact.kind == MapFact::Kind::value
+                                           ? inner.values(fact.from)[at]
+                                           : inner.length(static_cast<std::int64_t>(at), fact.from));
+        }
+        return numbers;
+      };
+      if (fact.kind == MapFact::Kind::value) index.set_values(fact.column, all(0.0));
+      if (fact.kind == MapFact::Kind::length) index.set_lengths(fact.column, all(0));
+      if (fact.kind == MapFact::Kind::label) index.set_labels(all(0));
+      has_own_labels |= fact.kind == MapFact::Kind::label;
+      place += surveyed ? 1 : 0;
+    }
+    return finish_around(index, catalog, inner,
+                         has_own_labels ? std::optional(index.fingerprint()) : std::nullopt);
+  }
+
+  [[nodiscard]] std::string named() const {
+    return fmt::format("{} ({})", function_.where, function_.name);
+  }
+
+  MapCall& call_for(const Index& index) {
+    if (call_) return *call_;
+    const Findings findings = findings_in(index);
+    const auto own = std::span(index.catalog().schema).first(findings.own_columns);
+    auto call = std::make_unique<MapCall>(function_, inner(), index.inner());
+    call->expect({own.begin(), own.end()}, findings.memo);
+    call_ = std::move(call);
+    return *call_;
+  }
+
+  void turn_to(const Index& index, std::int64_t sample, Place place) override {
+    values_.clear();
+    values_ = call_for(index).apply(sample, place);
+    for (const MapFact& fact : index.table<MapFact>(kFacts)) {
+      if (!has(index, sample, fact.column)) continue;
+      const double found = fact.in(values_);
+      if (!fact.agrees(found, index, fact.column, sample)) refuse_change(index, fact, found);
+    }
+  }
+
+  [[noreturn]] void refuse_change(const Index& index, const MapFact& fact, double found) const {
+    const std::string& column = index.catalog().schema[fact.column].name;
+    throw UserFault(fmt::format(
+        R"({}: the {} of "{}" is {}, which is not what the order was planned with; {})",
+        function_.name, fact.kind == MapFact::Kind::length ? "length" : "value", column, found,
+        fact.from == MapFact::kSurveyed
+            ? "with weights or batch_tokens, it must not be random"
+            : fmt::format(R"(the function changes it, so add "{}" to the map's `changes`)", column)));
+  }
+
+  [[nodiscard]] const SampleType* sample_type(std::size_t column) const override {
+    const Datum& value = *values_[column];
+    type_ = {value.dtype()};
+    for (const std::int64_t extent : value.shape()) {
+      type_.shape.extents[type_.shape.rank++] = static_cast<std::int32_t>(extent);
+    }
+    return &type_;
+  }
+
+  bool has(const Index& /*index*/, std::int64_t /*sample*/, std::size_t column) override {
+    return column < values_.size() && values_[column];
+  }
+
+  Value open(const Index& /*index*/, std::int64_t /*sample*/, std::size_t column) override {
+    return Value(std::as_const(*values_[column]).bytes(), call_->reader().written());
+  }
+
+  void hint(const Index& index, std::int64_t sample, std::size_t /*column*/) override {
+    announce(index, sample);
+  }
+
+  Map spec_;
+  MapCall::Function function_;
+  std::unique_ptr<MapCall> call_;
+  std::vector<std::optional<Datum>> values_;  ///< Of the current sample.
+  mutable SampleType type_;                   ///< The one last asked for.
+  std::int64_t announced_ = -1;
+};
+
+}  // namespace
+
+const WrapperKind<Map> kinds::kMap{wrap_as<MappedSource>};
+
+}  // namespace stoker

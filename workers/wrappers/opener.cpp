@@ -1,0 +1,74 @@
+#include "workers/wrappers/opener.hpp"
+
+#include "base/text/json.hpp"
+#include "workers/user/user_source.hpp"
+
+namespace stoker {
+namespace {
+
+template <class Code, class Make>
+Code& function_at(std::map<std::string, std::unique_ptr<Code>>& opened, const Offers<Make>& offers,
+                  const Description& function, const std::string& where) {
+  std::unique_ptr<Code>& code = opened[where];
+  if (!code) code = offers.make(function_of(function), member_path(where, "function"));
+  return *code;
+}
+
+}  // namespace
+
+Opener::Opener(const PipelineSpec& spec, std::span<const Extension> extensions,
+               std::string_view advice)
+    : spec_(spec),
+      source_offers_(extensions, {Role::source, "source", "type"}, std::string(advice)),
+      map_offers_(extensions, {Role::function, "function", "function for a map"},
+                  std::string(advice)),
+      filter_offers_(extensions, {Role::function, "function", "function for a filter"},
+                     std::string(advice)) {}
+
+std::shared_ptr<Source> Opener::open(const SourceSpec& spec, const std::string& where) {
+  if (const auto* const own = std::get_if<UserSpec>(&spec)) {
+    std::shared_ptr<Source>& source = user_sources_[where];
+    if (!source) source = adapt(source_offers_.make(*own, where), own->name, spec_);
+    return source;
+  }
+  if (!is_wrapper(spec)) return open_source(spec, spec_.limits);
+  wrappers_.emplace(where, spec);
+  return reopen(where);
+}
+
+std::unique_ptr<Wrapper> Opener::reopen(const std::string& where) {
+  return std::visit(
+      [&]<class Spec>(const Spec& spec) -> std::unique_ptr<Wrapper> {
+        if constexpr (kIsWrapper<Spec>) return kinds::of(spec).open(*this, spec, where);
+        return nullptr;
+      },
+      wrappers_.at(where));
+}
+
+UserMap& Opener::map(const Description& function, const std::string& where) {
+  return function_at(maps_, map_offers_, function, where);
+}
+
+UserFilter& Opener::filter(const Description& function, const std::string& where) {
+  return function_at(filters_, filter_offers_, function, where);
+}
+
+std::vector<std::uint8_t> Opener::list(Source& source, const SourceSpec& spec,
+                                       const std::string& where,
+                                       const std::function<void()>& alive) {
+  if (const auto found = surveys_.find(where); found != surveys_.end()) {
+    return reopen(where)->conclude(found->second.draft(), found->second.answers());
+  }
+  std::vector<std::uint8_t> index = source.list(alive);
+  if (!is_wrapper(spec) && !std::holds_alternative<UserSpec>(spec)) {
+    add_excerpts(spec, index, alive);
+  }
+  return index;
+}
+
+void Opener::add_survey(SurveySheet sheet) {
+  const std::string where = sheet.where();
+  surveys_.insert_or_assign(where, std::move(sheet));
+}
+
+}  // namespace stoker

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <span>
+#include <string>
+
+#include "workers/user/offers.hpp"
+#include "workers/wrappers/survey_sheet.hpp"
+#include "workers/wrappers/wrapper.hpp"
+
+namespace stoker {
+
+/// Opens and lists the sources of a pipeline, at any depth. Each is known by `where`, its place in
+/// the pipeline, such as "source.source". Throws PipelineError.
+class Opener {
+ public:
+  /// `advice` ends the message about an unknown name. The spec and the extensions must outlive it.
+  Opener(const PipelineSpec& spec, std::span<const Extension> extensions, std::string_view advice);
+
+  [[nodiscard]] const PipelineSpec& pipeline() const { return spec_; }
+
+  /// A source reads through only one Index object, so each call gives a new one. But the user's own
+  /// code is opened once for each place, and shared.
+  std::shared_ptr<Source> open(const SourceSpec& spec, const std::string& where);
+  UserMap& map(const Description& function, const std::string& where);
+  UserFilter& filter(const Description& function, const std::string& where);
+
+  /// Opens a wrapper again, for a survey that it has asked for.
+  std::unique_ptr<Wrapper> reopen(const std::string& where);
+
+  /// Lists a source that `open` gave, with the excerpts of a built-in one. Throws SurveyNeeded too.
+  std::vector<std::uint8_t> list(Source& source, const SourceSpec& spec, const std::string& where,
+                                 const std::function<void()>& alive);
+
+  /// Takes a finished survey, for the next listing.
+  void add_survey(SurveySheet sheet);
+  void drop_surveys() { surveys_.clear(); }
+
+ private:
+  const PipelineSpec& spec_;
+  Offers<Extension::MakeSource> source_offers_;
+  Offers<Extension::MakeMap> map_offers_;
+  Offers<Extension::MakeFilter> filter_offers_;
+
+  // All by place.
+  std::map<std::string, std::shared_ptr<Source>> user_sources_;
+  std::map<std::string, std::unique_ptr<UserMap>> maps_;
+  std::map<std::string, std::unique_ptr<UserFilter>> filters_;
+  std::map<std::string, SourceSpec> wrappers_;
+  std::map<std::string, SurveySheet> surveys_;
+};
+
+}  // namespace stoker
