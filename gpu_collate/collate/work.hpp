@@ -98,7 +98,7 @@ struct MoveWork {
 
 /// Fills in output pixel `at` of an axis's table. Taps are counted from the first pixel held; a
 /// pixel with a tap outside `held` gets none, so that no table can lead a read out of the image.
-STOKER_HOST_DEVICE inline void tabulate(const Axis& axis, Filter filter, Border border,
+STOKER_HOST_DEVICE inline void tabulate(const Axis& axis, ResampleFilter filter, Border border,
                                         Interval held, int at, int* table) {
   const std::ptrdiff_t out = axis.out;
   Interval taps;

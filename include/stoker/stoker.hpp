@@ -21,7 +21,7 @@
 #include "stoker/options.hpp"
 #include "stoker/pipeline.hpp"
 #include "stoker/random.hpp"
-#include "stoker/samples.hpp"
+#include "stoker/source_reader.hpp"
 #include "stoker/sources.hpp"
 #include "stoker/state.hpp"
 #include "stoker/stats.hpp"

@@ -82,8 +82,7 @@ class InProcessFeed final : public Feed {
   void work() {
     try {
       RingWriter ring(rings_.segment(0).bytes(), rings_.cursor(0), rings_.doorbell());
-      Toolkit toolkit(spec_, {},
-                            "your own run only in a worker program, so workers must not be 0");
+      Toolkit toolkit(spec_, {}, "your own run only in a worker program, so workers must not be 0");
       const auto index = std::make_shared<const Segment>(Segment::freeze(
           "stoker-index", toolkit.list(ring.timeout(), [this] { throw_if_closed(); })));
       loop_.post([this, index] { listener_.on_index(index); });

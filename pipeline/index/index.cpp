@@ -108,8 +108,9 @@ std::vector<std::uint8_t> IndexBuilder::finish(const Catalog& catalog) const {
   out.texts(groups_);
   out.number(tables_.size());
   out.number(catalog.schema.size());
-  std::vector<Bytes> arrays = {bytes_of(group_starts_), bytes_of(names_), bytes_of(name_ends_),
-                               bytes_of(numbers_), bytes_of(labels_), inner_, bytes_of(members_)};
+  std::vector<Bytes> arrays = {bytes_of(group_starts_), bytes_of(names_),  bytes_of(name_ends_),
+                               bytes_of(numbers_),      bytes_of(labels_), inner_,
+                               bytes_of(members_)};
   for (std::size_t i = 0; i < catalog.schema.size(); ++i) {
     const Column& column = catalog.schema[i];
     out.array(column.name);

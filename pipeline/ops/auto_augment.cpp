@@ -83,7 +83,8 @@ class Policy {
       const int unit = !strongest_.translates_by_size ? 1 : across ? size.width : size.height;
       effect.matrix[across ? 2 : 5] =
           -sign * std::floor(spaced(0, strongest_.translation * unit, bin));
-      effect.filter = Filter::nearest;  // Every filter gives the same for a shift by whole pixels.
+      effect.filter =
+          ResampleFilter::nearest;  // Every filter gives the same for a shift by whole pixels.
     }
     return effect;
   }

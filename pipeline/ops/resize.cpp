@@ -21,7 +21,7 @@ Extent with_short_side(Extent image, std::int64_t short_side, std::optional<int>
 
 void compile_resize(const Resize& op, FieldBuilder& field) {
   const Extent size = field.extent_of(op.size);
-  const Filter filter = field.filter_of(op.interpolation);
+  const ResampleFilter filter = field.filter_of(op.interpolation);
   if (op.size.values.size() == 2) {
     if (op.max_size) field.refuse("max_size", "it applies only when size is one number");
     field.move_pixels(size, [=](Geometry& image, Random&) { image.resample(size, filter); });

@@ -14,7 +14,8 @@ namespace {
 
 /// Fills `table` with the taps of the output pixels `shown`. They all lie in the input pixels
 /// `held`.
-void tabulate(const Axis& axis, Filter filter, Interval shown, Interval held, TapTable& table) {
+void tabulate(const Axis& axis, ResampleFilter filter, Interval shown, Interval held,
+              TapTable& table) {
   Resampler resampler(axis, filter);
   const auto scaled = [&](int i) { return axis.origin + (axis.step * (shown.begin + i)); };
   table.taps = 1;
@@ -39,7 +40,7 @@ void tabulate(const Axis& axis, Filter filter, Interval shown, Interval held, Ta
 /// The input pixel that each of the output pixels `shown` copies, counted from `origin`.
 void find_nearest(const Axis& axis, Border border, Interval shown, int origin,
                   std::vector<int>& nearest) {
-  Resampler resampler(axis, Filter::nearest);
+  Resampler resampler(axis, ResampleFilter::nearest);
   nearest.resize(to_size(shown.size()));
   for (int n = 0; n < shown.size(); ++n) {
     const int i = axis.step > 0 ? n : shown.size() - 1 - n;
@@ -107,7 +108,7 @@ void HostPass::run(const Pass& pass, DType dtype, const ImageView& in, const Ima
       {std::max(pass.y.shown.begin, out.rect.y.begin), std::min(pass.y.shown.end, out.rect.y.end)}};
   if (pass.x.pads() || pass.y.pads()) fill(out, dtype, pass.fill);
   if (shown.empty()) return;
-  if (pass.filter != Filter::nearest && (pass.x.resamples() || pass.y.resamples())) {
+  if (pass.filter != ResampleFilter::nearest && (pass.x.resamples() || pass.y.resamples())) {
     blend(pass, shown, in, out);
   } else {
     pick(pass, shown, in, out);

@@ -11,7 +11,7 @@
 
 namespace stoker {
 
-enum class Filter : std::uint8_t { bilinear, bicubic, nearest };
+enum class ResampleFilter : std::uint8_t { bilinear, bicubic, nearest };
 
 /// What a pass shows beyond the ends of its input. The values are those of `PaddingMode`.
 enum class Border : std::uint8_t { none, edge, reflect, symmetric };
@@ -45,7 +45,7 @@ struct Pass {
   Axis x;
   Axis y;
   std::uint32_t fill = 0;  ///< Channel c is in byte c.
-  Filter filter = Filter::bilinear;
+  ResampleFilter filter = ResampleFilter::bilinear;
 
   /// A pass with a border does not resample, and its `shown` may reach beyond the input.
   Border border = Border::none;
@@ -82,17 +82,17 @@ STOKER_HOST_DEVICE inline int pixel_of_sum(int sum) {
 /// Finds the input pixels, and their weights, that make each scaled pixel of one axis.
 class Resampler {
  public:
-  STOKER_HOST_DEVICE Resampler(const Axis& axis, Filter filter)
+  STOKER_HOST_DEVICE Resampler(const Axis& axis, ResampleFilter filter)
       : in_(axis.in),
-        filter_(axis.resamples() ? filter : Filter::nearest),
+        filter_(axis.resamples() ? filter : ResampleFilter::nearest),
         scale_(static_cast<double>(axis.in) / axis.scaled),
         stretch_(scale_ < 1 ? 1 : scale_),
-        support_(filter_ == Filter::bicubic ? 2 * stretch_ : stretch_),
+        support_(filter_ == ResampleFilter::bicubic ? 2 * stretch_ : stretch_),
         walked_(scale_ * 0.5) {}
 
   /// No scaled pixel has more taps than this.
   [[nodiscard]] STOKER_HOST_DEVICE int max_taps() const {
-    if (filter_ == Filter::nearest) return 1;
+    if (filter_ == ResampleFilter::nearest) return 1;
     const int taps = static_cast<int>(2 * support_) + 2;
     return taps < in_ ? taps : in_;
   }
@@ -111,7 +111,7 @@ class Resampler {
   /// Returns the taps of a scaled pixel, and puts tap k's weight in `weights[k * stride]`.
   /// `at` must not decrease from one call to the next.
   STOKER_HOST_DEVICE Interval weigh(int at, int* weights, std::ptrdiff_t stride) {
-    if (filter_ == Filter::nearest) {
+    if (filter_ == ResampleFilter::nearest) {
       weights[0] = kUnitWeight;
       const int tap = scale_ == 1 ? at : walk_to(at);
       return {tap, tap + 1};
@@ -133,7 +133,7 @@ class Resampler {
  private:
   [[nodiscard]] STOKER_HOST_DEVICE double curve(double x) const {
     if (x < 0) x = -x;
-    if (filter_ == Filter::bilinear) return x < 1 ? 1 - x : 0;
+    if (filter_ == ResampleFilter::bilinear) return x < 1 ? 1 - x : 0;
     // Keys' cubic, with a = -0.5.
     if (x < 1) return ((1.5 * x - 2.5) * x * x) + 1;
     return x < 2 ? (((x - 5) * x + 8) * x - 4) * -0.5 : 0;
@@ -148,7 +148,7 @@ class Resampler {
   }
 
   int in_;
-  Filter filter_;
+  ResampleFilter filter_;
   double scale_;
   double stretch_;
   double support_;
@@ -158,7 +158,7 @@ class Resampler {
 
 /// The table of one axis in GPU memory: for output pixel i, the first tap at [i], the number of
 /// taps at [out + i] (0 for the fill), and tap k's weight at [(2 + k) * out + i].
-STOKER_HOST_DEVICE inline std::size_t table_entries(const Axis& axis, Filter filter) {
+STOKER_HOST_DEVICE inline std::size_t table_entries(const Axis& axis, ResampleFilter filter) {
   return static_cast<std::size_t>(axis.out) *
          static_cast<std::size_t>(2 + Resampler(axis, filter).max_taps());
 }

@@ -14,10 +14,10 @@ namespace stoker {
 
 /// One filter, or two that are equally likely.
 struct FilterChoice {
-  Filter first;
-  Filter second;
+  ResampleFilter first;
+  ResampleFilter second;
 
-  Filter draw(Random& random) const {
+  ResampleFilter draw(Random& random) const {
     return first == second || random.below(2) == 0 ? first : second;
   }
 };
@@ -65,7 +65,7 @@ class FieldBuilder : public ArgumentChecker {
 
   /// These check the op's argument. In an op that is repeated from another field, this field's own
   /// `interpolation` and `fill` apply instead, so that a mask is not blended.
-  Filter filter_of(Interpolation interpolation);
+  ResampleFilter filter_of(Interpolation interpolation);
   FilterChoice filters_of(Interpolation interpolation);  ///< It also takes `random`.
   std::uint32_t fill_of(const OneOrMore<int>& fill);
 

@@ -71,7 +71,7 @@ Extent FieldBuilder::extent_of(const Size& size) {
 void FieldBuilder::begin_following() {
   set_current_op("fields." + own_.name, "follow");
   if (!type().is_tensor) refuse("", R"(it needs pixels: give the field the op decode_image)");
-  const Filter filter = filter_of(own_.interpolation);
+  const ResampleFilter filter = filter_of(own_.interpolation);
   fill_of(own_.fill);
   image().follows = filter;
   set_image_shape(std::nullopt);
@@ -88,11 +88,11 @@ std::uint32_t FieldBuilder::fill_of(const OneOrMore<int>& fill) {
   return colour;
 }
 
-Filter FieldBuilder::filter_of(Interpolation interpolation) {
+ResampleFilter FieldBuilder::filter_of(Interpolation interpolation) {
   ImageSteps& steps = image();
   const bool is_mask = !own_.follow.empty() && own_.interpolation == Interpolation::nearest;
   if (owner_ != &own_ || is_mask) interpolation = own_.interpolation;
-  if (interpolation == Interpolation::nearest) return Filter::nearest;
+  if (interpolation == Interpolation::nearest) return ResampleFilter::nearest;
   if (interpolation == Interpolation::random) {
     refuse("interpolation", R"("random" is only for random_resized_crop and timm_rand_augment)");
   }
@@ -108,7 +108,8 @@ Filter FieldBuilder::filter_of(Interpolation interpolation) {
                        to_string(type())));
   }
   steps.blends = true;
-  return interpolation == Interpolation::bicubic ? Filter::bicubic : Filter::bilinear;
+  return interpolation == Interpolation::bicubic ? ResampleFilter::bicubic
+                                                 : ResampleFilter::bilinear;
 }
 
 FilterChoice FieldBuilder::filters_of(Interpolation interpolation) {
@@ -130,7 +131,7 @@ Margins FieldBuilder::margins_of(const OneOrMore<int>& padding) const {
 
 Effect FieldBuilder::warp_of(Interpolation interpolation, const OneOrMore<int>& fill) {
   require_colors();
-  const Filter filter = filter_of(interpolation);
+  const ResampleFilter filter = filter_of(interpolation);
   return {.form = Effect::Form::warp,
           .values = {fill_of(fill)},
           .filter = filter,

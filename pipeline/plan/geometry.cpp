@@ -33,7 +33,7 @@ Interval input_with_border(const Axis& axis, Border border, Interval shown) {
   return input;
 }
 
-Interval input_of(const Axis& axis, Filter filter, Border border, Interval output) {
+Interval input_of(const Axis& axis, ResampleFilter filter, Border border, Interval output) {
   const Interval shown = overlap(axis.shown, output);
   if (shown.empty()) return {};
   if (border != Border::none) return input_with_border(axis, border, shown);
@@ -76,7 +76,7 @@ void Geometry::window(Rect rect, std::uint32_t fill, PaddingMode mode) {
     }
     const Pass& last = passes_.back();
     const bool has_other_fill = (last.x.pads() || last.y.pads()) && last.fill != fill;
-    if (has_other_fill) begin_pass(extent(), Filter::nearest);
+    if (has_other_fill) begin_pass(extent(), ResampleFilter::nearest);
     passes_.back().fill = fill;
   }
   narrow(passes_.back().x, rect.x);
@@ -86,7 +86,7 @@ void Geometry::window(Rect rect, std::uint32_t fill, PaddingMode mode) {
 void Geometry::extend(Rect rect, Border border) {
   const Pass& last = passes_.back();
   if (last.border != Border::none || !is_whole(last.x) || !is_whole(last.y)) {
-    begin_pass(extent(), Filter::nearest);
+    begin_pass(extent(), ResampleFilter::nearest);
   }
   const auto widen = [](Axis& axis, Interval to) {
     axis.origin += axis.step * to.begin;
@@ -107,7 +107,7 @@ void Geometry::mirror(Direction direction) {
   axis.shown = {axis.out - axis.shown.end, axis.out - axis.shown.begin};
 }
 
-void Geometry::resample(Extent to, Filter filter) {
+void Geometry::resample(Extent to, ResampleFilter filter) {
   const Extent from = extent();
   if (to.width == from.width && to.height == from.height) return;
   // A pass resamples rows and then columns. For a very tall image Pillow uses the opposite order,
@@ -118,7 +118,7 @@ void Geometry::resample(Extent to, Filter filter) {
   begin_pass(to, filter);
 }
 
-void Geometry::begin_pass(Extent to, Filter filter) {
+void Geometry::begin_pass(Extent to, ResampleFilter filter) {
   const Extent from = extent();
   require_size(to.width, std::max(from.height, to.height));
   passes_.push_back(
@@ -145,7 +145,7 @@ bool only_crops(const Pass& pass) {
 }
 
 bool well_formed(const Pass& pass) {
-  return pass.filter <= Filter::nearest && pass.border <= Border::symmetric &&
+  return pass.filter <= ResampleFilter::nearest && pass.border <= Border::symmetric &&
          well_formed(pass.x, pass.border) && well_formed(pass.y, pass.border);
 }
 

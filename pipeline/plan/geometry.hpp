@@ -36,14 +36,14 @@ class Geometry {
   /// repeats the image as `mode` says.
   void window(Rect rect, std::uint32_t fill = 0, PaddingMode mode = PaddingMode::constant);
   void mirror(Direction direction = Direction::across);
-  void resample(Extent to, Filter filter);
+  void resample(Extent to, ResampleFilter filter);
 
   /// There is always at least one pass. Each takes the output of the one before.
   [[nodiscard]] const std::vector<Pass>& passes() const { return passes_; }
 
  private:
   void extend(Rect rect, Border border);
-  void begin_pass(Extent to, Filter filter);
+  void begin_pass(Extent to, ResampleFilter filter);
   void require_size(std::int64_t width, std::int64_t height) const;
 
   std::vector<Pass> passes_;

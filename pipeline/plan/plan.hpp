@@ -49,7 +49,7 @@ struct ImageSteps {
   bool leads = false;
 
   /// In a follower, the filter that first resizes the image to its leader's size.
-  std::optional<Filter> follows{};
+  std::optional<ResampleFilter> follows{};
 
   // What the ops require of the pixels. It may be possible to check that only once a sample is
   // read.

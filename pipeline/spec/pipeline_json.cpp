@@ -130,8 +130,9 @@ void complete_nested(const Arguments& arguments, const std::string& where,
     }
     const std::string key = member_path(where, entry.key);
     const Json json = DescriptionJson::write(**nested);
-    SourceSpec spec = entry.key == kFunctionKey ? read_user(json, "type", key, folder)
-                                                : read_tagged<SourceSpec>(json, "type", key, folder);
+    SourceSpec spec = entry.key == kFunctionKey
+                          ? read_user(json, "type", key, folder)
+                          : read_tagged<SourceSpec>(json, "type", key, folder);
     **nested = DescriptionJson::read(write_tagged(spec, "type"), key);
   }
 }
@@ -297,7 +298,8 @@ std::vector<SourceSpec> inner_sources(SourceSpec spec) {
 bool has_own_code(const SourceSpec& spec) {
   SourceSpec copy = spec;
   return std::holds_alternative<UserSpec>(spec) ||
-         std::ranges::count(arguments_in(copy).entries(), kFunctionKey, &Arguments::Entry::key) > 0 ||
+         std::ranges::count(arguments_in(copy).entries(), kFunctionKey, &Arguments::Entry::key) >
+             0 ||
          std::ranges::any_of(inner_sources(spec), has_own_code);
 }
 

@@ -35,7 +35,8 @@ void read_arguments(const UserSpec& spec, Role role, const Arguments& arguments,
 
 /// One of the built-in sources or ops, or a user's.
 #define STOKER_ALTERNATIVE(Name) Name,
-using SourceSpec = std::variant<STOKER_SOURCES(STOKER_ALTERNATIVE) STOKER_WRAPPERS(STOKER_ALTERNATIVE) UserSpec>;
+using SourceSpec =
+    std::variant<STOKER_SOURCES(STOKER_ALTERNATIVE) STOKER_WRAPPERS(STOKER_ALTERNATIVE) UserSpec>;
 using OpSpec = std::variant<STOKER_OPS(STOKER_ALTERNATIVE) UserSpec>;
 
 #define STOKER_IS_SAME(Name) std::is_same_v<Spec, Name> ||

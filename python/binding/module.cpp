@@ -41,5 +41,5 @@ NB_MODULE(_core, module) {  // NOLINT
   bind_pipeline(module);
   bind_batch(module);
   bind_loader(module);
-  bind_samples(module);
+  bind_source_reader(module);
 }

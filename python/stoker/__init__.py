@@ -23,7 +23,17 @@ __version__: str = _core.version()
 
 # Type checkers follow the imports above, and could not follow this.
 if not _typing.TYPE_CHECKING:
-    _parts = (_batch, _catalog, _described, _errors, _loader, _pipeline, _public, _records, _wrappers)
+    _parts = (
+        _batch,
+        _catalog,
+        _described,
+        _errors,
+        _loader,
+        _pipeline,
+        _public,
+        _records,
+        _wrappers,
+    )
     __all__ = [name for part in _parts for name in part.__all__]
 
     # Tracebacks and pickles name a class by its module, and only this one is public.

@@ -33,7 +33,7 @@ class StoredSamples:
     def __init__(self, described: tuple[str, dict[str, Any]]) -> None:
         self._described = described
         self._lock = threading.RLock()
-        self._listed: _core.Samples | None = None
+        self._listed: _core.SourceReader | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return StoredSamples, (self._described,)
@@ -47,7 +47,7 @@ class StoredSamples:
             samples = self._samples()
             return unpack_sample(samples.read(position_of(index, samples.size()), columns))
 
-    def _samples(self) -> _core.Samples:
+    def _samples(self) -> _core.SourceReader:
         if self._listed is None:
-            self._listed = _core.Samples(self._described, lambda: None)
+            self._listed = _core.SourceReader(self._described, lambda: None)
         return self._listed

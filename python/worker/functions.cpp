@@ -43,7 +43,8 @@ class PythonFunction : public Base {
       const auto found = sample.find(name);
       if (found == sample.end()) continue;
       const bool is_text = std::ranges::count(input_.text, name) > 0;
-      values[text_from(name)] = is_text ? text_from(found->second.text()) : object_of(found->second);
+      values[text_from(name)] =
+          is_text ? text_from(found->second.text()) : object_of(found->second);
     }
     return values;
   }
@@ -62,7 +63,8 @@ class PythonMap final : public PythonFunction<UserMap> {
     with_call([](const auto& call) { call("begin_learning"); });
     while (const auto example = examples()) {
       const bool is_enough = with_call([&](const auto& call) {
-        return nb::cast<bool>(call("learn", text_from(example->location), dict_of(example->sample)));
+        return nb::cast<bool>(
+            call("learn", text_from(example->location), dict_of(example->sample)));
       });
       if (is_enough) break;
     }

@@ -26,14 +26,13 @@ class Toolkit {
 
   /// As `Source::list`, and adds the excerpts and the types of the user's ops. A transient storage
   /// fault is retried for `timeout` seconds. Throws SurveyNeeded too.
-  [[nodiscard]] std::vector<std::uint8_t> list(double timeout,
-                                               const std::function<void()>& alive);
+  [[nodiscard]] std::vector<std::uint8_t> list(double timeout, const std::function<void()>& alive);
 
  private:
   [[nodiscard]] std::shared_ptr<Source> open();
   [[nodiscard]] std::vector<std::uint8_t> list_once(const std::function<void()>& alive);
-  [[nodiscard]] std::vector<std::uint8_t> user_op_types_for(
-      const Index& index, const std::function<void()>& alive);
+  [[nodiscard]] std::vector<std::uint8_t> user_op_types_for(const Index& index,
+                                                            const std::function<void()>& alive);
 
   const PipelineSpec& spec_;
   Opener opener_;

@@ -83,10 +83,10 @@ void serve(Channel& channel, std::size_t number, const DaemonArguments& daemon, 
   if (!daemon.roots.empty()) confine_storage(daemon.roots);
   if (!daemon.roots.empty() && !extensions.empty() && runs_own_code(spec)) confine_process();
   Toolkit toolkit(spec, extensions,
-                        fmt::format("the worker program is {}; for your own, name another with {}",
-                                    program_invocation_short_name,
-                                    daemon.given ? "stokerd --worker-program"
-                                                 : "STOKER_WORKER or the option worker_program"));
+                  fmt::format("the worker program is {}; for your own, name another with {}",
+                              program_invocation_short_name,
+                              daemon.given ? "stokerd --worker-program"
+                                           : "STOKER_WORKER or the option worker_program"));
 
   std::optional<Segment> index;
   std::optional<Executor> executor;

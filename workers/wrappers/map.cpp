@@ -114,10 +114,11 @@ class MappedSource final : public Wrapper {
       const auto all = [&]<class T>(T /*tag*/) {
         std::vector<T> numbers(size);
         for (std::size_t at = 0; at < size; ++at) {
-          numbers[at] = static_cast<T>(surveyed ? (*answers)[(at * (answers->size() / size)) + place]
-                                       : fact.kind == MapFact::Kind::value
-                                           ? inner.values(fact.from)[at]
-                                           : inner.length(static_cast<std::int64_t>(at), fact.from));
+          numbers[at] =
+              static_cast<T>(surveyed ? (*answers)[(at * (answers->size() / size)) + place]
+                             : fact.kind == MapFact::Kind::value
+                                 ? inner.values(fact.from)[at]
+                                 : inner.length(static_cast<std::int64_t>(at), fact.from));
         }
         return numbers;
       };
@@ -162,7 +163,8 @@ class MappedSource final : public Wrapper {
         function_.name, fact.kind == MapFact::Kind::length ? "length" : "value", column, found,
         fact.from == MapFact::kSurveyed
             ? "with weights or batch_tokens, it must not be random"
-            : fmt::format(R"(the function changes it, so add "{}" to the map's `changes`)", column)));
+            : fmt::format(R"(the function changes it, so add "{}" to the map's `changes`)",
+                          column)));
   }
 
   [[nodiscard]] const SampleType* sample_type(std::size_t column) const override {

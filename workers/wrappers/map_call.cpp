@@ -22,7 +22,9 @@ std::int64_t example_at(std::int64_t number, std::int64_t size) {
 }  // namespace
 
 MapCall::MapCall(const Function& function, Source& source, const Index& index)
-    : function_(function), index_(index), reader_(source, index, function.columns, function.where) {}
+    : function_(function),
+      index_(index),
+      reader_(source, index, function.columns, function.where) {}
 
 UserMap::Output MapCall::learn(const std::function<void()>& alive) {
   std::int64_t tried = 0;

@@ -27,7 +27,8 @@ bool is_scalar(const Column& column) {
 }
 
 /// The numbers and lengths that the pipeline's order reads, apart from labels.
-std::vector<MapFact> facts_needed(const PipelineSpec& pipeline, const Index& inner, Schema& schema) {
+std::vector<MapFact> facts_needed(const PipelineSpec& pipeline, const Index& inner,
+                                  Schema& schema) {
   std::vector<std::string> names = columns_counted(pipeline);
   const std::string& weights = pipeline.order.weights;
   if (!weights.empty() && weights != kBalanced) names.push_back(weights);
@@ -112,8 +113,8 @@ std::uint32_t origin_of(const MapFact& fact, const Column& column, const Index& 
                         const Trials& trials) {
   const Schema& before = inner.catalog().schema;
   const auto fits = [&](std::size_t from) {
-    const bool is_listed = fact.kind == MapFact::Kind::value ? !inner.values(from).empty()
-                                                             : inner.has_lengths(from);
+    const bool is_listed =
+        fact.kind == MapFact::Kind::value ? !inner.values(from).empty() : inner.has_lengths(from);
     return is_listed && holds_in(trials, fact, inner, from);
   };
   if (const std::size_t same = column_named(before, column.name); same < before.size()) {

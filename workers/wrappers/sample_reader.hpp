@@ -8,10 +8,12 @@
 
 namespace stoker {
 
-/// Reads whole samples into memory, for a user's function. The source and the index must outlive it.
+/// Reads whole samples into memory, for a user's function. The source and the index must outlive
+/// it.
 class SampleReader {
  public:
-  /// Reads the columns of these names, or all if there are none. Throws PipelineError about `where`.
+  /// Reads the columns of these names, or all if there are none. Throws PipelineError about
+  /// `where`.
   SampleReader(Source& source, const Index& index, const std::vector<std::string>& names,
                std::string_view where);
 

@@ -34,7 +34,8 @@ SurveySheet::SurveySheet(Segment segment) : segment_(std::move(segment)) {
   answer_bytes_ = in.number();
   const Bytes draft = in.array<std::uint8_t>();
   draft_.emplace(draft);
-  const std::size_t head = round_up(to_size(draft.data() - segment_.bytes().data()) + draft.size(), 8);
+  const std::size_t head =
+      round_up(to_size(draft.data() - segment_.bytes().data()) + draft.size(), 8);
   answers_ = segment_.bytes().subspan(head, to_size(draft_->size()) * answer_bytes_);
 }
 

@@ -37,7 +37,7 @@ struct Effect {
   Form form = Form::brightness;
   float amount = 0;
   std::uint32_t values[3] = {};
-  Filter filter = Filter::nearest;
+  ResampleFilter filter = ResampleFilter::nearest;
   Encoding encoding = Encoding::bytes;  ///< The element type that `noise` writes.
   Rect box{};
 

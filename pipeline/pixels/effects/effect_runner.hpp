@@ -196,11 +196,11 @@ class EffectRunner {
 
   STOKER_HOST_DEVICE void warp(const Effect& effect) {
     const Warp<Channels> from(effect, current_pixels());
-    if (effect.filter == Filter::nearest && from.is_in_fixed_point()) {
+    if (effect.filter == ResampleFilter::nearest && from.is_in_fixed_point()) {
       redraw([=](int x, int y) { return from.nearest(x, y); });
-    } else if (effect.filter == Filter::nearest) {
+    } else if (effect.filter == ResampleFilter::nearest) {
       redraw([=](int x, int y) { return from.nearest_in_double(x, y); });
-    } else if (effect.filter == Filter::bilinear) {
+    } else if (effect.filter == ResampleFilter::bilinear) {
       redraw([=](int x, int y) { return from.template interpolated<2>(x, y); });
     } else {
       redraw([=](int x, int y) { return from.template interpolated<4>(x, y); });

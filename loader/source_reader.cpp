@@ -1,4 +1,4 @@
-#include "stoker/samples.hpp"
+#include "stoker/source_reader.hpp"
 
 #include "base/system/faults.hpp"
 #include "base/text/text.hpp"
@@ -19,7 +19,7 @@ std::unique_ptr<Source> open_built_in(const Description& source) {
 
 }  // namespace
 
-struct Samples::Listed {
+struct SourceReader::Listed {
   Listed(const Description& description, const std::function<bool()>& interrupt)
       : source(open_built_in(description)),
         bytes(source->list([&] {
@@ -34,22 +34,22 @@ struct Samples::Listed {
   Index index;
 };
 
-Samples::Samples(const Description& source, const std::function<bool()>& interrupt)
+SourceReader::SourceReader(const Description& source, const std::function<bool()>& interrupt)
     : listed_(std::make_unique<Listed>(source, interrupt)) {}
 
-Samples::~Samples() = default;
+SourceReader::~SourceReader() = default;
 
-std::int64_t Samples::size() const { return listed_->index.size(); }
+std::int64_t SourceReader::size() const { return listed_->index.size(); }
 
-const std::vector<std::string>& Samples::classes() const {
+const std::vector<std::string>& SourceReader::classes() const {
   return listed_->index.catalog().classes;
 }
 
-FunctionInput Samples::columns(const std::vector<std::string>& names) const {
+FunctionInput SourceReader::columns(const std::vector<std::string>& names) const {
   return SampleReader(*listed_->source, listed_->index, names, "source").input();
 }
 
-NamedSample Samples::read(std::int64_t index, const std::vector<std::string>& names) {
+NamedSample SourceReader::read(std::int64_t index, const std::vector<std::string>& names) {
   if (index < 0 || index >= size()) {
     throw Error(fmt::format("there is no sample {} among {}", index, size()));
   }

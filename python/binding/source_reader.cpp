@@ -1,6 +1,6 @@
-// python/stoker/_stored.py ensures that only one thread uses a `Samples` at a time.
+// python/stoker/_stored.py ensures that only one thread uses a `SourceReader` at a time.
 
-#include "stoker/samples.hpp"
+#include "stoker/source_reader.hpp"
 
 #include <algorithm>
 
@@ -11,22 +11,22 @@
 namespace stoker::python {
 namespace {
 
-class OpenSamples {
+class OpenReader {
  public:
   /// `poll` ends the listing by raising. Signal handlers run when it is called.
-  OpenSamples(nb::handle described, nb::handle poll) {
+  OpenReader(nb::handle described, nb::handle poll) {
     const Description source = description_from(described);
-    samples_ = without_gil(
-        [&] { return std::make_unique<Samples>(source, [&] { return !with_gil(poll); }); });
+    reader_ = without_gil(
+        [&] { return std::make_unique<SourceReader>(source, [&] { return !with_gil(poll); }); });
   }
 
-  [[nodiscard]] std::int64_t size() const { return samples_->size(); }
+  [[nodiscard]] std::int64_t size() const { return reader_->size(); }
 
   /// By column: text, bytes, or a tensor's dtype, shape and memory.
   [[nodiscard]] nb::dict read(std::int64_t index, nb::handle columns) const {
     const auto names = value_from<std::vector<std::string>>(columns, "columns");
-    const FunctionInput input = samples_->columns(names);
-    const NamedSample sample = without_gil([&] { return samples_->read(index, names); });
+    const FunctionInput input = reader_->columns(names);
+    const NamedSample sample = without_gil([&] { return reader_->read(index, names); });
     nb::dict values;
     for (const auto& [name, type] : input.columns) {
       const auto found = sample.find(name);
@@ -47,16 +47,16 @@ class OpenSamples {
                           nb::bytearray(bytes.data(), bytes.size()));
   }
 
-  std::unique_ptr<Samples> samples_;
+  std::unique_ptr<SourceReader> reader_;
 };
 
 }  // namespace
 
-void bind_samples(nb::module_& module) {
-  nb::class_<OpenSamples>(module, "Samples")
+void bind_source_reader(nb::module_& module) {
+  nb::class_<OpenReader>(module, "SourceReader")
       .def(nb::init<nb::handle, nb::handle>())
-      .def("size", &OpenSamples::size)
-      .def("read", &OpenSamples::read);
+      .def("size", &OpenReader::size)
+      .def("read", &OpenReader::read);
 }
 
 }  // namespace stoker::python

@@ -14,14 +14,14 @@ namespace stoker {
 
 /// Reads single samples of a built-in source in this process, for a look at the data. One thread
 /// may use it at a time.
-class STOKER_API Samples {
+class STOKER_API SourceReader {
  public:
   /// Lists the source, and throws `PipelineError` where a loader would. `interrupt` is polled
   /// meanwhile, and true ends the listing with `Interrupted`.
-  explicit Samples(const Description& source, const std::function<bool()>& interrupt = {});
-  Samples(const Samples&) = delete;
-  Samples& operator=(const Samples&) = delete;
-  ~Samples();
+  explicit SourceReader(const Description& source, const std::function<bool()>& interrupt = {});
+  SourceReader(const SourceReader&) = delete;
+  SourceReader& operator=(const SourceReader&) = delete;
+  ~SourceReader();
 
   [[nodiscard]] std::int64_t size() const;
   [[nodiscard]] const std::vector<std::string>& classes() const;
