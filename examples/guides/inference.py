@@ -24,20 +24,20 @@ model.load_state_dict(saved["weights"])
 pipeline = (
     st.Pipeline(st.ImageFolder(args.folder))
     .field("image", st.DecodeImage(exif=True), st.Resize(256), st.CenterCrop(224), st.Normalize())
+    .field("name", from_="__key__")
     .on_error("mask")
     .batch(args.batch_size)
 )
 
 with DataLoader(pipeline) as loader, open(args.output, "w", newline="") as file, torch.no_grad():
     model.to(loader.device).eval()
-    name_of = loader.loader.key
     writer = csv.writer(file)
     writer.writerow(["file", "class", "probability", "error"])
     for batch in loader:
         probabilities, labels = model(batch["image"]).softmax(1).max(1)
-        rows = zip(batch.index.tolist(), labels.tolist(), probabilities.tolist(), strict=True)
-        for index, label, probability in rows:
-            if index >= 0:  # An image that cannot be decoded leaves a row with the index -1.
-                writer.writerow([name_of(index), classes[label], f"{probability:.4f}", ""])
+        rows = zip(batch["name"], labels.tolist(), probabilities.tolist(), strict=True)
+        for name, label, probability in rows:
+            if name:  # An image that cannot be decoded leaves a row with no name.
+                writer.writerow([name.decode(), classes[label], f"{probability:.4f}", ""])
         for error in batch.errors:
-            writer.writerow([name_of(error.index), "", "", error.message])
+            writer.writerow([loader.loader.key(error.index), "", "", error.message])

@@ -193,6 +193,29 @@ def test_each_mask_lines_up_with_its_image(run, tmp_path):
     assert torch.equal(masks.long(), torch.where(is_padding, 255, pixels.argmax(-1)))
 
 
+def test_albumentations_moves_each_mask_with_its_image(run, tmp_path, monkeypatch):
+    """Each stripe has the colour of its class. The second mask is all background."""
+    monkeypatch.setenv("NO_ALBUMENTATIONS_UPDATE", "1")
+    pytest.importorskip("albumentations")
+    palette = np.eye(3, dtype=np.uint8) * 200
+    for n in range(5):
+        classes = (np.indices((40, 60))[1] // 12 + n).astype(np.uint8) % 3 * (n != 1)
+        Image.fromarray(palette[classes]).save(tmp_path / f"image{n}.png")
+        Image.fromarray(classes).save(tmp_path / f"mask{n}.png")
+    lines = [f"image{n}.png,mask{n}.png\n" for n in range(5)]
+    (tmp_path / "train.csv").write_text("".join(["image,mask\n", *lines]))
+    batches = run("joint_augmentation.py train.csv --classes 3 --epochs 2 --batch-size 4 --size 32")
+
+    pixels = to_pixels(torch.cat([batch["image"] for batch in batches]))
+    masks = torch.cat([batch["mask"] for batch in batches])
+    assert masks.shape == (8, 32, 32)
+    assert masks.unique().tolist() == [0, 1, 2, 255]
+    assert len(masks.unique(dim=0)) == 8
+    is_clear = pixels.amax(-1) >= 190  # Interpolation blends the colours at the edges.
+    assert is_clear.float().mean() > 0.5
+    assert torch.equal(masks[is_clear], pixels.argmax(-1)[is_clear])
+
+
 @pytest.mark.parametrize("data", ["photos.csv", "photos.sqlite"])
 def test_your_own_data_gives_pillows_pixels(run, tmp_path, capsys, data):
     species = ["fox", "cat", "fox", "fox", "cat"]  # With no dog, only `classes` makes a fox a 2.

@@ -229,6 +229,12 @@ def test_python(run_page, monkeypatch):
     assert run_page("reference/python.md").steps == [WHOLE_SET] * 4
 
 
+def test_map_and_filter(run_page):
+    batch = first_batch(run_page("reference/map-and-filter.md").tuning)
+    assert batch["input_ids"].tolist() == [[1, 2, 3], [4, 5, 6]]
+    assert batch["labels"].tolist() == [[-100, -100, 3], [-100, 5, 6]]
+
+
 def test_python_code(run_page):
     batch = first_batch(run_page("reference/python-code.md").texts)
     assert batch["ids"].tolist() == [[1, 2, 0], [1, 2, 3]]

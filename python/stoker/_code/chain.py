@@ -42,7 +42,7 @@ class Step:
         result = self.function(with_columns(sample, self.columns))
         if result is None and not self.is_filter:
             raise UnfitError(
-                "the function of a Map returned None; return the sample, or to drop some, use Filter"
+                "the function of a Map returned None; return the sample, or drop it with Filter"
             )
         return result
 

@@ -61,7 +61,7 @@ def with_stored_images(source: object, spec: Mapping[str, Any]) -> object:
 
 
 def with_only(source: Dataset, columns: Sequence[str]) -> Dataset:
-    """The source with only these columns, if that saves decoding the others and changes no value."""
+    """The source with only these columns, if that changes no value and may save decoding."""
     dataset: Any = source.dataset
     if not columns or not _is_a(dataset, "Dataset") or dataset.format["type"] == "custom":
         return source

@@ -1,2 +1,4 @@
 stoker_add_worker(extended_worker extended_worker.cpp)
 target_link_libraries(extended_worker PRIVATE stoker_warnings)
+stoker_add_worker(function_worker function_worker.cpp)
+target_link_libraries(function_worker PRIVATE stoker_warnings)
