@@ -29,7 +29,16 @@ void Loader::load_state(const State& state) { session().load_state(state); }
 void Loader::request(std::span<const std::int64_t> samples, std::uint64_t key) {
   session().request(samples, key);
 }
-std::int64_t Loader::samples() const { return session().opened().order->sampler.size(); }
+
+bool Loader::is_stream() const { return session().opened().index->catalog().is_stream; }
+
+std::int64_t Loader::samples() const {
+  if (is_stream()) {
+    throw Error("a stream has no number of samples, since its end is found only by reading it");
+  }
+  return session().opened().order->sampler.size();
+}
+
 std::int64_t Loader::steps(std::int64_t epoch) const { return session().position().steps(epoch); }
 Device Loader::device() const { return session().opened().backend->device(); }
 Stats Loader::stats() const { return session().stats(); }
@@ -40,7 +49,10 @@ const std::vector<std::string>& Loader::classes() const {
 
 std::string Loader::key(std::int64_t index) const {
   const Index& source = *session().opened().index;
-  if (index < 0 || index >= source.size()) {
+  if (is_stream() && index < 0) {
+    throw Error(fmt::format("there is no item {}; a padding row has the index -1", index));
+  }
+  if (!is_stream() && (index < 0 || index >= source.size())) {
     throw Error(fmt::format("there is no sample {} among {}{}", index, source.size(),
                             index == -1 ? ": that is the index of a padding row" : ""));
   }

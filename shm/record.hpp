@@ -15,7 +15,7 @@
 namespace stoker {
 
 /// Raise it with any change to records, rings, messages or the index.
-constexpr int kProtocol = 5;
+constexpr int kProtocol = 6;
 
 /// How far a worker takes a sample before it hands the rest of the work to the back end. Of the
 /// first three, each leaves more work than the one before.

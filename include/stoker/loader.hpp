@@ -55,6 +55,10 @@ class STOKER_API Loader {
   /// With a token budget, it takes the time to plan one window.
   void load_state(const State& state);
 
+  /// Whether the source is a stream. Then `samples` throws `Error`, and so does `steps` unless the
+  /// pipeline sets them.
+  [[nodiscard]] bool is_stream() const;
+
   /// The samples in an epoch, over all ranks. With a subset this is the subset's size, but samples
   /// keep their indices in the whole source, which can be greater than this.
   [[nodiscard]] std::int64_t samples() const;

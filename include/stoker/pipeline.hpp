@@ -101,6 +101,13 @@ struct BlockShuffle {
   void describe(Arguments& argument) { argument.required("block", block); }
 };
 
+/// Shuffles a stream through a buffer: each `buffer` consecutive items come in a random order.
+struct BufferShuffle {
+  std::int64_t buffer = 0;
+
+  void describe(Arguments& argument) { argument.required("buffer", buffer); }
+};
+
 /// Makes batches of samples of similar length, each with as many rows as fit in a number of tokens.
 struct TokenBudget {
   /// The tokens in one rank's batch, with padding, summed over `fields`.
@@ -201,9 +208,11 @@ class STOKER_API Pipeline {
   /// each class the same share; any other name is a column of weights. Empty means none.
   [[nodiscard]] Pipeline weights(std::string weights) const;
 
-  /// Visits the samples in another order each epoch.
+  /// Visits the samples in another order each epoch. A stream gets a buffer of 1,024 items, unless
+  /// you choose another.
   [[nodiscard]] Pipeline shuffle(bool shuffle = true) const;
   [[nodiscard]] Pipeline shuffle(const BlockShuffle& blocks) const;
+  [[nodiscard]] Pipeline shuffle(const BufferShuffle& buffer) const;
 
   /// Deleted, because a number would silently convert to `true`. Set the seed with `seed`.
   template <class Number>
@@ -216,6 +225,9 @@ class STOKER_API Pipeline {
   /// Sets the number of rows in each rank's batch, which is 1 by default. If `last` is not given it
   /// keeps its current value, which is `keep` by default.
   [[nodiscard]] Pipeline batch(std::int64_t size, std::optional<LastBatch> last = {}) const;
+
+  /// Ends each epoch of a stream after this many batches, so that the stream may be endless.
+  [[nodiscard]] Pipeline steps(std::int64_t steps) const;
 
   /// Sizes batches by a number of tokens instead of rows. `last` must be `keep` or `discard`.
   [[nodiscard]] Pipeline batch_tokens(TokenBudget budget, std::optional<LastBatch> last = {}) const;

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -10,7 +11,7 @@
 namespace stoker {
 
 /// A position in the stream of batches, to be saved with a checkpoint. All ranks have the same
-/// state after the same step.
+/// state after the same step, except for a stream's `snapshots`.
 struct STOKER_API State {
   std::int64_t epoch = 0;
 
@@ -40,6 +41,19 @@ struct STOKER_API State {
   /// A hash of the data's other values, its sizes, and excerpts of its bytes. An empty one matches
   /// any data, so clear it to resume after you have changed the data on purpose.
   std::string content{};
+
+  // These are for streams, whose `samples` are 0.
+  std::int64_t lanes = 0;
+  std::int64_t buffer = 1;  ///< The size of the shuffle buffer.
+
+  /// Where this rank's iterators were shortly before the position. A lane that has no snapshot here
+  /// is replayed from the start of the epoch. With Python code this holds pickles, so load only
+  /// states that you trust.
+  std::string snapshots{};
+
+  /// Joins the states that several ranks had after the same step into one that has the snapshots of
+  /// all their lanes. Throws `PipelineError` if they differ in anything else.
+  static State merge(std::span<const State> states);
 
   /// One line of versioned JSON.
   [[nodiscard]] std::string to_json() const;

@@ -18,7 +18,7 @@ std::uint64_t Assembler::seek(Cursor cursor) {
 std::vector<Task> Assembler::take_tasks() {
   for (; !free_.empty(); free_.pop_front()) {
     const std::optional<Cursor> at = batcher_.settle(cursor_);
-    if (!at) break;
+    if (!at || !batcher_.is_known(*at)) break;
     const Step step = batcher_.step(*at);
     open_.emplace_back(rules_, step, free_.front());
     cursor_ = step.next;

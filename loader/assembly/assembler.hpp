@@ -39,6 +39,9 @@ class Assembler {
   /// The buffers of the batches that have all their rows, and wait only for the GPU to decode some.
   [[nodiscard]] std::vector<int> awaiting_decoding() const;
 
+  /// After the last batch that was opened.
+  [[nodiscard]] Cursor cursor() const { return cursor_; }
+
   [[nodiscard]] int open_batches() const { return static_cast<int>(open_.size()); }
 
   /// Those of the open batches, and those for which the batcher has no step yet.

@@ -23,6 +23,9 @@ OpenBatch::OpenBatch(const AssemblyRules& rules, const Step& step, int buffer)
              BatchLayout(rules.plan, step.places.size() + to_size(step.padding))},
       rows_(step.places.size() + to_size(step.padding)),
       values_(rows_.size() * rules.plan.fields.size()) {
+  batch_.snapshots = step.snapshots;
+  batch_.failure = step.failure;
+  if (step.within_stream) stream_items_ = step.samples;
   for (const FieldPlan& field : rules.plan.fields) {
     batch_.host_bytes.emplace_back(field.form == FieldPlan::Form::host_bytes ? rows_.size() : 0);
   }
@@ -36,7 +39,8 @@ OpenBatch::OpenBatch(const AssemblyRules& rules, const Step& step, int buffer)
     row.task = {row.padding ? rules.sampler.at(place) : samples[number], place, number, 0};
     if (!row.padding) request(row);
   }
-  if (complete()) {  // It has only padding rows, and `settle` may have to ask for a sample.
+  if (complete() &&
+      !rows_.empty()) {  // It has only padding rows, and `settle` may have to ask for a sample.
     ++waiting_;
     settle(rows_[0]);
   }
@@ -51,7 +55,9 @@ void OpenBatch::request(Row& row) {
 }
 
 void OpenBatch::request_another(Row& row) {
-  row.task.index = rules_.sampler.replacement(row.task.place, static_cast<int>(++row.task.attempt));
+  const auto attempt = static_cast<int>(++row.task.attempt);
+  row.task.index =
+      stream_items_ ? kExampleItem : rules_.sampler.replacement(row.task.place, attempt);
   request(row);
 }
 
@@ -61,6 +67,14 @@ bool OpenBatch::request_another_that_fits(Row& row) {
                                  [&](std::int64_t sample) { return fits_(row.task.row, sample); });
   if (!found) return false;
   row.task.index = *found;
+  request(row);
+  return true;
+}
+
+bool OpenBatch::request_another_of_this_batch(Row& row) {
+  const std::vector<std::int64_t>& items = *stream_items_;
+  if (++row.task.attempt >= std::min<std::size_t>(items.size(), kMostAttempts)) return false;
+  row.task.index = items[(row.task.row + row.task.attempt) % items.size()];
   request(row);
   return true;
 }
@@ -171,8 +185,10 @@ void OpenBatch::on_bad(Row& row, const std::string& message) {
       return;
     }
     batch_.errors.push_back({row.task.row, row.task.index, printable(message)});
-    if (rules_.on_error == OnError::replace && fits_ && request_another_that_fits(row)) return;
-    if (rules_.on_error != OnError::replace || fits_) {
+    const bool replaces = rules_.on_error == OnError::replace;
+    if (replaces && fits_ && request_another_that_fits(row)) return;
+    if (replaces && stream_items_ && request_another_of_this_batch(row)) return;
+    if (!replaces || fits_ || stream_items_) {
       row.padding = true;
       settle(row);
       return;
@@ -253,6 +269,7 @@ std::exception_ptr OpenBatch::lay_out() {
 }
 
 Assembled OpenBatch::close() {
+  if (rows_.empty()) return std::move(batch_);
   batch_.index.reserve(rows_.size());
   std::ranges::stable_sort(batch_.errors, {}, &BadSample::row);
   const std::vector<FieldPlan>& fields = rules_.plan.fields;

@@ -29,7 +29,7 @@ struct AssemblyRules {
   std::int64_t last_written = std::numeric_limits<std::int64_t>::max();
 };
 
-/// A batch whose every row is accounted for.
+/// A batch whose every row is accounted for. With no rows and no failure, it marks an epoch's end.
 struct Assembled {
   int buffer = 0;
   Cursor at;
@@ -38,6 +38,8 @@ struct Assembled {
   std::vector<std::int64_t> index{};
   std::vector<BadSample> errors{};
   std::vector<std::vector<std::string>> host_bytes{};  ///< By field, then by row.
+
+  std::string snapshots{};  ///< As in Step.
 
   // As in Stats.
   std::int64_t images = 0;
@@ -101,6 +103,7 @@ class OpenBatch {
   void request(Row& row);
   void request_another(Row& row);
   bool request_another_that_fits(Row& row);
+  bool request_another_of_this_batch(Row& row);
   void settle(Row& row);
   void on_bad(Row& row, const std::string& message);
   void fail(Row& row, const std::exception_ptr& error);
@@ -114,6 +117,7 @@ class OpenBatch {
 
   const AssemblyRules& rules_;
   Fits fits_;
+  std::optional<std::vector<std::int64_t>> stream_items_;  ///< The step's samples, for a stream.
   Assembled batch_;
   std::vector<Row> rows_;
   std::vector<Value> values_;  ///< By row, then by field.

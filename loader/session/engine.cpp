@@ -8,6 +8,7 @@
 #include "gpu_collate/collate/gpu_backend.hpp"
 #include "gpu_collate/device/cuda.hpp"
 #include "loader/cpu/cpu_backend.hpp"
+#include "pipeline/order/stream/stream_order.hpp"
 #include "stoker/errors.hpp"
 
 namespace stoker {
@@ -28,7 +29,8 @@ std::string_view size_key(const PipelineSpec& spec) {
 
 Engine::Engine(EventLoop& loop, Mailbox& mailbox, const PipelineSpec& spec,
                const Settings& settings, Stopwatch clock)
-    : mailbox_(mailbox),
+    : loop_(loop),
+      mailbox_(mailbox),
       spec_(spec),
       settings_(settings),
       clock_(clock),
@@ -62,11 +64,21 @@ void Engine::on_index(std::shared_ptr<const Segment> segment) {
   opened_.segment = std::move(segment);
   admit(opened_.index->catalog());
   opened_.plan = std::make_shared<const Plan>(compile(spec_, *opened_.index));
-  const Shard& shard = settings_.options.shard;
-  opened_.order = std::make_shared<const Order>(
-      settings_.options.on_request ? make_requested_order(spec_, *opened_.index)
-                                   : make_order(spec_, *opened_.index, shard.rank, shard.world));
+  opened_.order = std::make_shared<const Order>(choose_order());
   open_if_ready();
+}
+
+Order Engine::choose_order() {
+  const Index& index = *opened_.index;
+  const Options& options = settings_.options;
+  if (index.catalog().is_stream) {
+    supply_ = make_supply({loop_, *feed_, spec_, index, options, [this] {
+                             if (assembler_) pump();
+                           }});
+    return make_stream_order(spec_, index, supply_->batcher());
+  }
+  if (options.on_request) return make_requested_order(spec_, index);
+  return make_order(spec_, index, options.shard.rank, options.shard.world);
 }
 
 // A file dated after this has changed since the loader was made. But if the listing already saw
@@ -139,11 +151,12 @@ void Engine::open_if_ready() {
   pump();
 }
 
-void Engine::seek(std::uint64_t run, Cursor cursor) {
+void Engine::seek(std::uint64_t run, Cursor cursor, const std::string& snapshots) {
   run_ = run;
   undelivered_ = cursor;
   if (slack_) slack_->on_seek();
   restart();
+  if (supply_) supply_->seek(cursor, snapshots);
   pump();
 }
 
@@ -289,6 +302,7 @@ void Engine::submit_tasks() {
         slack_->update(assembler_->unfilled_buffers(), mailbox_.held(), is_still_read));
   }
   for (Task& task : tasks) feed_->submit(std::move(task));
+  if (supply_) supply_->follow(undelivered_, assembler_->cursor());
 }
 
 void Engine::deliver_batches() {

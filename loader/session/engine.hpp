@@ -9,6 +9,7 @@
 #include "loader/assembly/assembler.hpp"
 #include "loader/session/mailbox.hpp"
 #include "loader/session/settings.hpp"
+#include "loader/streams/supply.hpp"
 #include "workers/pool/decode_policy.hpp"
 
 namespace stoker {
@@ -33,7 +34,7 @@ class Engine final : Feed::Listener {
   /// Null for the CPU. The mailbox opens once this and the index are both here.
   void use_device(std::shared_ptr<gpu::Device> gpu);
 
-  void seek(std::uint64_t run, Cursor cursor);
+  void seek(std::uint64_t run, Cursor cursor, const std::string& snapshots);
 
   /// The batcher has another step.
   void on_request() { pump(); }
@@ -65,6 +66,7 @@ class Engine final : Feed::Listener {
   void on_lost(LostRow lost) override;
   void on_new_rings() override;
 
+  [[nodiscard]] Order choose_order();
   void open_if_ready();
   [[nodiscard]] std::int64_t last_written() const;
   void make_backend();
@@ -83,6 +85,7 @@ class Engine final : Feed::Listener {
   void schedule_poll();
   void publish();
 
+  EventLoop& loop_;
   Mailbox& mailbox_;
   const PipelineSpec& spec_;
   const Settings& settings_;
@@ -92,6 +95,7 @@ class Engine final : Feed::Listener {
   bool has_device_ = false;
   std::shared_ptr<gpu::Device> gpu_;
   Opened opened_;
+  std::unique_ptr<Supply> supply_;  ///< Only for a stream.
   std::unique_ptr<Assembler> assembler_;
 
   std::deque<HeldSlot> slots_;  ///< Oldest first, so the waiting ones are at the back.

@@ -66,7 +66,7 @@ std::string ErrorLimit::describe() const {
   return fmt::format(
       "{} of {} samples {} were bad, and the max_error_rate of {} allows {} in a whole epoch of {}",
       seen_.bad_rows, seen_.rows, world_ > 1 ? "on this rank" : "so far", rate_,
-      std::floor(limit()), samples_);
+      std::floor(limit()), std::max(samples_, seen_.rows));
 }
 
 }  // namespace stoker

@@ -18,7 +18,7 @@ namespace stoker {
 /// epoch and at every world size.
 class ErrorLimit {
  public:
-  /// `samples` are those of an epoch.
+  /// `samples` are those of an epoch. A stream has 1, so the rate applies to its rows so far.
   ErrorLimit(const PipelineSpec& spec, std::int64_t samples, int world);
 
   /// Forgets the rows so far, as an epoch begins or is resumed.

@@ -22,7 +22,10 @@ std::string shown(const std::string& description) {
 }  // namespace
 
 Position::Position(const Batcher& batcher, State identity)
-    : batcher_(batcher), identity_(std::move(identity)), upcoming_(batcher.settle({})) {}
+    : batcher_(batcher),
+      identity_(std::move(identity)),
+      upcoming_(batcher.settle({})),
+      reached_(identity_) {}
 
 std::optional<Cursor> Position::begin_epoch(std::int64_t epoch) {
   require_epoch(epoch);
@@ -52,7 +55,9 @@ std::optional<Cursor> Position::load(const State& state) {
                     "samples does not have",
                     state.step, state.position, state.epoch, positions));
   }
-  loaded_ = reached_ = cursor;
+  batcher_.admit(state);
+  loaded_ = cursor;
+  reached_ = state_at(cursor, state.snapshots);
   resuming_ = true;
   return enter(loaded_);
 }
@@ -72,6 +77,8 @@ void Position::require_match(const State& state) const {
             state.fingerprint.substr(0, 40), identity_.fingerprint);
   }
   compare("shuffle.block", state.block, identity_.block);
+  compare("shuffle.buffer", state.buffer, identity_.buffer);
+  compare("lanes", state.lanes, identity_.lanes);
   compare("subset", shown(state.subset), shown(identity_.subset));
   compare("weights", shown(state.weights), shown(identity_.weights));
   // Within an epoch, the budget decides which samples have been taken.
@@ -94,8 +101,9 @@ std::optional<Cursor> Position::enter(Cursor cursor) {
   return cursor;
 }
 
-State Position::state_at(Cursor cursor) const {
+State Position::state_at(Cursor cursor, std::string snapshots) const {
   State state = identity_;
+  state.snapshots = std::move(snapshots);
   state.epoch = cursor.epoch;
   state.step = cursor.step;
   state.position = cursor.position;

@@ -54,11 +54,12 @@ void Loader::Session::require_batches(std::int64_t epoch) const {
       budget ? "batch_tokens.max" : "batch_size"));
 }
 
-void Loader::Session::seek(std::optional<Cursor> cursor) {
+void Loader::Session::seek(std::optional<Cursor> cursor, const std::string& snapshots) {
   ++range_;
   if (!cursor) return;
-  thread_.post(
-      [run = mailbox_->begin_run(), to = *cursor](Engine& engine) { engine.seek(run, to); });
+  thread_.post([run = mailbox_->begin_run(), to = *cursor, snapshots](Engine& engine) {
+    engine.seek(run, to, snapshots);
+  });
 }
 
 std::uint64_t Loader::Session::begin_epoch(std::int64_t epoch, Stream stream) {
@@ -73,7 +74,7 @@ void Loader::Session::load_state(const State& state) {
   if (opened().order->requests) {
     throw Error("a loader with on_request has no position to load; make the requests again");
   }
-  seek(position_.load(state));
+  seek(position_.load(state), state.snapshots);
 }
 
 void Loader::Session::request(std::span<const std::int64_t> samples, std::uint64_t key) {
@@ -101,10 +102,15 @@ Batch Loader::Session::next(std::uint64_t range) {
   if (const auto& requests = opened().order->requests) requests->forget_before(next);
   try {
     if (batch.failure) std::rethrow_exception(batch.failure);
+    State after = position_.state_at(next, std::move(batch.snapshots));
+    if (batch.index.empty()) {  // It only marks the end of a stream's epoch.
+      position_.handed_out(std::move(after));
+      mailbox_->recycle(buffer);
+      return {};
+    }
     count(batch, clock_.seconds() - asked);
-    auto lease = std::make_shared<Batch::Lease>(mailbox_, std::move(batch), stream_,
-                                                position_.state_at(next));
-    position_.handed_out(next);
+    auto lease = std::make_shared<Batch::Lease>(mailbox_, std::move(batch), stream_, after);
+    position_.handed_out(std::move(after));
     return Batch(std::move(lease));
   } catch (...) {
     mailbox_->recycle(buffer);

@@ -39,7 +39,7 @@ class [[gnu::visibility("hidden")]] Loader::Session {
 
   Position open(const GpuOpener& opener);
   void require_batches(std::int64_t epoch) const;
-  void seek(std::optional<Cursor> cursor);
+  void seek(std::optional<Cursor> cursor, const std::string& snapshots = {});
   void count(const Assembled& batch, double waited);
 
   Stopwatch clock_;

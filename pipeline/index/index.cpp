@@ -52,6 +52,14 @@ void admit(const Catalog& catalog) {
   if (!refusals.empty()) throw PipelineError("source: " + refusals);
 }
 
+std::vector<std::uint8_t> list_stream(const std::string& name, Schema schema, std::int64_t lanes) {
+  IndexBuilder index;
+  index.fingerprint().add(name);
+  index.begin_group("");
+  index.add_numbered(1);  // No index is empty.
+  return index.finish({std::move(schema), {}, name + " ", {}, {}, /*is_stream=*/true, lanes});
+}
+
 void IndexBuilder::begin_group(std::string group) {
   groups_.push_back(std::move(group));
   group_starts_.push_back(static_cast<std::int64_t>(size_));
@@ -99,6 +107,8 @@ std::vector<std::uint8_t> IndexBuilder::finish(const Catalog& catalog) const {
   out.array(catalog.root);
   out.texts(catalog.notes);
   out.texts(catalog.refusals);
+  out.number(catalog.is_stream ? 1 : 0);
+  out.number(to_size(catalog.lanes));
   out.texts(groups_);
   out.number(tables_.size());
   out.number(catalog.schema.size());
@@ -127,6 +137,8 @@ Index::Index(Bytes bytes) try {
   catalog_.root = in.text();
   catalog_.notes = in.texts();
   catalog_.refusals = in.texts();
+  catalog_.is_stream = in.number() != 0;
+  catalog_.lanes = static_cast<std::int64_t>(in.number());
   groups_ = in.texts();
   const std::uint64_t tables = in.number();
   for (std::uint64_t left = in.number(); left > 0; --left) {
@@ -169,6 +181,12 @@ std::size_t Index::group(std::int64_t sample) const {
 }
 
 std::string Index::key(std::int64_t sample) const {
+  if (catalog_.is_stream) {
+    const std::int64_t lanes = catalog_.lanes;
+    if (sample == kExampleItem) return "its first item";
+    if (lanes == 0) return fmt::format("item {}", sample);
+    return fmt::format("lane {}, item {}", sample % lanes, sample / lanes);
+  }
   const std::size_t at = group(sample);
   std::string key = groups_.at(at);
   if (!numbers_.empty()) return key + std::to_string(numbers_[to_size(sample)]);

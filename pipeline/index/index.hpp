@@ -73,7 +73,19 @@ struct Catalog {
 
   /// Problems that stop a loader from being made. `stoker check` lists them and reads on.
   std::vector<std::string> refusals{};
+
+  /// A stream's items are found only by reading, so the index has neither their number nor names.
+  bool is_stream = false;
+
+  /// Not 0 for a stream that runs in the workers. Item n of lane l is the sample n * lanes + l.
+  std::int64_t lanes = 0;
 };
+
+/// A sample that every stream has: any one of its good items, read only to learn its types.
+constexpr std::int64_t kExampleItem = INT64_MAX;
+
+/// The bytes of a stream's index. Its fingerprint covers only the name.
+std::vector<std::uint8_t> list_stream(const std::string& name, Schema schema, std::int64_t lanes);
 
 /// Logs the notes. Throws PipelineError if there are refusals.
 void admit(const Catalog& catalog);

@@ -1,12 +1,15 @@
 #pragma once
 
 #include <cstdint>
+#include <exception>
 #include <functional>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "pipeline/order/sampler.hpp"
 #include "stoker/pipeline.hpp"
+#include "stoker/state.hpp"
 
 namespace stoker {
 
@@ -27,7 +30,8 @@ struct Cursor {
 /// Whether `sample` may replace the bad sample in `row` without breaking the token budget.
 using Fits = std::function<bool(std::size_t row, std::int64_t sample)>;
 
-/// One rank's part of one step.
+/// One rank's part of one step. One without rows is not a batch: it marks that a stream has failed,
+/// or that its epoch has ended.
 struct Step {
   Cursor at;
   Cursor next;  ///< After an epoch's last step, the start of the next epoch.
@@ -37,10 +41,15 @@ struct Step {
 
   /// The sample at each place. Empty if that is for the sampler to say.
   std::vector<std::int64_t> samples{};
+
+  /// The sampler knows no samples, so a bad one is replaced by another of this step.
+  bool within_stream = false;
+  std::string snapshots{};       ///< For the state after this step.
+  std::exception_ptr failure{};  ///< Thrown in the place of a step without rows.
 };
 
-/// Yields this rank's rows for each step. It is thread-safe, and a cursor always gives the same
-/// step.
+/// Yields this rank's rows for each step. A cursor always gives the same step. `is_known` and
+/// `step` are called on the loader's thread, and the others on any thread.
 class Batcher {
  public:
   Batcher() = default;
@@ -68,7 +77,13 @@ class Batcher {
   /// step is known.
   [[nodiscard]] virtual std::optional<Cursor> settle(Cursor cursor) const = 0;
 
-  /// The cursor must have a step, as those from `settle` do.
+  /// Throws PipelineError if a state of this order still can't be resumed.
+  virtual void admit(const State& /*state*/) const {}
+
+  /// Whether the step at a cursor can be planned yet. A stream's items must be drawn first.
+  [[nodiscard]] virtual bool is_known(Cursor /*cursor*/) const { return true; }
+
+  /// The cursor must have a step, as those from `settle` do, and that step must be known.
   [[nodiscard]] virtual Step step(Cursor cursor) const = 0;
 };
 

@@ -71,6 +71,16 @@ LengthSummary summarize_lengths(const TokenCount& count, const Subset& subset) {
 
 Order make_order(const PipelineSpec& spec, const Index& index, int rank, int world) {
   const OrderSpec& order = spec.order;
+  if (order.steps) {
+    throw PipelineError(
+        "steps: only a stream has steps, since this source's length decides them; use a subset, or "
+        "leave the loop early");
+  }
+  if (order.buffer) {
+    throw PipelineError(
+        "shuffle.buffer: only a stream needs a buffer; set shuffle to true to shuffle all of this "
+        "source");
+  }
   const SampleFilter filter(spec, index);
   const auto subset = std::make_shared<Subset>(order.subset, index.size());
   leave_out_faults(spec, index, filter, *subset);

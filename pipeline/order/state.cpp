@@ -2,6 +2,7 @@
 
 #include <array>
 #include <nlohmann/json.hpp>
+#include <utility>
 
 #include "base/text/json.hpp"
 #include "base/text/text.hpp"
@@ -32,10 +33,31 @@ Arguments members(State& state, bool all) {
   optional("weights", state.weights, "");
   optional("batch_tokens", state.batch_tokens, "");
   optional("content", state.content, "");
+  optional("lanes", state.lanes, 0);
+  optional("buffer", state.buffer, 1);
+  optional("snapshots", state.snapshots, "");
   return member;
 }
 
 }  // namespace
+
+State State::merge(std::span<const State> states) {
+  if (states.empty()) throw PipelineError("merge: there are no states");
+  State merged = states.front();
+  for (State other : states.subspan(1)) {
+    std::string snapshots = std::exchange(other.snapshots, merged.snapshots);
+    if (other != merged) {
+      throw PipelineError("merge: the states are not those of one run after the same step");
+    }
+    if (snapshots == merged.snapshots) continue;
+    if (merged.lanes == 0) {
+      throw PipelineError("merge: each rank draws its own iterable, so each needs its own state");
+    }
+    // The snapshots of lanes are a list in which each entry ends with its own separator.
+    merged.snapshots += snapshots;
+  }
+  return merged;
+}
 
 std::string State::to_json() const {
   State copy = *this;

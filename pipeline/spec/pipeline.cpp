@@ -14,6 +14,8 @@ namespace {
 
 constexpr std::int64_t kMaxBatchSize = std::int64_t{1} << 24;
 constexpr std::int64_t kMaxTokens = (std::int64_t{1} << 31) - 1;
+constexpr std::int64_t kMaxBuffer = std::int64_t{1} << 30;
+constexpr std::int64_t kMaxSteps = std::int64_t{1} << 36;
 constexpr std::size_t kMaxFields = 256;
 constexpr std::size_t kMaxSubsets = 64;
 
@@ -67,6 +69,8 @@ void validate(const TokenBudget& budget, LastBatch last) {
 void validate(const PipelineSpec& spec) {
   validate(spec.order.subset);
   require_range("shuffle.block", spec.order.block, std::int64_t{1} << 40);
+  if (spec.order.buffer) require_range("shuffle.buffer", *spec.order.buffer, kMaxBuffer);
+  if (spec.order.steps) require_range("steps", *spec.order.steps, kMaxSteps);
   if (spec.order.batch_tokens) validate(*spec.order.batch_tokens, spec.last_batch);
   require_range("batch_size", spec.batch_size, kMaxBatchSize);
   if (!(spec.max_error_rate >= 0 && spec.max_error_rate <= 1)) {
@@ -178,6 +182,7 @@ Pipeline Pipeline::shuffle(bool shuffle) const {
   Spec spec = *spec_;
   spec.order.shuffle = shuffle;
   spec.order.block = 1;
+  spec.order.buffer.reset();
   return Pipeline(std::move(spec));
 }
 
@@ -185,6 +190,21 @@ Pipeline Pipeline::shuffle(const BlockShuffle& blocks) const {
   Spec spec = *spec_;
   spec.order.shuffle = true;
   spec.order.block = blocks.block;
+  spec.order.buffer.reset();
+  return Pipeline(std::move(spec));
+}
+
+Pipeline Pipeline::shuffle(const BufferShuffle& buffer) const {
+  Spec spec = *spec_;
+  spec.order.shuffle = true;
+  spec.order.block = 1;
+  spec.order.buffer = buffer.buffer;
+  return Pipeline(std::move(spec));
+}
+
+Pipeline Pipeline::steps(std::int64_t steps) const {
+  Spec spec = *spec_;
+  spec.order.steps = steps;
   return Pipeline(std::move(spec));
 }
 

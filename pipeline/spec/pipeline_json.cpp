@@ -193,14 +193,23 @@ TokenBudget read_budget(const Json& json) {
 
 OrderSpec read_order(const Json& json) {
   OrderSpec order;
-  if (const Json shuffle = json.value("shuffle", Json(false)); shuffle.is_object()) {
+  if (const Json shuffle = json.value("shuffle", Json(false)); shuffle.contains("buffer")) {
+    BufferShuffle buffer;
+    read_arguments(shuffle, arguments_of(buffer), "shuffle");
+    order = {.shuffle = true, .buffer = buffer.buffer};
+  } else if (shuffle.is_object()) {
     BlockShuffle blocks;
     read_arguments(shuffle, arguments_of(blocks), "shuffle");
     order = {true, blocks.block};
   } else if (shuffle.is_boolean()) {
     order.shuffle = shuffle.get<bool>();
   } else {
-    refuse_value("shuffle", R"(true, false or {"block": N})", shuffle);
+    refuse_value("shuffle", R"(true, false, {"block": N} or {"buffer": N})", shuffle);
+  }
+  if (const Json* steps = given(json, "steps")) {
+    Arguments arguments;
+    arguments("steps", order.steps);
+    read_arguments({{"steps", *steps}}, arguments, "");
   }
   if (const Json* subset = given(json, "subset")) order.subset = read_subset(*subset);
   if (const Json* weights = given(json, "weights")) {
@@ -217,6 +226,8 @@ OrderSpec read_order(const Json& json) {
 
 void write_order(OrderSpec& order, Json& json) {
   json["shuffle"] = order.block == 1 ? Json(order.shuffle) : Json{{"block", order.block}};
+  if (order.buffer) json["shuffle"] = Json{{"buffer", *order.buffer}};
+  if (order.steps) json["steps"] = *order.steps;
   if (!order.subset.empty()) json["subset"] = write_subset(order.subset);
   if (!order.weights.empty()) json["weights"] = order.weights;
   if (!order.batch_tokens) return;
@@ -288,7 +299,7 @@ PipelineSpec read_pipeline(const Json& json, const std::filesystem::path& folder
   PipelineSpec spec;
   constexpr auto others =
       std::to_array<std::string_view>({"version", "source", "fields", "limits", "shuffle", "subset",
-                                       "weights", "batch_tokens", "batch_ops"});
+                                       "weights", "batch_tokens", "batch_ops", "steps"});
   read_arguments(json, arguments_of(spec), "", others);
   spec.order = read_order(json);
   spec.source = read_source(required_member(json, "source"), folder);

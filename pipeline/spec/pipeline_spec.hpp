@@ -74,6 +74,10 @@ struct OrderSpec {
   SubsetSpec subset{};
   std::string weights{};  ///< Empty for none.
   std::optional<TokenBudget> batch_tokens{};
+
+  // These are for streams.
+  std::optional<std::int64_t> buffer{};  ///< The items that are shuffled together.
+  std::optional<std::int64_t> steps{};   ///< The batches in an epoch.
 };
 
 struct Pipeline::Spec {

@@ -57,6 +57,8 @@ std::vector<Class> list_classes() {
   all.push_back({"Split", "Described", "A part of a seeded split of the source.", make<Split>});
   all.push_back(
       {"BlockShuffle", "Described", "Shuffles blocks of consecutive samples.", make<BlockShuffle>});
+  all.push_back({"BufferShuffle", "Described", "Shuffles a stream through a buffer of items.",
+                 make<BufferShuffle>});
   all.push_back(
       {"Limits", "Described", "A sample past one of these is a bad sample.", make<Limits>});
   all.push_back({"Dataset", nullptr, "", make<PythonDataset>});

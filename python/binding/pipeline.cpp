@@ -87,6 +87,12 @@ void bind_pipeline(nb::module_& module) {
       .def(
           "shuffle_blocks",
           [](Self self, Given given) { return self.shuffle(struct_from<BlockShuffle>(given, "")); })
+      .def("shuffle_buffer",
+           [](Self self, Given given) {
+             return self.shuffle(struct_from<BufferShuffle>(given, ""));
+           })
+      .def("steps",
+           [](Self self, Given given) { return self.steps(member<std::int64_t>(given, "steps")); })
       .def("seed",
            [](Self self, Given given) { return self.seed(member<std::uint64_t>(given, "seed")); })
       .def("batch",

@@ -85,6 +85,9 @@ Arguments members(State& state) {
   member("weights", state.weights);
   member("batch_tokens", state.batch_tokens);
   member("content", state.content);
+  member("lanes", state.lanes);
+  member("buffer", state.buffer);
+  member("snapshots", state.snapshots);
   return member;
 }
 

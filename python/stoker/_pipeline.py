@@ -7,7 +7,7 @@ from typing import Any, Literal, SupportsIndex, TypeAlias
 
 import numpy as np
 
-from stoker._catalog import BlockShuffle, Limits, Split
+from stoker._catalog import BlockShuffle, BufferShuffle, Limits, Split
 from stoker._code.hugging_face import with_upright_images
 from stoker._code.public import Dataset, Function, MapStyle, is_dataset, with_functions
 from stoker._core import Pipeline as _CorePipeline
@@ -195,8 +195,13 @@ class Pipeline:
         """Draws samples with replacement: "balanced" by class, or by a column of weights."""
         return self._with(self._core.weights({"weights": weights}))
 
-    def shuffle(self, shuffle: bool | BlockShuffle = True) -> "Pipeline":
-        """Visits the samples in another order each epoch. The seed is set by `seed`."""
+    def shuffle(self, shuffle: bool | BlockShuffle | BufferShuffle = True) -> "Pipeline":
+        """Visits the samples in another order each epoch. The seed is set by `seed`.
+
+        A stream gets a buffer of 1,024 items, unless you choose another.
+        """
+        if isinstance(shuffle, BufferShuffle):
+            return self._with(self._core.shuffle_buffer(shuffle._described()[1]))
         if isinstance(shuffle, BlockShuffle):
             return self._with(self._core.shuffle_blocks(shuffle._described()[1]))
         return self._with(self._core.shuffle({"shuffle": shuffle}))
@@ -215,6 +220,10 @@ class Pipeline:
         If `last` is not given it keeps its current value, which is "keep" by default.
         """
         return self._with(self._core.batch({"size": size, "last": last}))
+
+    def steps(self, steps: SupportsIndex) -> "Pipeline":
+        """Ends each epoch of a stream after this many batches, so the stream may be endless."""
+        return self._with(self._core.steps({"steps": steps}))
 
     def batch_tokens(
         self, budget: TokenBudget | SupportsIndex, last: Literal["keep", "discard"] | None = None

@@ -2,7 +2,7 @@
 
 import json
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, TypeAlias, cast
 
@@ -54,6 +54,9 @@ class State:
     `step` counts the steps already taken in `epoch`, and `position` the samples that all ranks have
     taken from it. The other members identify the order and the data, and are only compared when the
     state is loaded. An empty `content` matches any data.
+
+    Only a stream's `snapshots` differ between ranks. They say where this rank's iterators were, and
+    hold pickles, so load only states that you trust.
     """
 
     epoch: int = 0
@@ -68,6 +71,9 @@ class State:
     weights: str = ""
     batch_tokens: str = ""
     content: str = ""
+    lanes: int = 0
+    buffer: int = 1
+    snapshots: str = field(default="", repr=False)
 
     def to_json(self) -> str:
         """One line of versioned JSON."""
