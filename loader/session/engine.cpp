@@ -301,7 +301,13 @@ void Engine::submit_tasks() {
     feed_->set_slack(
         slack_->update(assembler_->unfilled_buffers(), mailbox_.held(), is_still_read));
   }
-  for (Task& task : tasks) feed_->submit(std::move(task));
+  for (Task& task : tasks) {
+    if (supply_) {
+      for (Task& part : supply_->assign(std::move(task))) feed_->submit(std::move(part));
+    } else {
+      feed_->submit(std::move(task));
+    }
+  }
   if (supply_) supply_->follow(undelivered_, assembler_->cursor());
 }
 

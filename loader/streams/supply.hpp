@@ -3,6 +3,8 @@
 #include <functional>
 #include <memory>
 #include <string>
+#include <utility>
+#include <vector>
 
 #include "base/events/event_loop.hpp"
 #include "pipeline/index/index.hpp"
@@ -44,6 +46,9 @@ class Supply {
   /// The items before `undelivered` will not be read again, and `unopened` is the next step to
   /// plan. It is called often, also when neither has moved.
   virtual void follow(Cursor undelivered, Cursor unopened) = 0;
+
+  /// Splits a task among the workers that hold its items. By default any worker can read any item.
+  [[nodiscard]] virtual std::vector<Task> assign(Task task) const { return {std::move(task)}; }
 };
 
 /// For an index that is a stream's. Throws PipelineError for what a stream can't do.

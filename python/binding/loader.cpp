@@ -122,6 +122,7 @@ class OpenLoader {
     return names;
   }
 
+  [[nodiscard]] bool is_stream() const { return share()->loader.is_stream(); }
   [[nodiscard]] std::int64_t samples() const { return share()->loader.samples(); }
   [[nodiscard]] nb::object device() const { return to_text(share()->loader.device().to_string()); }
   [[nodiscard]] nb::dict state() const { return from_record(share()->loader.state()); }
@@ -176,6 +177,7 @@ void bind_loader(nb::module_& module) {
       .def("steps", &OpenLoader::steps)
       .def("key", &OpenLoader::key)
       .def("classes", &OpenLoader::classes)
+      .def("is_stream", &OpenLoader::is_stream)
       .def("samples", &OpenLoader::samples)
       .def("device", &OpenLoader::device)
       .def("state", &OpenLoader::state)

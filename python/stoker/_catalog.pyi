@@ -8,7 +8,7 @@ from typing import Literal, SupportsIndex
 from stoker._described import BatchOp, Described, Op, Source
 from stoker._records import AnyPath
 
-__all__ = ["AutoAugment", "BlockShuffle", "Cast", "CenterCrop", "Cifar", "ColorJitter", "Concat", "CutMix", "DecodeAudio", "DecodeImage", "DecodeNpy", "FileList", "GaussianBlur", "Idx", "ImageFolder", "Limits", "Manifest", "MapLevels", "MixUp", "Normalize", "Npy", "Pad", "PadEdges", "ParseFloat", "ParseInt", "RandAugment", "RandomAdjustSharpness", "RandomAffine", "RandomAutocontrast", "RandomCrop", "RandomEqualize", "RandomErasing", "RandomFlip", "RandomGrayscale", "RandomInvert", "RandomPosterize", "RandomResizedCrop", "RandomRotation", "RandomSolarize", "RandomVerticalFlip", "RecordIO", "Resize", "Split", "TFRecord", "TimmRandAugment", "Tokens", "TrivialAugment", "WebDataset"]
+__all__ = ["AutoAugment", "BlockShuffle", "BufferShuffle", "Cast", "CenterCrop", "Cifar", "ColorJitter", "Concat", "CutMix", "DecodeAudio", "DecodeImage", "DecodeNpy", "FileList", "GaussianBlur", "Idx", "ImageFolder", "Limits", "Manifest", "MapLevels", "MixUp", "Normalize", "Npy", "Pad", "PadEdges", "ParseFloat", "ParseInt", "RandAugment", "RandomAdjustSharpness", "RandomAffine", "RandomAutocontrast", "RandomCrop", "RandomEqualize", "RandomErasing", "RandomFlip", "RandomGrayscale", "RandomInvert", "RandomPosterize", "RandomResizedCrop", "RandomRotation", "RandomSolarize", "RandomVerticalFlip", "RecordIO", "Resize", "Split", "TFRecord", "TimmRandAugment", "Tokens", "TrivialAugment", "WebDataset"]
 
 class ImageFolder(Source):
     """A folder with a folder of images for each class."""
@@ -360,6 +360,11 @@ class BlockShuffle(Described):
     """Shuffles blocks of consecutive samples."""
     block: int
     def __init__(self, block: SupportsIndex) -> None: ...
+
+class BufferShuffle(Described):
+    """Shuffles a stream through a buffer of items."""
+    buffer: int
+    def __init__(self, buffer: SupportsIndex) -> None: ...
 
 class Limits(Described):
     """A sample past one of these is a bad sample."""

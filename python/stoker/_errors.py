@@ -33,6 +33,10 @@ class WorkerError(Error):
     """Workers cannot start, or one sample keeps taking them down."""
 
 
+class NoLengthError(Error, TypeError):
+    """A stream was asked for its length. `list` and frameworks expect a TypeError from `len`."""
+
+
 class DeviceError(Error):
     """The GPU is missing, unusable or out of memory."""
 

@@ -33,7 +33,7 @@ from stoker import _core
 from stoker._batch import Batch, stream_handle
 from stoker._code.hugging_face import with_stored_images
 from stoker._described import refuse_unknown
-from stoker._errors import Error, Interrupted, PipelineError
+from stoker._errors import Error, Interrupted, NoLengthError, PipelineError
 from stoker._pipeline import Pipeline
 from stoker._records import AnyPath, CheckProgress, Finding, Shard, State, Stats
 
@@ -172,8 +172,8 @@ class Loader:
 
     pipeline: Pipeline
 
-    samples: int
-    """The samples in an epoch, over all ranks: those of the subset, if there is one."""
+    is_stream: bool
+    """Whether the source is a stream. It has no `samples`, and only the `steps` that you set."""
 
     classes: list[str]
     """The names of the classes, by label."""
@@ -196,7 +196,8 @@ class Loader:
             self._interrupt: Callable[[], object] | None = plain.get("interrupt")
             self._core = _core.Loader(*launch, self._poll)
             stack.callback(self._core.close)
-            self.samples = self._core.samples()
+            self.is_stream = self._core.is_stream()
+            self._samples = None if self.is_stream else self._core.samples()
             self.classes = self._core.classes()
             self.device = self._core.device()
             self._state = State(**self._core.state())
@@ -204,6 +205,15 @@ class Loader:
             self._end = weakref.finalize(self, stack.pop_all().close)
         self._end.atexit = False
         _open_loaders.add(self)
+
+    @property
+    def samples(self) -> int:
+        """The samples in an epoch, over all ranks: those of the subset, if there is one."""
+        if self._samples is None:
+            raise NoLengthError(
+                "a stream has no number of samples, since its end is found only by reading it"
+            )
+        return self._samples
 
     def epoch(self, epoch: SupportsIndex, stream: object = None) -> Epoch:
         """The batches of an epoch from its beginning, or from the state just loaded.
@@ -287,13 +297,16 @@ class Loader:
 
     def __repr__(self) -> str:
         place = "closed" if self._closed else f"on {self.device}"
-        return f"<stoker.Loader: {self.samples} samples, {place}>"
+        return f"<stoker.Loader: {self._describe_size()}, {place}>"
+
+    def _describe_size(self) -> str:
+        return "a stream" if self.is_stream else f"{self.samples} samples"
 
     def _checked_lock(self) -> threading.RLock:
         # In a forked child the lock may be held forever. Any call into C++ raises there, so make
         # one first.
         if os.getpid() != self._process:
-            self._core.samples()
+            self._core.is_stream()
         return self._lock
 
     def _require_open(self) -> None:

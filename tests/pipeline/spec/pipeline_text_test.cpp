@@ -56,7 +56,7 @@ TEST_CASE("a wrong setting is named") {
        {R"("batch_size": 16777217)", "batch_size: expected a number from 1 to 16777216"},
        {R"("seed": -1)", "seed: expected a whole number from 0 to 18446744073709551615"},
        {R"("seed": 18446744073709551616)", "seed: expected a whole number from 0 to"},
-       {R"("shuffle": 1)", R"(shuffle: expected true, false or {"block": N}, found 1)"},
+       {R"("shuffle": 1)", R"(shuffle: expected true, false, {"block": N} or {"buffer": N}, found 1)"},
        {R"("last_batch": "discrad")", R"(unknown value "discrad"; did you mean "discard"?)"},
        {R"("on_error": true)",
         R"(on_error: expected "raise", "replace", "mask" or "defer", found true)"},
