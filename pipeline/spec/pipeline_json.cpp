@@ -67,6 +67,14 @@ UserSpec read_user(Json json, const std::string& tag, const std::string& where,
   return spec;
 }
 
+/// The key under which a source around a source names the user's function.
+constexpr std::string_view kFunctionKey = "function";
+constexpr std::ptrdiff_t kMostNestedSources = 16;
+
+/// Checks the sources and functions among some arguments, and writes out their defaults and paths.
+void complete_nested(const Arguments& arguments, const std::string& where,
+                     const std::filesystem::path& folder);
+
 /// Reads `{tag: name, arguments...}`.
 template <class Variant>
 Variant read_tagged(const Json& json, const std::string& tag, const std::string& where,
@@ -82,6 +90,7 @@ Variant read_tagged(const Json& json, const std::string& tag, const std::string&
     std::vector<std::string_view> others = {tag};
     if (text == OneOf::name) others.emplace_back("ops");
     read_arguments(json, arguments_in(value), where, others, folder);
+    complete_nested(arguments_in(value), where, folder);
     return value;
   }
   if constexpr (kTakesUsers<Variant>) {
@@ -108,6 +117,24 @@ Json write_tagged(Variant& value, const std::string& tag) {
     }
   }
   return json;
+}
+
+void complete_nested(const Arguments& arguments, const std::string& where,
+                     const std::filesystem::path& folder) {
+  for (const Arguments::Entry& entry : arguments.entries()) {
+    Description* const* const nested = std::get_if<Description*>(&entry.target);
+    if (nested == nullptr) continue;
+    if (std::ranges::count(where, '.') >= kMostNestedSources) {
+      refuse("source", fmt::format("more than the limit of {} sources are around another",
+                                   kMostNestedSources));
+    }
+    const std::string key = member_path(where, entry.key);
+    const Json json = DescriptionJson::write(**nested);
+    SourceSpec spec = entry.key == kFunctionKey
+                          ? read_user(json, "type", key, folder)
+                          : read_tagged<SourceSpec>(json, "type", key, folder);
+    **nested = DescriptionJson::read(write_tagged(spec, "type"), key);
+  }
 }
 
 template <class Variant>
@@ -193,14 +220,23 @@ TokenBudget read_budget(const Json& json) {
 
 OrderSpec read_order(const Json& json) {
   OrderSpec order;
-  if (const Json shuffle = json.value("shuffle", Json(false)); shuffle.is_object()) {
+  if (const Json shuffle = json.value("shuffle", Json(false)); shuffle.contains("buffer")) {
+    BufferShuffle buffer;
+    read_arguments(shuffle, arguments_of(buffer), "shuffle");
+    order = {.shuffle = true, .buffer = buffer.buffer};
+  } else if (shuffle.is_object()) {
     BlockShuffle blocks;
     read_arguments(shuffle, arguments_of(blocks), "shuffle");
     order = {true, blocks.block};
   } else if (shuffle.is_boolean()) {
     order.shuffle = shuffle.get<bool>();
   } else {
-    refuse_value("shuffle", R"(true, false or {"block": N})", shuffle);
+    refuse_value("shuffle", R"(true, false, {"block": N} or {"buffer": N})", shuffle);
+  }
+  if (const Json* steps = given(json, "steps")) {
+    Arguments arguments;
+    arguments("steps", order.steps);
+    read_arguments({{"steps", *steps}}, arguments, "");
   }
   if (const Json* subset = given(json, "subset")) order.subset = read_subset(*subset);
   if (const Json* weights = given(json, "weights")) {
@@ -217,6 +253,8 @@ OrderSpec read_order(const Json& json) {
 
 void write_order(OrderSpec& order, Json& json) {
   json["shuffle"] = order.block == 1 ? Json(order.shuffle) : Json{{"block", order.block}};
+  if (order.buffer) json["shuffle"] = Json{{"buffer", *order.buffer}};
+  if (order.steps) json["steps"] = *order.steps;
   if (!order.subset.empty()) json["subset"] = write_subset(order.subset);
   if (!order.weights.empty()) json["weights"] = order.weights;
   if (!order.batch_tokens) return;
@@ -228,13 +266,14 @@ void write_order(OrderSpec& order, Json& json) {
 }  // namespace
 
 std::vector<std::string_view> built_in_names(Role role) {
-  return role == Role::source ? names_of_kinds<SourceSpec>() : names_of_kinds<OpSpec>();
+  if (role == Role::function) return {};
+  return role == Role::op ? names_of_kinds<OpSpec>() : names_of_kinds<SourceSpec>();
 }
 
 void read_arguments(const UserSpec& spec, Role role, const Arguments& arguments,
                     const std::string& where) {
   for (const Arguments::Entry& entry : arguments.entries()) {
-    if (entry.key != kFolderKey && entry.key != (role == Role::source ? "type" : "op")) continue;
+    if (entry.key != kFolderKey && entry.key != (role == Role::op ? "op" : "type")) continue;
     refuse(where, fmt::format(R"({} describes the key "{}", which is Stoker's; rename it)",
                               spec.name, entry.key));
   }
@@ -243,6 +282,36 @@ void read_arguments(const UserSpec& spec, Role role, const Arguments& arguments,
 
 SourceSpec read_source(const Json& json, const std::filesystem::path& folder) {
   return read_tagged<SourceSpec>(json, "type", "source", std::filesystem::absolute(folder));
+}
+
+SourceSpec source_of(const Description& argument) {
+  return read_source(DescriptionJson::write(argument), "/");
+}
+
+UserSpec function_of(const Description& argument) {
+  return read_user(DescriptionJson::write(argument), "type", "function", "/");
+}
+
+bool is_wrapper(const SourceSpec& spec) {
+  return std::visit([]<class Spec>(const Spec& /*one*/) { return kIsWrapper<Spec>; }, spec);
+}
+
+std::vector<SourceSpec> inner_sources(SourceSpec spec) {
+  std::vector<SourceSpec> inner;
+  const Arguments arguments = arguments_in(spec);
+  for (const Arguments::Entry& entry : arguments.entries()) {
+    Description* const* const nested = std::get_if<Description*>(&entry.target);
+    if (nested != nullptr && entry.key != kFunctionKey) inner.push_back(source_of(**nested));
+  }
+  return inner;
+}
+
+bool has_own_code(const SourceSpec& spec) {
+  SourceSpec copy = spec;
+  return std::holds_alternative<UserSpec>(spec) ||
+         std::ranges::count(arguments_in(copy).entries(), kFunctionKey, &Arguments::Entry::key) >
+             0 ||
+         std::ranges::any_of(inner_sources(spec), has_own_code);
 }
 
 FieldSpec read_field(const std::string& name, const Json& json,
@@ -288,7 +357,7 @@ PipelineSpec read_pipeline(const Json& json, const std::filesystem::path& folder
   PipelineSpec spec;
   constexpr auto others =
       std::to_array<std::string_view>({"version", "source", "fields", "limits", "shuffle", "subset",
-                                       "weights", "batch_tokens", "batch_ops"});
+                                       "weights", "batch_tokens", "batch_ops", "steps"});
   read_arguments(json, arguments_of(spec), "", others);
   spec.order = read_order(json);
   spec.source = read_source(required_member(json, "source"), folder);
