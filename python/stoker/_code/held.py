@@ -14,10 +14,12 @@ import sys
 import sysconfig
 import types
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
+
+from stoker._code.generators import seed_all
 
 _ATOMS = frozenset((str, bytes, int, float, bool, type(None), np.ndarray, types.ModuleType))
 _LIBRARIES = tuple({sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")})
@@ -39,7 +41,15 @@ def find(root: object, without: object = None) -> dict[str, Any]:
     The paths are the same in a pickled copy. The global generators are left out, and so is what
     only `without` leads to.
     """
-    found: dict[str, Any] = {}
+    return {
+        path: thing
+        for path, thing in walk(root, without)
+        if _is_generator(thing) and not _is_global(thing)
+    }
+
+
+def walk(root: object, without: object = None) -> Iterator[tuple[str, Any]]:
+    """Yields the objects that `root` leads to, apart from plain values, each with its path."""
     seen: dict[int, object] = {id(without): without}
     queue: deque[tuple[str, object]] = deque([("", root)])
     while queue and len(seen) < _MOST_OBJECTS:
@@ -47,12 +57,10 @@ def find(root: object, without: object = None) -> dict[str, Any]:
         if id(thing) in seen:
             continue
         seen[id(thing)] = thing
+        yield path, thing
         if not _is_generator(thing):
             parts = _parts_of(thing)
             queue += [(f"{path}.{name}", part) for name, part in parts if type(part) not in _ATOMS]
-        elif not _is_global(thing):
-            found[path] = thing
-    return found
 
 
 def seed(generator: Any, bits: int) -> None:
@@ -64,6 +72,13 @@ def seed(generator: Any, bits: int) -> None:
         generator.seed(bits)
     else:
         generator.manual_seed(bits)
+
+
+def seed_with_globals(generators: Mapping[str, object], bits: int) -> None:
+    """Seeds the global generators, and those that `find` returned."""
+    seed_all(bits)
+    for path, generator in generators.items():
+        seed(generator, mix(path, bits))
 
 
 def advance(generator: Any) -> None:
