@@ -7,6 +7,7 @@
 
 #include "stoker/catalog.hpp"
 #include "stoker/errors.hpp"
+#include "stoker/wrappers.hpp"
 #include "values.hpp"
 
 namespace stoker::python {
@@ -57,10 +58,14 @@ std::vector<Class> list_classes() {
   all.push_back({"Split", "Described", "A part of a seeded split of the source.", make<Split>});
   all.push_back(
       {"BlockShuffle", "Described", "Shuffles blocks of consecutive samples.", make<BlockShuffle>});
+  all.push_back({"BufferShuffle", "Described", "Shuffles a stream through a buffer of items.",
+                 make<BufferShuffle>});
   all.push_back(
       {"Limits", "Described", "A sample past one of these is a bad sample.", make<Limits>});
   all.push_back({"Dataset", nullptr, "", make<PythonDataset>});
   all.push_back({"Function", nullptr, "", make<PythonFunction>});
+  all.push_back({"Map", nullptr, "", make<Map>});
+  all.push_back({"Filter", nullptr, "", make<Filter>});
   return all;
 }
 
