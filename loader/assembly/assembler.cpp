@@ -1,6 +1,15 @@
 #include "loader/assembly/assembler.hpp"
 
+#include <algorithm>
+#include <iterator>
+
 namespace stoker {
+namespace {
+
+/// Remembering this many rejected samples takes about 40 MB.
+constexpr std::size_t kMostRejectedSamples = 1 << 20;
+
+}  // namespace
 
 Assembler::Assembler(AssemblyRules rules, const Batcher& batcher, Handoff handoff, int buffers)
     : rules_(std::move(rules)), batcher_(batcher), handoff_(handoff) {
@@ -26,9 +35,15 @@ std::vector<Task> Assembler::take_tasks() {
   std::vector<Task> tasks;
   for (std::size_t i = 0; i < open_.size(); ++i) {
     std::vector<TaskRow> rows = open_[i].take_requests();
-    if (!rows.empty()) tasks.push_back({first_batch_id_ + i, handoff_, std::move(rows)});
-    rows = open_[i].take_retries_on_cpu();
-    if (!rows.empty()) tasks.push_back({first_batch_id_ + i, Handoff::decoded, std::move(rows)});
+    std::vector<TaskRow> on_cpu = open_[i].take_retries_on_cpu();
+    if (!rejected_.empty()) {
+      const auto was_rejected = [&](const TaskRow& row) { return rejected_.contains(row.index); };
+      std::ranges::copy_if(rows, std::back_inserter(on_cpu), was_rejected);
+      std::erase_if(rows, was_rejected);
+    }
+    const std::uint64_t id = first_batch_id_ + i;
+    if (!rows.empty()) tasks.push_back({id, handoff_, std::move(rows)});
+    if (!on_cpu.empty()) tasks.push_back({id, Handoff::decoded, std::move(on_cpu)});
   }
   return tasks;
 }
@@ -52,7 +67,12 @@ std::vector<Piece> Assembler::take(const Slot& slot) {
 }
 
 void Assembler::take(const DecodeStatus& status) {
-  if (OpenBatch* const batch = find(status.batch_id)) batch->take(status);
+  OpenBatch* const batch = find(status.batch_id);
+  if (batch == nullptr) return;
+  if (status.rejected && rejected_.size() < kMostRejectedSamples) {
+    if (const auto sample = batch->sample_in(status.row)) rejected_.insert(*sample);
+  }
+  batch->take(status);
 }
 
 std::vector<int> Assembler::awaiting_decoding() const {

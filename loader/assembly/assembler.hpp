@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <optional>
+#include <unordered_set>
 #include <vector>
 
 #include "loader/assembly/open_batch.hpp"
@@ -67,6 +68,9 @@ class Assembler {
   std::deque<int> free_;  ///< Buffers, the one that has been free longest first.
   std::deque<OpenBatch> open_;
   std::uint64_t first_batch_id_ = 0;  ///< That of `open_.front()`.
+
+  /// The samples that the GPU has rejected. They go straight to a worker when they come again.
+  std::unordered_set<std::int64_t> rejected_;
 };
 
 }  // namespace stoker

@@ -82,6 +82,11 @@ class OpenBatch {
   [[nodiscard]] bool complete() const { return waiting_ == 0 && decoding_ == 0; }
   [[nodiscard]] int buffer() const { return batch_.buffer; }
 
+  /// The sample that is being loaded into a row. None in a stream, whose items do not come again.
+  [[nodiscard]] std::optional<std::int64_t> sample_in(std::uint32_t row) const {
+    return stream_items_ ? std::nullopt : std::optional(rows_[row].task.index);
+  }
+
   /// Once, when it is complete.
   Assembled close();
 

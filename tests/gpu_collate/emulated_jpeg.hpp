@@ -13,42 +13,55 @@
 
 namespace test {
 
-using Packed = std::vector<std::uint8_t>;
+struct PackedJpeg {
+  stoker::DeviceDecoder decoder{};
+  std::vector<std::uint8_t> bytes;
+
+  template <class Frame>
+  [[nodiscard]] Frame frame() const {
+    Frame frame;
+    std::memcpy(&frame, bytes.data(), sizeof frame);
+    return frame;
+  }
+
+  /// Whether the loader would hand it to the GPU.
+  [[nodiscard]] bool is_well_formed() const {
+    if (bytes.size() < sizeof(stoker::PackedHeader::bytes)) return false;
+    return decoder == stoker::DeviceDecoder::jpeg
+               ? well_formed(frame<stoker::JpegFrame>(), bytes.size())
+               : well_formed(frame<stoker::ProgressiveFrame>(), bytes.size());
+  }
+};
 
 /// Of a file that the JPEG codec has opened. Nothing if it is not for the GPU.
-inline std::optional<Packed> pack_scan(stoker::Bytes file, stoker::Rect window) {
-  stoker::ImageDecoder decoder;
+inline std::optional<PackedJpeg> pack_jpeg(stoker::Bytes file, const stoker::PackRequest& request) {
+  static stoker::ImageDecoder decoder;
   stoker::ImageCodec& codec = decoder.codec_for(file);
   codec.open(file, {});
-  const auto packing = codec.open_packing({window});
-  if (!packing) return std::nullopt;
-  Packed packed(packing->bytes);
-  if (!codec.pack(packed)) return std::nullopt;
+  const auto packing = codec.open_packing(request);
+  if (!packing || packing->decoder > stoker::DeviceDecoder::progressive_jpeg) return std::nullopt;
+  PackedJpeg packed{packing->decoder, std::vector<std::uint8_t>(packing->bytes, 0xa5)};
+  if (!codec.pack(packed.bytes)) return std::nullopt;
   return packed;
 }
 
-inline stoker::JpegFrame frame_of(const Packed& packed) {
-  stoker::JpegFrame frame;
-  std::memcpy(&frame, packed.data(), sizeof frame);
-  return frame;
-}
-
-/// The pixels of the frame's window, row by row; nothing if the stages reject the scan. Each array
-/// of the workspace is a heap block of its own, so that a sanitizer sees any access past one.
-inline std::optional<std::vector<std::uint8_t>> decode_like_gpu(const Packed& packed,
-                                                                int channels) {
-  const stoker::JpegFrame frame = frame_of(packed);
+/// Each array of the workspace is a heap block of its own, so that a sanitizer sees any access past
+/// one.
+template <class Stages>
+std::optional<std::vector<std::uint8_t>> decode_jpeg_with(const PackedJpeg& packed, int channels) {
+  const auto frame = packed.frame<decltype(Stages::Item::frame)>();
   std::vector<std::unique_ptr<std::uint8_t[]>> arrays;
-  auto item = stoker::gpu::jpeg::lay_out(frame, channels, packed.data(), [&](std::size_t bytes) {
+  const auto allocate = [&](std::size_t bytes) {
     std::uint8_t* const array = arrays.emplace_back(new std::uint8_t[bytes]).get();
     std::fill_n(array, bytes, 0xa5);
     return array;
-  });
+  };
+  auto item = stoker::gpu::jpeg::lay_out(frame, channels, packed.bytes.data(), allocate);
   std::uint32_t rejected = 0;
   std::uint32_t decode_status = 1;
   item.rejected = &rejected;
   item.decode_status = &decode_status;
-  run_stages<stoker::gpu::jpeg::SequentialStages>(item);
+  run_stages<Stages>(item);
   if (decode_status != 0) return std::nullopt;
 
   std::vector<std::uint8_t> pixels;
@@ -57,6 +70,14 @@ inline std::optional<std::vector<std::uint8_t>> decode_like_gpu(const Packed& pa
     pixels.insert(pixels.end(), item.pixels.at(window.x.begin, y), item.pixels.at(window.x.end, y));
   }
   return pixels;
+}
+
+/// The pixels of the frame's window, row by row; nothing if the stages reject the image.
+inline std::optional<std::vector<std::uint8_t>> decode_like_gpu(const PackedJpeg& packed,
+                                                                int channels) {
+  return packed.decoder == stoker::DeviceDecoder::jpeg
+             ? decode_jpeg_with<stoker::gpu::jpeg::SequentialStages>(packed, channels)
+             : decode_jpeg_with<stoker::gpu::jpeg::ProgressiveStages>(packed, channels);
 }
 
 }  // namespace test

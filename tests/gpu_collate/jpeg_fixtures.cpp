@@ -10,15 +10,60 @@
 namespace test {
 namespace {
 
-std::uint8_t sample(Content content, int x, int y, int channel, std::mt19937& random) {
-  switch (content) {
+std::uint8_t sample(const Fixture& fixture, int x, int y, int channel, std::mt19937& random) {
+  const auto is_central = [](int at, int length) { return 3 * at / length == 1; };
+  switch (fixture.content) {
     case Content::noise: return static_cast<std::uint8_t>(random());
     case Content::extreme: return random() % 2 == 0 ? 0 : 255;
     case Content::flat: return static_cast<std::uint8_t>(40 + (90 * channel));
+    case Content::stripes: return static_cast<std::uint8_t>(x % 48 < 24 ? 250 : 60 * channel);
+    case Content::ramp: return static_cast<std::uint8_t>((x / 9) + (y * channel / 20));
+    case Content::product:
+      if (!is_central(x, fixture.extent.width) || !is_central(y, fixture.extent.height)) return 255;
+      break;
     case Content::smooth: break;
   }
   const int wave = std::abs((((x * (channel + 1)) + (y * (3 - channel))) % 400) - 200);
   return static_cast<std::uint8_t>(wave + static_cast<int>(random() % 12));
+}
+
+/// Appends scans that give a component's AC coefficients in up to three bands, and refine them.
+void add_ac_scans(int component, std::mt19937& random, std::vector<jpeg_scan_info>& script) {
+  std::array<int, DCTSIZE2> lacking{};
+  for (int first = 1, band = 0; first < DCTSIZE2; ++band) {
+    const int last = band == 2 ? 63 : std::min(first + static_cast<int>(random() % 70), 63);
+    const auto shift = static_cast<int>(random() % 4);
+    script.push_back({1, {component}, first, last, 0, shift});
+    std::fill(lacking.begin() + first, lacking.begin() + last + 1, shift);
+    first = last + 1;
+  }
+  for (int bits = 3; bits > 0; --bits) {
+    const auto lacks = [&](int count) { return count >= bits; };
+    for (const int* end = lacking.data(); std::any_of(end, lacking.cend(), lacks);) {
+      const int* const begin = std::find_if(end, lacking.cend(), lacks);
+      end = std::find_if_not(begin, lacking.cend(), lacks);
+      const auto place = [&](const int* at) { return static_cast<int>(at - lacking.data()); };
+      script.push_back({1, {component}, place(begin), place(end) - 1, bits, bits - 1});
+    }
+  }
+}
+
+std::vector<jpeg_scan_info> random_script(int components, unsigned seed) {
+  std::mt19937 random(seed);
+  std::vector<jpeg_scan_info> script;
+  const auto add_dc_scans = [&](int high, int low) {
+    for (int first = 0; first < components; first += script.back().comps_in_scan) {
+      const int count = std::uniform_int_distribution(1, components - first)(random);
+      script.push_back({count, {first, first + 1, first + 2}, 0, 0, high, low});
+    }
+  };
+  const auto shift = static_cast<int>(random() % 3);
+  add_dc_scans(0, shift);
+  for (int c = 0; c < components; ++c) {
+    add_ac_scans(static_cast<int>(seed % 3 + static_cast<unsigned>(c)) % components, random, script);
+  }
+  for (int bits = shift; bits > 0; --bits) add_dc_scans(bits, bits - 1);
+  return script;
 }
 
 }  // namespace
@@ -48,6 +93,12 @@ std::vector<std::uint8_t> encode(const Fixture& fixture) {
   state.restart_interval = fixture.restart_interval;
   state.optimize_coding = fixture.optimized ? TRUE : FALSE;
   if (fixture.progressive) jpeg_simple_progression(&state);
+  std::vector<jpeg_scan_info> script;
+  if (fixture.progressive && fixture.script != 0) {
+    script = random_script(state.num_components, fixture.script);
+    state.scan_info = script.data();
+    state.num_scans = static_cast<int>(script.size());
+  }
 
   std::mt19937 random(state.image_width + (1000 * state.image_height));
   std::vector<JSAMPLE> row;
@@ -55,7 +106,7 @@ std::vector<std::uint8_t> encode(const Fixture& fixture) {
   for (int y = 0; y < fixture.extent.height; ++y) {
     row.clear();
     for (int at = 0; at < fixture.extent.width * state.input_components; ++at) {
-      row.push_back(sample(fixture.content, at / state.input_components, y,
+      row.push_back(sample(fixture, at / state.input_components, y,
                            at % state.input_components, random));
     }
     JSAMPROW rows = row.data();
@@ -68,7 +119,7 @@ std::vector<std::uint8_t> encode(const Fixture& fixture) {
   return file;
 }
 
-Fixture random_fixture(std::mt19937& random, int longest_side) {
+Fixture random_fixture(std::mt19937& random, int longest_side, bool progressive) {
   const auto from = [&](int least, int most) {
     return std::uniform_int_distribution(least, most)(random);
   };
@@ -78,7 +129,9 @@ Fixture random_fixture(std::mt19937& random, int longest_side) {
           .content = static_cast<Content>(from(0, 3)),
           .restart_interval = from(0, 2) == 0 ? static_cast<unsigned>(from(1, 1 << from(0, 6))) : 0,
           .optimized = random() % 2 == 0,
-          .shares_tables = random() % 8 == 0};
+          .shares_tables = random() % 8 == 0,
+          .progressive = progressive,
+          .script = progressive && from(0, 1) == 0 ? static_cast<unsigned>(from(1, 1 << 20)) : 0};
 }
 
 void mutate(std::vector<std::uint8_t>& file, std::mt19937& random) {

@@ -16,6 +16,9 @@ enum class Content : std::uint8_t {
   smooth,   ///< Short ones.
   extreme,  ///< Black and white noise, with the largest coefficients that a picture can have.
   flat,     ///< A stream that repeats, in which a wrong guess can stay wrong.
+  product,  ///< A smooth picture in the middle of a white background.
+  stripes,  ///< A stream that repeats only after several MCUs.
+  ramp,     ///< One that nearly repeats.
 };
 
 struct Fixture {
@@ -27,6 +30,9 @@ struct Fixture {
   bool optimized = false;
   bool shares_tables = false;
   bool progressive = false;
+
+  /// If not 0, it seeds a choice of progressive scans in place of libjpeg's usual ten.
+  unsigned script = 0;
 };
 
 inline constexpr auto kSamplings =
@@ -34,8 +40,8 @@ inline constexpr auto kSamplings =
 
 std::vector<std::uint8_t> encode(const Fixture& fixture);
 
-/// Of any kind that the GPU decodes, and at most this large.
-Fixture random_fixture(std::mt19937& random, int longest_side);
+/// With any settings that the GPU decodes, and at most this large.
+Fixture random_fixture(std::mt19937& random, int longest_side, bool progressive = false);
 
 /// Does some damage: mostly a little in the scan, at times to the headers or the markers.
 void mutate(std::vector<std::uint8_t>& file, std::mt19937& random);

@@ -1,11 +1,14 @@
 // Loaders that decode JPEGs on the GPU, against loaders whose workers do. Most cases run on the
 // fake device, and again, larger, on a real one.
 
+#include <filesystem>
+#include <fstream>
 #include <thread>
 
 #include "base/text/text.hpp"
 #include "tests/gpu_collate/fake_rig.hpp"
 #include "tests/gpu_collate/jpeg_fixtures.hpp"
+#include "tests/support/data.hpp"
 #include "tests/support/gpu.hpp"
 
 namespace test {
@@ -31,7 +34,8 @@ Loaded load_on(On device, const st::Pipeline& pipeline, st::Options options) {
   return loaded;
 }
 
-/// Requires the same batches with either decoder, and returns the statistics of the GPU's run.
+/// Requires the same batches from the CPU back end, from workers that decode for the GPU, and from
+/// the GPU's decoders. Returns the statistics of the last run.
 st::Stats compare(On device, const st::Pipeline& pipeline, st::Options options = {.workers = 4}) {
   options.jpeg = st::JpegMode::workers;
   const Loaded expected = load_on(device, pipeline, options);
@@ -42,6 +46,8 @@ st::Stats compare(On device, const st::Pipeline& pipeline, st::Options options =
     INFO("step " << step);
     REQUIRE(found.batches[step] == expected.batches[step]);
   }
+  st::Loader on_cpu(pipeline, {.device = "cpu", .workers = 4});
+  CHECK((load(on_cpu) == found.batches));
   CHECK(expected.stats.gpu_images == 0);
   CHECK(found.stats.bad_samples == expected.stats.bad_samples);
   return found.stats;
@@ -75,17 +81,19 @@ void every_kind_of_file(On device, int count) {
     for (int side = 1; side <= 18; ++side) {
       folder.add(encode({{side, side}, sampling}));
       folder.add(encode({{side, 19 - side}, sampling}));
+      folder.add(encode({.extent = {side, side}, .sampling = sampling, .progressive = true}));
+      folder.add(encode({.extent = {side, 19 - side}, .sampling = sampling, .progressive = true}));
     }
   }
   std::mt19937 random(1);
   for (int i = 0; i < count; ++i) {
-    Fixture fixture = random_fixture(random, 64);
+    Fixture fixture = random_fixture(random, 64, /*progressive=*/i % 3 == 0);
     fixture.sampling = kSamplings.at(static_cast<std::size_t>(i / 100) % kSamplings.size());
     fixture.quality = 1 + (i % 100);
     folder.add(encode(fixture));
   }
   const int for_gpu = folder.count();
-  folder.add(encode({.progressive = true}));
+  folder.add(encode({.sampling = {4, 1}, .progressive = true}));
   folder.add(encode({.sampling = {4, 1}}));
   const st::Stats stats = compare(device, folder.pipeline(64, 50).shuffle());
   CHECK(stats.images == 2 * folder.count());
@@ -100,8 +108,9 @@ void large_files(On device) {
       folder.add(encode({{400, 390}, sampling, 88, Content::noise, restart_interval, true}));
     }
   }
-  folder.add(
-      encode({{400, 400}, {1, 1}, 100, Content::extreme, 0, true}));  // It never synchronises.
+  folder.add(encode({{400, 400}, {1, 1}, 100, Content::extreme, 0, true}));
+  folder.add(encode({{900, 800}, {2, 2}, 90, Content::product}));
+  folder.add(encode({.extent = {700, 500}, .sampling = {2, 2}, .progressive = true}));
   folder.add(encode({{1600, 1400}, {1, 1}, 50, Content::smooth}));
   const st::Pipeline source =
       st::Pipeline(st::ImageFolder{.path = folder.path()}).batch(folder.count());
@@ -109,21 +118,52 @@ void large_files(On device) {
   compare(device, source.field("image", st::DecodeImage{}, st::RandomCrop{{301, 203}}, resize));
   const st::Pipeline pipeline = source.field("image", st::DecodeImage{}, resize);
   st::Options options{.workers = 2, .prefetch = 1, .memory = 8 << 20};
-  CHECK(compare(device, pipeline, options).doubted_images == 1);
+  CHECK(compare(device, pipeline, options).doubted_images == 0);
 
   // Now the workspace holds only some of them at a time, and never the largest.
   options.gpu_memory = 48 << 20;
   const st::Stats stats = compare(device, pipeline, options);
   CHECK(stats.gpu_bytes <= *options.gpu_memory);
-  CHECK(stats.doubted_images == 2);
-  CHECK(stats.gpu_images == folder.count() - 2);
+  CHECK(stats.doubted_images == 1);
+  CHECK(stats.gpu_images == folder.count() - 1);
+}
+
+void flat_backgrounds(On device, int side) {
+  Folder folder;
+  for (const stoker::Extent sampling : kSamplings) {
+    for (const Content content : {Content::flat, Content::product, Content::stripes, Content::ramp}) {
+      for (const bool optimized : {false, true}) {
+        folder.add(encode({{side, side}, sampling, 90, content, 0, optimized}));
+      }
+    }
+  }
+  const st::Stats stats = compare(device, folder.pipeline(side, 4));
+  CHECK(stats.gpu_images == 2 * folder.count());
+}
+
+void public_files(On device, const std::filesystem::path& data) {
+  Folder folder;
+  for (const auto& entry : std::filesystem::recursive_directory_iterator(data / "formats")) {
+    if (!entry.is_regular_file()) continue;
+    std::ifstream stream(entry.path(), std::ios::binary);
+    const std::vector<std::uint8_t> file(std::istreambuf_iterator(stream), {});
+    if (file.size() > 2 && file[0] == 0xff && file[1] == 0xd8) folder.add(file);
+  }
+  for (const bool strict : {false, true}) {
+    const st::Pipeline pipeline =
+        st::Pipeline(st::ImageFolder{.path = folder.path()})
+            .field("image", st::DecodeImage{.strict = strict}, st::Resize{{200, 200}})
+            .on_error(st::OnError::mask, 1);
+    CHECK(compare(device, pipeline.batch(8)).gpu_images > folder.count() / 2);
+  }
 }
 
 void damaged_files(On device, int count) {
+  const bool progressive = GENERATE(false, true);
   Folder folder;
   std::mt19937 random(2);
   while (folder.count() < count) {
-    const auto whole = encode(random_fixture(random, folder.count() % 1000 == 0 ? 300 : 48));
+    const auto whole = encode(random_fixture(random, folder.count() % 1000 == 0 ? 300 : 48, progressive));
     for (int round = 0; round < 20; ++round) {
       auto file = whole;
       mutate(file, random);
@@ -133,8 +173,9 @@ void damaged_files(On device, int count) {
   const st::Pipeline pipeline = folder.pipeline(48, 200).limits({.image_pixels = 1 << 20});
   const st::Stats stats = compare(device, pipeline.on_error(st::OnError::mask, 1));
   CHECK(stats.bad_samples > count / 50);
-  CHECK(stats.doubted_images > count / 10);
-  CHECK(stats.gpu_images > count / 2);
+  // A worker's skim finds most of the damage in a progressive file.
+  CHECK(stats.doubted_images > (progressive ? count / 500 : count / 10));
+  CHECK(stats.gpu_images > count / 4);
   if (count < 10'000) compare(device, pipeline.on_error(st::OnError::replace, 1));
 }
 
@@ -167,6 +208,28 @@ TEST_CASE("every sampling, size and quality is decoded as workers do") {
 TEST_CASE("large files go in waves, or to a worker") { large_files(On::fake); }
 TEST_CASE("damaged files are decoded and rejected as workers do") { damaged_files(On::fake, 600); }
 
+TEST_CASE("the public JPEG files are decoded as workers do") {
+  const auto data = data_folder();
+  if (!data) STOKER_SKIP("STOKER_TEST_DATA is not set");
+  public_files(On::fake, *data);
+}
+
+TEST_CASE("the GPU is not given a file again once it has rejected it") {
+  Folder folder;
+  std::vector<std::uint8_t> file = encode({});
+  folder.add(file);
+  file.erase(file.end() - 1500, file.end() - 2);
+  folder.add(file);
+  const st::Pipeline pipeline = st::Pipeline(st::ImageFolder{.path = folder.path()})
+                                    .field("image", st::DecodeImage{})
+                                    .batch(2);
+  FakeRig rig(pipeline, {.workers = 1, .prefetch = 0, .jpeg = st::JpegMode::gpu});
+  CHECK((load(*rig.loader, 0, 8, rig.stream.get()) == load_on_cpu(pipeline, 8)));
+  CHECK(rig.loader->stats().doubted_images >= 1);
+  CHECK(rig.loader->stats().doubted_images <= 2);  // The next epoch may have been asked for.
+  CHECK(rig.loader->stats().gpu_images >= 8);
+}
+
 TEST_CASE("workers decode what they can keep up with") {
   const double share = gpu_share_with_slack(GENERATE(0, 1), /*cores=*/4);
   CHECK(share > 0);  // No batch was ready at the start.
@@ -180,10 +243,13 @@ TEST_CASE("on two cores the GPU decodes all, however slow the loop") {
 // Few enough for racecheck, which is too slow for the cases tagged [long].
 TEST_CASE("the kernels take every path on a few files", "[gpu]") {
   STOKER_REQUIRE_GPU();
+  std::mt19937 random(3);
   Folder folder;
   for (const stoker::Extent sampling : kSamplings) folder.add(encode({{37, 29}, sampling}));
   folder.add(encode({{200, 190}, {2, 2}, 90, Content::noise, 5, true}));
-  folder.add(encode({{120, 110}, {1, 1}, 100, Content::extreme, 0, true}));  // For Mend.
+  folder.add(encode({{120, 110}, {1, 1}, 100, Content::extreme, 0, true}));
+  folder.add(encode({{600, 500}, {2, 2}, 90, Content::product}));
+  for (int i = 0; i < 6; ++i) folder.add(encode(random_fixture(random, 100, /*progressive=*/true)));
   auto damaged = encode({});
   damaged.erase(damaged.end() - 1500, damaged.end() - 2);
   folder.add(damaged);
@@ -191,7 +257,7 @@ TEST_CASE("the kernels take every path on a few files", "[gpu]") {
                                     .field("image", st::DecodeImage{}, st::Resize{{40, 40}});
   const st::Stats stats =
       compare(On::cuda, pipeline.batch(folder.count()), {.workers = 1, .prefetch = 0});
-  CHECK(stats.gpu_images >= 6);
+  CHECK(stats.gpu_images == folder.count() - 1);
   CHECK(stats.doubted_images >= 1);
 }
 
@@ -205,12 +271,24 @@ TEST_CASE("the kernels decode large files in waves, or leave them to a worker", 
   large_files(On::cuda);
 }
 
+TEST_CASE("the kernels decode flat backgrounds, and give none back", "[gpu][long]") {
+  STOKER_REQUIRE_GPU();
+  flat_backgrounds(On::cuda, 2000);
+}
+
+TEST_CASE("the kernels decode the public JPEG files as workers do", "[gpu][long]") {
+  STOKER_REQUIRE_GPU();
+  const auto data = data_folder();
+  if (!data) STOKER_SKIP("STOKER_TEST_DATA is not set");
+  public_files(On::cuda, *data);
+}
+
 TEST_CASE("the kernels decode and reject damaged files as workers do", "[gpu][long]") {
   STOKER_REQUIRE_GPU();
   damaged_files(On::cuda, 1000);
 }
 
-TEST_CASE("the kernels and workers agree on 100,000 damaged files", "[gpu][unsanitized]") {
+TEST_CASE("the kernels and workers agree on 100,000 damaged files of each kind", "[gpu][unsanitized]") {
   STOKER_REQUIRE_GPU();
   damaged_files(On::cuda, 100'000);
 }

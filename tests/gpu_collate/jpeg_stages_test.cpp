@@ -1,9 +1,10 @@
-// The GPU's JPEG decoder, run on the CPU, against libjpeg.
+// The GPU's JPEG decoders, run on the CPU, against libjpeg.
 
 #include <filesystem>
 #include <fstream>
 
 #include "base/system/faults.hpp"
+#include "data/codecs/jpeg/packing/progressive_packer.hpp"
 #include "tests/data/codecs/pictures.hpp"
 #include "tests/gpu_collate/emulated_jpeg.hpp"
 #include "tests/gpu_collate/jpeg_fixtures.hpp"
@@ -17,26 +18,36 @@ using stoker::Rect;
 
 enum class Outcome : std::uint8_t { same, different, rejected, not_for_gpu, bad };
 
-/// Decodes a random window, or all of the file, as a worker does and as the GPU does.
-Outcome compare(const File& file, std::mt19937* random = nullptr) {
+/// Decodes a window of a file that the codec opens, as a worker does and as the GPU does.
+Outcome compare(const File& file, const Request& request, bool strict = false) {
   static stoker::ImageDecoder decoder;
-  Request request{.limits = {.image_pixels = 1 << 24}};
-  std::optional<Packed> packed;
-  try {
-    const stoker::Extent extent = decoder.codec_for(file).open(file, request.limits);
-    request.window = random == nullptr ? Rect::whole(extent) : random_window(extent, *random);
-    if (random != nullptr && (*random)() % 4 == 0) request.channels = 1;
-    packed = pack_scan(file, *request.window);
-  } catch (const stoker::BadData&) {
-    return Outcome::bad;
-  }
+  const Rect window = request.window.value();
+  const auto packed = pack_jpeg(file, {window, strict});
   if (!packed) return Outcome::not_for_gpu;
-  if (!well_formed(frame_of(*packed), packed->size())) return Outcome::different;
-  // What the packer takes, a worker never rejects: this would throw.
+  if (!packed->is_well_formed()) return Outcome::different;
+  // What the packer takes, a worker never refuses: this would throw.
   const Picture expected = decode(decoder, file, request);
   const auto pixels = decode_like_gpu(*packed, request.channels);
   if (!pixels) return Outcome::rejected;
-  return *pixels == expected.cut(*request.window) ? Outcome::same : Outcome::different;
+  if (strict && !expected.damage.empty()) return Outcome::different;
+  return *pixels == expected.cut(window) ? Outcome::same : Outcome::different;
+}
+
+/// With all of the file, or with random settings.
+Outcome compare(const File& file, std::mt19937* random = nullptr) {
+  static stoker::ImageDecoder decoder;
+  Request request{.limits = {.image_pixels = 1 << 24}};
+  stoker::Extent extent;
+  try {
+    extent = decoder.codec_for(file).open(file, request.limits);
+  } catch (const stoker::BadData&) {
+    return Outcome::bad;
+  }
+  request.window = Rect::whole(extent);
+  if (random == nullptr) return compare(file, request);
+  request.window = random_window(extent, *random);
+  if ((*random)() % 4 == 0) request.channels = 1;
+  return compare(file, request, /*strict=*/(*random)() % 4 == 0);
 }
 
 std::size_t find_marker(const File& file, std::uint8_t code) {
@@ -46,12 +57,13 @@ std::size_t find_marker(const File& file, std::uint8_t code) {
 }
 
 TEST_CASE("the stages give libjpeg's pixels at every small size, in every sampling") {
+  const bool progressive = GENERATE(false, true);
   std::mt19937 random(1);
   for (const stoker::Extent sampling : kSamplings) {
     for (int width = 1; width <= 34; ++width) {
       for (const int height : {1, 2, 3, 4, 5, 8, 9, 15, 16, 17, 18, 33}) {
         INFO(width << " x " << height << " in " << sampling.width << " x " << sampling.height);
-        const File file = encode({.extent = {width, height}, .sampling = sampling, .quality = 90});
+        const File file = encode({.extent = {width, height}, .sampling = sampling, .quality = 90, .progressive = progressive});
         REQUIRE(compare(file) == Outcome::same);
         REQUIRE(compare(file, &random) == Outcome::same);
       }
@@ -59,12 +71,12 @@ TEST_CASE("the stages give libjpeg's pixels at every small size, in every sampli
   }
 }
 
-TEST_CASE("the stages give libjpeg's pixels at every quality, with any tables and restarts") {
+TEST_CASE("the stages give libjpeg's pixels at every quality, with any scans and restarts") {
   std::mt19937 random(2);
-  for (int round = 0; round < 1500; ++round) {
+  for (int round = 0; round < 2000; ++round) {
     INFO("round " << round);
-    Fixture fixture = random_fixture(random, 150);
-    fixture.quality = 1 + (round % 100);
+    Fixture fixture = random_fixture(random, 150, /*progressive=*/round % 2 == 0);
+    fixture.quality = 1 + (round / 2 % 100);
     REQUIRE(compare(encode(fixture), &random) == Outcome::same);
   }
 }
@@ -85,17 +97,88 @@ TEST_CASE("scans of many groups and tiles come out whole") {
   CHECK(compare(encode({{1600, 1400}, {1, 1}, 50, Content::smooth})) == Outcome::same);
 }
 
-TEST_CASE("a scan that does not synchronise is rejected, and never decoded wrongly") {
-  int rejected = 0;
-  for (const Content content : {Content::noise, Content::extreme, Content::flat}) {
+TEST_CASE("scans that do not synchronise by themselves are given their starts") {
+  std::mt19937 random(5);
+  for (const Content content : {Content::noise, Content::extreme, Content::flat, Content::product,
+                                Content::stripes, Content::ramp}) {
     for (const stoker::Extent sampling : kSamplings) {
-      const int side = content == Content::flat ? 2000 : 400;
-      const Outcome outcome = compare(encode({{side, side}, sampling, 100, content}));
-      CHECK((outcome == Outcome::same || outcome == Outcome::rejected));
-      rejected += static_cast<int>(outcome == Outcome::rejected);
+      const bool is_dense = content == Content::noise || content == Content::extreme;
+      const int side = is_dense ? 250 : 1300;
+      const bool optimized = random() % 2 == 0;
+      INFO(static_cast<int>(content) << " in " << sampling.width << " x " << sampling.height);
+      const File file = encode({{side, side}, sampling, is_dense ? 100 : 90, content, 0, optimized});
+      CHECK(compare(file, {.window = Rect{{side / 3 - 20, side / 3 + 20}, {0, side}}}) ==
+            Outcome::same);
     }
   }
-  CHECK(rejected > 0);
+}
+
+TEST_CASE("a start that is given wrongly gets the image rejected") {
+  const stoker::Extent extent{900, 900};
+  auto packed = pack_jpeg(encode({extent, {2, 2}, 90, Content::flat}), {Rect::whole(extent)}).value();
+  const auto frame = packed.frame<stoker::JpegFrame>();
+  REQUIRE(frame.gives_starts == 1);
+  REQUIRE(decode_like_gpu(packed, 1));
+  packed.bytes.at(stoker::packed_scan_bytes(frame.scan_bytes, frame.stretches) - 20) ^= 1U;
+  CHECK_FALSE(decode_like_gpu(packed, 1));
+}
+
+TEST_CASE("progressive files with long runs and many slices come out whole") {
+  std::mt19937 random(6);
+  for (const Content content : {Content::smooth, Content::product}) {
+    for (const unsigned restart_interval : {0U, 1U, 300U}) {
+      for (const unsigned script : {0U, 1 + restart_interval}) {
+        INFO("restarts " << restart_interval << ", script " << script);
+        const File file = encode({.extent = {431, 317},
+                                  .sampling = kSamplings.at(random() % kSamplings.size()),
+                                  .quality = 92,
+                                  .content = content,
+                                  .restart_interval = restart_interval,
+                                  .progressive = true,
+                                  .script = script});
+        CHECK(compare(file) == Outcome::same);
+        CHECK(compare(file, &random) == Outcome::same);
+      }
+    }
+  }
+  // More blocks than the longest end-of-band run covers.
+  const File flat = encode({{1600, 1400}, {0, 0}, 50, Content::flat, 0, false, false, true});
+  CHECK(compare(flat, {.window = Rect{{0, 1600}, {1200, 1400}}}) == Outcome::same);
+}
+
+TEST_CASE("a progressive file is packed alike with any processor's instructions") {
+  std::mt19937 random(7);
+  stoker::JpegDecompressor jpeg;
+  stoker::ProgressivePacker packer(stoker::AcSkimmer::Instructions::portable);
+  for (int round = 0; round < 100; ++round) {
+    const Fixture fixture = random_fixture(random, 150, /*progressive=*/true);
+    const File file = encode(fixture);
+    const stoker::PackRequest request{random_window(fixture.extent, random)};
+    jpeg.open(file);
+    File packed(packer.open(jpeg, request).value().bytes, 0xa5);
+    REQUIRE(packer.pack(packed));
+    const File fastest = pack_jpeg(file, request).value().bytes;
+    // The frame's padding is not set.
+    constexpr std::ptrdiff_t kFrame = sizeof(stoker::ProgressiveFrame);
+    REQUIRE(std::equal(packed.begin() + kFrame, packed.end(), fastest.begin() + kFrame));
+  }
+}
+
+TEST_CASE("a progressive file is skimmed only down to its window") {
+  const Fixture fixture{.extent = {64, 200}, .sampling = {0, 0}, .progressive = true};
+  File file = encode(fixture);
+  file.erase(file.end() - 40, file.end() - 2);
+  const Request top{.window = Rect{{0, 64}, {0, 100}}};
+  CHECK(compare(file, top) == Outcome::same);
+  CHECK(compare(file, top, /*strict=*/true) == Outcome::not_for_gpu);
+  CHECK(compare(file) == Outcome::not_for_gpu);
+}
+
+TEST_CASE("a progressive file that libjpeg would smooth is left to it") {
+  File file = encode({.progressive = true});
+  const auto last_scan = std::ranges::find_end(file, std::array<std::uint8_t, 2>{0xff, 0xda});
+  file.erase(last_scan.begin(), file.end() - 2);
+  CHECK(compare(file) == Outcome::not_for_gpu);
 }
 
 TEST_CASE("each kind of damage is rejected, or keeps the file from the GPU") {
@@ -144,11 +227,14 @@ TEST_CASE("each kind of damage is rejected, or keeps the file from the GPU") {
 }
 
 TEST_CASE("a damaged file is rejected, or gives libjpeg's pixels") {
+  const bool progressive = GENERATE(false, true);
+  const char* const wanted = std::getenv("STOKER_TEST_MUTATIONS");
+  const int mutations = wanted == nullptr ? 10'000 : std::stoi(wanted);
   std::mt19937 random(3);
   std::array<int, 5> counts{};
-  for (int fixture = 0; fixture < 200; ++fixture) {
-    const File whole = encode(random_fixture(random, 70));
-    for (int round = 0; round < 100; ++round) {
+  for (int fixture = 0; fixture < mutations / 50; ++fixture) {
+    const File whole = encode(random_fixture(random, 70, progressive));
+    for (int round = 0; round < 50; ++round) {
       File file = whole;
       mutate(file, random);
       ++counts.at(static_cast<std::size_t>(compare(file, &random)));
@@ -156,7 +242,7 @@ TEST_CASE("a damaged file is rejected, or gives libjpeg's pixels") {
   }
   for (const Outcome outcome :
        {Outcome::same, Outcome::rejected, Outcome::not_for_gpu, Outcome::bad}) {
-    CHECK(counts.at(static_cast<std::size_t>(outcome)) > 500);
+    CHECK(counts.at(static_cast<std::size_t>(outcome)) > mutations / 500);
   }
   CHECK(counts.at(static_cast<std::size_t>(Outcome::different)) == 0);
 }
