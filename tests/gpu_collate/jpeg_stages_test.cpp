@@ -149,8 +149,8 @@ TEST_CASE("progressive files with long runs and many slices come out whole") {
 TEST_CASE("a progressive file is packed alike with any processor's instructions") {
   std::mt19937 random(7);
   stoker::JpegDecompressor jpeg;
-  stoker::ProgressivePacker packer(stoker::AcSkimmer::Instructions::portable);
-  for (int round = 0; round < 100; ++round) {
+  stoker::ProgressivePacker packer(GENERATE(stoker::Instructions::portable, stoker::Instructions::avx2));
+  for (int round = 0; round < 60; ++round) {
     const Fixture fixture = random_fixture(random, 150, /*progressive=*/true);
     const File file = encode(fixture);
     const stoker::PackRequest request{random_window(fixture.extent, random)};

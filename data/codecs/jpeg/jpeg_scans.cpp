@@ -62,6 +62,23 @@ bool is_whole_jpeg(Bytes file, const Limits& limits) {
 
 }  // namespace
 
+std::size_t find_marker(Bytes scans, std::size_t at) {
+  constexpr std::size_t kTogether = 128;
+  for (; at + kTogether < scans.size(); at += kTogether) {
+    // Without branches, so that it is vectorised.
+    std::uint8_t codes = 0;
+    for (std::size_t i = 0; i < kTogether; ++i) {
+      const auto is_prefix = static_cast<std::uint8_t>(scans[at + i] == 0xff ? 0xff : 0);
+      codes |= static_cast<std::uint8_t>(is_prefix & scans[at + i + 1]);
+    }
+    if (codes != 0) break;
+  }
+  for (; at < scans.size(); ++at) {
+    if (scans[at] == 0xff && (at + 1 == scans.size() || scans[at + 1] != 0)) return at;
+  }
+  return scans.size();
+}
+
 bool has_end_marker(Bytes scans) {
   constexpr std::string_view kMarker = "\xff\xd9";
   const std::string_view text = text_of(scans);
@@ -69,10 +86,8 @@ bool has_end_marker(Bytes scans) {
 }
 
 std::optional<std::int64_t> count_scans(Bytes scans) {
-  const std::string_view text = text_of(scans);
   std::int64_t count = 1;
-  for (std::size_t at = text.find('\xff'); at != std::string_view::npos;
-       at = text.find('\xff', at)) {
+  for (std::size_t at = find_marker(scans, 0); at < scans.size(); at = find_marker(scans, at)) {
     if (++at == scans.size()) break;
     const std::uint8_t code = scans[at];
     if (code == kEndOfImage) return count;

@@ -11,6 +11,9 @@
 
 namespace stoker {
 
+/// The place of the first 0xff from `at` on that no zero follows. It is the size if there is none.
+std::size_t find_marker(Bytes scans, std::size_t at);
+
 /// For a file of one scan. Takes constant time if the marker is the last thing in the file.
 bool has_end_marker(Bytes scans);
 

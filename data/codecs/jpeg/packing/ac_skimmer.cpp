@@ -87,9 +87,9 @@ template <class Select>
 }
 #endif
 
-Walkers choose_walkers([[maybe_unused]] AcSkimmer::Instructions instructions) {
+Walkers choose_walkers([[maybe_unused]] Instructions instructions) {
 #ifdef __x86_64__
-  if (instructions == AcSkimmer::Instructions::fastest && __builtin_cpu_supports("bmi") &&
+  if (instructions != Instructions::portable && __builtin_cpu_supports("bmi") &&
       __builtin_cpu_supports("bmi2") && __builtin_cpu_supports("popcnt")) {
     // Before Zen 3, AMD's processors take hundreds of cycles over pdep.
     const bool deposits_slowly = __builtin_cpu_is("amdfam15h") || __builtin_cpu_is("amdfam17h");

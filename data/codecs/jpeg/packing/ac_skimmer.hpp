@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "data/codecs/jpeg/packing/ac_walk.hpp"
+#include "data/codecs/jpeg/packing/instructions.hpp"
 
 namespace stoker {
 
@@ -14,9 +15,6 @@ namespace stoker {
 /// further down changes none of the window's pixels, and libjpeg only warns of it.
 class AcSkimmer {
  public:
-  /// Which instructions to use. The results are the same.
-  enum class Instructions : std::uint8_t { fastest, portable };
-
   /// Takes the scans in the file's order. Returns false if one is damaged.
   bool skim(const JpegPicture& picture, std::span<const CodedScan> scans,
             Instructions instructions = Instructions::fastest);

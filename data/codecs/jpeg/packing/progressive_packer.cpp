@@ -42,7 +42,7 @@ bool ProgressivePacker::unstuff(std::uint8_t* coded) {
   bounds_.assign(1, 0);
   for (const ScanHeader& header : headers_) {
     if (!unstuff_scan(header.coded, intervals_of(header), header.coded.back(), coded,
-                      bounds_.back(), bounds_)) {
+                      bounds_.back(), bounds_, instructions_)) {
       return false;
     }
   }

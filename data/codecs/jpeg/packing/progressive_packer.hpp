@@ -16,7 +16,7 @@ namespace stoker {
 class ProgressivePacker {
  public:
   explicit ProgressivePacker(
-      AcSkimmer::Instructions instructions = AcSkimmer::Instructions::fastest)
+      Instructions instructions = Instructions::fastest)
       : instructions_(instructions) {}
 
   /// Takes a file whose headers libjpeg has read. None if the GPU cannot decode this kind of JPEG.
@@ -30,7 +30,7 @@ class ProgressivePacker {
   bool unstuff(std::uint8_t* coded);
   void write_ac_scans(const ProgressiveLayout& layout, std::uint8_t* out) const;
 
-  AcSkimmer::Instructions instructions_;
+  Instructions instructions_;
   ProgressiveFrame frame_;
   QuantTables quant_{};
   bool strict_ = false;

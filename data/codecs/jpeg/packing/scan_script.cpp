@@ -1,10 +1,10 @@
 #include "data/codecs/jpeg/packing/scan_script.hpp"
 
 #include <algorithm>
-#include <cstring>
 #include <numeric>
 #include <optional>
 
+#include "data/codecs/jpeg/jpeg_scans.hpp"
 #include "data/codecs/jpeg/packing/headers.hpp"
 #include "pipeline/pixels/jpeg_progression.hpp"
 
@@ -79,9 +79,7 @@ class ScriptReader {
 
   bool pass_coded_data() {
     do {
-      const void* const prefix = std::memchr(rest_.data(), 0xff, rest_.size());
-      if (prefix == nullptr) return false;
-      rest_ = {static_cast<const std::uint8_t*>(prefix), rest_.data() + rest_.size()};
+      rest_ = rest_.subspan(find_marker(rest_, 0));
       if (!read_marker()) return false;
     } while (code_ == 0 || (code_ >= JPEG_RST0 && code_ < JPEG_RST0 + 8));
     return true;

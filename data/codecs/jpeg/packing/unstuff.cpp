@@ -16,8 +16,12 @@ constexpr std::uint8_t kPrefix = 0xff;
 #ifdef __x86_64__
 constexpr std::ptrdiff_t kChunk = sizeof(__m256i);
 
-/// The output is a ring that is not in the processor's cache, so it is prefetched this far ahead.
-constexpr std::uintptr_t kWriteAhead = 3072;
+/// The output is a ring that may not be in the processor's cache, so it is prefetched.
+[[gnu::target("prfchw")]] inline void prepare_to_write(const std::uint8_t* out) {
+  constexpr std::uintptr_t kAhead = 3072;
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): it may be past the end, which a hint allows.
+  __builtin_prefetch(reinterpret_cast<void*>(reinterpret_cast<std::uintptr_t>(out) + kAhead), 1);
+}
 
 [[gnu::target("avx2")]] __m256i load(const std::uint8_t* from) {
   return _mm256_loadu_si256(reinterpret_cast<const __m256i*>(from));
@@ -31,9 +35,7 @@ constexpr std::uintptr_t kWriteAhead = 3072;
   const std::uint8_t* in = from;
   std::uint8_t* out = to;
   for (; end - in > 2 * kChunk; in += kChunk, out += kChunk) {
-    // NOLINTNEXTLINE(performance-no-int-to-ptr): it may be past the end, which a hint allows.
-    __builtin_prefetch(reinterpret_cast<void*>(reinterpret_cast<std::uintptr_t>(out) + kWriteAhead),
-                       1);
+    prepare_to_write(out);
     const __m256i bytes = load(in);
     const __m256i after_prefix = _mm256_cmpeq_epi8(load(in - 1), _mm256_set1_epi8(-1));
     if (_mm256_testz_si256(after_prefix, bytes) == 0) break;
@@ -46,23 +48,46 @@ constexpr std::uintptr_t kWriteAhead = 3072;
       stuffed &= stuffed - 1;
     } while (stuffed != 0);
   }
-  // If the last byte copied is 0xff, step back so that the caller looks at what follows it.
-  const int again = in[-1] == kPrefix ? 1 : 0;
-  from = in - again;
-  to = out - again;
+  from = in;
+  to = out;
+}
+
+/// The same, where one instruction removes all of a chunk's stuffed bytes.
+[[gnu::target("avx512bw,avx512vbmi2,popcnt,prfchw")]] void compress_chunks(
+    const std::uint8_t*& from, const std::uint8_t* end, std::uint8_t*& to) {
+  constexpr std::ptrdiff_t kWide = sizeof(__m512i);
+  const std::uint8_t* in = from;
+  std::uint8_t* out = to;
+  for (; end - in > kWide; in += kWide) {
+    prepare_to_write(out);
+    const __m512i bytes = _mm512_loadu_si512(in);
+    const __mmask64 kept = _mm512_cmpneq_epi8_mask(_mm512_loadu_si512(in - 1), _mm512_set1_epi8(-1));
+    if (_mm512_mask_test_epi8_mask(_knot_mask64(kept), bytes, bytes) != 0) break;
+    _mm512_storeu_si512(out, _mm512_maskz_compress_epi8(kept, bytes));
+    out += __builtin_popcountll(kept);
+  }
+  from = in;
+  to = out;
 }
 #endif
 
 /// Copies a JPEG's coded data up to its next marker, leaving out the zero that follows each 0xff.
 /// Moves `rest` past the marker and `to` past the copy, after which it may write 64 more bytes.
 /// Returns the marker's code, or 0 if there is none.
-std::uint8_t copy_unstuffed(Bytes& rest, std::uint8_t*& to) {
+std::uint8_t copy_unstuffed(Bytes& rest, std::uint8_t*& to, [[maybe_unused]] Instructions instructions) {
   const std::uint8_t* in = rest.data();
   const std::uint8_t* const end = in + rest.size();
 #ifdef __x86_64__
-  if (in != end && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi")) {
+  if (in != end && instructions != Instructions::portable && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi")) {
     *to++ = *in++;
+    if (instructions == Instructions::fastest && __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vbmi2")) {
+      compress_chunks(in, end, to);
+    }
     copy_chunks(in, end, to);
+    // If the last byte copied is 0xff, step back to look at what follows it.
+    const int again = in[-1] == kPrefix ? 1 : 0;
+    in -= again;
+    to -= again;
   }
 #endif
   for (;; in += 2) {
@@ -83,13 +108,13 @@ std::uint8_t copy_unstuffed(Bytes& rest, std::uint8_t*& to) {
 }  // namespace
 
 bool unstuff_scan(Bytes scan, std::size_t intervals, std::uint8_t closing, std::uint8_t* out,
-                  std::size_t at, std::vector<std::uint32_t>& ends) {
+                  std::size_t at, std::vector<std::uint32_t>& ends, Instructions instructions) {
   std::uint8_t* to = out + at;
   for (std::size_t interval = 0; interval < intervals; ++interval) {
     const std::uint8_t* const begin = to;
     const std::size_t expected =
         interval + 1 == intervals ? closing : kFirstRestart + (interval % 8);
-    if (copy_unstuffed(scan, to) != expected || to == begin) return false;
+    if (copy_unstuffed(scan, to, instructions) != expected || to == begin) return false;
     ends.push_back(static_cast<std::uint32_t>(to - out));
   }
   return true;
