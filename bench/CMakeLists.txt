@@ -18,6 +18,9 @@ endfunction()
 
 stoker_add_yardstick(libjpeg SOURCES libjpeg_main.cpp libjpeg_decoder.cpp LIBRARIES JPEG::JPEG)
 
+add_executable(stoker-png-speed png_speed.cpp)
+target_link_libraries(stoker-png-speed PRIVATE stoker_codecs stoker_yardstick stoker_warnings PNG::PNG)
+
 if(STOKER_WITH_CUDA)
   stoker_add_yardstick(link SOURCES link_main.cpp LIBRARIES CUDA::cudart_static)
 

@@ -3,11 +3,13 @@
 
 list(APPEND CMAKE_MODULE_PATH ${CMAKE_CURRENT_LIST_DIR})
 
+find_package(Deflate REQUIRED)
 find_package(JPEG REQUIRED)
 find_package(PNG REQUIRED)
 find_package(ZLIB REQUIRED)
 add_library(stoker_codec_libraries INTERFACE)
-target_link_libraries(stoker_codec_libraries INTERFACE JPEG::JPEG PNG::PNG ZLIB::ZLIB)
+target_link_libraries(stoker_codec_libraries INTERFACE
+  Deflate::deflate JPEG::JPEG PNG::PNG ZLIB::ZLIB)
 
 function(stoker_use_if_found name target package)
   if(${name}_FOUND)

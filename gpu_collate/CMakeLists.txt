@@ -1,4 +1,4 @@
-stoker_add_part(stoker_gpu_collate FOLDERS collate decode jpeg USES stoker_shm)
+stoker_add_part(stoker_gpu_collate FOLDERS collate decode jpeg png USES stoker_shm)
 
 if(STOKER_WITH_CUDA)
   file(GLOB_RECURSE kernels CONFIGURE_DEPENDS *.cu)

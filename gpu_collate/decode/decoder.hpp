@@ -7,6 +7,7 @@
 // list it in decoder.cpp and decoder_kernels.cu.
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 
@@ -31,6 +32,9 @@ struct DecodeJob {
   /// In pinned host memory. The last kernel copies `rejected` here.
   std::uint32_t* decode_status;
 };
+
+/// Gives one array of working memory, aligned to 16 bytes at least.
+using Allocate = std::function<std::uint8_t*(std::size_t bytes)>;
 
 /// The images that one launch of a decoder decodes.
 class DecodeList {

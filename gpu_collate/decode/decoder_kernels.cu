@@ -1,6 +1,7 @@
 #include "gpu_collate/collate/kernels.hpp"
 #include "gpu_collate/decode/stage_kernels.cuh"
 #include "gpu_collate/jpeg/stages.hpp"
+#include "gpu_collate/png/stages.hpp"
 
 namespace stoker::gpu {
 
@@ -9,6 +10,7 @@ cudaError_t launch(const DecodeWork& work, cudaStream_t stream) {
     case DeviceDecoder::jpeg: return launch_stages<jpeg::SequentialStages>(work, stream);
     case DeviceDecoder::progressive_jpeg:
       return launch_stages<jpeg::ProgressiveStages>(work, stream);
+    case DeviceDecoder::png: return launch_stages<png::AllStages>(work, stream);
   }
   return cudaErrorInvalidValue;
 }
@@ -16,6 +18,7 @@ cudaError_t launch(const DecodeWork& work, cudaStream_t stream) {
 cudaError_t load_decoder_kernels() {
   cudaError_t status = load_stages<jpeg::SequentialStages>();
   if (status == cudaSuccess) status = load_stages<jpeg::ProgressiveStages>();
+  if (status == cudaSuccess) status = load_stages<png::AllStages>();
   return status;
 }
 

@@ -30,6 +30,11 @@ struct BlockTeam {
     __syncthreads();
   }
 
+  template <class Work>
+  __device__ bool any_of(const Work& work) {
+    return __syncthreads_or(work(static_cast<int>(threadIdx.x))) != 0;
+  }
+
   template <class T>
   __device__ T scan(Own<T>& own) {
     using Scan = cub::BlockScan<T, Threads, cub::BLOCK_SCAN_WARP_SCANS>;

@@ -11,6 +11,7 @@
 // and a team has
 //
 //   team.each(work)         every thread calls work(thread), and then they wait for each other
+//   team.any_of(work)       the same, and returns whether any of the calls returned true
 //   Team::Own<T> value      one T for each thread: value[thread]
 //   team.scan(value)        gives each thread the sum of the values before its own; returns all's
 //   Team::claim(counter)    returns counter++, atomically

@@ -1,19 +1,13 @@
 #include "gpu_collate/jpeg/decoder.hpp"
 
 #include <algorithm>
-#include <bit>
-#include <utility>
 
 #include "base/tensor/shape.hpp"
+#include "gpu_collate/decode/staged_list.hpp"
 #include "gpu_collate/jpeg/stages.hpp"
 
 namespace stoker::gpu::jpeg {
 namespace {
-
-template <class T>
-void take_array(T*& array, std::size_t count, const Allocate& allocate) {
-  array = reinterpret_cast<T*>(allocate(count * sizeof(T)));
-}
 
 void lay_out_output(const JpegPicture& picture, int channels, const Allocate& allocate,
                     Output& output) {
@@ -41,56 +35,8 @@ bool is_slower(const ProgressiveItem& one, const ProgressiveItem& other) {
   return one.frame.coded_bytes * mcus(other) > other.frame.coded_bytes * mcus(one);
 }
 
-template <class Stages, DeviceDecoder Name>
-class List final : public DecodeList {
-  using Frame = decltype(Stages::Item::frame);
-  static_assert(alignof(Frame) <= kPackedAlignment);
-  static_assert(Stages::kItemBytes <= kMostItemBytes);
-
- public:
-  static bool accepts(const PackedHeader& header, std::size_t bytes, Extent window) {
-    const auto frame = std::bit_cast<Frame>(header.bytes);
-    return well_formed(frame, bytes) && frame.window.x.size() == window.width &&
-           frame.window.y.size() == window.height;
-  }
-
-  static std::unique_ptr<DecodeList> make() { return std::make_unique<List>(); }
-
-  std::optional<ImageView> add(const DecodeJob& job, MutableBytes& workspace) override {
-    std::size_t used = 0;
-    const auto allocate = [&](std::size_t bytes) {
-      const std::size_t at = std::exchange(used, used + round_up(bytes, kScratchAlignment));
-      return workspace.data() + std::min(at, workspace.size());
-    };
-    auto item = lay_out(std::bit_cast<Frame>(job.header.bytes), job.channels, job.packed,
-                        std::ref(allocate));
-    if (used > workspace.size()) return std::nullopt;
-    workspace = workspace.subspan(used);
-    item.rejected = job.rejected;
-    item.decode_status = job.decode_status;
-    items_.push_back(item);
-
-    // The item's pixels are wider than the window, and are numbered from the image's corner.
-    const int shift = job.window.x.begin - item.frame.window.x.begin;
-    ImageView pixels = item.pixels;
-    pixels.rect = {{pixels.rect.x.begin + shift, pixels.rect.x.end + shift}, job.window.y};
-    return pixels;
-  }
-
-  DecodeWork finish(ItemTable& table) override {
-    // The slowest images should start first. A full sort would cost more than it saves.
-    const auto first = items_.begin() + std::min<std::ptrdiff_t>(std::ssize(items_) / 4, 64);
-    std::ranges::nth_element(items_, first,
-                             [](auto& one, auto& other) { return is_slower(one, other); });
-    return Stages::plan(Name, items_, table);
-  }
-
- private:
-  std::vector<typename Stages::Item> items_;
-};
-
-using SequentialList = List<SequentialStages, DeviceDecoder::jpeg>;
-using ProgressiveList = List<ProgressiveStages, DeviceDecoder::progressive_jpeg>;
+using SequentialList = StagedList<SequentialStages, DeviceDecoder::jpeg, lay_out, is_slower>;
+using ProgressiveList = StagedList<ProgressiveStages, DeviceDecoder::progressive_jpeg, lay_out, is_slower>;
 
 }  // namespace
 

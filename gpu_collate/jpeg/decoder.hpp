@@ -2,8 +2,6 @@
 
 // The host's side of the JPEG decoders: it checks frames, lays out memory and plans launches.
 
-#include <functional>
-
 #include "gpu_collate/decode/decoder.hpp"
 #include "gpu_collate/jpeg/item.hpp"
 #include "gpu_collate/jpeg/progressive.hpp"
@@ -12,9 +10,6 @@ namespace stoker::gpu::jpeg {
 
 extern const Decoder kSequentialDecoder;
 extern const Decoder kProgressiveDecoder;
-
-/// Gives one array of working memory, aligned to 16 bytes at least.
-using Allocate = std::function<std::uint8_t*(std::size_t bytes)>;
 
 /// These lay out the decoding of a packed image, whose frame has been checked, to pixels of 1 or 3
 /// channels. They touch no memory, and leave `rejected` and `decode_status` null.

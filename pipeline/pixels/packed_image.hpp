@@ -10,7 +10,7 @@
 namespace stoker {
 
 /// The GPU's decoders. gpu_collate/decode/decoder.hpp says how to add one.
-enum class DeviceDecoder : std::uint8_t { jpeg, progressive_jpeg };
+enum class DeviceDecoder : std::uint8_t { jpeg, progressive_jpeg, png };
 
 /// Which decoder an image can be packed for, and the most bytes that this takes.
 struct Packing {

@@ -1,17 +1,21 @@
-stoker_add_part(stoker_test_device SOURCES fake_device.cpp jpeg_fixtures.cpp USES stoker_test_samples)
+stoker_add_part(stoker_test_device
+  SOURCES emulated_png.cpp fake_device.cpp jpeg_fixtures.cpp png_fixtures.cpp
+  USES stoker_test_samples Deflate::deflate)
 # These run kernels on the CPU.
-set_source_files_properties(fake_device.cpp jpeg_fixtures.cpp jpeg_stages_test.cpp
+set_source_files_properties(
+  emulated_png.cpp fake_device.cpp jpeg_fixtures.cpp jpeg_stages_test.cpp png_fixtures.cpp
   PROPERTIES COMPILE_OPTIONS -O1)
 stoker_add_test(jpeg_stages SOURCES jpeg_stages_test.cpp USES stoker_test_device)
 
-set(sources backend_test.cpp jpeg_loader_test.cpp kernel_timer_test.cpp)
+set(sources backend_test.cpp jpeg_loader_test.cpp kernel_timer_test.cpp png_loader_test.cpp
+  png_stages_test.cpp)
 if(NOT STOKER_WITH_CUDA)
   stoker_add_test(gpu_collate SOURCES ${sources} USES stoker_test_device)
   return()
 endif()
 
 stoker_add_test(gpu_collate GPU
-  SOURCES ${sources} cuda_test.cpp slow_kernel.cu
+  SOURCES ${sources} cuda_test.cpp png_timing_test.cpp slow_kernel.cu
   USES stoker_test_device CUDA::cudart_static)
 
 # The linker takes these kernels before those in the library.

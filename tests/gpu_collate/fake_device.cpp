@@ -8,6 +8,7 @@
 #include "gpu_collate/collate/mix_column.hpp"
 #include "gpu_collate/collate/move.hpp"
 #include "gpu_collate/jpeg/stages.hpp"
+#include "gpu_collate/png/stages.hpp"
 #include "pipeline/pixels/effects/effect_runner.hpp"
 #include "pipeline/plan/geometry.hpp"
 #include "tests/gpu_collate/host_team.hpp"
@@ -208,6 +209,12 @@ void FakeDevice::run(const gpu::DecodeWork& work) {
         return accessible(item.quant,
                           stoker::ProgressiveLayout(item.frame).end - sizeof item.frame) &&
                owns_arrays(item, item.planes[0].samples);
+      });
+      break;
+    case stoker::DeviceDecoder::png:
+      decode<gpu::png::AllStages>(work, [&](const gpu::png::Item& item) {
+        const std::size_t packed = stoker::packed_png_bytes(item.frame.stream_bytes);
+        return accessible(item.colours, packed - sizeof item.frame) && owns_arrays(item, item.runs);
       });
       break;
   }

@@ -29,6 +29,13 @@ class HostTeam {
     for (int i = 0; i < Threads; ++i) work(backwards_ ? Threads - 1 - i : i);
   }
 
+  template <class Work>
+  bool any_of(const Work& work) {
+    bool any = false;
+    each([&](int thread) { any |= work(thread); });
+    return any;
+  }
+
   template <class T>
   T scan(Own<T>& own) {
     T sum{};

@@ -4,48 +4,12 @@
 #include <thread>
 
 #include "base/text/text.hpp"
-#include "tests/gpu_collate/fake_rig.hpp"
+#include "tests/gpu_collate/either_decoder.hpp"
 #include "tests/gpu_collate/jpeg_fixtures.hpp"
 #include "tests/support/gpu.hpp"
 
 namespace test {
 namespace {
-
-enum class On : std::uint8_t { fake, cuda };
-
-struct Loaded {
-  std::vector<Seen> batches;
-  st::Stats stats;
-};
-
-Loaded load_on(On device, const st::Pipeline& pipeline, st::Options options) {
-  if (device == On::cuda) {
-    options.device = "cuda";
-    st::Loader loader(pipeline, options);
-    return {load(loader), loader.stats()};
-  }
-  FakeRig rig(pipeline, options, {.seed = 1});
-  Loaded loaded{load(*rig.loader, 0, 1, rig.stream.get()), rig.loader->stats()};
-  rig.finish();
-  CHECK(rig.device->faults() == 0);
-  return loaded;
-}
-
-/// Requires the same batches with either decoder, and returns the statistics of the GPU's run.
-st::Stats compare(On device, const st::Pipeline& pipeline, st::Options options = {.workers = 4}) {
-  options.jpeg = st::JpegMode::workers;
-  const Loaded expected = load_on(device, pipeline, options);
-  options.jpeg = st::JpegMode::gpu;
-  const Loaded found = load_on(device, pipeline, options);
-  REQUIRE(found.batches.size() == expected.batches.size());
-  for (std::size_t step = 0; step < found.batches.size(); ++step) {
-    INFO("step " << step);
-    REQUIRE(found.batches[step] == expected.batches[step]);
-  }
-  CHECK(expected.stats.gpu_images == 0);
-  CHECK(found.stats.bad_samples == expected.stats.bad_samples);
-  return found.stats;
-}
 
 class Folder : public ScratchFolder {
  public:

@@ -24,7 +24,7 @@ def test_it_depends_on_libraries_alone(package, version):
 
     assert (field("Package"), field("Version")) == ("stoker", version)
     names = [each.split()[0] for each in field("Depends").split(", ")]
-    for wanted in ("libc6", "libjpeg", "libpng", "libspdlog", "libstdc++"):
+    for wanted in ("libc6", "libdeflate", "libjpeg", "libpng", "libspdlog", "libstdc++"):
         assert any(name.startswith(wanted) for name in names)
     assert [name for name in names if re.search("-dev|cuda|nvidia|python|stoker", name)] == []
 

@@ -83,6 +83,7 @@ def test_the_wheel_needs_none_of_the_libraries_that_built_it(
 ):
     names = (
         "avif",
+        "deflate",
         "fmt",
         "gif",
         "isal",

@@ -29,6 +29,9 @@ struct PackRequest {
 
   /// If set, a file in which `decode` would notice damage must not be packed, or must be rejected.
   bool strict = false;
+
+  /// Whether it stands in for `decode_unchanged`. The pixels are then uint8 of 1 or 3 channels.
+  bool unchanged = false;
 };
 
 /// One image format. An object decodes file after file, keeping its memory between them.

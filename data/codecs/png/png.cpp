@@ -1,28 +1,26 @@
-// PNG, through libpng. Rows are inflated one at a time, down to the window's last, and only the
-// window's pixels are kept. Gamma and transparency are ignored, as Pillow's `convert` ignores them.
+// PNG. libpng reads the header. A plain file's pixels are then decoded by the GPU or by
+// PlainPngDecoder. libpng decodes the rest and judges whatever those two reject: it inflates rows
+// one at a time, down to the window's last. Gamma and transparency are ignored, as Pillow's `convert` ignores them.
 
 #include <fmt/core.h>
-#include <zlib.h>
 
 #include <algorithm>
 #include <array>
 #include <bit>
 #include <cstring>
 #include <memory>
-#include <new>
 #include <span>
-#include <vector>
 
 #include "base/system/faults.hpp"
 #include "data/codecs/image/color.hpp"
 #include "data/codecs/image/exif.hpp"
 #include "data/codecs/image/image_format.hpp"
+#include "data/codecs/png/plain_png_decoder.hpp"
+#include "data/codecs/png/png_packer.hpp"
 #include "data/codecs/png/png_reader.hpp"
 
 namespace stoker {
 namespace {
-
-constexpr std::string_view kSignature = "\x89PNG\r\n\x1a\n";
 
 /// The pixels (x + i * x_step, y + j * y_step), which a file stores as one image.
 struct Pass {
@@ -61,68 +59,6 @@ void place(const std::uint8_t* row, int channels, Pass pass, int y, const ImageV
   }
 }
 
-/// What a PNG's chunks show before libpng reads its pixels. libpng stops after a crop's last row,
-/// so whether it noticed damage would depend on the crop.
-struct PngChunks {
-  bool has_pixels = false;  ///< There is a whole IDAT chunk.
-  bool has_end = false;
-  bool checksums_match = true;  ///< Whether every IDAT chunk's CRC is right.
-};
-
-/// Calls `visit(data, checked)` for each whole IDAT chunk, where `checked` is the chunk's type,
-/// data and checksum. Returns whether the end chunk follows.
-template <class Visit>
-bool visit_png_data(Bytes file, const Visit& visit) {
-  constexpr std::size_t kFraming = 12;  // A chunk's length, type and checksum.
-  for (std::size_t at = kSignature.size(); at + kFraming <= file.size();) {
-    const std::uint64_t size = number_at(text_of(file), at, 4, std::endian::big);
-    const std::string_view type = text_of(file.subspan(at + 4, 4));
-    if (type == "IEND") return true;
-    if (size > file.size() - at - kFraming) break;
-    if (type == "IDAT") visit(file.subspan(at + 8, size), file.subspan(at + 4, size + 8));
-    at += kFraming + size;
-  }
-  return false;
-}
-
-/// Checks the chunks, up to the first that is cut short.
-PngChunks survey_png(Bytes file) {
-  PngChunks chunks;
-  chunks.has_end = visit_png_data(file, [&](Bytes /*data*/, Bytes checked) {
-    const std::size_t size = checked.size() - 4;
-    chunks.has_pixels = true;
-    if (crc32_z(0, checked.data(), size) !=
-        number_at(text_of(checked), size, 4, std::endian::big)) {
-      chunks.checksums_match = false;
-    }
-  });
-  return chunks;
-}
-
-/// Whether the complete IDAT chunks hold a whole zlib stream with a correct Adler-32. It stops
-/// inflating once there is more data than a picture of `extent` can have.
-bool has_whole_png_stream(Bytes file, Extent extent) {
-  // A pixel has 8 bytes at most, and a row of each of up to seven passes has one more.
-  const auto most =
-      ((8 * static_cast<uLong>(extent.width)) + 7) * static_cast<uLong>(extent.height);
-  z_stream stream{};
-  if (inflateInit(&stream) != Z_OK) throw std::bad_alloc();
-  const std::unique_ptr<z_stream, int (*)(z_stream*)> owner(&stream, inflateEnd);
-  std::vector<Bytef> discarded(std::size_t{1} << 16U);
-  int status = Z_OK;
-  visit_png_data(file, [&](Bytes data, Bytes /*checked*/) {
-    stream.next_in = const_cast<Bytef*>(data.data());  // zlib only reads it.
-    stream.avail_in = static_cast<uInt>(data.size());
-    while (status == Z_OK && stream.avail_in > 0 && stream.total_out <= most) {
-      stream.next_out = discarded.data();
-      stream.avail_out = static_cast<uInt>(discarded.size());
-      status = inflate(&stream, Z_NO_FLUSH);
-    }
-  });
-  if (status == Z_MEM_ERROR) throw std::bad_alloc();  // No fault of the file's.
-  return status == Z_STREAM_END;
-}
-
 class PngCodec final : public ImageCodec {
  public:
   Extent open(Bytes file, const Limits& limits) override {
@@ -139,6 +75,7 @@ class PngCodec final : public ImageCodec {
     const bool deep = png_get_bit_depth(reader_->png(), reader_->info()) == 16;
     type_ = {png_get_channels(reader_->png(), reader_->info()),
              deep ? DType::uint16 : DType::uint8};
+    plain_ = PlainPng::of(file, chunks_, *reader_);
     return extent_;
   }
 
@@ -147,6 +84,7 @@ class PngCodec final : public ImageCodec {
   [[nodiscard]] Rect widen(Rect needed) const override { return needed; }
 
   void decode(const ImageView& out) override {
+    if (plain_ && plain_decoder_.decode(*plain_, {out, /*unchanged=*/false})) return;
     png_struct* const png = reader_->png();
     png_info* const info = reader_->info();
     reader_->run([&] {
@@ -159,6 +97,7 @@ class PngCodec final : public ImageCodec {
   }
 
   void decode_unchanged(const ImageView& out) override {
+    if (plain_ && plain_decoder_.decode(*plain_, {out, /*unchanged=*/true})) return;
     png_struct* const png = reader_->png();
     png_info* const info = reader_->info();
     // Pillow stretches gray of 2 and 4 bits, but keeps a single bit as it is.
@@ -173,6 +112,12 @@ class PngCodec final : public ImageCodec {
     });
     read(type_.bytes(), out);
   }
+
+  std::optional<Packing> open_packing(const PackRequest& request) override {
+    return plain_ ? packer_.open(*plain_, request) : std::nullopt;
+  }
+
+  bool pack(MutableBytes out) override { return plain_ && packer_.pack(*plain_, out); }
 
   [[nodiscard]] std::string damage() const override {
     return chunks_.checksums_match ? reader_->damage() : "IDAT: CRC error";
@@ -204,6 +149,9 @@ class PngCodec final : public ImageCodec {
   Extent extent_;
   PixelType type_;
   Buffer row_;
+  std::optional<PlainPng> plain_;
+  PlainPngDecoder plain_decoder_;
+  PngPacker packer_;
 };
 
 }  // namespace
@@ -212,7 +160,7 @@ const ImageFormat kinds::kPng{
     .name = "PNG",
     .suffixes = {".png", ".apng"},
     .signature = {0, "\x89PNG"},
-    .recognises = [](std::string_view file) { return file.starts_with(kSignature); },
+    .recognises = [](std::string_view file) { return file.starts_with(kPngSignature); },
     .make = []() -> std::unique_ptr<ImageCodec> { return std::make_unique<PngCodec>(); },
     .library = [] { return fmt::format("libpng {}", png_get_libpng_ver(nullptr)); },
     .orientation = png_orientation,

@@ -37,6 +37,9 @@ void PngReader::read_header() {
     png_set_user_limits(png_, PNG_UINT_31_MAX, PNG_UINT_31_MAX);
     png_set_chunk_malloc_max(png_, 0);
     png_set_keep_unknown_chunks(png_, PNG_HANDLE_CHUNK_NEVER, nullptr, -1);
+    // Pillow minds neither a window that zlib's header understates, nor an index with no colour.
+    png_set_option(png_, PNG_MAXIMUM_INFLATE_WINDOW, PNG_OPTION_ON);
+    png_set_check_for_invalid_index(png_, 0);
     png_read_info(png_, info_);
     // `survey_png` has checked the pixels' checksums.
     png_set_crc_action(png_, PNG_CRC_QUIET_USE, PNG_CRC_NO_CHANGE);

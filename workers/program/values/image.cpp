@@ -190,7 +190,9 @@ std::optional<std::size_t> ImageValue::window_bytes() const {
 
 std::optional<Packing> ImageValue::open_packing() {
   if (codec_ == nullptr || !steps_.decode || !may_leave_with(window_)) return std::nullopt;
-  return codec_->open_packing({.window = window_, .strict = steps_.decode->strict});
+  return codec_->open_packing({.window = window_,
+                               .strict = steps_.decode->strict,
+                               .unchanged = steps_.decode->mode == ImageMode::unchanged});
 }
 
 bool ImageValue::write_packed(MutableBytes out) {
