@@ -24,7 +24,7 @@ template <class Stages, DeviceDecoder Name,
 class StagedList final : public DecodeList {
   using Frame = decltype(Stages::Item::frame);
   static_assert(alignof(Frame) <= kPackedAlignment);
-  static_assert(Stages::kItemBytes <= kMostItemBytes);
+  static_assert(sizeof(typename Stages::Item) + (Stages::kCount * sizeof(int)) + (2 * ItemTable::kAlignment) <= kMostItemBytes);
 
  public:
   static bool accepts(const PackedHeader& header, std::size_t bytes, Extent window) {
@@ -60,7 +60,15 @@ class StagedList final : public DecodeList {
     // The slowest images should start first. A full sort would cost more than it saves.
     const auto first = items_.begin() + std::min<std::ptrdiff_t>(std::ssize(items_) / 4, 64);
     std::ranges::nth_element(items_, first, IsSlower);
-    return Stages::plan(Name, items_, table);
+
+    DecodeWork work{Name, table.add(items_), static_cast<int>(items_.size())};
+    std::vector<int> ends;
+    ends.reserve(Stages::kCount * items_.size());
+    Stages::for_each([&](auto stage, int number) {
+      for (const auto& item : items_) ends.push_back(work.teams[number] += stage.count(item));
+    });
+    work.ends = table.add(ends);
+    return work;
   }
 
  private:

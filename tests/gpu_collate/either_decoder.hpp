@@ -27,7 +27,8 @@ inline Loaded load_on(On device, const st::Pipeline& pipeline, st::Options optio
   return loaded;
 }
 
-/// Requires the same batches with either decoder, and returns the statistics of the GPU's run.
+/// Requires the same batches from the CPU back end, from workers that decode for the GPU, and from
+/// the GPU's decoders. Returns the statistics of the last run.
 inline st::Stats compare(On device, const st::Pipeline& pipeline, st::Options options = {.workers = 4}) {
   options.jpeg = st::JpegMode::workers;
   const Loaded expected = load_on(device, pipeline, options);
@@ -38,6 +39,8 @@ inline st::Stats compare(On device, const st::Pipeline& pipeline, st::Options op
     INFO("step " << step);
     REQUIRE(found.batches[step] == expected.batches[step]);
   }
+  st::Loader on_cpu(pipeline, {.workers = 4, .device = "cpu"});
+  CHECK((load(on_cpu) == found.batches));
   CHECK(expected.stats.gpu_images == 0);
   CHECK(found.stats.bad_samples == expected.stats.bad_samples);
   return found.stats;

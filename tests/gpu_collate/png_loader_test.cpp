@@ -33,13 +33,6 @@ class PngFolder : public ScratchFolder {
   int count_ = 0;
 };
 
-/// Requires the same batches from the GPU's decoder, the workers and the CPU back end.
-st::Stats compare_all(On device, const st::Pipeline& pipeline) {
-  const Loaded by_workers = load_on(device, pipeline, {.workers = 4, .jpeg = st::JpegMode::workers});
-  REQUIRE((by_workers.batches == load_on_cpu(pipeline)));
-  return compare(device, pipeline);
-}
-
 void every_kind_of_png(On device, int count) {
   PngFolder folder;
   for (const PngPixel pixel : kPngPixels) {
@@ -50,7 +43,7 @@ void every_kind_of_png(On device, int count) {
   std::mt19937 random(1);
   for (int i = 0; i < count; ++i) folder.add(make_png(random_png(random, 64)));
   folder.add(encode_png(noise({20, 20}, 3), 8, /*interlaced=*/true));
-  const st::Stats stats = compare_all(device, folder.pipeline(64).shuffle());
+  const st::Stats stats = compare(device, folder.pipeline(64).shuffle());
   CHECK(stats.gpu_images == 2 * (folder.count() - 1));
   CHECK(stats.doubted_images == 0);
 }
@@ -62,7 +55,7 @@ void png_masks(On device) {
   }
   const st::DecodeImage unchanged{.mode = st::ImageMode::unchanged};
   const st::Stats stats =
-      compare_all(device, folder.source().field("image", unchanged, st::RandomCrop{{21, 27}}));
+      compare(device, folder.source().field("image", unchanged, st::RandomCrop{{21, 27}}));
   CHECK(stats.gpu_images == folder.count());
 }
 
@@ -79,7 +72,7 @@ void damaged_pngs(On device, int count) {
   }
   for (const bool strict : {false, true}) {
     const st::Pipeline pipeline = folder.pipeline(48, strict).limits({.image_pixels = 1 << 20});
-    const st::Stats stats = compare_all(device, pipeline.on_error(st::OnError::mask, 1));
+    const st::Stats stats = compare(device, pipeline.on_error(st::OnError::mask, 1));
     CHECK(stats.bad_samples > count / 5);
     CHECK(stats.gpu_images > count / 5);
     if (count > 10'000) break;
@@ -95,7 +88,7 @@ void public_pngs(On device) {
     std::ifstream file(entry.path(), std::ios::binary);
     folder.add(File(std::istreambuf_iterator<char>(file), {}));
   }
-  const st::Stats stats = compare_all(device, folder.pipeline(512).on_error(st::OnError::mask, 1));
+  const st::Stats stats = compare(device, folder.pipeline(512).on_error(st::OnError::mask, 1));
   WARN(fmt::format("{} files: {} images on the GPU, {} given back, {} bad", folder.count(),
                    stats.gpu_images, stats.doubted_images, stats.bad_samples));
   CHECK(stats.gpu_images > folder.count());
@@ -134,7 +127,7 @@ TEST_CASE("the PNG kernels decode large and public files as workers do", "[gpu][
   std::mt19937 random(4);
   while (folder.count() < 60) folder.add(make_png(random_png(random, 600)));
   folder.add(make_png({{2100, 1100}, {0, 8}, Texture::patches}));
-  const st::Stats stats = compare_all(On::cuda, folder.pipeline(600));
+  const st::Stats stats = compare(On::cuda, folder.pipeline(600));
   CHECK(stats.gpu_images > 100);
   CHECK(stats.doubted_images == 0);
   public_pngs(On::cuda);
