@@ -1,12 +1,12 @@
 // Loaders that decode PNGs on the GPU, against loaders whose workers do, and the CPU back end.
 
-#include <cstdlib>
 #include <fstream>
 
 #include "base/text/text.hpp"
 #include "tests/data/codecs/pictures.hpp"
 #include "tests/gpu_collate/either_decoder.hpp"
 #include "tests/gpu_collate/png_fixtures.hpp"
+#include "tests/support/data.hpp"
 #include "tests/support/gpu.hpp"
 
 namespace test {
@@ -80,10 +80,10 @@ void damaged_pngs(On device, int count) {
 }
 
 void public_pngs(On device) {
-  const char* const root = std::getenv("STOKER_TEST_DATA");
-  if (root == nullptr) return;
+  const auto root = data_folder();
+  if (!root) return;
   PngFolder folder;
-  for (const auto& entry : std::filesystem::recursive_directory_iterator(root)) {
+  for (const auto& entry : std::filesystem::recursive_directory_iterator(*root)) {
     if (entry.path().extension() != ".png") continue;
     std::ifstream file(entry.path(), std::ios::binary);
     folder.add(File(std::istreambuf_iterator<char>(file), {}));
