@@ -54,7 +54,8 @@ void decode_with_libpng(stoker::Bytes file, const ImageView& out, stoker::Buffer
 
 bool is_interlaced_or_no_png(stoker::Bytes file) {
   constexpr std::size_t kInterlacing = 28;
-  return file.size() <= kInterlacing || png_sig_cmp(file.data(), 0, 8) != 0 || file[kInterlacing] != 0;
+  return file.size() <= kInterlacing || png_sig_cmp(file.data(), 0, 8) != 0 ||
+         file[kInterlacing] != 0;
 }
 
 void measure(const std::vector<std::string>& paths, bool crops) {
@@ -90,7 +91,8 @@ void measure(const std::vector<std::string>& paths, bool crops) {
   if (count == 0) throw std::runtime_error("found no PNG that is not interlaced");
   yardstick::print_result(fmt::format(
       R"({{"window":"{}","files":{},"libpng_ms":{:.3f},"stoker_ms":{:.3f},"ratio":{:.2f}}})",
-      crops ? "crop" : "whole", count, 1e3 * libpng / count, 1e3 * worker / count, libpng / worker));
+      crops ? "crop" : "whole", count, 1e3 * libpng / count, 1e3 * worker / count,
+      libpng / worker));
 }
 
 void run(const yardstick::Arguments& arguments) {

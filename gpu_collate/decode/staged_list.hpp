@@ -24,7 +24,9 @@ template <class Stages, DeviceDecoder Name,
 class StagedList final : public DecodeList {
   using Frame = decltype(Stages::Item::frame);
   static_assert(alignof(Frame) <= kPackedAlignment);
-  static_assert(sizeof(typename Stages::Item) + (Stages::kCount * sizeof(int)) + (2 * ItemTable::kAlignment) <= kMostItemBytes);
+  static_assert(sizeof(typename Stages::Item) + (Stages::kCount * sizeof(int)) +
+                    (2 * ItemTable::kAlignment) <=
+                kMostItemBytes);
 
  public:
   static bool accepts(const PackedHeader& header, std::size_t bytes, Extent window) {
@@ -42,7 +44,7 @@ class StagedList final : public DecodeList {
       return workspace.data() + std::min(at, workspace.size());
     };
     auto item = LayOut(std::bit_cast<Frame>(job.header.bytes), job.channels, job.packed,
-                        std::ref(allocate));
+                       std::ref(allocate));
     if (used > workspace.size()) return std::nullopt;
     workspace = workspace.subspan(used);
     item.rejected = job.rejected;

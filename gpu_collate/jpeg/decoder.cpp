@@ -36,7 +36,8 @@ bool is_slower(const ProgressiveItem& one, const ProgressiveItem& other) {
 }
 
 using SequentialList = StagedList<SequentialStages, DeviceDecoder::jpeg, lay_out, is_slower>;
-using ProgressiveList = StagedList<ProgressiveStages, DeviceDecoder::progressive_jpeg, lay_out, is_slower>;
+using ProgressiveList =
+    StagedList<ProgressiveStages, DeviceDecoder::progressive_jpeg, lay_out, is_slower>;
 
 }  // namespace
 

@@ -96,7 +96,8 @@ class BlockReader {
   template <class Use>
   STOKER_HOST_DEVICE bool read_stored(std::uint32_t count, const Use& use) {
     if (at_ + (8 * count) > item_.stream_bits()) return false;
-    const std::uint8_t* const from = reinterpret_cast<const std::uint8_t*>(item_.stream) + (at_ / 8);
+    const std::uint8_t* const from =
+        reinterpret_cast<const std::uint8_t*>(item_.stream) + (at_ / 8);
     team_.each([&](int thread) { use.stored(thread, from, count, bytes_); });
     at_ += 8 * count;
     bytes_ += count;

@@ -19,7 +19,7 @@ class LengthCode {
  public:
   /// Returns whether the code is complete. Only then may it be used.
   STOKER_HOST_DEVICE bool read(BitReader& bits, std::uint32_t count) {
-    constexpr std::uint32_t kOrder[kSymbols] = {16, 17, 18, 0,  8, 7,  9, 6,  10, 5,
+    constexpr std::uint32_t kOrder[kSymbols] = {16, 17, 18, 0, 8,  7, 9,  6, 10, 5,
                                                 11, 4,  12, 3, 13, 2, 14, 1, 15};
     std::uint64_t lengths = 0;  // 3 bits for each symbol.
     std::uint64_t counts = 0;

@@ -78,7 +78,8 @@ struct Code {
     }
   }
 
-  /// Finds a code that is known to have at least `Least` bits, or gives `none` if it has over `Most`.
+  /// Finds a code that is known to have at least `Least` bits, or gives `none` if it has over
+  /// `Most`.
   template <std::uint32_t Least, std::uint32_t Most>
   [[nodiscard]] STOKER_HOST_DEVICE Meaning search(std::uint32_t ahead, Meaning none) const {
     const std::uint32_t code = reversed(ahead) >> (32 - kLongest);

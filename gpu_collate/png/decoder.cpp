@@ -20,7 +20,8 @@ Item lay_out(const PngFrame& frame, int channels, const std::uint8_t* packed,
              const Allocate& allocate) {
   Item item;
   item.frame = frame;
-  item.filtered_bytes = static_cast<std::uint32_t>(frame.rows.filtered_bytes(frame.rows.size.height));
+  item.filtered_bytes =
+      static_cast<std::uint32_t>(frame.rows.filtered_bytes(frame.rows.size.height));
   item.needed_bytes = static_cast<std::uint32_t>(frame.rows.filtered_bytes(frame.window.y.end));
   item.colours = reinterpret_cast<const PngColours*>(packed + sizeof frame);
   item.stream = reinterpret_cast<const std::uint32_t*>(packed + kPngStreamOffset);
@@ -31,7 +32,8 @@ Item lay_out(const PngFrame& frame, int channels, const std::uint8_t* packed,
                         parts(frame.window.x.end, kQuad) * kQuad};
   item.pixels = {nullptr, {across, frame.window.y}, channels};
   const std::size_t cells = round_up(item.needed_bytes + kSpareCells, sizeof(Vector<4>));
-  std::uint8_t* const memory = allocate(std::max(cells * sizeof(Cell), cells + item.pixels.bytes()));
+  std::uint8_t* const memory =
+      allocate(std::max(cells * sizeof(Cell), cells + item.pixels.bytes()));
   item.cells = reinterpret_cast<Cell*>(memory);
   item.pixels.data = memory + cells;
   return item;

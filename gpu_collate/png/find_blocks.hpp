@@ -60,7 +60,8 @@ struct FindBlocks {
     const std::uint32_t first = static_cast<std::uint32_t>(part) * kSegmentWords;
     const std::uint32_t end = lesser(first + kSegmentWords, item.stream_bits() / 32);
     team.each([&](int thread) {
-      for (std::uint32_t at = first + static_cast<std::uint32_t>(thread); at < end; at += kThreads) {
+      for (std::uint32_t at = first + static_cast<std::uint32_t>(thread); at < end;
+           at += kThreads) {
         sift<Team>(shared, stream, at);
       }
     });

@@ -156,8 +156,8 @@ class Span {
   }
 
   STOKER_HOST_DEVICE void try_every_start() {
-    const auto used = static_cast<int>(
-        lesser<std::uint32_t>(parts(bits_, kStretchBits), kSegmentStretches));
+    const auto used =
+        static_cast<int>(lesser<std::uint32_t>(parts(bits_, kStretchBits), kSegmentStretches));
     team_.each([&](int thread) {
       if (thread < used) trace(thread);
     });

@@ -100,8 +100,9 @@ class QuadReader {
     STOKER_UNROLL
     for (int k = 0; k < kQuad; ++k) {
       const std::uint32_t word = bytes_at(k * Step);
-      quad.words[k] =
-          Step <= 4 ? word : (word % 256) | (word >> 8U & 0xff00U) | bytes_at((k * Step) + 4) << 16U;
+      quad.words[k] = Step <= 4
+                          ? word
+                          : (word % 256) | (word >> 8U & 0xff00U) | bytes_at((k * Step) + 4) << 16U;
     }
     return quad;
   }
@@ -117,7 +118,7 @@ struct Unfilter {
 
   struct Shared {
     PngColours colours;
-    Quad passed[2][kThreads];              ///< To the next thread, in even and odd turns.
+    Quad passed[2][kThreads];             ///< To the next thread, in even and odd turns.
     Quad last_row[kMostPngSide / kQuad];  ///< From the last thread to the first.
   };
 
@@ -163,7 +164,8 @@ struct Unfilter {
   STOKER_HOST_DEVICE static void unfilter(Team& team, Shared& shared, const Item& item) {
     const PngFrame& frame = item.frame;
     const int height = frame.window.y.end;
-    const int quads = parts(static_cast<int>(frame.rows.bytes_of(frame.window.x.end)), kQuad * Step);
+    const int quads =
+        parts(static_cast<int>(frame.rows.bytes_of(frame.window.x.end)), kQuad * Step);
     const int period = greater(quads, kThreads);
     const int turns = ((height - 1) / kThreads * period) + ((height - 1) % kThreads) + quads;
     const auto pitch = static_cast<std::uint32_t>(frame.rows.filtered_bytes(1));
@@ -178,7 +180,8 @@ struct Unfilter {
         row.number = 0;
         row.y += kThreads;
       }
-      if (is_due(row)) row.reader.load(words, static_cast<std::uint32_t>(row.y) * pitch, row.number);
+      if (is_due(row))
+        row.reader.load(words, static_cast<std::uint32_t>(row.y) * pitch, row.number);
     };
 
     typename Team::template Own<Row<Step>> rows;

@@ -46,7 +46,7 @@ struct alignas(16) PngFrame {
   PngRows rows;
   Rect window;  ///< The pixels to decode.
   std::uint32_t stream_bytes = 0;
-  std::uint32_t adler = 0;          ///< The checksum of the filtered picture.
+  std::uint32_t adler = 0;  ///< The checksum of the filtered picture.
   std::uint32_t unused[6] = {};
 };
 

@@ -38,7 +38,8 @@ void decode_file(std::vector<std::uint8_t> file) {
                             {0, std::max(1, extent.height - static_cast<int>(file.size() % 4))}};
   const auto packed = test::pack_png(file, window);
   if (!packed) return;
-  fuzz::require(well_formed(test::png_frame_of(*packed), packed->size()), "a packed frame is sound");
+  fuzz::require(well_formed(test::png_frame_of(*packed), packed->size()),
+                "a packed frame is sound");
   const auto pixels = test::rgb_by_stages(*packed);
   if (!pixels) return;
   fuzz::require(pixels == test::rgb_by_libpng(file, window), "the pixels are libpng's");

@@ -29,7 +29,8 @@ inline Loaded load_on(On device, const st::Pipeline& pipeline, st::Options optio
 
 /// Requires the same batches from the CPU back end, from workers that decode for the GPU, and from
 /// the GPU's decoders. Returns the statistics of the last run.
-inline st::Stats compare(On device, const st::Pipeline& pipeline, st::Options options = {.workers = 4}) {
+inline st::Stats compare(On device, const st::Pipeline& pipeline,
+                         st::Options options = {.workers = 4}) {
   options.jpeg = st::JpegMode::workers;
   const Loaded expected = load_on(device, pipeline, options);
   options.jpeg = st::JpegMode::gpu;

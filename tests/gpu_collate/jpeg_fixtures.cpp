@@ -60,7 +60,8 @@ std::vector<jpeg_scan_info> random_script(int components, unsigned seed) {
   const auto shift = static_cast<int>(random() % 3);
   add_dc_scans(0, shift);
   for (int c = 0; c < components; ++c) {
-    add_ac_scans(static_cast<int>(seed % 3 + static_cast<unsigned>(c)) % components, random, script);
+    add_ac_scans(static_cast<int>(seed % 3 + static_cast<unsigned>(c)) % components, random,
+                 script);
   }
   for (int bits = shift; bits > 0; --bits) add_dc_scans(bits, bits - 1);
   return script;
@@ -106,8 +107,8 @@ std::vector<std::uint8_t> encode(const Fixture& fixture) {
   for (int y = 0; y < fixture.extent.height; ++y) {
     row.clear();
     for (int at = 0; at < fixture.extent.width * state.input_components; ++at) {
-      row.push_back(sample(fixture, at / state.input_components, y,
-                           at % state.input_components, random));
+      row.push_back(
+          sample(fixture, at / state.input_components, y, at % state.input_components, random));
     }
     JSAMPROW rows = row.data();
     jpeg_write_scanlines(&state, &rows, 1);

@@ -92,7 +92,8 @@ void large_files(On device) {
 void flat_backgrounds(On device, int side) {
   Folder folder;
   for (const stoker::Extent sampling : kSamplings) {
-    for (const Content content : {Content::flat, Content::product, Content::stripes, Content::ramp}) {
+    for (const Content content :
+         {Content::flat, Content::product, Content::stripes, Content::ramp}) {
       for (const bool optimized : {false, true}) {
         folder.add(encode({{side, side}, sampling, 90, content, 0, optimized}));
       }
@@ -107,7 +108,7 @@ void public_files(On device, const std::filesystem::path& data) {
   for (const auto& entry : std::filesystem::recursive_directory_iterator(data / "formats")) {
     if (!entry.is_regular_file()) continue;
     std::ifstream stream(entry.path(), std::ios::binary);
-    const std::vector<std::uint8_t> file(std::istreambuf_iterator(stream), {});
+    const std::vector<std::uint8_t> file(std::istreambuf_iterator<char>(stream), {});
     if (file.size() > 2 && file[0] == 0xff && file[1] == 0xd8) folder.add(file);
   }
   for (const bool strict : {false, true}) {
@@ -124,7 +125,8 @@ void damaged_files(On device, int count) {
   Folder folder;
   std::mt19937 random(2);
   while (folder.count() < count) {
-    const auto whole = encode(random_fixture(random, folder.count() % 1000 == 0 ? 300 : 48, progressive));
+    const auto whole =
+        encode(random_fixture(random, folder.count() % 1000 == 0 ? 300 : 48, progressive));
     for (int round = 0; round < 20; ++round) {
       auto file = whole;
       mutate(file, random);
@@ -184,7 +186,7 @@ TEST_CASE("the GPU is not given a file again once it has rejected it") {
   const st::Pipeline pipeline = st::Pipeline(st::ImageFolder{.path = folder.path()})
                                     .field("image", st::DecodeImage{})
                                     .batch(2);
-  FakeRig rig(pipeline, {.workers = 1, .prefetch = 0, .jpeg = st::JpegMode::gpu});
+  FakeRig rig(pipeline, {.workers = 1, .jpeg = st::JpegMode::gpu, .prefetch = 0});
   CHECK((load(*rig.loader, 0, 8, rig.stream.get()) == load_on_cpu(pipeline, 8)));
   CHECK(rig.loader->stats().doubted_images >= 1);
   CHECK(rig.loader->stats().doubted_images <= 2);  // The next epoch may have been asked for.
@@ -249,7 +251,8 @@ TEST_CASE("the kernels decode and reject damaged files as workers do", "[gpu][lo
   damaged_files(On::cuda, 1000);
 }
 
-TEST_CASE("the kernels and workers agree on 100,000 damaged files of each kind", "[gpu][unsanitized]") {
+TEST_CASE("the kernels and workers agree on 100,000 damaged files of each kind",
+          "[gpu][unsanitized]") {
   STOKER_REQUIRE_GPU();
   damaged_files(On::cuda, 100'000);
 }

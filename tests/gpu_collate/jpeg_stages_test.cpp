@@ -63,7 +63,10 @@ TEST_CASE("the stages give libjpeg's pixels at every small size, in every sampli
     for (int width = 1; width <= 34; ++width) {
       for (const int height : {1, 2, 3, 4, 5, 8, 9, 15, 16, 17, 18, 33}) {
         INFO(width << " x " << height << " in " << sampling.width << " x " << sampling.height);
-        const File file = encode({.extent = {width, height}, .sampling = sampling, .quality = 90, .progressive = progressive});
+        const File file = encode({.extent = {width, height},
+                                  .sampling = sampling,
+                                  .quality = 90,
+                                  .progressive = progressive});
         REQUIRE(compare(file) == Outcome::same);
         REQUIRE(compare(file, &random) == Outcome::same);
       }
@@ -106,7 +109,8 @@ TEST_CASE("scans that do not synchronise by themselves are given their starts") 
       const int side = is_dense ? 250 : 1300;
       const bool optimized = random() % 2 == 0;
       INFO(static_cast<int>(content) << " in " << sampling.width << " x " << sampling.height);
-      const File file = encode({{side, side}, sampling, is_dense ? 100 : 90, content, 0, optimized});
+      const File file =
+          encode({{side, side}, sampling, is_dense ? 100 : 90, content, 0, optimized});
       CHECK(compare(file, {.window = Rect{{side / 3 - 20, side / 3 + 20}, {0, side}}}) ==
             Outcome::same);
     }
@@ -115,7 +119,8 @@ TEST_CASE("scans that do not synchronise by themselves are given their starts") 
 
 TEST_CASE("a start that is given wrongly gets the image rejected") {
   const stoker::Extent extent{900, 900};
-  auto packed = pack_jpeg(encode({extent, {2, 2}, 90, Content::flat}), {Rect::whole(extent)}).value();
+  auto packed =
+      pack_jpeg(encode({extent, {2, 2}, 90, Content::flat}), {Rect::whole(extent)}).value();
   const auto frame = packed.frame<stoker::JpegFrame>();
   REQUIRE(frame.gives_starts == 1);
   REQUIRE(decode_like_gpu(packed, 1));

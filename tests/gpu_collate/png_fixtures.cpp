@@ -44,12 +44,14 @@ void each_chunk(Bytes file, const Visit& visit) {
 /// Any bytes are a picture once they are unfiltered, so nothing here needs to filter.
 Octets filtered_picture(const PngFixture& fixture, std::mt19937& random) {
   const int samples = std::array{1, 0, 3, 1, 2, 0, 4}.at(to_size(fixture.pixel.colour_type));
-  const std::size_t pitch = 1 + to_size(((fixture.extent.width * samples * fixture.pixel.bits) + 7) / 8);
+  const std::size_t pitch =
+      1 + to_size(((fixture.extent.width * samples * fixture.pixel.bits) + 7) / 8);
   Octets bytes(pitch * to_size(fixture.extent.height), 3);
   for (std::size_t at = 0; at < bytes.size() && fixture.texture != Texture::flat;) {
     const std::size_t dice = random();
     if (fixture.texture == Texture::patches && at > 0 && dice % 3 == 0) {
-      const std::size_t back = 1 + (random() % std::min<std::size_t>(at, dice % 2 == 0 ? 4 : 32768));
+      const std::size_t back =
+          1 + (random() % std::min<std::size_t>(at, dice % 2 == 0 ? 4 : 32768));
       for (const std::size_t end = std::min(bytes.size(), at + (dice % 700)); at < end; ++at) {
         bytes[at] = bytes[at - back];
       }
@@ -169,7 +171,8 @@ void damage_png(Octets& file, std::mt19937& random) {
   for (auto changes = 1 + (random() % 4 == 0 ? random() % 4 : 0); changes > 0; --changes) {
     // The first block's header gets more than its share.
     const std::size_t least = random() % 8 == 0 || stream >= file.size() ? 0 : stream;
-    const std::size_t reach = std::min<std::size_t>(file.size() - least, random() % 4 == 0 ? 60 : SIZE_MAX);
+    const std::size_t reach =
+        std::min<std::size_t>(file.size() - least, random() % 4 == 0 ? 60 : SIZE_MAX);
     const auto at = file.begin() + static_cast<std::ptrdiff_t>(least + (random() % reach));
     const auto byte = static_cast<std::uint8_t>(random());
     const auto run = std::min<std::ptrdiff_t>(1 + (byte % 40), file.end() - at - 1);

@@ -18,9 +18,21 @@ struct PngPixel {
   int bits = 8;
 };
 
-inline constexpr auto kPngPixels = std::to_array<PngPixel>(
-    {{0, 1}, {0, 2}, {0, 4}, {0, 8}, {0, 16}, {2, 8}, {2, 16}, {3, 1}, {3, 2}, {3, 4}, {3, 8},
-     {4, 8}, {4, 16}, {6, 8}, {6, 16}});
+inline constexpr auto kPngPixels = std::to_array<PngPixel>({{0, 1},
+                                                            {0, 2},
+                                                            {0, 4},
+                                                            {0, 8},
+                                                            {0, 16},
+                                                            {2, 8},
+                                                            {2, 16},
+                                                            {3, 1},
+                                                            {3, 2},
+                                                            {3, 4},
+                                                            {3, 8},
+                                                            {4, 8},
+                                                            {4, 16},
+                                                            {6, 8},
+                                                            {6, 16}});
 
 /// What the filtered bytes look like.
 enum class Texture : std::uint8_t {

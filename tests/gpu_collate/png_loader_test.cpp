@@ -108,7 +108,8 @@ TEST_CASE("the PNG kernels take every path on a few files", "[gpu]") {
   folder.add(make_png({{9, 520}, {3, 4}, Texture::patches, Deflater::stored}));
   folder.add(make_png({{300, 90}, {0, 8}, Texture::flat, Deflater::opencv}));
   folder.add(make_png({.extent = {20, 20}, .flush_bytes = 20}));
-  const st::Pipeline pipeline = folder.source().field("image", st::DecodeImage{}, st::Resize{{40, 40}});
+  const st::Pipeline pipeline =
+      folder.source().field("image", st::DecodeImage{}, st::Resize{{40, 40}});
   const st::Stats stats = compare(On::cuda, pipeline, {.workers = 1, .prefetch = 0});
   CHECK(stats.gpu_images == 4);
   CHECK(stats.doubted_images == 1);

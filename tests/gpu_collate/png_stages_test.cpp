@@ -47,7 +47,8 @@ TEST_CASE("any window of a PNG has libpng's pixels") {
 
 TEST_CASE("deflate streams of many blocks and segments are inflated as zlib does") {
   for (int deflater = 0; deflater < kDeflaters; ++deflater) {
-    for (const Texture texture : {Texture::noise, Texture::photo, Texture::flat, Texture::patches}) {
+    for (const Texture texture :
+         {Texture::noise, Texture::photo, Texture::flat, Texture::patches}) {
       const stoker::Extent extent{201, texture == Texture::patches ? 530 : 190};
       PngFixture fixture{extent, {2, 8}, texture, static_cast<Deflater>(deflater)};
       require_pixels_of_libpng(fixture, Rect::whole(extent));

@@ -76,8 +76,10 @@ float time_pngs(std::string_view name, const std::vector<PackedPng>& files, std:
   const auto times = time_stages(work);
   const float sum = std::accumulate(times.begin(), times.end(), 0.F);
   fmt::print("{:>16} x {:<4} {:6.1f} MB, {} rejected, {:7.2f} ms:", name, count,
-             static_cast<double>(bytes) / 1e6, std::accumulate(statuses, statuses + count, 0U), sum);
-  for (std::size_t i = 0; i < times.size(); ++i) fmt::print(" {} {:.2f}", kPngStages.at(i), times.at(i));
+             static_cast<double>(bytes) / 1e6, std::accumulate(statuses, statuses + count, 0U),
+             sum);
+  for (std::size_t i = 0; i < times.size(); ++i)
+    fmt::print(" {} {:.2f}", kPngStages.at(i), times.at(i));
   fmt::print("\n");
   return sum;
 }
@@ -107,12 +109,14 @@ TEST_CASE("the PNG kernels' times for the files in STOKER_PNG_FOLDER", "[gpu][.]
   for (const auto& entry : std::filesystem::recursive_directory_iterator(folder)) {
     if (entry.path().extension() != ".png" || files.size() == 1024) continue;
     std::vector<std::uint8_t> file(entry.file_size());
-    std::ifstream(entry.path(), std::ios::binary).read(reinterpret_cast<char*>(file.data()), std::ssize(file));
+    std::ifstream(entry.path(), std::ios::binary)
+        .read(reinterpret_cast<char*>(file.data()), std::ssize(file));
     const stoker::Rect whole = stoker::Rect::whole(decoder.codec_for(file).open(file, {}));
     if (auto packed = pack_png(file, whole)) files.push_back(std::move(*packed));
   }
   REQUIRE(!files.empty());
-  for (const std::size_t count : {1U, 16U, 64U, 128U, 256U, 1024U}) time_pngs("whole", files, count);
+  for (const std::size_t count : {1U, 16U, 64U, 128U, 256U, 1024U})
+    time_pngs("whole", files, count);
 }
 
 }  // namespace

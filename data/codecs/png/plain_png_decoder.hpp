@@ -19,7 +19,8 @@ class PlainPngDecoder {
   bool decode(const PlainPng& png, RowWriter out);
 
  private:
-  /// Returns the filtered picture, behind a row of zeros, or nothing if the stream is not exactly that.
+  /// Returns the filtered picture, behind a row of zeros, or nothing if the stream is not exactly
+  /// that.
   MutableBytes inflate(const PlainPng& png);
 
   /// The pixels `x` of an unfiltered row, as RowWriter takes them.

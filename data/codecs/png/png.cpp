@@ -1,6 +1,7 @@
 // PNG. libpng reads the header. A plain file's pixels are then decoded by the GPU or by
 // PlainPngDecoder. libpng decodes the rest and judges whatever those two reject: it inflates rows
-// one at a time, down to the window's last. Gamma and transparency are ignored, as Pillow's `convert` ignores them.
+// one at a time, down to the window's last. Gamma and transparency are ignored, as Pillow's
+// `convert` ignores them.
 
 #include <fmt/core.h>
 

@@ -42,7 +42,8 @@ template <class Visit>
 Bytes visit_png_chunks(Bytes file, const Visit& visit) {
   for (Bytes rest = file.subspan(kPngSignature.size()); rest.size() >= PngChunk::kFraming;) {
     if (PngChunk{rest}.type() == "IEND") return rest;
-    const std::uint64_t size = PngChunk::kFraming + number_at(text_of(rest), 0, 4, std::endian::big);
+    const std::uint64_t size =
+        PngChunk::kFraming + number_at(text_of(rest), 0, 4, std::endian::big);
     if (size > rest.size()) break;
     visit(PngChunk{rest.first(size)});
     rest = rest.subspan(size);

@@ -32,7 +32,13 @@ WideLanes load_lanes(const std::uint8_t* from) {
 template <std::size_t Step>
 void store_lanes(WideLanes lanes, std::uint8_t* to) {
   const auto bytes = std::bit_cast<std::uint64_t>(__builtin_convertvector(lanes, PixelBytes));
-  std::memcpy(to, &bytes, Step);
+  // A copy of 3 or 6 bytes would go through the stack.
+  constexpr std::size_t kFirst = std::bit_floor(Step);
+  std::memcpy(to, &bytes, kFirst);
+  if constexpr (kFirst < Step) {
+    const std::uint64_t rest = bytes >> (8 * kFirst);
+    std::memcpy(to + kFirst, &rest, Step - kFirst);
+  }
 }
 
 template <PngFilter Filter>
@@ -64,7 +70,8 @@ void undo_chains(std::uint8_t* row, std::size_t pitch, std::size_t bytes) {
   }
 }
 
-void undo_up(std::uint8_t* __restrict row, const std::uint8_t* __restrict above, std::size_t bytes) {
+void undo_up(std::uint8_t* __restrict row, const std::uint8_t* __restrict above,
+             std::size_t bytes) {
   for (std::size_t at = 0; at < bytes; ++at) row[at] += above[at];
 }
 

@@ -24,8 +24,8 @@ PngColours colours_of(const PlainPng& png, bool unchanged) {
   PngColours colours{};
   for (unsigned value = 0; value < 256; ++value) {
     const auto [red, green, blue] = png.samples.palette[value];
-    colours.of[value] = looks_up ? red + (green * 0x100U) + (blue * 0x10000U)
-                                 : (value * stretch % 256) * 0x010101U;
+    colours.of[value] =
+        looks_up ? red + (green * 0x100U) + (blue * 0x10000U) : (value * stretch % 256) * 0x010101U;
   }
   return colours;
 }
@@ -33,7 +33,8 @@ PngColours colours_of(const PlainPng& png, bool unchanged) {
 }  // namespace
 
 std::optional<Packing> PngPacker::open(const PlainPng& png, const PackRequest& request) {
-  if (png.stream_bytes <= kZlibHeaderBytes + kAdlerBytes || png.stream_bytes > kMostPngStreamBytes) {
+  if (png.stream_bytes <= kZlibHeaderBytes + kAdlerBytes ||
+      png.stream_bytes > kMostPngStreamBytes) {
     return std::nullopt;
   }
   const std::size_t stream_bytes = png.stream_bytes - kZlibHeaderBytes - kAdlerBytes;
