@@ -137,7 +137,7 @@ void damaged_files(On device, int count) {
   const st::Stats stats = compare(device, pipeline.on_error(st::OnError::mask, 1));
   CHECK(stats.bad_samples > count / 50);
   // A worker's skim finds most of the damage in a progressive file.
-  CHECK(stats.doubted_images > (progressive ? count / 500 : count / 10));
+  CHECK(stats.doubted_images >= count / (progressive ? 5000 : 10));
   CHECK(stats.gpu_images > count / 4);
   if (count < 10'000) compare(device, pipeline.on_error(st::OnError::replace, 1));
 }

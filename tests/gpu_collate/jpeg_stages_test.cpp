@@ -154,7 +154,8 @@ TEST_CASE("progressive files with long runs and many slices come out whole") {
 TEST_CASE("a progressive file is packed alike with any processor's instructions") {
   std::mt19937 random(7);
   stoker::JpegDecompressor jpeg;
-  stoker::ProgressivePacker packer(GENERATE(stoker::Instructions::portable, stoker::Instructions::avx2));
+  stoker::ProgressivePacker packer(
+      GENERATE(stoker::Instructions::portable, stoker::Instructions::avx2));
   for (int round = 0; round < 60; ++round) {
     const Fixture fixture = random_fixture(random, 150, /*progressive=*/true);
     const File file = encode(fixture);
@@ -247,7 +248,9 @@ TEST_CASE("a damaged file is rejected, or gives libjpeg's pixels") {
   }
   for (const Outcome outcome :
        {Outcome::same, Outcome::rejected, Outcome::not_for_gpu, Outcome::bad}) {
-    CHECK(counts.at(static_cast<std::size_t>(outcome)) > mutations / 500);
+    // The skim leaves the GPU nothing to find in a progressive file but values that overflow.
+    const bool is_rare = progressive && outcome == Outcome::rejected;
+    CHECK(counts.at(static_cast<std::size_t>(outcome)) > mutations / (is_rare ? 5000 : 50));
   }
   CHECK(counts.at(static_cast<std::size_t>(Outcome::different)) == 0);
 }

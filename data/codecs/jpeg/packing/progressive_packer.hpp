@@ -15,8 +15,7 @@ namespace stoker {
 /// damage that could reach the window.
 class ProgressivePacker {
  public:
-  explicit ProgressivePacker(
-      Instructions instructions = Instructions::fastest)
+  explicit ProgressivePacker(Instructions instructions = Instructions::fastest)
       : instructions_(instructions) {}
 
   /// Takes a file whose headers libjpeg has read. None if the GPU cannot decode this kind of JPEG.

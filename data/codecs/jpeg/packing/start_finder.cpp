@@ -19,7 +19,7 @@ constexpr std::size_t kLongestPeriod = 128;
 static_assert(kLongestPeriod + 4 <= kScanPadding);
 
 /// With this many bits to a block on average, most blocks have no end code.
-constexpr std::size_t kFullBlockBits = 512;
+constexpr std::size_t kFullBlockBits = 384;
 
 /// With this few, most have nothing but a DC value, as in a gradient, which nearly repeats.
 constexpr std::size_t kEmptyBlockBits = 5;

@@ -61,7 +61,8 @@ constexpr std::ptrdiff_t kChunk = sizeof(__m256i);
   for (; end - in > kWide; in += kWide) {
     prepare_to_write(out);
     const __m512i bytes = _mm512_loadu_si512(in);
-    const __mmask64 kept = _mm512_cmpneq_epi8_mask(_mm512_loadu_si512(in - 1), _mm512_set1_epi8(-1));
+    const __mmask64 kept =
+        _mm512_cmpneq_epi8_mask(_mm512_loadu_si512(in - 1), _mm512_set1_epi8(-1));
     if (_mm512_mask_test_epi8_mask(_knot_mask64(kept), bytes, bytes) != 0) break;
     _mm512_storeu_si512(out, _mm512_maskz_compress_epi8(kept, bytes));
     out += __builtin_popcountll(kept);
@@ -74,13 +75,16 @@ constexpr std::ptrdiff_t kChunk = sizeof(__m256i);
 /// Copies a JPEG's coded data up to its next marker, leaving out the zero that follows each 0xff.
 /// Moves `rest` past the marker and `to` past the copy, after which it may write 64 more bytes.
 /// Returns the marker's code, or 0 if there is none.
-std::uint8_t copy_unstuffed(Bytes& rest, std::uint8_t*& to, [[maybe_unused]] Instructions instructions) {
+std::uint8_t copy_unstuffed(Bytes& rest, std::uint8_t*& to,
+                            [[maybe_unused]] Instructions instructions) {
   const std::uint8_t* in = rest.data();
   const std::uint8_t* const end = in + rest.size();
 #ifdef __x86_64__
-  if (in != end && instructions != Instructions::portable && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi")) {
+  if (in != end && instructions != Instructions::portable && __builtin_cpu_supports("avx2") &&
+      __builtin_cpu_supports("bmi")) {
     *to++ = *in++;
-    if (instructions == Instructions::fastest && __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vbmi2")) {
+    if (instructions == Instructions::fastest && __builtin_cpu_supports("avx512bw") &&
+        __builtin_cpu_supports("avx512vbmi2")) {
       compress_chunks(in, end, to);
     }
     copy_chunks(in, end, to);

@@ -16,6 +16,7 @@ namespace stoker {
 /// Returns false unless there are that many intervals, none of them is empty, their markers come in
 /// turn, and the marker after the last has the code `closing`.
 bool unstuff_scan(Bytes scan, std::size_t intervals, std::uint8_t closing, std::uint8_t* out,
-                  std::size_t at, std::vector<std::uint32_t>& ends, Instructions instructions = Instructions::fastest);
+                  std::size_t at, std::vector<std::uint32_t>& ends,
+                  Instructions instructions = Instructions::fastest);
 
 }  // namespace stoker
