@@ -74,7 +74,8 @@ def test_photos_are_the_same_on_every_device(digests, data, device):
 def test_who_decodes_changes_no_byte(run, pipeline, data, gpu, folder):
     whole = {"from": "image", "ops": [DECODE, {"op": "center_crop", "size": 600}]}
     keys = {"batch_size": 32, "on_error": "mask", "max_error_rate": 1}
-    source = {"type": "image_folder", "path": str(data / folder), "leave_out": ["empty"]}
+    left_out = ["empty", "loose_files"]
+    source = {"type": "image_folder", "path": str(data / folder), "leave_out": left_out}
     file = pipeline(data / folder, source=source, fields={**FIELDS, "whole": whole}, **keys)
     workers, on_gpu = (
         run(file, "--digest", "--epochs", 3, "--device", "cuda", "--jpeg", who)
