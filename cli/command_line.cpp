@@ -34,11 +34,11 @@ Device parse_device(FlagValue value) {
   }
 }
 
-JpegMode parse_jpeg_mode(FlagValue value) {
-  const auto names = names_of(JpegMode{});
+DecodeMode parse_decode_mode(FlagValue value) {
+  const auto names = names_of(DecodeMode{});
   const auto found = std::ranges::find(names, value.text);
   if (found == names.end()) value.refuse("auto, workers or gpu");
-  return static_cast<JpegMode>(found - names.begin());
+  return static_cast<DecodeMode>(found - names.begin());
 }
 
 CLI::App& add_command(CLI::App& app, const std::string& name, const std::string& help,
@@ -71,8 +71,8 @@ CLI::App& add_command(CLI::App& app, const std::string& name, const std::string&
 void add_delivery_flags(CLI::App& command, Options& options) {
   add_value(command, "--device DEVICE", options.device, parse_device,
             "auto (default), cpu, cuda or cuda:N");
-  add_value(command, "--jpeg WHO", options.jpeg, parse_jpeg_mode,
-            "Who decodes JPEGs: workers, gpu, or auto (default): workers while they keep up");
+  add_value(command, "--decode,--jpeg WHO", options.decode, parse_decode_mode,
+            "Who decodes pictures: workers, gpu, or auto (default), which weighs their cost");
   add_value(command, "--shard R/W|env", options.shard, parse_shard,
             "Load as rank R of W, or as torchrun, mpirun or srun says");
   add_value(command, "--prefetch N", options.prefetch, parse_count<int, 0>,

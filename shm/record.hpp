@@ -18,12 +18,13 @@ namespace stoker {
 constexpr int kProtocol = 6;
 
 /// How far a worker takes a sample before it hands the rest of the work to the back end. Of the
-/// first three, each leaves more work than the one before.
+/// first four, each leaves more work than the one before.
 enum class Handoff : std::uint32_t {
-  finished,   ///< Through every step.
-  decoded,    ///< To the decoded window of an image, if the back end can do the rest.
-  packed,     ///< To a packed image, if the GPU can decode it; otherwise as `decoded`.
-  inspected,  ///< It decodes the sample whole, and reports only what is wrong with it.
+  finished,         ///< Through every step.
+  decoded,          ///< To the decoded window of an image, if the back end can do the rest.
+  packed_if_cheap,  ///< As `packed` if the image costs the GPU little; otherwise as `decoded`.
+  packed,           ///< To a packed image, if the GPU can decode it; otherwise as `decoded`.
+  inspected,        ///< It decodes the sample whole, and reports only what is wrong with it.
 };
 
 struct TaskRow {

@@ -93,7 +93,7 @@ sanitize() {
     run_ctest $folder --tests-regex "^($(IFS='|' && echo "${threaded[*]}"))\$" || status=1
     # Most JPEG cases are long sums on one thread. The one that is kept moves work between threads.
     timeout 600 "${launcher[@]}" $folder/tests/test_gpu_collate --filenames-as-tags \
-      '~[#jpeg_loader_test]~[gpu]~[.],workers decode what they can keep up with' || status=1
+      '~[#jpeg_loader_test]~[gpu]~[.],workers decode the PNGs that they can keep up with' || status=1
   fi
   if grep -rq 'SUMMARY: ' "$reports"; then
     cat "$reports"/*

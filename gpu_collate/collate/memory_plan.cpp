@@ -77,10 +77,10 @@ MemoryPlan plan_memory(const BackendSettings& settings, const Plan& pipeline) {
   const std::size_t photos = photos_in(pipeline, settings.rows);
   const std::size_t best_sub_batch =
       std::max(least_sub_batch, kSubBatchBytes / kUsualPhotos * photos);
-  const JpegMode decoding = pipeline.has_images() ? settings.decoding : JpegMode::workers;
+  const DecodeMode decoding = pipeline.has_images() ? settings.decoding : DecodeMode::workers;
   const std::size_t best_workspace =
-      decoding == JpegMode::workers ? 0 : kWorkspaceBytes / kUsualPhotos * photos;
-  const std::size_t least_workspace = decoding == JpegMode::gpu ? kLeastWorkspaceBytes : 0;
+      decoding == DecodeMode::workers ? 0 : kWorkspaceBytes / kUsualPhotos * photos;
+  const std::size_t least_workspace = decoding == DecodeMode::gpu ? kLeastWorkspaceBytes : 0;
   const std::size_t least = (kSubBatches * least_sub_batch) + least_workspace + canvases;
   const std::size_t best = (kSubBatches * best_sub_batch) + best_workspace + canvases;
 

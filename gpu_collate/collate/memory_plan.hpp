@@ -19,7 +19,7 @@ struct BackendSettings {
   std::optional<std::size_t> budget;
 
   /// With `automatic`, the GPU decodes only if the budget has room for that.
-  JpegMode decoding = JpegMode::workers;
+  DecodeMode decoding = DecodeMode::workers;
 
   std::size_t rows = 1;  ///< The most in a batch.
 };

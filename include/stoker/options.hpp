@@ -35,14 +35,16 @@ struct STOKER_API Shard {
   friend bool operator==(const Shard&, const Shard&) = default;
 };
 
-/// Where to decode the JPEGs that the GPU supports. The pixels are the same either way.
-enum class JpegMode : std::uint8_t {
-  automatic,  ///< Workers, while they keep up on spare cores; otherwise the GPU.
+/// Where to decode the pictures that the GPU supports. The pixels are the same either way.
+enum class DecodeMode : std::uint8_t {
+  automatic,  ///< The GPU, except for the PNGs that workers can decode on spare cores.
   workers,
   gpu,
 };
 
-inline std::span<const std::string_view> names_of(JpegMode /*tag*/) {
+using JpegMode = DecodeMode;
+
+inline std::span<const std::string_view> names_of(DecodeMode /*tag*/) {
   static constexpr auto names = std::to_array<std::string_view>({"auto", "workers", "gpu"});
   return names;
 }
@@ -58,7 +60,10 @@ struct Options {
   Shard shard{};
 
   /// On the CPU, workers decode everything.
-  JpegMode jpeg = JpegMode::automatic;
+  DecodeMode decode = DecodeMode::automatic;
+
+  /// Another name for `decode`. Set only one of them.
+  DecodeMode jpeg = DecodeMode::automatic;
 
   /// Batches loaded ahead of the one in use. The loader has memory for `prefetch + 1` batches,
   /// which is also the most that you can hold at once. By default 4, or more, within 512 MiB,
@@ -66,11 +71,11 @@ struct Options {
   std::optional<int> prefetch{};
 
   /// Bytes of shared memory for all the workers' rings. By default 32 MiB a worker, or 16
-  /// if `device` or `jpeg` rules out decoding on the GPU.
+  /// if `device` or `decode` rules out decoding on the GPU.
   std::optional<std::size_t> memory{};
 
   /// The most GPU memory to take, in bytes. By default it is what the batches need (832 MiB if
-  /// their size depends on the data), plus 512 MiB of scratch, or 192 with `JpegMode::workers`.
+  /// their size depends on the data), plus 512 MiB of scratch, or 192 with `DecodeMode::workers`.
   /// Augmentation, or more than 256 photos in a batch, adds to that.
   std::optional<std::size_t> gpu_memory{};
 

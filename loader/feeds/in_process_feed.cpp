@@ -75,7 +75,7 @@ class InProcessFeed final : public Feed {
     changed_.wait(lock, [&] { return rings_.cursor(0).closed != 0 || !tasks_.empty(); });
     throw_if_closed();
     Task task = std::move(tasks_.extract(tasks_.begin()).mapped());
-    if (task.handoff == Handoff::packed && has_slack_) task.handoff = Handoff::decoded;
+    if (task.handoff == Handoff::packed && has_slack_) task.handoff = Handoff::packed_if_cheap;
     return task;
   }
 

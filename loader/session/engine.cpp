@@ -105,15 +105,15 @@ void Engine::make_backend() {
                                      .batches_vary = varies,
                                      .slot_bytes = feed_->size().slot_bytes,
                                      .budget = settings_.options.gpu_memory,
-                                     .decoding = settings_.options.jpeg,
+                                     .decoding = settings_.options.decode,
                                      .rows = rows};
     auto backend = std::make_shared<gpu::GpuBackend>(gpu_, opened_.plan, sizes);
     opened_.gpu_backend = backend.get();
     opened_.backend = std::move(backend);
     return;
   }
-  if (settings_.options.jpeg == JpegMode::gpu) {
-    log::warn(R"(jpeg is "gpu", but the device is the CPU, so the workers decode)");
+  if (settings_.options.decode == DecodeMode::gpu) {
+    log::warn(R"(decode is "gpu", but the device is the CPU, so the workers decode)");
   }
   const std::size_t own_rings = settings_.options.daemon.empty() ? stats_.ring_bytes : 0;
   const std::size_t capacity = (settings_.memory_limit() - own_rings) / to_size(opened_.buffers);
@@ -134,7 +134,7 @@ void Engine::open_if_ready() {
   Handoff handoff = Handoff::finished;
   if (gpu != nullptr) handoff = gpu->decodes() ? Handoff::packed : Handoff::decoded;
   if (handoff == Handoff::packed) {
-    slack_ = SlackMeter::for_mode(settings_.options.jpeg, opened_.buffers);
+    slack_ = SlackMeter::for_mode(settings_.options.decode, opened_.buffers);
   }
   assembler_ = std::make_unique<Assembler>(
       AssemblyRules{*opened_.plan, *opened_.index, opened_.order->sampler, spec_.on_error,

@@ -104,7 +104,7 @@ class Engine final : Feed::Listener {
   std::uint64_t run_ = 0;
   Cursor undelivered_;  ///< The start of the first batch that has not been delivered.
 
-  std::optional<SlackMeter> slack_;  ///< Set only with `jpeg = auto` on a GPU.
+  std::optional<SlackMeter> slack_;  ///< Set only with `decode = auto` on a GPU.
 
   Timer poll_;
   Stopwatch since_progress_;

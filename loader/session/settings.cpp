@@ -63,6 +63,12 @@ Settings::Settings(const Options& given, const Resources& machine)
   require_range("shard.rank", given.shard.rank, 0, given.shard.world - 1);
   require_range("shard.local_world", given.shard.local_world, 1, kMostRanks);
   if (given.prefetch) require_range("prefetch", *given.prefetch, 0, kMostPrefetch);
+  if (given.jpeg != DecodeMode::automatic) {
+    if (given.decode != DecodeMode::automatic && given.decode != given.jpeg) {
+      throw PipelineError("decode and jpeg are two names for one option: set only decode");
+    }
+    options.decode = given.jpeg;
+  }
   pool.timeout = given.timeout.count();
   if (!(pool.timeout > 0)) {
     throw PipelineError(fmt::format("timeout: expected more than 0 s, found {}", pool.timeout));
@@ -77,7 +83,7 @@ Settings::Settings(const Options& given, const Resources& machine)
     }
     return;
   }
-  const bool may_pack = may_decode_on_gpu(given);
+  const bool may_pack = may_decode_on_gpu(options);
   // Many workers that only pack images keep the loader's thread busy, so it gets a core of its own.
   const int cores = machine.default_workers(given.shard.local_world);
   pool.workers = given.workers.value_or(may_pack && cores >= kManyCores ? cores - 1 : cores);

@@ -12,6 +12,10 @@ namespace stoker {
 /// The GPU's decoders. gpu_collate/decode/decoder.hpp says how to add one.
 enum class DeviceDecoder : std::uint8_t { jpeg, progressive_jpeg, png };
 
+/// Whether a spare core is better spent on such an image than the GPU is. A core takes about as
+/// long for a PNG as for a JPEG, but the GPU takes ten times as long.
+constexpr bool is_costly(DeviceDecoder decoder) { return decoder == DeviceDecoder::png; }
+
 /// Which decoder an image can be packed for, and the most bytes that this takes.
 struct Packing {
   DeviceDecoder decoder{};

@@ -41,6 +41,7 @@ Options options_from(const nb::dict& given) {
   Arguments option;
   option("workers", options.workers);
   option("device", device);
+  option("decode", options.decode);
   option("jpeg", options.jpeg);
   option("prefetch", options.prefetch);
   option("timeout", timeout);

@@ -66,7 +66,11 @@ class Options(TypedDict, total=False):
     The PyTorch loader also takes a process group, or a `DeviceMesh` of one dimension.
     """
 
+    decode: Literal["auto", "workers", "gpu"] | None
+
     jpeg: Literal["auto", "workers", "gpu"] | None
+    """Another name for `decode`."""
+
     prefetch: SupportsIndex | None
     memory: SupportsIndex | None
     gpu_memory: SupportsIndex | None

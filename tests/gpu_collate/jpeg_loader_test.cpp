@@ -3,7 +3,6 @@
 
 #include <filesystem>
 #include <fstream>
-#include <thread>
 
 #include "base/text/text.hpp"
 #include "tests/gpu_collate/either_decoder.hpp"
@@ -140,29 +139,6 @@ void damaged_files(On device, int count) {
   if (count < 10'000) compare(device, pipeline.on_error(st::OnError::replace, 1));
 }
 
-/// Loads an epoch with `jpeg = auto` for a loop whose stream falls five batches behind, and returns
-/// the GPU's share. The loader counts those batches as slack, so nothing here depends on a clock.
-double gpu_share_with_slack(int workers, int cores) {
-  Folder folder;
-  const std::vector<std::uint8_t> file = encode({});
-  while (folder.count() < 12) folder.add(file);
-  const st::Pipeline pipeline = st::Pipeline(st::ImageFolder{.path = folder.path()})
-                                    .field("image", st::DecodeImage{}, st::RandomResizedCrop{12})
-                                    .batch(1);
-  FakeRig rig(pipeline, {.workers = workers, .prefetch = 4}, {}, cores);
-  rig.device->pause(rig.stream.get(), true);
-  for (const st::Batch& batch : rig.epoch(0)) {
-    rig.consume(batch);
-    if (batch.step() != 4) continue;
-    // The eighth file is asked for when the third batch is dropped, which makes enough slack.
-    while (rig.loader->stats().read_bytes < 8 * std::ssize(file)) std::this_thread::yield();
-    rig.device->pause(rig.stream.get(), false);
-  }
-  const double share = rig.loader->stats().gpu_share();
-  CHECK(rig.finish() == load_on_cpu(pipeline));
-  return share;
-}
-
 TEST_CASE("every sampling, size and quality is decoded as workers do") {
   every_kind_of_file(On::fake, 500);
 }
@@ -189,16 +165,6 @@ TEST_CASE("the GPU is not given a file again once it has rejected it") {
   CHECK(rig.loader->stats().doubted_images >= 1);
   CHECK(rig.loader->stats().doubted_images <= 2);  // The next epoch may have been asked for.
   CHECK(rig.loader->stats().gpu_images >= 8);
-}
-
-TEST_CASE("workers decode what they can keep up with") {
-  const double share = gpu_share_with_slack(GENERATE(0, 1), /*cores=*/4);
-  CHECK(share > 0);  // No batch was ready at the start.
-  CHECK(share < 1);
-}
-
-TEST_CASE("on two cores the GPU decodes all, however slow the loop") {
-  CHECK(gpu_share_with_slack(/*workers=*/1, /*cores=*/2) == 1);
 }
 
 // Few enough for racecheck, which is too slow for the cases tagged [long].

@@ -16,8 +16,8 @@ constexpr int kLongRun = 10;
 
 }  // namespace
 
-std::optional<SlackMeter> SlackMeter::for_mode(JpegMode mode, int buffers) {
-  if (mode != JpegMode::automatic) return std::nullopt;
+std::optional<SlackMeter> SlackMeter::for_mode(DecodeMode mode, int buffers) {
+  if (mode != DecodeMode::automatic) return std::nullopt;
   return SlackMeter(buffers);
 }
 
@@ -74,7 +74,7 @@ void DecodePolicy::Cost::fade() {
 }
 
 void DecodePolicy::on_progress(Handoff handoff, double seconds, std::size_t rows) {
-  Cost& cost = handoff == Handoff::packed ? packing_ : decoding_;
+  Cost& cost = costs_[handoff];
   cost.fade();
   cost.seconds += seconds;
   cost.rows += static_cast<double>(rows);
@@ -86,17 +86,18 @@ std::size_t DecodePolicy::most_workers(Handoff asked) const {
 }
 
 DecodePolicy::Choice DecodePolicy::choose(Handoff asked) {
-  if (asked != Handoff::packed) return {asked, decoding_.per_row()};
+  if (asked != Handoff::packed) return {asked, costs_[asked].per_row()};
   // A worker finishes all the slices that it holds before it can turn to anything urgent, and those
   // may use up half of the slack.
   const double allowed = limits_.spare > 0 ? slack_ / (2 * kSlicesPerWorker) : 0;
   if (allowed > 0) {
-    const std::optional<double> per_row = decoding_.per_row();
-    if (allowed >= per_row.value_or(0)) return {Handoff::decoded, per_row, allowed};
+    Cost& cost = costs_[Handoff::packed_if_cheap];
+    const std::optional<double> per_row = cost.per_row();
+    if (allowed >= per_row.value_or(0)) return {Handoff::packed_if_cheap, per_row, allowed};
     // This cost may come from one stall, and nothing would measure it again. So it fades away.
-    decoding_.fade();
+    cost.fade();
   }
-  return {Handoff::packed, packing_.per_row()};
+  return {asked, costs_[asked].per_row()};
 }
 
 }  // namespace stoker

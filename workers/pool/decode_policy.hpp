@@ -2,14 +2,17 @@
 
 // Who decodes an image that both a worker and the GPU could: all the rules are in this file.
 //
-// Workers decode for as long as they keep up with the training loop, since that leaves the GPU to
-// the model. The measure is *slack*: the seconds for which the loop can go on with the batches that
-// are complete. The loader estimates it with a SlackMeter, and passes it through its feed to the
-// DecodePolicy of the pool, which may be in the daemon. Neither class has a clock.
+// JPEGs always go to the GPU: a core would need a second to save it a few milliseconds. Workers
+// decode the costly kinds, such as PNG, for as long as they keep up with the training loop, since
+// that leaves the GPU to the model. The measure is *slack*: the seconds for which the loop can go on
+// with the batches that are complete. The loader estimates it with a SlackMeter, and passes it
+// through its feed to the DecodePolicy of the pool, which may be in the daemon. Neither class has a
+// clock.
 
 #include <deque>
 #include <functional>
 #include <limits>
+#include <map>
 #include <optional>
 
 #include "shm/record.hpp"
@@ -20,7 +23,7 @@ namespace stoker {
 /// Whether the options let the GPU decode. Workers and rings are sized by this, before the device
 /// is known.
 inline bool may_decode_on_gpu(const Options& options) {
-  return options.device != Device::cpu() && options.jpeg != JpegMode::workers;
+  return options.device != Device::cpu() && options.decode != DecodeMode::workers;
 }
 
 /// Estimates a loader's slack.
@@ -31,7 +34,7 @@ inline bool may_decode_on_gpu(const Options& options) {
 class SlackMeter {
  public:
   /// None unless the mode leaves the choice to Stoker. Without a meter the slack stays 0.
-  static std::optional<SlackMeter> for_mode(JpegMode mode, int buffers);
+  static std::optional<SlackMeter> for_mode(DecodeMode mode, int buffers);
 
   explicit SlackMeter(int buffers);
 
@@ -65,8 +68,8 @@ class SlackMeter {
   int next_pause_ = kShortestPause;
 };
 
-/// Decides, for each slice of a task that asks for packed images, whether a worker decodes it
-/// instead. It learns from the workers' reports what a row costs either way.
+/// Decides, for each slice of a task that asks for packed images, whether a worker decodes the
+/// costly ones instead. It learns from the workers' reports what a row costs either way.
 class DecodePolicy {
  public:
   /// The slices that a worker holds: one to do and one to follow, so that it never has to wait.
@@ -111,8 +114,7 @@ class DecodePolicy {
 
   Limits limits_;
   double slack_ = 0;
-  Cost decoding_;
-  Cost packing_;
+  std::map<Handoff, Cost> costs_;
 };
 
 }  // namespace stoker

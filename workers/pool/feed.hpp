@@ -56,7 +56,7 @@ class Feed {
   virtual void submit(Task task) = 0;
 
   /// How long tasks can wait from now on; at first, not at all. As far as that allows, those with
-  /// `Handoff::packed` are done as if they had `Handoff::decoded`.
+  /// `Handoff::packed` are done as if they had `Handoff::packed_if_cheap`.
   virtual void set_slack(double seconds) = 0;
 
   /// Drops the work for lesser batch ids. Some of their slots may still come.

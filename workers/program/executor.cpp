@@ -127,7 +127,8 @@ void Executor::try_to_load(Handoff handoff, const TaskRow& row, Record record) {
   if (handoff == Handoff::inspected) {
     inspect(record);
   } else {
-    write(handoff, row.place, record);
+    // The fields have chosen which images to pack.
+    write(handoff == Handoff::packed_if_cheap ? Handoff::packed : handoff, row.place, record);
   }
 }
 

@@ -34,7 +34,9 @@ void FieldLoader::follow(const FieldLoader& leader) {
 void FieldLoader::open(Handoff handoff, Place place) {
   for (const OwnedValue& value : chain_) value->open(place);
   if (image_ == nullptr) return;
-  packing_ = handoff == Handoff::packed ? image_->open_packing() : std::nullopt;
+  const bool only_cheap = handoff == Handoff::packed_if_cheap;
+  packing_ = only_cheap || handoff == Handoff::packed ? image_->open_packing() : std::nullopt;
+  if (only_cheap && packing_ && is_costly(packing_->decoder)) packing_.reset();
   window_bytes_ = handoff == Handoff::finished ? std::nullopt : image_->window_bytes();
 }
 

@@ -98,12 +98,12 @@ TEST_CASE("without a spare core the GPU decodes, however much slack there is") {
   CHECK(policy.most_workers(Handoff::packed) == 1);
 }
 
-TEST_CASE("workers decode if a row takes at most a quarter of the slack") {
+TEST_CASE("workers decode costly images if a row takes at most a quarter of the slack") {
   DecodePolicy policy({});
   CHECK(policy.choose(Handoff::packed).handoff == Handoff::packed);
-  policy.on_progress(Handoff::decoded, 0.1, 10);
+  policy.on_progress(Handoff::packed_if_cheap, 0.1, 10);
   policy.set_slack(0.041);
-  CHECK(policy.choose(Handoff::packed).handoff == Handoff::decoded);
+  CHECK(policy.choose(Handoff::packed).handoff == Handoff::packed_if_cheap);
   policy.set_slack(0.039);
   CHECK(policy.choose(Handoff::packed).handoff == Handoff::packed);
   CHECK(policy.choose(Handoff::decoded).handoff == Handoff::decoded);

@@ -260,7 +260,7 @@ TEST_CASE("only as many workers as the limits allow take part in packing") {
   CHECK(first_slices({.urgent = 2, .spare = 0}, Handoff::packed, 1) ==
         Slices{{0, Handoff::packed}});
   CHECK(first_slices({.urgent = 2, .spare = 1}, Handoff::packed, 1) ==
-        Slices{{0, Handoff::decoded}});
+        Slices{{0, Handoff::packed_if_cheap}});
   CHECK(first_slices({.urgent = 2, .spare = 0}, Handoff::decoded, 1).size() == 3);
 }
 
@@ -294,9 +294,9 @@ TEST_CASE("workers decode as far as the slack allows") {
     return std::pair(slice.handoff, slice.rows.size());
   };
   CHECK(slice_with(0).first == Handoff::packed);
-  CHECK(slice_with(1).first == Handoff::decoded);
+  CHECK(slice_with(1).first == Handoff::packed_if_cheap);
   CHECK(slice_with(1).second > 10);
-  CHECK(slice_with(0.018) == std::pair(Handoff::decoded, std::size_t{4}));
+  CHECK(slice_with(0.018) == std::pair(Handoff::packed_if_cheap, std::size_t{4}));
   CHECK(slice_with(0.002).first == Handoff::packed);
   CHECK(slice_with(0).second > 100);
 
