@@ -9,7 +9,7 @@ passed every filter have to fit into columns.
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from stoker._code.hugging_face import with_only
@@ -24,8 +24,8 @@ INDEX_COLUMN = "#"
 """Stands for a dataset's sample, which the chain reads itself."""
 
 
-class Underlying(Dataset):
-    """A dataset inside a nest. The loader reads only its listing, and `INDEX_COLUMN`."""
+class Mapped(Dataset):
+    """A dataset inside a map. Its columns are not the ones that the fields read."""
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,8 @@ def describe_nest(outermost: Wrapper, code: list[object]) -> Description:
         described = base._described()
     else:
         dataset = base if isinstance(base, Dataset) else Dataset(base)
-        code.append(Underlying(**{key.name: getattr(dataset, key.name) for key in fields(dataset)}))
+        is_mapped = any(isinstance(each, Map) for each in wrappers)
+        code.append(Mapped(**vars(dataset)) if is_mapped else dataset)
         described = "Dataset", {}
 
     def around(inner: Description, kind: str, run: list[Wrapper], **more: object) -> Description:

@@ -8,11 +8,12 @@ import json
 import os
 import sys
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import IO, Any
 
 from stoker import _core
 from stoker._code import boot, pickles
-from stoker._code.chain import Chain, Underlying
+from stoker._code.chain import Chain
 from stoker._code.host import Call, Host, Job, Source
 from stoker._code.hugging_face import with_class_labels
 from stoker._code.in_process import Server
@@ -135,7 +136,9 @@ def _job_of(spec: Mapping[str, Any], code: Sequence[object]) -> Job:
             job.calls[op["function"]] = Call(function, [] if at else columns, gives_bytes)
 
     numbers = {}
-    if isinstance(source := code[0], Underlying):
+    source = code[0]
+    chains = {number: each for number, each in enumerate(code) if isinstance(each, Chain)}
+    if isinstance(source, Dataset) and chains:
         listing = Listing.of(with_class_labels(source, spec))
         indices, reader = Indices.with_reader(len(source.dataset), listing)
         job.source, numbers = Source(indices, listing, reader), listing.numbers
@@ -145,13 +148,16 @@ def _job_of(spec: Mapping[str, Any], code: Sequence[object]) -> Job:
         own = {name: axes for name, axes in uses.items() if name not in listing.numbers}
         job.source = Source(source.dataset, listing, NamedColumns(source.columns, own))
 
-    for number, chain in enumerate(code):
-        if isinstance(chain, Chain) and chain.is_filter:
+    for number, chain in chains.items():
+        if chain.is_filter:
             job.sample_calls[number] = FilterCall(chain)
-        elif isinstance(chain, Chain):
-            own = {name: axes for name, axes in uses.items() if name not in numbers}
-            reader = NamedColumns(None, own, _columns_of_order(spec))
-            job.sample_calls[number] = MapCall(chain, reader, numbers)
+            continue
+        # With only filters around a dataset, the fields get it as they would without them.
+        is_plain = isinstance(source, Dataset) and not chain.steps
+        own = {name: axes for name, axes in uses.items() if name not in numbers}
+        reader = NamedColumns(None, own, _columns_of_order(spec))
+        run = replace(chain, dataset=source) if is_plain else chain
+        job.sample_calls[number] = MapCall(run, reader, numbers)
     return job
 
 

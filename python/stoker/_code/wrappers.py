@@ -2,17 +2,24 @@
 
 from __future__ import annotations
 
+import array
 import functools
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, SupportsIndex
 
 from stoker._code.public import Dataset, is_dataset
 from stoker._code.values import UnfitError
 from stoker._described import Source
+from stoker._log import log
 from stoker._stored import position_of
 
 __all__ = ["Filter", "Map"]
+
+# In seconds.
+_FIRST_REPORT = 1.0
+_BETWEEN_REPORTS = 5.0
 
 
 def _names(what: str, given: Iterable[str] | None) -> tuple[str, ...]:
@@ -38,6 +45,8 @@ def sample_of(source: Any, index: int, columns: Sequence[str] = ()) -> Any:
     """A sample as a function gets it. A built-in source reads only the `columns`."""
     if isinstance(source, Source):
         return source._stored.read(index, columns)
+    if isinstance(source, Filter):
+        return sample_of(source.source, source._members[index], columns)
     if not isinstance(source, Dataset):
         return with_columns(source[index], columns)
     sample, names = source.dataset[index], source.columns
@@ -122,8 +131,19 @@ class Filter(Wrapper):
         return len(self._members)
 
     def __getitem__(self, index: SupportsIndex) -> Any:
-        return sample_of(self.source, self._members[position_of(index, len(self))])
+        return sample_of(self, position_of(index, len(self)))
 
     @functools.cached_property
-    def _members(self) -> list[int]:
-        return [index for index in range(self._inner_size()) if self._call(index)]
+    def _members(self) -> Sequence[int]:
+        return array.array("q", filter(self._call, _with_progress(self._inner_size())))
+
+
+def _with_progress(size: int) -> Iterator[int]:
+    """Yields the indices, and logs the lines that a loader's filter does."""
+    start, report = time.monotonic(), _FIRST_REPORT
+    for index in range(size):
+        yield index
+        seconds = time.monotonic() - start
+        if seconds >= report or (index + 1 == size and report > _FIRST_REPORT):
+            report = seconds + _BETWEEN_REPORTS
+            log(f"filtering: {index + 1} of {size} samples in {seconds:.0f} s")

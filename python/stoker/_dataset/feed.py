@@ -3,20 +3,17 @@
 from __future__ import annotations
 
 import dataclasses
-import os
-import sys
 from dataclasses import dataclass
 from typing import Any, Protocol
 
 from stoker._dataset.fetch import Request
 from stoker._errors import SampleError
+from stoker._log import log
 from stoker._records import Stats
 
 # As for a pipeline with the default `max_error_rate`.
 _FREE_ERRORS = 100
 _MOST_ERROR_RATE = 0.01
-
-_LEVELS = ("trace", "debug", "info", "warn", "warning", "err", "error", "critical", "off")
 
 
 @dataclass
@@ -40,14 +37,6 @@ class Feed(Protocol):
 
     def close(self) -> None:
         """Drops the requests that are left."""
-
-
-def log(message: str, level: str = "info") -> None:
-    """Writes a line as the library does."""
-    least = os.environ.get("STOKER_LOG", "")
-    if _LEVELS.index(level) >= _LEVELS.index(least if least in _LEVELS else "info"):
-        prefix = "" if level == "info" else f"{level}: "
-        print(f"stoker: {prefix}{message}\n", end="", file=sys.stderr)
 
 
 @dataclass

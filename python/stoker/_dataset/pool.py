@@ -19,7 +19,7 @@ from typing import Any
 import torch
 
 from stoker._dataset import protocol, reserve
-from stoker._dataset.feed import Counts, ErrorLimit, Failure, log
+from stoker._dataset.feed import Counts, ErrorLimit, Failure
 from stoker._dataset.fetch import Request
 from stoker._dataset.interrupts import Deferral
 from stoker._dataset.job import JobFile, dump_request
@@ -27,6 +27,7 @@ from stoker._dataset.process import Worker
 from stoker._dataset.protocol import Contents, Reply
 from stoker._dataset.slots import Slot, ToGpu, ToHost, unpickle
 from stoker._errors import Interrupted, WorkerError
+from stoker._log import log
 
 _POLL_MILLISECONDS = 50
 _SLOW_SECONDS = 600

@@ -15,7 +15,7 @@ from torch.utils.data._utils.pin_memory import pin_memory
 
 from stoker._code.launch import DEFAULT_TIMEOUT
 from stoker._dataset import reserve
-from stoker._dataset.feed import Counts, ErrorLimit, Feed, log
+from stoker._dataset.feed import Counts, ErrorLimit, Feed
 from stoker._dataset.fetch import Fetcher, Request
 from stoker._dataset.job import JobFile
 from stoker._dataset.local import LocalFeed
@@ -29,6 +29,7 @@ from stoker._dataset.sampling import Sampling
 from stoker._dataset.seeders import only_seeds
 from stoker._dataset.tensors import TensorColumns
 from stoker._errors import Error, PipelineError
+from stoker._log import log
 from stoker._native import Native, Obstacle, recognise
 from stoker._ranks import plain_torch_options, shard_on_this_machine, with_shard_and_device
 from stoker._records import Shard, State, Stats

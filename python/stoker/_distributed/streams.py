@@ -17,9 +17,9 @@ from typing import Any
 
 import torch
 
-from stoker._dataset.feed import log
 from stoker._distributed.agreement import place_in_program
 from stoker._distributed.board import Board
+from stoker._log import log
 from stoker._ranks import torch_ranks
 
 _STUCK_SECONDS = 10.0

@@ -68,6 +68,13 @@ def test_images_are_those_of_datasets_and_pillow_never_opens_them(photos, monkey
     assert photos.features["image"].decode
 
 
+def test_a_filter_leaves_the_images_as_they_are_stored(photos, monkeypatch):
+    expected = [row for row in rows_of(photos) if row[1] == 0]
+    monkeypatch.setattr(Image, "open", None)
+    cats = st.Filter(photos, lambda row: row["label"] == 0, columns=["label"])
+    assert load(pipeline_of(cats)) == (expected, NAMES)
+
+
 def test_views_keep_their_rows(photos, tmp_path):
     torch = pytest.importorskip("torch")
     views = [

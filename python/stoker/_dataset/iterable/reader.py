@@ -10,13 +10,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from stoker._code import generators, held
-from stoker._dataset.feed import Failure, log
+from stoker._dataset.feed import Failure
 from stoker._dataset.iterable import own_state
 from stoker._dataset.iterable.carrier import Carrier
 from stoker._dataset.iterable.digest import Digester
 from stoker._dataset.iterable.position import Position, Snapshot
 from stoker._dataset.marks import is_stateful
 from stoker._errors import Error
+from stoker._log import log
 
 # Snapshots may take this share of the time, so a resume redraws at most 20 snapshots' worth.
 _SNAPSHOT_SHARE = 0.05

@@ -14,7 +14,7 @@ from torch.utils.data._utils.pin_memory import pin_memory
 
 from stoker._code import held
 from stoker._dataset import reserve
-from stoker._dataset.feed import Counts, log
+from stoker._dataset.feed import Counts
 from stoker._dataset.iterable.feed import Lanes
 from stoker._dataset.iterable.fitting import fitted, identity_of
 from stoker._dataset.iterable.here import InPlace, OnThread
@@ -31,6 +31,7 @@ from stoker._dataset.seeders import only_seeds
 from stoker._distributed.streams import StreamRanks
 from stoker._errors import Error, PipelineError
 from stoker._frameworks import callers
+from stoker._log import log
 from stoker._ranks import plain_torch_options
 from stoker._records import Shard, State, Stats
 
