@@ -2,7 +2,7 @@
 
 usage: python3 -m bench.training FOLDER SECONDS MODEL:FEED:CORES...
 
-FEED is resident, torch or stoker; stoker-gpu and stoker-workers also set the option jpeg.
+FEED is resident, torch or stoker; stoker-gpu and stoker-workers also set the option decode.
 
 Each run is confined to that many cores, the training loop and the loader together. All train the
 same way: bfloat16, channels last, cuDNN's tuned kernels and fused SGD. Prints a line of JSON for
@@ -43,7 +43,7 @@ def resident(folder: str, cores: int) -> Iterator[Feed]:
 
 
 @contextlib.contextmanager
-def from_stoker(folder: str, cores: int, jpeg: Any = None) -> Iterator[Feed]:
+def from_stoker(folder: str, cores: int, decode: Any = None) -> Iterator[Feed]:
     """With every other option at its default."""
     crop = st.RandomResizedCrop(peer.IMAGE_SIZE)
     normalize = st.Normalize(dtype="bfloat16", layout="channels_last")
@@ -54,7 +54,7 @@ def from_stoker(folder: str, cores: int, jpeg: Any = None) -> Iterator[Feed]:
         .shuffle()
         .batch(peer.BATCH_SIZE, "discard")
     )
-    with stoker.torch.DataLoader(pipeline, device=peer.DEVICE, jpeg=jpeg) as loader:
+    with stoker.torch.DataLoader(pipeline, device=peer.DEVICE, decode=decode) as loader:
         if len(loader) == 0:
             sys.exit(f"expected at least {peer.BATCH_SIZE} images, found {len(loader.dataset)}")
         yield itertools.chain.from_iterable(itertools.repeat(loader)), loader.stats
@@ -71,8 +71,8 @@ FEEDS: dict[str, Callable[[str, int], contextlib.AbstractContextManager[Feed]]] 
     "resident": resident,
     "torch": from_torch,
     "stoker": from_stoker,
-    "stoker-gpu": functools.partial(from_stoker, jpeg="gpu"),
-    "stoker-workers": functools.partial(from_stoker, jpeg="workers"),
+    "stoker-gpu": functools.partial(from_stoker, decode="gpu"),
+    "stoker-workers": functools.partial(from_stoker, decode="workers"),
 }
 
 

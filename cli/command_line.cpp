@@ -71,7 +71,7 @@ CLI::App& add_command(CLI::App& app, const std::string& name, const std::string&
 void add_delivery_flags(CLI::App& command, Options& options) {
   add_value(command, "--device DEVICE", options.device, parse_device,
             "auto (default), cpu, cuda or cuda:N");
-  add_value(command, "--decode,--jpeg WHO", options.decode, parse_decode_mode,
+  add_value(command, "--jpeg,--decode WHO", options.decode, parse_decode_mode,
             "Who decodes pictures: workers, gpu, or auto (default), which weighs their cost");
   add_value(command, "--shard R/W|env", options.shard, parse_shard,
             "Load as rank R of W, or as torchrun, mpirun or srun says");

@@ -24,7 +24,7 @@ struct FlagValue {
 void add_value(auto& app, std::string_view usage, auto& target, auto parse,
                const std::string& help) {
   const std::string names(usage.substr(0, usage.find(' ')));
-  const std::string flag = names.substr(names.find("--"));
+  const std::string flag = names.substr(names.rfind("--"));  // Errors show the last name.
   const auto store = [&target, parse, flag](const std::string& text) {
     target = parse(FlagValue{flag, text});
   };

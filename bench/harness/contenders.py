@@ -32,8 +32,8 @@ PEER = "torch-tuned"
 GPU_PEERS = ("nvjpeg-hardware", "nvjpeg-hybrid")
 
 
-def _on_gpu(name: str, title: str, jpeg: str) -> Contender:
-    flags = ("--device", "cuda", "--jpeg", jpeg)
+def _on_gpu(name: str, title: str, decode: str) -> Contender:
+    flags = ("--device", "cuda", "--decode", decode)
     return Contender(name, title, stoker(recipes.training), flags, needs_gpu)
 
 
@@ -53,10 +53,10 @@ def _small_torch(name: str, title: str) -> Contender:
     return Contender(name, title, PYTORCH_SMALL, arguments, needs_pytorch, yardstick=name)
 
 
-def _recipe(name: str, title: str, recipe: Recipe, jpeg: str) -> Contender:
+def _recipe(name: str, title: str, recipe: Recipe, decode: str) -> Contender:
     """It is compared with the basic recipe."""
-    title, flags = f"Stoker, {title}, jpeg = {jpeg}", ("--device", "cuda", "--jpeg", jpeg)
-    basic = f"stoker-{jpeg}"
+    title, flags = f"Stoker, {title}, decode = {decode}", ("--device", "cuda", "--decode", decode)
+    basic = f"stoker-{decode}"
     return Contender(f"{basic}-{name}", title, stoker(recipe), flags, needs_gpu, yardstick=basic)
 
 
@@ -66,13 +66,13 @@ def _torch_recipe(name: str, title: str) -> Contender:
     return Contender(f"torch-{name}", title, PYTORCH, (name,), needs_pytorch, yardstick=ours)
 
 
-_JPEG_ON_GPU = _on_gpu("stoker-gpu", "Stoker, jpeg = gpu", "gpu")
-_JPEG_IN_WORKERS = _on_gpu("stoker-workers", "Stoker, jpeg = workers", "workers")
+_JPEG_ON_GPU = _on_gpu("stoker-gpu", "Stoker, decode = gpu", "gpu")
+_JPEG_IN_WORKERS = _on_gpu("stoker-workers", "Stoker, decode = workers", "workers")
 
 
-def _daemon_trio(suffix: str, jpeg: str) -> list[Contender]:
+def _daemon_trio(suffix: str, decode: str) -> list[Contender]:
     """A local loader, one client compared with that, and four compared with the one."""
-    flags = ("--device", "cuda", "--jpeg", jpeg)
+    flags = ("--device", "cuda", "--decode", decode)
     local, one, four = (f"{name}{suffix}" for name in ("local", "daemon", "daemon-4"))
     rows = [
         (local, "A local loader", stoker(recipes.training), flags, local),
@@ -80,7 +80,7 @@ def _daemon_trio(suffix: str, jpeg: str) -> list[Contender]:
         (four, "Four clients together", DAEMON, ("4", *flags), one),
     ]
     return [
-        Contender(name, f"{title}, jpeg = {jpeg}", program, arguments, needs_gpu, yardstick=other)
+        Contender(name, f"{title}, decode = {decode}", program, arguments, needs_gpu, yardstick=other)
         for name, title, program, arguments, other in rows
     ]
 
@@ -180,7 +180,7 @@ SUITES = {
     "training": _training({"stoker": "Stoker", "torch": "tuned PyTorch"}),
     "training-web": _training({"stoker": "Stoker, a mix of kinds"}, pictures="web"),
     "training-jpeg": _training(
-        {f"stoker-{jpeg}": f"Stoker, jpeg = {jpeg}" for jpeg in ("gpu", "workers")}
+        {f"stoker-{decode}": f"Stoker, decode = {decode}" for decode in ("gpu", "workers")}
     ),
 }
 
