@@ -8,6 +8,7 @@
 #include "loader/assembly/misfit.hpp"
 #include "loader/assembly/validate.hpp"
 #include "loader/session/settings.hpp"
+#include "loader/streams/drawn/drawing.hpp"
 #include "pipeline/order/sample_filter.hpp"
 #include "stoker/errors.hpp"
 
@@ -160,6 +161,11 @@ class Checker final : Feed::Listener {
 
 void check(const Pipeline& pipeline, const Options& options,
            const std::function<void(const CheckProgress&)>& report) {
+  if (is_drawn(spec_of(pipeline))) {
+    throw PipelineError(
+        "source: check reads samples by index, and a stream that is drawn has none; load it with "
+        R"(on_error "mask" to see its bad samples)");
+  }
   Options local = options;
   local.daemon.clear();
   const Settings settings(local, Resources::of_this_process());

@@ -22,9 +22,9 @@ endif()
 set(package ${CMAKE_CURRENT_BINARY_DIR}/stoker)
 
 nanobind_add_module(stoker_python NB_SUPPRESS_WARNINGS NB_DOMAIN stoker
-  binding/batch.cpp binding/capsule.cpp binding/catalog.cpp binding/gil.cpp binding/loader.cpp
-  binding/module.cpp binding/pipeline.cpp binding/records.cpp binding/source_reader.cpp
-  binding/values.cpp)
+  binding/batch.cpp binding/capsule.cpp binding/catalog.cpp binding/gil.cpp binding/item_queue.cpp
+  binding/loader.cpp binding/module.cpp binding/pipeline.cpp binding/records.cpp
+  binding/source_reader.cpp binding/values.cpp)
 target_link_libraries(stoker_python PRIVATE stoker stoker_warnings)
 set_target_properties(stoker_python PROPERTIES
   OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH $ORIGIN/lib

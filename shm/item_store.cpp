@@ -1,6 +1,7 @@
 #include "shm/item_store.hpp"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <atomic>
 #include <bit>
@@ -13,6 +14,13 @@
 namespace stoker {
 namespace {
 
+constexpr std::uint64_t kItemStoreMagic = 0x736d6574696b7473;
+constexpr std::int64_t kMostSpecimens = 32;
+constexpr std::size_t kEnoughSpecimenBytes = 8 << 20;
+
+/// The number of the index. The specimens have those below it.
+constexpr std::int64_t kIndexItem = -1;
+
 struct ItemEntry {
   std::atomic<std::uint64_t> version;  ///< Odd while the entry is in use.
   std::atomic<std::int64_t> number;
@@ -22,17 +30,17 @@ struct ItemEntry {
 
 /// The start of the store. The entries follow it, and then the heap.
 struct ItemTable {
+  std::uint64_t magic;
   std::uint64_t entries;  ///< A power of two.
   std::atomic<std::uint64_t> longest_probe;
   std::atomic<std::int64_t> specimens;
-  std::atomic<std::uint64_t> specimens_ended;
 
   static ItemTable& of(const Segment& segment) {
     return *reinterpret_cast<ItemTable*>(segment.bytes().data());
   }
 
   static std::size_t entries_for(std::size_t items) {
-    return std::bit_ceil(2 * (items + kMostSpecimens));
+    return std::bit_ceil(2 * (items + kMostSpecimens + 1));
   }
 
   static std::size_t bytes_for(std::size_t items) {
@@ -70,6 +78,7 @@ ItemStore::ItemStore(std::size_t bytes, std::size_t most_items)
     : segment_(Segment::create("stoker-items", ItemTable::bytes_for(most_items) + bytes)) {
   // A core dump would fill in every page that was never touched.
   ::madvise(segment_.bytes().data(), segment_.bytes().size(), MADV_DONTDUMP);
+  ItemTable::of(segment_).magic = kItemStoreMagic;
   ItemTable::of(segment_).entries = ItemTable::entries_for(most_items);
   heap_ = std::make_unique<Heap>(new (segment_.bytes().last(bytes).data()) Heap::Fit(bytes, 0));
 }
@@ -104,18 +113,29 @@ MutableBytes ItemStore::withdraw(std::int64_t number) {
   return segment_.bytes().subspan(entry->offset, entry->size);
 }
 
-bool ItemStore::add_specimen(Bytes item) {
-  ItemTable& table = ItemTable::of(segment_);
-  const bool is_wanted = table.specimens_ended == 0 && table.specimens < kMostSpecimens;
-  const auto block = is_wanted ? allocate(item.size()) : std::nullopt;
+bool ItemStore::keep(std::int64_t number, Bytes content) {
+  const auto block = allocate(content.size());
   if (!block) return false;
-  copy_bytes(item, block->data());
-  publish(-1 - table.specimens, *block);
-  ++table.specimens;
+  copy_bytes(content, block->data());
+  publish(number, *block);
   return true;
 }
 
-void ItemStore::end_specimens() { ItemTable::of(segment_).specimens_ended = 1; }
+void ItemStore::set_index(Bytes index) {
+  if (!keep(kIndexItem, index)) throw Error("the store of items has no room for the columns");
+}
+
+void ItemStore::offer_specimen(Bytes item) {
+  ItemTable& table = ItemTable::of(segment_);
+  if (table.specimens == kMostSpecimens || specimen_bytes_ >= kEnoughSpecimenBytes) return;
+  specimen_bytes_ += item.size();
+  if (keep(kIndexItem - 1 - table.specimens, item)) ++table.specimens;
+}
+
+bool ItemReader::is_store(int fd) {
+  std::uint64_t magic = 0;
+  return ::pread(fd, &magic, sizeof magic, 0) == sizeof magic && magic == kItemStoreMagic;
+}
 
 ItemReader::ItemReader(Descriptor store) : segment_(std::move(store), Segment::Access::read) {
   ::madvise(segment_.bytes().data(), segment_.bytes().size(), MADV_DONTDUMP);
@@ -133,9 +153,14 @@ std::optional<Bytes> ItemReader::read(std::int64_t number) {
   return entry->version == version ? std::optional<Bytes>(copy) : std::nullopt;
 }
 
-bool ItemReader::knows_specimen(std::int64_t number) const {
-  const ItemTable& table = ItemTable::of(segment_);
-  return table.specimens_ended != 0 || number < table.specimens;
+Bytes ItemReader::index() {
+  if (const auto index = read(kIndexItem)) return *index;
+  throw Error("the store of items has no columns");
+}
+
+std::optional<Bytes> ItemReader::next_specimen() {
+  const std::int64_t count = ItemTable::of(segment_).specimens;
+  return count == 0 ? std::nullopt : read(kIndexItem - 1 - (specimens_read_++ % count));
 }
 
 }  // namespace stoker

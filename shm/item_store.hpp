@@ -38,36 +38,41 @@ class ItemStore {
   /// Takes an item away from readers, and returns its block.
   MutableBytes withdraw(std::int64_t number);
 
-  /// The stream's first few items are also kept for good, so that every worker, however late it
-  /// starts, learns the same columns from them. This copies one, and returns whether it had room.
-  bool add_specimen(Bytes item);
-  void end_specimens();
+  /// Copies the stream's index, once, before any worker starts.
+  void set_index(Bytes index);
+
+  /// The stream's first few items are also copied and kept for good, for a batch that has no good
+  /// row to learn its types from. This ignores an item if there are enough.
+  void offer_specimen(Bytes item);
 
  private:
   struct Heap;
 
+  bool keep(std::int64_t number, Bytes content);
+
   Segment segment_;
   std::unique_ptr<Heap> heap_;
+  std::size_t specimen_bytes_ = 0;
 };
 
 /// A worker's side.
 class ItemReader {
  public:
+  [[nodiscard]] static bool is_store(int fd);
+
   explicit ItemReader(Descriptor store);
 
   /// A copy, valid until the next call. Nothing if the item has been withdrawn.
   std::optional<Bytes> read(std::int64_t number);
 
-  /// Whether `specimen(number)` has its final answer.
-  [[nodiscard]] bool knows_specimen(std::int64_t number) const;
-  std::optional<Bytes> specimen(std::int64_t number) { return read(-1 - number); }
+  /// These are copies too. Each call of the second gives another, so that a bad one is passed over.
+  Bytes index();
+  std::optional<Bytes> next_specimen();
 
  private:
   Segment segment_;
   Buffer copy_;
+  std::int64_t specimens_read_ = 0;
 };
-
-/// The most specimens that a store keeps.
-constexpr std::int64_t kMostSpecimens = 32;
 
 }  // namespace stoker

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -16,6 +17,8 @@
 #include "stoker/export.hpp"
 
 namespace stoker {
+
+class ItemQueue;
 
 /// This process's part of a distributed job. Ranks get disjoint samples and equally many steps.
 struct STOKER_API Shard {
@@ -47,7 +50,7 @@ inline std::span<const std::string_view> names_of(JpegMode /*tag*/) {
   return names;
 }
 
-/// How to load. No option but `shard` changes a byte of any batch.
+/// How to load. No option but `shard` and `items` changes a byte of any batch.
 struct Options {
   /// Worker processes. By default, one for each core that this rank may use, up to 64. From 8
   /// cores up, one is left for the loader's own thread if the GPU may decode. 0 decodes on a thread
@@ -93,6 +96,9 @@ struct Options {
   /// Loads only the batches that `Loader::request` names, for a caller that has its own sampler.
   /// That caller divides the samples among ranks, and keeps its own position.
   bool on_request = false;
+
+  /// The stream for the source `Drawn`, from `draw`. It serves one loader.
+  std::shared_ptr<ItemQueue> items{};
 
   // For a `worker_program` that is an interpreter, as in a binding for another language.
 

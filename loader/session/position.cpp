@@ -21,9 +21,10 @@ std::string shown(const std::string& description) {
 
 }  // namespace
 
-Position::Position(const Batcher& batcher, State identity)
+Position::Position(const Batcher& batcher, State identity, bool waits_for_seek)
     : batcher_(batcher),
       identity_(std::move(identity)),
+      waits_for_seek_(waits_for_seek),
       upcoming_(batcher.settle({})),
       reached_(identity_) {}
 
@@ -97,7 +98,7 @@ void Position::require_match(const State& state) const {
 std::optional<Cursor> Position::enter(Cursor cursor) {
   entry_ = cursor;
   const std::optional<Cursor> first = batcher_.settle(cursor);
-  if (std::exchange(upcoming_, first) == first) return std::nullopt;
+  if (std::exchange(upcoming_, first) == first && !waits_for_seek_) return std::nullopt;
   return cursor;
 }
 

@@ -11,8 +11,9 @@ namespace stoker {
 /// what state describes that.
 class Position {
  public:
-  /// `identity` is the state at the very start. The batcher must outlive it.
-  Position(const Batcher& batcher, State identity);
+  /// `identity` is the state at the very start. The batcher must outlive it. If it
+  /// `waits_for_seek`, no epoch is loaded before it is asked for.
+  Position(const Batcher& batcher, State identity, bool waits_for_seek = false);
 
   /// These two return the cursor to seek to, if it is not the one that is already being loaded.
   std::optional<Cursor> begin_epoch(std::int64_t epoch);
@@ -40,6 +41,7 @@ class Position {
 
   const Batcher& batcher_;
   State identity_;
+  bool waits_for_seek_;
   Cursor loaded_;  ///< From the last state loaded. With `rollover`, it decides later carries.
   bool resuming_ = false;
   Cursor entry_;                    ///< Where the current epoch was entered.

@@ -23,6 +23,7 @@ Loader::Session::Session(const Pipeline& pipeline, const Options& options, const
                          const Resources& machine)
     : spec_(spec_of(pipeline)),
       settings_(options, machine),
+      drawing_(Drawing::start(spec_, settings_)),
       mailbox_(std::make_shared<Mailbox>()),
       thread_(*mailbox_, spec_, settings_, clock_),
       position_(open(opener)),
@@ -36,7 +37,7 @@ Position Loader::Session::open(const GpuOpener& opener) {
   thread_.post(
       [&options, opener, current](Engine& engine) { engine.use_device(opener(options, current)); });
   const Order& order = *mailbox_->wait_until_open(options.interrupt).order;
-  return {*order.batcher, order.identity};
+  return {*order.batcher, order.identity, /*waits_for_seek=*/drawing_ != nullptr};
 }
 
 // With a token budget the number of batches varies, so a later epoch can be the first empty one.
@@ -99,6 +100,7 @@ Batch Loader::Session::next(std::uint64_t range) {
   const int buffer = batch.buffer;
   const Cursor next = batch.next;
   position_.skip_to(next);
+  if (drawing_) Drawing::on_taken(*opened().order->batcher);
   if (const auto& requests = opened().order->requests) requests->forget_before(next);
   try {
     if (batch.failure) std::rethrow_exception(batch.failure);

@@ -7,6 +7,7 @@
 #include "loader/session/error_limit.hpp"
 #include "loader/session/loader_thread.hpp"
 #include "loader/session/position.hpp"
+#include "loader/streams/drawn/drawing.hpp"
 #include "stoker/loader.hpp"
 
 namespace stoker {
@@ -45,6 +46,7 @@ class [[gnu::visibility("hidden")]] Loader::Session {
   Stopwatch clock_;
   PipelineSpec spec_;
   Settings settings_;
+  std::unique_ptr<Drawing> drawing_;  ///< Only for a stream that this process draws.
   std::shared_ptr<Mailbox> mailbox_;
   LoaderThread thread_;
   Position position_;

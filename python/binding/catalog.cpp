@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "stoker/catalog.hpp"
+#include "stoker/drawn.hpp"
 #include "stoker/errors.hpp"
 #include "stoker/wrappers.hpp"
 #include "values.hpp"
@@ -63,6 +64,7 @@ std::vector<Class> list_classes() {
   all.push_back(
       {"Limits", "Described", "A sample past one of these is a bad sample.", make<Limits>});
   all.push_back({"Dataset", nullptr, "", make<PythonDataset>});
+  all.push_back({"Drawn", nullptr, "", make<Drawn>});
   all.push_back({"Function", nullptr, "", make<PythonFunction>});
   all.push_back({"Map", nullptr, "", make<Map>});
   all.push_back({"Filter", nullptr, "", make<Filter>});

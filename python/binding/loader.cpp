@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "gil.hpp"
+#include "item_queue.hpp"
 #include "records.hpp"
 #include "stoker/check.hpp"
 #include "stoker/errors.hpp"
@@ -58,6 +59,7 @@ Options options_from(const nb::dict& given) {
   if (given.contains("shard")) {
     options.shard = to_record<Shard>(nb::cast<nb::dict>(given["shard"]), "shard");
   }
+  if (given.contains("items")) options.items = item_queue_from(nb::object(given["items"]));
   options.interrupt = [] { return !with_gil(current_poll); };
   return options;
 }

@@ -40,6 +40,7 @@ NB_MODULE(_core, module) {  // NOLINT
   bind_records(module);
   bind_pipeline(module);
   bind_batch(module);
+  bind_item_queue(module);
   bind_loader(module);
   bind_source_reader(module);
 }

@@ -10,6 +10,7 @@ namespace nb = nanobind;
 
 void bind_batch(nb::module_& module);
 void bind_catalog(nb::module_& module);
+void bind_item_queue(nb::module_& module);
 void bind_source_reader(nb::module_& module);
 void bind_loader(nb::module_& module);
 void bind_pipeline(nb::module_& module);

@@ -1,6 +1,8 @@
 #include "workers/wrappers/opener.hpp"
 
 #include "base/text/json.hpp"
+#include "stoker/drawn.hpp"
+#include "workers/user/drawn_source.hpp"
 #include "workers/user/user_source.hpp"
 
 namespace stoker {
@@ -27,6 +29,7 @@ Opener::Opener(const PipelineSpec& spec, std::span<const Extension> extensions,
 
 std::shared_ptr<Source> Opener::open(const SourceSpec& spec, const std::string& where) {
   if (const auto* const own = std::get_if<UserSpec>(&spec)) {
+    if (own->name == Drawn::name) return open_drawn_source(*own, spec_.limits, where);
     std::shared_ptr<Source>& source = user_sources_[where];
     if (!source) source = adapt(source_offers_.make(*own, where), own->name, spec_);
     return source;
