@@ -14,6 +14,8 @@ from stoker._code import wrappers as _wrappers
 from stoker._code.public import *
 from stoker._code.wrappers import *
 from stoker._described import *
+from stoker._drawn import public as _drawn_public
+from stoker._drawn.public import *
 from stoker._errors import *
 from stoker._loader import *
 from stoker._pipeline import *
@@ -27,6 +29,7 @@ if not _typing.TYPE_CHECKING:
         _batch,
         _catalog,
         _described,
+        _drawn_public,
         _errors,
         _loader,
         _pipeline,

@@ -33,6 +33,7 @@ from stoker import _core
 from stoker._batch import Batch, stream_handle
 from stoker._code.hugging_face import with_stored_images
 from stoker._described import refuse_unknown
+from stoker._drawn.stream import Stream
 from stoker._errors import Error, Interrupted, NoLengthError, PipelineError
 from stoker._pipeline import Pipeline
 from stoker._records import AnyPath, CheckProgress, Finding, Shard, State, Stats
@@ -149,12 +150,17 @@ def _launch(
     Close `stack` only after the workers have ended. If the pipeline has Python code, this changes
     `options` in place, including their `interrupt`.
     """
-    if pipeline._code:
+    streams = [each for each in pipeline._code if isinstance(each, Stream)]
+    if len(pipeline._code) > len(streams):
         from stoker._code.launch import launch
 
         spec, (first, *others) = pipeline._core.to_display_json(), pipeline._code
         code = (with_stored_images(first, json.loads(spec)), *others)
         options |= launch(spec, code, options, stack)
+    for stream in streams:
+        from stoker._drawn.drawer import start
+
+        options |= start(stream, json.loads(pipeline._core.to_display_json()), stack)
     return pipeline._core, options | {"shard": vars(options.get("shard", Shard()))}
 
 
@@ -193,6 +199,7 @@ class Loader:
         self._taken: list[_core.Lease] = []
         with contextlib.ExitStack() as stack:
             launch = _launch(self.pipeline, plain, stack)
+            self._raised = plain.get("raised")
             self._interrupt: Callable[[], object] | None = plain.get("interrupt")
             self._core = _core.Loader(*launch, self._poll)
             stack.callback(self._core.close)

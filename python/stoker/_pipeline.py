@@ -14,6 +14,8 @@ from stoker._code.public import Dataset, Function, MapStyle, is_dataset, with_fu
 from stoker._code.wrappers import Wrapper
 from stoker._core import Pipeline as _CorePipeline
 from stoker._described import BatchOp, Described, Op, Source
+from stoker._drawn.public import Drawn
+from stoker._drawn.stream import describe_drawn, is_drawn
 from stoker._errors import PipelineError
 from stoker._records import AnyPath
 
@@ -85,6 +87,8 @@ def _require(thing: object, kind: type | tuple[type, ...], where: str, expected:
 
 def _describe(thing: Any, role: type[Described], code: list[object]) -> tuple[str, dict[str, Any]]:
     """A source or an op as `_core` takes it. Python objects that it needs are added to `code`."""
+    if role is Source and is_drawn(thing):
+        return describe_drawn(thing, code)
     if role is Source and isinstance(thing, Wrapper):
         return describe_nest(thing, code)
     if role is Source and (isinstance(thing, Dataset) or is_dataset(thing)):
@@ -121,7 +125,7 @@ class Pipeline:
 
     __slots__ = ("_code", "_core")
 
-    def __init__(self, source: Source | Dataset | MapStyle) -> None:
+    def __init__(self, source: Source | Dataset | MapStyle | Drawn | Iterable[Any]) -> None:
         """A relative path in the source starts at the current folder."""
         code: list[object] = []
         self._core = _CorePipeline.from_source(_describe(source, Source, code))

@@ -235,3 +235,33 @@ def test_your_own_data_gives_pillows_pixels(run, tmp_path, capsys, data):
     assert torch.equal(batch["image"], torch.stack(expected))
     assert batch["label"].tolist() == [CLASSES.index(species[n]) for n in order]
     assert capsys.readouterr().out == f"[5, 3, 224, 224] {[species[n] for n in order]}\n"
+
+
+def test_a_generator_feeds_each_photo_with_its_label(run, tmp_path, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    files = {f"{CLASSES[n % 3]}/{n}.jpg": encode(photo(n, n % 3), "JPEG") for n in range(6)}
+    write_files(tmp_path / "train", files)
+    batches = run("generator.py train --epochs 2 --steps 2 --batch-size 6 --size 32")
+    assert [n for batch in batches for n in batch.index.tolist()] == list(range(24))
+    for images, labels in batches:
+        assert torch.equal(to_pixels(images).mean((1, 2)).argmax(1), labels)
+
+
+def test_a_streamed_dataset_resumes_from_its_checkpoint(run, tmp_path, monkeypatch):
+    datasets = pytest.importorskip("datasets")
+    monkeypatch.setattr(datasets.config, "HF_HUB_OFFLINE", True)
+    monkeypatch.setattr(datasets.config, "HF_DATASETS_CACHE", tmp_path / "cache")
+    features = {"image": datasets.Image(), "label": datasets.ClassLabel(names=CLASSES)}
+    labels = [n % 3 for n in range(13)]
+    images = [encode(photo(n, label), "JPEG") for n, label in enumerate(labels)]
+    rows = datasets.Dataset.from_dict({"image": images, "label": labels}, datasets.Features(features))
+    rows.to_parquet(tmp_path / "photos/train.parquet")
+
+    command = "streamed_dataset.py photos --epochs 1 --batch-size 4 --size 32 --save-every 2"
+    run(command)
+    *whole, resumed = run(command)
+    assert len({n for batch in whole for n in batch.index.tolist()}) == 12
+    for images, labels in whole:
+        assert torch.equal(to_pixels(images).mean((1, 2)).argmax(1), labels)
+    assert len(whole) == 3
+    assert torch.equal(resumed["image"], whole[2]["image"])

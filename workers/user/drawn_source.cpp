@@ -67,15 +67,15 @@ class DrawnSource final : public Source {
 
 std::unique_ptr<Source> open_drawn_source(const UserSpec& spec, const Limits& limits,
                                           const std::string& where) {
-  int inherited = -1;
+  StoredItems items;
   Arguments arguments;
-  arguments(kItemStoreKey, inherited);
+  items.describe(arguments);
   read_arguments(spec, Role::source, arguments, where);
-  if (!ItemReader::is_store(inherited)) {
+  if (!ItemReader::is_store(items.store)) {
     refuse(where, "a drawn stream can be read only by the loader that was given its items");
   }
-  ::fcntl(inherited, F_SETFD, FD_CLOEXEC);
-  Descriptor store(::fcntl(inherited, F_DUPFD_CLOEXEC, 0));
+  ::fcntl(items.store, F_SETFD, FD_CLOEXEC);
+  Descriptor store(::fcntl(items.store, F_DUPFD_CLOEXEC, 0));
   if (!store) fail_system_call("open the store of items");
   return std::make_unique<DrawnSource>(std::move(store), limits);
 }

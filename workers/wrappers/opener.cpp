@@ -1,7 +1,6 @@
 #include "workers/wrappers/opener.hpp"
 
 #include "base/text/json.hpp"
-#include "stoker/drawn.hpp"
 #include "workers/user/drawn_source.hpp"
 #include "workers/user/user_source.hpp"
 

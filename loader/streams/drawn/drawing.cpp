@@ -6,7 +6,6 @@
 #include "loader/streams/drawn/drawn_batcher.hpp"
 #include "loader/streams/drawn/piped_tar.hpp"
 #include "pipeline/order/stream/stream_order.hpp"
-#include "pipeline/spec/pipeline_json.hpp"
 #include "stoker/errors.hpp"
 #include "workers/launch.hpp"
 #include "workers/user/drawn_source.hpp"
@@ -26,13 +25,18 @@ bool is_drawn_items(const SourceSpec& source) {
   return own != nullptr && own->name == Drawn::name;
 }
 
-/// Puts the source that reads the store in the place of the innermost one.
-void read_from_store(PipelineSpec& spec, int descriptor) {
-  Json outermost = write_pipeline(spec).at("source");
-  Json* source = &outermost;
-  while (source->contains("source")) source = &source->at("source");
-  *source = {{"type", Drawn::name}, {kItemStoreKey, descriptor}};
-  spec.source = read_source(outermost, "/");
+/// Puts `items` in the place of the innermost source.
+Description around_items(SourceSpec source, const StoredItems& items) {
+  return std::visit(
+      [&]<class Spec>(Spec& one) -> Description {
+        if constexpr (kIsWrapper<Spec>) {
+          one.source = around_items(source_of(one.source), items);
+          return one;
+        } else {
+          return items;
+        }
+      },
+      source);
 }
 
 void require_drawable(const PipelineSpec& spec, const Options& options, DrawnRanks ranks) {
@@ -110,7 +114,7 @@ Drawing::Drawing(PipelineSpec& spec, Settings& settings) {
   PoolSettings& pool = settings.pool;
   const int inherited = launch::kFirstUnused + static_cast<int>(pool.descriptors.size());
   pool.descriptors.push_back(store);
-  read_from_store(spec, pool.workers == 0 ? store : inherited);
+  spec.source = source_of(around_items(spec.source, {pool.workers == 0 ? store : inherited}));
 
   items_->begin(sizes.pass(0));
   if (auto producer = items_->take_producer()) thread_.emplace(items_, std::move(producer));

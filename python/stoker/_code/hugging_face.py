@@ -23,11 +23,11 @@ _PNG_MODES = ("1", "LA", "P", "RGBA", "I;16")
 
 def with_upright_images(source: object, column: str, ops: Sequence[Any]) -> list[Any]:
     """A field's ops, with the orientation applied if `datasets` would apply it to that column."""
-    dataset = _dataset_in(source)
-    if dataset is None or not ops or not isinstance(ops[0], DecodeImage):
+    if not ops or not isinstance(ops[0], DecodeImage):
         return list(ops)
-    features = [dataset.features.get(name) for name in column.split(";")]
-    if not any(_is_a(feature, "Image") and feature.decode for feature in features):
+    known = _features_of(source)
+    features = [known.get(name) for name in column.split(";")]
+    if not any(is_a(feature, "Image") and feature.decode for feature in features):
         return list(ops)
     arguments: dict[str, Any] = {**vars(ops[0]), "exif": True}
     return [DecodeImage(**arguments), *ops[1:]]
@@ -43,27 +43,33 @@ def with_stored_images(source: object, spec: Mapping[str, Any]) -> object:
         subset: Any = source.dataset
         dataset = dataset.select(np.asarray(subset.indices, np.int64) % len(dataset))
 
-    read: set[str] = set()
-    modes: dict[str, set[str | None]] = {}
-    for name, field in spec["fields"].items():
-        first: dict[str, Any] = next(iter(field["ops"]), {})
-        for column in field.get("from", name).split(";"):
-            read.add(column if column in dataset.column_names else column.partition(".")[0])
-            if first.get("op") == "decode_image":
-                modes.setdefault(column, set()).add(_PILLOW_MODES.get(first["mode"]))
-
+    read = {
+        column if column in dataset.column_names else column.partition(".")[0]
+        for name, field in spec["fields"].items()
+        for column in field.get("from", name).split(";")
+    }
     if (label := _label_column(dataset, read)) is not None:
         if source.classes is None:
             source = replace(source, classes=dataset.features[label].names)
         if source.targets is None and spec.get("weights") == "balanced":
             source = replace(source, targets=dataset.with_format("numpy")[label][:])
-    return replace(source, dataset=_Rows.of(dataset, read, modes))
+    return replace(source, dataset=_Rows.of(dataset, read, image_modes(spec)))
+
+
+def image_modes(spec: Mapping[str, Any]) -> dict[str, set[str | None]]:
+    """The columns that fields decode as images, with Pillow's names for the modes that they want."""
+    modes: dict[str, set[str | None]] = {}
+    for name, field in spec["fields"].items():
+        if field["ops"] and field["ops"][0]["op"] == "decode_image":
+            for column in field.get("from", name).split(";"):
+                modes.setdefault(column, set()).add(_PILLOW_MODES.get(field["ops"][0]["mode"]))
+    return modes
 
 
 def with_only(source: Dataset, columns: Sequence[str]) -> Dataset:
     """The source with only these columns, if that changes no value and may save decoding."""
     dataset: Any = source.dataset
-    if not columns or not _is_a(dataset, "Dataset") or dataset.format["type"] == "custom":
+    if not columns or not is_a(dataset, "Dataset") or dataset.format["type"] == "custom":
         return source
     kept = [name for name in dataset.column_names if name in columns]
     return replace(source, dataset=dataset.select_columns(kept)) if kept else source
@@ -97,7 +103,7 @@ class _Rows:
             dataset = dataset.select_columns([each for each in dataset.features if each in read])
         for name in modes:
             feature = dataset.features.get(name)
-            if _is_a(feature, "Image") and feature.decode and not _is_transformed(dataset, name):
+            if is_a(feature, "Image") and feature.decode and not _is_transformed(dataset, name):
                 dataset = dataset.cast_column(name, type(feature)(decode=False))
                 if feature.mode is not None and modes[name] != {feature.mode}:
                     images[name] = feature
@@ -113,11 +119,11 @@ class _Rows:
                 continue
             if row[name] is None:
                 raise BadData(f'the column "{name}" holds no image')
-            row[name] = _file_of(feature.decode_example(row[name]) if feature else row[name])
+            row[name] = file_of_image(feature.decode_example(row[name]) if feature else row[name])
         return row
 
 
-def _file_of(image: Any) -> object:
+def file_of_image(image: Any) -> object:
     """The file's bytes for a stored image, or a lossless file of one that Pillow has decoded."""
     if isinstance(image, Mapping) and image.keys() == {"bytes", "path"}:
         return _read(image["path"]) if image["bytes"] is None else bytes(image["bytes"])
@@ -141,14 +147,27 @@ def _read(path: str | None) -> bytes:
         return bytes(file.read())
 
 
-def _label_column(dataset: Any, read: set[str]) -> str | None:
+def label_among(features: Mapping[str, object], read: set[str]) -> str | None:
     """The `ClassLabel` column that gives the classes, if it is clear which one that is."""
-    labels = [name for name, feature in dataset.features.items() if _is_a(feature, "ClassLabel")]
+    labels = [name for name, feature in features.items() if is_a(feature, "ClassLabel")]
     labels = [name for name in labels if name in read] or labels
     if len(labels) > 1:
         labels = [name for name in labels if name in ("label", "labels")]
+    return labels[0] if len(labels) == 1 else None
+
+
+def _label_column(dataset: Any, read: set[str]) -> str | None:
+    label = label_among(dataset.features, read)
     # A transform may number the classes anew.
-    return labels[0] if len(labels) == 1 and not _is_transformed(dataset, labels[0]) else None
+    return None if label is None or _is_transformed(dataset, label) else label
+
+
+def _features_of(source: Any) -> Mapping[str, Any]:
+    """Those of a Hugging Face dataset, streamed or not, whose columns the fields read."""
+    dataset = _dataset_in(source)
+    if dataset is None and hasattr(source, "features"):
+        dataset = source
+    return {} if dataset is None else dataset.features or {}
 
 
 def _is_transformed(dataset: Any, column: str) -> bool:
@@ -165,11 +184,11 @@ def _dataset_in(source: object) -> Any:
     dataset: Any = source.dataset
     if type(dataset) is getattr(sys.modules.get("torch.utils.data"), "Subset", None):
         dataset = dataset.dataset
-    if not _is_a(dataset, "Dataset") or dataset.format["type"] in ("arrow", "pandas", "polars"):
+    if not is_a(dataset, "Dataset") or dataset.format["type"] in ("arrow", "pandas", "polars"):
         return None
     return dataset
 
 
-def _is_a(thing: object, name: str) -> bool:
+def is_a(thing: object, name: str) -> bool:
     """Whether it has exactly the type of this name in `datasets`, which this does not import."""
     return type(thing) is getattr(sys.modules.get("datasets"), name, None)

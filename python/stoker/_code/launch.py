@@ -117,15 +117,23 @@ def _write_job(file: IO[bytes], job: Job) -> None:
         ) from error
 
 
-def _job_of(spec: Mapping[str, Any], code: Sequence[object]) -> Job:
-    job = Job()
+def uses_of(spec: Mapping[str, Any]) -> dict[str, int]:
+    """The columns that the fields read, and in how many leading axes samples may differ in each."""
     uses: dict[str, int] = {}
     for name, each in spec["fields"].items():
         columns = each.get("from", name).split(";")
-        ops = [op["op"] for op in each["ops"]]
-        axes = max((_RAGGED_AXES.get(op, 0) for op in ops), default=0)
+        axes = max((_RAGGED_AXES.get(op["op"], 0) for op in each["ops"]), default=0)
         axes = ALL_AXES if spec.get("batch_size") == 1 else max(axes, 2 * bool(each.get("follow")))
         uses |= {column: max(axes, uses.get(column, 0)) for column in columns}
+    return uses
+
+
+def _job_of(spec: Mapping[str, Any], code: Sequence[object]) -> Job:
+    job = Job()
+    uses = uses_of(spec)
+    for name, each in spec["fields"].items():
+        columns = each.get("from", name).split(";")
+        ops = [op["op"] for op in each["ops"]]
         for at, op in enumerate(each["ops"]):
             if op["op"] != "python":
                 continue

@@ -65,8 +65,7 @@ class Dataset:
         if streams or not (hasattr(kind, "__getitem__") and hasattr(kind, "__len__")):
             raise TypeError(
                 f"a {kind.__name__} is not a map-style dataset, with __len__ and __getitem__; "
-                "shuffling and resuming need to read any sample by its index, so an iterable "
-                "cannot be a source (make a list of it, or of what names its samples)"
+                "give an iterable to Pipeline as it is, or as Drawn(iterable, columns=(...))"
             )
         if self.columns is None:
             return

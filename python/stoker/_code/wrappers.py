@@ -12,6 +12,8 @@ from typing import Any, SupportsIndex
 from stoker._code.public import Dataset, is_dataset
 from stoker._code.values import UnfitError
 from stoker._described import Source
+from stoker._drawn.public import Drawn, is_only_iterable
+from stoker._errors import NoLengthError
 from stoker._log import log
 from stoker._stored import position_of
 
@@ -74,7 +76,7 @@ class Wrapper:
             raise TypeError(
                 f"{kind}(source, function): expected something to call, found {self.function!r:.80}"
             )
-        if not isinstance(self.source, Source | Dataset) and not is_dataset(self.source):
+        if not isinstance(self.source, Source | Dataset | Drawn) and not is_dataset(self.source):
             raise TypeError(
                 f'{kind}(source, function): expected a source such as ImageFolder("train"), found '
                 f"{self.source!r:.80}"
@@ -91,6 +93,8 @@ class Wrapper:
         return f"{type(self).__name__}({shown}, {name})"
 
     def _inner_size(self) -> int:
+        if isinstance(self.source, Drawn) or is_only_iterable(self.source):
+            raise NoLengthError("a stream has no length, and its items have no indices")
         return len(self.source.dataset if isinstance(self.source, Dataset) else self.source)
 
     def _call(self, index: int) -> object:

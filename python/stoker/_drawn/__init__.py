@@ -1,0 +1,1 @@
+"""Any iterable as a pipeline's source, drawn on a thread of this process."""

@@ -1,0 +1,137 @@
+"""Turns an iterable's items into the values that `_core.ItemQueue` takes."""
+
+from __future__ import annotations
+
+import io
+import sys
+import zlib
+from collections.abc import Mapping, Sequence
+from typing import Any, Protocol
+
+import cloudpickle
+import numpy as np
+
+from stoker._code.hugging_face import file_of_image
+from stoker._code.readers import NamedColumns
+from stoker._code.structure import Branch, Leaf
+from stoker._code.values import BYTES, Packed, PackedType, UnfitError, array_of, bytes_of
+from stoker._drawn.stream import PICKLE_COLUMN
+
+_DEEPEST = 6
+_PLACES = ("__url__", "__local_path__")
+
+
+class Packer(Protocol):
+    def learn(self, item: Any) -> tuple[list[tuple[str, PackedType]], list[str]]:
+        """Finds the columns from the first item, and returns them and those that are text."""
+
+    def pack(self, item: Any) -> Sequence[Packed | None]:
+        """Only `bytes` are used after the next item is drawn, and those cannot change."""
+
+
+def as_dict(item: Any, names: Sequence[str] | None) -> Any:
+    """An item as a function gets it: with its values named, if the source has `columns`."""
+    if names is None or isinstance(item, Mapping):
+        return item
+    if len(names) == 1 and not (isinstance(item, tuple) and len(item) == 1):
+        return {names[0]: item}
+    if not isinstance(item, tuple | list) or len(item) != len(names):
+        raise UnfitError(f"the item does not have one value for each of {list(names)}")
+    return dict(zip(names, item, strict=True))
+
+
+class ColumnPacker:
+    """A dict may lack a column or hold None there. That is a bad sample for a field that needs it."""
+
+    def __init__(
+        self, names: Sequence[str] | None, uses: Mapping[str, int], spec: Mapping[str, Any]
+    ) -> None:
+        self._reader = NamedColumns(names, uses)
+        self._images: set[str] = set()
+        self._alternatives: list[str] = []
+        for name, field in spec["fields"].items():
+            columns = field.get("from", name).split(";")
+            self._alternatives += columns if len(columns) > 1 else ()
+            if field["ops"] and field["ops"][0]["op"] == "decode_image":
+                self._images.update(columns)
+        self._children: list[tuple[Any, Leaf | Branch, list[None], bool]] | None = None
+
+    def learn(self, item: Any) -> tuple[list[tuple[str, PackedType]], list[str]]:
+        if isinstance(item, Mapping):
+            item = dict.fromkeys(self._alternatives) | {
+                key: file_of_image(value) if key in self._images else value
+                for key, value in item.items()
+            }
+            item = {key: b"" if value is None else value for key, value in item.items()}
+        self._reader.learn(item)
+        root = self._reader.root
+        if isinstance(root, Branch) and root.is_mapping:
+            self._children = [
+                (key, child, [None for _ in child.leaves()], key in self._images)
+                for key, child in root.children.items()
+            ]
+        text = [name for name, is_text in self._reader.text_columns().items() if is_text]
+        return self._reader.columns(), text
+
+    def pack(self, item: Any) -> Sequence[Packed | None]:
+        if self._children is None or not (type(item) is dict or isinstance(item, Mapping)):
+            return self._reader.pack(item)
+        packed: list[Any] = []
+        for key, child, absent, is_image in self._children:
+            value = item.get(key)
+            if value is None:
+                packed += absent
+            elif is_image and type(value) is not bytes:
+                child.gather(file_of_image(value), packed)
+            else:
+                child.gather(value, packed)
+        return packed
+
+
+class _ItemPickler(cloudpickle.Pickler):  # type: ignore[misc]
+    def reducer_override(self, thing: Any) -> Any:
+        torch = sys.modules.get("torch")
+        if torch is None or not isinstance(thing, torch.Tensor):
+            return super().reducer_override(thing)
+        # Workers see no GPU, and the pickle of a row would hold the whole tensor's storage.
+        is_part = thing.layout == torch.strided and thing.untyped_storage().nbytes() > thing.nbytes
+        if thing.is_cpu and not is_part and not thing.requires_grad:
+            return NotImplemented
+        return thing.detach().to("cpu", copy=True).__reduce_ex__(5)
+
+
+class PicklePacker:
+    """For items that a function in the workers is to get as they are."""
+
+    def learn(self, item: Any) -> tuple[list[tuple[str, PackedType]], list[str]]:
+        self.pack(item)
+        return [(PICKLE_COLUMN, None)], []
+
+    def pack(self, item: Any) -> Sequence[Packed | None]:
+        file = io.BytesIO()
+        try:
+            _ItemPickler(file, protocol=5).dump(item)
+        except Exception as error:
+            raise UnfitError(f"it cannot be pickled for the function of a Map: {error}") from None
+        return [file.getvalue()]
+
+
+def digest_of(value: Any, digest: int = 0, depth: int = 0) -> int:
+    """A checksum of the text, numbers and pixels in an item, which is the same in every process."""
+    if isinstance(value, BYTES):
+        return zlib.crc32(bytes_of(value), digest + 1)
+    if isinstance(value, int | float):
+        return zlib.crc32(repr(value).encode(), digest)
+    if isinstance(value, Mapping):
+        # The webdataset package names the shard by its path, and a run may be resumed elsewhere.
+        value = [each for key, each in value.items() if key not in _PLACES]
+    if isinstance(value, list | tuple):
+        for part in value if depth < _DEEPEST else ():
+            digest = digest_of(part, digest, depth + 1)
+        return digest
+    if not hasattr(value, "__array__") and not hasattr(value, "__array_interface__"):
+        return digest
+    try:
+        return zlib.crc32(array_of(value)[1].reshape(-1).view(np.uint8).data, digest)
+    except (RuntimeError, TypeError, UnfitError, ValueError):
+        return digest

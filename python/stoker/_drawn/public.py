@@ -1,0 +1,51 @@
+"""An iterable as a source."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, Literal
+
+__all__ = ["Drawn"]
+
+
+def is_only_iterable(thing: object) -> bool:
+    """Whether it can be iterated, and is not a dataset whose samples are read by index."""
+    kind = type(thing)
+    if any(base.__name__ == "IterableDataset" for base in kind.__mro__):
+        return True
+    is_indexed = hasattr(kind, "__getitem__") and hasattr(kind, "__len__")
+    return isinstance(thing, Iterable) and not is_indexed
+
+
+@dataclass(frozen=True, eq=False)
+class Drawn:
+    """A source whose items a thread of this process draws. See docs/reference/streams.md."""
+
+    iterable: Iterable[Any]
+
+    columns: Sequence[str] | None = None
+    """Names for the values of a tuple, or for a lone value. By default those of the fields."""
+
+    _: KW_ONLY
+
+    ranks: Literal["own", "same"] = "own"
+    """Whether each rank has items of its own, or all draw the same items and share them out."""
+
+    classes: Sequence[str] | None = None
+    """The names of the classes, by label."""
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.iterable, Iterable) or isinstance(self.iterable, str | bytes):
+            raise TypeError(f"Drawn: expected an iterable, found {self.iterable!r:.80}")
+        if self.ranks not in ("own", "same"):
+            raise TypeError(f'ranks: expected "own" or "same", found {self.ranks!r:.80}')
+        if self.columns is None:
+            return
+        names = (self.columns,) if isinstance(self.columns, str) else tuple(self.columns)
+        if not all(isinstance(name, str) and name for name in names):
+            raise TypeError(f"columns: expected names, found {self.columns!r}")
+        object.__setattr__(self, "columns", names)
+
+    def __repr__(self) -> str:
+        return f"Drawn(<{type(self.iterable).__name__}>)"
