@@ -207,14 +207,15 @@ def blocking():
     os.kill(os.getpid(), signal.SIGINT)
     time.sleep(600)
 signal.signal(signal.SIGINT, signal.default_int_handler)
+options = {"workers": 1, "device": "cpu"}
 sources = (bytes(50_000) for _ in itertools.count()), blocking()
-loaders = [st.Loader(st.Pipeline(each).field("n").batch(2), workers=1) for each in sources]
+loaders = [st.Loader(st.Pipeline(each).field("n").batch(2), **options) for each in sources]
 try:
     batches = [next(loader.epoch(0)) for loader in loaders]
 except KeyboardInterrupt:
     print("interrupted")
 """
-    done = run_python("-c", script, env={"CUDA_VISIBLE_DEVICES": ""})
+    done = run_python("-c", script)
     assert (done.stdout, done.stderr) == ("interrupted\n", "")
 
 
@@ -270,10 +271,14 @@ def test_chaos_killed_workers_change_no_byte(files):
             for step, batch in enumerate(loader.epoch(0)):
                 batches.append(hash(str(plain([on_host(batch)]))))
                 if disturb and step % 3 == 0:
-                    wait_for(lambda: len(workers_of_this_process() - others) == workers)
-                    restarts = loader.stats().worker_restarts
-                    os.kill(choice(sorted(workers_of_this_process() - others)), signal.SIGKILL)
-                    wait_for(lambda before=restarts: loader.stats().worker_restarts > before)
+                    victim = choice(sorted(workers_of_this_process() - others))
+                    if choice([False, True]):
+                        os.kill(victim, signal.SIGSTOP)
+                        time.sleep(0.005)
+                    os.kill(victim, signal.SIGKILL)
+                    gone = others | {victim}
+                    wait_for(lambda gone=gone: len(workers_of_this_process() - gone) == workers)
+                    others = gone
             return batches
 
     choice = random.Random(0).choice

@@ -2,7 +2,6 @@
 
 import gzip
 import io
-import json
 import os
 import tarfile
 import threading
@@ -92,7 +91,7 @@ def test_the_command_line_reads_standard_input(stoker, shard, tmp_path):
     def run(path, **keywords):
         (tmp_path / "p.json").write_text(from_tar(st.WebDataset(path)).to_json())
         done = stoker("run", tmp_path / "p.json", "--device", "cpu", "--workers", 1, **keywords)
-        return [json.loads(line) for line in done.stdout.splitlines()]
+        return done.stdout.splitlines()
 
     with open(shard, "rb") as file:
         piped = run("/dev/stdin", input=file.read().decode("latin-1"), encoding="latin-1")
@@ -139,7 +138,7 @@ def test_hugging_faces_stream_resumes_at_every_step(streamed, is_shuffled):
     """The dataset's own state leaves out its shuffle buffer, so that one must be replayed."""
     seen = []
     dataset = streamed.shuffle(seed=1, buffer_size=9) if is_shuffled else streamed
-    dataset = dataset.map(lambda row: seen.append(0), features=dataset.features)
+    dataset = dataset.map(lambda row: seen.append(0) or row, features=dataset.features)
 
     def run(state, epochs=2):
         with st.Loader(from_rows(dataset), workers=0, device="cpu") as loader:
