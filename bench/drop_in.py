@@ -12,7 +12,7 @@ import json
 import os
 import tempfile
 import time
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -65,6 +65,19 @@ class Tokens:
         return {"input_ids": tokens.tolist(), "label": index % 2}
 
 
+class Streamed(torch.utils.data.IterableDataset[Any]):  # type: ignore[misc]
+    """Reads a dataset from start to end, each worker its own part."""
+
+    def __init__(self, dataset: Any) -> None:
+        self._dataset = dataset
+
+    def __iter__(self) -> Iterator[Any]:
+        info = torch.utils.data.get_worker_info()
+        first, step = (0, 1) if info is None else (info.id, info.num_workers)
+        for index in range(first, len(self._dataset), step):
+            yield self._dataset[index]
+
+
 def pad(samples: list[dict[str, Any]]) -> list[Any]:
     rows = [torch.tensor(sample["input_ids"]) for sample in samples]
     ids = torch.nn.utils.rnn.pad_sequence(rows, batch_first=True, padding_value=-1)
@@ -80,6 +93,8 @@ def workloads(folder: Path) -> dict[str, Callable[[], Workload]]:
         "custom_transform": lambda: (photos(folder, add_border), {"batch_size": 64}),
         "padded_text": lambda: (Tokens(), {"batch_size": 32, "collate_fn": pad}),
         "tensor_dataset": lambda: (table(), {"batch_size": 256}),
+        "streamed_photos": lambda: (Streamed(photos(folder)), {"batch_size": 64}),
+        "streamed_text": lambda: (Streamed(Tokens()), {"batch_size": 32, "collate_fn": pad}),
     }
 
 
@@ -91,9 +106,10 @@ def rows_of(loader: Any) -> Generator[int, None, None]:
 
 def measure(make: Any, workload: Workload, workers: int, seconds: float) -> dict[str, Any]:
     dataset, arguments = workload
+    shuffle = not isinstance(dataset, Streamed)
     began = time.perf_counter()
     loader = make(
-        dataset, shuffle=True, num_workers=workers, pin_memory=DEVICE == "cuda", **arguments
+        dataset, shuffle=shuffle, num_workers=workers, pin_memory=DEVICE == "cuda", **arguments
     )
     steps = rows_of(loader)
     next(steps)

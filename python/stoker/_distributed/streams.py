@@ -1,13 +1,14 @@
 """What the ranks tell each other about their loaders over one iterable dataset.
 
-Each rank's stream may have any length. That is right for a program that allows for it, with `Join`
-or a flag that it reduces, so it cannot be refused. But a rank that stands still, beyond the step at
-which its neighbour ran out, says why.
+Each rank's stream may have any length. That is right for a program that allows for it, with `Join`,
+a flag that it reduces, or a loop that begins again. So uneven streams are refused only once they
+have left every rank waiting for another.
 """
 
 from __future__ import annotations
 
 import io
+import os
 import sys
 import threading
 import time
@@ -20,10 +21,14 @@ import torch
 from stoker._dataset.feed import log
 from stoker._distributed.agreement import place_in_program
 from stoker._distributed.board import Board
+from stoker._distributed.standstill import Standstill
 from stoker._ranks import torch_ranks
 
-_STUCK_SECONDS = 10.0
-_LOOKS = 5
+# The ranks are stuck once all have waited for so many looks, and so many times their longest step.
+_LOOK_SECONDS = 1.0
+_LOOKS = 20
+_STEPS = 5
+
 _SECONDS_TO_GATHER = 30.0
 
 _loaders_run: Counter[str] = Counter()
@@ -34,52 +39,50 @@ class StreamRanks:
         self._dataset_name, self._made_at = dataset_name, made_at or place_in_program()
         self._name: str | None = None
         self._total = self._gathers = 0
-        self._has_run_out = self._is_watched = False
-        self._closed = threading.Event()
-        weakref.finalize(self, self._closed.set)
+        self._has_run_out = False
+        self._took_at = self._longest_step = 0.0
 
     def __reduce__(self) -> tuple[type, tuple[str, str]]:
         return StreamRanks, (self._dataset_name, self._made_at)
 
     def if_several(self) -> StreamRanks | None:
         """Call this as a loop begins."""
-        if (torch_ranks() or (0, 1))[1] == 1:
+        if (torch_ranks() or (0, 1))[1] == 1 or (board := Board.current()) is None:
             return None
         if self._name is None:
             _loaders_run[self._made_at] += 1
             self._name = f"{self._made_at}.{_loaders_run[self._made_at]}"
+        _Watch.of(board).add(self)
         return self
 
-    def took(self) -> None:
+    def took(self, *, is_first: bool) -> None:
         """Steps are counted over all loops, since ranks that drift apart hang only at the end."""
         self._total += 1
-        self._thread = threading.get_ident()
+        before, self._took_at = self._took_at, time.monotonic()
+        if not is_first:
+            self._longest_step = max(self._longest_step, self._took_at - before)
         if self._has_run_out:
             self._has_run_out = False
-            self._post("end", b"")
-        if not self._is_watched and Board.current() is not None:
-            self._is_watched = True
-            arguments = weakref.ref(self), self._closed
-            threading.Thread(target=_watch, args=arguments, daemon=True).start()
+            _post(f"end/{self._name}", b"")
 
     def ran_out(self) -> None:
         self._has_run_out = True
-        self._post("end", b"%d" % self._total)
+        _post(f"end/{self._name}", b"%d" % self._total)
 
     def gather(self, state: dict[str, Any]) -> dict[str, Any]:
         """Call this on every rank. Rank 0 gets the others' states, or those that come in time."""
         if self.if_several() is None or (ranks := torch_ranks()) is None:
             return {}
         self._gathers += 1
-        mark = b"%d:" % self._gathers
+        key, mark = f"state/{self._name}", b"%d:" % self._gathers
         if ranks[0] > 0:
             stream = io.BytesIO()
             torch.save(state, stream)
-            self._post("state", mark + stream.getvalue())
+            _post(key, mark + stream.getvalue())
             return {}
         states, give_up = {}, time.monotonic() + _SECONDS_TO_GATHER
         for rank in range(1, ranks[1]):
-            while not (sent := self._posted("state", rank)).startswith(mark):
+            while not (sent := _posted(key, rank)).startswith(mark):
                 if time.monotonic() > give_up:
                     log(f"rank {rank} has not saved the position of its stream", "warning")
                     break
@@ -89,47 +92,78 @@ class StreamRanks:
                 states[str(rank)] = torch.load(stream, map_location="cpu", weights_only=False)
         return states
 
-    def close(self) -> None:
-        self._closed.set()
+    def fault(self, rank: int, world: int, waited: float) -> str | None:
+        """Says why this rank has waited so many seconds, if the reason is a step too many.
 
-    def _post(self, kind: str, content: bytes) -> None:
-        if (board := Board.current()) is not None:
+        If any two ranks differ, then some rank has taken more steps than the next one.
+        """
+        usual, other = _STEPS * self._longest_step, (rank + 1) % world
+        if waited < usual:
+            return None
+        if time.monotonic() - waited - self._took_at > usual + _LOOKS * _LOOK_SECONDS:
+            return None  # The program went on to other things after that step.
+        if not (theirs := _posted(f"end/{self._name}", other)) or int(theirs) >= self._total:
+            return None
+        return (
+            f"the {self._dataset_name} ran out on rank {other} after {int(theirs)} batches, but "
+            f"rank {rank} has taken {self._total}, and the ranks are now waiting for each other "
+            "(give all ranks the same number of steps, as with itertools.islice over an endless "
+            "stream, or train inside DistributedDataParallel's join())"
+        )
+
+
+class _Watch:
+    """A thread for the life of the process group, since a rank may wait after its loader's end."""
+
+    _of_board: weakref.WeakKeyDictionary[Board, _Watch] = weakref.WeakKeyDictionary()
+
+    def __init__(self, board: Board) -> None:
+        self._loaders: weakref.WeakSet[StreamRanks] = weakref.WeakSet()
+        self._gpu: int | None = None
+        self._board, self._world = weakref.ref(board), torch.distributed.get_world_size()
+        threading.Thread(target=self._run, name="stoker-ranks", daemon=True).start()
+
+    @classmethod
+    def of(cls, board: Board) -> _Watch:
+        if board not in cls._of_board:
+            cls._of_board[board] = cls(board)
+        return cls._of_board[board]
+
+    def add(self, loader: StreamRanks) -> None:
+        self._gpu = torch.cuda.current_device() if torch.cuda.is_initialized() else None
+        if (board := self._board()) is not None:
             with board.lock:
-                board.post(f"{kind}/{self._name}", content)
+                self._loaders.add(loader)
 
-    def _posted(self, kind: str, rank: int) -> bytes:
-        if (board := Board.current()) is None:
-            return b""
+    def _run(self) -> None:
+        standstill, was_stuck = Standstill(), False
+        while (board := self._board()) is not None:
+            looks = standstill.look(self._gpu)
+            with board.lock:
+                if was_stuck != (was_stuck := looks >= _LOOKS):
+                    board.post("stuck", b"1" * was_stuck)
+                if was_stuck and (fault := self._fault(board, looks * _LOOK_SECONDS)):
+                    # No exception can reach a thread that is inside a collective call.
+                    print(f"stoker.Error: {fault}", file=sys.stderr, flush=True)
+                    os._exit(1)
+            del board
+            time.sleep(_LOOK_SECONDS)
+
+    def _fault(self, board: Board, waited: float) -> str | None:
+        faults = (each.fault(board.rank, self._world, waited) for each in self._loaders)
+        fault = next(filter(None, faults), None)
+        others = (board.posted("stuck", n) or board.read(n).has_left for n in range(self._world))
+        return fault if fault and all(others) else None
+
+
+def _post(name: str, content: bytes) -> None:
+    if (board := Board.current()) is not None:
         with board.lock:
-            return board.posted(f"{kind}/{self._name}", rank)
-
-    def _activity(self) -> object:
-        """It stays the same while the loop's thread is inside one call."""
-        frame = sys._current_frames().get(self._thread)
-        return self._total, frame and (id(frame), frame.f_code, frame.f_lasti)
-
-    def _report_if_beyond(self) -> None:
-        """If any two ranks differ, then some rank has more than the next one."""
-        rank, world = torch_ranks() or (0, 1)
-        other = (rank + 1) % world
-        if (theirs := self._posted("end", other)) and int(theirs) < self._total:
-            log(
-                f"rank {rank} has stood still for {_STUCK_SECONDS:g} s after taking {self._total} "
-                f"batches of the {self._dataset_name}, which ran out on rank {other} after "
-                f"{int(theirs)}; if it is in a collective call, that will never be met (give all "
-                "ranks the same number of steps, as with itertools.islice over an endless stream, "
-                "or train inside DistributedDataParallel's join())",
-                "error",
-            )
+            board.post(name, content)
 
 
-def _watch(reference: weakref.ref[StreamRanks], closed: threading.Event) -> None:
-    before, looks = None, 0
-    while not closed.wait(_STUCK_SECONDS / _LOOKS) and (ranks := reference()) is not None:
-        now = ranks._activity()
-        before, looks = now, looks + 1 if now == before else 0
-        # The neighbour may run out later, so this asks again, ever more rarely.
-        rounds, rest = divmod(looks, _LOOKS)
-        if rest == 0 and rounds.bit_count() == 1:
-            ranks._report_if_beyond()
-        del ranks
+def _posted(name: str, rank: int) -> bytes:
+    if (board := Board.current()) is None:
+        return b""
+    with board.lock:
+        return board.posted(name, rank)

@@ -19,6 +19,7 @@ from lightning.pytorch.callbacks import ModelCheckpoint
 from tests.python.frameworks.jobs import job
 from tests.python.frameworks.models import (
     Line,
+    Rows,
     TorchLoader,
     from_dataset,
     from_pipeline,
@@ -369,4 +370,46 @@ def trainer_with_datasets(rank):
     for resume in (None, 4):
         expected = with_trainer(transformers.Trainer, rows(21), rows(11), resume)
         assert with_trainer(Checked, rows(21), rows(11), resume) == expected
+    dist.barrier()
+
+
+@job()
+def accelerate_and_trainer_with_streams(rank):
+    def run(kind, make, **config):
+        config = accelerate.DataLoaderConfiguration(**config)
+        accelerator = kind(cpu=True, dataloader_config=config)
+        loader, log = accelerator.prepare(make(Rows(21), 4)), []
+        assert isinstance(loader.base_dataloader, make)
+        for epoch in range(3):
+            loader.set_epoch(epoch)
+            for batch in accelerator.skip_first_batches(loader, 1) if epoch == 2 else loader:
+                gathered = accelerator.gather_for_metrics(batch["ids"]).tolist()
+                log.append((gathered, accelerator.gradient_state.end_of_dataloader))
+        return log, loader
+
+    for config in ({}, {"dispatch_batches": False}, {"split_batches": True}):
+        expected, _ = run(accelerate.Accelerator, TorchLoader, **config)
+        ours, loader = run(stoker.accelerate.Accelerator, DataLoader, **config)
+        assert ours == expected, config
+        steps = [(batch["ids"].tolist(), loader.state_dict()) for batch in loader]
+        loader.load_state_dict(steps[0][1])
+        assert [batch["ids"].tolist() for batch in loader] == [ids for ids, _ in steps[1:]], config
+
+    for resume in (None, 4):
+        expected = with_trainer(transformers.Trainer, Rows(21), None, resume, max_steps=6)
+        ours = with_trainer(stoker.transformers.Trainer, Rows(21), None, resume, max_steps=6)
+        assert ours == expected != []
+    dist.barrier()
+
+
+@job()
+def lightning_with_streams(rank):
+    def run(make):
+        lightning.seed_everything(3)
+        module, streams = Module(), [make(Rows(n, divides=True), 4) for n in (22, 10)]
+        lightning_trainer(accumulate_grad_batches=2).fit(module, *streams)
+        return module.line.seen, module.gathered, module.line.weight.tolist()
+
+    assert run(DataLoader) == run(TorchLoader)
+    assert_lightning_resumes(lambda: DataLoader(Rows(22, divides=True), 4))
     dist.barrier()

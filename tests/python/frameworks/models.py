@@ -1,5 +1,7 @@
 """One small problem, as a dataset and as a pipeline, and a model whose weights show any change."""
 
+import random
+
 import torch
 
 from tests.python.frameworks.jobs import manifest
@@ -29,6 +31,22 @@ def from_dataset(count, size, shuffle=False):
 
 def from_torch(count, size, shuffle=False):
     return TorchLoader(rows(count), size, shuffle=shuffle)
+
+
+class Rows(torch.utils.data.IterableDataset):
+    """Each epoch has another order. With `divides`, each rank takes its own part."""
+
+    def __init__(self, count, *, divides=False):
+        self.rows, self.divides, self.epoch = rows(count), divides, 0
+
+    def set_epoch(self, epoch):
+        self.epoch = epoch
+
+    def __iter__(self):
+        mine = random.Random(self.epoch).sample(self.rows, len(self.rows))
+        if self.divides:
+            mine = mine[torch.distributed.get_rank() :: torch.distributed.get_world_size()]
+        return iter(mine)
 
 
 def sentences():

@@ -18,7 +18,7 @@ from tests.python.frameworks.jobs import job, manifest
 from tests.python.package import st
 
 # isort: split
-from stoker._distributed import board
+from stoker._distributed import board, streams
 from stoker.torch import DataLoader
 
 ALONE = r"rank 0 ran its share of an epoch of <stoker.Pipeline.* rank 1 did not .*shard=\(0, 1\)"
@@ -254,3 +254,40 @@ def a_mesh_dimension_divides_the_data_with_few_calls(rank):
     with pytest.raises(st.Error, match="the seed"):
         in_step(load(numbers().shuffle().seed(rank // 2), shard=mesh["dp"]))
     dist.barrier()
+
+
+UNEVEN = r"ran out on rank 0 after 3 batches, but rank 1 has taken 4.*itertools\.islice"
+
+
+def uneven_stream(rank):
+    dist.init_process_group("gloo")
+    streams._LOOK_SECONDS = 0.01
+    return DataLoader(dict.fromkeys(range(3 + rank)).keys())
+
+
+@job(fails={0: "Connection", 1: UNEVEN})
+def uneven_streams_that_would_hang_end_the_job(rank):
+    loader, others = uneven_stream(rank), dist.new_group()
+    for batch in loader:
+        dist.all_reduce(batch)
+    del loader
+    try:
+        dist.barrier(others)
+    except RuntimeError as error:
+        print(error, flush=True)
+        os._exit(1)
+
+
+@job()
+def uneven_streams_that_the_program_allows_for_get_no_error(rank):
+    loader = uneven_stream(rank)
+    model = torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(1, 1))
+    with model.join():
+        for batch in loader:
+            time.sleep(0.4 * (batch.item() == 3))
+            model(batch.float()).backward()
+    assert from_all(len(list(loader))) == [3, 4]
+    time.sleep(0.4 * (rank == 0))
+    dist.barrier()
+    for _ in zip(range(9), itertools.chain(loader, loader, loader), strict=False):
+        dist.barrier()

@@ -32,7 +32,3 @@ def as_iterable_dataset(thing: object) -> Any:
     if is_indexed or not isinstance(thing, Iterable):
         return None
     return _SizedPlain(thing) if hasattr(kind, "__len__") else Plain(thing)
-
-
-def unwrapped(dataset: Any) -> Any:
-    return dataset.iterable if isinstance(dataset, Plain) else dataset

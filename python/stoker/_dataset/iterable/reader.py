@@ -198,5 +198,5 @@ class Reader:
         return (
             f"the {type(self._stream.dataset).__name__} does not repeat, so going on would lose "
             f"or duplicate items: when it was read again, {found} (give it the same data and "
-            "epoch, and seed its shuffling; to load a state all the same, pass exact_resume=False)"
+            "epoch, and seed its shuffling; to go on all the same, pass exact_resume=False)"
         )

@@ -132,7 +132,6 @@ class StreamRunner:
         for loop in list(self._loops):
             loop.close("the loader is closed")
         self._end_pool()
-        self._ranks.close()
         reserve.end_idle()
 
     def _forget_processes(self) -> None:

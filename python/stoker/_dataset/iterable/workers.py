@@ -27,7 +27,7 @@ class WorkerLanes(Crew):
         self._deliver_to(device)
         self._positions = list(positions)
         self._openings = {lane: Opening(each, checks) for lane, each in enumerate(positions)}
-        self._unchecked = [None if checks else each for each in positions]
+        self._checks = checks
         lanes = [*range(turn, len(positions)), *range(turn)]
         with self._exchanging():
             for lane in lanes * ahead:
@@ -68,7 +68,7 @@ class WorkerLanes(Crew):
             if task.seat is seat and isinstance(task.outcome, tuple):
                 note = contents_of(*task.outcome[1:]).note
                 position = position if note is None else position.updated(note)
-        opening = Opening(position, checks=position is not self._unchecked[lane])
+        opening = Opening(position, self._checks)
         if waiting := self._waiting(seat):
             waiting[0].body = pickle.dumps(opening)
         else:
