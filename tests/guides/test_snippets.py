@@ -97,7 +97,8 @@ def test_first_loader(run_page, stoker, tmp_path, capsys):
 
 
 def test_from_pytorch(run_page):
-    assert run_page("getting-started/from-pytorch.md").steps == [WHOLE_SET] * 2
+    steps = run_page("getting-started/from-pytorch.md").steps
+    assert steps == [WHOLE_SET, *[[(100,), (100,)]] * 10, WHOLE_SET]
 
 
 def test_from_pytorch_has_a_row_for_each_argument():

@@ -87,9 +87,10 @@ class Stateful(data.IterableDataset):
     def __iter__(self):
         info = data.get_worker_info()
         worker, workers = (0, 1) if info is None else (info.id, info.num_workers)
+        made = self.made.numpy()
         while (n := self.at * workers + worker) < self.size:
             self.at += 1
-            self.made[worker] += 1
+            made[worker] += 1
             yield n, random.random()
         self.at = 0
 

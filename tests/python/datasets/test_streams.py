@@ -1,14 +1,18 @@
 """Iterable datasets that stay in the user's process, those of other packages, and refusals."""
 
+import collections
+import gc
 import io
 import itertools
+import operator
 import os
 import pickle
+import resource
 import signal
+import sys
 import tarfile
 import threading
 import time
-import tracemalloc
 
 import pytest
 
@@ -25,6 +29,8 @@ from tests.python.datasets.support import (
     torch,
 )
 from tests.python.datasets.test_stream_resuming import assert_resumes_at_every_step, run_epochs
+
+ITEMS = int(os.environ.get("STOKER_TEST_ITEMS", "4000"))
 
 
 @pytest.mark.parametrize("workers", [0, 3])
@@ -142,21 +148,24 @@ def test_the_refusals_are_pytorchs_and_those_of_what_needs_indices():
     assert (order_of(copy), copy.native) == ([0, 1, 2], False)
 
 
-@pytest.mark.parametrize("workers", [0, 1])
-def test_memory_does_not_grow_with_the_steps(workers):
-    loader = loader_of(streams.Stateful(10**9), 2, num_workers=workers)
-    loop, sizes = iter(loader), []
-    next(loop)
-    tracemalloc.start()
-    try:
-        for _ in range(2):
-            for _ in range(500):
-                next(loop)
-            sizes.append((tracemalloc.get_traced_memory()[0], len(repr(loader.state_dict()))))
-    finally:
-        tracemalloc.stop()
-    assert sizes[1][0] < sizes[0][0] + 30_000
-    assert sizes[1][1] < sizes[0][1] + 100
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("where", ["in place", "thread", "worker"])
+def test_memory_does_not_grow_with_the_items(where):
+    dataset = streams.Locked(itertools.count) if where == "thread" else streams.Stateful(10**12)
+    size = max(2, ITEMS // 50_000)
+    loader = loader_of(dataset, size, num_workers=int(where != "in place"), collate_fn=sizes_of)
+    loop, marks = iter(loader), []
+    for _ in range(2):
+        (there,) = collections.deque(itertools.islice(loop, ITEMS // size // 2), 1)
+        gc.collect()
+        marks.append([*there, *sizes_of(None), len(repr(loader.state_dict()))])
+    grown = [after - before for before, after in zip(*marks, strict=True)]
+    assert all(map(operator.lt, grown, [500, 1024, 500, 1024, 100])), grown
+
+
+def sizes_of(_):
+    """Python's live blocks, and the most KiB that this process has had."""
+    return sys.getallocatedblocks(), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
 
 
 def test_hugging_faces_datasets_give_pytorchs_batches_and_resume():
