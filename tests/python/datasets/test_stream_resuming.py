@@ -44,7 +44,10 @@ def assert_resumes_at_every_step(make, epochs=2):
         loader = make()
         loader.load_state_dict(state)
         assert_same(loader.state_dict(), state)
-        assert_same(run_epochs(loader, epochs - 1), whole[taken:])
+        try:
+            assert_same(run_epochs(loader, epochs - 1), whole[taken:])
+        except Exception as error:
+            raise AssertionError(f"after {taken} batches, in epoch {state['epoch']}") from error
     return whole
 
 

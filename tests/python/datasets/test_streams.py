@@ -14,6 +14,7 @@ import tarfile
 import threading
 import time
 
+import numpy as np
 import pytest
 
 from tests.cli.processes import wait_for
@@ -85,9 +86,8 @@ def test_a_loop_that_is_left_early_loses_nothing_that_the_thread_had_read(tmp_pa
         wait_for(lambda: loop._feed._ahead.has_unread)
         assert order_of(loader) == list(range(30))
 
-    cursor = iter(streams.OwnIterator(30))
-    loader = loader_of(streams.Locked(lambda: iter(cursor.__next__, None)), 2, num_workers=2)
-    cursor.rest = iter(streams.OwnIterator(30))  # Nothing here says that it is read only once.
+    cursor = np.arange(30).flat  # Nothing about it says that it is read only once.
+    loader = loader_of(streams.Locked(lambda: (n for n in cursor)), 2, num_workers=2)
     loop = iter(loader)
     next(loop)
     wait_for(lambda: loop._feed._ahead.has_unread)
@@ -143,7 +143,8 @@ def test_the_refusals_are_pytorchs_and_those_of_what_needs_indices():
         batches_of(dataset, num_workers=1, worker_init_fn=lambda _: {}["init"])
     dataset.function = lambda: range(4)
     with pytest.warns(UserWarning, match="reported to be 4"):
-        assert len(list(loader_of(dataset, num_workers=2))) == 8
+        loader = loader_of(dataset, num_workers=2)
+        assert (len(loader), len(list(loader))) == (4, 8)
     copy = pickle.loads(pickle.dumps(loader_of(streams.OwnIterator(3))))
     assert (order_of(copy), copy.native) == ([0, 1, 2], False)
 
