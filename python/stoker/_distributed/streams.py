@@ -18,10 +18,10 @@ from typing import Any
 
 import torch
 
-from stoker._dataset.feed import log
 from stoker._distributed.agreement import place_in_program
 from stoker._distributed.board import Board
 from stoker._distributed.standstill import Standstill
+from stoker._log import log
 from stoker._ranks import torch_ranks
 
 # The ranks are stuck once all have waited for so many looks, and so many times their longest step.
