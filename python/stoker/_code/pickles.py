@@ -69,7 +69,7 @@ class _Memory:
 
     def __reduce__(self) -> Any:
         if self._shared is not None:
-            return _storage_of, (self._shared,)
+            return _shared_storage_of, (self._shared,)
         memory = (ctypes.c_ubyte * self._storage.nbytes()).from_address(self._storage.data_ptr())
         return _storage_of, (pickle.PickleBuffer(memory),)
 
@@ -79,6 +79,13 @@ def _storage_of(memory: Any) -> Any:
 
     tensor = torch.frombuffer(memory, dtype=torch.uint8) if len(memory) else torch.empty(0)
     return tensor.untyped_storage()
+
+
+def _shared_storage_of(memory: Any) -> Any:
+    """PyTorch would move it to other memory to share it, as Hugging Face's datasets ask it to."""
+    storage = _storage_of(memory)
+    storage.share_memory_ = lambda: None
+    return storage
 
 
 def _tensor_of(storage: Any, dtype: Any, *layout: object) -> Any:

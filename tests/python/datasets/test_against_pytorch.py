@@ -165,15 +165,27 @@ def run_stream(make, case):
     if workers:
         keywords |= {"prefetch_factor": choose.choice([None, 1, 3])}
     seed_everything(case)
-    loader = make(kind(size, item), num_workers=workers, persistent_workers=persistent, **keywords)
+    keywords |= {"num_workers": workers, "persistent_workers": persistent}
+    loader = make(kind(size, item), **keywords)
     seen = [len(loader)] if kind is streams.Sized else []
     # Once a worker has run out, how far PyTorch's others read ahead is a matter of timing.
     may_leave = not persistent or workers == 1
     for _ in range(3):
         steps = choose.choice([0, 2, 99, 99]) if may_leave else 99
-        for _, batch in zip(range(steps), loader, strict=False):
+        # Stoker goes on in a new loader at this step. Without workers, the loop's own draws would
+        # come between those of the dataset, which then could not be read again.
+        moves_at = choose.randrange(6) if workers and steps == 99 and case % 2 else None
+        loop = iter(loader)
+        for step in range(steps):
+            if step == moves_at and make is loader_of:
+                state, loop, loader = loader.state_dict(), None, None
+                loader = make(kind(size, item), **keywords)
+                loader.load_state_dict(state)
+                loop = iter(loader)
+            if (batch := next(loop, None)) is None:
+                break
             seen += [batch, draw_from_everything()]
-            if hasattr(loader, "state_dict") and case % 2:
+            if hasattr(loader, "state_dict") and case % 3:
                 loader.state_dict()
         seen.append(torch.rand((), generator=own))
     return seen
@@ -187,3 +199,14 @@ def test_an_iterable_dataset_gives_the_batches_and_later_draws_of_pytorch():
             assert_same(run_stream(loader_of, case), theirs)
         except Exception as error:
             raise AssertionError(f"case {case}") from error
+
+
+def test_what_stays_in_this_process_gives_the_batches_of_pytorch_without_workers():
+    for case in range(CASES):
+        choose = random.Random(case)
+        size, item, rows = choose.randrange(24), maker_of(choose), choose.choice([1, 3, 4, None])
+        keywords = {"batch_size": rows, "drop_last": rows is not None and choose.random() < 0.3}
+        dataset = streams.Locked(lambda item=item, size=size: map(item, range(size)))
+        ours = choose.choice([dataset, iter(dataset)])
+        loader = loader_of(ours, num_workers=choose.randrange(3), **keywords)
+        assert_same(list(loader), list(data.DataLoader(dataset, **keywords)))

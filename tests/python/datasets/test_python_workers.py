@@ -66,7 +66,7 @@ def test_shared_memory_stays_shared_in_both_directions():
     def make(_):
         with value.get_lock():
             value.value += 1
-        tensor[1] += 1
+        tensor.share_memory_()[1] += 1
         return int(tensor[0]), int(raw[2]), int(named[1])
 
     loader = loader_of(Made(2, make), num_workers=1, persistent_workers=True, collate_fn=list)

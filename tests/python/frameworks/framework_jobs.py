@@ -375,25 +375,28 @@ def trainer_with_datasets(rank):
 
 @job()
 def accelerate_and_trainer_with_streams(rank):
-    def run(kind, make, **config):
-        config = accelerate.DataLoaderConfiguration(**config)
-        accelerator = kind(cpu=True, dataloader_config=config)
-        loader, log = accelerator.prepare(make(Rows(21), 4)), []
+    def run(kind, make, state=None, **config):
+        accelerator = kind(cpu=True, dataloader_config=accelerate.DataLoaderConfiguration(**config))
+        loader, log, states = accelerator.prepare(make(Rows(21), 4)), [], []
         assert isinstance(loader.base_dataloader, make)
-        for epoch in range(3):
+        if state is not None:
+            loader.load_state_dict(state)
+        for epoch in range(0 if state is None else 1, 3):
             loader.set_epoch(epoch)
             for batch in accelerator.skip_first_batches(loader, 1) if epoch == 2 else loader:
                 gathered = accelerator.gather_for_metrics(batch["ids"]).tolist()
-                log.append((gathered, accelerator.gradient_state.end_of_dataloader))
-        return log, loader
+                log.append((epoch, gathered, accelerator.gradient_state.end_of_dataloader))
+                if epoch == 1 and make is DataLoader:
+                    states.append((len(log), loader.state_dict()))
+        return log, states
 
     for config in ({}, {"dispatch_batches": False}, {"split_batches": True}):
         expected, _ = run(accelerate.Accelerator, TorchLoader, **config)
-        ours, loader = run(stoker.accelerate.Accelerator, DataLoader, **config)
+        ours, states = run(stoker.accelerate.Accelerator, DataLoader, **config)
         assert ours == expected, config
-        steps = [(batch["ids"].tolist(), loader.state_dict()) for batch in loader]
-        loader.load_state_dict(steps[0][1])
-        assert [batch["ids"].tolist() for batch in loader] == [ids for ids, _ in steps[1:]], config
+        for taken, state in states[:-1]:
+            rest, _ = run(stoker.accelerate.Accelerator, DataLoader, state, **config)
+            assert rest == expected[taken:], (config, taken)
 
     for resume in (None, 4):
         expected = with_trainer(transformers.Trainer, Rows(21), None, resume, max_steps=6)
