@@ -13,6 +13,11 @@
 namespace stoker {
 namespace {
 
+constexpr const char* kNotOverDrawn =
+    "the loader deals this stream's items to batches before a worker sees them, so a filter in the "
+    "workers can't drop any; skip them in the stream itself (in Python, a pipe can be filtered if "
+    "the webdataset package reads it)";
+
 class FilteredSource final : public Wrapper {
  public:
   FilteredSource(Opener& opener, const Filter& spec, const std::string& where)
@@ -25,6 +30,7 @@ class FilteredSource final : public Wrapper {
   std::vector<std::uint8_t> list(const std::function<void()>& alive) override {
     const std::vector<std::uint8_t> bytes = list_inner(alive);
     const Index listed(bytes);
+    if (listed.catalog().is_stream) refuse(where_, kNotOverDrawn);
     const SampleReader checked(inner(), listed, columns_, where_);
     // The loader will be refused, which should not have to wait for a pass over the data.
     if (!listed.catalog().refusals.empty()) admit(listed.catalog());

@@ -12,6 +12,28 @@
 namespace stoker {
 namespace {
 
+std::int64_t surveyed_among(std::span<const MapFact> facts) {
+  return std::ranges::count(facts, MapFact::kSurveyed, &MapFact::from);
+}
+
+template <class T>
+std::vector<T> tabulate(std::size_t size, const std::function<double(std::int64_t)>& number_of) {
+  std::vector<T> numbers(size);
+  for (std::int64_t sample = 0; T & number : numbers) number = static_cast<T>(number_of(sample++));
+  return numbers;
+}
+
+void set_fact(IndexBuilder& index, const MapFact& fact,
+              const std::function<double(std::int64_t)>& number_of) {
+  if (fact.kind == MapFact::Kind::value) {
+    index.set_values(fact.column, tabulate<double>(index.size(), number_of));
+  } else if (fact.kind == MapFact::Kind::length) {
+    index.set_lengths(fact.column, tabulate<std::int32_t>(index.size(), number_of));
+  } else {
+    index.set_labels(tabulate<std::int32_t>(index.size(), number_of));
+  }
+}
+
 class MappedSource final : public Wrapper {
  public:
   MappedSource(Opener& opener, const Map& spec, const std::string& where)
@@ -42,7 +64,7 @@ class MappedSource final : public Wrapper {
 
     const Findings findings{output.memo, output.columns.size(), found.facts, found.keeps_classes};
     std::vector<std::uint8_t> index = index_of(listed, catalog, findings, std::nullopt);
-    const auto surveyed = std::ranges::count(found.facts, MapFact::kSurveyed, &MapFact::from);
+    const std::int64_t surveyed = surveyed_among(found.facts);
     if (surveyed == 0) return index;
     if (!catalog.refusals.empty()) admit(catalog);
     SurveyNeeded survey;
@@ -105,31 +127,20 @@ class MappedSource final : public Wrapper {
     index.set_table(kFacts, std::vector(findings.facts.begin(), findings.facts.end()));
     if (findings.keeps_labels) index.set_labels({inner.labels().begin(), inner.labels().end()});
 
-    const std::size_t size = to_size(inner.size());
-    std::size_t place = 0;
-    bool has_own_labels = false;
+    const std::int64_t surveyed = surveyed_among(findings.facts);
+    std::int64_t column = 0;  // Among the answers.
+    std::optional<Hash> own_labels;
     for (const MapFact& fact : findings.facts) {
-      const bool surveyed = fact.from == MapFact::kSurveyed;
-      if (surveyed ? !answers : fact.kind == MapFact::Kind::label) continue;
-      const auto all = [&]<class T>(T /*tag*/) {
-        std::vector<T> numbers(size);
-        for (std::size_t at = 0; at < size; ++at) {
-          numbers[at] =
-              static_cast<T>(surveyed ? (*answers)[(at * (answers->size() / size)) + place]
-                             : fact.kind == MapFact::Kind::value
-                                 ? inner.values(fact.from)[at]
-                                 : inner.length(static_cast<std::int64_t>(at), fact.from));
-        }
-        return numbers;
-      };
-      if (fact.kind == MapFact::Kind::value) index.set_values(fact.column, all(0.0));
-      if (fact.kind == MapFact::Kind::length) index.set_lengths(fact.column, all(0));
-      if (fact.kind == MapFact::Kind::label) index.set_labels(all(0));
-      has_own_labels |= fact.kind == MapFact::Kind::label;
-      place += surveyed ? 1 : 0;
+      if (fact.from != MapFact::kSurveyed) {
+        set_fact(index, fact, [&](std::int64_t at) { return fact.listed(inner, fact.from, at); });
+      } else if (answers) {
+        set_fact(index, fact,
+                 [&](std::int64_t at) { return (*answers)[to_size((at * surveyed) + column)]; });
+        if (fact.kind == MapFact::Kind::label) own_labels = index.fingerprint();
+        ++column;
+      }
     }
-    return finish_around(index, catalog, inner,
-                         has_own_labels ? std::optional(index.fingerprint()) : std::nullopt);
+    return finish_around(index, catalog, inner, own_labels);
   }
 
   [[nodiscard]] std::string named() const {

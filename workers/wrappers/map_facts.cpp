@@ -18,7 +18,10 @@ namespace {
 constexpr std::int64_t kSpreadTrials = 8;
 constexpr std::size_t kClassTrials = 24;
 constexpr double kMostLabel = (1 << 24) - 1;
-constexpr auto kLabelNames = std::to_array<std::string_view>({"label", "labels", "target", "cls"});
+
+/// The first is for a binding whose map only passes on the samples of a source, with their classes.
+constexpr auto kLabelNames =
+    std::to_array<std::string_view>({"#label", "label", "labels", "target", "cls"});
 
 using Trials = std::map<std::int64_t, std::vector<std::optional<Datum>>>;
 
@@ -127,12 +130,17 @@ std::uint32_t origin_of(const MapFact& fact, const Column& column, const Index& 
   return MapFact::kSurveyed;
 }
 
-/// The columns that may hold the class: the one with a label's name, or else all whole numbers.
-std::vector<std::uint32_t> label_candidates(const Schema& schema) {
+std::optional<std::uint32_t> label_column(const Schema& schema) {
   for (const std::string_view name : kLabelNames) {
     const auto column = static_cast<std::uint32_t>(column_named(schema, name));
-    if (column < schema.size() && is_scalar(schema[column])) return {column};
+    if (column < schema.size() && is_scalar(schema[column])) return column;
   }
+  return std::nullopt;
+}
+
+/// The columns that may hold the class: the one with a label's name, or else all whole numbers.
+std::vector<std::uint32_t> label_candidates(const Schema& schema) {
+  if (const auto named = label_column(schema)) return {*named};
   std::vector<std::uint32_t> found;
   for (std::uint32_t column = 0; column < schema.size(); ++column) {
     if (is_scalar(schema[column]) && is_integer(schema[column].dtype)) found.push_back(column);
@@ -155,18 +163,23 @@ double MapFact::in(std::span<const std::optional<Datum>> values) const {
   return is_class ? number : Index::kNoLabel;
 }
 
+double MapFact::listed(const Index& index, std::size_t number, std::int64_t sample) const {
+  if (kind == Kind::label) return index.label(sample);
+  return kind == Kind::length ? index.length(sample, number)
+                              : index.values(number)[to_size(sample)];
+}
+
 bool MapFact::agrees(double found, const Index& index, std::size_t number,
                      std::int64_t sample) const {
-  if (kind == Kind::label) return found == index.label(sample);
-  if (kind == Kind::length) return found == index.length(sample, number);
+  const double known = listed(index, number, sample);
   // The index may have a number with more digits than its column's float32.
-  const double listed = index.values(number)[to_size(sample)];
-  return found == listed || found == static_cast<float>(listed) ||
-         (std::isnan(found) && std::isnan(listed));
+  const bool is_rounded = kind == Kind::value && found == static_cast<float>(known);
+  return found == known || is_rounded || (std::isnan(found) && std::isnan(known));
 }
 
 MapFacts find_facts(const PipelineSpec& pipeline, const Map& map, const Index& inner, MapCall& call,
                     Schema& schema, const std::function<void()>& alive) {
+  if (inner.catalog().is_stream) return {};  // Its order is planned from nothing.
   const auto is_changed = [&](std::uint32_t column) {
     return std::ranges::any_of(
         map.changes, [&](const std::string& name) { return column_named(schema, name) == column; });
@@ -193,8 +206,12 @@ MapFacts find_facts(const PipelineSpec& pipeline, const Map& map, const Index& i
   if (pipeline.order.weights != kBalanced) return found;
   if (kept != candidates.end()) {
     found.facts.push_back({MapFact::Kind::label, *kept, 0});
-  } else if (candidates.size() == 1) {
-    found.facts.push_back({MapFact::Kind::label, candidates[0]});
+  } else if (const auto named = label_column(schema)) {
+    found.facts.push_back({MapFact::Kind::label, *named});
+  } else if (!candidates.empty()) {
+    refuse("weights", fmt::format(R"("balanced" can't tell whether the map's column "{}" is the )"
+                                  R"(class; have the function return the class as "label")",
+                                  schema[candidates[0]].name));
   }
   return found;
 }

@@ -25,7 +25,10 @@ struct MapFact {
   /// The fact in a sample's values, as an index would hold it. Those of a bad sample are empty.
   [[nodiscard]] double in(std::span<const std::optional<Datum>> values) const;
 
-  /// Whether an index has this value for a sample, in its column `number`.
+  /// The fact as an index has it for a sample, in its column `number`.
+  [[nodiscard]] double listed(const Index& index, std::size_t number, std::int64_t sample) const;
+
+  /// Whether an index has this value there.
   [[nodiscard]] bool agrees(double found, const Index& index, std::size_t number,
                             std::int64_t sample) const;
 };

@@ -75,6 +75,7 @@ void ColumnWriter::write_files(Cells names, std::string folder) {
   }
   index_.set_table(table_of(column_, Part::folder), std::move(folder));
   write_text(std::move(names));
+  catalog_.schema[column_].is_text = false;
 }
 
 void ColumnWriter::write_classes(CellClasses classes) {

@@ -23,6 +23,9 @@ Description: TypeAlias = tuple[str, dict[str, Any]]
 INDEX_COLUMN = "#"
 """Stands for a dataset's sample, which the chain reads itself."""
 
+LABEL_COLUMN = "#label"
+"""Passes on a dataset's `targets`, for workers/wrappers/map_facts.cpp."""
+
 
 class Mapped(Dataset):
     """A dataset inside a map. Its columns are not the ones that the fields read."""

@@ -13,7 +13,7 @@ from typing import IO, Any
 
 from stoker import _core
 from stoker._code import boot, pickles
-from stoker._code.chain import Chain
+from stoker._code.chain import LABEL_COLUMN, Chain
 from stoker._code.host import Call, Host, Job, Source
 from stoker._code.hugging_face import with_class_labels
 from stoker._code.in_process import Server
@@ -152,12 +152,13 @@ def _job_of(spec: Mapping[str, Any], code: Sequence[object]) -> Job:
         if chain.is_filter:
             job.sample_calls[number] = FilterCall(chain)
             continue
-        # With only filters around a dataset, the fields get it as they would without them.
-        is_plain = isinstance(source, Dataset) and not chain.steps
+        if isinstance(source, Dataset) and not chain.steps:
+            # With only filters around a dataset, it is read and weighted as it is without them.
+            chain = replace(chain, dataset=source)  # noqa: PLW2901
+            numbers = numbers | ({LABEL_COLUMN: listing.targets} if listing.targets.size else {})
         own = {name: axes for name, axes in uses.items() if name not in numbers}
         reader = NamedColumns(None, own, _columns_of_order(spec))
-        run = replace(chain, dataset=source) if is_plain else chain
-        job.sample_calls[number] = MapCall(run, reader, numbers)
+        job.sample_calls[number] = MapCall(chain, reader, numbers)
     return job
 
 

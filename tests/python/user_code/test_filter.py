@@ -34,7 +34,7 @@ def test_it_is_shuffled_divided_and_resumed_like_a_source_of_those_samples(numbe
     thirds = st.Pipeline(st.Npy({"n": tmp_path / "thirds.npy"})).field("n").batch(8).shuffle()
     filtered = pipeline_of(numbers, lambda row: row["n"] % 3 == 0).shuffle()
     with st.Loader(filtered, workers=2, device="cpu", shard=(1, 2)) as loader:
-        assert (loader.samples, loader.key(2)) == (67, st.Loader(thirds, workers=0).key(6))
+        assert (loader.samples, loader.key(2)) == (67, "n.npy, row 6")
         batches = [(on_host(batch), batch.state) for batch in loader.epoch(1)]
     expected = plain(load(thirds, epochs=[1], shard=(1, 2)))
     assert plain([batch for batch, _ in batches]) == expected
@@ -66,12 +66,27 @@ def test_all_workers_share_one_pass_and_report_progress(numbers, tmp_path, capfd
 
 
 def test_only_the_columns_asked_for_are_read(tmp_path):
-    inputs.write_files(tmp_path, {"a.png": b"a", "c.png": b"c"})
-    (tmp_path / "rows.csv").write_text("file,kind\na.png,cat\nmissing.png,dog\nc.png,cat\n")
+    inputs.write_files(tmp_path, {"a.png": b"a", "b.png": b"too large", "c.png": b"c"})
+    (tmp_path / "rows.csv").write_text("file,kind\na.png,cat\nb.png,dog\nc.png,cat\n")
     rows = st.Manifest(tmp_path / "rows.csv", files=["file"])
     cats = st.Filter(rows, lambda row: row == {"kind": "cat"}, columns=["kind"])
     later = st.Filter(cats, lambda row: row["file"] != b"a")
-    assert plain(load(st.Pipeline(later).field("file"))) == [{"file": [b"c"], "index": [0]}]
+    pipeline = st.Pipeline(later).field("file").limits(st.Limits(sample_bytes=4))
+    assert plain(load(pipeline)) == [{"file": [b"c"], "index": [0]}]
+    named = st.Map(later, dict, columns=["__key__"])
+    assert list(named) == [{"__key__": "rows.csv, line 4"}]
+
+
+def test_a_dataset_is_balanced_by_its_own_targets():
+    def pipeline(source):
+        return st.Pipeline(source).field("n").field("label").weights("balanced").batch(8)
+
+    def dataset(numbers):
+        rows = [{"n": n, "label": n % 3} for n in numbers]
+        return st.Dataset(rows, targets=[n < 5 for n in numbers])
+
+    odd = st.Filter(dataset(range(60)), lambda row: row["n"] % 2)
+    assert plain(load(pipeline(odd))) == plain(load(pipeline(dataset(range(1, 60, 2)))))
 
 
 def test_dropped_samples_need_not_fit_the_columns():

@@ -134,6 +134,12 @@ def test_changed_lengths_and_labels_are_found_by_the_workers(tmp_path):
     assert Counter(column(batches, "label"))[1] > 100
 
 
+def test_balanced_weights_do_not_guess_the_class(folder):
+    sizes = st.Map(st.ImageFolder(folder), lambda sample: {"size": len(sample["image"])})
+    with pytest.raises(st.PipelineError, match='whether the map\'s column "size" is the class'):
+        load(st.Pipeline(sizes).field("size").weights("balanced"))
+
+
 def test_a_rare_change_is_caught_and_can_be_declared(tmp_path):
     source = write_rows(tmp_path / "rows.jsonl", [{"ids": [n] * (1 + n % 7)} for n in range(300)])
 
@@ -168,10 +174,10 @@ def test_a_datasets_listing_survives():
 
 
 def test_a_file_that_changes_under_a_map_is_noticed(tmp_path):
-    photos = st.ImageFolder(inputs.make_folder(tmp_path, 3))
+    photos = st.ImageFolder(inputs.make_folder(tmp_path, 6))
     pipeline = st.Pipeline(st.Map(photos, lambda sample: len(sample["image"]))).field("size")
-    with st.Loader(pipeline, workers=1, device="cpu", prefetch=0) as loader:
-        file = tmp_path / inputs.name_of(2, 3)
+    with st.Loader(pipeline, workers=1, device="cpu", prefetch=1) as loader:
+        file = tmp_path / inputs.name_of(5, 6)
         file.write_bytes(b"another")
         os.utime(file)
         with pytest.raises(st.SampleError, match="has changed"):

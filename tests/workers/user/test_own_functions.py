@@ -42,7 +42,7 @@ def test_draws_depend_on_the_epoch_and_not_on_the_workers(digests):
 
     first, second = run()
     assert first["index"] == second["index"]
-    assert first["fields"] != second["fields"]
+    assert first["digest"] != second["digest"]
     assert run("--workers", 3) == [first, second]
 
 
@@ -82,10 +82,16 @@ def nested(depth):
         (scaled({"type": "npy"}), 2, 'source.source: the key "columns" is missing'),
         (scaled("count"), 2, 'source.source: expected {"type": NAME, ...}'),
         (scaled(COUNT) | {"type": "filter"}, 2, 'unknown function for a filter "scale"'),
-        (multiples(COUNT | {"samples": 2**40}, 1), 2, "more than the limit of 2147483648"),
         (nested(17), 2, "more than the limit of 16 sources"),
     ],
     ids=lambda value: json.dumps(value)[:30],
 )
 def test_mistakes_are_named(error, source, status, message):
     assert message in error(status, source, {"number": ["number"]})
+
+
+def test_too_many_samples_to_filter_are_refused_at_once(error, tmp_path):
+    np.lib.format.open_memmap(tmp_path / "sparse.npy", "w+", np.uint8, (2**31 + 1,))
+    source = {"type": "npy", "columns": {"number": "sparse.npy"}, "accept": ["zeros"]}
+    message = error(2, multiples(source, 1), {"number": ["number"]})
+    assert "more than the limit of 2147483648" in message
