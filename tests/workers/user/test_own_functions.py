@@ -42,7 +42,7 @@ def test_draws_depend_on_the_epoch_and_not_on_the_workers(digests):
 
     first, second = run()
     assert first["index"] == second["index"]
-    assert first["digest"] != second["digest"]
+    assert first["crc32"]["draw"] != second["crc32"]["draw"]
     assert run("--workers", 3) == [first, second]
 
 
