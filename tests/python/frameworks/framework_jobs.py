@@ -19,6 +19,7 @@ from lightning.pytorch.callbacks import ModelCheckpoint
 from tests.python.frameworks.jobs import job
 from tests.python.frameworks.models import (
     Line,
+    Rows,
     TorchLoader,
     from_dataset,
     from_pipeline,
@@ -369,4 +370,49 @@ def trainer_with_datasets(rank):
     for resume in (None, 4):
         expected = with_trainer(transformers.Trainer, rows(21), rows(11), resume)
         assert with_trainer(Checked, rows(21), rows(11), resume) == expected
+    dist.barrier()
+
+
+@job()
+def accelerate_and_trainer_with_streams(rank):
+    def run(kind, make, state=None, **config):
+        accelerator = kind(cpu=True, dataloader_config=accelerate.DataLoaderConfiguration(**config))
+        loader, log, states = accelerator.prepare(make(Rows(21), 4)), [], []
+        assert isinstance(loader.base_dataloader, make)
+        if state is not None:
+            loader.load_state_dict(state)
+        for epoch in range(0 if state is None else 1, 3):
+            loader.set_epoch(epoch)
+            for batch in accelerator.skip_first_batches(loader, 1) if epoch == 2 else loader:
+                gathered = accelerator.gather_for_metrics(batch["ids"]).tolist()
+                log.append((epoch, gathered, accelerator.gradient_state.end_of_dataloader))
+                if epoch == 1 and make is DataLoader:
+                    states.append((len(log), loader.state_dict()))
+        return log, states
+
+    for config in ({}, {"dispatch_batches": False}, {"split_batches": True}):
+        expected, _ = run(accelerate.Accelerator, TorchLoader, **config)
+        ours, states = run(stoker.accelerate.Accelerator, DataLoader, **config)
+        assert ours == expected, config
+        for taken, state in states[:-1]:
+            rest, _ = run(stoker.accelerate.Accelerator, DataLoader, state, **config)
+            assert rest == expected[taken:], (config, taken)
+
+    for resume in (None, 4):
+        expected = with_trainer(transformers.Trainer, Rows(21), None, resume, max_steps=6)
+        ours = with_trainer(stoker.transformers.Trainer, Rows(21), None, resume, max_steps=6)
+        assert ours == expected != []
+    dist.barrier()
+
+
+@job()
+def lightning_with_streams(rank):
+    def run(make):
+        lightning.seed_everything(3)
+        module, streams = Module(), [make(Rows(n, divides=True), 4) for n in (22, 10)]
+        lightning_trainer(accumulate_grad_batches=2).fit(module, *streams)
+        return module.line.seen, module.gathered, module.line.weight.tolist()
+
+    assert run(DataLoader) == run(TorchLoader)
+    assert_lightning_resumes(lambda: DataLoader(Rows(22, divides=True), 4))
     dist.barrier()
