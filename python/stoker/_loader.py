@@ -160,7 +160,8 @@ def _launch(
     for stream in streams:
         from stoker._drawn.drawer import start
 
-        options |= start(stream, json.loads(pipeline._core.to_display_json()), stack)
+        settings = json.loads(pipeline._core.to_display_json())
+        options |= start(stream, settings, options.pop("on_columns", None), stack)
     return pipeline._core, options | {"shard": vars(options.get("shard", Shard()))}
 
 

@@ -46,6 +46,9 @@ class Job:
     calls: dict[int, Call] = field(default_factory=dict)
     sample_calls: dict[int, SampleCall] = field(default_factory=dict)
 
+    text_columns: dict[str, bool] = field(default_factory=dict)
+    """For each column of a drawn stream, whether its items have it as a `str`."""
+
 
 class Host:
     """Calls the dataset and the functions. python/worker/values.hpp describes the values passed."""
@@ -56,7 +59,7 @@ class Host:
         self._job = job
         self._held = {number: held.find(call.op.function) for number, call in job.calls.items()}
         self._held_by_source = held.find(job.source.dataset if job.source else None)
-        self._text_columns: dict[str, bool] = {}
+        self._text_columns = job.text_columns
 
     @property
     def _source(self) -> Source:

@@ -22,6 +22,7 @@ from stoker._code.public import Dataset, Function
 from stoker._code.readers import ALL_AXES, NamedColumns
 from stoker._code.sample_calls import FilterCall, Indices, MapCall
 from stoker._code.worker import Settings
+from stoker._drawn.stream import Stream
 from stoker._errors import PipelineError
 
 _TRAITS = _core.op_traits()
@@ -56,7 +57,8 @@ def launch(
     job = _job_of(json.loads(pipeline_json), code)
     file = stack.enter_context(pickles.file_in_memory("stoker-job"))
     descriptors = [file.fileno()]
-    if options.get("workers") == 0:
+    is_in_process = options.get("workers") == 0
+    if is_in_process:
         pickles.write_job_file(file, prelude(), None)
         server = Server(Host(job), options.get("timeout", DEFAULT_TIMEOUT))
         stack.callback(server.close)
@@ -68,9 +70,17 @@ def launch(
             return interrupt()
 
         options = options | {"workers": 1, "timeout": _NEVER, "interrupt": serve_and_poll}
-    else:
-        _write_job(file, job)
 
+    def finish_job(text_columns: Mapping[str, bool]) -> None:
+        job.text_columns.update(text_columns)
+        if not is_in_process:
+            _write_job(file, job)
+
+    # A drawn stream's columns are known only from its first item, before which no worker starts.
+    if isinstance(code[0], Stream):
+        options = options | {"on_columns": finish_job}
+    else:
+        finish_job({})
     return options | {
         "worker_program": sys.executable,
         "worker_arguments": _arguments(),

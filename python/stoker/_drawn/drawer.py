@@ -8,8 +8,8 @@ import functools
 import sys
 import threading
 import weakref
-from collections.abc import Iterator, Mapping
-from typing import Any, NoReturn
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, NoReturn, TypeAlias
 
 from stoker import _core
 from stoker._code.launch import uses_of
@@ -23,6 +23,9 @@ from stoker._errors import Error, PipelineError
 
 # A generator that is blocked for longer than this at `close` is left behind.
 _PATIENCE_SECONDS = 1.0
+
+OnColumns: TypeAlias = Callable[[Mapping[str, bool]], None] | None
+"""Is told, for each column, whether it is text."""
 
 
 class Raised(list[BaseException]):
@@ -38,11 +41,13 @@ def _raise(raised: weakref.ref[Raised], number: int) -> NoReturn:
     raise Error("the loader is closed") if errors is None else errors[number]
 
 
-def start(stream: Stream, spec: Mapping[str, Any], stack: contextlib.ExitStack) -> dict[str, Any]:
+def start(
+    stream: Stream, spec: Mapping[str, Any], on_columns: OnColumns, stack: contextlib.ExitStack
+) -> dict[str, Any]:
     """Returns options for the loader, which it must keep. Closing `stack` ends the thread."""
     raised = Raised()
     queue = _core.ItemQueue(stream.source.ranks == "same")
-    drawer = _Drawer(stream, spec, queue, weakref.ref(raised))
+    drawer = _Drawer(stream, spec, on_columns, queue, weakref.ref(raised))
     thread = threading.Thread(
         target=contextvars.copy_context().run, args=(drawer.run,), name="stoker-drawer", daemon=True
     )
@@ -62,10 +67,12 @@ class _Drawer:
         self,
         stream: Stream,
         spec: Mapping[str, Any],
+        on_columns: OnColumns,
         queue: _core.ItemQueue,
         raised: weakref.ref[Raised],
     ) -> None:
         self._stream = stream
+        self._on_columns = on_columns
         self._queue = queue
         self._raised = raised
         self._iterable = stream.source.iterable
@@ -161,6 +168,8 @@ class _Drawer:
             raise PipelineError(
                 f"source: the columns cannot be learned from the stream's first item: {fault}"
             ) from None
+        if self._on_columns is not None:
+            self._on_columns({name: name in text for name, _ in columns})
         replays = not isinstance(self._iterable, Iterator)
         takes_epoch = replays and callable(getattr(self._iterable, "set_epoch", None))
         self._queue.describe(columns, text, self._classes, replays, takes_epoch)
