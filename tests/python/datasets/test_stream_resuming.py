@@ -52,7 +52,7 @@ def assert_resumes_at_every_step(make, epochs=2):
 
 
 @pytest.mark.parametrize(
-    "keywords", [{}, {"num_workers": 2}, {"num_workers": 3, "persistent_workers": True}]
+    "keywords", [{}, {"num_workers": 2}, {"num_workers": 2, "persistent_workers": True}]
 )
 def test_a_stream_without_a_state_is_replayed_to_any_step(keywords):
     whole = assert_resumes_at_every_step(

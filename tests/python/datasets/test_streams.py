@@ -248,6 +248,28 @@ def test_a_generator_may_use_the_gpu_and_its_batches_are_complete_for_any_stream
             assert list(itertools.chain(*means)) == list(range(24))
 
 
+def test_a_wait_for_the_gpu_is_a_standstill_only_while_the_gpu_gets_nowhere(gpu):
+    from stoker._distributed.standstill import Standstill
+
+    def most_looks(kernels):
+        standstill, looks, done = Standstill(), [0], threading.Event()
+
+        def watch():
+            while not done.wait(0.01):
+                looks.append(standstill.look(0))
+
+        (thread := threading.Thread(target=watch)).start()
+        for _ in range(kernels):
+            torch.cuda._sleep(2_000_000_000 // kernels)
+            torch.cuda.synchronize()
+        done.set()
+        thread.join()
+        return max(looks)
+
+    torch.zeros(1, device="cuda")
+    assert most_looks(1) > 20 > most_looks(100)
+
+
 def test_a_child_of_a_fork_starts_its_own_loop():
     loader = loader_of(streams.Locked(lambda: range(6)), 2, num_workers=1, collate_fn=list)
     assert len(list(loader)) == 3

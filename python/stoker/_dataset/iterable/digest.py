@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 import torch
 
-_MOST_BYTES = 32 << 10
-_SAMPLED_ELEMENTS = 2048
+_MOST_BYTES = 4 << 10
+_SAMPLED_ELEMENTS = 512
 _SAMPLED_ITEMS = 32
 _DEEPEST = 6
 
@@ -46,8 +46,11 @@ class Digester:
         parts = value if isinstance(value, list | tuple) else _parts_of(value)
         digest = zlib.crc32(b"%d" % len(parts), digest)
         sample = parts[:: len(parts) // _SAMPLED_ITEMS | 1]
-        if _NUMBERS.issuperset(map(type, sample)):
+        kinds = set(map(type, sample))
+        if kinds <= _NUMBERS:
             return zlib.crc32(repr([*sample]).encode(), digest)
+        if kinds == {str}:
+            return self.add("\0".join(sample), digest)
         for part in sample:
             digest = self.add(part, digest, depth + 1)
         return digest
@@ -77,7 +80,8 @@ def _add_bytes(value: bytes | bytearray, digest: int) -> int:
 def _add_array(array: Any, digest: int) -> int:
     size = array.size
     if array.nbytes > _MOST_BYTES:
-        array = array.flat[:: size // _SAMPLED_ELEMENTS | 1]
+        flat = array.reshape(-1) if array.flags.c_contiguous else array.flat
+        array = flat[:: size // _SAMPLED_ELEMENTS | 1]
     return zlib.crc32(array.tobytes(), digest + size)
 
 
