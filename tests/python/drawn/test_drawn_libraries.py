@@ -90,7 +90,7 @@ def test_a_pipe_without_a_writer_can_be_interrupted(tmp_path):
 def test_the_command_line_reads_standard_input(stoker, shard, tmp_path):
     def run(path, **keywords):
         (tmp_path / "p.json").write_text(from_tar(st.WebDataset(path)).to_json())
-        done = stoker("run", tmp_path / "p.json", "--device", "cpu", "--workers", 1, **keywords)
+        done = stoker("run", tmp_path / "p.json", "--digest", "--device", "cpu", **keywords)
         return done.stdout.splitlines()
 
     with open(shard, "rb") as file:
