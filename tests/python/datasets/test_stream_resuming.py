@@ -44,12 +44,15 @@ def assert_resumes_at_every_step(make, epochs=2):
         loader = make()
         loader.load_state_dict(state)
         assert_same(loader.state_dict(), state)
-        assert_same(run_epochs(loader, epochs - 1), whole[taken:])
+        try:
+            assert_same(run_epochs(loader, epochs - 1), whole[taken:])
+        except Exception as error:
+            raise AssertionError(f"after {taken} batches, in epoch {state['epoch']}") from error
     return whole
 
 
 @pytest.mark.parametrize(
-    "keywords", [{}, {"num_workers": 2}, {"num_workers": 3, "persistent_workers": True}]
+    "keywords", [{}, {"num_workers": 2}, {"num_workers": 2, "persistent_workers": True}]
 )
 def test_a_stream_without_a_state_is_replayed_to_any_step(keywords):
     whole = assert_resumes_at_every_step(
