@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -16,6 +17,8 @@
 #include "stoker/export.hpp"
 
 namespace stoker {
+
+class ItemQueue;
 
 /// This process's part of a distributed job. Ranks get disjoint samples and equally many steps.
 struct STOKER_API Shard {
@@ -35,19 +38,21 @@ struct STOKER_API Shard {
   friend bool operator==(const Shard&, const Shard&) = default;
 };
 
-/// Where to decode the JPEGs that the GPU supports. The pixels are the same either way.
-enum class JpegMode : std::uint8_t {
-  automatic,  ///< Workers, while they keep up on spare cores; otherwise the GPU.
+/// Where to decode the pictures that the GPU supports. The pixels are the same either way.
+enum class DecodeMode : std::uint8_t {
+  automatic,  ///< The GPU, except for the PNGs that workers can decode on spare cores.
   workers,
   gpu,
 };
 
-inline std::span<const std::string_view> names_of(JpegMode /*tag*/) {
+using JpegMode = DecodeMode;
+
+inline std::span<const std::string_view> names_of(DecodeMode /*tag*/) {
   static constexpr auto names = std::to_array<std::string_view>({"auto", "workers", "gpu"});
   return names;
 }
 
-/// How to load. No option but `shard` changes a byte of any batch.
+/// How to load. No option but `shard` and `items` changes a byte of any batch.
 struct Options {
   /// Worker processes. By default, one for each core that this rank may use, up to 64. From 8
   /// cores up, one is left for the loader's own thread if the GPU may decode. 0 decodes on a thread
@@ -58,7 +63,10 @@ struct Options {
   Shard shard{};
 
   /// On the CPU, workers decode everything.
-  JpegMode jpeg = JpegMode::automatic;
+  DecodeMode decode = DecodeMode::automatic;
+
+  /// Another name for `decode`. Set only one of them.
+  DecodeMode jpeg = DecodeMode::automatic;
 
   /// Batches loaded ahead of the one in use. The loader has memory for `prefetch + 1` batches,
   /// which is also the most that you can hold at once. By default 4, or more, within 512 MiB,
@@ -66,11 +74,11 @@ struct Options {
   std::optional<int> prefetch{};
 
   /// Bytes of shared memory for all the workers' rings. By default 32 MiB a worker, or 16
-  /// if `device` or `jpeg` rules out decoding on the GPU.
+  /// if `device` or `decode` rules out decoding on the GPU.
   std::optional<std::size_t> memory{};
 
   /// The most GPU memory to take, in bytes. By default it is what the batches need (832 MiB if
-  /// their size depends on the data), plus 512 MiB of scratch, or 192 with `JpegMode::workers`.
+  /// their size depends on the data), plus 512 MiB of scratch, or 192 with `DecodeMode::workers`.
   /// Augmentation, or more than 256 photos in a batch, adds to that.
   std::optional<std::size_t> gpu_memory{};
 
@@ -93,6 +101,9 @@ struct Options {
   /// Loads only the batches that `Loader::request` names, for a caller that has its own sampler.
   /// That caller divides the samples among ranks, and keeps its own position.
   bool on_request = false;
+
+  /// The stream for the source `Drawn`, from `draw`. It serves one loader.
+  std::shared_ptr<ItemQueue> items{};
 
   // For a `worker_program` that is an interpreter, as in a binding for another language.
 

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "gil.hpp"
+#include "item_queue.hpp"
 #include "records.hpp"
 #include "stoker/check.hpp"
 #include "stoker/errors.hpp"
@@ -41,6 +42,7 @@ Options options_from(const nb::dict& given) {
   Arguments option;
   option("workers", options.workers);
   option("device", device);
+  option("decode", options.decode);
   option("jpeg", options.jpeg);
   option("prefetch", options.prefetch);
   option("timeout", timeout);
@@ -58,6 +60,7 @@ Options options_from(const nb::dict& given) {
   if (given.contains("shard")) {
     options.shard = to_record<Shard>(nb::cast<nb::dict>(given["shard"]), "shard");
   }
+  if (given.contains("items")) options.items = item_queue_from(nb::object(given["items"]));
   options.interrupt = [] { return !with_gil(current_poll); };
   return options;
 }
