@@ -77,6 +77,7 @@ void SequentialPacker::cut_interval(std::uint32_t begin, std::uint32_t end) {
 }
 
 bool SequentialPacker::pack(MutableBytes out) {
+  static_assert(kScanOffset + 128 <= kPackingLead, "the scan is unstuffed in place");
   std::uint8_t* const scan = out.data() + kScanOffset;
   interval_ends_.clear();
   if (!unstuff_scan(scan_, intervals_, JPEG_EOI, scan, 0, interval_ends_)) return false;
