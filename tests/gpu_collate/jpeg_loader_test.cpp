@@ -181,7 +181,7 @@ TEST_CASE("files that are read into the ring come out whole, whatever the file b
     folder.add(file);
   }
   const st::Pipeline source = st::Pipeline(st::ImageFolder{.path = folder.path()}).batch(75);
-  const st::FieldSpec image{"image", "image", {st::DecodeImage{}, st::RandomCrop{{30, 30}}}};
+  const st::Field image{"image", "image", {st::DecodeImage{}, st::RandomCrop{{30, 30}}}};
   const st::Options small_slots{.workers = 1, .memory = 1 << 20};
   for (const auto& pipeline :
        {source.field(image).field("label"), source.field("label").field(image)}) {
