@@ -40,9 +40,16 @@ void narrow(const Samples& samples, const std::uint8_t* in, MutableBytes out) {
 template <class ColorOf>
 void store_colors(const std::uint8_t* in, int step, ImageView row, ColorOf color_of) {
   std::uint8_t* const end = row.data + row.bytes();
-  for (std::uint8_t* pixel = row.data; pixel != end; pixel += row.channels, in += step) {
-    const Color color = color_of(in);
-    store_color(color[0], color[1], color[2], pixel, row.channels);
+  if (row.channels == 3) {
+    for (std::uint8_t* pixel = row.data; pixel != end; pixel += 3, in += step) {
+      const Color& color = color_of(in);
+      std::memcpy(pixel, color.data(), 3);
+    }
+    return;
+  }
+  for (std::uint8_t* pixel = row.data; pixel != end; ++pixel, in += step) {
+    const Color& color = color_of(in);
+    *pixel = luma(color[0], color[1], color[2]);
   }
 }
 
@@ -79,7 +86,7 @@ void RowWriter::put(const Samples& samples, const std::uint8_t* pixels, Interval
   } else if (samples.model == Model::gray) {
     store_colors(pixels, step, row, [](auto* in) { return Color{in[0], in[0], in[0]}; });
   } else if (samples.model == Model::palette) {
-    store_colors(pixels, step, row, [&](auto* in) { return samples.palette[in[0]]; });
+    store_colors(pixels, step, row, [&palette = samples.palette](auto* in) -> auto& { return palette[in[0]]; });
   } else if (samples.model == Model::cmyk) {
     store_colors(pixels, step, row, from_cmyk);
   } else if (samples.premultiplied) {
