@@ -86,7 +86,8 @@ void RowWriter::put(const Samples& samples, const std::uint8_t* pixels, Interval
   } else if (samples.model == Model::gray) {
     store_colors(pixels, step, row, [](auto* in) { return Color{in[0], in[0], in[0]}; });
   } else if (samples.model == Model::palette) {
-    store_colors(pixels, step, row, [&palette = samples.palette](auto* in) -> auto& { return palette[in[0]]; });
+    store_colors(pixels, step, row,
+                 [&palette = samples.palette](auto* in) -> auto& { return palette[in[0]]; });
   } else if (samples.model == Model::cmyk) {
     store_colors(pixels, step, row, from_cmyk);
   } else if (samples.premultiplied) {
