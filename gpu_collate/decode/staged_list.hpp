@@ -18,8 +18,8 @@ void take_array(T*& array, std::size_t count, const Allocate& allocate) {
 /// The list of a decoder that is made of `Stages`. An item's `frame` is the header of its packed
 /// image, and has a function `well_formed(frame, bytes)`.
 template <class Stages, DeviceDecoder Name,
-          typename Stages::Item (*LayOut)(const decltype(Stages::Item::frame)& frame, int channels,
-                                          const std::uint8_t* packed, const Allocate& allocate),
+          Stages::Item (*LayOut)(const decltype(Stages::Item::frame)& frame, int channels,
+                                 const std::uint8_t* packed, const Allocate& allocate),
           bool (*IsSlower)(const typename Stages::Item&, const typename Stages::Item&)>
 class StagedList final : public DecodeList {
   using Frame = decltype(Stages::Item::frame);

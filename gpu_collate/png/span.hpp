@@ -178,8 +178,10 @@ class Span {
   SpanMemory& memory_;
   const std::uint32_t* stream_;
   std::uint32_t bits_;  ///< Up to the end of the stream.
+  // NOLINTBEGIN(readability-redundant-typename): nvcc compiles this as C++17.
   typename Team::template Own<Stretch> stretches_;
   typename Team::template Own<Tally> before_;
+  // NOLINTEND(readability-redundant-typename)
 };
 
 }  // namespace stoker::gpu::png
