@@ -174,7 +174,7 @@ void FakeDevice::launch(const gpu::Work& work, Stream stream) {
 
 template <class Stages, class Owns>
 void FakeDevice::decode(const gpu::DecodeWork& work, const Owns& owns_its_memory) {
-  const std::span items(static_cast<const typename Stages::Item*>(work.items),
+  const std::span items(static_cast<const Stages::Item*>(work.items),
                         static_cast<std::size_t>(work.count));
   if (!std::ranges::all_of(items, owns_its_memory)) return;
   Stages::for_each([&]<class Stage>(Stage /*stage*/, int number) {
