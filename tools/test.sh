@@ -91,9 +91,10 @@ sanitize() {
   else
     compile $folder stoker-worker "${threaded[@]/#/test_}" test_gpu_collate
     run_ctest $folder --tests-regex "^($(IFS='|' && echo "${threaded[*]}"))\$" || status=1
-    # Most JPEG cases are long sums on one thread. The one that is kept moves work between threads.
+    # The decoders' cases are long sums on one thread. The one that is kept moves work between threads.
+    local sums='~[#jpeg_loader_test]~[#png_loader_test]~[#png_stages_test]'
     timeout 600 "${launcher[@]}" $folder/tests/test_gpu_collate --filenames-as-tags \
-      '~[#jpeg_loader_test]~[gpu]~[.],workers decode the PNGs that they can keep up with' || status=1
+      "$sums~[gpu]~[.],workers decode the PNGs that they can keep up with" || status=1
   fi
   if grep -rq 'SUMMARY: ' "$reports"; then
     cat "$reports"/*
