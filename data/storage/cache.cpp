@@ -55,11 +55,12 @@ class Entry {
 
   Entry(const DataFile& file, std::string_view kind)
       : file_(file), prefix_(std::string(kind) + "."), folder_(folder_name_for(file.path)) {
-    const auto [size, modified, changed] = file.stamp;
-    const Hash version = Hash()
+    const auto [size, modified, changed, tag] = file.stamp;
+    Hash version = Hash()
                              .add(size)
                              .add(static_cast<std::uint64_t>(modified))
                              .add(static_cast<std::uint64_t>(changed));
+    if (tag != 0) version.add(tag);
     name_ = fmt::format("{}{:016x}", prefix_, version.value());
   }
 
@@ -114,7 +115,8 @@ class Entry {
       advance(0);
     };
     fill(sink, advance);
-    if (!StoredFile(file_.path).stamp().has_same_data(file_.stamp)) {
+    // Each read of an object has checked its version already.
+    if (!is_url(file_.path) && !LocalFile(file_.path).stamp().has_same_data(file_.stamp)) {
       throw LastingFault("the file changed while it was indexed (wait until it is written)");
     }
     writer.finish();

@@ -30,10 +30,10 @@ MutableBytes writable_bytes(std::span<T> items) {
 
 }  // namespace
 
-CacheFile::CacheFile(std::string path) : StoredFile(std::move(path)) {
+CacheFile::CacheFile(std::string path) : LocalFile(std::move(path)) {
   Trailer trailer{.magic = 0};
   if (size() >= sizeof trailer) {
-    StoredFile::fetch(size() - sizeof trailer, writable_bytes(std::span(&trailer, 1)));
+    LocalFile::fetch(size() - sizeof trailer, writable_bytes(std::span(&trailer, 1)));
   }
   content_size_ = std::min(trailer.content_size, size());
   host_ = trailer.host;
@@ -52,7 +52,7 @@ void CacheFile::fetch(std::uint64_t offset, MutableBytes out) const {
   std::uint64_t known = first;
   while (known < end && verified_[known]) ++known;
   if (known == end) {
-    StoredFile::fetch(offset, out);
+    LocalFile::fetch(offset, out);
     return;
   }
 
@@ -60,8 +60,8 @@ void CacheFile::fetch(std::uint64_t offset, MutableBytes out) const {
   thread_local Buffer buffer;
   const MutableBytes blocks = buffer.take(std::min(end * kCheckedBlock, content_size_) - begin);
   std::vector<std::uint32_t> checksums(end - first);
-  StoredFile::fetch(begin, blocks);
-  StoredFile::fetch(content_size_ + (first * sizeof(std::uint32_t)),
+  LocalFile::fetch(begin, blocks);
+  LocalFile::fetch(content_size_ + (first * sizeof(std::uint32_t)),
                     writable_bytes(std::span(checksums)));
   for (std::size_t i = 0; i < checksums.size(); ++i) {
     const Bytes rest = blocks.subspan(i * kCheckedBlock);
@@ -80,7 +80,7 @@ void CacheFile::discard() const {
   set_failed();
   try {
     // Another process may have replaced it already.
-    if (StoredFile(path()).stamp() == stamp_now() && ::unlink(path().c_str()) == 0) {
+    if (LocalFile(path()).stamp() == stamp_now() && ::unlink(path().c_str()) == 0) {
       log::warn(path() + " was damaged, and is made again");
     }
   } catch (const IoFault&) {  // NOLINT(bugprone-empty-catch): it is gone

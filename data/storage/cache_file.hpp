@@ -8,13 +8,13 @@
 #include <vector>
 
 #include "data/storage/cache_folder.hpp"
-#include "data/storage/storage.hpp"
+#include "data/storage/local_file.hpp"
 
 namespace stoker {
 
 /// Reads the content of an entry, and verifies each block when it is first read. A damaged entry
 /// is deleted, and the read throws IoFault, so that the next try makes it again.
-class CacheFile final : public StoredFile {
+class CacheFile final : public LocalFile {
  public:
   /// Throws IoFault if it is missing or not whole.
   explicit CacheFile(std::string path);

@@ -15,27 +15,6 @@ namespace stoker {
 
 namespace {
 
-/// A file whose reads fail if its data is no longer what was listed.
-class ListedFile final : public StoredFile {
- public:
-  explicit ListedFile(const DataFile& file)
-      : StoredFile(file.path), listed_(file.stamp), excerpt_(file.excerpt) {
-    ListedFile::on_change(stamp());
-  }
-
- private:
-  // If only the change time moved, that may be a harmless chown or link, or a program that wrote
-  // the file and reset its modification time. Compare excerpts to tell which.
-  void on_change(const FileStamp& now) const override {
-    if (now == listed_) return;
-    if (!now.has_same_data(listed_) || excerpt() != excerpt_) refuse_changed();
-    listed_ = now;
-  }
-
-  mutable FileStamp listed_;
-  std::uint64_t excerpt_;
-};
-
 /// A file that a pattern names. Either it is there, or `absence` says why it is not.
 struct NamedFile {
   DataFile file;
@@ -55,14 +34,14 @@ NamedFile look_up(const std::string& path, bool is_alone) {
 }  // namespace
 
 DataFile examine(const std::string& path) {
-  const StoredFile file(path);
-  return {path, file.stamp(), file.excerpt(), {}, file.size(), file.identity()};
+  const auto [stamp, excerpt, identity] = version_of(path);
+  return {path, stamp, excerpt, {}, stamp.size, identity};
 }
 
 std::shared_ptr<const StoredFile> open_data(const DataFile& file) {
   // A copy's name depends on its content, so there is no stamp to compare.
   if (!file.copy.empty()) return std::make_shared<const CacheFile>(file.copy);
-  return std::make_shared<const ListedFile>(file);
+  return open_file(file.path, {file.stamp, file.excerpt, file.identity});
 }
 
 void blaming(std::string_view key, const std::string& path, const std::function<void()>& work) {

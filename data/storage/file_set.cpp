@@ -43,6 +43,7 @@ void FileSet::store(const std::vector<DataFile>& files, IndexBuilder& index) {
     records.push_back({file.stamp, file.excerpt, paths.size(), file.path.size(), file.copy.size()});
     paths += file.path + file.copy;
     index.versions().add(file.stamp.size).add(to_size(file.stamp.modified)).add(file.excerpt);
+    if (file.stamp.tag != 0) index.versions().add(file.stamp.tag);
   }
   index.set_table(kRecords, std::move(records));
   index.set_table(kPaths, std::move(paths));

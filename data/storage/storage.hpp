@@ -1,19 +1,20 @@
 #pragma once
 
-// Sources reach storage only through this header, which reads ranges of files and lists folders.
-// Failures throw IoFault, or LastingFault if retrying would not help. Messages leave out the path,
-// which the caller adds.
+// Sources reach storage only through this header, which reads ranges of files and lists folders. A
+// path may be a URL: each call goes to the `Store` for it (see store.hpp). Failures throw IoFault,
+// or LastingFault if retrying would not help. Messages leave out the path, which the caller adds.
 
 #include <compare>
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "base/system/descriptor.hpp"
 #include "base/tensor/buffer.hpp"
+#include "base/text/url.hpp"
 
 namespace stoker {
 
@@ -25,8 +26,11 @@ struct FileStamp {
   /// The ctime. Unlike `modified`, no program can set it back, but chown and link update it too.
   std::int64_t changed = 0;
 
+  /// For an object, a hash of its ETag, which is never 0; its times are 0. For a local file, 0.
+  std::uint64_t tag = 0;
+
   [[nodiscard]] bool has_same_data(const FileStamp& other) const {
-    return size == other.size && modified == other.modified;
+    return size == other.size && modified == other.modified && tag == other.tag;
   }
 
   friend bool operator==(const FileStamp&, const FileStamp&) = default;
@@ -40,16 +44,15 @@ struct FileIdentity {
   friend auto operator<=>(FileIdentity, FileIdentity) = default;
 };
 
-/// A regular file, open for reading on one thread. Every read gives the bytes that the file had
-/// when it was opened, or fails. It is never mapped, so one that shrinks gives no SIGBUS.
+/// A file, or an object in a bucket, open for reading on one thread. Every read gives the bytes
+/// that it had when it was opened, or fails.
 class StoredFile {
  public:
-  /// Refuses a pipe or a device without waiting for it.
-  explicit StoredFile(std::string path);
   StoredFile(const StoredFile&) = delete;
   StoredFile& operator=(const StoredFile&) = delete;
   virtual ~StoredFile() = default;
 
+  /// A URL here has no password and no query.
   [[nodiscard]] const std::string& path() const { return path_; }
 
   /// As it was when opened.
@@ -58,37 +61,56 @@ class StoredFile {
 
   [[nodiscard]] FileIdentity identity() const { return identity_; }
 
-  /// When the data at this path last changed. A chown, or a modification time in the future, is
-  /// ignored. Moving an older file here counts as a change only if that happened after `since`.
-  [[nodiscard]] std::int64_t written(std::int64_t since) const;
+  /// When the data at this path last changed, in nanoseconds since 1970, or 0 if its version is
+  /// checked instead. `since` is when the data was listed.
+  [[nodiscard]] virtual std::int64_t written(std::int64_t /*since*/) const { return 0; }
 
   /// Fills all of `out`.
-  void read(std::uint64_t offset, MutableBytes out) const;
-  void prefetch(std::uint64_t offset, std::uint64_t size) const;
+  virtual void read(std::uint64_t offset, MutableBytes out) const = 0;
 
-  /// A digest of four small parts of the file, or of all of a file up to 16 KiB.
-  [[nodiscard]] std::uint64_t excerpt() const;
+  /// Starts reading, and neither waits nor fails. It goes on after this file is closed.
+  virtual void prefetch(std::uint64_t offset, std::uint64_t size) const = 0;
 
-  /// Whether a read has failed. On a network file system, opening the file again may mend that.
+  /// Whether a read has failed. Opening the file again may mend that.
   [[nodiscard]] bool failed() const { return failed_; }
 
  protected:
-  /// Reads without checking whether the file has changed.
-  virtual void fetch(std::uint64_t offset, MutableBytes out) const;
+  explicit StoredFile(std::string path) : path_(std::move(path)) {}
 
-  /// Called when the stamp is no longer `stamp()`. It throws unless the data is the same.
-  virtual void on_change(const FileStamp& now) const;
-
-  [[nodiscard]] FileStamp stamp_now() const;
+  void set_stamp(const FileStamp& stamp, FileIdentity identity) {
+    stamp_ = stamp;
+    identity_ = identity;
+  }
   void set_failed() const { failed_ = true; }
 
  private:
   std::string path_;
-  Descriptor descriptor_;
   FileStamp stamp_;
   FileIdentity identity_;
   mutable bool failed_ = false;
 };
+
+/// One version of a file, as a listing found it.
+struct FileVersion {
+  FileStamp stamp{};
+
+  /// A digest of a few small parts of a local file. It is 0 for an object.
+  std::uint64_t excerpt = 0;
+
+  FileIdentity identity{};
+};
+
+FileVersion version_of(const std::string& path);
+
+/// Opens whatever version is there now. An object takes a request for that.
+std::shared_ptr<const StoredFile> open_file(std::string path);
+
+/// Opens that version. This or a later read throws LastingFault if the file has changed. An object
+/// takes no request until it is read.
+std::shared_ptr<const StoredFile> open_file(std::string path, const FileVersion& listed);
+
+/// Starts reading a file whose version is not known, and does not wait for it.
+void prefetch_file(const std::string& path);
 
 /// Throws the LastingFault for a file that is not as it was listed.
 [[noreturn]] void refuse_changed();
@@ -109,6 +131,9 @@ struct Folder {
 
   /// In the order of their names' bytes, without "." and "..".
   std::vector<FolderEntry> entries;
+
+  /// The stamp of each entry, if the listing gave them, as a bucket's does. Otherwise empty.
+  std::vector<FileStamp> stamps{};
 };
 
 /// Calls `alive` at the start, and after every few hundred entries.
@@ -117,7 +142,7 @@ Folder list_folder(const std::string& path, const std::function<void()>& alive);
 /// Returns nullopt if nothing is at this path.
 std::optional<FolderEntry::Kind> kind_of(const std::string& path);
 
-/// The absolute path, with symbolic links resolved.
+/// The absolute path, with symbolic links resolved; or the URL, without its secrets.
 std::string real_path(const std::string& path);
 
 }  // namespace stoker

@@ -245,7 +245,7 @@ class ImageFolderSource final : public Source {
  protected:
   Value open(const Index& index, std::int64_t sample, std::size_t column) override {
     if (column == kLabelColumn) return Value(index.label(sample));
-    const auto file = std::make_shared<const StoredFile>(index.location(sample));
+    const auto file = open_file(index.location(sample));
     return {file, 0, file->size()};
   }
 

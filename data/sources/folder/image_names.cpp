@@ -65,9 +65,9 @@ NameKind kind_of_name(std::string_view name) {
 bool begins_as_picture(const std::string& path) {
   std::array<std::uint8_t, kPictureStart> bytes{};
   try {
-    const StoredFile file(path);
-    if (file.size() < bytes.size()) return false;
-    file.read(0, bytes);
+    const auto file = open_file(path);
+    if (file->size() < bytes.size()) return false;
+    file->read(0, bytes);
   } catch (const LastingFault&) {
     return false;
   }

@@ -23,9 +23,9 @@ constexpr std::size_t kNamesBetweenBeats = 1 << 16;
 
 Bytes read_list(std::string_view key, const std::filesystem::path& path, Buffer& buffer) {
   try {
-    const StoredFile file(path.string());
-    const MutableBytes bytes = buffer.take(file.size());
-    file.read(0, bytes);
+    const auto file = open_file(path.string());
+    const MutableBytes bytes = buffer.take(file->size());
+    file->read(0, bytes);
     return bytes;
   } catch (const IoFault& fault) {
     throw PipelineError(fmt::format("source.{}: {}: {}", key, path.string(), fault.what()));
@@ -85,10 +85,10 @@ class FileListSource final : public Source {
       return Value(index.table<std::int64_t>(kListedLabelTable)[to_size(sample)]);
     }
     try {
-      const StoredFile file(index.location(sample));
-      require_within_limit(file.size());
-      const MutableBytes bytes = file_.take(file.size());
-      file.read(0, bytes);
+      const auto file = open_file(index.location(sample));
+      require_within_limit(file->size());
+      const MutableBytes bytes = file_.take(file->size());
+      file->read(0, bytes);
       return Value(Bytes(bytes));
     } catch (const LastingFault& fault) {
       throw BadData(fault.what());
@@ -97,8 +97,7 @@ class FileListSource final : public Source {
 
   void hint(const Index& index, std::int64_t sample, std::size_t column) override {
     if (column == kListedLabelColumn) return;
-    const StoredFile file(index.location(sample));
-    file.prefetch(0, file.size());
+    prefetch_file(index.location(sample));
   }
 
  private:

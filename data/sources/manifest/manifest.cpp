@@ -76,7 +76,7 @@ class ManifestSource final : public Source {
     if (folder.empty()) return Value(cell);
     const std::string path = file_path(folder, text_of(cell));
     try {
-      const auto file = std::make_shared<const StoredFile>(path);
+      const auto file = open_file(path);
       return {file, 0, file->size()};
     } catch (const IoFault&) {
       rethrow_naming(path);

@@ -5,7 +5,7 @@
 
 #include "base/system/faults.hpp"
 #include "data/sources/source.hpp"
-#include "data/storage/storage.hpp"
+#include "data/storage/local_file.hpp"
 #include "stoker/errors.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/scratch.hpp"
@@ -163,7 +163,7 @@ TEST_CASE("a file too large is bad data, and one that cannot be read is a fault 
 
 TEST_CASE("a stored file gives a range whole or not at all") {
   const test::ScratchFolder folder;
-  const StoredFile file(folder.write("digits", "0123456789").string());
+  const LocalFile file(folder.write("digits", "0123456789").string());
   std::vector<std::uint8_t> bytes(3);
   file.read(7, bytes);
   CHECK(std::string(bytes.begin(), bytes.end()) == "789");

@@ -1,0 +1,48 @@
+#include "base/text/url.hpp"
+
+#include <algorithm>
+#include <filesystem>
+
+namespace stoker {
+
+UrlParts::UrlParts(std::string_view url) : scheme(url.substr(0, url.find("://"))) {
+  url.remove_prefix(std::min(scheme.size() + 3, url.size()));
+  if (const std::size_t mark = url.find('?'); is_http() && mark != std::string_view::npos) {
+    query = url.substr(mark + 1);
+    url = url.substr(0, mark);
+  }
+  host = url.substr(0, url.find('/'));
+  path = url.substr(host.size());
+  if (const std::size_t at = host.rfind('@'); at != std::string_view::npos) {
+    user = host.substr(0, at);
+    host.remove_prefix(at + 1);
+  }
+}
+
+std::string UrlParts::origin() const { return std::string(scheme).append("://").append(host); }
+
+std::string without_secrets(std::string_view path) {
+  if (!is_url(path)) return std::string(path);
+  const UrlParts url(path);
+  return url.origin().append(url.path);
+}
+
+std::string normal_path(std::string_view path) {
+  if (!is_url(path)) return std::filesystem::absolute(path).lexically_normal();
+  const UrlParts url(path);
+  std::string normal;
+  for (std::string_view rest = url.path; !rest.empty();) {
+    const std::string_view part = rest.substr(0, rest.find('/', 1));
+    rest.remove_prefix(part.size());
+    if (part == "/.." && !normal.empty()) normal.erase(normal.rfind('/'));
+    if (part != "/." && part != "/..") {
+      normal += part;
+    } else if (rest.empty()) {
+      normal += '/';
+    }
+  }
+  const auto begin = static_cast<std::size_t>(url.path.data() - path.data());
+  return std::string(path).replace(begin, url.path.size(), normal);
+}
+
+}  // namespace stoker

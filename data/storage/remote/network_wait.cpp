@@ -1,0 +1,35 @@
+#include "data/storage/remote/network_wait.hpp"
+
+#include <utility>
+
+#include "base/system/clock.hpp"
+
+namespace stoker {
+namespace {
+
+thread_local const NetworkWait* innermost_wait = nullptr;
+thread_local double network_seconds = 0;
+
+}  // namespace
+
+NetworkWait::NetworkWait(Rules rules)
+    : rules_(std::move(rules)), outer_(std::exchange(innermost_wait, this)) {}
+
+NetworkWait::~NetworkWait() { innermost_wait = outer_; }
+
+const NetworkWait::Rules& NetworkWait::rules() {
+  static const auto* const defaults = new Rules;
+  return innermost_wait != nullptr ? innermost_wait->rules_ : *defaults;
+}
+
+void NetworkWait::until(const std::function<bool()>& done) {
+  for (Stopwatch watch;; rules().alive()) {
+    const bool is_done = done();
+    network_seconds += watch.lap();
+    if (is_done) return;
+  }
+}
+
+double NetworkWait::seconds_waited() { return network_seconds; }
+
+}  // namespace stoker
