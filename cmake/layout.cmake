@@ -12,7 +12,11 @@ set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
 # Dependencies from outside the system's folders must be found after the install too.
 set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 
+# Modules that are loaded on demand lie in this folder beside the library.
+set(stoker_modules stoker-${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+
 set(stoker_lib_to_bin ../bin)
+set(stoker_bin_to_lib ../lib)
 if(STOKER_INSTALL)
   include(GNUInstallDirs)
   cmake_path(RELATIVE_PATH CMAKE_INSTALL_FULL_BINDIR BASE_DIRECTORY ${CMAKE_INSTALL_FULL_LIBDIR}

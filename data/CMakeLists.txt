@@ -11,6 +11,13 @@ else()
   set_property(SOURCE sources/shards/tf_example.cpp PROPERTY HEADER_FILE_ONLY ON)
 endif()
 
+target_link_libraries(stoker_sources PRIVATE ${CMAKE_DL_LIBS})
+set_property(SOURCE sources/tables/arrow_module.cpp PROPERTY COMPILE_DEFINITIONS
+  STOKER_ARROW_MODULE="${stoker_modules}/arrow.so" STOKER_BIN_TO_LIB="${stoker_bin_to_lib}")
+if(TARGET stoker_arrow_libraries)
+  add_subdirectory(arrow)
+endif()
+
 stoker_add_part(stoker_codecs
   FOLDERS codecs
   USES stoker_base

@@ -5,6 +5,10 @@ stoker_add_part(stoker_worker FOLDERS program user wrappers
 add_executable(stoker-worker main.cpp)
 target_link_libraries(stoker-worker PRIVATE stoker_worker stoker_warnings)
 
+if(TARGET stoker_arrow)
+  add_dependencies(stoker-worker stoker_arrow)
+endif()
+
 # The same, for users' worker programs.
 stoker_add_library(stoker_worker_library AS worker FILE stoker-worker
   EXPORTS stoker_base stoker_pipeline stoker_worker)

@@ -17,6 +17,22 @@ namespace stoker {
 constexpr const char* kNoFileOfItsOwn =
     R"(the sample is not a file of its own, so it has no "__file__"; "__key__" has its name)";
 
+/// What a pipeline takes from a source. A name is as the user gave it, so it may be a list of
+/// alternatives, and the source may have no such column.
+struct ColumnUse {
+  /// The columns that fields read, or that a map or a filter names.
+  std::vector<std::string> named;
+
+  /// Whether a map or a filter reads every column.
+  bool reads_all = false;
+
+  /// The columns whose numbers or lengths the order needs for every sample.
+  std::vector<std::string> ordered_by{};
+
+  /// Whether the order needs every sample's label.
+  bool needs_labels = false;
+};
+
 /// One format of dataset: lists the samples, and reads one. It serves one thread and one index,
 /// which another process may have listed.
 ///
@@ -35,6 +51,9 @@ class Source {
 
   explicit Source(const Limits& limits = {}) : limits_(limits) {}
   virtual ~Source() = default;
+
+  /// Called before `list` if the source is a pipeline's. Its index then need serve no other use.
+  virtual void expect(const ColumnUse& /*use*/) {}
 
   /// Lists the samples, and returns the bytes of an `Index` that has at least one. It calls `alive`
   /// often, and only on this thread, to show that it is not hung. Throws PipelineError.

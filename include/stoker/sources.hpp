@@ -289,4 +289,43 @@ struct Tokens {
   }
 };
 
+/// Apache Parquet files. Each column, or member of a struct as `a.b`, is a column: numbers and lists
+/// of them are tensors, and Hugging Face's images and audio are the bytes of their files.
+struct Parquet {
+  /// Files, patterns, or folders of them.
+  Paths path{};
+
+  /// Which split of a folder to read, such as "train". It is required if there are several.
+  std::optional<std::string> split{};
+
+  LeaveOut leave_out{};
+  Accept accept{};
+
+  static constexpr std::string_view name = "parquet";
+  void describe(Arguments& argument) {
+    argument.required("path", path);
+    argument("split", split);
+    argument("leave_out", leave_out);
+    argument("accept", accept);
+  }
+};
+
+/// Apache Arrow's files and streams, such as Feather files, or a folder that Hugging Face's
+/// `save_to_disk` wrote. The arguments and the columns are as for `Parquet`.
+struct Arrow {
+  Paths path{};
+  std::optional<std::string> split{};
+
+  LeaveOut leave_out{};
+  Accept accept{};
+
+  static constexpr std::string_view name = "arrow";
+  void describe(Arguments& argument) {
+    argument.required("path", path);
+    argument("split", split);
+    argument("leave_out", leave_out);
+    argument("accept", accept);
+  }
+};
+
 }  // namespace stoker

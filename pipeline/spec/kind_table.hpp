@@ -18,7 +18,9 @@
   X(Npy) \
   X(Idx) \
   X(Cifar) \
-  X(Tokens)
+  X(Tokens) \
+  X(Parquet) \
+  X(Arrow)
 
 /// From stoker/wrappers.hpp. Their constants are `WrapperKind`s, in workers/wrappers/.
 #define STOKER_WRAPPERS(X) \

@@ -3,6 +3,7 @@
 #include "base/text/json.hpp"
 #include "workers/user/drawn_source.hpp"
 #include "workers/user/user_source.hpp"
+#include "workers/wrappers/column_use.hpp"
 
 namespace stoker {
 namespace {
@@ -61,6 +62,7 @@ std::vector<std::uint8_t> Opener::list(Source& source, const SourceSpec& spec,
   if (const auto found = surveys_.find(where); found != surveys_.end()) {
     return reopen(where)->conclude(found->second.draft(), found->second.answers());
   }
+  source.expect(use_of_columns(spec_, where));
   std::vector<std::uint8_t> index = source.list(alive);
   if (!is_wrapper(spec) && !std::holds_alternative<UserSpec>(spec)) {
     add_excerpts(spec, index, alive);

@@ -1,0 +1,56 @@
+# Finds Apache Arrow's C++ libraries with Parquet: the system's, or else those in the pyarrow wheel
+# of Python_EXECUTABLE or python3. If it finds them, it defines the target stoker_arrow_libraries.
+# For a wheel, stoker_pyarrow_files has the files that an install must copy.
+
+set(oldest_arrow 21)
+
+function(stoker_find_pyarrow)
+  set(python ${Python_EXECUTABLE})
+  if(NOT python)
+    set(python python3)
+  endif()
+  execute_process(
+    COMMAND ${python} -c "import importlib.util as u; print(*u.find_spec('pyarrow').submodule_search_locations)"
+    OUTPUT_VARIABLE folder OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+  if(STOKER_PYARROW)
+    set(folder ${STOKER_PYARROW})
+  endif()
+  set(config ${folder}/include/arrow/util/config.h)
+  if(NOT folder OR NOT EXISTS ${config})
+    return()
+  endif()
+  file(STRINGS ${config} version REGEX "define ARROW_VERSION_MAJOR ")
+  string(REGEX MATCH "[0-9]+" version "${version}")
+  file(GLOB libraries ${folder}/libarrow.so.${version}?? ${folder}/libparquet.so.${version}??)
+  list(LENGTH libraries count)
+  if(version LESS oldest_arrow OR NOT count EQUAL 2)
+    return()
+  endif()
+  # Another version of pyarrow needs another build.
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${config})
+  add_library(stoker_arrow_libraries INTERFACE)
+  target_include_directories(stoker_arrow_libraries SYSTEM INTERFACE ${folder}/include)
+  target_link_libraries(stoker_arrow_libraries INTERFACE ${libraries})
+  file(GLOB notices ${folder}-*.dist-info/*.txt ${folder}-*.dist-info/licenses/*.txt)
+  list(FILTER notices INCLUDE REGEX "/(LICENSE|NOTICE).txt$")
+  set(stoker_pyarrow_files ${libraries} ${notices} PARENT_SCOPE)
+  message(STATUS "Stoker: Arrow ${version}, from ${folder}")
+endfunction()
+
+if(STOKER_ARROW AND NOT STOKER_PYARROW)
+  find_package(Parquet CONFIG QUIET)
+endif()
+if(TARGET Parquet::parquet_shared AND Parquet_VERSION VERSION_GREATER_EQUAL oldest_arrow)
+  add_library(stoker_arrow_libraries INTERFACE)
+  target_link_libraries(stoker_arrow_libraries INTERFACE Parquet::parquet_shared)
+  message(STATUS "Stoker: Arrow ${Parquet_VERSION}, from ${Parquet_DIR}")
+elseif(STOKER_ARROW)
+  stoker_find_pyarrow()
+endif()
+
+if(NOT TARGET stoker_arrow_libraries)
+  if(STOKER_ARROW AND NOT STOKER_ARROW STREQUAL "AUTO")
+    message(FATAL_ERROR "STOKER_ARROW needs Arrow ${oldest_arrow} or later: pip install pyarrow")
+  endif()
+  message(STATUS "Stoker: no Arrow (pip install pyarrow), so Parquet and Arrow files will be refused")
+endif()

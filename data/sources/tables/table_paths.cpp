@@ -1,0 +1,252 @@
+#include "data/sources/tables/table_paths.hpp"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+#include <set>
+
+#include "base/system/faults.hpp"
+#include "base/text/characters.hpp"
+#include "base/text/json.hpp"
+#include "base/text/text.hpp"
+#include "data/sources/class_names.hpp"
+#include "data/storage/byte_reader.hpp"
+#include "data/storage/path_pattern.hpp"
+
+namespace stoker {
+namespace {
+
+constexpr std::size_t kMostTableFiles = 1'000'000;
+constexpr std::size_t kDeepestFolder = 32;
+
+struct FoundFile {
+  std::string name;   ///< Its path inside the folder.
+  std::string split;  ///< Empty if nothing names one.
+
+  /// Whether it is named as Hugging Face's shards are. Each folder of those is another dataset.
+  bool is_shard = false;
+};
+
+bool has_suffix_of(TableFormat format, std::string_view name) {
+  const std::string suffix = suffix_of(name);
+  if (format == TableFormat::parquet) {
+    return suffix == ".parquet" || suffix == ".parq" || suffix == ".pq";
+  }
+  return suffix == ".arrow" || suffix == ".arrows" || suffix == ".feather" || suffix == ".ipc";
+}
+
+/// "train" for "train-00003-of-00010-5f2c.parquet", and nullopt for a name of another form.
+std::optional<std::string> before_shard_number(std::string_view name) {
+  constexpr std::size_t kDigits = 5;
+  const auto is_number = [&](std::size_t at) {
+    return std::ranges::count_if(name.substr(at, kDigits), is_digit) == kDigits;
+  };
+  const std::size_t of = name.rfind("-of-");
+  if (of == kNotFound || of < kDigits + 2 || name[of - kDigits - 1] != '-') return std::nullopt;
+  if (!is_number(of - kDigits) || !is_number(of + 4)) return std::nullopt;
+  return std::string(name.substr(0, of - kDigits - 1));
+}
+
+/// The word that Hugging Face's Hub would take for a split, as in "val" or "seg_train".
+std::string split_in(std::string_view name) {
+  switch (split_named(name)) {
+    case SplitName::train: return "train";
+    case SplitName::validation: return "validation";
+    case SplitName::test: return "test";
+    default: return "";
+  }
+}
+
+std::string unescaped(std::string_view text) {
+  std::string plain;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    unsigned char code = 0;
+    const char* const digits = std::to_address(text.begin()) + at + 1;
+    const bool is_escape = text[at] == '%' && at + 2 < text.size() &&
+                           std::from_chars(digits, digits + 2, code, 16).ptr == digits + 2;
+    plain += is_escape ? static_cast<char>(code) : text[at];
+    if (is_escape) at += 2;
+  }
+  return plain;
+}
+
+TablePaths::Partitions partitions_in(std::string_view name) {
+  TablePaths::Partitions found;
+  for (std::size_t end = 0; (end = name.find('/')) != kNotFound; name.remove_prefix(end + 1)) {
+    const std::size_t equals = name.find('=');
+    if (equals == 0 || equals > end) continue;
+    found.emplace_back(unescaped(name.substr(0, equals)),
+                       unescaped(name.substr(equals + 1, end - equals - 1)));
+  }
+  return found;
+}
+
+class FolderSearch {
+ public:
+  FolderSearch(TableFormat format, std::string folder, std::string wanted,
+               const std::function<void()>& alive, Omissions& omissions)
+      : format_(format),
+        folder_(std::move(folder)),
+        wanted_(std::move(wanted)),
+        alive_(alive),
+        omissions_(omissions) {
+    walk("", "");
+  }
+
+  /// The files of the split that is wanted, or of the only one, by their paths inside the folder.
+  [[nodiscard]] std::vector<std::string> files() const {
+    if (found_.empty()) {
+      throw BadData(format_ == TableFormat::parquet
+                        ? "the folder has no .parquet file (for .arrow files, use the source arrow)"
+                        : "the folder has no .arrow or .feather file (for .parquet files, use the "
+                          "source parquet)");
+    }
+    const std::string split = chosen_split();
+    std::vector<std::string> names;
+    std::set<std::string> homes;
+    for (const FoundFile& file : found_) {
+      if (file.split != split) continue;
+      names.push_back(file.name);
+      if (file.is_shard) homes.insert(file.name.substr(0, file.name.rfind('/') + 1));
+    }
+    if (homes.size() > 1) {
+      throw BadData(fmt::format(
+          R"({} folders in it have a dataset's files, such as "{}" and "{}" (name the one to read )"
+          "in source.path, or list several)",
+          homes.size(), *homes.begin(), *std::next(homes.begin())));
+    }
+    return names;
+  }
+
+ private:
+  void walk(const std::string& inside, const std::string& split) {
+    if (std::ranges::count(inside, '/') > std::int64_t{kDeepestFolder}) {
+      throw BadData(fmt::format("{} is more than {} folders deep", inside, kDeepestFolder));
+    }
+    const std::vector<FolderEntry> entries = list_folder(folder_ + inside, alive_).entries;
+    const auto has = [&](std::string_view name) {
+      return std::ranges::count(entries, name, &FolderEntry::name) > 0;
+    };
+    if (has("_delta_log") || inside.ends_with("/metadata/") || inside == "metadata/") {
+      refuse_table_with_history(entries);
+    }
+    if (format_ == TableFormat::arrow && has("state.json") && has("dataset_info.json")) {
+      add_saved(inside, split);
+      return;
+    }
+    for (const auto& [name, kind] : entries) {
+      if (name.starts_with('.') || name.starts_with('_')) continue;
+      if (kind == FolderEntry::Kind::folder) {
+        const bool is_split = name == wanted_ || has("dataset_dict.json");
+        const std::string own = is_split ? name : split_of_folder(name);
+        walk(inside + name + "/", own.empty() ? split : own);
+      } else if (has_suffix_of(format_, name)) {
+        // Beside a dataset that it has loaded, Hugging Face keeps the results of `map`.
+        if (!has("dataset_info.json") || !name.starts_with("cache-")) add_file(inside, name, split);
+      } else if (kind == FolderEntry::Kind::broken_link && name.find('.') == kNotFound) {
+        omissions_.note(omission::kLinks, folder_ + inside + name + " is a link to nowhere");
+      }
+    }
+  }
+
+  static void refuse_table_with_history(const std::vector<FolderEntry>& entries) {
+    for (const FolderEntry& entry : entries) {
+      if (entry.name != "_delta_log" && !entry.name.ends_with(".metadata.json")) continue;
+      throw BadData(
+          "it is a Delta or Iceberg table, whose files may hold rows that were deleted or replaced "
+          "(export it, or name the files)");
+    }
+  }
+
+  static std::string split_of_folder(const std::string& name) {
+    if (name.starts_with("split=")) return name.substr(name.find('=') + 1);
+    return name.find('=') == kNotFound ? split_in(name) : "";
+  }
+
+  void add_file(const std::string& inside, const std::string& name, const std::string& split) {
+    if (found_.size() == kMostTableFiles) throw BadData("it has more than a million files");
+    const auto shard = before_shard_number(name);
+    std::string own = shard.value_or(name.substr(0, name.find('.')));
+    // In Hugging Face's cache, the dataset's name comes first, as in "food-train".
+    if (format_ == TableFormat::arrow) own.erase(0, own.rfind('-') + 1);
+    const bool is_split = own == wanted_ || (shard && split.empty() && own != "data");
+    if (!is_split) own = split.empty() ? split_in(name) : split;
+    found_.push_back({inside + name, own, shard.has_value()});
+  }
+
+  /// A folder that `save_to_disk` wrote lists its files.
+  void add_saved(const std::string& inside, const std::string& split) try {
+    const Advance advance = [&](std::uint64_t /*bytes*/) { alive_(); };
+    constexpr std::size_t kLargestState = 64 << 20;
+    const Json state =
+        parse_json(ByteReader(examine(folder_ + inside + "state.json"), advance).head(kLargestState));
+    const bool has_split = split.empty() && state.contains("_split") && state["_split"].is_string();
+    for (const Json& file : state.at("_data_files")) {
+      found_.push_back({inside + file.at("filename").get<std::string>(),
+                        has_split ? state["_split"].get<std::string>() : split, true});
+    }
+  } catch (const PipelineError& error) {
+    throw BadData(fmt::format("{}state.json: {}", inside, error.what()));
+  } catch (const Json::exception&) {
+    throw BadData(inside + "state.json does not list the files, as Hugging Face's does");
+  }
+
+  [[nodiscard]] std::string chosen_split() const {
+    std::set<std::string_view> splits;
+    for (const FoundFile& file : found_) splits.insert(file.split);
+    if (wanted_.empty() && splits.size() == 1) return std::string(*splits.begin());
+    const bool has_others = splits.erase("") > 0;
+    if (splits.contains(wanted_)) return wanted_;
+    if (splits.empty()) {
+      throw BadData("the names of its files and folders show no split (leave out source.split)");
+    }
+    const std::vector<std::string_view> names(splits.begin(), splits.end());
+    if (!wanted_.empty()) {
+      throw BadData(fmt::format(R"(it has no split "{}"; it has {})", wanted_, list_of(names, "and")));
+    }
+    throw BadData(fmt::format(
+        "it has files of {}{} (choose one with source.split, or name the files with a pattern)",
+        list_of(names, "and"), has_others ? ", and files of no split" : ""));
+  }
+
+  TableFormat format_;
+  std::string folder_;
+  std::string wanted_;
+  const std::function<void()>& alive_;
+  Omissions& omissions_;
+  std::vector<FoundFile> found_;
+};
+
+}  // namespace
+
+TablePaths find_table_paths(TableFormat format, const Paths& paths,
+                            const std::optional<std::string>& split,
+                            const std::function<void()>& alive, Omissions& omissions) {
+  TablePaths found;
+  for (const std::filesystem::path& path : paths.values) {
+    blaming("path", path, [&] {
+      const auto kind = kind_of(path);
+      if (kind != FolderEntry::Kind::folder) {
+        if (split && !kind) throw BadData("there is no such folder, and source.split needs one");
+        if (split) throw BadData("it is a file, and source.split needs a folder");
+        found.files.values.push_back(path);
+        return;
+      }
+      const std::string folder = path / "";
+      std::vector<std::string> files =
+          FolderSearch(format, folder, split.value_or(""), alive, omissions).files();
+      std::ranges::sort(files);
+      for (std::string& file : files) {
+        found.partitions[folder + file] = partitions_in(file);
+        found.files.values.emplace_back(file.insert(0, folder));
+      }
+      if (const auto gap = find_gap(files, "*")) {
+        omissions.note(omission::kMissing,
+                       gap->first + " is missing among the files that are numbered like it",
+                       gap->count);
+      }
+    });
+  }
+  return found;
+}
+
+}  // namespace stoker
