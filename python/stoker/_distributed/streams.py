@@ -32,6 +32,7 @@ _STEPS = 5
 _SECONDS_TO_GATHER = 30.0
 
 _loaders_run: Counter[str] = Counter()
+_watches: weakref.WeakKeyDictionary[Board, _Watch] = weakref.WeakKeyDictionary()
 
 
 class StreamRanks:
@@ -52,7 +53,10 @@ class StreamRanks:
         if self._name is None:
             _loaders_run[self._made_at] += 1
             self._name = f"{self._made_at}.{_loaders_run[self._made_at]}"
-        _Watch.of(board).add(self)
+        with board.lock:
+            if board not in _watches:
+                _watches[board] = _Watch(board)
+            _watches[board].add(self)
         return self
 
     def took(self, *, is_first: bool) -> None:
@@ -115,25 +119,16 @@ class StreamRanks:
 class _Watch:
     """A thread for the life of the process group, since a rank may wait after its loader's end."""
 
-    _of_board: weakref.WeakKeyDictionary[Board, _Watch] = weakref.WeakKeyDictionary()
-
     def __init__(self, board: Board) -> None:
         self._loaders: weakref.WeakSet[StreamRanks] = weakref.WeakSet()
         self._gpu: int | None = None
         self._board, self._world = weakref.ref(board), torch.distributed.get_world_size()
         threading.Thread(target=self._run, name="stoker-ranks", daemon=True).start()
 
-    @classmethod
-    def of(cls, board: Board) -> _Watch:
-        if board not in cls._of_board:
-            cls._of_board[board] = cls(board)
-        return cls._of_board[board]
-
     def add(self, loader: StreamRanks) -> None:
+        """Call this with the board's lock."""
         self._gpu = torch.cuda.current_device() if torch.cuda.is_initialized() else None
-        if (board := self._board()) is not None:
-            with board.lock:
-                self._loaders.add(loader)
+        self._loaders.add(loader)
 
     def _run(self) -> None:
         standstill, was_stuck = Standstill(), False

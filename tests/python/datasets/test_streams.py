@@ -31,7 +31,7 @@ from tests.python.datasets.support import (
 )
 from tests.python.datasets.test_stream_resuming import assert_resumes_at_every_step, run_epochs
 
-ITEMS = int(os.environ.get("STOKER_TEST_ITEMS", "4000"))
+ITEMS = int(os.environ.get("STOKER_SOAK_ITEMS", "4000"))
 
 
 @pytest.mark.parametrize("workers", [0, 3])

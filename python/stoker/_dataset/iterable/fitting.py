@@ -24,7 +24,8 @@ def identity_of(loader: Any) -> dict[str, str]:
 
 def fitted(state: dict[str, Any], here: dict[str, str], *, is_exact: bool) -> dict[str, Any]:
     """Returns the state that the next loop can start from, or raises."""
-    state = state.get("by_rank", {}).get(here["the rank"], state)
+    by_rank: dict[str, dict[str, Any]] = state.get("by_rank", {})
+    state = by_rank.get(here["the rank"], state)
     saved = state["identity"]
     different = [name for name in here if saved[name] != here[name]]
     if not different:

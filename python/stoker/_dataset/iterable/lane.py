@@ -41,7 +41,7 @@ class Lane:
         roots = self.stream.dataset, self.stream.collate
         self._carrier = Carrier(roots, is_kept=self.is_persistent).for_reader(has_globals=True)
         self._reader = Reader(self.stream, self._carrier, _SPARE_SECONDS, progress)
-        self._has_opened = False
+        self._has_opened, self._sent = False, Position()
         self._failure: Exception | None = None
 
     def __call__(self, opening: Opening | None) -> Any:

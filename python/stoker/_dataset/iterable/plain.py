@@ -15,7 +15,8 @@ class Plain(data.IterableDataset[Any]):  # type: ignore[misc]
         self.iterable = iterable
 
     def __iter__(self) -> Iterator[Any]:
-        return iter(self.iterable)
+        items: Iterator[Any] = iter(self.iterable)
+        return items
 
 
 class _SizedPlain(Plain):
