@@ -7,8 +7,10 @@
 #include <cerrno>
 #include <cstring>
 
+#include "base/tensor/packing.hpp"
 #include "base/text/text.hpp"
 #include "shm/envelope.hpp"
+#include "shm/segment.hpp"
 #include "stoker/errors.hpp"
 
 namespace stoker {
@@ -43,7 +45,8 @@ void Channel::send(Message::Type type, std::string_view text, int fd) const {
   text = text.substr(0, kMaxBody);
   Envelope envelope({&type, sizeof type}, {const_cast<char*>(text.data()), text.size()});
   envelope.attach(fd);
-  // A worker is sent at most two tasks at a time, and those fit the socket's buffer.
+  // A worker is sent at most two tasks and one request at a time, and those fit the socket's
+  // buffer.
   while (::sendmsg(socket_.get(), &envelope.header, MSG_NOSIGNAL) < 0) {
     if (errno == EPIPE || errno == ECONNRESET) return;
     if (errno != EINTR) fail_system_call("send a message between loader and worker");
@@ -55,6 +58,11 @@ void Channel::send(const Task& task) const {
   std::string body(reinterpret_cast<const char*>(&header), sizeof header);
   body.append(reinterpret_cast<const char*>(task.rows.data()), std::span(task.rows).size_bytes());
   send(Message::Type::task, body);
+}
+
+void Channel::send_any_size(Message::Type type, Bytes body) const {
+  if (body.size() <= kMaxBody) return send(type, text_of(body));
+  send(type, {}, Segment::freeze("stoker-message", body).fd());
 }
 
 std::optional<Message> Channel::receive() {
@@ -75,6 +83,12 @@ std::optional<Message> Channel::receive() {
   message.fd = envelope.attached("receive the index of the data");
   message.body.assign(body.begin(), body.begin() + (got - 1));
   return message;
+}
+
+std::vector<std::uint8_t> whole_body(Message message) {
+  if (message.fd.get() < 0) return std::move(message.body);
+  const Segment body(std::move(message.fd), Segment::Access::read);
+  return {body.bytes().begin(), body.bytes().end()};
 }
 
 Task task_of(const Message& message) {

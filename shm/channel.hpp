@@ -29,6 +29,9 @@ struct Message {
     survey_answered,  ///< From that worker.
     survey_failed,    ///< To a worker: a sample that is given up on, and why. It is to refuse.
     survey_done,      ///< To a worker, before `list`: one for each survey so far.
+    // For a stream with lanes. See shm/lane_messages.hpp. Both are sent with `send_any_size`.
+    lane_request,
+    lane_report,
   };
 
   Type type = Type::ready;
@@ -57,6 +60,9 @@ class Channel {
   void send(Message::Type type, std::string_view text = {}, int fd = -1) const;
   void send(const Task& task) const;
 
+  /// A body that is too large for the socket goes through shared memory.
+  void send_any_size(Message::Type type, Bytes body) const;
+
   /// None if there is no message now, or if the peer is gone and `closed()`.
   std::optional<Message> receive();
   [[nodiscard]] bool closed() const { return closed_; }
@@ -65,6 +71,9 @@ class Channel {
   PrivateDescriptor socket_;
   bool closed_ = false;
 };
+
+/// What `send_any_size` was given.
+std::vector<std::uint8_t> whole_body(Message message);
 
 /// Throws WorkerError if the message is not a task.
 Task task_of(const Message& message);

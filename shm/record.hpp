@@ -39,6 +39,7 @@ struct Task {
   Handoff handoff = Handoff::finished;
   std::vector<TaskRow> rows;
   std::uint32_t id = 0;  ///< Given when the task is placed on a worker.
+  int worker = -1;       ///< The only one that can do it, or -1 if any can.
 };
 
 /// The most rows in a task that is placed on a worker.

@@ -80,6 +80,43 @@ class STOKER_API UserSource : public UserCode {
   }
 };
 
+/// The iterator of one lane of a stream, for one epoch.
+class STOKER_API UserLane {
+ public:
+  virtual ~UserLane() = default;
+
+  /// Nothing at the end. After `BadData` the lane goes on with its next item, and after `IoFault`
+  /// it is started again. `random` is keyed by the seed, the source's name, the lane, the epoch and
+  /// the item's number. At least `more` calls follow before any `save`, unless the lane is dropped.
+  virtual std::optional<Sample> next(Random& random, std::int64_t more) = 0;
+
+  /// What `load` needs to bring a new iterator to this point. Without it, the lane is replayed.
+  virtual std::optional<std::string> save() { return {}; }
+  virtual void load(std::string_view /*saved*/) {}
+};
+
+/// A stream that runs in the workers. A lane's items must depend only on its number and the epoch.
+class STOKER_API UserStream : public UserCode {
+ public:
+  struct Output {
+    Columns columns;
+    std::vector<std::string> classes{};
+    std::string memo{};  ///< Whatever else it has learned, for `recall`.
+  };
+
+  virtual std::int64_t lanes() = 0;
+
+  /// What the items hold. One worker calls it.
+  virtual Output output() = 0;
+
+  /// Called in each worker before `begin`.
+  virtual void recall(std::string_view /*memo*/) {}
+
+  /// `random` is keyed like that of an item.
+  virtual std::unique_ptr<UserLane> begin(std::int64_t lane, std::int64_t epoch,
+                                          Random& random) = 0;
+};
+
 class STOKER_API UserOp : public UserCode {
  public:
   /// The type of what `apply` returns. An exception refuses the pipeline.
@@ -130,12 +167,13 @@ class STOKER_API UserFilter : public UserFunction {
 /// A source, an op or a function that a worker program offers.
 struct Extension {
   using MakeSource = std::function<std::unique_ptr<UserSource>()>;
+  using MakeStream = std::function<std::unique_ptr<UserStream>()>;
   using MakeOp = std::function<std::unique_ptr<UserOp>()>;
   using MakeMap = std::function<std::unique_ptr<UserMap>()>;
   using MakeFilter = std::function<std::unique_ptr<UserFilter>()>;
 
   std::string name;
-  std::variant<MakeSource, MakeOp, MakeMap, MakeFilter> make;
+  std::variant<MakeSource, MakeStream, MakeOp, MakeMap, MakeFilter> make;
 };
 
 /// Serves the loader that started this program, and returns the exit status. It is in

@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <stdexcept>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -27,6 +28,17 @@ concept SourceLike = Described<T> && std::default_initializable<T> &&
                        { source.columns() } -> std::convertible_to<Columns>;
                        { source.size() } -> std::integral;
                        { source.read(index, random) } -> std::convertible_to<Sample>;
+                     };
+
+/// A stream of your own. Each lane is a copy of the opened object, which is told its lane and epoch
+/// by `start`. It may also define `open`, `classes`, a number `lanes` (1 by default), and both
+/// `std::string save()` and `load(std::string_view)`, which spare a resumed lane its replay.
+template <class T>
+concept StreamLike = Described<T> && std::default_initializable<T> && std::copy_constructible<T> &&
+                     requires(T stream, std::int64_t lane, std::int64_t epoch, Random& random) {
+                       { stream.columns() } -> std::convertible_to<Columns>;
+                       stream.start(lane, epoch);
+                       { stream.next(random) } -> std::convertible_to<std::optional<Sample>>;
                      };
 
 /// An op of your own. It may also define `open` and `result`, as `UserOp` does.
@@ -109,6 +121,58 @@ class ErasedSource final : public Erased<UserSource, T> {
 };
 
 template <class T>
+class ErasedLane final : public UserLane {
+ public:
+  ErasedLane(const T& opened, std::int64_t lane, std::int64_t epoch) : code_(opened) {
+    code_.start(lane, epoch);
+  }
+
+  std::optional<Sample> next(Random& random, std::int64_t /*more*/) override {
+    return code_.next(random);
+  }
+  std::optional<std::string> save() override {
+    if constexpr (kSaves) return code_.save();
+    return std::nullopt;
+  }
+  void load(std::string_view saved) override {
+    if constexpr (kSaves) return code_.load(saved);
+    throw std::runtime_error("the state has a snapshot of this lane, and the source has no load()");
+  }
+
+ private:
+  static constexpr bool kSaves =
+      requires { is_function(&T::save); } || requires { is_function(&T::load); };
+
+  T code_;
+};
+
+template <class T>
+class ErasedStream final : public Erased<UserStream, T> {
+ public:
+  std::int64_t lanes() override {
+    if constexpr (requires { is_function(&T::lanes); }) {
+      return static_cast<std::int64_t>(code().lanes());
+    } else if constexpr (requires { &T::lanes; }) {
+      return static_cast<std::int64_t>(code().lanes);
+    }
+    return 1;
+  }
+  UserStream::Output output() override {
+    if constexpr (requires { is_function(&T::classes); }) {
+      return {code().columns(), code().classes()};
+    }
+    return {code().columns()};
+  }
+  std::unique_ptr<UserLane> begin(std::int64_t lane, std::int64_t epoch,
+                                  Random& /*random*/) override {
+    return std::make_unique<ErasedLane<T>>(code(), lane, epoch);
+  }
+
+ private:
+  using Erased<UserStream, T>::code;
+};
+
+template <class T>
 class ErasedOp final : public Erased<UserOp, T> {
  public:
   DatumType result(const DatumType& input) override {
@@ -145,6 +209,11 @@ Extension extension_of() {
   return {std::string(T::name), [] { return std::make_unique<ErasedSource<T>>(); }};
 }
 
+template <StreamLike T>
+Extension extension_of() {
+  return {std::string(T::name), [] { return std::make_unique<ErasedStream<T>>(); }};
+}
+
 template <OpLike T>
 Extension extension_of() {
   return {std::string(T::name), [] { return std::make_unique<ErasedOp<T>>(); }};
@@ -165,7 +234,9 @@ Extension extension_of() {
 /// Serves the loader that started this program, with these sources, ops and functions beside the
 /// built-in ones. Returns the exit status.
 template <class... Code>
-  requires((SourceLike<Code> || OpLike<Code> || MapLike<Code> || FilterLike<Code>) && ...)
+  requires((SourceLike<Code> || StreamLike<Code> || OpLike<Code> || MapLike<Code> ||
+            FilterLike<Code>) &&
+           ...)
 int worker_main(int argc, char** argv) {
   return worker_main(argc, argv, {detail::extension_of<Code>()...});
 }

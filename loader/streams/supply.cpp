@@ -1,6 +1,7 @@
 #include "loader/streams/supply.hpp"
 
 #include "base/text/json.hpp"
+#include "loader/streams/lanes/lane_supply.hpp"
 #include "pipeline/order/stream/stream_order.hpp"
 
 namespace stoker {
@@ -15,6 +16,7 @@ std::unique_ptr<Supply> make_supply(const Supply::Context& context) {
   if (context.options.on_request) {
     refuse("on_request", "a stream's items come in order, and can't be requested by index");
   }
+  if (context.index.catalog().lanes > 0) return make_lane_supply(context);
   refuse("source", "nothing supplies this stream");
 }
 

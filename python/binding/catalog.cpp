@@ -39,6 +39,12 @@ struct PythonDataset {
   void describe(Arguments& /*argument*/) {}
 };
 
+struct PythonGenerated {
+  static constexpr std::string_view name = "generated";
+
+  void describe(Arguments& /*argument*/) {}
+};
+
 struct PythonFunction {
   static constexpr std::string_view name = "python";
   int function = 0;
@@ -63,6 +69,7 @@ std::vector<Class> list_classes() {
   all.push_back(
       {"Limits", "Described", "A sample past one of these is a bad sample.", make<Limits>});
   all.push_back({"Dataset", nullptr, "", make<PythonDataset>});
+  all.push_back({"Generated", nullptr, "", make<PythonGenerated>});
   all.push_back({"Function", nullptr, "", make<PythonFunction>});
   all.push_back({"Map", nullptr, "", make<Map>});
   all.push_back({"Filter", nullptr, "", make<Filter>});

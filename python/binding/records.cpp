@@ -146,6 +146,12 @@ void bind_records(nb::module_& module) {
     const auto path = value_from<Path>(file, "file");
     return from_record(without_gil([&] { return State::from_file(path); }));
   });
+  module.def("merge_states", [](const nb::list& given) {
+    std::vector<State> states;
+    for (const nb::handle each : given)
+      states.push_back(to_record<State>(nb::cast<nb::dict>(each), "State"));
+    return from_record(State::merge(states));
+  });
   module.def("save_state", [](Given given, nb::handle file) {
     const auto state = to_record<State>(given, "State");
     const auto path = value_from<Path>(file, "file");

@@ -9,8 +9,10 @@ import typing as _typing
 from stoker import _batch, _catalog, _core, _described, _errors, _loader, _pipeline, _records
 from stoker._batch import *
 from stoker._catalog import *
+from stoker._code import generated as _generated
 from stoker._code import public as _public
 from stoker._code import wrappers as _wrappers
+from stoker._code.generated import *
 from stoker._code.public import *
 from stoker._code.wrappers import *
 from stoker._described import *
@@ -28,6 +30,7 @@ if not _typing.TYPE_CHECKING:
         _catalog,
         _described,
         _errors,
+        _generated,
         _loader,
         _pipeline,
         _public,

@@ -9,6 +9,7 @@ import numpy as np
 
 from stoker._catalog import BlockShuffle, BufferShuffle, Limits, Split
 from stoker._code.chain import describe_nest
+from stoker._code.generated import Generated
 from stoker._code.hugging_face import with_upright_images
 from stoker._code.public import Dataset, Function, MapStyle, is_dataset, with_functions
 from stoker._code.wrappers import Wrapper
@@ -87,6 +88,9 @@ def _describe(thing: Any, role: type[Described], code: list[object]) -> tuple[st
     """A source or an op as `_core` takes it. Python objects that it needs are added to `code`."""
     if role is Source and isinstance(thing, Wrapper):
         return describe_nest(thing, code)
+    if role is Source and isinstance(thing, Generated):
+        code.append(thing)
+        return "Generated", {}
     if role is Source and (isinstance(thing, Dataset) or is_dataset(thing)):
         code.append(thing if isinstance(thing, Dataset) else Dataset(thing))
         return "Dataset", {}
@@ -121,7 +125,7 @@ class Pipeline:
 
     __slots__ = ("_code", "_core")
 
-    def __init__(self, source: Source | Dataset | MapStyle) -> None:
+    def __init__(self, source: Source | Dataset | Generated | MapStyle) -> None:
         """A relative path in the source starts at the current folder."""
         code: list[object] = []
         self._core = _CorePipeline.from_source(_describe(source, Source, code))

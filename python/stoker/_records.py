@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, TypeAlias, cast
@@ -82,6 +83,11 @@ class State:
     def save(self, file: AnyPath) -> None:
         """Writes the file atomically: after a crash it holds either the old state or the new."""
         _core.save_state(vars(self), file)
+
+    @staticmethod
+    def merge(states: Iterable["State"]) -> "State":
+        """Joins the states that ranks had after the same step, with all their lanes' snapshots."""
+        return State(**_core.merge_states([vars(state) for state in states]))
 
     @staticmethod
     def from_json(text: str) -> "State":

@@ -1,7 +1,7 @@
 # stoker._worker, which makes an interpreter a worker program. It must never link CUDA.
 
 nanobind_add_module(stoker_python_worker NB_SUPPRESS_WARNINGS NB_DOMAIN stoker
-  module.cpp functions.cpp heartbeat.cpp values.cpp)
+  module.cpp functions.cpp heartbeat.cpp stream.cpp values.cpp)
 target_link_libraries(stoker_python_worker PRIVATE stoker_worker stoker_warnings)
 target_link_options(stoker_python_worker PRIVATE LINKER:--exclude-libs,ALL)
 set_target_properties(stoker_python_worker PROPERTIES

@@ -11,6 +11,14 @@ namespace stoker::python {
 
 namespace nb = nanobind;
 
+/// Throws what `explain` of stoker/_code/faults.py has described.
+[[noreturn]] inline void throw_fault(const std::string& kind, const std::string& message) {
+  if (kind == "BadData") throw BadData(message);
+  if (kind == "LastingFault") throw LastingFault(message);
+  if (kind == "IoFault") throw IoFault(message);
+  throw std::runtime_error(message);
+}
+
 /// Python's side of a worker. The GIL is free between calls, for the user's own threads.
 class Interpreter {
  public:
@@ -26,12 +34,7 @@ class Interpreter {
       return call(host_);
     } catch (const nb::python_error& error) {
       const nb::object explained = explain_(error.value());
-      const auto kind = nb::cast<std::string>(explained[0]);
-      const auto message = nb::cast<std::string>(explained[1]);
-      if (kind == "BadData") throw BadData(message);
-      if (kind == "LastingFault") throw LastingFault(message);
-      if (kind == "IoFault") throw IoFault(message);
-      throw std::runtime_error(message);
+      throw_fault(nb::cast<std::string>(explained[0]), nb::cast<std::string>(explained[1]));
     }
   }
 

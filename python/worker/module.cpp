@@ -10,6 +10,7 @@
 #include "python/worker/functions.hpp"
 #include "python/worker/heartbeat.hpp"
 #include "python/worker/interpreter.hpp"
+#include "python/worker/stream.hpp"
 #include "python/worker/values.hpp"
 #include "stoker/extension.hpp"
 #include "stoker/faults.hpp"
@@ -152,6 +153,7 @@ int serve(std::vector<std::string> arguments, nb::handle start, nb::handle expla
   Interpreter python(start, explain);
   const std::vector<Extension> extensions = {
       {"python", Extension::MakeSource([&] { return std::make_unique<DatasetSource>(python); })},
+      {"generated", Extension::MakeStream([&] { return make_stream(python); })},
       {"python", Extension::MakeOp([&] { return std::make_unique<FunctionOp>(python); })},
       {"python", Extension::MakeMap([&] { return make_map(python); })},
       {"python", Extension::MakeFilter([&] { return make_filter(python); })}};

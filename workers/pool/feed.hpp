@@ -14,6 +14,8 @@
 
 namespace stoker {
 
+class LaneKeeper;
+
 /// A row that was given up on, because it kept crashing or hanging workers.
 struct LostRow {
   std::uint64_t batch_id = 0;
@@ -61,6 +63,12 @@ class Feed {
 
   /// Drops the work for lesser batch ids. Some of their slots may still come.
   virtual void cancel_before(std::uint64_t batch_id) = 0;
+
+  /// For a stream that runs in the workers, which only a pool can have. Null disconnects.
+  virtual void keep_lanes(LaneKeeper* /*keeper*/) {}
+
+  /// The keeper may have more requests.
+  virtual void draw_lanes() {}
 
   enum class Read : std::uint8_t {
     done,       ///< `use` saw the slot intact. The caller must `release` it later.

@@ -15,22 +15,25 @@ constexpr std::size_t kFirstSliceRows = 8;
 
 Task slice_of(const Task& task, std::size_t begin, std::size_t count) {
   const auto rows = std::span(task.rows).subspan(begin, count);
-  return {task.batch_id, task.handoff, {rows.begin(), rows.end()}};
+  return {task.batch_id, task.handoff, {rows.begin(), rows.end()}, 0, task.worker};
 }
 
 }  // namespace
 
 void Placer::add(Task task) {
   if (task.rows.empty() || task.batch_id < first_batch_id_) return;
-  const auto place = std::ranges::lower_bound(queue_, task.batch_id, {},
+  std::deque<Work>& queue = task.worker < 0 ? queue_ : workers_.at(to_size(task.worker)).queue;
+  const auto place = std::ranges::lower_bound(queue, task.batch_id, {},
                                               [](const Work& work) { return work.task.batch_id; });
-  queue_.insert(place, Work{std::move(task)});
+  queue.insert(place, Work{std::move(task)});
 }
 
 void Placer::cancel_before(std::uint64_t batch_id) {
   first_batch_id_ = batch_id;
-  std::erase_if(queue_, [&](const Work& work) { return work.task.batch_id < batch_id; });
+  const auto is_cancelled = [&](const Work& work) { return work.task.batch_id < batch_id; };
+  std::erase_if(queue_, is_cancelled);
   for (Worker& worker : workers_) {
+    std::erase_if(worker.queue, is_cancelled);
     if (worker.retry && worker.retry->task.batch_id < batch_id) worker.retry.reset();
   }
 }
@@ -41,6 +44,7 @@ void Placer::open(int worker) {
 }
 
 std::size_t Placer::workers_for(const Task& task) const {
+  if (task.worker >= 0) return 1;
   return std::min(workers_.size(), policy_.most_workers(task.handoff));
 }
 
@@ -68,6 +72,9 @@ std::optional<Placer::Placement> Placer::next() {
     if (auto retry = std::exchange(worker.retry, std::nullopt)) {
       return give(worker, std::move(*retry));
     }
+    if (!worker.queue.empty() && worker.held.size() < DecodePolicy::kSlicesPerWorker) {
+      return give_from(worker.queue, worker);
+    }
     if (wanted == 0) continue;
     --wanted;
     const std::size_t fewest =
@@ -75,12 +82,15 @@ std::optional<Placer::Placement> Placer::next() {
     if (worker.held.size() < fewest) idlest = &worker;
   }
   if (idlest == nullptr) return std::nullopt;
+  return give_from(queue_, *idlest);
+}
 
-  Work& first = queue_.front();
+Placer::Placement Placer::give_from(std::deque<Work>& queue, Worker& worker) {
+  Work& first = queue.front();
   Work slice{next_slice(first)};
   first.done += slice.task.rows.size();
-  if (first.done == first.task.rows.size()) queue_.pop_front();
-  return give(*idlest, std::move(slice));
+  if (first.done == first.task.rows.size()) queue.pop_front();
+  return give(worker, std::move(slice));
 }
 
 Placer::Placement Placer::give(Worker& worker, Work work) {

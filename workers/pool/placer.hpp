@@ -14,7 +14,7 @@ namespace stoker {
 /// Cuts tasks into slices and decides which worker does each. No threads, clocks or system calls.
 ///
 /// Every row added is in exactly one place until it is reported done, cancelled or given up on:
-/// the queue, the slices that a worker holds, or the retry kept for a worker's replacement.
+/// a queue, the slices that a worker holds, or the retry kept for a worker's replacement.
 class Placer {
  public:
   /// A sample is given up on once this many workers in a row have died on it as their first.
@@ -63,6 +63,7 @@ class Placer {
     bool open = false;
     bool fresh = true;  ///< It has reported nothing.
     std::deque<Work> held;
+    std::deque<Work> queue;  ///< The tasks that no other can do.
     std::optional<Work> retry;
   };
 
@@ -80,6 +81,7 @@ class Placer {
 
   [[nodiscard]] std::size_t workers_for(const Task& task) const;
   Task next_slice(const Work& work);
+  Placement give_from(std::deque<Work>& queue, Worker& worker);
   Placement give(Worker& worker, Work work);
 
   std::vector<Worker> workers_;

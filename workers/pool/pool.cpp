@@ -7,6 +7,7 @@
 #include "base/text/text.hpp"
 #include "stoker/errors.hpp"
 #include "workers/launch.hpp"
+#include "workers/pool/lane_keeper.hpp"
 
 namespace stoker {
 namespace {
@@ -140,6 +141,8 @@ void Pool::handle(int number, Message message) {
     surveys_.answered(number);
     restarts_.delivered(number);
     go_on_listing();
+  } else if (message.type == Message::Type::lane_report && worker.is_drawing) {
+    take_lane_report(number, std::move(message));
   } else if (message.type == Message::Type::listed && !index_) {
     surveys_.clear();
     index_ = std::make_shared<Segment>(std::move(message.fd), Segment::Access::read);
@@ -155,8 +158,31 @@ void Pool::handle(int number, Message message) {
 
 void Pool::open(int number) {
   workers_[to_size(number)]->channel->send(Message::Type::index, {}, index_->fd());
+  ask_to_draw(number, /*is_new=*/true);
   placer_.open(number);
   place_tasks();
+}
+
+void Pool::draw_lanes() {
+  for (int number = 0; number < rings_.size(); ++number) ask_to_draw(number, /*is_new=*/false);
+}
+
+void Pool::ask_to_draw(int number, bool is_new) {
+  Worker& worker = *workers_[to_size(number)];
+  if (lanes_ == nullptr || !worker.ready || worker.is_drawing || worker.ending) return;
+  const std::optional<LaneRequest> request = lanes_->next_request(number, is_new);
+  if (!request) return;
+  worker.channel->send_any_size(Message::Type::lane_request, pack(*request));
+  worker.is_drawing = true;
+  watch_workers();
+}
+
+void Pool::take_lane_report(int number, Message message) {
+  workers_[to_size(number)]->is_drawing = false;
+  if (lanes_->take_report(number, unpack_lane_report(whole_body(std::move(message))))) {
+    restarts_.delivered(number);
+  }
+  ask_to_draw(number, /*is_new=*/false);
 }
 
 void Pool::read_slots(int number) {
@@ -194,7 +220,8 @@ bool Pool::is_listing(int number) const {
 }
 
 bool Pool::has_work(int number) const {
-  return placer_.busy(number) || surveys_.busy(number) || is_listing(number);
+  return placer_.busy(number) || surveys_.busy(number) || is_listing(number) ||
+         workers_[to_size(number)]->is_drawing;
 }
 
 void Pool::watch_workers() {
@@ -298,6 +325,8 @@ void Pool::give_up(const Restarts::Death& death, const Exit& exit) const {
                     settings_.source, exit.text, settings_.timeout_option));
   }
   const std::string stage = !death.ready ? "cannot start"
+                            : lanes_ != nullptr
+                                ? "keep dying while they draw the " + settings_.source
                             : index_ ? "keep dying"
                                      : "keep dying before they have listed the " + settings_.source;
   throw WorkerError(fmt::format("workers {}: the last one ({}) {}", stage,

@@ -62,6 +62,8 @@ class Pool final : public Feed {
   void submit(Task task) override;
   void set_slack(double seconds) override;
   void cancel_before(std::uint64_t batch_id) override;
+  void keep_lanes(LaneKeeper* keeper) override { lanes_ = keeper; }
+  void draw_lanes() override;
   bool release(const Slot& slot) override;
   [[nodiscard]] std::int64_t restarts() const override { return restarts_.count(); }
 
@@ -95,6 +97,7 @@ class Pool final : public Feed {
     std::optional<Watch> on_message;
     std::optional<Watch> on_exit;
     bool ready = false;
+    bool is_drawing = false;  ///< It has a request for its lanes.
     std::optional<Ending> ending;
   };
 
@@ -107,6 +110,8 @@ class Pool final : public Feed {
   void read_messages(int number);
   void handle(int number, Message message);
   void open(int number);
+  void ask_to_draw(int number, bool is_new);
+  void take_lane_report(int number, Message message);
   void read_slots(int number);
   void place_tasks();
   void go_on_listing();
@@ -127,6 +132,7 @@ class Pool final : public Feed {
   Placer placer_;
   Restarts restarts_;
   Surveys surveys_{settings_.workers};
+  LaneKeeper* lanes_ = nullptr;
   std::shared_ptr<const Segment> index_;
   std::shared_ptr<const Segment> stamps_;
   bool failed_ = false;

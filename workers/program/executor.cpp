@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/system/faults.hpp"
+#include "workers/user/lanes/lane_source.hpp"
 
 namespace stoker {
 namespace {
@@ -60,6 +61,13 @@ void Executor::run(const Task& task) {
   meter_.enter(Meter::kNone);
   ring_.end_task(task);
   read_ahead_.end_task();
+}
+
+LaneReport Executor::draw(const Opener& opener, const LaneRequest& request) {
+  const Stopwatch clock;
+  LaneReport report = opener.lanes(index_).draw(request, ring_.timeout(), [this] { ring_.beat(); });
+  ring_.effort().read_seconds += clock.seconds();
+  return report;
 }
 
 void Executor::announce_reads(const Task& task) {

@@ -7,6 +7,7 @@
 #include "base/system/backoff.hpp"
 #include "base/system/clock.hpp"
 #include "data/sources/source.hpp"
+#include "shm/lane_messages.hpp"
 #include "shm/ring_writer.hpp"
 #include "workers/program/field_loader.hpp"
 #include "workers/program/read_ahead.hpp"
@@ -24,6 +25,9 @@ class Executor {
   Executor(const PipelineSpec& spec, const Toolkit& toolkit, Bytes index, RingWriter& ring);
 
   void run(const Task& task);
+
+  /// Has the source's lanes draw, and counts the time as reading.
+  LaneReport draw(const Opener& opener, const LaneRequest& request);
 
  private:
   ColumnValue& column_for(const FieldPlan& field);

@@ -101,6 +101,10 @@ void serve(Channel& channel, std::size_t number, const DaemonArguments& daemon, 
       executor.emplace(spec, toolkit, index->bytes(), ring);
     } else if (message->type == Message::Type::task && executor) {
       executor->run(task_of(*message));
+    } else if (message->type == Message::Type::lane_request && executor) {
+      const LaneRequest request = unpack_lane_request(whole_body(std::move(*message)));
+      channel.send_any_size(Message::Type::lane_report,
+                            pack(executor->draw(toolkit.opener(), request)));
     } else {
       throw Error("a message came out of turn");
     }

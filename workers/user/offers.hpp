@@ -27,15 +27,20 @@ class Offers {
   Offers(std::span<const Extension> extensions, Sort sort, std::string advice)
       : sort_(sort), advice_(std::move(advice)), names_(built_in_names(sort.role)) {
     for (const Extension& extension : extensions) {
-      if (!std::holds_alternative<Make>(extension.make)) continue;
+      const bool is_offered = std::holds_alternative<Make>(extension.make);
+      if (!is_offered && !(sort.role == Role::source && is_source(extension))) continue;
       if (std::ranges::count(names_, extension.name) > 0) {
         throw PipelineError(fmt::format(
             R"(the worker program has two {}s named "{}", counting those built in; rename yours)",
             sort.noun, extension.name));
       }
       names_.emplace_back(extension.name);
-      offers_.push_back(&extension);
+      if (is_offered) offers_.push_back(&extension);
     }
+  }
+
+  [[nodiscard]] bool has(const UserSpec& spec) const {
+    return std::ranges::count(offers_, spec.name, &Extension::name) > 0;
   }
 
   /// Makes the user's code that `spec` names, and opens it.
@@ -57,6 +62,12 @@ class Offers {
 
  private:
   static constexpr std::size_t kLongestName = 100;
+
+  /// Streams share their names with the other sources.
+  static bool is_source(const Extension& extension) {
+    return std::holds_alternative<Extension::MakeSource>(extension.make) ||
+           std::holds_alternative<Extension::MakeStream>(extension.make);
+  }
 
   Sort sort_;
   std::string advice_;

@@ -1,7 +1,9 @@
 #include "workers/wrappers/opener.hpp"
 
 #include "base/text/json.hpp"
+#include "workers/user/lanes/lane_source.hpp"
 #include "workers/user/user_source.hpp"
+#include "workers/wrappers/name_columns.hpp"
 
 namespace stoker {
 namespace {
@@ -20,6 +22,7 @@ Opener::Opener(const PipelineSpec& spec, std::span<const Extension> extensions,
                std::string_view advice)
     : spec_(spec),
       source_offers_(extensions, {Role::source, "source", "type"}, std::string(advice)),
+      stream_offers_(extensions, {Role::source, "source", "type"}, std::string(advice)),
       map_offers_(extensions, {Role::function, "function", "function for a map"},
                   std::string(advice)),
       filter_offers_(extensions, {Role::function, "function", "function for a filter"},
@@ -28,12 +31,26 @@ Opener::Opener(const PipelineSpec& spec, std::span<const Extension> extensions,
 std::shared_ptr<Source> Opener::open(const SourceSpec& spec, const std::string& where) {
   if (const auto* const own = std::get_if<UserSpec>(&spec)) {
     std::shared_ptr<Source>& source = user_sources_[where];
+    if (!source && stream_offers_.has(*own)) {
+      source = lanes_ =
+          std::make_shared<LaneSource>(stream_offers_.make(*own, where), own->name, spec_);
+    }
     if (!source) source = adapt(source_offers_.make(*own, where), own->name, spec_);
     return source;
   }
   if (!is_wrapper(spec)) return open_source(spec, spec_.limits);
   wrappers_.emplace(where, spec);
   return reopen(where);
+}
+
+LaneSource& Opener::lanes(const Index& index) const {
+  if (!lanes_) throw Error("the source has no lanes");
+  if (!lanes_->is_prepared()) {
+    const Index* own = reads_name_columns(spec_) ? &index.inner() : &index;
+    for (std::size_t around = 0; around < wrappers_.size(); ++around) own = &own->inner();
+    lanes_->prepare(*own);
+  }
+  return *lanes_;
 }
 
 std::unique_ptr<Wrapper> Opener::reopen(const std::string& where) {

@@ -11,6 +11,8 @@
 
 namespace stoker {
 
+class LaneSource;
+
 /// Opens and lists the sources of a pipeline, at any depth. Each is known by `where`, its place in
 /// the pipeline, such as "source.source". Throws PipelineError.
 class Opener {
@@ -26,6 +28,10 @@ class Opener {
   UserMap& map(const Description& function, const std::string& where);
   UserFilter& filter(const Description& function, const std::string& where);
 
+  /// The stream with lanes that has been opened, ready to draw. `index` is the whole pipeline's.
+  /// Throws Error if there is none.
+  [[nodiscard]] LaneSource& lanes(const Index& index) const;
+
   /// Opens a wrapper again, for a survey that it has asked for.
   std::unique_ptr<Wrapper> reopen(const std::string& where);
 
@@ -40,8 +46,10 @@ class Opener {
  private:
   const PipelineSpec& spec_;
   Offers<Extension::MakeSource> source_offers_;
+  Offers<Extension::MakeStream> stream_offers_;
   Offers<Extension::MakeMap> map_offers_;
   Offers<Extension::MakeFilter> filter_offers_;
+  std::shared_ptr<LaneSource> lanes_;
 
   // All by place.
   std::map<std::string, std::shared_ptr<Source>> user_sources_;

@@ -26,6 +26,12 @@ void require_streamable(const PipelineSpec& spec) {
            "a token budget sorts samples by lengths that a stream does not know before they are "
            "read; use a batch size, and pack or group the sequences in the stream itself");
   }
+  if (spec.last_batch == LastBatch::rollover) {
+    refuse(
+        "last_batch",
+        R"("rollover" needs the samples of an earlier epoch, and a stream's are gone; use "keep", )"
+        R"("discard" or "pad", or an endless stream with steps)");
+  }
   if (order.block != 1) {
     refuse("shuffle.block",
            R"(a stream can't jump between blocks; shuffle it through a buffer, as {"buffer": N})");

@@ -20,7 +20,7 @@ _MT19937_BYTES = 625 * 4
 _latest_seed = 0
 
 
-def _torch_generator() -> Any:
+def torch_generator() -> Any:
     return getattr(sys.modules.get("torch"), "default_generator", None)
 
 
@@ -33,8 +33,14 @@ def seed_all(seed: int) -> None:
     _latest_seed = seed
     random.seed(seed)
     numpy.random.seed(seed & 0xFFFFFFFF)
-    if (generator := _torch_generator()) is not None:
+    if (generator := torch_generator()) is not None:
         generator.manual_seed(seed >> 32)
+
+
+def note_seed(seed: int) -> None:
+    """Makes this the seed that PyTorch gets if it is imported next, and changes no generator."""
+    global _latest_seed
+    _latest_seed = seed
 
 
 class LatestSeeds:
@@ -50,7 +56,7 @@ class LatestSeeds:
         return numpy.uint64(_latest_seed)
 
 
-def _save_numpy() -> Callable[[], None]:
+def save_numpy() -> Callable[[], None]:
     """Returns a function that restores the generator.
 
     `get_state` and `set_state` take 50 microseconds each, which is longer than a small batch does.
@@ -82,10 +88,10 @@ def _save_numpy() -> Callable[[], None]:
 def preserved() -> Iterator[None]:
     """Restores the generators on exit. A PyTorch imported meanwhile gets the latest seed."""
     global _latest_seed
-    generator = _torch_generator()
+    generator = torch_generator()
     torch_state = None if generator is None else generator.get_state()
     seed, python_state = _latest_seed, random.getstate()
-    restore_numpy = _save_numpy()
+    restore_numpy = save_numpy()
     try:
         yield
     finally:
@@ -94,7 +100,7 @@ def preserved() -> Iterator[None]:
         restore_numpy()
         if generator is not None:
             generator.set_state(torch_state)
-        elif (generator := _torch_generator()) is not None:
+        elif (generator := torch_generator()) is not None:
             generator.manual_seed(seed >> 32)
 
 

@@ -9,6 +9,7 @@ from typing import Any
 from stoker._code import held, values
 from stoker._code.faults import ExplainedError, explain
 from stoker._code.held import seed_with_globals as _seed
+from stoker._code.lanes import LaneHost
 from stoker._code.listing import Listing
 from stoker._code.public import BadData, Function, MapStyle
 from stoker._code.readers import NamedColumns
@@ -43,6 +44,7 @@ class Source:
 @dataclass
 class Job:
     source: Source | None = None
+    lanes: LaneHost | None = None
     calls: dict[int, Call] = field(default_factory=dict)
     sample_calls: dict[int, SampleCall] = field(default_factory=dict)
 
@@ -114,6 +116,16 @@ class Host:
         result = getattr(function, method)(*arguments)
         if method == "recall" and isinstance(function, MapCall):
             self._text_columns = function.reader.text_columns()
+        return result
+
+    def on_lanes(self, method: str, *arguments: object) -> object:
+        """Calls a method of the `LaneHost`."""
+        lanes = self._job.lanes
+        assert lanes is not None
+        lanes.beat = self._beat
+        result = getattr(lanes, method)(*arguments)
+        if method in ("learn", "recall"):
+            self._text_columns = lanes.reader.text_columns()
         return result
 
     def _as_taken(self, call: Call, value: bytes) -> str | bytes:

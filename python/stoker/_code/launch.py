@@ -14,9 +14,11 @@ from typing import IO, Any
 from stoker import _core
 from stoker._code import boot, pickles
 from stoker._code.chain import Chain
+from stoker._code.generated import Generated
 from stoker._code.host import Call, Host, Job, Source
 from stoker._code.hugging_face import with_class_labels
 from stoker._code.in_process import Server
+from stoker._code.lanes import LaneHost
 from stoker._code.listing import Listing
 from stoker._code.public import Dataset, Function
 from stoker._code.readers import ALL_AXES, NamedColumns
@@ -147,6 +149,8 @@ def _job_of(spec: Mapping[str, Any], code: Sequence[object]) -> Job:
         listing.require_for(spec)
         own = {name: axes for name, axes in uses.items() if name not in listing.numbers}
         job.source = Source(source.dataset, listing, NamedColumns(source.columns, own))
+    elif isinstance(source, Generated):
+        job.lanes = LaneHost(source, NamedColumns(source.columns, uses))
 
     for number, chain in chains.items():
         if chain.is_filter:
