@@ -32,7 +32,7 @@ fs::path rank_file_for(const fs::path& path, const Shard& shard) {
 std::optional<State> read_matching(const fs::path& file, const State& like) {
   const auto stream = [](const State& state) {
     return std::tie(state.seed, state.shuffle, state.samples, state.fingerprint, state.block,
-                    state.subset, state.weights, state.batch_tokens);
+                    state.subset, state.weights, state.batch_tokens, state.lanes, state.buffer);
   };
   try {
     State state = State::from_file(file);
@@ -76,7 +76,11 @@ State read_state(const fs::path& path, const Shard& shard) {
         "was (put {} in the file's name to give each its own state)",
         shard.rank, own->step, own->epoch, state.step, state.epoch, kRank));
   }
-  return state;
+  // At the same step, only the rank's own state has the snapshots of its stream.
+  return own && own->epoch == state.epoch && own->position == state.position &&
+                 !own->snapshots.empty()
+             ? *own
+             : state;
 }
 
 StateFile::StateFile(const fs::path& path, const Shard& shard)

@@ -8,6 +8,7 @@
 #include "loader/assembly/misfit.hpp"
 #include "loader/assembly/validate.hpp"
 #include "loader/session/settings.hpp"
+#include "loader/streams/supply.hpp"
 #include "pipeline/order/sample_filter.hpp"
 #include "stoker/errors.hpp"
 
@@ -18,8 +19,9 @@ constexpr std::int64_t kRunRows = 512;
 constexpr std::size_t kRunsAhead = 8;
 constexpr double kInterruptPoll = 0.025;
 
-/// Has a feed inspect the samples in runs of `kRunRows`, and reports the runs in order. A run's
-/// batch id is its number. It needs no batches, so it runs the event loop on the calling thread.
+/// Has a feed inspect the samples in runs of `kRunRows`, or a stream's in its steps, and reports
+/// the runs in order. A run's batch id is its number. It needs no batches, so it runs the event
+/// loop on the calling thread.
 class Checker final : Feed::Listener {
  public:
   Checker(const PipelineSpec& spec, const Settings& settings,
@@ -37,10 +39,11 @@ class Checker final : Feed::Listener {
 
  private:
   struct Run {
-    std::vector<bool> seen;
-    std::vector<std::uint32_t> fields_typed;
-    std::size_t left;
-    std::vector<Finding> findings;
+    Step step;
+    std::vector<bool> seen = std::vector<bool>(step.samples.size());
+    std::vector<std::uint32_t> fields_typed = std::vector<std::uint32_t>(seen.size());
+    std::size_t left = seen.size();
+    std::vector<Finding> findings{};
   };
 
   void poll() {
@@ -54,9 +57,15 @@ class Checker final : Feed::Listener {
     for (const std::string& note : index_->catalog().notes) log::info(note);
     plan_ = compile(spec_, *index_);
     for (const FieldPlan& field : plan_.fields) types_.emplace_back(field);
-    subset_ = Subset(spec_.order.subset, index_->size()).each_once();
-    filter_.emplace(spec_, *index_);
-    CheckProgress start{0, subset_->size(), {}};
+    if (index_->catalog().is_stream) {
+      supply_ =
+          make_supply({loop_, *feed_, spec_, *index_, settings_.options, [this] { advance(); }});
+      supply_->seek({}, "");
+    } else {
+      subset_ = Subset(spec_.order.subset, index_->size()).each_once();
+      filter_.emplace(spec_, *index_);
+    }
+    CheckProgress start{0, samples(), {}};
     for (const std::string& refusal : index_->catalog().refusals) {
       start.findings.push_back({Finding::kWholeSource, true, printable(refusal)});
     }
@@ -83,8 +92,10 @@ class Checker final : Feed::Listener {
   }
 
   [[nodiscard]] std::int64_t sample_at(std::uint64_t batch_id, std::uint32_t row) const {
-    return subset_->at((static_cast<std::int64_t>(batch_id) * kRunRows) + row);
+    return runs_.at(batch_id - first_batch_id_).step.samples.at(row);
   }
+
+  [[nodiscard]] std::int64_t samples() const { return subset_ ? subset_->size() : 0; }
 
   // After a worker's death, the fields of a row may come a second time.
   void note_type(const CheckedRecord& checked) {
@@ -103,7 +114,7 @@ class Checker final : Feed::Listener {
     run.seen[row] = true;
     --run.left;
     const std::int64_t sample = sample_at(batch_id, row);
-    const std::string fault = bad ? "" : filter_->fault(sample);
+    const std::string fault = bad || !filter_ ? "" : filter_->fault(sample);
     if (!bad && text.empty() && fault.empty()) return;
     run.findings.push_back(
         {sample, bad || !fault.empty(),
@@ -118,25 +129,61 @@ class Checker final : Feed::Listener {
     }
   }
 
+  std::optional<Step> next_run() const {
+    if (supply_) {
+      const auto batcher = supply_->batcher();
+      return batcher->is_known(unasked_) ? std::optional(batcher->step(unasked_)) : std::nullopt;
+    }
+    const std::int64_t end = std::min(samples(), unasked_.position + kRunRows);
+    Step step{unasked_, {end < samples() ? 0 : 1, 0, end}};
+    for (std::int64_t position = unasked_.position; position < end; ++position) {
+      step.places.push_back({0, position});
+      step.samples.push_back(subset_->at(position));
+    }
+    return step;
+  }
+
+  void ask_for(Step step) {
+    Task task{first_batch_id_ + runs_.size(), Handoff::inspected, {}};
+    for (std::uint32_t row = 0; row < step.samples.size(); ++row) {
+      task.rows.push_back({step.samples[row], step.places[row], row, 0});
+    }
+    unasked_ = step.next;
+    runs_.push_back({std::move(step)});
+    if (task.rows.empty()) return;
+    if (!supply_) return feed_->submit(std::move(task));
+    for (Task& part : supply_->assign(std::move(task))) feed_->submit(std::move(part));
+  }
+
+  void report_run(Run run) {
+    checked_ += std::ssize(run.seen);
+    std::ranges::sort(run.findings, {}, &Finding::index);
+    try {
+      if (run.step.failure) std::rethrow_exception(run.step.failure);
+    } catch (const SampleError& error) {  // The stream has failed, and nothing after it is checked.
+      run.findings.push_back({error.index(), true, error.what()});
+    }
+    if (run.step.next.epoch > 0) add_misfits(run.findings);
+    report_({checked_, samples(), std::move(run.findings)});
+  }
+
   void advance() {
-    const std::int64_t samples = subset_->size();
-    for (; !runs_.empty() && runs_.front().left == 0; runs_.pop_front()) {
-      const auto checked =
-          std::min(samples, static_cast<std::int64_t>(++first_batch_id_) * kRunRows);
-      std::ranges::sort(runs_.front().findings, {}, &Finding::index);
-      if (checked == samples) add_misfits(runs_.front().findings);
-      report_({checked, samples, std::move(runs_.front().findings)});
-    }
-    while (runs_.size() < kRunsAhead && asked_ < samples) {
-      Task task{first_batch_id_ + runs_.size(), Handoff::inspected, {}};
-      for (std::uint32_t row = 0; row < kRunRows && asked_ < samples; ++row, ++asked_) {
-        task.rows.push_back({subset_->at(asked_), {0, asked_}, row, 0});
+    for (bool has_moved = true; std::exchange(has_moved, false);) {
+      for (; !runs_.empty() && runs_.front().left == 0; runs_.pop_front(), ++first_batch_id_) {
+        report_run(std::move(runs_.front()));
       }
-      const std::size_t rows = task.rows.size();
-      runs_.push_back({std::vector<bool>(rows), std::vector<std::uint32_t>(rows), rows, {}});
-      feed_->submit(std::move(task));
+      while (runs_.size() < kRunsAhead && unasked_.epoch == 0) {
+        std::optional<Step> step = next_run();
+        if (!step) break;
+        ask_for(std::move(*step));
+        has_moved = true;
+      }
     }
-    if (runs_.empty()) loop_.stop();
+    if (unasked_.epoch > 0) {
+      if (runs_.empty()) loop_.stop();
+    } else if (supply_) {
+      supply_->follow(runs_.empty() ? unasked_ : runs_.front().step.at, unasked_);
+    }
   }
 
   const PipelineSpec& spec_;
@@ -151,9 +198,11 @@ class Checker final : Feed::Listener {
   std::vector<TypeCensus> types_;  ///< By field.
   std::optional<Subset> subset_;
   std::optional<SampleFilter> filter_;
+  std::unique_ptr<Supply> supply_;  ///< For a stream, in the place of those two.
   std::deque<Run> runs_;
   std::uint64_t first_batch_id_ = 0;
-  std::int64_t asked_ = 0;
+  std::int64_t checked_ = 0;
+  Cursor unasked_;
 };
 
 }  // namespace
@@ -162,8 +211,13 @@ void check(const Pipeline& pipeline, const Options& options,
            const std::function<void(const CheckProgress&)>& report) {
   Options local = options;
   local.daemon.clear();
+  local.shard = {.local_world = options.shard.local_world};
   const Settings settings(local, Resources::of_this_process());
-  Checker(spec_of(pipeline), settings, report).run();
+  // A stream's items are checked in their own order, each once.
+  PipelineSpec spec = spec_of(pipeline);
+  spec.order.buffer = 1;
+  spec.last_batch = LastBatch::keep;
+  Checker(spec, settings, report).run();
 }
 
 }  // namespace stoker

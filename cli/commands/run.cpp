@@ -42,7 +42,7 @@ class Run {
   void take_epoch(std::int64_t epoch) {
     const std::string label = fmt::format("epoch {}", epoch);
     // With a token budget, counting the steps takes a pass over all the lengths.
-    const std::int64_t steps = bar_.enabled() ? loader_.steps(epoch) : 0;
+    const std::int64_t steps = bar_.enabled() && !loader_.is_stream() ? loader_.steps(epoch) : 0;
     for (const Batch& batch : loader_.epoch(epoch)) {
       write(batch);
       position_ = batch.state();
@@ -55,6 +55,7 @@ class Run {
       }
       throw_if_stopped();
     }
+    position_ = loader_.state();  // A stream's end may be found only after its last batch.
   }
 
   void write(const Batch& batch) {

@@ -43,8 +43,10 @@ void ProgressBar::show(std::string_view label, std::int64_t done, std::int64_t t
   const double share = std::min(1.0, ratio(static_cast<double>(done), static_cast<double>(total)));
   const std::string filled(static_cast<std::size_t>(share * kBarColumns), '#');
   const std::string line =
-      fmt::format("{} [{:.<{}}] {}/{}, {} samples/s", label, filled, kBarColumns, grouped(done),
-                  grouped(total), rate_text(samples, seconds));
+      total == 0
+          ? fmt::format("{} {}, {} samples/s", label, grouped(done), rate_text(samples, seconds))
+          : fmt::format("{} [{:.<{}}] {}/{}, {} samples/s", label, filled, kBarColumns,
+                        grouped(done), grouped(total), rate_text(samples, seconds));
   // The cursor is left at the line's start, so that a warning from the library replaces the bar.
   print_aside(fmt::format("\r{}{}\r", line.substr(0, terminal_columns() - 1), kEraseRest));
   drawn_ = true;

@@ -18,7 +18,7 @@ class ProgressBar {
   [[nodiscard]] bool enabled() const { return enabled_; }
 
   /// Shows `done` of `total`, and the rate of `samples`, which are counted since the bar was made.
-  /// Cheap enough to call for every batch.
+  /// A total of 0 is one that is not known. Cheap enough to call for every batch.
   void show(std::string_view label, std::int64_t done, std::int64_t total, std::int64_t samples);
 
   /// Makes room for other output on the terminal, until the next `show`.

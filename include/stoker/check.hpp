@@ -28,14 +28,14 @@ struct Finding {
 
 struct CheckProgress {
   std::int64_t checked = 0;
-  std::int64_t samples = 0;
+  std::int64_t samples = 0;  ///< 0 for a stream.
 
   /// What was found since the last call, in the source's order.
   std::vector<Finding> findings{};
 };
 
 /// Decodes every sample of a pipeline's subset in full on the CPU, ignoring the shard and crops.
-/// Calls `report` on this thread as it goes.
+/// Of a stream it checks the first epoch. Calls `report` on this thread as it goes.
 STOKER_API void check(const Pipeline& pipeline, const Options& options,
                       const std::function<void(const CheckProgress&)>& report);
 

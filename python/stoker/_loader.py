@@ -261,7 +261,12 @@ class Loader:
             self._state = State(**self._core.state())
 
     def steps(self, epoch: SupportsIndex = 0) -> int:
-        """The batches in an epoch, the same on every rank."""
+        """The batches in an epoch, the same on every rank. A stream has only those that you set."""
+        if self.is_stream and "steps" not in json.loads(self.pipeline._core.to_display_json()):
+            raise NoLengthError(
+                "a stream has no length, since its end is found only by reading it; to give its "
+                "epochs one, set the pipeline's steps"
+            )
         with self._checked_lock():
             return self._core.steps(epoch)
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any, Generic, SupportsIndex, TypeVar
 
 from stoker._batch import Batch, require_field
-from stoker._errors import Error, PipelineError
+from stoker._errors import Error, NoLengthError, PipelineError
 from stoker._loader import Epoch, Loader
 from stoker._pipeline import Pipeline
 from stoker._records import AnyPath, BadSample, Shard, State, Stats
@@ -86,14 +86,19 @@ class Samples:
     """`loader.dataset`: what a loop usually asks of a dataset."""
 
     def __init__(self, loader: Loader) -> None:
-        self._samples = loader.samples
+        self._samples = None if loader.is_stream else loader.samples
         self.classes = loader.classes
 
     @property
     def class_to_idx(self) -> dict[str, int]:
         return {name: label for label, name in enumerate(self.classes)}
 
+    def __bool__(self) -> bool:
+        return True
+
     def __len__(self) -> int:
+        if self._samples is None:
+            raise NoLengthError("a stream has no length, since its end is found only by reading it")
         return self._samples
 
 
@@ -116,7 +121,7 @@ class Sampler:
 
     def __len__(self) -> int:
         """One rank's share of the samples, rounded up."""
-        return (self._loader.loader.samples + self.num_replicas - 1) // self.num_replicas
+        return (self._loader.samples_in_epoch() + self.num_replicas - 1) // self.num_replicas
 
 
 class TrainingLoader(Generic[_B]):
@@ -159,6 +164,12 @@ class TrainingLoader(Generic[_B]):
         """The epoch that the next loop runs. After `load_state_dict`, the one to start from."""
         return self._upcoming
 
+    def samples_in_epoch(self) -> int:
+        """Over all ranks. For a stream these are the rows of its `steps`."""
+        if not self.loader.is_stream:
+            return self.loader.samples
+        return self.loader.steps() * (self.batch_size or 1) * self.shard.world
+
     def set_epoch(self, epoch: SupportsIndex) -> None:
         """Chooses the epoch of the next loop. The epoch of a loaded state resumes where it was."""
         number = operator.index(epoch)
@@ -175,7 +186,10 @@ class TrainingLoader(Generic[_B]):
         self._choose(number)
 
     def state_dict(self) -> dict[str, Any]:
-        """The position after the last batch handed out, as plain data. All ranks have the same."""
+        """The position after the last batch handed out, as plain data.
+
+        All ranks have the same, except for a stream's snapshots.
+        """
         return dict(json.loads(self._state().to_json()))
 
     def load_state_dict(self, state: Mapping[str, Any] | State) -> None:
@@ -212,7 +226,7 @@ class TrainingLoader(Generic[_B]):
 
     def __repr__(self) -> str:
         kind = f"{type(self).__module__}.{type(self).__name__}"
-        return f"<{kind}: {self.loader.samples} samples, on {self.loader.device}>"
+        return f"<{kind}: {self.loader._describe_size()}, on {self.loader.device}>"
 
     @functools.cached_property
     def _settings(self) -> dict[str, Any]:

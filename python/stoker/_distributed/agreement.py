@@ -51,6 +51,8 @@ def order_settings(loader: Loader, settings: dict[str, Any]) -> dict[str, Any]:
         "weights": state.weights or "not set",
         "the batch size": state.batch_tokens or settings.get("batch_size"),
         "the last batch": settings.get("last_batch"),
+        "steps": settings.get("steps", "not set"),
+        "lanes": state.lanes,
         **_view_settings(getattr(next(iter(loader.pipeline._code), None), "dataset", None)),
     }
 

@@ -52,7 +52,7 @@ class Sampler(_training.Sampler):
 
     def __len__(self) -> int:
         is_for_all = callers.is_lightning_wrapping_sampler()
-        return self._loader.loader.samples if is_for_all else super().__len__()
+        return self._loader.samples_in_epoch() if is_for_all else super().__len__()
 
 
 class Front:
@@ -138,7 +138,7 @@ class Front:
         found |= {"batch_sampler": Steps(self), "num_workers": 0, "collate_fn": _unchanged}
         return found | {
             "total_batch_size": loader.stride,
-            "total_dataset_length": loader.loader.samples,
+            "total_dataset_length": None if loader.loader.is_stream else loader.loader.samples,
             "use_stateful_dataloader": self._progress.accelerator.use_stateful_dataloader,
         }
 

@@ -108,6 +108,8 @@ class PipelineLoader(TrainingLoader[Batch]):
         loaded, epoch = self._loaded, self.next_epoch
         if self.stride is None or self.last_batch == "rollover" or step == 0:
             return
+        if self.loader.is_stream:  # Its position after a step is found only by reading.
+            return
         if loaded is None or self._resumed or loaded.epoch < epoch:
             step = max(0, min(step, self.loader.steps(epoch) - 2))  # The last two may be short.
             state = self.loader.state()

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import itertools
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import torch
 
-from stoker._errors import Error, PipelineError
+from stoker._errors import Error, NoLengthError, PipelineError
 from stoker._frameworks import callers
 from stoker._frameworks.batch import Batch
 from stoker._frameworks.pipeline_loader import Arrangement, PipelineLoader
@@ -88,6 +89,9 @@ class PreparedLoop(Iterator[Batch]):
         ends_in_repeats = loader.last_batch in ("wrap", "even")
         if loader.stride is None or not (ends_in_repeats or self._is_one_short_batch()):
             return -1
+        if loader.loader.is_stream:  # A rank knows only its own part of the step.
+            rows = len(set(last.index.tolist())) if ends_in_repeats else len(last.index)
+            return rows % loader.stride if loader.shard.world == 1 else -1
         taken = loader.state_before_batch.position if last.step > 0 else 0
         return (loader.loader.samples - taken) % loader.stride
 
@@ -116,7 +120,11 @@ class Steps:
 
     def __iter__(self) -> Iterator[Step]:
         step = Step(self._owner)
-        for step.number in range(len(self)):
+        try:
+            numbers: Iterable[int] = range(len(self))
+        except NoLengthError:  # The loop ends when a step finds no batch.
+            numbers = itertools.count()
+        for step.number in numbers:
             yield step
         if step.batches is not None:
             next(step.batches, None)

@@ -34,9 +34,9 @@ class UnpreparedLength:
             self._told_share = True
             return steps
         self._told_whole = True
-        size, samples = loader.batch_size, loader.loader.samples
-        if size is None:
+        if (size := loader.batch_size) is None:
             return steps * loader.shard.world
+        samples = loader.samples_in_epoch()
         return (
             samples // size if loader.last_batch in ("discard", "rollover") else -(-samples // size)
         )

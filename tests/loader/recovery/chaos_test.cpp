@@ -185,6 +185,11 @@ TEST_CASE("random kills and stops at every stage of a write change no byte", "[c
   survive_chaos(test::Rig(size), On::cpu, st::JpegMode::workers, 2, size);
 }
 
+TEST_CASE("random kills and stops change no byte of a stream", "[chaos][stream]") {
+  const test::Rig rig(32, /*with_large=*/false, test::From::lanes);
+  survive_chaos(rig, On::fake, st::JpegMode::gpu, 1, 0);
+}
+
 TEST_CASE("random kills and stops change no byte on the fake device", "[chaos]") {
   survive_chaos_on_gpu(On::fake,
                        GENERATE(st::JpegMode::workers, st::JpegMode::gpu, st::JpegMode::automatic));

@@ -9,6 +9,8 @@
 
 #include "base/text/parse.hpp"
 #include "shm/channel.hpp"
+#include "stoker/worker.hpp"
+#include "tests/loader/recovery/file_stream.hpp"
 #include "tests/loader/recovery/orders.hpp"
 #include "workers/launch.hpp"
 #include "workers/program/worker.hpp"
@@ -67,9 +69,11 @@ int main(int argc, char** argv) {
   folders_hang = orders->folders_hang;
   const std::size_t place = parse_number<std::size_t>(argv[2]).value_or(0);
   int samples_written = 0;
-  return run_worker(argc, argv, [&](Stage stage, std::int64_t sample) {
+  const std::array extensions = {detail::extension_of<test::FileStream>()};
+  const auto probe = [&](Stage stage, std::int64_t sample) {
     if (stage == Stage::sample_written) ++samples_written;
     if (stage == Stage::published) ++orders->published.at(place);
     obey(*orders, stage, sample, samples_written);
-  });
+  };
+  return run_worker(argc, argv, probe, extensions);
 }

@@ -5,6 +5,7 @@
 #include "base/system/clock.hpp"
 #include "base/text/text.hpp"
 #include "tests/data/codecs/pictures.hpp"
+#include "tests/loader/recovery/file_stream.hpp"
 
 namespace test {
 
@@ -20,14 +21,21 @@ File shortened(File jpeg) {
   return jpeg;
 }
 
+st::Pipeline start_of(From from, const std::filesystem::path& folder) {
+  if (from == From::folder) return st::Pipeline(st::ImageFolder{.path = folder}).shuffle();
+  FileStream stream;
+  stream.path = folder;
+  return st::Pipeline(stream).shuffle(st::BufferShuffle{20});
+}
+
 }  // namespace
 
-Rig::Rig(int size, bool with_large)
-    : pipeline_(st::Pipeline(st::ImageFolder{.path = folder_.path()})
+Rig::Rig(int size, bool with_large, From from)
+    : from_(from),
+      pipeline_(start_of(from, folder_.path())
                     .field("image", st::DecodeImage{}, st::RandomResizedCrop{.size = size},
                            st::RandomFlip{}, st::Normalize{})
                     .field("label")
-                    .shuffle()
                     .batch(kBatchSize)) {
   for (int sample = 0; sample < kSamples; ++sample) {
     const bool large = with_large && sample == kSamples - 1;
@@ -54,7 +62,7 @@ st::Options Rig::options(int workers, double timeout) {
 }
 
 Digests Rig::calm(std::int64_t epoch) const {
-  st::Loader loader(pipeline_, {.workers = 0, .device = st::Device::cpu()});
+  st::Loader loader(pipeline_, options(from_ == From::lanes ? 1 : 0));
   return digests_of(loader, epoch);
 }
 

@@ -9,6 +9,9 @@
 
 namespace test {
 
+/// How the images get to the workers.
+enum class From : std::uint8_t { folder, lanes };
+
 /// A small image folder, and probed workers to load it. One rig at a time.
 class Rig {
  public:
@@ -17,7 +20,7 @@ class Rig {
 
   /// Images are cropped at random to this size, and become float32. Some JPEGs are damaged, so
   /// that the GPU rejects them. `with_large` makes the last one too large for a slot.
-  explicit Rig(int size = 32, bool with_large = false);
+  explicit Rig(int size = 32, bool with_large = false, From from = From::folder);
 
   [[nodiscard]] const ScratchFolder& folder() const { return folder_; }
   [[nodiscard]] const stoker::Pipeline& pipeline() const { return pipeline_; }
@@ -26,7 +29,7 @@ class Rig {
   /// For the CPU and the smallest rings. A loader that hangs throws Interrupted.
   [[nodiscard]] static stoker::Options options(int workers, double timeout = 120);
 
-  /// An epoch as it comes with no worker process at all.
+  /// An epoch as it comes with no worker process at all, or with the one that lanes need.
   [[nodiscard]] Digests calm(std::int64_t epoch = 0) const;
 
   void set_trap(stoker::Stage stage, int signal, int passes = 0) const;
@@ -34,6 +37,7 @@ class Rig {
 
  private:
   ScratchFolder folder_;
+  From from_;
   stoker::Pipeline pipeline_;
   std::shared_ptr<Orders> orders_;
 };

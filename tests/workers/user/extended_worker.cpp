@@ -203,9 +203,43 @@ struct SecondResize : Draw {
   static constexpr std::string_view name = "resize";
 };
 
+/// Lane l has `items` + l items, each the sum of its draws so far. `age` counts this object's own.
+struct Sums {
+  std::int64_t lanes = 2;
+  std::int64_t items = 100;
+  std::int64_t bad = -1;    ///< The item of each lane that is bad.
+  std::int64_t fatal = -1;  ///< The item at which each lane fails.
+  std::int64_t end = 0, item = 0, sum = 0, age = 0;
+
+  static constexpr std::string_view name = "sums";
+  void describe(st::Arguments& argument) {
+    argument("lanes", lanes);
+    argument("items", items);
+    argument("bad", bad);
+    argument("fatal", fatal);
+  }
+
+  static st::Columns columns() {
+    return {{"sum", Type::scalar(st::DType::int64)}, {"age", Type::scalar(st::DType::int64)}};
+  }
+  void start(std::int64_t lane, std::int64_t /*epoch*/) { end = items + lane; }
+  std::optional<st::Sample> next(st::Random& random) {
+    if (item == end) return std::nullopt;
+    if (item == fatal) throw std::runtime_error("it broke");
+    if (item++ == bad) throw st::BadData("it is odd");
+    sum += random.below(1000);
+    return st::Sample{st::Datum::scalar(sum), st::Datum::scalar(++age)};
+  }
+
+  [[nodiscard]] std::string save() const {
+    return std::to_string(item) + " " + std::to_string(sum);
+  }
+  void load(std::string_view saved) { std::istringstream(std::string(saved)) >> item >> sum; }
+};
+
 }  // namespace
 
 int main(int argc, char** argv) {
   if (std::getenv("SECOND_RESIZE") != nullptr) return st::worker_main<SecondResize>(argc, argv);
-  return st::worker_main<Probe, Mount, Files, Tokenize, Keep, Draw>(argc, argv);
+  return st::worker_main<Probe, Mount, Files, Tokenize, Keep, Draw, Sums>(argc, argv);
 }

@@ -15,7 +15,7 @@ namespace {
 /// Tasks wait while a worker draws, so it reports after this many seconds.
 constexpr double kLongestDraw = 0.008;
 
-constexpr std::int64_t kMostExamples = 16;
+constexpr std::int64_t kExampleItems = 16;
 constexpr std::size_t kMemoTable = 0;
 
 std::int64_t lanes_of(UserStream& stream, const std::string& where) {
@@ -121,7 +121,7 @@ const Sample& LaneSource::replay(std::int64_t sample) {
 
 // Each call gives another, since the last may have been found bad in decoding.
 const Sample& LaneSource::next_example() {
-  const std::int64_t candidates = std::max(kMostExamples, count_);
+  const std::int64_t candidates = std::max(kExampleItems, count_);
   for (std::int64_t tried = 1;; ++tried) {
     try {
       return replay(examples_++ % candidates);
