@@ -52,5 +52,5 @@ def test_the_daemon_refuses_a_stream(stoker, serve, worker, tmp_path):  # noqa: 
     daemon = serve("--worker-program", worker)
     file = tmp_path / "stream.json"
     file.write_text(json.dumps({"source": SUMS, "fields": {"sum": {}}}))
-    refused = stoker("run", file, "--daemon", daemon.socket, "--device", "cpu", check=False)
+    refused = stoker("run", file, "--connect", daemon.socket, "--device", "cpu", check=False)
     assert "a stream has none" in error_line(refused, 2)
