@@ -6,7 +6,9 @@ import random
 import numpy as np
 import pytest
 
-import stoker as st
+from tests.python.package import st
+
+# isort: split
 from tests.python.generated import makers
 from tests.python.generated.makers import Walk, counting, in_turn, tag, tags, tags_of
 from tests.python.user_code.support import load, plain
@@ -26,7 +28,7 @@ def test_lanes_are_read_in_turn_until_all_have_ended(workers, device):
 
 @pytest.mark.parametrize(
     ("last", "expected"),
-    [("discard", []), ("pad", [[10_002, -1, -1]]), ("wrap", [[10_002] * 3])],
+    [("discard", []), ("pad", [[10_002, -100, -100]]), ("wrap", [[10_002] * 3])],
 )
 def test_the_last_batch_follows_its_rule(last, expected):
     batches = load(tags(counting(1, 3), 2, 3).batch(3, last))

@@ -2,7 +2,9 @@
 
 import pytest
 
-import stoker as st
+from tests.python.package import st
+
+# isort: split
 from tests.python.generated import makers
 from tests.python.generated.makers import SavedWalk, Walk, tags, tags_of
 from tests.python.user_code.support import first_time, load, misbehave, plain

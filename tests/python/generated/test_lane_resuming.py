@@ -6,7 +6,9 @@ import itertools
 
 import pytest
 
-import stoker as st
+from tests.python.package import st
+
+# isort: split
 from tests.python.generated.makers import SavedWalk, Walk, counting, tags
 from tests.python.user_code.support import on_host, plain
 

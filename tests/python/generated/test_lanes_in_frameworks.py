@@ -5,6 +5,9 @@ import json
 
 import pytest
 
+from tests.python.package import st  # noqa: F401
+
+# isort: split
 from tests.python.generated.makers import counting, in_turn, tags
 
 
