@@ -8,6 +8,7 @@
 #include "loader/assembly/misfit.hpp"
 #include "loader/assembly/validate.hpp"
 #include "loader/session/settings.hpp"
+#include "loader/streams/drawn/drawing.hpp"
 #include "loader/streams/supply.hpp"
 #include "pipeline/order/sample_filter.hpp"
 #include "stoker/errors.hpp"
@@ -157,6 +158,7 @@ class Checker final : Feed::Listener {
 
   void report_run(Run run) {
     checked_ += std::ssize(run.seen);
+    if (settings_.options.items) Drawing::on_taken(*supply_->batcher());
     std::ranges::sort(run.findings, {}, &Finding::index);
     try {
       if (run.step.failure) std::rethrow_exception(run.step.failure);
@@ -212,11 +214,13 @@ void check(const Pipeline& pipeline, const Options& options,
   Options local = options;
   local.daemon.clear();
   local.shard = {.local_world = options.shard.local_world};
-  const Settings settings(local, Resources::of_this_process());
+  local.prefetch = kRunsAhead;  // A drawn stream makes room for so many steps.
+  Settings settings(local, Resources::of_this_process());
   // A stream's items are checked in their own order, each once.
   PipelineSpec spec = spec_of(pipeline);
   spec.order.buffer = 1;
   spec.last_batch = LastBatch::keep;
+  const auto drawing = Drawing::start(spec, settings);
   Checker(spec, settings, report).run();
 }
 
