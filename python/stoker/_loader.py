@@ -160,7 +160,8 @@ def _launch(
     for stream in streams:
         from stoker._drawn.drawer import start
 
-        options |= start(stream, json.loads(pipeline._core.to_display_json()), stack)
+        settings = json.loads(pipeline._core.to_display_json())
+        options |= start(stream, settings, options.pop("on_columns", None), stack)
     return pipeline._core, options | {"shard": vars(options.get("shard", Shard()))}
 
 
@@ -268,7 +269,12 @@ class Loader:
             self._state = State(**self._core.state())
 
     def steps(self, epoch: SupportsIndex = 0) -> int:
-        """The batches in an epoch, the same on every rank."""
+        """The batches in an epoch, the same on every rank. A stream has only those that you set."""
+        if self.is_stream and "steps" not in json.loads(self.pipeline._core.to_display_json()):
+            raise NoLengthError(
+                "a stream has no length, since its end is found only by reading it; to give its "
+                "epochs one, set the pipeline's steps"
+            )
         with self._checked_lock():
             return self._core.steps(epoch)
 
