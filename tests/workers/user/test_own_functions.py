@@ -81,7 +81,7 @@ def test_a_filtered_stream_has_the_streams_own_items_and_resumes(load, digests, 
     assert rows(source) == [(15 * n, noise) for n, noise in rows(scaled(TICKS)) if n % 4 == 0]
 
     whole, state = digests(source, fields, batch_size=50), tmp_path / "state.json"
-    head = digests(source, fields, "--steps", 4, "--save-state", state, batch_size=50)
+    head = digests(source, fields, "--batches", 4, "--save-state", state, batch_size=50)
     assert "snapshots" in json.loads(state.read_text())
     assert head + digests(source, fields, "--resume", state, "--workers", 1, batch_size=50) == whole
 
