@@ -16,6 +16,8 @@ from stoker._code.generated import *
 from stoker._code.public import *
 from stoker._code.wrappers import *
 from stoker._described import *
+from stoker._drawn import public as _drawn_public
+from stoker._drawn.public import *
 from stoker._errors import *
 from stoker._loader import *
 from stoker._pipeline import *
@@ -29,6 +31,7 @@ if not _typing.TYPE_CHECKING:
         _batch,
         _catalog,
         _described,
+        _drawn_public,
         _errors,
         _generated,
         _loader,

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text/json.hpp"
+#include "workers/user/drawn_source.hpp"
 #include "workers/user/lanes/lane_source.hpp"
 #include "workers/user/user_source.hpp"
 #include "workers/wrappers/filtered_stream.hpp"
@@ -39,6 +40,7 @@ std::shared_ptr<Source> Opener::open(const SourceSpec& spec, const std::string& 
     return user_sources_[where] = lanes_ = open_lanes(spec, where);
   }
   if (const auto* const own = std::get_if<UserSpec>(&spec)) {
+    if (own->name == Drawn::name) return open_drawn_source(*own, spec_.limits, where);
     return user_sources_[where] = adapt(source_offers_.make(*own, where), own->name, spec_);
   }
   if (!is_wrapper(spec)) return open_source(spec, spec_.limits);

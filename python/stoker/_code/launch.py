@@ -24,6 +24,7 @@ from stoker._code.public import Dataset, Function
 from stoker._code.readers import ALL_AXES, NamedColumns
 from stoker._code.sample_calls import FilterCall, Indices, MapCall
 from stoker._code.worker import Settings
+from stoker._drawn.stream import Stream
 from stoker._errors import PipelineError
 
 _TRAITS = _core.op_traits()
@@ -58,7 +59,8 @@ def launch(
     job = _job_of(json.loads(pipeline_json), code)
     file = stack.enter_context(pickles.file_in_memory("stoker-job"))
     descriptors = [file.fileno()]
-    if options.get("workers") == 0:
+    is_in_process = options.get("workers") == 0
+    if is_in_process:
         pickles.write_job_file(file, prelude(), None)
         server = Server(Host(job), options.get("timeout", DEFAULT_TIMEOUT))
         stack.callback(server.close)
@@ -70,9 +72,17 @@ def launch(
             return interrupt()
 
         options = options | {"workers": 1, "timeout": _NEVER, "interrupt": serve_and_poll}
-    else:
-        _write_job(file, job)
 
+    def finish_job(text_columns: Mapping[str, bool]) -> None:
+        job.text_columns.update(text_columns)
+        if not is_in_process:
+            _write_job(file, job)
+
+    # A drawn stream's columns are known only from its first item, before which no worker starts.
+    if isinstance(code[0], Stream):
+        options = options | {"on_columns": finish_job}
+    else:
+        finish_job({})
     return options | {
         "worker_program": sys.executable,
         "worker_arguments": _arguments(),
@@ -119,15 +129,23 @@ def _write_job(file: IO[bytes], job: Job) -> None:
         ) from error
 
 
-def _job_of(spec: Mapping[str, Any], code: Sequence[object]) -> Job:
-    job = Job()
+def uses_of(spec: Mapping[str, Any]) -> dict[str, int]:
+    """The columns that the fields read, and in how many leading axes samples may differ in each."""
     uses: dict[str, int] = {}
     for name, each in spec["fields"].items():
         columns = each.get("from", name).split(";")
-        ops = [op["op"] for op in each["ops"]]
-        axes = max((_RAGGED_AXES.get(op, 0) for op in ops), default=0)
+        axes = max((_RAGGED_AXES.get(op["op"], 0) for op in each["ops"]), default=0)
         axes = ALL_AXES if spec.get("batch_size") == 1 else max(axes, 2 * bool(each.get("follow")))
         uses |= {column: max(axes, uses.get(column, 0)) for column in columns}
+    return uses
+
+
+def _job_of(spec: Mapping[str, Any], code: Sequence[object]) -> Job:
+    job = Job()
+    uses = uses_of(spec)
+    for name, each in spec["fields"].items():
+        columns = each.get("from", name).split(";")
+        ops = [op["op"] for op in each["ops"]]
         for at, op in enumerate(each["ops"]):
             if op["op"] != "python":
                 continue

@@ -13,10 +13,14 @@ from stoker._code.generated import Generated
 from stoker._code.public import Dataset, is_dataset
 from stoker._code.values import UnfitError
 from stoker._described import Source
+from stoker._drawn.public import Drawn, is_only_iterable
+from stoker._errors import NoLengthError
 from stoker._log import log
 from stoker._stored import position_of
 
 __all__ = ["Filter", "Map"]
+
+_SOURCES = Source | Dataset | Drawn | Generated
 
 # In seconds.
 _FIRST_REPORT = 1.0
@@ -99,7 +103,7 @@ class Wrapper:
             raise TypeError(
                 f"{kind}(source, function): expected something to call, found {self.function!r:.80}"
             )
-        if not isinstance(self.source, Source | Dataset | Generated) and not is_dataset(self.source):
+        if not isinstance(self.source, _SOURCES) and not is_dataset(self.source):
             raise TypeError(
                 f'{kind}(source, function): expected a source such as ImageFolder("train"), found '
                 f"{self.source!r:.80}"
@@ -111,11 +115,13 @@ class Wrapper:
 
     def __repr__(self) -> str:
         inner = self.source
-        shown = inner if isinstance(inner, Source | Dataset | Generated | Wrapper) else type(inner).__name__
+        shown = inner if isinstance(inner, _SOURCES | Wrapper) else type(inner).__name__
         name = getattr(self.function, "__name__", type(self.function).__name__)
         return f"{type(self).__name__}({shown}, {name})"
 
     def _inner_size(self) -> int:
+        if isinstance(self.source, Drawn) or is_only_iterable(self.source):
+            raise NoLengthError("a stream has no length, and its items have no indices")
         return len(self.source.dataset if isinstance(self.source, Dataset) else self.source)
 
     def _call(self, index: int) -> object:

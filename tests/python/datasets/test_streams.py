@@ -1,15 +1,20 @@
 """Iterable datasets that stay in the user's process, those of other packages, and refusals."""
 
+import collections
+import gc
 import io
 import itertools
+import operator
 import os
 import pickle
+import resource
 import signal
+import sys
 import tarfile
 import threading
 import time
-import tracemalloc
 
+import numpy as np
 import pytest
 
 from tests.cli.processes import wait_for
@@ -25,6 +30,8 @@ from tests.python.datasets.support import (
     torch,
 )
 from tests.python.datasets.test_stream_resuming import assert_resumes_at_every_step, run_epochs
+
+ITEMS = int(os.environ.get("STOKER_TEST_ITEMS", "4000"))
 
 
 @pytest.mark.parametrize("workers", [0, 3])
@@ -79,9 +86,8 @@ def test_a_loop_that_is_left_early_loses_nothing_that_the_thread_had_read(tmp_pa
         wait_for(lambda: loop._feed._ahead.has_unread)
         assert order_of(loader) == list(range(30))
 
-    cursor = iter(streams.OwnIterator(30))
-    loader = loader_of(streams.Locked(lambda: iter(cursor.__next__, None)), 2, num_workers=2)
-    cursor.rest = iter(streams.OwnIterator(30))  # Nothing here says that it is read only once.
+    cursor = np.arange(30).flat  # Nothing about it says that it is read only once.
+    loader = loader_of(streams.Locked(lambda: (n for n in cursor)), 2, num_workers=2)
     loop = iter(loader)
     next(loop)
     wait_for(lambda: loop._feed._ahead.has_unread)
@@ -137,26 +143,30 @@ def test_the_refusals_are_pytorchs_and_those_of_what_needs_indices():
         batches_of(dataset, num_workers=1, worker_init_fn=lambda _: {}["init"])
     dataset.function = lambda: range(4)
     with pytest.warns(UserWarning, match="reported to be 4"):
-        assert len(list(loader_of(dataset, num_workers=2))) == 8
+        loader = loader_of(dataset, num_workers=2)
+        assert (len(loader), len(list(loader))) == (4, 8)
     copy = pickle.loads(pickle.dumps(loader_of(streams.OwnIterator(3))))
     assert (order_of(copy), copy.native) == ([0, 1, 2], False)
 
 
-@pytest.mark.parametrize("workers", [0, 1])
-def test_memory_does_not_grow_with_the_steps(workers):
-    loader = loader_of(streams.Stateful(10**9), 2, num_workers=workers)
-    loop, sizes = iter(loader), []
-    next(loop)
-    tracemalloc.start()
-    try:
-        for _ in range(2):
-            for _ in range(500):
-                next(loop)
-            sizes.append((tracemalloc.get_traced_memory()[0], len(repr(loader.state_dict()))))
-    finally:
-        tracemalloc.stop()
-    assert sizes[1][0] < sizes[0][0] + 30_000
-    assert sizes[1][1] < sizes[0][1] + 100
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("where", ["in place", "thread", "worker"])
+def test_memory_does_not_grow_with_the_items(where):
+    dataset = streams.Locked(itertools.count) if where == "thread" else streams.Stateful(10**12)
+    size = max(2, ITEMS // 50_000)
+    loader = loader_of(dataset, size, num_workers=int(where != "in place"), collate_fn=sizes_of)
+    loop, marks = iter(loader), []
+    for _ in range(2):
+        (there,) = collections.deque(itertools.islice(loop, ITEMS // size // 2), 1)
+        gc.collect()
+        marks.append([*there, *sizes_of(None), len(repr(loader.state_dict()))])
+    grown = [after - before for before, after in zip(*marks, strict=True)]
+    assert all(map(operator.lt, grown, [500, 1024, 500, 1024, 100])), grown
+
+
+def sizes_of(_):
+    """Python's live blocks, and the most KiB that this process has had."""
+    return sys.getallocatedblocks(), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
 
 
 def test_hugging_faces_datasets_give_pytorchs_batches_and_resume():
@@ -236,6 +246,28 @@ def test_a_generator_may_use_the_gpu_and_its_batches_are_complete_for_any_stream
             loop = loader_of(dataset, 4, num_workers=3, device="cuda")
             means = [batch.double().mean(1).tolist() for batch in loop]
             assert list(itertools.chain(*means)) == list(range(24))
+
+
+def test_a_wait_for_the_gpu_is_a_standstill_only_while_the_gpu_gets_nowhere(gpu):
+    from stoker._distributed.standstill import Standstill
+
+    def most_looks(kernels):
+        standstill, looks, done = Standstill(), [0], threading.Event()
+
+        def watch():
+            while not done.wait(0.01):
+                looks.append(standstill.look(0))
+
+        (thread := threading.Thread(target=watch)).start()
+        for _ in range(kernels):
+            torch.cuda._sleep(2_000_000_000 // kernels)
+            torch.cuda.synchronize()
+        done.set()
+        thread.join()
+        return max(looks)
+
+    torch.zeros(1, device="cuda")
+    assert most_looks(1) > 20 > most_looks(100)
 
 
 def test_a_child_of_a_fork_starts_its_own_loop():
