@@ -178,7 +178,7 @@ def _job_of(spec: Mapping[str, Any], code: Sequence[object]) -> Job:
             continue
         if isinstance(source, Dataset) and not chain.steps:
             # With only filters around a dataset, it is read and weighted as it is without them.
-            chain = replace(chain, dataset=source)  # noqa: PLW2901
+            chain = replace(chain, dataset=source)
             numbers = numbers | ({LABEL_COLUMN: listing.targets} if listing.targets.size else {})
         own = {name: axes for name, axes in uses.items() if name not in numbers}
         reader = NamedColumns(None, own, _columns_of_order(spec))

@@ -75,7 +75,7 @@ def test_a_filtered_stream_has_the_streams_own_items_and_resumes(load, digests, 
 
     def rows(source):
         batches = load(source, fields, batch_size=50)
-        return [row for batch in batches for row in zip(batch["number"], batch["noise"])]
+        return [row for b in batches for row in zip(b["number"], b["noise"], strict=True)]
 
     source = scaled(multiples(scaled(multiples(TICKS, 2), by=3), 4), by=5)
     assert rows(source) == [(15 * n, noise) for n, noise in rows(scaled(TICKS)) if n % 4 == 0]
