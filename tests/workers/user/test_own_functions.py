@@ -62,7 +62,8 @@ def test_token_budgets_and_weights_follow_the_samples_that_are_left(load):
 
 
 def test_the_daemon_runs_them(digests, stoker, worker, serve, tmp_path):  # noqa: F811
-    source, fields = scaled(multiples(COUNT, 2), ids=3), FIELDS | {"ids": ["ids", "pad"]}
+    source = scaled(multiples(COUNT, 2), ids=3)
+    fields = FIELDS | {"ids": ["ids", "pad"], "name": ["__key__"]}
     expected = digests(source, fields, shuffle=True, batch_tokens={"max": 9})
     daemon = serve("--worker-program", worker)
     flags = "--digest", "--device", "cpu", "--connect", daemon.socket
