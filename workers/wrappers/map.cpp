@@ -19,7 +19,7 @@ std::int64_t surveyed_among(std::span<const MapFact> facts) {
 template <class T>
 std::vector<T> tabulate(std::size_t size, const std::function<double(std::int64_t)>& number_of) {
   std::vector<T> numbers(size);
-  for (std::int64_t sample = 0; T & number : numbers) number = static_cast<T>(number_of(sample++));
+  for (std::int64_t sample = 0; T& number : numbers) number = static_cast<T>(number_of(sample++));
   return numbers;
 }
 
