@@ -2,6 +2,7 @@
 
 import argparse
 import random
+from collections.abc import Iterator
 from pathlib import Path
 
 import torch
@@ -24,7 +25,7 @@ files = [sorted((args.folder / name).iterdir()) for name in classes]
 difficulty = torch.ones(len(classes), device=device)
 
 
-def hard_examples():
+def hard_examples() -> Iterator[tuple[bytes, int]]:
     """Picks classes by how badly the model is doing on them now."""
     while True:
         for label in torch.multinomial(difficulty, 1024, replacement=True).tolist():

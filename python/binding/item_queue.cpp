@@ -39,7 +39,8 @@ std::span<const std::uint8_t> raw_bytes(const void* data, std::size_t size) {
   return {static_cast<const std::uint8_t*>(data), size};
 }
 
-/// Views of one item's values, as stoker/_code/values.py spells them, or None for one that it lacks.
+/// Views of one item's values, as stoker/_code/values.py spells them, or None for one that it
+/// lacks.
 class ItemView {
  public:
   using Value = ItemQueue::Value;

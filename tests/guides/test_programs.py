@@ -254,7 +254,9 @@ def test_a_streamed_dataset_resumes_from_its_checkpoint(run, tmp_path, monkeypat
     features = {"image": datasets.Image(), "label": datasets.ClassLabel(names=CLASSES)}
     labels = [n % 3 for n in range(13)]
     images = [encode(photo(n, label), "JPEG") for n, label in enumerate(labels)]
-    rows = datasets.Dataset.from_dict({"image": images, "label": labels}, datasets.Features(features))
+    rows = datasets.Dataset.from_dict(
+        {"image": images, "label": labels}, datasets.Features(features)
+    )
     rows.to_parquet(tmp_path / "photos/train.parquet")
 
     command = "streamed_dataset.py photos --epochs 1 --batch-size 4 --size 32 --save-every 2"

@@ -46,10 +46,11 @@ void require_drawable(const PipelineSpec& spec, const Options& options, DrawnRan
            "the daemon cannot reach a stream that this process draws; leave the option out");
   }
   if (options.shard.world > 1 && ranks == DrawnRanks::own && !spec.order.steps) {
-    refuse("steps",
-           "each rank draws its own stream, so the ranks could run out at different steps and hang; "
-           "set the pipeline's steps, or if every rank draws the same items, have them shared out "
-           R"(with Drawn(iterable, ranks="same"))");
+    refuse(
+        "steps",
+        "each rank draws its own stream, so the ranks could run out at different steps and hang; "
+        "set the pipeline's steps, or if every rank draws the same items, have them shared out "
+        R"(with Drawn(iterable, ranks="same"))");
   }
 }
 
@@ -107,8 +108,9 @@ Drawing::Drawing(PipelineSpec& spec, Settings& settings) {
   const std::int64_t most_items =
       sizes.most_items(settings.buffers(spec.batch_size, 1, /*on_gpu=*/false));
   if (most_items > kMostItemsHeld) {
-    refuse("batch_size", "with the shuffle buffer and prefetch, the stream would have to hold more "
-                         "than the limit of 134,217,728 items");
+    refuse("batch_size",
+           "with the shuffle buffer and prefetch, the stream would have to hold more "
+           "than the limit of 134,217,728 items");
   }
   const int store = items_->open(round_up(settings.memory_limit() / 2, kRingPage), most_items);
   PoolSettings& pool = settings.pool;

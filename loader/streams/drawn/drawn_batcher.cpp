@@ -68,7 +68,8 @@ void DrawnBatcher::admit(const State& state) const {
         "state on each rank");
   }
   throw PipelineError(fmt::format(
-      "the state is after item {} of a stream that can be read only once, as a generator or a pipe, "
+      "the state is after item {} of a stream that can be read only once, as a generator or a "
+      "pipe, "
       "so it cannot be replayed to resume there; use a source that can start again (in Python, an "
       "object with __iter__, an iterator with state_dict and load_state_dict, or Generated)",
       to.turn));
@@ -179,7 +180,8 @@ Step DrawnBatcher::plan_rows(Cursor cursor, std::int64_t length, std::int64_t& t
   const int rank = shard_.rank - owner_.rank;
   const std::int64_t left = length - turn;
   Step step = FixedBatcher({left, most_rows(), last_batch_, rank, sizes_.sharers}).step({});
-  const std::int64_t covered = step.next.epoch == 0 ? step.next.position : std::min(left, sizes_.stride);
+  const std::int64_t covered =
+      step.next.epoch == 0 ? step.next.position : std::min(left, sizes_.stride);
   for (Place& place : step.places) {
     step.samples.push_back(shuffle_.item(run_.pass_epoch, 0, turn + place.position, length));
     place = {cursor.epoch, cursor.position + (owner_.rank * most_rows()) + place.position};

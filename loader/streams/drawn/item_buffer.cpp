@@ -119,8 +119,8 @@ bool ItemBuffer::put(std::span<const Value> values) {
   std::unique_lock lock(mutex_);
   const std::int64_t put = puts_++;
   if (!takes_items()) return false;
-  const bool is_fault =
-      values.size() == 1 && (values[0].kind == Value::Kind::bad || values[0].kind == Value::Kind::unfit);
+  const bool is_fault = values.size() == 1 && (values[0].kind == Value::Kind::bad ||
+                                               values[0].kind == Value::Kind::unfit);
   if (traits_.columns.empty() || (!is_fault && values.size() != traits_.columns.size())) {
     throw Error("an item needs a value for each of the columns that were described");
   }

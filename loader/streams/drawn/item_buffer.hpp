@@ -19,7 +19,8 @@ namespace stoker {
 /// Large values that are lent are copied by threads of its own. One core cannot copy photos as fast
 /// as a GPU decodes them, and Python's lock should not be held meanwhile.
 ///
-/// Invariant: `items_` holds the items from `first_` on, and workers can read those before `ready_`.
+/// Invariant: `items_` holds the items from `first_` on, and workers can read those before
+/// `ready_`.
 class ItemBuffer final : public ItemQueue {
  public:
   /// What is known of the pass.
@@ -120,7 +121,7 @@ class ItemBuffer final : public ItemQueue {
   std::int64_t most_items_ = 0;
   Traits traits_;
   std::optional<Pass> request_;  ///< Until the drawing thread takes it.
-  bool is_abandoned_ = true;  ///< The pass that the drawing thread has.
+  bool is_abandoned_ = true;     ///< The pass that the drawing thread has.
 
   std::deque<Item> items_;
   std::int64_t first_ = 0;

@@ -26,7 +26,7 @@ def with_upright_images(source: object, column: str, ops: Sequence[Any]) -> list
     if not ops or not isinstance(ops[0], DecodeImage):
         return list(ops)
     known = _features_of(source)
-    features = [known.get(name) for name in column.split(";")]
+    features: list[Any] = [known.get(name) for name in column.split(";")]
     if not any(is_a(feature, "Image") and feature.decode for feature in features):
         return list(ops)
     arguments: dict[str, Any] = {**vars(ops[0]), "exif": True}
@@ -57,7 +57,7 @@ def with_stored_images(source: object, spec: Mapping[str, Any]) -> object:
 
 
 def image_modes(spec: Mapping[str, Any]) -> dict[str, set[str | None]]:
-    """The columns that fields decode as images, with Pillow's names for the modes that they want."""
+    """The columns that fields decode as images, with Pillow's names for their modes."""
     modes: dict[str, set[str | None]] = {}
     for name, field in spec["fields"].items():
         if field["ops"] and field["ops"][0]["op"] == "decode_image":

@@ -93,13 +93,13 @@ class _Drawer:
 
     def run(self) -> None:
         while (wanted := self._queue.next_pass()) is not None:
-            epoch, *plan = wanted
+            epoch, first, marks_every, resumed, saved = wanted
             try:
                 if self._gpu is not None:  # Each thread has a current GPU of its own.
                     sys.modules["torch"].cuda.set_device(self._gpu)
                 begun = Pass(self._iterable, self._select, self._stream.history, epoch)
                 with contextlib.closing(begun) as items:
-                    self._draw(items, *plan)
+                    self._draw(items, first, marks_every, resumed, saved)
             except BaseException as error:
                 self._fail(error)
 

@@ -41,7 +41,7 @@ def as_dict(item: Any, names: Sequence[str] | None) -> Any:
 
 
 class ColumnPacker:
-    """A dict may lack a column or hold None there. That is a bad sample for a field that needs it."""
+    """A dict may lack a column, or hold None there. To a field that reads it, that is bad data."""
 
     def __init__(
         self, names: Sequence[str] | None, uses: Mapping[str, int], spec: Mapping[str, Any]

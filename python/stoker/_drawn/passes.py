@@ -144,7 +144,7 @@ class Pass:
         if self._first:
             return self._first[0]
         item = self._select(self._iterator)
-        # A state from an epoch's end means the next epoch to some iterables, and that end to others.
+        # To some iterables a state from an epoch's end means that end, and not the next epoch.
         if item is END and self._may_be_at_end:
             self._iterator = iter(self._iterable)
             item = self._select(self._iterator)

@@ -250,6 +250,29 @@ def test_filters_run_here_and_later_maps_in_the_workers():
     assert set(batch["kinds"]) == {2}
 
 
+def test_a_map_gets_rows_of_a_tensor_that_is_on_the_device(device):
+    torch = pytest.importorskip("torch")
+    held = torch.arange(6, device=device).reshape(3, 2)
+    source = st.Map(
+        iter(held), lambda row: {"n": row.sum(), "size": row.untyped_storage().nbytes()}
+    )
+    (batch,) = load(numbers(source).field("size"), workers=0)
+    assert (batch["n"].tolist(), set(batch["size"])) == ([1, 5, 9], {16})
+
+
+def test_an_object_that_holds_an_iterator_never_skips_what_was_drawn_ahead():
+    class Holder:
+        iterator = itertools.count()
+
+        def __iter__(self):
+            return self.iterator
+
+    with opened(numbers(Holder()).steps(1)) as loader:
+        assert rows(loader.epoch(0)) == [[0, 1, 2, 3]]
+        with pytest.raises(st.PipelineError, match="give it the iterator itself"):
+            next(loader.epoch(1))
+
+
 def test_a_function_in_a_field_gets_the_text_or_bytes_that_was_yielded():
     source = ({"text": "é" * n, "file": b"\xff" * n} for n in range(3))
     (batch,) = load(st.Pipeline(source).field("text", len).field("file", len).batch(3))

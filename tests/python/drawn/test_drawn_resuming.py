@@ -126,3 +126,13 @@ def test_shared_items_resume_on_another_number_of_ranks():
     (_, state), *_ = run(pipeline, shard=(1, 2), epochs=1)
     rest = [run(pipeline, state, shard=(rank, 3), epochs=1) for rank in range(3)]
     assert sorted(n for steps in rest for each in rows(steps) for n in each) == list(range(16, 70))
+
+
+def test_a_resumed_loop_that_is_left_early_is_followed_by_the_items_after_it():
+    """Lightning takes a loader's `len` batches, and never asks for one more."""
+    loaders = pytest.importorskip("stoker.torch")
+    (_, state), *_ = run(pipeline_of(Counter()))
+    with loaders.DataLoader(pipeline_of(Counter()), workers=0, device="cpu") as loader:
+        loader.load_state_dict(state)
+        taken = [batch["n"] for count in (3, 4) for batch in itertools.islice(loader, count)]
+    assert [n for each in taken for n in each.tolist()] == list(range(17, 129))
