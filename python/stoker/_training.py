@@ -266,6 +266,8 @@ class TrainingLoader(Generic[_B]):
     def _begin(self) -> Epoch | None:
         """Starts the next epoch. Returns None if a loaded state is already past it."""
         epoch, loaded = self._upcoming, self._loaded
+        if loaded is not None and self._resumed and self.loader.is_stream and epoch != loaded.epoch:
+            loaded = self._loaded = None  # Loading it again would rewind a stream that goes on.
         batches = None
         if loaded is None or self._resumed or epoch >= loaded.epoch:
             if loaded is not None:
