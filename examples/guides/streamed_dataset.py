@@ -30,7 +30,7 @@ pipeline = (
 )
 
 with DataLoader(pipeline) as loader:
-    model = resnet18(num_classes=len(loader.classes)).to(loader.device)
+    model = resnet18(num_classes=len(loader.dataset.classes)).to(loader.device)
     optimizer = torch.optim.AdamW(model.parameters())
     parts = {"model": model, "optimizer": optimizer, "loader": loader}
     if args.checkpoint.exists():

@@ -143,6 +143,11 @@ def test_a_bad_item_and_an_unfit_one(files):
             next(batches)
 
 
+def test_check_reads_a_stream_to_its_end(files):
+    source = ((b"junk" if n == 70 else files[0], n) for n in range(90))
+    assert [each.index for each in st.check(photos(source), workers=1)] == [70]
+
+
 def test_a_spent_generator_says_so_and_an_iterable_starts_again():
     with opened(numbers(n for n in range(6))) as loader:
         assert rows(loader.epoch(0)) == [[0, 1, 2, 3], [4, 5]]
