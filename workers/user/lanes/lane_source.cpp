@@ -33,7 +33,7 @@ LaneSource::LaneSource(std::unique_ptr<UserStream> stream, const std::string& na
       stream_(std::move(stream)),
       where_(fmt::format("source ({})", name)),
       count_(lanes_of(*stream_, where_)),
-      context_{*stream_, name, Hash().add(spec.seed).add(name), lane_window(spec, count_)} {}
+      context_{*stream_, name, key(spec, name), lane_window(spec, count_)} {}
 
 std::vector<std::uint8_t> LaneSource::list(const std::function<void()>& /*alive*/) {
   UserStream::Output output = ask(where_, [&] { return stream_->output(); });

@@ -19,6 +19,11 @@ class LaneSource final : public Source {
   /// The stream has been opened. Throws PipelineError.
   LaneSource(std::unique_ptr<UserStream> stream, const std::string& name, const PipelineSpec& spec);
 
+  /// Of the random numbers that a stream of this name is given.
+  static Hash key(const PipelineSpec& spec, const std::string& name) {
+    return Hash().add(spec.seed).add(name);
+  }
+
   /// Takes what the worker that listed the stream has learned. It must come before `draw`.
   void prepare(const Index& index);
   [[nodiscard]] bool is_prepared() const { return declared_.has_value(); }
