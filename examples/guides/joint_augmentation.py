@@ -31,11 +31,11 @@ transform = A.Compose(
 )
 
 
-def has_objects(sample):
-    return np.asarray(Image.open(io.BytesIO(sample["mask"]))).any()
+def has_objects(sample: dict[str, bytes]) -> bool:
+    return bool(np.asarray(Image.open(io.BytesIO(sample["mask"]))).any())
 
 
-def augment(sample):
+def augment(sample: dict[str, bytes]) -> object:
     image = Image.open(io.BytesIO(sample["image"])).convert("RGB")
     mask = Image.open(io.BytesIO(sample["mask"]))
     return transform(image=np.asarray(image), mask=np.asarray(mask))
