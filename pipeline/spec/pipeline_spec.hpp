@@ -41,7 +41,7 @@ using OpSpec = std::variant<STOKER_OPS(STOKER_ALTERNATIVE) UserSpec>;
 
 #define STOKER_IS_SAME(Name) std::is_same_v<Spec, Name> ||
 template <class Spec>
-constexpr bool kIsWrapper = STOKER_WRAPPERS(STOKER_IS_SAME) false;
+constexpr bool kIsWrapper = STOKER_WRAPPERS(STOKER_IS_SAME) false;  // NOLINT(*-boolean-expr)
 
 /// Whether it is a source around a source.
 bool is_wrapper(const SourceSpec& spec);
