@@ -44,6 +44,10 @@ class Opener {
   void drop_surveys() { surveys_.clear(); }
 
  private:
+  /// Whether it is a stream with lanes, or maps and filters around one.
+  [[nodiscard]] bool has_lanes(const SourceSpec& spec) const;
+  std::shared_ptr<LaneSource> open_lanes(SourceSpec spec, std::string where);
+
   const PipelineSpec& spec_;
   Offers<Extension::MakeSource> source_offers_;
   Offers<Extension::MakeStream> stream_offers_;

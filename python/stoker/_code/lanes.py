@@ -17,14 +17,12 @@ from stoker._code.generated import Generated
 from stoker._code.lane_randomness import LaneRandomness
 from stoker._code.public import IoFault
 from stoker._code.readers import NamedColumns
+from stoker._code.sieve import DROPPED
 from stoker._code.structure import Branch, Leaf
 from stoker._code.values import Packed, PackedType, UnfitError
 
 Outcome: TypeAlias = "list[Packed] | tuple[str, str] | None"
 """An item's columns, or a fault's kind and message, or None at the lane's end."""
-
-DROPPED = object()
-"""What a transform returns for an item that is to be left out."""
 
 # In seconds. The worker's tasks wait while it draws.
 _LONGEST_RUN = 0.004

@@ -13,7 +13,7 @@ from typing import IO, Any
 
 from stoker import _core
 from stoker._code import boot, pickles
-from stoker._code.chain import LABEL_COLUMN, Chain
+from stoker._code.chain import LABEL_COLUMN, Chain, Sifted
 from stoker._code.generated import Generated
 from stoker._code.host import Call, Host, Job, Source
 from stoker._code.hugging_face import with_class_labels
@@ -169,6 +169,8 @@ def _job_of(spec: Mapping[str, Any], code: Sequence[object]) -> Job:
         job.source = Source(source.dataset, listing, NamedColumns(source.columns, own))
     elif isinstance(source, Generated):
         job.lanes = LaneHost(source, NamedColumns(source.columns, uses))
+    elif isinstance(source, Sifted):
+        job.lanes = LaneHost(source.generated, NamedColumns(None, uses), source.sieve)
 
     for number, chain in chains.items():
         if chain.is_filter:
@@ -176,7 +178,7 @@ def _job_of(spec: Mapping[str, Any], code: Sequence[object]) -> Job:
             continue
         if isinstance(source, Dataset) and not chain.steps:
             # With only filters around a dataset, it is read and weighted as it is without them.
-            chain = replace(chain, dataset=source)  # noqa: PLW2901
+            chain = replace(chain, dataset=source)
             numbers = numbers | ({LABEL_COLUMN: listing.targets} if listing.targets.size else {})
         own = {name: axes for name, axes in uses.items() if name not in numbers}
         reader = NamedColumns(None, own, _columns_of_order(spec))
