@@ -291,3 +291,15 @@ def uneven_streams_that_the_program_allows_for_get_no_error(rank):
     dist.barrier()
     for _ in zip(range(9), itertools.chain(loader, loader, loader), strict=False):
         dist.barrier()
+
+
+@job()
+def another_ranks_state_of_a_stream_fits_only_between_epochs(rank):
+    loader = uneven_stream(rank)
+    states = [loader.state_dict() for _ in loader] + [loader.state_dict()]
+    inside, between = from_all((states[0], states[-1]))[1 - rank]
+    with pytest.raises(st.PipelineError, match="save and load a state on each rank"):
+        loader.load_state_dict(inside)
+    loader.load_state_dict(between)
+    assert (loader.next_epoch, len(list(loader))) == (1, 3 + rank)
+    dist.barrier()

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-from stoker._dataset.iterable.position import Position
 from stoker._errors import PipelineError
 from stoker._ranks import torch_ranks
 
@@ -22,7 +21,7 @@ def identity_of(loader: Any) -> dict[str, str]:
     return {name: str(value) for name, value in identity.items()}
 
 
-def fitted(state: dict[str, Any], here: dict[str, str], *, is_exact: bool) -> dict[str, Any]:
+def fitted(state: dict[str, Any], here: dict[str, str]) -> dict[str, Any]:
     """Returns the state that the next loop can start from, or raises."""
     by_rank: dict[str, dict[str, Any]] = state.get("by_rank", {})
     state = by_rank.get(here["the rank"], state)
@@ -30,18 +29,13 @@ def fitted(state: dict[str, Any], here: dict[str, str], *, is_exact: bool) -> di
     different = [name for name in here if saved[name] != here[name]]
     if not different:
         return state
-    # The generators and the attributes are another rank's or another worker's.
-    state = state | {"identity": here, "carried": None, "globals": None}
-    if state["step"] == 0:
-        return state | {"is_inside": False, "loop": None}
-    if different == ["the rank"] and not is_exact:
-        lanes = [Position(int(each["batches"])).to_dict() for each in state["loop"]["lanes"]]
-        return state | {"loop": state["loop"] | {"lanes": lanes}, "needs_seed": True}
+    if state["step"] == 0:  # The generators and the attributes are another rank's or worker's.
+        dropped = dict.fromkeys(("carried", "globals", "loop"))
+        return state | dropped | {"identity": here, "is_inside": False}
     if different == ["the rank"]:
         raise PipelineError(
             f"the state is rank {saved['the rank']}'s, and says nothing of where the stream of "
-            f"rank {here['the rank']} was; save and load a state on each rank, or pass "
-            "exact_resume=False to skip as many batches without a check"
+            f"rank {here['the rank']} was; save and load a state on each rank"
         )
     found = "; ".join(f"{x} is {saved[x]} in the state and {here[x]} here" for x in different)
     raise PipelineError(

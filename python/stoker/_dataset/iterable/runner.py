@@ -118,7 +118,7 @@ class StreamRunner:
         return state if fit_loop is None else state | {"by_rank": self._ranks.gather(state)}
 
     def load_state_dict(self, loader: Any, given: Mapping[str, Any] | State) -> None:
-        state = fitted(require_own(given), identity_of(loader), is_exact=_is_exact(loader))
+        state = fitted(require_own(given), identity_of(loader))
         state.pop("by_rank", None)
         if state["step"] > 0 and self._home is not None and self._home.is_partly_used_up:
             raise Error(_CANNOT_GO_BACK)
@@ -162,8 +162,6 @@ class StreamRunner:
             self._end_pool()
         if epoch is None:
             epoch = Epoch(number, _draw_seed(loader, number), None, [])
-        elif loaded is not None and loaded.get("needs_seed"):
-            epoch.base_seed = _draw_seed(loader, number)
         epoch.number, epoch.dataset_epoch = number, dataset_epoch
         return epoch
 
