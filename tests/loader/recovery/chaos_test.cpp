@@ -141,7 +141,7 @@ st::Stats survive_chaos(const test::Rig& rig, On device, st::JpegMode jpeg, int 
            running.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
   };
   options.interrupt = over;  // It gives up if batches stop coming.
-  st::Loader loader = target.open(rig.pipeline(), options);
+  st::Loader loader = target.open(rig.pipeline(), rig.with_items(options));
   running = std::async(std::launch::async,
                        [&] { chaos.run(st::to_size(setting("STOKER_CHAOS_EVENTS", 60) / runs)); });
 
@@ -186,8 +186,8 @@ TEST_CASE("random kills and stops at every stage of a write change no byte", "[c
 }
 
 TEST_CASE("random kills and stops change no byte of a stream", "[chaos][stream]") {
-  const test::Rig rig(32, /*with_large=*/false, test::From::lanes);
-  survive_chaos(rig, On::fake, st::JpegMode::gpu, 1, 0);
+  const test::Rig rig(32, /*with_large=*/false, GENERATE(test::From::lanes, test::From::drawn));
+  survive_chaos(rig, On::fake, st::JpegMode::gpu, 2, 0);
 }
 
 TEST_CASE("random kills and stops change no byte on the fake device", "[chaos]") {

@@ -23,6 +23,7 @@ File shortened(File jpeg) {
 
 st::Pipeline start_of(From from, const std::filesystem::path& folder) {
   if (from == From::folder) return st::Pipeline(st::ImageFolder{.path = folder}).shuffle();
+  if (from == From::drawn) return st::Pipeline(st::Drawn{}).shuffle(st::BufferShuffle{20});
   FileStream stream;
   stream.path = folder;
   return st::Pipeline(stream).shuffle(st::BufferShuffle{20});
@@ -61,8 +62,22 @@ st::Options Rig::options(int workers, double timeout) {
           .interrupt = hung};
 }
 
+st::Options Rig::with_items(st::Options options) const {
+  if (from_ != From::drawn) return options;
+  FileStream opened;
+  opened.path = folder_.path();
+  opened.open();
+  const auto begin = [opened](std::int64_t epoch) {
+    FileStream stream = opened;
+    stream.start(1, epoch);
+    return [stream, random = st::Random(0, epoch, 0)]() mutable { return stream.next(random); };
+  };
+  options.items = st::draw({.columns = FileStream::columns(), .begin = begin});
+  return options;
+}
+
 Digests Rig::calm(std::int64_t epoch) const {
-  st::Loader loader(pipeline_, options(from_ == From::lanes ? 1 : 0));
+  st::Loader loader(pipeline_, with_items(options(from_ == From::lanes ? 1 : 0)));
   return digests_of(loader, epoch);
 }
 

@@ -10,7 +10,7 @@
 namespace test {
 
 /// How the images get to the workers.
-enum class From : std::uint8_t { folder, lanes };
+enum class From : std::uint8_t { folder, lanes, drawn };
 
 /// A small image folder, and probed workers to load it. One rig at a time.
 class Rig {
@@ -28,6 +28,9 @@ class Rig {
 
   /// For the CPU and the smallest rings. A loader that hangs throws Interrupted.
   [[nodiscard]] static stoker::Options options(int workers, double timeout = 120);
+
+  /// Adds what a drawn stream needs, which serves only one loader.
+  [[nodiscard]] stoker::Options with_items(stoker::Options options) const;
 
   /// An epoch as it comes with no worker process at all, or with the one that lanes need.
   [[nodiscard]] Digests calm(std::int64_t epoch = 0) const;
