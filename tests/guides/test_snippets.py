@@ -236,6 +236,11 @@ def test_map_and_filter(run_page):
     assert batch["labels"].tolist() == [[-100, -100, 3], [-100, 5, 6]]
 
 
+def test_streams(run_page):
+    batch = first_batch(run_page("reference/streams.md").walks)
+    assert batch["place"][16:32].tolist() == batch["step"][:16].tolist()
+
+
 def test_python_code(run_page):
     batch = first_batch(run_page("reference/python-code.md").texts)
     assert batch["ids"].tolist() == [[1, 2, 0], [1, 2, 3]]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import inspect
 import pickle
 import time
@@ -48,10 +49,9 @@ def _came_through_generator(error: BaseException) -> bool:
 class _Lane:
     """What the function returned for one lane and epoch. Use it inside `with lane.randomness`."""
 
-    def __init__(self, source: Generated, lane: int, epoch: int, own: LaneRandomness) -> None:
-        self.randomness = own
-        with own:
-            self._iterable: Any = source.function(lane, epoch)
+    def __init__(self, iterable: Any, randomness: LaneRandomness) -> None:
+        self.randomness = randomness
+        self._iterable = iterable
         if not hasattr(self._iterable, "__iter__") and not hasattr(self._iterable, "__next__"):
             raise UnfitError(
                 f"the function returned a {type(self._iterable).__name__}, which is not iterable; "
@@ -106,6 +106,7 @@ class LaneHost:
         self._source = source
         self._transform = transform
         self._held: Mapping[str, Any] | None = None
+        self._parts: dict[int, object] = {}  # What the function holds.
         self._lanes: dict[int, _Lane] = {}
 
     def count(self) -> int:
@@ -114,7 +115,14 @@ class LaneHost:
     def _open(self, lane: int, epoch: int, seed: int) -> _Lane:
         if self._held is None:
             self._held = held.find((self._source.function, self._transform))
-        return _Lane(self._source, lane, epoch, LaneRandomness(self._held, seed))
+            self._parts = {id(part): part for _, part in held.walk(self._source.function)}
+        randomness = LaneRandomness(self._held, seed)
+        with randomness:
+            iterable = self._source.function(lane, epoch)
+        # Other lanes, and this one when it is run again, must not find it used.
+        if id(iterable) in self._parts and (hasattr(iterable, "__next__") or _keeps_state(iterable)):
+            iterable = copy.deepcopy(iterable)
+        return _Lane(iterable, randomness)
 
     def _next(self, lane: _Lane) -> object:
         item = lane.next()

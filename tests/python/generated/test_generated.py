@@ -59,6 +59,12 @@ def test_a_generator_that_seeds_itself_draws_what_it_draws_alone():
     assert [batch["x"].tolist() for batch in batches] == [[a["x"], b["x"]] for a, b in alone]
 
 
+def test_an_iterator_that_the_function_holds_is_not_used_up():
+    held = [iter(range(3)), iter(range(10, 12))]
+    batches = load(tags(lambda lane, epoch: held[lane], 2, 9), (0, 1))
+    assert tags_of(batches) == [[0, 10, 1, 11, 2]] * 2
+
+
 def test_the_buffer_shuffles_each_item_once_and_not_far():
     lengths = (70, 45)
     pipeline = tags(counting(*lengths), 2, 200).shuffle(st.BufferShuffle(buffer=32))
