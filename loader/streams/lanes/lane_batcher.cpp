@@ -63,7 +63,13 @@ LaneBatcher::Fate LaneBatcher::fate_of(Turn turn) const {
   return lane.failure.empty() ? Fate::unknown : Fate::failure;
 }
 
-// Without `steps` it looks one item further, so that the last batch's state is the next epoch's.
+// The state after an epoch's last batch is the next epoch's start, so a step must know whether
+// another follows.
+std::int64_t LaneBatcher::rows_to_look_ahead(Cursor cursor) const {
+  if (world_ > 1 || (steps() && steps_left(cursor) == 1)) return 0;
+  return last_batch_ == LastBatch::discard ? most_rows() : 1;
+}
+
 std::optional<LaneBatcher::Walk> LaneBatcher::walk(Cursor cursor) const {
   const auto own = ledger_->find(cursor.epoch);
   if (own == ledger_->end()) return std::nullopt;
@@ -71,11 +77,11 @@ std::optional<LaneBatcher::Walk> LaneBatcher::walk(Cursor cursor) const {
   for (const LaneAccount& lane : own->second) live.push_back(&lane);
 
   Walk found;
-  std::int64_t rows_left = most_rows();
+  std::int64_t rows_left = most_rows();  // Negative while it looks ahead.
+  const std::int64_t ahead = rows_to_look_ahead(cursor);
   for (std::int64_t number = cursor.position / lanes_; !live.empty(); ++number) {
     for (const LaneAccount*& lane : live) {
       if ((number * lanes_) + lane->lane < cursor.position) continue;
-      if (rows_left == 0 && steps()) return found;
       const Turn turn{lane, number};
       const Fate fate = fate_of(turn);
       if (fate == Fate::unknown) return std::nullopt;
@@ -83,10 +89,10 @@ std::optional<LaneBatcher::Walk> LaneBatcher::walk(Cursor cursor) const {
         lane = nullptr;
         continue;
       }
-      if (rows_left-- == 0) return found;
-      if (fate == Fate::failure) return Walk{.failed = turn};
-      if (fate == Fate::item) found.turns.push_back(turn);
+      if (fate == Fate::failure) return rows_left > 0 ? Walk{.failed = turn} : found;
+      if (fate == Fate::item && rows_left > 0) found.turns.push_back(turn);
       if (fate == Fate::empty && !found.empty) found.empty = turn;
+      if (--rows_left == -ahead) return found;
     }
     std::erase(live, nullptr);
   }

@@ -43,13 +43,15 @@ class LaneBatcher final : public StreamBatcher {
     std::vector<Turn> turns{};     ///< Those that have an item.
     std::optional<Turn> failed{};  ///< The walk stopped here.
     std::optional<Turn> empty{};   ///< The first that has none, with several ranks.
-    bool is_last = false;          ///< One rank has no item after it.
+    bool is_last = false;          ///< The lanes have no batch after it.
   };
 
   enum class Fate : std::uint8_t { unknown, item, empty, failure };
 
   [[nodiscard]] Fate fate_of(Turn turn) const;
   [[nodiscard]] bool is_past_steps(Cursor cursor) const;
+
+  [[nodiscard]] std::int64_t rows_to_look_ahead(Cursor cursor) const;
 
   /// Nothing if too little has been drawn.
   [[nodiscard]] std::optional<Walk> walk(Cursor cursor) const;

@@ -11,7 +11,7 @@ from tests.python.package import st
 # isort: split
 from tests.python.generated import makers
 from tests.python.generated.makers import Walk, counting, in_turn, tag, tags, tags_of
-from tests.python.user_code.support import load, plain
+from tests.python.user_code.support import load, on_host, plain
 
 LENGTHS = (9, 0, 2, 30, 5)
 
@@ -31,8 +31,10 @@ def test_lanes_are_read_in_turn_until_all_have_ended(workers, device):
     [("discard", []), ("pad", [[10_002, -100, -100]]), ("wrap", [[10_002] * 3])],
 )
 def test_the_last_batch_follows_its_rule(last, expected):
-    batches = load(tags(counting(1, 3), 2, 3).batch(3, last))
-    assert tags_of(batches) == [[0, 10_000, 10_001], *expected]
+    pipeline = tags(counting(1, 3), 2, 3).batch(3, last).steps(5)
+    with st.Loader(pipeline, workers=1, device="cpu") as loader:
+        assert tags_of(map(on_host, loader.epoch(0))) == [[0, 10_000, 10_001], *expected]
+        assert (loader.state().epoch, loader.state().step) == (1, 0)
 
 
 def test_random_draws_depend_on_the_lane_and_not_on_the_workers():

@@ -37,6 +37,23 @@ def test_a_lane_that_loses_its_storage_is_started_again(tmp_path):
     assert tags_of(load(tags(items, 1, 10))) == [list(range(10))]
 
 
+def test_ctrl_c_in_a_generator_of_this_process_loses_nothing():
+    presses = []
+
+    def items(lane, epoch):
+        for item in range(10):
+            if item == 5 and epoch == 99 and not presses:
+                presses.append(item)
+                raise KeyboardInterrupt
+            yield {"tag": item}
+
+    with st.Loader(tags(items, 1, 10), workers=0, device="cpu") as loader:
+        batches = loader.epoch(99)
+        with pytest.raises(KeyboardInterrupt):
+            next(batches)
+        assert next(batches).to_host("tag").tolist() == list(range(10))
+
+
 def raising(error, at=5):
     def items(lane, epoch):
         for item in range(9):

@@ -24,7 +24,7 @@ def flat(batches):
 
 def test_epochs_advance_and_a_state_dict_resumes(make):
     with make(tags(counting(5, 4), 2, 2)) as loader:
-        assert "a stream" in repr(loader)
+        assert "a stream" in repr(loader.loader)
         for sized in (loader, loader.dataset):
             with pytest.raises(TypeError, match="a stream has no length"):
                 len(sized)

@@ -1,6 +1,7 @@
 #include "workers/user/lanes/lane_source.hpp"
 
 #include <fmt/core.h>
+#include <malloc.h>
 
 #include <algorithm>
 
@@ -25,6 +26,13 @@ std::int64_t lanes_of(UserStream& stream, const std::string& where) {
       fmt::format("{}: expected 1 to {} lanes, found {}", where, kMostLanes, lanes));
 }
 
+/// Items are made and dropped by the megabyte. By default the C library would hand that memory back
+/// to the kernel each time, and every photo would cost page faults.
+void keep_freed_memory() {
+  ::mallopt(M_MMAP_THRESHOLD, 32 << 20);
+  ::mallopt(M_TRIM_THRESHOLD, 128 << 20);
+}
+
 }  // namespace
 
 LaneSource::LaneSource(std::unique_ptr<UserStream> stream, const std::string& name,
@@ -33,7 +41,9 @@ LaneSource::LaneSource(std::unique_ptr<UserStream> stream, const std::string& na
       stream_(std::move(stream)),
       where_(fmt::format("source ({})", name)),
       count_(lanes_of(*stream_, where_)),
-      context_{*stream_, name, Hash().add(spec.seed).add(name), lane_window(spec, count_)} {}
+      context_{*stream_, name, Hash().add(spec.seed).add(name), lane_window(spec, count_)} {
+  keep_freed_memory();
+}
 
 std::vector<std::uint8_t> LaneSource::list(const std::function<void()>& /*alive*/) {
   UserStream::Output output = ask(where_, [&] { return stream_->output(); });
