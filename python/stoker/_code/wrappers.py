@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, SupportsIndex
 
+from stoker._code.generated import Generated
 from stoker._code.public import Dataset, is_dataset
 from stoker._code.values import UnfitError
 from stoker._described import Source
@@ -19,9 +20,11 @@ from stoker._stored import position_of
 
 __all__ = ["Filter", "Map"]
 
+_SOURCES = Source | Dataset | Drawn | Generated
+
 # In seconds.
 _FIRST_REPORT = 1.0
-_BETWEEN_REPORTS = 5.0
+BETWEEN_REPORTS = 5.0
 
 
 def _names(what: str, given: Iterable[str] | None) -> tuple[str, ...]:
@@ -29,6 +32,17 @@ def _names(what: str, given: Iterable[str] | None) -> tuple[str, ...]:
     if not all(isinstance(name, str) and name for name in names):
         raise TypeError(f"{what}: expected names, found {given!r:.80}")
     return names
+
+
+def with_names(sample: Any, names: Sequence[str] | None) -> Any:
+    """The sample as a dict, if its source has names for the values of a tuple or for a lone one."""
+    if names is None or isinstance(sample, Mapping):
+        return sample
+    if len(names) == 1 and not (isinstance(sample, tuple) and len(sample) == 1):
+        return {names[0]: sample}
+    if not isinstance(sample, tuple | list) or len(sample) != len(names):
+        raise UnfitError(f"the sample does not have one value for each of {list(names)}")
+    return dict(zip(names, sample, strict=True))
 
 
 def with_columns(sample: Any, columns: Sequence[str]) -> Any:
@@ -51,13 +65,26 @@ def sample_of(source: Any, index: int, columns: Sequence[str] = ()) -> Any:
         return sample_of(source.source, source._members[index], columns)
     if not isinstance(source, Dataset):
         return with_columns(source[index], columns)
-    sample, names = source.dataset[index], source.columns
-    if names is not None and not isinstance(sample, Mapping):
-        is_lone = len(names) == 1 and not (isinstance(sample, tuple) and len(sample) == 1)
-        if not is_lone and (not isinstance(sample, tuple | list) or len(sample) != len(names)):
-            raise UnfitError(f"the sample does not have one value for each of {list(names)}")
-        sample = dict(zip(names, [sample] if is_lone else sample, strict=True))
-    return with_columns(sample, columns)
+    return with_columns(with_names(source.dataset[index], source.columns), columns)
+
+
+@dataclass(frozen=True)
+class Step:
+    function: Callable[[Any], object]
+    columns: Sequence[str]
+    is_filter: bool
+
+    @classmethod
+    def of(cls, wrapper: Wrapper) -> Step:
+        return cls(wrapper.function, wrapper.columns or (), isinstance(wrapper, Filter))
+
+    def __call__(self, sample: object) -> object:
+        result = self.function(with_columns(sample, self.columns))
+        if result is None and not self.is_filter:
+            raise UnfitError(
+                "the function of a Map returned None; return the sample, or drop it with Filter"
+            )
+        return result
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -76,7 +103,7 @@ class Wrapper:
             raise TypeError(
                 f"{kind}(source, function): expected something to call, found {self.function!r:.80}"
             )
-        if not isinstance(self.source, Source | Dataset | Drawn) and not is_dataset(self.source):
+        if not isinstance(self.source, _SOURCES) and not is_dataset(self.source):
             raise TypeError(
                 f'{kind}(source, function): expected a source such as ImageFolder("train"), found '
                 f"{self.source!r:.80}"
@@ -88,7 +115,7 @@ class Wrapper:
 
     def __repr__(self) -> str:
         inner = self.source
-        shown = inner if isinstance(inner, Source | Dataset | Wrapper) else type(inner).__name__
+        shown = inner if isinstance(inner, _SOURCES | Wrapper) else type(inner).__name__
         name = getattr(self.function, "__name__", type(self.function).__name__)
         return f"{type(self).__name__}({shown}, {name})"
 
@@ -149,5 +176,5 @@ def _with_progress(size: int) -> Iterator[int]:
         yield index
         seconds = time.monotonic() - start
         if seconds >= report or (index + 1 == size and report > _FIRST_REPORT):
-            report = seconds + _BETWEEN_REPORTS
+            report = seconds + BETWEEN_REPORTS
             log(f"filtering: {index + 1} of {size} samples in {seconds:.0f} s")

@@ -41,7 +41,7 @@ LaneSource::LaneSource(std::unique_ptr<UserStream> stream, const std::string& na
       stream_(std::move(stream)),
       where_(fmt::format("source ({})", name)),
       count_(lanes_of(*stream_, where_)),
-      context_{*stream_, name, Hash().add(spec.seed).add(name), lane_window(spec, count_)} {
+      context_{*stream_, name, key(spec, name), lane_window(spec, count_)} {
   keep_freed_memory();
 }
 
