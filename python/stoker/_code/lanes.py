@@ -118,7 +118,9 @@ class LaneHost:
         with randomness:
             iterable = self._source.function(lane, epoch)
         # Other lanes, and this one when it is run again, must not find it used.
-        if id(iterable) in self._parts and (hasattr(iterable, "__next__") or _keeps_state(iterable)):
+        if id(iterable) in self._parts and (
+            hasattr(iterable, "__next__") or _keeps_state(iterable)
+        ):
             iterable = copy.deepcopy(iterable)
         return _Lane(iterable, randomness)
 
