@@ -81,7 +81,7 @@ def time_photos(pipeline: st.Pipeline, workers: int, seconds: float) -> Result:
 
 
 def time_ceiling(program: Path, folder: Path, seconds: float) -> Result:
-    command = [program, folder, str(seconds), str(len(os.sched_getaffinity(0)))]
+    command = [str(program), str(folder), str(seconds), str(len(os.sched_getaffinity(0)))]
     measured = json.loads(subprocess.check_output(command))
     return {"samples_per_second": round(measured["samples_per_second"])}
 
