@@ -152,8 +152,11 @@ class Checker final : Feed::Listener {
     unasked_ = step.next;
     runs_.push_back({std::move(step)});
     if (task.rows.empty()) return;
-    if (!supply_) return feed_->submit(std::move(task));
-    for (Task& part : supply_->assign(std::move(task))) feed_->submit(std::move(part));
+    if (supply_) {
+      for (Task& part : supply_->assign(std::move(task))) feed_->submit(std::move(part));
+    } else {
+      feed_->submit(std::move(task));
+    }
   }
 
   void report_run(Run run) {

@@ -61,8 +61,11 @@ void Channel::send(const Task& task) const {
 }
 
 void Channel::send_any_size(Message::Type type, Bytes body) const {
-  if (body.size() <= kMaxBody) return send(type, text_of(body));
-  send(type, {}, Segment::freeze("stoker-message", body).fd());
+  if (body.size() <= kMaxBody) {
+    send(type, text_of(body));
+  } else {
+    send(type, {}, Segment::freeze("stoker-message", body).fd());
+  }
 }
 
 std::optional<Message> Channel::receive() {

@@ -123,7 +123,7 @@ class ErasedSource final : public Erased<UserSource, T> {
 template <class T>
 class ErasedLane final : public UserLane {
  public:
-  ErasedLane(const T& opened, std::int64_t lane, std::int64_t epoch) : code_(opened) {
+  ErasedLane(T opened, std::int64_t lane, std::int64_t epoch) : code_(std::move(opened)) {
     code_.start(lane, epoch);
   }
 

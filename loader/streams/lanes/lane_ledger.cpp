@@ -1,5 +1,6 @@
 #include "loader/streams/lanes/lane_ledger.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "loader/streams/lanes/lane_snapshots.hpp"
@@ -27,10 +28,9 @@ bool LaneAccount::take(LaneProgress progress) {
 }
 
 const LaneAccount::Kept* LaneAccount::snapshot_for(std::int64_t item) const {
-  for (auto kept = snapshots.rbegin(); kept != snapshots.rend(); ++kept) {
-    if (kept->snapshot.item <= item) return &*kept;
-  }
-  return nullptr;
+  const auto later = std::ranges::upper_bound(snapshots, item, {},
+                                              [](const Kept& kept) { return kept.snapshot.item; });
+  return later == snapshots.begin() ? nullptr : &*std::prev(later);
 }
 
 void LaneAccount::forget_before(std::int64_t item) {

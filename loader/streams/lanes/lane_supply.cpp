@@ -1,7 +1,10 @@
 #include "loader/streams/lanes/lane_supply.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
+#include "base/system/log.hpp"
 #include "loader/streams/lanes/lane_batcher.hpp"
 #include "loader/streams/lanes/lane_snapshots.hpp"
 #include "stoker/errors.hpp"
@@ -180,7 +183,14 @@ class LaneSupply final : public Supply, LaneKeeper {
 }  // namespace
 
 std::unique_ptr<Supply> make_lane_supply(const Supply::Context& context) {
-  return std::make_unique<LaneSupply>(context);
+  auto supply = std::make_unique<LaneSupply>(context);
+  const std::int64_t own = context.index.catalog().lanes / context.options.shard.world;
+  if (const int workers = context.feed.size().workers; own < workers) {
+    log::info(
+        fmt::format("{} of the {} workers have no lane, and stay idle; more lanes would use them",
+                    workers - own, workers));
+  }
+  return supply;
 }
 
 }  // namespace stoker

@@ -53,8 +53,11 @@ void Lane::draw(std::int64_t count) {
         rethrow_as_fault(context_.name);
       }
       progress_.ended = !item;
-      if (!item) return close();
-      if (progress_.drawn++ >= keep_from_) items_.push_back(std::move(*item));
+      if (!item) {
+        close();
+      } else if (progress_.drawn++ >= keep_from_) {
+        items_.push_back(std::move(*item));
+      }
     } catch (const IoFault& fault) {
       const bool may_pass = dynamic_cast<const LastingFault*>(&fault) == nullptr;
       const auto pause = may_pass ? backoff_.pause_after(first_try, clock.seconds()) : std::nullopt;
