@@ -167,6 +167,10 @@ soak() {
 }
 
 chaos() {
-  build_with_tests stoker-worker test_recovery
-  STOKER_CHAOS_EVENTS=${STOKER_CHAOS_EVENTS:-1000} build/tests/test_recovery "[chaos]"
+  export STOKER_CHAOS_EVENTS=${STOKER_CHAOS_EVENTS:-1000}
+  need_python pytest PIL numpy nanobind cloudpickle
+  with_python_module
+  build_with_tests stoker-worker test_recovery stoker_cli stoker_python
+  build/tests/test_recovery "[chaos]"
+  run_pytest build tests/python/drawn/test_drawn.py -k chaos
 }

@@ -25,7 +25,10 @@ void draw_pass(ItemQueue& queue, const ItemQueue::Pass& pass, Producer& producer
   const bool replays = producer.traits().replays;
   for (std::int64_t number = 0; queue.wait_for_room(); ++number) {
     const Producer::Item item = producer.next();
-    if (item.empty()) return queue.end({number});
+    if (item.empty()) {
+      queue.end({number});
+      return;
+    }
     if (number == 0) queue.describe(producer.traits());
     if (replays && pass.marks(number)) queue.mark({number, {}, digest_of_item(item)});
     if (number >= pass.first) queue.put(item);
