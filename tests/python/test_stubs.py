@@ -68,4 +68,6 @@ def test_a_plain_value_has_the_members_of_its_struct(header, structs):
 
 
 def test_the_options_are_those_of_the_struct():
-    assert list(st.Options.__annotations__) == members("options", "Options")
+    """In Python a drawn stream is in the pipeline, and not in the option `items`."""
+    in_struct = [name for name in members("options", "Options") if name != "items"]
+    assert list(st.Options.__annotations__) == in_struct

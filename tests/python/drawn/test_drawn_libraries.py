@@ -138,7 +138,9 @@ def test_hugging_faces_stream_resumes_at_every_step(streamed, is_shuffled):
     """The dataset's own state leaves out its shuffle buffer, so that one must be replayed."""
     seen = []
     dataset = streamed.shuffle(seed=1, buffer_size=9) if is_shuffled else streamed
-    dataset = dataset.map(lambda row: seen.append(row["image"].size) or row, features=dataset.features)
+    dataset = dataset.map(
+        lambda row: seen.append(row["image"].size) or row, features=dataset.features
+    )
 
     def run(state, epochs=2):
         with st.Loader(from_rows(dataset), workers=0, device="cpu") as loader:
