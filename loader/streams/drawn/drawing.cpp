@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "base/system/clock.hpp"
+#include "base/system/log.hpp"
 #include "base/text/json.hpp"
 #include "loader/streams/drawn/drawn_batcher.hpp"
 #include "loader/streams/drawn/piped_tar.hpp"
@@ -14,6 +16,7 @@ namespace stoker {
 namespace {
 
 constexpr std::int64_t kMostItemsHeld = std::int64_t{1} << 27;
+constexpr double kSilentWaitSeconds = 10;
 
 SourceSpec innermost_source(SourceSpec source) {
   while (is_wrapper(source)) source = inner_sources(source).front();
@@ -127,7 +130,8 @@ void Drawing::on_taken(const Batcher& batcher) {
 }
 
 void Drawing::wait_for_first_item(const std::function<bool()>& interrupt) {
-  for (;;) {
+  const Stopwatch clock;
+  for (bool has_told = false;;) {
     const ItemBuffer::Progress progress = items_->first_progress();
     if (progress.ready > 0) return;
     if (progress.failure) std::rethrow_exception(progress.failure);
@@ -136,6 +140,9 @@ void Drawing::wait_for_first_item(const std::function<bool()>& interrupt) {
              "the stream has no items: it is empty, or it can be read only once and is spent");
     }
     if (interrupt && interrupt()) throw Interrupted();
+    if (clock.seconds() > kSilentWaitSeconds && !std::exchange(has_told, true)) {
+      log::info("waiting for the stream's first item, which tells its columns");
+    }
   }
 }
 
