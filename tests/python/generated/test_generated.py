@@ -11,7 +11,7 @@ from tests.python.package import st
 # isort: split
 from tests.python.generated import makers
 from tests.python.generated.makers import Walk, counting, in_turn, tag, tags, tags_of
-from tests.python.user_code.support import load, plain
+from tests.python.user_code.support import load, on_host, plain
 
 LENGTHS = (9, 0, 2, 30, 5)
 
@@ -31,8 +31,10 @@ def test_lanes_are_read_in_turn_until_all_have_ended(workers, device):
     [("discard", []), ("pad", [[10_002, -100, -100]]), ("wrap", [[10_002] * 3])],
 )
 def test_the_last_batch_follows_its_rule(last, expected):
-    batches = load(tags(counting(1, 3), 2, 3).batch(3, last))
-    assert tags_of(batches) == [[0, 10_000, 10_001], *expected]
+    pipeline = tags(counting(1, 3), 2, 3).batch(3, last).steps(5)
+    with st.Loader(pipeline, workers=1, device="cpu") as loader:
+        assert tags_of(map(on_host, loader.epoch(0))) == [[0, 10_000, 10_001], *expected]
+        assert (loader.state().epoch, loader.state().step) == (1, 0)
 
 
 def test_random_draws_depend_on_the_lane_and_not_on_the_workers():
@@ -57,6 +59,12 @@ def test_a_generator_that_seeds_itself_draws_what_it_draws_alone():
     alone = zip(*(list(items(lane, 0)) for lane in range(2)), strict=True)
     batches = load(st.Pipeline(st.Generated(items, lanes=2)).field("x").batch(2))
     assert [batch["x"].tolist() for batch in batches] == [[a["x"], b["x"]] for a, b in alone]
+
+
+def test_an_iterator_that_the_function_holds_is_not_used_up():
+    held = [iter(range(3)), iter(range(10, 12))]
+    batches = load(tags(lambda lane, epoch: held[lane], 2, 9), (0, 1))
+    assert tags_of(batches) == [[0, 10, 1, 11, 2]] * 2
 
 
 def test_the_buffer_shuffles_each_item_once_and_not_far():
