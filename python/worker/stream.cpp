@@ -3,12 +3,16 @@
 #include <nanobind/stl/vector.h>
 
 #include <deque>
+#include <utility>
 #include <variant>
 
 #include "python/worker/values.hpp"
+#include "workers/user/lanes/lending_lane.hpp"
 
 namespace stoker::python {
 namespace {
+
+constexpr std::size_t kLeastLentBytes = 1024;
 
 /// Gives `use` the result of a method of the `LaneHost`.
 template <class Use, class... Argument>
@@ -22,7 +26,7 @@ void ignore_result(nb::handle /*result*/) {}
 
 /// Python draws several items in one call, since each lane has its own state of the global random
 /// generators, and changing that takes longer than many an item.
-class PythonLane final : public UserLane {
+class PythonLane final : public LendingLane {
  public:
   PythonLane(Interpreter& python, std::int64_t handle) : python_(python), handle_(handle) {}
   PythonLane(const PythonLane&) = delete;
@@ -43,8 +47,12 @@ class PythonLane final : public UserLane {
     drawn_.pop_front();
     if (const auto* const fault = std::get_if<Fault>(&outcome))
       throw_fault(fault->kind, fault->message);
-    return std::get<std::optional<Sample>>(std::move(outcome));
+    auto& made = std::get<Made>(outcome);
+    loans_ = std::move(made.loans);
+    return std::move(made.sample);
   }
+
+  std::vector<Loan> take_loans() override { return std::exchange(loans_, {}); }
 
   std::optional<std::string> save() override {
     const auto read = [](nb::handle saved) -> std::optional<std::string> {
@@ -65,18 +73,42 @@ class PythonLane final : public UserLane {
     std::string kind;
     std::string message;
   };
-  using Outcome = std::variant<std::optional<Sample>, Fault>;
+  struct Made {
+    std::optional<Sample> sample{};  ///< Nothing at the end.
+    std::vector<Loan> loans{};
+  };
+  using Outcome = std::variant<Made, Fault>;
 
+  static Made make(nb::handle values, const std::shared_ptr<nb::list>& lent) {
+    Made made;
+    Sample& sample = made.sample.emplace();
+    for (const nb::handle value : values) {
+      if (!nb::isinstance<nb::bytes>(value) || nb::len(value) < kLeastLentBytes) {
+        sample.push_back(datum_of(value));
+        continue;
+      }
+      const auto bytes = nb::borrow<nb::bytes>(value);
+      lent->append(bytes);
+      made.loans.push_back(
+          {sample.size(), {static_cast<const std::uint8_t*>(bytes.data()), bytes.size()}, lent});
+      sample.emplace_back();
+    }
+    return made;
+  }
+
+  // A run's loans share an owner, so that letting go of them takes the GIL only once.
   void take(nb::handle run) {
+    const std::shared_ptr<nb::list> lent(new nb::list(), [](nb::list* list) {
+      const nb::gil_scoped_acquire gil;
+      delete list;
+    });
     for (const nb::handle each : run) {
       if (each.is_none()) {
-        drawn_.emplace_back(std::optional<Sample>());
+        drawn_.emplace_back(Made());
       } else if (nb::isinstance<nb::tuple>(each)) {
         drawn_.emplace_back(Fault{nb::cast<std::string>(each[0]), nb::cast<std::string>(each[1])});
       } else {
-        Sample sample;
-        for (const nb::handle value : each) sample.push_back(datum_of(value));
-        drawn_.emplace_back(std::optional(std::move(sample)));
+        drawn_.emplace_back(make(each, lent));
       }
     }
   }
@@ -84,6 +116,7 @@ class PythonLane final : public UserLane {
   Interpreter& python_;
   std::int64_t handle_;
   std::deque<Outcome> drawn_;
+  std::vector<Loan> loans_;
 };
 
 class PythonStream final : public UserStream {

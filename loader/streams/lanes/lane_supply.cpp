@@ -13,10 +13,12 @@
 namespace stoker {
 namespace {
 
-// A worker is asked to draw once a lane has too little for the first of these numbers of steps, and
-// then draws for the second. Turning to a lane has a cost, so it also draws a few items at least.
-constexpr std::int64_t kLeastStepsAhead = 2;
-constexpr std::int64_t kMostStepsAhead = 3;
+// Lanes are drawn for up to `kMostStepsAhead`, in portions of `kStepsInRequest`. Every batch needs
+// every worker, so if those were equal, all workers would wait for the slowest in each round.
+constexpr std::int64_t kMostStepsAhead = 6;
+constexpr std::int64_t kStepsInRequest = 2;
+
+/// Turning to a lane has a cost, so with small batches a portion has about this many more items.
 constexpr std::int64_t kFurtherTurns = 8;
 
 /// It has no threads, clocks or system calls.
@@ -29,7 +31,8 @@ class LaneSupply final : public Supply, LaneKeeper {
         shard_(context.options.shard),
         batcher_(std::make_shared<LaneBatcher>(context.spec, context.index, shard_, ledger_)),
         workers_(to_size(std::min<std::int64_t>(feed_.size().workers, own_lanes()))),
-        further_steps_(kFurtherTurns * own_lanes() / context.spec.batch_size) {
+        further_steps_(kFurtherTurns * own_lanes() / context.spec.batch_size),
+        portion_(((kStepsInRequest + further_steps_) * context.spec.batch_size / own_lanes()) + 1) {
     feed_.keep_lanes(this);
     seek({}, "");
   }
@@ -106,7 +109,8 @@ class LaneSupply final : public Supply, LaneKeeper {
   }
 
   void set_targets() {
-    least_items_ = batcher_->items_for(unopened_, kLeastStepsAhead);
+    urgent_items_ = batcher_->items_for(unopened_, 1);
+    least_items_ = batcher_->items_for(unopened_, kMostStepsAhead - kStepsInRequest + 1);
     most_items_ = batcher_->items_for(unopened_, kMostStepsAhead + further_steps_);
     feed_.draw_lanes();
   }
@@ -142,7 +146,9 @@ class LaneSupply final : public Supply, LaneKeeper {
     }
     lane.forget_before(demand.keep_from);
     if (lane.drawn > demand.keep_from) demand.needed = lane.drawn;
-    if (lane.epoch == unopened_.epoch && !lane.is_over() && !is_new) demand.wanted = most_items_;
+    if (lane.epoch == unopened_.epoch && !lane.is_over() && !is_new) {
+      demand.wanted = std::min(most_items_, std::max(urgent_items_, lane.drawn + portion_));
+    }
     demand.starts = !std::exchange(lane.is_started, true) || is_new;
     const LaneAccount::Kept* const kept = lane.snapshot_for(demand.keep_from);
     if (demand.starts && kept != nullptr) demand.from = kept->snapshot;
@@ -173,10 +179,14 @@ class LaneSupply final : public Supply, LaneKeeper {
   std::shared_ptr<LaneBatcher> batcher_;
   std::vector<Worker> workers_;  ///< Those that have lanes.
   std::int64_t further_steps_;
+  std::int64_t portion_;  ///< The items of one lane that a request asks for.
 
   Cursor undelivered_;
   Cursor unopened_;
-  std::int64_t least_items_ = 0;  ///< For each lane, in the epoch of `unopened_`.
+
+  // For each lane, in the epoch of `unopened_`.
+  std::int64_t urgent_items_ = 0;  ///< The next step needs so many.
+  std::int64_t least_items_ = 0;   ///< With fewer, its worker is asked to draw.
   std::int64_t most_items_ = 0;
 };
 

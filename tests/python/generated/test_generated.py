@@ -104,7 +104,7 @@ def test_steps_end_an_endless_stream_and_little_is_drawn_ahead(tmp_path):
     with st.Loader(tags(items, 1, 10).steps(30), workers=1, device="cpu", prefetch=1) as loader:
         assert loader.steps() == 30
         for batch in loader.epoch(0):
-            assert len(list(tmp_path.glob("0-*"))) <= (batch.step + 7) * 10
+            assert len(list(tmp_path.glob("0-*"))) <= (batch.step + 10) * 10
         assert (batch.step, loader.state().epoch, loader.state().step) == (29, 1, 0)
         assert loader.key(7) == "lane 0, item 7"
 

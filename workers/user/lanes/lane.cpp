@@ -22,6 +22,11 @@ constexpr const char* kNotRepeatable =
 
 }  // namespace
 
+Bytes Lane::Item::bytes(std::size_t column) const {
+  const auto loan = std::ranges::find(loans, column, &Loan::column);
+  return loan == loans.end() ? sample[column].bytes() : loan->bytes;
+}
+
 Lane::Lane(const Context& context, std::int64_t epoch, std::int64_t number,
            std::optional<LaneSnapshot> from)
     : context_(context),
@@ -95,7 +100,8 @@ std::optional<Lane::Item> Lane::call_next(std::int64_t item, std::int64_t until)
   try {
     std::optional<Sample> sample = iterator_->next(random, until - item - 1);
     if (!sample) return std::nullopt;
-    return Item{std::move(*sample)};
+    auto* const lender = dynamic_cast<LendingLane*>(iterator_.get());
+    return Item{std::move(*sample), lender == nullptr ? std::vector<Loan>() : lender->take_loans()};
   } catch (const BadData&) {
     return Item{.fault = std::current_exception()};
   }
@@ -114,7 +120,7 @@ void Lane::drop_before(std::int64_t item) {
   while (!items_.empty() && drawn() - std::ssize(items_) < item) items_.pop_front();
 }
 
-const Sample& Lane::item(std::int64_t number) const {
+const Lane::Item& Lane::item(std::int64_t number) const {
   if (number >= drawn()) {
     throw UserFault(progress_.failure.empty() ? kNotRepeatable : progress_.failure);
   }
@@ -122,7 +128,7 @@ const Sample& Lane::item(std::int64_t number) const {
   if (at < 0) throw UserFault("the item is no longer held");
   const Item& found = items_[to_size(at)];
   if (found.fault) std::rethrow_exception(found.fault);
-  return found.sample;
+  return found;
 }
 
 std::optional<LaneProgress> Lane::take_progress() {

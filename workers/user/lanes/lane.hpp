@@ -9,7 +9,7 @@
 #include "base/math/random.hpp"
 #include "base/system/backoff.hpp"
 #include "shm/lane_messages.hpp"
-#include "stoker/extension.hpp"
+#include "workers/user/lanes/lending_lane.hpp"
 
 namespace stoker {
 
@@ -25,6 +25,14 @@ class Lane {
     std::int64_t window = 1;  ///< Of the shuffle. Snapshots are taken between windows.
     double timeout = 0;       ///< For how many seconds an IoFault is retried.
     std::function<void()> alive = [] {};
+  };
+
+  struct Item {
+    Sample sample{};
+    std::vector<Loan> loans{};
+    std::exception_ptr fault{};  ///< In the place of a bad one.
+
+    [[nodiscard]] Bytes bytes(std::size_t column) const;
   };
 
   Lane(const Context& context, std::int64_t epoch, std::int64_t number,
@@ -46,17 +54,12 @@ class Lane {
   void close() { iterator_.reset(); }
 
   /// Throws BadData or UserFault.
-  [[nodiscard]] const Sample& item(std::int64_t number) const;
+  [[nodiscard]] const Item& item(std::int64_t number) const;
 
   /// Nothing if there has been no `draw` since the last call.
   std::optional<LaneProgress> take_progress();
 
  private:
-  struct Item {
-    Sample sample{};
-    std::exception_ptr fault{};  ///< In the place of a bad one.
-  };
-
   /// Nothing at the end. It replays a new iterator up to `drawn()` first.
   std::optional<Item> next_item(std::int64_t count);
   std::optional<Item> call_next(std::int64_t item, std::int64_t until);

@@ -119,7 +119,7 @@ void LaneSource::draw_ahead(const LaneRequest& request) {
   }
 }
 
-const Sample& LaneSource::replay(std::int64_t sample) {
+const Lane::Item& LaneSource::replay(std::int64_t sample) {
   const std::int64_t item = sample / count_;
   Lane& lane = example_.emplace(context_, 0, sample % count_);
   lane.drop_before(item);
@@ -130,7 +130,7 @@ const Sample& LaneSource::replay(std::int64_t sample) {
 }
 
 // Each call gives another, since the last may have been found bad in decoding.
-const Sample& LaneSource::next_example() {
+const Lane::Item& LaneSource::next_example() {
   const std::int64_t candidates = std::max(kExampleItems, count_);
   for (std::int64_t tried = 1;; ++tried) {
     try {
@@ -144,27 +144,27 @@ const Sample& LaneSource::next_example() {
 void LaneSource::turn_to(const Index& index, std::int64_t sample, Place place) {
   prepare(index);
   if (sample == kExampleItem) {
-    sample_ = &next_example();
+    item_ = &next_example();
   } else if (!has_had_request_) {
-    sample_ = &replay(sample);
+    item_ = &replay(sample);
   } else if (const auto lane = lanes_.find({place.epoch, sample % count_}); lane != lanes_.end()) {
-    sample_ = &lane->second.item(sample / count_);
+    item_ = &lane->second.item(sample / count_);
   } else {
     throw UserFault("the lane is no longer held");
   }
-  if (sample_->size() != types_.size()) {
+  if (item_->sample.size() != types_.size()) {
     throw UserFault(fmt::format("{}: columns() has {} columns, and next() returned {}",
-                                context_.name, types_.size(), sample_->size()));
+                                context_.name, types_.size(), item_->sample.size()));
   }
   for (std::size_t column = 0; column < types_.size(); ++column) {
-    const auto [dtype, shape] = returned_type((*sample_)[column], declared_.value()[column],
+    const auto [dtype, shape] = returned_type(item_->sample[column], declared_.value()[column],
                                               context_.name, declared_by_[column]);
     types_[column] = {dtype, shape};
   }
 }
 
 Value LaneSource::open(const Index& /*index*/, std::int64_t /*sample*/, std::size_t column) {
-  return Value((*sample_)[column].bytes());
+  return Value(item_->bytes(column));
 }
 
 std::string LaneSource::file_of(const Index& /*index*/, std::int64_t /*sample*/) {

@@ -46,8 +46,8 @@ class LaneSource final : public Source {
 
   void take_demands(const LaneRequest& request);
   void draw_ahead(const LaneRequest& request);
-  const Sample& replay(std::int64_t sample);
-  const Sample& next_example();
+  const Lane::Item& replay(std::int64_t sample);
+  const Lane::Item& next_example();
 
   std::unique_ptr<UserStream> stream_;
   std::string where_;
@@ -61,8 +61,8 @@ class LaneSource final : public Source {
 
   std::optional<std::vector<ValueType>> declared_;  ///< Once it is prepared.
   std::vector<std::string> declared_by_;
-  const Sample* sample_ = nullptr;
-  std::vector<SampleType> types_;  ///< Of `sample_`.
+  const Lane::Item* item_ = nullptr;
+  std::vector<SampleType> types_;  ///< Of `item_`.
 };
 
 }  // namespace stoker
