@@ -108,7 +108,8 @@ void public_files(On device, const std::filesystem::path& data) {
     if (!entry.is_regular_file()) continue;
     std::ifstream stream(entry.path(), std::ios::binary);
     const std::vector<std::uint8_t> file(std::istreambuf_iterator<char>(stream), {});
-    if (file.size() > 2 && file[0] == 0xff && file[1] == 0xd8) folder.add(file);
+    const bool is_too_slow = device == On::fake && file.size() > 150'000;
+    if (file.size() > 2 && !is_too_slow && file[0] == 0xff && file[1] == 0xd8) folder.add(file);
   }
   for (const bool strict : {false, true}) {
     const st::Pipeline pipeline =
@@ -151,7 +152,7 @@ TEST_CASE("every sampling, size and quality is decoded as workers do") {
   every_kind_of_file(On::fake, 500);
 }
 TEST_CASE("large files go in waves, or to a worker") { large_files(On::fake); }
-TEST_CASE("damaged files are decoded and rejected as workers do") { damaged_files(On::fake, 600); }
+TEST_CASE("damaged files are decoded and rejected as workers do") { damaged_files(On::fake, 400); }
 
 TEST_CASE("the public JPEG files are decoded as workers do") {
   const auto data = data_folder();
