@@ -62,9 +62,6 @@ class RingWriter {
   /// such that they `could_fit`.
   void make_room(std::size_t footprints, std::size_t records);
 
-  /// The room that was made, from where the next payload will go. The caller may use it as scratch.
-  [[nodiscard]] MutableBytes spare() const { return slot_.subspan(summary_.payload_bytes, room()); }
-
   /// Adds a record, in room that was made. Returns where its payload goes.
   MutableBytes add(Record record, std::size_t bytes);
 

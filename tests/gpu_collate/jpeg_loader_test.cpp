@@ -139,13 +139,7 @@ void damaged_files(On device, int count) {
   // A worker's skim finds most of the damage in a progressive file.
   CHECK(stats.doubted_images >= count / (progressive ? 5000 : 10));
   CHECK(stats.gpu_images > count / 4);
-  if (count >= 10'000) return;
-  // With one field to a file, it is packed in place.
-  compare(device, st::Pipeline(st::ImageFolder{.path = folder.path()})
-                      .field("image", st::DecodeImage{}, st::CenterCrop{48})
-                      .batch(200)
-                      .limits({.image_pixels = 1 << 20})
-                      .on_error(st::OnError::replace, 1));
+  if (count < 10'000) compare(device, pipeline.on_error(st::OnError::replace, 1));
 }
 
 TEST_CASE("every sampling, size and quality is decoded as workers do") {
@@ -158,38 +152,6 @@ TEST_CASE("the public JPEG files are decoded as workers do") {
   const auto data = data_folder();
   if (!data) STOKER_SKIP("STOKER_TEST_DATA is not set");
   public_files(On::fake, *data);
-}
-
-TEST_CASE("files that are read into the ring come out whole, whatever the file before was") {
-  Folder folder;
-  std::mt19937 random(4);
-  int for_gpu = 0;
-  while (folder.count() < 150) {
-    const auto kind = random() % 12;
-    const int side = kind == 0 ? 330 : 30 + static_cast<int>(random() % 120);
-    auto file = encode({.extent = {side, side},
-                        .sampling = {kind == 1 ? 4 : 2, 1},
-                        .quality = 95,
-                        .restart_interval = 9,
-                        .progressive = kind == 2});
-    if (kind == 3) {  // A long comment.
-      file.insert(file.begin() + 2, 60'000 - 2, 7);
-      file.insert(file.begin() + 2, {0xff, 0xfe, 60'000 / 256, 60'000 % 256});
-    } else if (kind == 4) {  // A marker out of place, found when much has been overwritten.
-      file.insert(file.end() - 2, {0xff, 0xd3});
-    }
-    for_gpu += kind == 1 || kind == 4 ? 0 : 1;
-    folder.add(file);
-  }
-  const st::Pipeline source = st::Pipeline(st::ImageFolder{.path = folder.path()}).batch(75);
-  const st::Field image{"image", "image", {st::DecodeImage{}, st::RandomCrop{{30, 30}}}};
-  const st::Options small_slots{.workers = 1, .memory = 1 << 20};
-  for (const auto& pipeline :
-       {source.field(image).field("label"), source.field("label").field(image)}) {
-    const st::Stats stats = compare(On::fake, pipeline, small_slots);
-    CHECK(stats.gpu_images == for_gpu);
-    CHECK(stats.doubted_images == 0);
-  }
 }
 
 TEST_CASE("the GPU is not given a file again once it has rejected it") {

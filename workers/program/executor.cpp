@@ -13,10 +13,6 @@ constexpr std::size_t kLongestMessage = 8000;  // Room for a traceback.
 /// bucket may fail to find one for a moment, so it is tried again for this many seconds.
 constexpr double kMissingFileGrace = 3;
 
-/// A file is read into the slot this far past the sample's start. The rest of the distance, after
-/// kPackingLead, is for the fields that come before the image.
-constexpr std::size_t kFileLead = 2 * kPackingLead;
-
 }  // namespace
 
 Executor::Executor(const PipelineSpec& spec, const Toolkit& toolkit, Bytes index, RingWriter& ring)
@@ -33,11 +29,6 @@ Executor::Executor(const PipelineSpec& spec, const Toolkit& toolkit, Bytes index
   }
   for (std::size_t number = 0; number < fields_.size(); ++number) {
     if (const auto leader = plan_.fields[number].leader) fields_[number].follow(fields_[*leader]);
-    if (picture_ == nullptr && fields_[number].decodes_its_column()) {
-      picture_ = &fields_[number];
-      picture_files_ =
-          &*std::ranges::find(columns_, plan_.fields[number].columns, &ColumnValue::columns);
-    }
   }
 }
 
@@ -132,57 +123,13 @@ void Executor::try_to_load(Handoff handoff, const TaskRow& row, Record record) {
     column.locate(row.index);
     record.written = std::max(record.written, column.written(index_.digests().listed));
   }
-  const bool packs = handoff == Handoff::packed || handoff == Handoff::packed_if_cheap;
-  const bool is_in_slot = packs && expects_in_place_ && read_into_slot();
   open_fields(handoff, row.place);
   if (handoff == Handoff::inspected) {
     inspect(record);
-    return;
-  }
-  if (packs) expects_in_place_ = can_pack_in_place();
-  if (is_in_slot && write_over_file(handoff, row.place, record)) return;
-  // The fields have chosen which images to pack.
-  write(packs ? Handoff::packed : handoff, row.place, record);
-}
-
-// Packing a file where it was read saves a copy. Whether that is possible shows only once it has
-// been read, so the sample before it is taken as a guide.
-bool Executor::read_into_slot() {
-  constexpr std::size_t kCacheLine = 64;
-  const std::size_t size = picture_files_->size();
-  // A packed image is a little larger than its file.
-  const std::size_t room = kFileLead + kCacheLine + size + (size / 16) +
-                           (fields_.size() * RingWriter::footprint(kCacheLine));
-  if (!picture_files_->is_unread() || !ring_.could_fit(room)) return false;
-  make_room(room, fields_.size());
-  const MutableBytes spare = ring_.spare().subspan(kFileLead);
-  const auto address = reinterpret_cast<std::uintptr_t>(spare.data());
-  picture_files_->read_into(spare.subspan(round_up(address, kCacheLine) - address, size));
-  return true;
-}
-
-bool Executor::can_pack_in_place() const {
-  if (picture_ == nullptr || !picture_->packs_in_place()) return false;
-  std::size_t before = 0;
-  for (const FieldLoader* field = fields_.data(); field != picture_; ++field) {
-    before += round_up(field->bytes(Handoff::packed), kPayloadAlignment);
-  }
-  return before + kPackingLead <= kFileLead;
-}
-
-// If it fails, the file is no longer in the slot, and the fields are open.
-bool Executor::write_over_file(Handoff handoff, Place place, const Record& record) {
-  const std::size_t room = footprints(Handoff::packed);
-  const bool tries = expects_in_place_ && ring_.has_room(room, fields_.size());
-  if (tries && write_in_slot(Handoff::packed, room, record)) return true;
-  if (tries) {
-    picture_files_->open(place);
-    open_fields(Handoff::decoded, place);
   } else {
-    picture_files_->copy_out();
-    picture_->open(handoff, place);
+    // The fields have chosen which images to pack.
+    write(handoff == Handoff::packed_if_cheap ? Handoff::packed : handoff, row.place, record);
   }
-  return false;
 }
 
 void Executor::inspect(Record record) {

@@ -32,9 +32,6 @@ class Executor {
   void load(const Task& task, const TaskRow& row);
   bool wait_for_storage(const Task& task, Backoff& backoff, bool first_try);
   void try_to_load(Handoff handoff, const TaskRow& row, Record record);
-  bool read_into_slot();
-  [[nodiscard]] bool can_pack_in_place() const;
-  bool write_over_file(Handoff handoff, Place place, const Record& record);
   void inspect(Record record);
   void make_room(std::size_t footprints, std::size_t records);
   [[nodiscard]] std::size_t footprints(Handoff handoff) const;
@@ -51,11 +48,6 @@ class Executor {
   Meter meter_;
   std::deque<ColumnValue> columns_;  ///< Those in use. Fields may share one.
   std::vector<FieldLoader> fields_;
-
-  /// The first field that decodes a column of files, and that column. Null if there is none.
-  FieldLoader* picture_ = nullptr;
-  ColumnValue* picture_files_ = nullptr;
-  bool expects_in_place_ = false;  ///< Whether the last sample's could be packed over its file.
 
   ReadAhead read_ahead_;
   Backoff backoff_;

@@ -25,16 +25,6 @@ class FieldLoader {
   /// The size of the result. A sample that can't be handed off so early is taken further instead.
   [[nodiscard]] std::size_t bytes(Handoff handoff) const;
 
-  /// Whether its column holds image files, and nothing comes before its image ops.
-  [[nodiscard]] bool decodes_its_column() const {
-    return image_ != nullptr && chain_.size() == 1 && image_->steps().decode;
-  }
-
-  /// Whether the result is a packed image that may be written over its file.
-  [[nodiscard]] bool packs_in_place() const {
-    return packing_ && stoker::packs_in_place(packing_->decoder);
-  }
-
   /// Sets what a record says about the result.
   void describe(Handoff handoff, Record& record) const;
 

@@ -34,11 +34,6 @@ struct PackRequest {
   bool unchanged = false;
 };
 
-/// Whether `ImageCodec::pack` may write over the file. It must then start kPackingLead bytes or
-/// more before the file does.
-constexpr bool packs_in_place(DeviceDecoder decoder) { return decoder == DeviceDecoder::jpeg; }
-constexpr std::size_t kPackingLead = 2048;
-
 /// One image format. An object decodes file after file, keeping its memory between them.
 /// Every fault in a file is thrown as BadData, and leaves the object ready for the next `open`.
 class ImageCodec {

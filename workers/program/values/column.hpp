@@ -22,22 +22,6 @@ class ColumnValue final : public LazyValue {
   /// Starts on a sample. Call it in place of `open`.
   void locate(std::int64_t sample);
 
-  /// Whether what was located has yet to be read, and only one field needs it.
-  [[nodiscard]] bool is_unread() const { return !shared_ && !located_.value.in_memory(); }
-
-  /// Reads it into memory of the caller's, where `bytes` then finds it until the next `open`.
-  void read_into(MutableBytes place) {
-    make(place);
-    set_bytes(place);
-  }
-
-  /// After `read_into`, copies the bytes so that the caller can have its memory back.
-  void copy_out() {
-    const MutableBytes copy = copy_.take(size());
-    write(copy);
-    set_bytes(copy);
-  }
-
   void prefetch(std::int64_t sample);
 
   /// As `Value::written`, of what was located.
@@ -54,7 +38,6 @@ class ColumnValue final : public LazyValue {
   std::vector<std::size_t> columns_;
   bool shared_ = false;
   Source::Located located_;
-  Buffer copy_;
 };
 
 }  // namespace stoker

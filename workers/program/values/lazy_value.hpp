@@ -53,7 +53,11 @@ class LazyValue {
   /// Valid until the next `open`.
   Bytes bytes() {
     if (!made_) {
-      const MutableBytes out = buffer_.take(size_);
+      // The kernel copies a file fastest to the start of a cache line.
+      constexpr std::size_t kLine = 64;
+      const MutableBytes room = buffer_.take(size_ + kLine);
+      const auto address = reinterpret_cast<std::uintptr_t>(room.data());
+      const MutableBytes out = room.subspan(round_up(address, kLine) - address, size_);
       make(out);
       made_ = out;
     }

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstring>
-#include <span>
 #include <utility>
 
 #include "base/tensor/shape.hpp"
@@ -14,8 +13,12 @@ namespace {
 
 /// Returns false if libjpeg would refuse a table, or if Cb and Cr have different ones.
 bool copy_huffman_tables(const jpeg_decompress_struct& state, JpegTables& tables) {
+  const auto same_numbers = [](const jpeg_component_info& one, const jpeg_component_info& other) {
+    return one.dc_tbl_no == other.dc_tbl_no && one.ac_tbl_no == other.ac_tbl_no;
+  };
   for (int c = 0; c < 3; ++c) {
     const jpeg_component_info& component = state.comp_info[std::min(c, state.num_components - 1)];
+    if (c == 2 && (state.num_components == 1 || same_numbers(component, state.comp_info[1]))) break;
     for (const bool is_dc : {true, false}) {
       const auto table =
           huffman_table(state, is_dc, is_dc ? component.dc_tbl_no : component.ac_tbl_no);
@@ -44,6 +47,15 @@ bool has_one_scan(const JpegDecompressor& jpeg) {
   return true;
 }
 
+/// Writes the offsets of a restart interval's stretches, and returns how many it has.
+std::uint32_t cut_interval(std::uint32_t begin, std::uint32_t end, std::uint32_t* offsets) {
+  const std::uint32_t count = (end - begin + kStretchBytes - 1) / kStretchBytes;
+  for (std::uint32_t i = 0; i < count; ++i) offsets[i] = begin + (i * kStretchBytes);
+  if (count > 1) offsets[count - 1] = std::min(offsets[count - 1], end - kLeastStretchBytes);
+  offsets[0] |= kBeginsInterval;
+  return count;
+}
+
 }  // namespace
 
 std::optional<Packing> SequentialPacker::open(const JpegDecompressor& jpeg,
@@ -69,33 +81,35 @@ std::optional<Packing> SequentialPacker::open(const JpegDecompressor& jpeg,
                  packed_scan_bytes(scan_.size(), (scan_.size() / kStretchBytes) + intervals_)};
 }
 
-void SequentialPacker::cut_interval(std::uint32_t begin, std::uint32_t end) {
-  stretches_.push_back(begin | kBeginsInterval);
-  for (std::uint32_t at = begin + kStretchBytes; at < end; at += kStretchBytes) {
-    stretches_.push_back(std::min(at, end - kLeastStretchBytes));
-  }
-}
-
 bool SequentialPacker::pack(MutableBytes out) {
-  static_assert(kScanOffset + 128 <= kPackingLead, "the scan is unstuffed in place");
-  std::uint8_t* const scan = out.data() + kScanOffset;
+  std::uint8_t* const packed = draft_.begin(out, sizeof frame_);
+  std::memcpy(packed + sizeof frame_, &tables_, sizeof tables_);
+  std::uint8_t* const scan = packed + kScanOffset;
   interval_ends_.clear();
-  if (!unstuff_scan(scan_, intervals_, JPEG_EOI, scan, 0, interval_ends_)) return false;
-  stretches_.clear();
-  std::uint32_t begin = 0;
-  for (const std::uint32_t end : interval_ends_) cut_interval(std::exchange(begin, end), end);
+  if (!unstuff_scan(scan_, intervals_, JPEG_EOI, scan, 0, interval_ends_, Instructions::fastest,
+                    &draft_)) {
+    WriteThrough::abandon();
+    return false;
+  }
   frame_.scan_bytes = interval_ends_.back();
-  frame_.stretches = static_cast<std::uint32_t>(stretches_.size());
-  stretches_.push_back(frame_.scan_bytes | kBeginsInterval);
+  std::uint8_t* const after_padding = packed + stretches_offset(frame_.scan_bytes);
+  std::fill(scan + frame_.scan_bytes, after_padding, 0);
 
-  std::uint8_t* const offsets = out.data() + stretches_offset(frame_.scan_bytes);
-  std::fill(scan + frame_.scan_bytes, offsets, 0);
-  std::memcpy(offsets, stretches_.data(), std::span(stretches_).size_bytes());
-  auto* const starts = reinterpret_cast<GivenStart*>(offsets + std::span(stretches_).size_bytes());
+  auto* const offsets = reinterpret_cast<std::uint32_t*>(after_padding);
+  std::uint32_t count = 0;
+  std::uint32_t begin = 0;
+  for (const std::uint32_t end : interval_ends_) {
+    count += cut_interval(std::exchange(begin, end), end, offsets + count);
+  }
+  offsets[count] = frame_.scan_bytes | kBeginsInterval;
+  frame_.stretches = count;
+  auto* const starts = reinterpret_cast<GivenStart*>(offsets + count + 1);
   frame_.gives_starts = static_cast<int>(
-      start_finder_.find(frame_, tables_, scan, stretches_, {starts, frame_.stretches}));
-  std::memcpy(out.data(), &frame_, sizeof frame_);
-  std::memcpy(out.data() + sizeof frame_, &tables_, sizeof tables_);
+      start_finder_.find(frame_, tables_, scan, {offsets, count + 1}, {starts, count}));
+  std::memcpy(packed, &frame_, sizeof frame_);
+  const std::size_t unwritten =
+      frame_.gives_starts != 0 ? 0 : frame_.stretches * sizeof(GivenStart);
+  draft_.finish(packed_scan_bytes(frame_.scan_bytes, frame_.stretches) - unwritten);
   return true;
 }
 

@@ -5,6 +5,7 @@
 
 #include "data/codecs/image/image_decoder.hpp"
 #include "data/codecs/jpeg/packing/start_finder.hpp"
+#include "data/codecs/jpeg/packing/write_through.hpp"
 #include "pipeline/pixels/jpeg_scan.hpp"
 
 namespace stoker {
@@ -23,15 +24,13 @@ class SequentialPacker {
   bool pack(MutableBytes out);
 
  private:
-  void cut_interval(std::uint32_t begin, std::uint32_t end);
-
   JpegFrame frame_;
   JpegTables tables_{};
   Bytes scan_;  ///< And all that follows it in the file.
   std::size_t intervals_ = 0;
   std::vector<std::uint32_t> interval_ends_;
-  std::vector<std::uint32_t> stretches_;
   StartFinder start_finder_;
+  WriteThrough draft_;
 };
 
 }  // namespace stoker

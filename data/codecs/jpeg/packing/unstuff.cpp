@@ -16,7 +16,7 @@ constexpr std::uint8_t kPrefix = 0xff;
 #ifdef __x86_64__
 constexpr std::ptrdiff_t kChunk = sizeof(__m256i);
 
-/// The output is a ring that may not be in the processor's cache, so it is prefetched.
+/// The output may not be in the processor's nearest cache, so it is prefetched.
 [[gnu::target("prfchw")]] inline void prepare_to_write(const std::uint8_t* out) {
   constexpr std::uintptr_t kAhead = 3072;
   // NOLINTNEXTLINE(performance-no-int-to-ptr): it may be past the end, which a hint allows.
@@ -72,28 +72,43 @@ constexpr std::ptrdiff_t kChunk = sizeof(__m256i);
 }
 #endif
 
+using CopyChunks = void (*)(const std::uint8_t*& from, const std::uint8_t* end, std::uint8_t*& to);
+
+/// Null if the processor has no instructions for it.
+CopyChunks choose_copy([[maybe_unused]] Instructions instructions) {
+#ifdef __x86_64__
+  if (instructions == Instructions::fastest && __builtin_cpu_supports("avx512bw") &&
+      __builtin_cpu_supports("avx512vbmi2")) {
+    return compress_chunks;
+  }
+  if (instructions != Instructions::portable && __builtin_cpu_supports("avx2") &&
+      __builtin_cpu_supports("bmi")) {
+    return copy_chunks;
+  }
+#endif
+  return nullptr;
+}
+
 /// Copies a JPEG's coded data up to its next marker, leaving out the zero that follows each 0xff.
 /// Moves `rest` past the marker and `to` past the copy, after which it may write 64 more bytes.
 /// Returns the marker's code, or 0 if there is none.
-std::uint8_t copy_unstuffed(Bytes& rest, std::uint8_t*& to,
-                            [[maybe_unused]] Instructions instructions) {
+std::uint8_t copy_unstuffed(Bytes& rest, std::uint8_t*& to, CopyChunks copy, WriteThrough* draft) {
   const std::uint8_t* in = rest.data();
   const std::uint8_t* const end = in + rest.size();
-#ifdef __x86_64__
-  if (in != end && instructions != Instructions::portable && __builtin_cpu_supports("avx2") &&
-      __builtin_cpu_supports("bmi")) {
+  if (in != end && copy != nullptr) {
     *to++ = *in++;
-    if (instructions == Instructions::fastest && __builtin_cpu_supports("avx512bw") &&
-        __builtin_cpu_supports("avx512vbmi2")) {
-      compress_chunks(in, end, to);
+    // In pieces, so that one is on its way to memory while the next is being copied.
+    constexpr std::ptrdiff_t kPiece = 1024;
+    for (const std::uint8_t* before = nullptr; before != to;) {
+      before = to;
+      copy(in, in + std::min(end - in, kPiece), to);
+      if (draft != nullptr) draft->pass_on(before - 1);
     }
-    copy_chunks(in, end, to);
     // If the last byte copied is 0xff, step back to look at what follows it.
     const int again = in[-1] == kPrefix ? 1 : 0;
     in -= again;
     to -= again;
   }
-#endif
   for (;; in += 2) {
     const void* const found = std::memchr(in, kPrefix, static_cast<std::size_t>(end - in));
     if (found == nullptr || found == end - 1) return 0;
@@ -112,13 +127,15 @@ std::uint8_t copy_unstuffed(Bytes& rest, std::uint8_t*& to,
 }  // namespace
 
 bool unstuff_scan(Bytes scan, std::size_t intervals, std::uint8_t closing, std::uint8_t* out,
-                  std::size_t at, std::vector<std::uint32_t>& ends, Instructions instructions) {
+                  std::size_t at, std::vector<std::uint32_t>& ends, Instructions instructions,
+                  WriteThrough* draft) {
+  const CopyChunks copy = choose_copy(instructions);
   std::uint8_t* to = out + at;
   for (std::size_t interval = 0; interval < intervals; ++interval) {
     const std::uint8_t* const begin = to;
     const std::size_t expected =
         interval + 1 == intervals ? closing : kFirstRestart + (interval % 8);
-    if (copy_unstuffed(scan, to, instructions) != expected || to == begin) return false;
+    if (copy_unstuffed(scan, to, copy, draft) != expected || to == begin) return false;
     ends.push_back(static_cast<std::uint32_t>(to - out));
   }
   return true;
