@@ -1,9 +1,14 @@
 #include "workers/wrappers/opener.hpp"
 
+#include <algorithm>
+
 #include "base/text/json.hpp"
 #include "workers/user/drawn_source.hpp"
+#include "workers/user/lanes/lane_source.hpp"
 #include "workers/user/user_source.hpp"
 #include "workers/wrappers/column_use.hpp"
+#include "workers/wrappers/filtered_stream.hpp"
+#include "workers/wrappers/name_columns.hpp"
 
 namespace stoker {
 namespace {
@@ -22,21 +27,67 @@ Opener::Opener(const PipelineSpec& spec, std::span<const Extension> extensions,
                std::string_view advice)
     : spec_(spec),
       source_offers_(extensions, {Role::source, "source", "type"}, std::string(advice)),
+      stream_offers_(extensions, {Role::source, "source", "type"}, std::string(advice)),
       map_offers_(extensions, {Role::function, "function", "function for a map"},
                   std::string(advice)),
       filter_offers_(extensions, {Role::function, "function", "function for a filter"},
                      std::string(advice)) {}
 
 std::shared_ptr<Source> Opener::open(const SourceSpec& spec, const std::string& where) {
+  if (const auto found = user_sources_.find(where); found != user_sources_.end()) {
+    return found->second;
+  }
+  if (!std::holds_alternative<Map>(spec) && has_lanes(spec)) {
+    return user_sources_[where] = lanes_ = open_lanes(spec, where);
+  }
   if (const auto* const own = std::get_if<UserSpec>(&spec)) {
     if (own->name == Drawn::name) return open_drawn_source(*own, spec_.limits, where);
-    std::shared_ptr<Source>& source = user_sources_[where];
-    if (!source) source = adapt(source_offers_.make(*own, where), own->name, spec_);
-    return source;
+    return user_sources_[where] = adapt(source_offers_.make(*own, where), own->name, spec_);
   }
   if (!is_wrapper(spec)) return open_source(spec, spec_.limits);
   wrappers_.emplace(where, spec);
   return reopen(where);
+}
+
+bool Opener::has_lanes(const SourceSpec& spec) const {
+  if (const auto* const own = std::get_if<UserSpec>(&spec)) return stream_offers_.has(*own);
+  if (const auto* const around = std::get_if<Map>(&spec)) {
+    return has_lanes(source_of(around->source));
+  }
+  const auto* const around = std::get_if<Filter>(&spec);
+  return around != nullptr && has_lanes(source_of(around->source));
+}
+
+std::shared_ptr<LaneSource> Opener::open_lanes(SourceSpec spec, std::string where) {
+  std::vector<StreamStep> steps;
+  for (; is_wrapper(spec); where = member_path(where, "source")) {
+    if (const auto* const mapped = std::get_if<Map>(&spec)) {
+      steps.push_back({&map(mapped->function, where), nullptr, function_of(mapped->function).name,
+                       where, mapped->columns, mapped->classes});
+    } else {
+      const Filter& kept = std::get<Filter>(spec);
+      steps.push_back({nullptr, &filter(kept.function, where), function_of(kept.function).name,
+                       where, kept.columns});
+    }
+    spec = inner_sources(spec).front();
+  }
+  std::ranges::reverse(steps);
+  const UserSpec& own = std::get<UserSpec>(spec);
+  std::unique_ptr<UserStream> stream = stream_offers_.make(own, where);
+  if (!steps.empty()) {
+    stream = filter_stream(std::move(stream), LaneSource::key(spec_, own.name), std::move(steps));
+  }
+  return std::make_shared<LaneSource>(std::move(stream), own.name, spec_);
+}
+
+LaneSource& Opener::lanes(const Index& index) const {
+  if (!lanes_) throw Error("the source has no lanes");
+  if (!lanes_->is_prepared()) {
+    const Index* own = reads_name_columns(spec_) ? &index.inner() : &index;
+    for (std::size_t around = 0; around < wrappers_.size(); ++around) own = &own->inner();
+    lanes_->prepare(*own);
+  }
+  return *lanes_;
 }
 
 std::unique_ptr<Wrapper> Opener::reopen(const std::string& where) {

@@ -141,7 +141,7 @@ st::Stats survive_chaos(const test::Rig& rig, On device, st::JpegMode jpeg, int 
            running.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
   };
   options.interrupt = over;  // It gives up if batches stop coming.
-  st::Loader loader = target.open(rig.pipeline(), options);
+  st::Loader loader = target.open(rig.pipeline(), rig.with_items(options));
   running = std::async(std::launch::async,
                        [&] { chaos.run(st::to_size(setting("STOKER_CHAOS_EVENTS", 60) / runs)); });
 
@@ -183,6 +183,11 @@ TEST_CASE("random kills and stops at every stage of a write change no byte", "[c
   // A slot holds 20 images of the first size, and a third of one of the second.
   const int size = GENERATE(32, 250);
   survive_chaos(test::Rig(size), On::cpu, st::JpegMode::workers, 2, size);
+}
+
+TEST_CASE("random kills and stops change no byte of a stream", "[chaos][stream]") {
+  const test::Rig rig(32, /*with_large=*/false, GENERATE(test::From::lanes, test::From::drawn));
+  survive_chaos(rig, On::fake, st::JpegMode::gpu, 2, 0);
 }
 
 TEST_CASE("random kills and stops change no byte on the fake device", "[chaos]") {
