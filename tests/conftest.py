@@ -72,6 +72,16 @@ def gpu(stoker: Stoker) -> None:
     pytest.skip("no GPU")
 
 
+@pytest.fixture(scope="session")
+def arrow(bin_folder: Path) -> None:
+    """Skips if the build has no Arrow, or fails if STOKER_REQUIRE_ARROW is 1."""
+    if any(bin_folder.parent.glob("lib/stoker-*/arrow.so")):
+        return
+    if os.environ.get("STOKER_REQUIRE_ARROW") == "1":
+        pytest.fail("STOKER_REQUIRE_ARROW is set, but the build has no Arrow")
+    pytest.skip("the build has no Arrow (pip install pyarrow, and build again)")
+
+
 @pytest.fixture(scope="session", params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
 def device(request: pytest.FixtureRequest) -> str:
     if request.param == "cuda":

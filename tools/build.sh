@@ -15,9 +15,15 @@ share_ccache() {
 # configure FOLDER [CMAKE_ARGUMENT...]: runs CMake, unless the last run was this function's, with
 # the same arguments and the same codecs.
 configure() {
-  local folder=$1 arguments=(-DSTOKER_BUILD_EXTRAS=ON) extra
+  local folder=$1 arguments=(-DSTOKER_BUILD_EXTRAS=ON) extra pyarrow
   read -ra extra <<<"${STOKER_CMAKE_ARGS:-}"
   if has ccache; then arguments+=(-DCMAKE_{CXX,CUDA}_COMPILER_LAUNCHER=ccache); fi
+  for pyarrow in "${venv:?}"/lib/python3*/site-packages/pyarrow; do
+    # The folder appears before pip has filled it.
+    if compgen -G "$pyarrow-*.dist-info/RECORD" >/dev/null; then
+      arguments+=("-DSTOKER_PYARROW=$pyarrow")
+    fi
+  done
   arguments+=("${extra[@]}" "${@:2}")
   local stamp=$folder/dev-arguments
   local inputs="${arguments[*]} without: ${absent_codecs:-}"

@@ -49,7 +49,7 @@ lint() {
     check clang-format "${llvm_tool:?}" --dry-run --Werror "${cpp[@]}"
     need_llvm_tool clang-tidy
     has python3 || apt_install python3
-    need_python nanobind
+    need_python nanobind pyarrow
     with_python_module
     want_libtorch
     build_with_tests build.ninja

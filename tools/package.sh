@@ -7,7 +7,7 @@ need_package_tools() {
   has file || missing+=(file)
   has git || missing+=(git)
   apt_install "${missing[@]}"
-  need_python auditwheel patchelf "$@"
+  need_python auditwheel patchelf pyarrow "$@"
   need_python_headers
 }
 

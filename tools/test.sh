@@ -3,7 +3,7 @@
 
 test_modules=(pytest xdist PIL numpy matplotlib soundfile tifffile webdataset torch torchvision
   torchaudio nanobind cloudpickle jax ipykernel jupyter_client timm lightning accelerate transformers
-  datasets albumentations)
+  datasets albumentations pyarrow pandas polars duckdb)
 
 # Put before a test runner, by `sanitize`.
 launcher=()
@@ -63,6 +63,7 @@ sanitize() {
     thread) folder=build/tsan checks=thread ;;
     *) misuse "sanitize takes \"address\" or \"thread\", not \"$1\"" ;;
   esac
+  if [[ $1 == address ]]; then need_python "${test_modules[@]}"; fi
   configure_with_tests $folder -DSTOKER_SANITIZE=$checks -DSTOKER_CUDA=OFF \
     -DSTOKER_BUILD_EXTRAS=OFF -DCMAKE_BUILD_TYPE=None "-DCMAKE_CXX_FLAGS=-O1 -g1" \
     -DCMAKE_UNITY_BUILD_BATCH_SIZE=0
@@ -82,7 +83,6 @@ sanitize() {
 
   if [[ $1 == address ]]; then
     need_mpirun
-    need_python "${test_modules[@]}"
     compile $folder
     run_ctest $folder --parallel "$cores" --label-exclude gpu --exclude-regex public_headers || status=1
     run_pytest $folder -m "not gpu and not unsanitized" --numprocesses "${cores:?}" \

@@ -2,6 +2,7 @@
 
 import functools
 import io
+import json
 import struct
 import tarfile
 from collections.abc import Callable
@@ -45,6 +46,27 @@ def write_recordio(shard: BinaryIO, samples: Samples) -> None:
 def write_tfrecord(shard: BinaryIO, samples: Samples) -> None:
     for path, label in samples:
         shard.write(_tf_record(path.read_bytes(), label))
+
+
+def write_parquet(shard: BinaryIO, samples: Samples) -> None:
+    """With the settings that Hugging Face's `datasets` 5 uses for images."""
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    images = [{"bytes": path.read_bytes(), "path": path.name} for path, _ in samples]
+    table = pa.table({"image": images, "label": [label for _, label in samples]})
+    features = {"image": {"_type": "Image"}, "label": {"dtype": "int64", "_type": "Value"}}
+    metadata = {"huggingface": json.dumps({"info": {"features": features}})}
+    pq.write_table(
+        table.replace_schema_metadata(metadata),
+        shard,
+        row_group_size=max(1, 100_000_000 * len(table) // table.nbytes),
+        compression={"image.bytes": "none", "image.path": "none", "label": "snappy"},
+        use_dictionary=["label"],
+        column_encoding={"image.bytes": "PLAIN", "image.path": "PLAIN"},
+        use_content_defined_chunking=True,
+        write_page_index=True,
+    )
 
 
 @functools.lru_cache(maxsize=4)  # The copies of a photo are neighbours, and a checksum is slow.

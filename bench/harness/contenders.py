@@ -16,6 +16,7 @@ from .programs import (
     PYTORCH_SMALL,
     Recipe,
     confined_stoker,
+    needs_arrow,
     needs_dali,
     needs_disk,
     needs_gpu,
@@ -148,6 +149,13 @@ SUITES = {
         _format("tar", "tar", recipes.training_from_tar, "stoker-folder"),
         _format("recordio", "RecordIO", recipes.training_from_recordio, "stoker-folder"),
         _format("tfrecord", "TFRecord", recipes.training_from_tfrecord, "stoker-folder"),
+        Contender(
+            "stoker-parquet",
+            "Stoker, Hugging Face's Parquet",
+            stoker(recipes.training_from_parquet),
+            obstacle=needs_arrow,
+            yardstick="stoker-folder",
+        ),
         Contender(
             "stoker-npy",
             f"Stoker, npy rows of {recipes.ROW_BYTES >> 10} KiB",

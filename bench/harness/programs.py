@@ -153,6 +153,13 @@ def needs_pillow(setup: Setup) -> str | None:
     return None if importlib.util.find_spec("PIL") else "not installed: Pillow"
 
 
+def needs_arrow(setup: Setup) -> str | None:
+    if not importlib.util.find_spec("pyarrow"):
+        return "not installed: pyarrow"
+    is_built = any(setup.bin.parent.glob("lib/stoker-*/arrow.so"))
+    return None if is_built else "Stoker was built without Arrow"
+
+
 def needs_dali(setup: Setup) -> str | None:
     is_installed = importlib.util.find_spec("nvidia") and importlib.util.find_spec("nvidia.dali")
     missing = None if is_installed else "not installed: nvidia-dali"

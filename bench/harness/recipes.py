@@ -101,6 +101,10 @@ def training_from_tfrecord(setup: Setup) -> Pipeline:
     return training(setup) | {"source": _shards(setup, "tfrecord", containers.write_tfrecord)}
 
 
+def training_from_parquet(setup: Setup) -> Pipeline:
+    return training(setup) | {"source": _shards(setup, "parquet", containers.write_parquet)}
+
+
 def large_rows(setup: Setup) -> Pipeline:
     """Rows of an array, unchanged. There are as many bytes of them as of photos, about."""
 

@@ -34,8 +34,10 @@ constexpr double kLatestReturn = 0.002;
 std::string what_workers_need(PipelineSpec spec) {
   const PipelineSpec defaults;
   spec.batch_size = defaults.batch_size;
-  // A map finds only the lengths that the budget counts.
-  if (!is_wrapper(spec.source)) spec.order.batch_tokens.reset();
+  // A map, and a table's listing, find only the lengths that the budget counts.
+  const bool is_table =
+      std::holds_alternative<Parquet>(spec.source) || std::holds_alternative<Arrow>(spec.source);
+  if (!is_wrapper(spec.source) && !is_table) spec.order.batch_tokens.reset();
   spec.last_batch = defaults.last_batch;
   spec.on_error = defaults.on_error;
   spec.max_error_rate = defaults.max_error_rate;

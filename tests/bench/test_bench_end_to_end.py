@@ -64,6 +64,14 @@ def test_every_format_loads(photos: Path, programs: Path, tmp_path: Path) -> Non
     assert {run["contender"] for run in results["runs"]} == names
 
 
+@pytest.mark.usefixtures("arrow")
+def test_parquet_loads(photos: Path, programs: Path, tmp_path: Path) -> None:
+    finished = run_harness(photos, programs, "stoker-parquet", workers="2")
+    assert finished.returncode == 0, finished.stderr
+    (run,) = json.loads((tmp_path / "out/results.json").read_text())["runs"]
+    assert run["contender"] == "stoker-parquet"
+
+
 def test_a_cold_cache_is_measured_beside_the_disk(photos: Path, programs: Path) -> None:
     finished = run_harness(photos, programs, "cold", workers="2")
     assert finished.returncode == 0, finished.stderr

@@ -12,6 +12,7 @@
 
 #include "base/text/parse.hpp"
 #include "base/text/text.hpp"
+#include "data/sources/tables/arrow_module.hpp"
 #include "data/storage/cache_folder.hpp"
 #include "data/storage/storage_guard.hpp"
 #include "shm/channel.hpp"
@@ -48,6 +49,14 @@ bool runs_own_code(const PipelineSpec& spec) {
          });
 }
 
+/// A confined process can no longer open a library.
+void load_modules_for(const SourceSpec& source) {
+  if (std::holds_alternative<Parquet>(source) || std::holds_alternative<Arrow>(source)) {
+    load_arrow_module();
+  }
+  for (const SourceSpec& inner : inner_sources(source)) load_modules_for(inner);
+}
+
 struct DaemonArguments {
   bool given = false;
   std::vector<std::string> roots;
@@ -81,7 +90,10 @@ void serve(Channel& channel, std::size_t number, const DaemonArguments& daemon, 
   if (on_ring) on_ring(ring);
   const PipelineSpec spec = inherit_pipeline();
   if (!daemon.roots.empty()) confine_storage(daemon.roots);
-  if (!daemon.roots.empty() && !extensions.empty() && runs_own_code(spec)) confine_process();
+  if (!daemon.roots.empty() && !extensions.empty() && runs_own_code(spec)) {
+    load_modules_for(spec.source);
+    confine_process();
+  }
   Toolkit toolkit(spec, extensions,
                   fmt::format("the worker program is {}; for your own, name another with {}",
                               program_invocation_short_name,

@@ -117,6 +117,8 @@ DecodedChunks::Kept DecodedChunks::load(const Wanted& wanted,
 
 void DecodedChunks::decode(const Wanted& wanted, const std::shared_ptr<const StoredFile>& file,
                            const std::function<void(Bytes)>& sink, const Advance& advance) {
+  log::debug(fmt::format("{}: decoding row group {} of column {}", file->path(), wanted.place.group,
+                         wanted.place.leaf));
   decoding_ = advance;
   file->prefetch(wanted.place.range.offset, wanted.place.range.size);
   if (table_file_ != file) {
