@@ -32,7 +32,7 @@ fs::path rank_file_for(const fs::path& path, const Shard& shard) {
 std::optional<State> read_matching(const fs::path& file, const State& like) {
   const auto stream = [](const State& state) {
     return std::tie(state.seed, state.shuffle, state.samples, state.fingerprint, state.block,
-                    state.subset, state.weights, state.batch_tokens);
+                    state.window, state.subset, state.weights, state.batch_tokens);
   };
   try {
     State state = State::from_file(file);

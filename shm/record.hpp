@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "base/system/traffic.hpp"
 #include "base/tensor/buffer.hpp"
 #include "base/tensor/shape.hpp"
 #include "pipeline/order/sampler.hpp"
@@ -15,7 +16,7 @@
 namespace stoker {
 
 /// Raise it with any change to records, rings, messages or the index.
-constexpr int kProtocol = 6;
+constexpr int kProtocol = 7;
 
 /// How far a worker takes a sample before it hands the rest of the work to the back end. Of the
 /// first four, each leaves more work than the one before.
@@ -84,6 +85,7 @@ struct Effort {
   double ring_wait_seconds = 0;
   double cpu_seconds = 0;
   std::int64_t read_bytes = 0;
+  Traffic traffic{};
 
   [[nodiscard]] double busy_seconds() const {
     return read_seconds + decode_seconds + transform_seconds;

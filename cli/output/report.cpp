@@ -47,6 +47,30 @@ std::string images_row(const Stats& stats) {
   return table_row("images", text);
 }
 
+std::string bytes_text(std::int64_t bytes) { return size_text(static_cast<std::size_t>(bytes)); }
+
+std::string network_row(const Stats& stats) {
+  if (stats.requests == 0) return {};
+  std::string text = fmt::format("{} in {}", bytes_text(stats.downloaded_bytes),
+                                 counted(stats.requests, "request", "requests"));
+  if (stats.retried_requests > 0) text += ", " + grouped(stats.retried_requests) + " retried";
+  if (stats.hedged_requests > 0) text += ", " + grouped(stats.hedged_requests) + " sent twice";
+  return table_row("network", text + "; workers waited " + time_text(stats.network_wait_seconds));
+}
+
+std::string cache_row(const Stats& stats) {
+  if (stats.requests == 0 && stats.cache_hit_bytes == 0) return {};
+  std::string text = bytes_text(stats.cache_hit_bytes) + " read without waiting";
+  if (stats.cache_evicted_bytes > 0)
+    text += ", " + bytes_text(stats.cache_evicted_bytes) + " evicted";
+  if (stats.cache_refused_bytes > 0)
+    text += ", no room for " + bytes_text(stats.cache_refused_bytes);
+  if (stats.cache_repairs > 0) {
+    text += ", " + counted(stats.cache_repairs, "damaged part", "damaged parts") + " dropped";
+  }
+  return table_row("cache", text);
+}
+
 std::string memory_row(const Stats& stats) {
   std::string text = fmt::format("{} of rings, {} of index", size_text(stats.ring_bytes),
                                  size_text(stats.index_bytes));
@@ -98,7 +122,7 @@ std::string report(const Stats& stats, double seconds, Device device, std::strin
     std::string start = "first batch after " + time_text(stats.first_batch_seconds);
     if (device.is_cuda()) start += ", CUDA ready after " + time_text(stats.device_ready_seconds);
     text += table_row("start", start) + workers_row(stats, seconds) + loader_row(stats, seconds);
-    text += images_row(stats);
+    text += images_row(stats) + network_row(stats) + cache_row(stats);
     text += table_row("loop", percent(stats.wait_seconds, seconds) + " waiting for batches");
     text += memory_row(stats);
   }

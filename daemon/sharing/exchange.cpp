@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 
 #include "base/math/random.hpp"
 #include "base/text/text.hpp"
@@ -34,7 +35,11 @@ Effort share_of(Effort effort, double share) {
                           &Effort::transform_seconds, &Effort::ring_wait_seconds}) {
     effort.*time *= share;
   }
-  effort.read_bytes = static_cast<std::int64_t>(static_cast<double>(effort.read_bytes) * share);
+  const auto scale = [&](std::int64_t& count) {
+    count = std::llround(static_cast<double>(count) * share);
+  };
+  scale(effort.read_bytes);
+  Traffic::for_each_figure([&](Traffic::Figure figure) { scale(effort.traffic.*figure); });
   return effort;
 }
 

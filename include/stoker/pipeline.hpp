@@ -93,12 +93,18 @@ struct Split {
   }
 };
 
-/// Shuffles blocks of consecutive samples and keeps the order in each, so that reads are mostly
-/// sequential.
+/// Shuffles blocks of consecutive samples, so that reads are mostly sequential.
 struct BlockShuffle {
   std::int64_t block = 0;
 
-  void describe(Arguments& argument) { argument.required("block", block); }
+  /// Also shuffles the samples of this many blocks at a time, and keeps each rank to its own
+  /// blocks. Without a window, each block keeps its order.
+  std::optional<std::int64_t> window{};
+
+  void describe(Arguments& argument) {
+    argument.required("block", block);
+    argument("window", window);
+  }
 };
 
 /// Shuffles a stream through a buffer: each `buffer` consecutive items come in a random order.

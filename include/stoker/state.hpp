@@ -51,6 +51,9 @@ struct STOKER_API State {
   /// states that you trust.
   std::string snapshots{};
 
+  /// The blocks that are shuffled together, or 0 if each keeps its order.
+  std::int64_t window = 0;
+
   /// Joins the states that several ranks had after the same step into one that has the snapshots of
   /// all their lanes. Throws `PipelineError` if they differ in anything else.
   static State merge(std::span<const State> states);

@@ -19,6 +19,8 @@ enum class Bottleneck : std::uint8_t {
   gpu,        ///< Workers wait for copies and kernels.
   consumer,   ///< The loader waits for your loop, or for its work on the GPU.
   collation,  ///< Workers wait for the loader's thread, which puts batches together.
+  network,    ///< Workers wait for downloads.
+  cache,      ///< The cache has no room for what is downloaded, or its disk is slow.
 };
 
 /// How samples get from the workers' shared memory (their rings) into batches.
@@ -30,7 +32,7 @@ enum class Transfer : std::uint8_t {
 
 inline std::span<const std::string_view> names_of(Bottleneck /*tag*/) {
   static constexpr auto names = std::to_array<std::string_view>(
-      {"unknown", "storage", "decoding", "gpu", "consumer", "collation"});
+      {"unknown", "storage", "decoding", "gpu", "consumer", "collation", "network", "cache"});
   return names;
 }
 inline std::span<const std::string_view> names_of(Transfer /*tag*/) {
@@ -78,6 +80,19 @@ struct STOKER_API Stats {
   std::size_t ring_bytes = 0;
   std::size_t index_bytes = 0;
   std::size_t gpu_bytes = 0;
+
+  // The network. Downloads run ahead of the batches, so these include data that is not used yet.
+  std::int64_t downloaded_bytes = 0;
+  std::int64_t requests = 0;
+  std::int64_t retried_requests = 0;
+  std::int64_t hedged_requests = 0;  ///< Slow ones that were sent a second time.
+  double network_wait_seconds = 0;   ///< The part of `read_seconds` spent waiting for downloads.
+
+  // The disk cache.
+  std::int64_t cache_hit_bytes = 0;      ///< Read from it with no wait for a download.
+  std::int64_t cache_evicted_bytes = 0;  ///< Removed by this loader to make room.
+  std::int64_t cache_refused_bytes = 0;  ///< Not kept, for lack of room.
+  std::int64_t cache_repairs = 0;        ///< Damaged parts that were found and dropped.
 
   [[nodiscard]] double samples_per_second() const;
 

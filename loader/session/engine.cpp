@@ -8,6 +8,7 @@
 #include "gpu_collate/collate/gpu_backend.hpp"
 #include "gpu_collate/device/cuda.hpp"
 #include "loader/cpu/cpu_backend.hpp"
+#include "loader/session/effort.hpp"
 #include "pipeline/order/stream/stream_order.hpp"
 #include "stoker/errors.hpp"
 
@@ -184,13 +185,7 @@ void Engine::on_new_rings() {
 }
 
 void Engine::on_slot(Slot slot) {
-  const Effort& effort = slot.summary.effort;
-  stats_.read_bytes += effort.read_bytes;
-  stats_.read_seconds += effort.read_seconds;
-  stats_.decode_seconds += effort.decode_seconds;
-  stats_.transform_seconds += effort.transform_seconds;
-  stats_.ring_wait_seconds += effort.ring_wait_seconds;
-  stats_.worker_cpu_seconds += effort.cpu_seconds;
+  add_effort(stats_, slot.summary.effort);
   slots_.push_back({std::move(slot)});
   pump();
 }

@@ -23,9 +23,11 @@ double chance_of_seeing(double seen, double all, double share) {
 }  // namespace
 
 ErrorLimit::ErrorLimit(const PipelineSpec& spec, std::int64_t samples, int world)
-    : rate_(spec.max_error_rate), samples_(samples), world_(world) {
+    : rate_(spec.max_error_rate), samples_(samples), world_(world), block_(spec.order.block) {
   const OrderSpec& order = spec.order;
-  if (order.batch_tokens) {
+  if (order.window) {
+    unit_ = Unit::block;
+  } else if (order.batch_tokens) {
     unit_ = Unit::batch;
   } else if (order.block > 1 || (!order.shuffle && order.weights.empty())) {
     unit_ = Unit::neighbours;
@@ -45,6 +47,8 @@ bool ErrorLimit::add(std::span<const std::int64_t> index, std::span<const BadSam
     if (!in_same_unit) ++seen_.bad_units;
     previous = &bad;
   }
+  // A block's samples are scattered over many batches, so count the fewest blocks that they fill.
+  if (unit_ == Unit::block) seen_.bad_units = (seen_.bad_rows + block_ - 1) / block_;
   return !errors.empty() && is_exceeded();
 }
 

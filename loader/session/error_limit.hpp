@@ -34,7 +34,7 @@ class ErrorLimit {
  private:
   /// What the order assigns to ranks independently. Bad samples within one such unit count as one
   /// piece of evidence, since a damaged stretch of a file reaches one rank whole.
-  enum class Unit : std::uint8_t { sample, neighbours, batch };
+  enum class Unit : std::uint8_t { sample, neighbours, block, batch };
 
   /// In this epoch. A row counts once, however many replacements were tried for it.
   struct Counts {
@@ -49,6 +49,7 @@ class ErrorLimit {
   double rate_;
   std::int64_t samples_;
   int world_;
+  std::int64_t block_;
   Unit unit_ = Unit::sample;
   Counts seen_;
 };

@@ -78,6 +78,7 @@ void Position::require_match(const State& state) const {
             state.fingerprint.substr(0, 40), identity_.fingerprint);
   }
   compare("shuffle.block", state.block, identity_.block);
+  compare("shuffle.window", state.window, identity_.window);
   compare("shuffle.buffer", state.buffer, identity_.buffer);
   compare("lanes", state.lanes, identity_.lanes);
   compare("subset", shown(state.subset), shown(identity_.subset));

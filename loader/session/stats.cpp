@@ -18,6 +18,59 @@ double worker_load(const Stats& stats) {
   return fraction(busy_seconds(stats), stats.seconds * std::max(1, stats.workers));
 }
 
+double percent(double part, double whole) { return 100 * fraction(part, whole); }
+
+bool waits_for_downloads(const Stats& stats) {
+  return stats.network_wait_seconds > stats.read_seconds / 2;
+}
+
+/// What is slow, given that the workers mostly read.
+Bottleneck slow_reader(const Stats& stats) {
+  if (waits_for_downloads(stats)) {
+    const bool lacks_room = stats.cache_refused_bytes > stats.downloaded_bytes / 10;
+    return lacks_room ? Bottleneck::cache : Bottleneck::network;
+  }
+  return stats.cache_hit_bytes > stats.read_bytes / 2 ? Bottleneck::cache : Bottleneck::storage;
+}
+
+std::string_view network_advice(const Stats& stats) {
+  if (stats.retried_requests > stats.requests / 20) {
+    return "many requests failed and were tried again, so the server may be overloaded";
+  }
+  if (stats.downloaded_bytes < stats.requests * (std::int64_t{512} << 10)) {
+    return "a block shuffle with a window, over shards, would make fewer and larger requests";
+  }
+  if (stats.cache_evicted_bytes > stats.downloaded_bytes / 2) {
+    return "a cache that holds all the data (STOKER_CACHE_SIZE) would spare later epochs this";
+  }
+  return "later epochs read from the cache";
+}
+
+std::string network_summary(const Stats& stats) {
+  const double rate =
+      stats.seconds > 0 ? static_cast<double>(stats.downloaded_bytes) / stats.seconds : 0;
+  return fmt::format(
+      "Limited by the network: waiting for downloads, at {}/s, took {:.0f}% of the workers' busy "
+      "time; {}.",
+      format_bytes(static_cast<std::uint64_t>(rate)),
+      percent(stats.network_wait_seconds, busy_seconds(stats)), network_advice(stats));
+}
+
+std::string cache_summary(const Stats& stats) {
+  if (waits_for_downloads(stats)) {
+    return fmt::format(
+        "Limited by the cache: it had no room for {}, so downloads could not run ahead; free some "
+        "of its disk, or set STOKER_CACHE_SIZE or STOKER_CACHE_DIR.",
+        format_bytes(static_cast<std::uint64_t>(stats.cache_refused_bytes)));
+  }
+  const bool copies = stats.worker_cpu_seconds > 0.9 * busy_seconds(stats);
+  return fmt::format(
+      "Limited by the cache: reading it took {:.0f}% of the workers' busy time; {}.",
+      percent(stats.read_seconds, busy_seconds(stats)),
+      copies ? "it is in memory, so more workers would help, if there are cores for them"
+             : "a faster disk (STOKER_CACHE_DIR) would help");
+}
+
 }  // namespace
 
 double Stats::samples_per_second() const {
@@ -43,14 +96,15 @@ Bottleneck Stats::bottleneck() const {
     }
     if (fraction(wait_seconds, seconds) < 1 - workers_busy) return Bottleneck::consumer;
   }
-  return read_seconds > decode_seconds + transform_seconds ? Bottleneck::storage
+  return read_seconds > decode_seconds + transform_seconds ? slow_reader(*this)
                                                            : Bottleneck::decoding;
 }
 
 std::string Stats::summary() const {
-  const auto percent = [](double part, double whole) { return 100 * fraction(part, whole); };
   switch (bottleneck()) {
     case Bottleneck::unknown: break;
+    case Bottleneck::network: return network_summary(*this);
+    case Bottleneck::cache: return cache_summary(*this);
     case Bottleneck::storage:
       if (worker_cpu_seconds > 0.9 * busy_seconds(*this)) {
         return fmt::format(
@@ -95,15 +149,19 @@ std::string Stats::summary() const {
 
 Stats Stats::since(const Stats& earlier) const {
   Stats result = *this;
-  for (const auto count : {&Stats::batches, &Stats::samples, &Stats::bad_samples, &Stats::images,
-                           &Stats::gpu_images, &Stats::doubted_images, &Stats::worker_restarts,
-                           &Stats::read_bytes, &Stats::copied_bytes, &Stats::kernel_launches}) {
+  for (const auto count :
+       {&Stats::batches, &Stats::samples, &Stats::bad_samples, &Stats::images, &Stats::gpu_images,
+        &Stats::doubted_images, &Stats::worker_restarts, &Stats::read_bytes, &Stats::copied_bytes,
+        &Stats::kernel_launches, &Stats::downloaded_bytes, &Stats::requests,
+        &Stats::retried_requests, &Stats::hedged_requests, &Stats::cache_hit_bytes,
+        &Stats::cache_evicted_bytes, &Stats::cache_refused_bytes, &Stats::cache_repairs}) {
     result.*count -= earlier.*count;
   }
   for (const auto time :
        {&Stats::seconds, &Stats::wait_seconds, &Stats::read_seconds, &Stats::decode_seconds,
         &Stats::transform_seconds, &Stats::ring_wait_seconds, &Stats::worker_cpu_seconds,
-        &Stats::collate_seconds, &Stats::gpu_seconds, &Stats::stream_wait_seconds}) {
+        &Stats::collate_seconds, &Stats::gpu_seconds, &Stats::stream_wait_seconds,
+        &Stats::network_wait_seconds}) {
     result.*time -= earlier.*time;
   }
   return result;

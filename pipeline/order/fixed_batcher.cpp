@@ -17,7 +17,9 @@ std::int64_t with_repeats(const FixedBatcher::Settings& settings, std::int64_t c
 }  // namespace
 
 FixedBatcher::FixedBatcher(const Settings& settings)
-    : settings_(settings), stride_(settings.batch_size * settings.world) {}
+    : settings_(settings),
+      stride_(settings.batch_size * settings.world),
+      dealer_(settings.tracks, settings.world) {}
 
 Cursor FixedBatcher::start(std::int64_t epoch, Cursor known) const {
   if (settings_.last_batch != LastBatch::rollover) return {epoch, 0, 0};
@@ -60,16 +62,22 @@ Step FixedBatcher::step(Cursor cursor) const {
   const std::int64_t share = dealt / settings_.world;
   const std::int64_t extra = dealt % settings_.world;
   const std::int64_t rank = settings_.rank;
-  const std::int64_t first = cursor.position + (rank * share) + std::min(rank, extra);
+  const std::int64_t skipped = (rank * share) + std::min(rank, extra);
   const std::int64_t rows = share + (rank < extra ? 1 : 0);
 
   Step step;
   step.at = cursor;
   step.places.reserve(static_cast<std::size_t>(rows));
-  for (std::int64_t position = first; position < first + rows; ++position) {
+  const auto add = [&](std::int64_t position) {
     const std::int64_t back = position < 0 ? ((-position - 1) / settings_.positions) + 1 : 0;
     const std::int64_t in_epoch = (position + (back * settings_.positions)) % settings_.positions;
     step.places.push_back({cursor.epoch - back, in_epoch});
+  };
+  // Repeats must come last when the ranks' batches are joined, so a step that has any is sliced.
+  if (settings_.tracks > 1 && settings_.world > 1 && dealt == covered) {
+    std::ranges::for_each(dealer_.deal(cursor.position, dealt, skipped, rows), add);
+  } else {
+    for (std::int64_t row = 0; row < rows; ++row) add(cursor.position + skipped + row);
   }
   const std::int64_t least = settings_.last_batch == LastBatch::pad ? settings_.batch_size : 1;
   step.padding = std::max<std::int64_t>(0, least - rows);

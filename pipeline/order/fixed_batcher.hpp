@@ -1,12 +1,13 @@
 #pragma once
 
 #include "pipeline/order/batcher.hpp"
+#include "pipeline/order/window_shuffle.hpp"
 #include "stoker/pipeline.hpp"
 
 namespace stoker {
 
-/// Divides an epoch's positions into batches of one size. A call takes constant time, plus the rows
-/// that it returns.
+/// Divides an epoch's positions into batches of one size. A call's time grows only with the rows
+/// that it returns, and with the tracks.
 class FixedBatcher final : public Batcher {
  public:
   struct Settings {
@@ -15,6 +16,9 @@ class FixedBatcher final : public Batcher {
     LastBatch last_batch = LastBatch::keep;
     int rank = 0;
     int world = 1;
+
+    /// The sampler's. With more than one, a step is divided among ranks by track, not in slices.
+    std::int64_t tracks = 1;
   };
 
   explicit FixedBatcher(const Settings& settings);
@@ -35,6 +39,7 @@ class FixedBatcher final : public Batcher {
 
   Settings settings_;
   std::int64_t stride_;  ///< The positions that a whole step covers, over all ranks.
+  TrackDealer dealer_;
 };
 
 }  // namespace stoker

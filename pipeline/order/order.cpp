@@ -93,20 +93,22 @@ Order make_order(const PipelineSpec& spec, const Index& index, int rank, int wor
                  .fingerprint = fmt::format("{:016x}", index.fingerprint()),
                  .block = order.block,
                  .subset = subset->identity(),
-                 .content = fmt::format("{:016x}", index.content())};
+                 .content = fmt::format("{:016x}", index.content()),
+                 .window = order.window.value_or(0)};
   Sampler::Settings sampling{subset, shuffle, spec.seed, order.block};
+  sampling.window = identity.window;
   if (filter.weights) {
     sampling.weight_ends = std::make_shared<std::vector<double>>(filter.weights->ends(*subset));
     identity.weights = filter.weights->identity();
   }
-  if (order.block > 1 && order.block >= subset->size()) {
+  if (order.block > 1 && !order.window && order.block >= subset->size()) {
     log::warn(fmt::format("shuffle.block is {}, so the {} samples are one block, and stay in order",
                           order.block, subset->size()));
   }
   const Sampler sampler(std::move(sampling));
   if (!filter.tokens) {
-    const FixedBatcher::Settings batching{sampler.size(), spec.batch_size, spec.last_batch, rank,
-                                          world};
+    const FixedBatcher::Settings batching{sampler.size(), spec.batch_size, spec.last_batch,
+                                          rank,           world,           sampler.tracks()};
     return {sampler, std::make_shared<const FixedBatcher>(batching), identity};
   }
 

@@ -5,6 +5,7 @@
 #include "base/math/permutation.hpp"
 #include "base/math/random.hpp"
 #include "pipeline/order/subset.hpp"
+#include "pipeline/order/window_shuffle.hpp"
 
 namespace stoker {
 namespace {
@@ -25,7 +26,17 @@ Sampler::Sampler(Settings settings)
       size_(settings_.subset->size()),
       order_key_(Hash().add(settings_.seed).add("order").value()),
       replacement_key_(Hash().add(settings_.seed).add("replacement").value()),
-      weights_key_(Hash().add(settings_.seed).add("weights").value()) {}
+      weights_key_(Hash().add(settings_.seed).add("weights").value()) {
+  if (settings_.window == 0) return;
+  windows_ = std::make_shared<const WindowShuffle>(
+      WindowShuffle::Settings{size_, settings_.block, settings_.window, settings_.seed});
+}
+
+std::int64_t Sampler::tracks() const { return windows_ ? windows_->tracks() : 1; }
+
+std::int64_t Sampler::window_size() const {
+  return windows_ ? windows_->window_size() : settings_.block;
+}
 
 std::uint64_t Sampler::key_of(std::int64_t epoch) const {
   return Hash().add(order_key_).add(static_cast<std::uint64_t>(epoch)).value();
@@ -34,6 +45,7 @@ std::uint64_t Sampler::key_of(std::int64_t epoch) const {
 std::int64_t Sampler::shuffled_position(Place place) const {
   if (!settings_.shuffle) return place.position;
   const std::uint64_t key = key_of(place.epoch);
+  if (windows_) return windows_->at(key, place.position);
   const std::int64_t block = settings_.block;
   const std::int64_t whole_blocks = size_ / block;
   std::int64_t position = place.position;
@@ -67,7 +79,7 @@ std::int64_t Sampler::at(Place place) const {
 std::vector<std::int64_t> Sampler::at_each(std::span<const Place> places) const {
   std::vector<std::int64_t> samples(places.size());
   const auto is_of_first_epoch = [&](Place place) { return place.epoch == places[0].epoch; };
-  if (places.empty() || !settings_.shuffle || settings_.block > 1 ||
+  if (places.empty() || !settings_.shuffle || settings_.block > 1 || windows_ ||
       !std::ranges::all_of(places, is_of_first_epoch)) {
     std::ranges::transform(places, samples.begin(), [&](Place place) { return at(place); });
     return samples;

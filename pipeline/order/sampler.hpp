@@ -10,6 +10,7 @@
 namespace stoker {
 
 class Subset;
+class WindowShuffle;
 
 /// An epoch and a position in it. With the seed, it decides every random draw for that row.
 struct Place {
@@ -31,12 +32,21 @@ class Sampler {
 
     /// The running sum of the members' weights, or null.
     std::shared_ptr<const std::vector<double>> weight_ends{};
+
+    /// How many blocks are shuffled together, or 0 to keep the order in each.
+    std::int64_t window = 0;
   };
 
   explicit Sampler(Settings settings);
 
   /// The positions in an epoch.
   [[nodiscard]] std::int64_t size() const { return size_; }
+
+  /// With a window, position p reads from track p % tracks (see window_shuffle.hpp). Otherwise 1.
+  [[nodiscard]] std::int64_t tracks() const;
+
+  /// How many positions' samples are read together: those of a window, or else of a block.
+  [[nodiscard]] std::int64_t window_size() const;
 
   /// Without weights, the positions of one epoch give every member once.
   [[nodiscard]] std::int64_t at(Place place) const;
@@ -61,6 +71,7 @@ class Sampler {
   std::uint64_t order_key_;
   std::uint64_t replacement_key_;
   std::uint64_t weights_key_;
+  std::shared_ptr<const WindowShuffle> windows_;  ///< Null without a window.
 };
 
 }  // namespace stoker

@@ -29,6 +29,7 @@ Arguments members(State& state, bool all) {
     if (all || value != default_value) member(key, value);
   };
   optional("block", state.block, 1);
+  optional("window", state.window, 0);
   optional("subset", state.subset, "");
   optional("weights", state.weights, "");
   optional("batch_tokens", state.batch_tokens, "");

@@ -69,6 +69,7 @@ void validate(const TokenBudget& budget, LastBatch last) {
 void validate(const PipelineSpec& spec) {
   validate(spec.order.subset);
   require_range("shuffle.block", spec.order.block, std::int64_t{1} << 40);
+  if (spec.order.window) require_range("shuffle.window", *spec.order.window, std::int64_t{1} << 20);
   if (spec.order.buffer) require_range("shuffle.buffer", *spec.order.buffer, kMaxBuffer);
   if (spec.order.steps) require_range("steps", *spec.order.steps, kMaxSteps);
   if (spec.order.batch_tokens) validate(*spec.order.batch_tokens, spec.last_batch);
@@ -183,6 +184,7 @@ Pipeline Pipeline::shuffle(bool shuffle) const {
   Spec spec = *spec_;
   spec.order.shuffle = shuffle;
   spec.order.block = 1;
+  spec.order.window.reset();
   spec.order.buffer.reset();
   return Pipeline(std::move(spec));
 }
@@ -191,6 +193,7 @@ Pipeline Pipeline::shuffle(const BlockShuffle& blocks) const {
   Spec spec = *spec_;
   spec.order.shuffle = true;
   spec.order.block = blocks.block;
+  spec.order.window = blocks.window;
   spec.order.buffer.reset();
   return Pipeline(std::move(spec));
 }
@@ -199,6 +202,7 @@ Pipeline Pipeline::shuffle(const BufferShuffle& buffer) const {
   Spec spec = *spec_;
   spec.order.shuffle = true;
   spec.order.block = 1;
+  spec.order.window.reset();
   spec.order.buffer = buffer.buffer;
   return Pipeline(std::move(spec));
 }

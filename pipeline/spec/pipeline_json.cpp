@@ -227,7 +227,7 @@ OrderSpec read_order(const Json& json) {
   } else if (shuffle.is_object()) {
     BlockShuffle blocks;
     read_arguments(shuffle, arguments_of(blocks), "shuffle");
-    order = {true, blocks.block};
+    order = {.shuffle = true, .block = blocks.block, .window = blocks.window};
   } else if (shuffle.is_boolean()) {
     order.shuffle = shuffle.get<bool>();
   } else {
@@ -253,6 +253,7 @@ OrderSpec read_order(const Json& json) {
 
 void write_order(OrderSpec& order, Json& json) {
   json["shuffle"] = order.block == 1 ? Json(order.shuffle) : Json{{"block", order.block}};
+  if (order.window) json["shuffle"] = Json{{"block", order.block}, {"window", *order.window}};
   if (order.buffer) json["shuffle"] = Json{{"buffer", *order.buffer}};
   if (order.steps) json["steps"] = *order.steps;
   if (!order.subset.empty()) json["subset"] = write_subset(order.subset);

@@ -93,6 +93,7 @@ struct OrderSpec {
   SubsetSpec subset{};
   std::string weights{};  ///< Empty for none.
   std::optional<TokenBudget> batch_tokens{};
+  std::optional<std::int64_t> window{};  ///< How many blocks are shuffled together.
 
   // These are for streams.
   std::optional<std::int64_t> buffer{};  ///< The items that are shuffled together.

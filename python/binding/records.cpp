@@ -88,6 +88,7 @@ Arguments members(State& state) {
   member("lanes", state.lanes);
   member("buffer", state.buffer);
   member("snapshots", state.snapshots);
+  member("window", state.window);
   return member;
 }
 
@@ -120,6 +121,15 @@ Arguments members(Stats& stats) {
   member("ring_bytes", stats.ring_bytes);
   member("index_bytes", stats.index_bytes);
   member("gpu_bytes", stats.gpu_bytes);
+  member("downloaded_bytes", stats.downloaded_bytes);
+  member("requests", stats.requests);
+  member("retried_requests", stats.retried_requests);
+  member("hedged_requests", stats.hedged_requests);
+  member("network_wait_seconds", stats.network_wait_seconds);
+  member("cache_hit_bytes", stats.cache_hit_bytes);
+  member("cache_evicted_bytes", stats.cache_evicted_bytes);
+  member("cache_refused_bytes", stats.cache_refused_bytes);
+  member("cache_repairs", stats.cache_repairs);
   return member;
 }
 

@@ -359,7 +359,8 @@ class Split(Described):
 class BlockShuffle(Described):
     """Shuffles blocks of consecutive samples."""
     block: int
-    def __init__(self, block: SupportsIndex) -> None: ...
+    window: int | None
+    def __init__(self, block: SupportsIndex, window: SupportsIndex | None = None) -> None: ...
 
 class BufferShuffle(Described):
     """Shuffles a stream through a buffer of items."""

@@ -25,7 +25,9 @@ __all__ = [
 ]
 
 AnyPath: TypeAlias = str | bytes | os.PathLike[str] | os.PathLike[bytes]
-Bottleneck: TypeAlias = Literal["unknown", "storage", "decoding", "gpu", "consumer", "collation"]
+Bottleneck: TypeAlias = Literal[
+    "unknown", "storage", "decoding", "gpu", "consumer", "collation", "network", "cache"
+]
 
 
 @dataclass(frozen=True)
@@ -74,6 +76,7 @@ class State:
     lanes: int = 0
     buffer: int = 1
     snapshots: str = field(default="", repr=False)
+    window: int = 0
 
     def to_json(self) -> str:
         """One line of versioned JSON."""
@@ -123,6 +126,15 @@ class Stats:
     ring_bytes: int
     index_bytes: int
     gpu_bytes: int
+    downloaded_bytes: int
+    requests: int
+    retried_requests: int
+    hedged_requests: int
+    network_wait_seconds: float
+    cache_hit_bytes: int
+    cache_evicted_bytes: int
+    cache_refused_bytes: int
+    cache_repairs: int
 
     @property
     def samples_per_second(self) -> float:

@@ -111,6 +111,7 @@ struct Loan {
     io(id, ring, slot.position, slot.payload_bytes, slot.records, slot.splits_row, first_record,
        records, batch_id, row_shift, restarts, effort.read_seconds, effort.decode_seconds,
        effort.transform_seconds, effort.ring_wait_seconds, effort.cpu_seconds, effort.read_bytes);
+    Traffic::for_each_figure([&](Traffic::Figure figure) { io(effort.traffic.*figure); });
   }
 };
 

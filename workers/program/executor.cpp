@@ -88,6 +88,7 @@ void Executor::report_effort() {
   total.decode_seconds += spent.decode_seconds;
   total.transform_seconds += spent.transform_seconds;
   total.read_bytes += spent.read_bytes;
+  take_traffic(total.traffic);
   read_ahead_.add(spent.read_seconds, to_size(spent.read_bytes));
 }
 

@@ -26,7 +26,7 @@ void require_streamable(const PipelineSpec& spec) {
            "a token budget sorts samples by lengths that a stream does not know before they are "
            "read; use a batch size, and pack or group the sequences in the stream itself");
   }
-  if (order.block != 1) {
+  if (order.block != 1 || order.window) {
     refuse("shuffle.block",
            R"(a stream can't jump between blocks; shuffle it through a buffer, as {"buffer": N})");
   }

@@ -44,6 +44,7 @@ def order_settings(loader: Loader, settings: dict[str, Any]) -> dict[str, Any]:
         # Without shuffling, the seed decides only the augmentations.
         **({"the seed": state.seed} if state.shuffle else {}),
         "shuffle": state.shuffle and state.block,
+        "the shuffle's window": state.window or "not set",
         "the number of samples": state.samples,
         "the fingerprint of the data (its names and labels)": state.fingerprint,
         "the fingerprint of the data's content": state.content,
