@@ -1,7 +1,7 @@
 stoker_add_part(stoker_sources
   FOLDERS sources storage
   USES stoker_pipeline stoker_codecs
-  PRIVATE Threads::Threads ZLIB::ZLIB)
+  PRIVATE stoker_flags Deflate::deflate Threads::Threads ZLIB::ZLIB)
 target_compile_definitions(stoker_sources PRIVATE ZLIB_CONST)
 if(ISAL_FOUND AND Protozero_FOUND)
   target_link_libraries(stoker_sources PRIVATE ISAL::isal Protozero::protozero)

@@ -1,9 +1,12 @@
 #include "data/storage/cache_file.hpp"
 
+#include <sys/file.h>
+
 #include <algorithm>
 
 #include "base/system/faults.hpp"
 #include "base/system/log.hpp"
+#include "base/system/traffic.hpp"
 #include "base/tensor/packing.hpp"
 #include "data/storage/checksum.hpp"
 
@@ -30,10 +33,11 @@ MutableBytes writable_bytes(std::span<T> items) {
 
 }  // namespace
 
-CacheFile::CacheFile(std::string path) : StoredFile(std::move(path)) {
+CacheFile::CacheFile(std::string path) : LocalFile(std::move(path)) {
+  ::flock(descriptor(), LOCK_SH | LOCK_NB);  // Spares it from eviction.
   Trailer trailer{.magic = 0};
   if (size() >= sizeof trailer) {
-    StoredFile::fetch(size() - sizeof trailer, writable_bytes(std::span(&trailer, 1)));
+    LocalFile::fetch(size() - sizeof trailer, writable_bytes(std::span(&trailer, 1)));
   }
   content_size_ = std::min(trailer.content_size, size());
   host_ = trailer.host;
@@ -52,7 +56,7 @@ void CacheFile::fetch(std::uint64_t offset, MutableBytes out) const {
   std::uint64_t known = first;
   while (known < end && verified_[known]) ++known;
   if (known == end) {
-    StoredFile::fetch(offset, out);
+    LocalFile::fetch(offset, out);
     return;
   }
 
@@ -60,9 +64,9 @@ void CacheFile::fetch(std::uint64_t offset, MutableBytes out) const {
   thread_local Buffer buffer;
   const MutableBytes blocks = buffer.take(std::min(end * kCheckedBlock, content_size_) - begin);
   std::vector<std::uint32_t> checksums(end - first);
-  StoredFile::fetch(begin, blocks);
-  StoredFile::fetch(content_size_ + (first * sizeof(std::uint32_t)),
-                    writable_bytes(std::span(checksums)));
+  LocalFile::fetch(begin, blocks);
+  LocalFile::fetch(content_size_ + (first * sizeof(std::uint32_t)),
+                   writable_bytes(std::span(checksums)));
   for (std::size_t i = 0; i < checksums.size(); ++i) {
     const Bytes rest = blocks.subspan(i * kCheckedBlock);
     if (checksum(rest.first(std::min(kCheckedBlock, rest.size()))) != checksums[i]) discard();
@@ -80,7 +84,8 @@ void CacheFile::discard() const {
   set_failed();
   try {
     // Another process may have replaced it already.
-    if (StoredFile(path()).stamp() == stamp_now() && ::unlink(path().c_str()) == 0) {
+    if (LocalFile(path()).stamp() == stamp_now() && ::unlink(path().c_str()) == 0) {
+      count_traffic(&Traffic::cache_repairs);
       log::warn(path() + " was damaged, and is made again");
     }
   } catch (const IoFault&) {  // NOLINT(bugprone-empty-catch): it is gone

@@ -4,6 +4,7 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <cstdio>
@@ -11,8 +12,10 @@
 #include <filesystem>
 #include <thread>
 
+#include "base/flags/flag_values.hpp"
 #include "base/math/random.hpp"
 #include "base/text/text.hpp"
+#include "data/storage/cache/cache_room.hpp"
 
 namespace stoker {
 namespace {
@@ -26,6 +29,10 @@ constexpr double kStalledSeconds = 10;
 /// hang.
 constexpr std::uint64_t kFlushBytes = std::uint64_t{64} << 20;
 
+/// A draft asks for this much room beyond what it has written.
+constexpr std::uint64_t kLeastRoom = 8 << 10;
+constexpr std::uint64_t kMostRoom = 4 << 20;
+
 [[noreturn]] void fail_in_cache(const std::string& path) {
   const int error = errno;
   throw CacheFault(fmt::format("{}: {}", path, system_message(error)));
@@ -37,17 +44,18 @@ std::string folder_in(const char* variable) {
   return value != nullptr && value[0] == '/' ? value : "";
 }
 
-std::string temporary_root() {
-  const std::string folder = folder_in("TMPDIR");
-  return fmt::format("{}/stoker-cache-{}", folder.empty() ? "/tmp" : folder, ::geteuid());
+/// The root in a folder that other users may have too.
+std::string own_root_in(const std::string& folder) {
+  return fmt::format("{}/stoker-cache-{}", folder, ::geteuid());
 }
 
-/// Makes a folder and its parents, for this user alone, since copies of their data go there.
-void make_folder(const fs::path& path) {
-  if (::mkdir(path.c_str(), 0700) == 0 || errno == EEXIST) return;
-  if (errno != ENOENT || !path.has_relative_path()) fail_in_cache(path);
-  make_folder(path.parent_path());
-  if (::mkdir(path.c_str(), 0700) != 0 && errno != EEXIST) fail_in_cache(path);
+std::string temporary_root() {
+  const std::string folder = folder_in("TMPDIR");
+  return own_root_in(folder.empty() ? "/tmp" : folder);
+}
+
+void make_folder(const std::string& path) {
+  if (!make_cache_folder(path)) fail_in_cache(path);
 }
 
 std::string draft_prefix() { return fmt::format("draft.{:016x}.", this_host()); }
@@ -70,6 +78,11 @@ void remove_drafts(const std::string& folder) {
 }  // namespace
 
 std::vector<std::string> cache_roots() {
+  if (const char* const chosen = std::getenv("STOKER_CACHE_DIR"); chosen && chosen[0] != '\0') {
+    if (chosen[0] != '/') FlagValue{"STOKER_CACHE_DIR", chosen}.refuse("an absolute path");
+    if (own_root_in(chosen) == temporary_root()) return {temporary_root()};
+    return {own_root_in(chosen), temporary_root()};
+  }
   std::string home = folder_in("XDG_CACHE_HOME");
   if (home.empty() && !folder_in("HOME").empty()) home = folder_in("HOME") + "/.cache";
   if (home.empty()) return {temporary_root()};
@@ -78,9 +91,40 @@ std::vector<std::string> cache_roots() {
 
 bool is_trusted(const std::string& root) {
   struct stat status{};
-  return root != temporary_root() ||
+  return !root.ends_with(own_root_in("")) ||
          (::lstat(root.c_str(), &status) == 0 && S_ISDIR(status.st_mode) &&
           status.st_uid == ::geteuid() && (status.st_mode & (S_IWGRP | S_IWOTH)) == 0);
+}
+
+std::string writable_cache_root() {
+  for (const std::string& root : cache_roots()) {
+    if (make_cache_folder(root) && is_trusted(root) && ::access(root.c_str(), W_OK) == 0) {
+      return root;
+    }
+  }
+  return {};
+}
+
+std::optional<std::uint64_t> cache_size_setting() {
+  const char* const text = std::getenv("STOKER_CACHE_SIZE");
+  if (text == nullptr || text[0] == '\0') return std::nullopt;
+  return std::string_view(text) == "0" ? 0 : parse_size({"STOKER_CACHE_SIZE", text});
+}
+
+bool make_cache_folder(const std::string& path) {
+  const auto make = [&] { return ::mkdir(path.c_str(), 0700) == 0 || errno == EEXIST; };
+  return make() || (errno == ENOENT && fs::path(path).has_relative_path() &&
+                    make_cache_folder(fs::path(path).parent_path()) && make());
+}
+
+Descriptor cache_scratch_file() {
+  const std::string root = writable_cache_root();
+  if (root.empty()) throw CacheFault("no folder for the cache can be written");
+  std::string path = root + "/scratch.XXXXXX";
+  Descriptor file(::mkostemp(path.data(), O_CLOEXEC));
+  if (!file) fail_in_cache(root);
+  ::unlink(path.c_str());
+  return file;
 }
 
 std::uint64_t this_host() {
@@ -123,8 +167,12 @@ void CacheLock::heartbeat() {
 }
 
 CacheDraft::CacheDraft(const std::string& folder)
-    : path_(folder + draft_prefix() + "XXXXXX"), file_(::mkostemp(path_.data(), O_CLOEXEC)) {
+    : root_(fs::path(folder).parent_path().parent_path()),
+      path_(folder + draft_prefix() + "XXXXXX") {
+  make_folder(folder);  // Eviction removes empty ones.
+  file_ = Descriptor(::mkostemp(path_.data(), O_CLOEXEC));
   if (!file_) fail_in_cache(folder);
+  ::flock(file_.get(), LOCK_SH | LOCK_NB);
 }
 
 CacheDraft::~CacheDraft() {
@@ -133,6 +181,11 @@ CacheDraft::~CacheDraft() {
 
 void CacheDraft::write(Bytes bytes) {
   size_ += bytes.size();
+  if (size_ > room_) {
+    const std::uint64_t more = size_ - room_ + std::clamp(size_ / 8, kLeastRoom, kMostRoom);
+    make_room_for_entry(root_, more);
+    room_ += more;
+  }
   while (!bytes.empty()) {
     const ssize_t written = ::write(file_.get(), bytes.data(), bytes.size());
     if (written < 0 && errno != EINTR) fail_in_cache(path_);

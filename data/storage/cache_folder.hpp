@@ -2,6 +2,7 @@
 
 // The cache's folders, their locks, and the files that are being written in them.
 
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <vector>
@@ -19,11 +20,25 @@ class CacheFault : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-/// Where entries may be, best first: the user's cache folder, then one under TMPDIR.
+/// Where entries may be, best first: under STOKER_CACHE_DIR or else the user's cache folder,
+/// and then under TMPDIR.
 std::vector<std::string> cache_roots();
 
 /// False if another user could have put files there.
 bool is_trusted(const std::string& root);
+
+/// Makes and returns the first root that can be written. Empty if there is none.
+std::string writable_cache_root();
+
+/// The bytes of STOKER_CACHE_SIZE, if it is set. Throws PipelineError if it is malformed.
+std::optional<std::uint64_t> cache_size_setting();
+
+/// Makes a folder and its parents, for this user alone, since copies of their data go there. If it
+/// returns false, `errno` says why.
+bool make_cache_folder(const std::string& path);
+
+/// A file without a name on the cache's disk. Throws CacheFault.
+Descriptor cache_scratch_file();
 
 /// A hash of the host name, which tells apart machines that share a cache.
 std::uint64_t this_host();
@@ -46,7 +61,7 @@ class CacheLock {
   Stopwatch since_heartbeat_;
 };
 
-/// A file being written, which is removed unless it is published.
+/// A file being written, which is removed unless it is published. It makes room for itself.
 class CacheDraft {
  public:
   /// `folder` ends with a slash.
@@ -61,10 +76,12 @@ class CacheDraft {
   [[nodiscard]] std::uint64_t size() const { return size_; }
 
  private:
+  std::string root_;
   std::string path_;
   Descriptor file_;
   std::uint64_t size_ = 0;
   std::uint64_t flushed_ = 0;
+  std::uint64_t room_ = 0;
 };
 
 }  // namespace stoker

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <zlib.h>
+#include <libdeflate.h>
 
 #include <cstdint>
 
@@ -8,9 +8,10 @@
 
 namespace stoker {
 
-/// CRC-32. States and the cache hold its values, so they must never change.
-inline std::uint32_t checksum(Bytes bytes) {
-  return static_cast<std::uint32_t>(::crc32_z(0, bytes.data(), bytes.size()));
+/// CRC-32, continued from that of the bytes `before`. States and the cache hold its values, so they
+/// must never change.
+inline std::uint32_t checksum(Bytes bytes, std::uint32_t before = 0) {
+  return bytes.empty() ? before : ::libdeflate_crc32(before, bytes.data(), bytes.size());
 }
 
 }  // namespace stoker

@@ -42,8 +42,8 @@ struct Usage {
   }
 
   [[nodiscard]] std::uint64_t expected_check() const {
-    return 1 + std::uint64_t{checksum({reinterpret_cast<const std::uint8_t*>(this),
-                                       offsetof(Usage, check)})};
+    return 1 + std::uint64_t{
+                   checksum({reinterpret_cast<const std::uint8_t*>(this), offsetof(Usage, check)})};
   }
 
   bool read(const Descriptor& file) {

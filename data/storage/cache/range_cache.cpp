@@ -81,16 +81,12 @@ bool RangeClaim::fill(Bytes bytes) {
 RangeCache::RangeCache(std::string root, std::optional<std::uint64_t> limit)
     : root_(std::move(root)), limit_(limit), locks_(root_.empty() ? "" : root_ + "/claims") {}
 
-bool RangeCache::load(const CachedObject& object, std::uint64_t offset, MutableBytes out) {
+bool RangeCache::read(const CachedObject& object, std::uint64_t offset, MutableBytes out) {
   const ByteRange range{offset, out.size()};
   return !root_.empty() && is_inside(object, range) &&
          all_files(object, range, [&](const auto& name, ByteRange part, std::size_t done) {
            return read_range_file(root_, name, part.offset, out.subspan(done, part.size));
          });
-}
-
-bool RangeCache::read(const CachedObject& object, std::uint64_t offset, MutableBytes out) {
-  return load(object, offset, out);
 }
 
 bool RangeCache::write(const CachedObject& object, std::uint64_t offset, Bytes bytes) {
@@ -136,13 +132,13 @@ bool RangeCache::is_refusing() const {
 
 void RangeCache::read_through(const CachedObject& object, std::uint64_t offset, MutableBytes out,
                               const Fetch& fetch, const std::function<void()>& alive) {
-  if (load(object, offset, out)) {
+  if (read(object, offset, out)) {
     count_traffic(&Traffic::cache_hit_bytes, out.size());
     return;
   }
   const ByteRange range{offset, out.size()};
   // The claim may also have been filled just after that miss, so look again in any case.
-  if (wait_for_claims(object, range, alive) && load(object, offset, out)) return;
+  if (wait_for_claims(object, range, alive) && read(object, offset, out)) return;
   if (is_refusing() || !is_inside(object, range)) {
     fetch(offset, out);
     count_traffic(&Traffic::cache_refused_bytes, out.size());

@@ -64,14 +64,13 @@ class RangeCache {
   /// the cached ones from eviction. It does not wait.
   std::vector<RangeClaim> claim(const CachedObject& object, ByteRange range);
 
-  /// How many bytes a machine may prefetch without evicting what it is reading. It is 0 for a few
-  /// seconds after there was no room.
+  /// How many bytes a machine may prefetch without evicting what it is reading. It is 0 for a
+  /// moment after there was no room.
   std::uint64_t room_ahead();
 
  private:
   friend class RangeClaim;
 
-  bool load(const CachedObject& object, std::uint64_t offset, MutableBytes out);
   bool keep(const CachedObject& object, std::uint64_t offset, Bytes bytes, Use use);
   bool keep_in(const RangeFile::Name& name, std::uint64_t offset, Bytes bytes, Use use);
   std::vector<ByteRange> missing(const CachedObject& object, ByteRange range);
@@ -83,7 +82,8 @@ class RangeCache {
   std::optional<std::uint64_t> limit_;
   CacheLocks locks_;
   std::atomic<std::int64_t> refusing_until_ = 0;
-  std::atomic<std::uint64_t> stalled_claim_ = 0;  ///< The address of one that was waited for in vain.
+  std::atomic<std::uint64_t> stalled_claim_ =
+      0;  ///< The address of one that was waited for in vain.
 };
 
 /// The cache that this process's environment names. Throws PipelineError if STOKER_CACHE_SIZE is

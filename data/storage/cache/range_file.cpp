@@ -10,6 +10,7 @@
 
 #include "base/math/random.hpp"
 #include "base/system/clock.hpp"
+#include "data/storage/cache/file_times.hpp"
 #include "data/storage/cache_folder.hpp"
 #include "data/storage/checksum.hpp"
 
@@ -26,7 +27,8 @@ std::uint64_t pages_in(std::uint64_t bytes) {
 }
 
 bool write_all(const Descriptor& file, std::uint64_t offset, const void* bytes, std::size_t size) {
-  return ::pwrite(file.get(), bytes, size, static_cast<off_t>(offset)) == static_cast<ssize_t>(size);
+  return ::pwrite(file.get(), bytes, size, static_cast<off_t>(offset)) ==
+         static_cast<ssize_t>(size);
 }
 
 }  // namespace

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "base/system/clock.hpp"
+#include "base/system/log.hpp"
 #include "base/text/json.hpp"
 #include "loader/streams/drawn/drawn_batcher.hpp"
 #include "loader/streams/drawn/piped_tar.hpp"
@@ -14,6 +16,7 @@ namespace stoker {
 namespace {
 
 constexpr std::int64_t kMostItemsHeld = std::int64_t{1} << 27;
+constexpr double kSilentWaitSeconds = 10;
 
 SourceSpec innermost_source(SourceSpec source) {
   while (is_wrapper(source)) source = inner_sources(source).front();
@@ -46,10 +49,11 @@ void require_drawable(const PipelineSpec& spec, const Options& options, DrawnRan
            "the daemon cannot reach a stream that this process draws; leave the option out");
   }
   if (options.shard.world > 1 && ranks == DrawnRanks::own && !spec.order.steps) {
-    refuse("steps",
-           "each rank draws its own stream, so the ranks could run out at different steps and hang; "
-           "set the pipeline's steps, or if every rank draws the same items, have them shared out "
-           R"(with Drawn(iterable, ranks="same"))");
+    refuse(
+        "steps",
+        "each rank draws its own stream, so the ranks could run out at different steps and hang; "
+        "set the pipeline's steps, or if every rank draws the same items, have them shared out "
+        R"(with Drawn(iterable, ranks="same"))");
   }
 }
 
@@ -107,8 +111,9 @@ Drawing::Drawing(PipelineSpec& spec, Settings& settings) {
   const std::int64_t most_items =
       sizes.most_items(settings.buffers(spec.batch_size, 1, /*on_gpu=*/false));
   if (most_items > kMostItemsHeld) {
-    refuse("batch_size", "with the shuffle buffer and prefetch, the stream would have to hold more "
-                         "than the limit of 134,217,728 items");
+    refuse("batch_size",
+           "with the shuffle buffer and prefetch, the stream would have to hold more "
+           "than the limit of 134,217,728 items");
   }
   const int store = items_->open(round_up(settings.memory_limit() / 2, kRingPage), most_items);
   PoolSettings& pool = settings.pool;
@@ -125,7 +130,8 @@ void Drawing::on_taken(const Batcher& batcher) {
 }
 
 void Drawing::wait_for_first_item(const std::function<bool()>& interrupt) {
-  for (;;) {
+  const Stopwatch clock;
+  for (bool has_told = false;;) {
     const ItemBuffer::Progress progress = items_->first_progress();
     if (progress.ready > 0) return;
     if (progress.failure) std::rethrow_exception(progress.failure);
@@ -134,6 +140,9 @@ void Drawing::wait_for_first_item(const std::function<bool()>& interrupt) {
              "the stream has no items: it is empty, or it can be read only once and is spent");
     }
     if (interrupt && interrupt()) throw Interrupted();
+    if (clock.seconds() > kSilentWaitSeconds && !std::exchange(has_told, true)) {
+      log::info("waiting for the stream's first item, which tells its columns");
+    }
   }
 }
 

@@ -185,7 +185,6 @@ def test_files_that_are_no_shards(tmp_path, error):
     (tmp_path / "damaged.tar").write_bytes(whole[:1024] + b"x" + whole[1025:])
     (tmp_path / "cut.tgz").write_bytes(gzip.compress(whole)[:-5])
     (tmp_path / "empty.tar").touch()
-    os.mkfifo(tmp_path / "fifo")
     for path, words in {
         "xz.tar": "compressed with xz",
         "twice.tar": 'has "a" twice',
@@ -193,7 +192,7 @@ def test_files_that_are_no_shards(tmp_path, error):
         "damaged.tar": "offset 1024 has a damaged header",
         "cut.tgz": "cut.tgz: the file is cut short",
         "empty.tar": "it is empty",
-        "fifo": "it is a pipe",
+        "/dev/null": "it is a pipe or a device",
         "pipe:cat whole.tar": "is a pipe",
         "s3://bucket/{0..9}.tar": "is a URL",
         "{whole,gone}.tar": "gone.tar is missing",

@@ -9,6 +9,7 @@ from tests.cli.outputs import indices, parse_lines
 from tests.daemon.conftest import place, serve  # noqa: F401
 
 COUNT = {"type": "count"}
+TICKS = {"type": "ticks"}
 FIELDS = {"number": ["number"], "draw": ["draw"]}
 
 
@@ -61,12 +62,29 @@ def test_token_budgets_and_weights_follow_the_samples_that_are_left(load):
 
 
 def test_the_daemon_runs_them(digests, stoker, worker, serve, tmp_path):  # noqa: F811
-    source, fields = scaled(multiples(COUNT, 2), ids=3), FIELDS | {"ids": ["ids", "pad"]}
+    source = scaled(multiples(COUNT, 2), ids=3)
+    fields = FIELDS | {"ids": ["ids", "pad"], "name": ["__key__"]}
     expected = digests(source, fields, shuffle=True, batch_tokens={"max": 9})
     daemon = serve("--worker-program", worker)
     flags = "--digest", "--device", "cpu", "--connect", daemon.socket
     assert parse_lines(stoker("run", tmp_path / "pipeline.json", *flags).stdout) == expected
     assert len(expected) == 5
+
+
+def test_a_filtered_stream_has_the_streams_own_items_and_resumes(load, digests, tmp_path):
+    fields = FIELDS | {"noise": ["noise"]}
+
+    def rows(source):
+        batches = load(source, fields, batch_size=50)
+        return [row for b in batches for row in zip(b["number"], b["noise"], strict=True)]
+
+    source = scaled(multiples(scaled(multiples(TICKS, 2), by=3), 4), by=5)
+    assert rows(source) == [(15 * n, noise) for n, noise in rows(scaled(TICKS)) if n % 4 == 0]
+
+    whole, state = digests(source, fields, batch_size=50), tmp_path / "state.json"
+    head = digests(source, fields, "--batches", 4, "--save-state", state, batch_size=50)
+    assert "snapshots" in json.loads(state.read_text())
+    assert head + digests(source, fields, "--resume", state, "--workers", 1, batch_size=50) == whole
 
 
 def nested(depth):
