@@ -137,6 +137,13 @@ CLI::App& add_status(CLI::App& app, StatusCommand& status) {
   return command;
 }
 
+CLI::App& add_cache(CLI::App& app, CacheCommand& cache) {
+  CLI::App& command = *app.add_subcommand("cache", "Show or clear this machine's disk cache");
+  command.add_flag("--clear", cache.clear, "First remove all that no running loader needs");
+  command.add_flag("--json", cache.json, "Print one JSON object");
+  return command;
+}
+
 /// CLI11 would only say that a subcommand is required.
 void require_known_command(CLI::App& app, std::string_view word) {
   std::string known;
@@ -162,6 +169,7 @@ std::optional<Command> parse_command_line(int argc, const char* const* argv) {
   CheckCommand check;
   DoctorCommand doctor;
   StatusCommand status;
+  CacheCommand cache;
   std::optional<Command> chosen;
   add_run(app, run).callback([&] { chosen = run; });
   add_bench(app, bench).callback([&] { chosen = bench; });
@@ -171,6 +179,7 @@ std::optional<Command> parse_command_line(int argc, const char* const* argv) {
       ->callback([&] { chosen = doctor; })
       ->add_flag("--json", doctor.json, "Print one JSON object");
   add_status(app, status).callback([&] { chosen = status; });
+  add_cache(app, cache).callback([&] { chosen = cache; });
 
   const std::string_view first = argc > 1 ? argv[1] : "";
   if (!first.starts_with('-')) require_known_command(app, first);

@@ -32,6 +32,7 @@ class LocalFile : public StoredFile {
   virtual void on_change(const FileStamp& now) const;
 
   [[nodiscard]] FileStamp stamp_now() const;
+  [[nodiscard]] int descriptor() const { return descriptor_.get(); }
 
  private:
   Descriptor descriptor_;

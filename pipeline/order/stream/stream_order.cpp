@@ -32,7 +32,7 @@ void require_streamable(const PipelineSpec& spec) {
         R"("rollover" needs the samples of an earlier epoch, and a stream's are gone; use "keep", )"
         R"("discard" or "pad", or an endless stream with steps)");
   }
-  if (order.block != 1) {
+  if (order.block != 1 || order.window) {
     refuse("shuffle.block",
            R"(a stream can't jump between blocks; shuffle it through a buffer, as {"buffer": N})");
   }

@@ -65,7 +65,7 @@ def test_without_a_writable_home(tmp_path, load, error):
     fallback.chmod(0o777)  # Anyone might now have written what is in it.
     assert load(SOURCE, "a", env=no_home) == [b"x"]
     assert "indexed anew at every start" in load.log
-    assert "set XDG_CACHE_HOME" in error(packed, "a", env=no_home)
+    assert "set STOKER_CACHE_DIR" in error(packed, "a", env=no_home)
 
 
 def test_many_ranks_at_once(tmp_path, pipeline, run, cache):
