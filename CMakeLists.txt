@@ -11,7 +11,7 @@ option(STOKER_UNITY "Compile several sources at once, which builds faster" ON)
 option(STOKER_WERROR "Treat compiler warnings as errors" OFF)
 set(STOKER_CUDA AUTO CACHE STRING "Build the CUDA back end: ON, OFF, or AUTO if nvcc is found")
 set(STOKER_ARROW AUTO CACHE STRING "Read Parquet and Arrow files: ON, OFF, or AUTO if Arrow is found")
-set(STOKER_PYARROW "" CACHE PATH "The folder of a pyarrow package whose Arrow to use")
+set(STOKER_PYARROW "" CACHE PATH "The pyarrow package to take Arrow from, if the system has none")
 set(STOKER_SANITIZE "" CACHE STRING "A value for -fsanitize=, such as address,undefined")
 
 include(cmake/compiler.cmake)

@@ -1,6 +1,6 @@
 # Finds Apache Arrow's C++ libraries with Parquet: the system's, or else those in the pyarrow wheel
-# of Python_EXECUTABLE or python3. If it finds them, it defines the target stoker_arrow_libraries.
-# For a wheel, stoker_pyarrow_files has the files that an install must copy.
+# that STOKER_PYARROW names, or that Python_EXECUTABLE or python3 has. If it finds them, it defines
+# the target stoker_arrow_libraries. For pyarrow, stoker_pyarrow_files lists what an install copies.
 
 set(oldest_arrow 21)
 
@@ -37,7 +37,7 @@ function(stoker_find_pyarrow)
   message(STATUS "Stoker: Arrow ${version}, from ${folder}")
 endfunction()
 
-if(STOKER_ARROW AND NOT STOKER_PYARROW)
+if(STOKER_ARROW)
   find_package(Parquet CONFIG QUIET)
 endif()
 if(TARGET Parquet::parquet_shared AND Parquet_VERSION VERSION_GREATER_EQUAL oldest_arrow)

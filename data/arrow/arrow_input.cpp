@@ -76,7 +76,8 @@ void ArrowInput::note(Origin origin) {
 }
 
 std::int64_t ArrowInput::within_file(std::int64_t position, std::int64_t count) const {
-  return position < 0 || position > size() ? 0 : std::clamp<std::int64_t>(count, 0, size() - position);
+  return position < 0 || position > size() ? 0
+                                           : std::clamp<std::int64_t>(count, 0, size() - position);
 }
 
 // Arrow would turn an exception into a status of its own, so it is kept here for `check`.

@@ -80,7 +80,9 @@ class Body final : public arrow::io::RandomAccessFile {
   bool closed() const override { return false; }
 
  private:
-  static arrow::Status outside() { return arrow::Status::Invalid("a buffer is outside its message"); }
+  static arrow::Status outside() {
+    return arrow::Status::Invalid("a buffer is outside its message");
+  }
 
   ArrowInput& input_;
   std::int64_t begin_;

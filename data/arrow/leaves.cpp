@@ -104,7 +104,8 @@ class LeafFinder {
   void add_leaf(const arrow::DataType& type, LeafPath path) {
     Leaf& leaf = path.leaf;
     const Type::type id = type.id();
-    leaf.kind = axes_.size() > Shape::kMaxRank ? Leaf::Kind::unreadable : kind_for(id, !axes_.empty());
+    leaf.kind =
+        axes_.size() > Shape::kMaxRank ? Leaf::Kind::unreadable : kind_for(id, !axes_.empty());
     for (std::size_t axis = 0; axis < axes_.size(); ++axis) leaf.type += "list<";
     leaf.type += type.ToString() + std::string(axes_.size(), '>');
     if (leaf.kind == Leaf::Kind::numbers) leaf.dtype = *dtype_for(id);

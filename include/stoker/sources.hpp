@@ -289,8 +289,8 @@ struct Tokens {
   }
 };
 
-/// Apache Parquet files. Each column, or member of a struct as `a.b`, is a column: numbers and lists
-/// of them are tensors, and Hugging Face's images and audio are the bytes of their files.
+/// Apache Parquet files. Each column, or member of a struct as `a.b`, is a column: numbers and
+/// lists of them are tensors, and Hugging Face's images and audio are the bytes of their files.
 struct Parquet {
   /// Files, patterns, or folders of them.
   Paths path{};

@@ -8,7 +8,7 @@ from typing import Literal, SupportsIndex
 from stoker._described import BatchOp, Described, Op, Source
 from stoker._records import AnyPath
 
-__all__ = ["AutoAugment", "BlockShuffle", "BufferShuffle", "Cast", "CenterCrop", "Cifar", "ColorJitter", "Concat", "CutMix", "DecodeAudio", "DecodeImage", "DecodeNpy", "FileList", "GaussianBlur", "Idx", "ImageFolder", "Limits", "Manifest", "MapLevels", "MixUp", "Normalize", "Npy", "Pad", "PadEdges", "ParseFloat", "ParseInt", "RandAugment", "RandomAdjustSharpness", "RandomAffine", "RandomAutocontrast", "RandomCrop", "RandomEqualize", "RandomErasing", "RandomFlip", "RandomGrayscale", "RandomInvert", "RandomPosterize", "RandomResizedCrop", "RandomRotation", "RandomSolarize", "RandomVerticalFlip", "RecordIO", "Resize", "Split", "TFRecord", "TimmRandAugment", "Tokens", "TrivialAugment", "WebDataset"]
+__all__ = ["Arrow", "AutoAugment", "BlockShuffle", "BufferShuffle", "Cast", "CenterCrop", "Cifar", "ColorJitter", "Concat", "CutMix", "DecodeAudio", "DecodeImage", "DecodeNpy", "FileList", "GaussianBlur", "Idx", "ImageFolder", "Limits", "Manifest", "MapLevels", "MixUp", "Normalize", "Npy", "Pad", "PadEdges", "Parquet", "ParseFloat", "ParseInt", "RandAugment", "RandomAdjustSharpness", "RandomAffine", "RandomAutocontrast", "RandomCrop", "RandomEqualize", "RandomErasing", "RandomFlip", "RandomGrayscale", "RandomInvert", "RandomPosterize", "RandomResizedCrop", "RandomRotation", "RandomSolarize", "RandomVerticalFlip", "RecordIO", "Resize", "Split", "TFRecord", "TimmRandAugment", "Tokens", "TrivialAugment", "WebDataset"]
 
 class ImageFolder(Source):
     """A folder with a folder of images for each class."""
@@ -99,6 +99,22 @@ class Tokens(Source):
     leave_out: Sequence[str]
     accept: Sequence[str]
     def __init__(self, path: AnyPath | Sequence[AnyPath], dtype: Literal["uint8", "int8", "uint16", "int16", "uint32", "int32", "uint64", "int64", "float16", "bfloat16", "float32", "float64"], length: SupportsIndex, stride: SupportsIndex | None = None, leave_out: Sequence[str] = (), accept: Sequence[str] = ()) -> None: ...
+
+class Parquet(Source):
+    """Parquet files, or a folder of them such as a Hugging Face dataset."""
+    path: str | Sequence[str]
+    split: str | None
+    leave_out: Sequence[str]
+    accept: Sequence[str]
+    def __init__(self, path: AnyPath | Sequence[AnyPath], split: str | None = None, leave_out: Sequence[str] = (), accept: Sequence[str] = ()) -> None: ...
+
+class Arrow(Source):
+    """Arrow or Feather files, or a folder that Hugging Face's `save_to_disk` wrote."""
+    path: str | Sequence[str]
+    split: str | None
+    leave_out: Sequence[str]
+    accept: Sequence[str]
+    def __init__(self, path: AnyPath | Sequence[AnyPath], split: str | None = None, leave_out: Sequence[str] = (), accept: Sequence[str] = ()) -> None: ...
 
 class DecodeImage(Op):
     """Turns a file's bytes into pixels, H x W x C."""

@@ -6,9 +6,8 @@ namespace stoker {
 
 ColumnUse use_of_columns(const PipelineSpec& pipeline, std::string_view where) {
   const std::string& weights = pipeline.order.weights;
-  ColumnUse use{.named = {},
-                .ordered_by = columns_counted(pipeline),
-                .needs_labels = weights == kBalanced};
+  ColumnUse use{
+      .named = {}, .ordered_by = columns_counted(pipeline), .needs_labels = weights == kBalanced};
   if (!weights.empty() && !use.needs_labels) use.ordered_by.push_back(weights);
   for (const FieldSpec& field : pipeline.fields) use.named.push_back(field.from);
 

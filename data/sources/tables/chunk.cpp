@@ -62,9 +62,10 @@ void ChunkWriter::write(Bytes bytes) {
 
 void ChunkWriter::require_room(std::uint64_t bytes) const {
   if (bytes <= most_) return;
-  throw BadData(fmt::format("a column of one row group decodes to more than {} (raise "
-                            "limits.inflation, or write smaller row groups)",
-                            format_bytes(most_)));
+  throw BadData(
+      fmt::format("a column of one row group decodes to more than {} (raise "
+                  "limits.inflation, or write smaller row groups)",
+                  format_bytes(most_)));
 }
 
 void ChunkWriter::finish() {
@@ -98,7 +99,9 @@ Chunk::Chunk(std::uint64_t size, Fetch fetch)
       trailer_(item_at<ChunkTrailer>(size_ - sizeof(ChunkTrailer))) {}
 
 Chunk::Chunk(std::uint64_t size, const std::shared_ptr<const StoredFile>& file)
-    : Chunk(size, [file](std::uint64_t offset, std::uint64_t count) { return Value(file, offset, count); }) {
+    : Chunk(size, [file](std::uint64_t offset, std::uint64_t count) {
+        return Value(file, offset, count);
+      }) {
   file_ = file.get();
 }
 

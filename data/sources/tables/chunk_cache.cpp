@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/system/faults.hpp"
+#include "data/storage/cache/cache_files.hpp"
 
 namespace stoker {
 
@@ -12,8 +13,11 @@ CachedChunk::CachedChunk(const StoredFile& file, const ChunkPlace& place) {
   constexpr std::size_t kFolders = 16;
   const std::string real = real_path(file.path());
   const FileStamp& stamp = file.stamp();
-  const Hash version =
-      Hash().add(stamp.size).add(to_size(stamp.modified)).add(to_size(stamp.changed)).add(stamp.tag);
+  const Hash version = Hash()
+                           .add(stamp.size)
+                           .add(to_size(stamp.modified))
+                           .add(to_size(stamp.changed))
+                           .add(stamp.tag);
   folder_ = fmt::format("{}-{:016x}", real.substr(real.rfind('/') + 1, 100),
                         Hash().add(real).add((place.group + place.leaf) % kFolders).value());
   name_ = fmt::format("chunk1-{}-{}.{:016x}", place.leaf, place.group, version.value());
@@ -21,7 +25,9 @@ CachedChunk::CachedChunk(const StoredFile& file, const ChunkPlace& place) {
 
 std::shared_ptr<const CacheFile> CachedChunk::find_in(const std::string& root) const try {
   if (!is_trusted(root)) return nullptr;
-  return std::make_shared<const CacheFile>(fmt::format("{}/{}/{}", root, folder_, name_));
+  auto found = std::make_shared<const CacheFile>(fmt::format("{}/{}/{}", root, folder_, name_));
+  note_use(found->path());
+  return found;
 } catch (const IoFault&) {
   return nullptr;
 }

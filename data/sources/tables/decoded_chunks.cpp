@@ -16,7 +16,6 @@ namespace {
 constexpr std::size_t kChunkBudget = 64 << 20;
 constexpr std::size_t kChunkBudgetWithoutCache = 512 << 20;
 
-
 constexpr std::size_t kMostOpenChunks = 128;
 
 /// A chunk up to this size is read whole, which takes about as long as reading one of its cells.
@@ -74,7 +73,8 @@ void DecodedChunks::prefetch(const Wanted& wanted, const OpenFile& open) {
   if (!CachedChunk(*file, wanted.place).find()) file->prefetch(range.offset, range.size);
 }
 
-DecodedChunks::Kept DecodedChunks::in_memory(const Wanted& wanted, std::vector<std::uint8_t> bytes) {
+DecodedChunks::Kept DecodedChunks::in_memory(const Wanted& wanted,
+                                             std::vector<std::uint8_t> bytes) {
   constexpr std::size_t kBookkeeping = 512;
   const auto owner = std::make_shared<const std::vector<std::uint8_t>>(std::move(bytes));
   const auto fetch = [owner](std::uint64_t offset, std::uint64_t size) {
@@ -96,12 +96,15 @@ DecodedChunks::Kept DecodedChunks::load(const Wanted& wanted,
   } catch (const CacheFault& fault) {
     static std::atomic_flag warned;
     if (!warned.test_and_set()) {
-      log::warn(fmt::format("each worker decodes row groups for itself, which is slow with a full "
-                            "shuffle, since the cache cannot be written ({})",
-                            fault.what()));
+      log::warn(
+          fmt::format("each worker decodes row groups for itself, which is slow with a full "
+                      "shuffle, since the cache cannot be written ({})",
+                      fault.what()));
     }
     budget_ = kChunkBudgetWithoutCache;
-    decode(wanted, file, [&](Bytes part) { bytes.insert(bytes.end(), part.begin(), part.end()); }, alive_);
+    decode(
+        wanted, file, [&](Bytes part) { bytes.insert(bytes.end(), part.begin(), part.end()); },
+        alive_);
     return in_memory(wanted, std::move(bytes));
   }
   if (entry->content_size() <= kSmallChunk) {
@@ -112,7 +115,8 @@ DecodedChunks::Kept DecodedChunks::load(const Wanted& wanted,
   return {key_of(wanted), Chunk(entry->content_size(), entry), budget_ / kMostOpenChunks};
 } catch (const BadData& fault) {
   const std::string problem = fmt::format("nothing that can be read: {}", fault.what());
-  return in_memory(wanted, constant_chunk({Cell::State::bad, bytes_of(problem)}, wanted.place.rows));
+  return in_memory(wanted,
+                   constant_chunk({Cell::State::bad, bytes_of(problem)}, wanted.place.rows));
 }
 
 void DecodedChunks::decode(const Wanted& wanted, const std::shared_ptr<const StoredFile>& file,

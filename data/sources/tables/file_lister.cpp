@@ -137,8 +137,9 @@ void narrow_shape(Shape& common, const Shape& other) {
 
 std::vector<std::uint8_t> FileLister::kept(std::string_view kind, std::string_view leaf,
                                            const std::function<void(Packer&)>& make) {
-  const std::string name = fmt::format("{}-{}-{:016x}", format_ == TableFormat::parquet ? "parquet" : "arrow",
-                                       kind, Hash().add(leaf).value());
+  const std::string name =
+      fmt::format("{}-{}-{:016x}", format_ == TableFormat::parquet ? "parquet" : "arrow", kind,
+                  Hash().add(leaf).value());
   return cached_bytes(file_, name, advance_, [&](const Advance& working) {
     working_ = working;
     prefetched_ = 0;
@@ -176,7 +177,8 @@ void FileLister::read(const TableOutline& outline, std::size_t group, std::size_
   // The range of a chunk in an Arrow stream is its whole batch, with the columns that are not used.
   const std::size_t end = format_ == TableFormat::parquet ? outline.groups.size() : 0;
   std::uint64_t ahead = 0;
-  for (std::size_t next = group; next < std::min(end, group + kGroupsAhead) && ahead < kBytesAhead; ++next) {
+  for (std::size_t next = group; next < std::min(end, group + kGroupsAhead) && ahead < kBytesAhead;
+       ++next) {
     const ChunkRange range = outline.range(next, leaf);
     ahead += range.size;
     if (next < prefetched_) continue;
@@ -184,10 +186,11 @@ void FileLister::read(const TableOutline& outline, std::size_t group, std::size_
     prefetched_ = next + 1;
   }
   std::size_t cells = 0;
-  table.read({group, leaf, outline.groups[group], outline.range(group, leaf)}, [&](const Cell& cell) {
-    if (++cells % 4096 == 0) working_(0);
-    return take(cell);
-  });
+  table.read({group, leaf, outline.groups[group], outline.range(group, leaf)},
+             [&](const Cell& cell) {
+               if (++cells % 4096 == 0) working_(0);
+               return take(cell);
+             });
 }
 
 // Returns no bytes if a cell that should lie in the file does not.
@@ -212,7 +215,8 @@ std::vector<std::uint8_t> FileLister::make_chunk(const TableOutline& outline, st
 void FileLister::chunks(const TableOutline& outline, std::size_t leaf,
                         const std::function<void(Bytes)>& take) {
   const auto may_be_held = [&](std::size_t group) {
-    return outline.leaves[leaf].is_single_number() || outline.range(group, leaf).may_be_verbatim != 0;
+    return outline.leaves[leaf].is_single_number() ||
+           outline.range(group, leaf).may_be_verbatim != 0;
   };
   const auto groups = std::views::iota(std::size_t{0}, outline.groups.size());
   if (std::ranges::none_of(groups, may_be_held)) {

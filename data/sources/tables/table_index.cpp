@@ -72,7 +72,8 @@ Column column_for(const Leaf& type, std::span<const Scanned> files) {
     std::ranges::replace(found.shape.extents, FileLister::kUnseen, Column::kVaries);
     found.shape.extents[0] = type.shape.extents[0];
   }
-  return {type.name, found.has_varying_inner_axis() ? Column::Kind::any_shape : Column::Kind::tensor,
+  return {type.name,
+          found.has_varying_inner_axis() ? Column::Kind::any_shape : Column::Kind::tensor,
           type.dtype, found.shape};
 }
 
@@ -169,7 +170,8 @@ class TableLister {
       index_.fingerprint().add(name);
     }
     if (groups.empty()) {
-      refuse("source.path", fmt::format("there is nothing to read: {} has no rows", first_of(spec_.path)));
+      refuse("source.path",
+             fmt::format("there is nothing to read: {} has no rows", first_of(spec_.path)));
     }
     omissions_.stop_if_refused();
     index_.set_table(kGroups, std::move(groups));
@@ -196,7 +198,8 @@ class TableLister {
     const JoinedColumn& column = joined_.columns[number];
     const bool gives_labels = joined_.label == number;
     const bool gives_values = column.is_ordered_by && column.type.is_single_number();
-    const double classes = joined_.classes.empty() ? INT32_MAX : static_cast<double>(joined_.classes.size());
+    const double classes =
+        joined_.classes.empty() ? INT32_MAX : static_cast<double>(joined_.classes.size());
     std::vector<std::int32_t> labels;
     std::vector<double> values;
     std::vector<std::int32_t> lengths;
@@ -206,7 +209,8 @@ class TableLister {
       if (!gives_labels && !gives_values) continue;
       for_each_number(column.type.dtype, file, [&](double value) {
         const bool is_class = value >= 0 && value < classes && value == std::floor(value);
-        if (gives_labels) labels.push_back(is_class ? static_cast<std::int32_t>(value) : Index::kNoLabel);
+        if (gives_labels)
+          labels.push_back(is_class ? static_cast<std::int32_t>(value) : Index::kNoLabel);
         if (gives_values) values.push_back(value);
       });
     }
@@ -227,8 +231,9 @@ class TableLister {
       for (std::size_t group = 0; group < outline.groups.size(); ++group) {
         const std::uint64_t size = found.sizes[group];
         if (outline.groups[group] > 0) {
-          entries.push_back(size > 0 ? ChunkEntry{begin, size}
-                                     : ChunkEntry{.leaf = leaf, .range = outline.range(group, leaf)});
+          entries.push_back(size > 0
+                                ? ChunkEntry{begin, size}
+                                : ChunkEntry{.leaf = leaf, .range = outline.range(group, leaf)});
         }
         begin += size;
       }

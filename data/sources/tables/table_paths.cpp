@@ -177,8 +177,8 @@ class FolderSearch {
   void add_saved(const std::string& inside, const std::string& split) try {
     const Advance advance = [&](std::uint64_t /*bytes*/) { alive_(); };
     constexpr std::size_t kLargestState = 64 << 20;
-    const Json state =
-        parse_json(ByteReader(examine(folder_ + inside + "state.json"), advance).head(kLargestState));
+    const Json state = parse_json(
+        ByteReader(examine(folder_ + inside + "state.json"), advance).head(kLargestState));
     const bool has_split = split.empty() && state.contains("_split") && state["_split"].is_string();
     for (const Json& file : state.at("_data_files")) {
       found_.push_back({inside + file.at("filename").get<std::string>(),
@@ -201,7 +201,8 @@ class FolderSearch {
     }
     const std::vector<std::string_view> names(splits.begin(), splits.end());
     if (!wanted_.empty()) {
-      throw BadData(fmt::format(R"(it has no split "{}"; it has {})", wanted_, list_of(names, "and")));
+      throw BadData(
+          fmt::format(R"(it has no split "{}"; it has {})", wanted_, list_of(names, "and")));
     }
     throw BadData(fmt::format(
         "it has files of {}{} (choose one with source.split, or name the files with a pattern)",

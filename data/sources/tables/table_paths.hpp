@@ -1,6 +1,7 @@
 #pragma once
 
-// Finds the files of a dataset in a folder, as Hugging Face, pyarrow, Spark and others lay them out.
+// Finds the files of a dataset in a folder, as Hugging Face, pyarrow, Spark and others lay them
+// out.
 
 #include <map>
 #include <optional>

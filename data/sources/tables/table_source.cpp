@@ -83,7 +83,8 @@ class TableSource final : public Source {
       decoded_.prefetch(wanted(index, group, column, entry), opener(index, group));
       return;
     }
-    const CellPlace place = held_chunk(index, column, entry).place_of(to_size(sample - group.first));
+    const CellPlace place =
+        held_chunk(index, column, entry).place_of(to_size(sample - group.first));
     if (place.where != CellPlace::in_file) return;
     files_.open(index, group.file)->prefetch(place.offset, place.size);
   }
