@@ -55,6 +55,11 @@ std::optional<Frame> frame_at(ArrowInput& input, std::int64_t begin) {
   return Frame{std::move(message), begin, at, at + body_size};
 }
 
+Frame message_at(ArrowInput& input, std::int64_t begin) {
+  if (auto frame = frame_at(input, begin)) return std::move(*frame);
+  throw BadData("the stream ends at offset " + std::to_string(begin) + ", where a message should be");
+}
+
 /// The body of one message, as a file.
 class Body final : public arrow::io::RandomAccessFile {
  public:
@@ -93,7 +98,7 @@ class Body final : public arrow::io::RandomAccessFile {
 class ChosenMessages final : public arrow::ipc::MessageReader {
  public:
   void add(ArrowInput& input, std::int64_t begin) {
-    const Frame frame = frame_at(input, begin).value();
+    const Frame frame = message_at(input, begin);
     const auto body = input.check(input.ReadAt(frame.body, frame.end - frame.body));
     messages_.push_back(input.check(Message::Open(frame.message->metadata(), body)));
   }
@@ -112,11 +117,10 @@ class ChosenMessages final : public arrow::ipc::MessageReader {
 class IpcStream final : public IpcTable {
  public:
   explicit IpcStream(std::shared_ptr<ArrowInput> file) : IpcTable(std::move(file)) {
-    const auto first = frame_at(*input(), 0);
-    if (!first) throw BadData("the stream has no schema");
-    set_schema(input()->check(arrow::ipc::ReadSchema(*first->message, &no_dictionaries_)));
-    walked_ = first->end;
-    after_schema_ = first->end;
+    const Frame first = message_at(*input(), 0);
+    set_schema(input()->check(arrow::ipc::ReadSchema(*first.message, &no_dictionaries_)));
+    walked_ = first.end;
+    after_schema_ = first.end;
   }
 
  private:
@@ -148,7 +152,7 @@ class IpcStream final : public IpcTable {
       return other.members[0] == field && other.has_dictionary;
     });
     if (has_dictionary) return read_with_dictionaries(begin, field);
-    const Frame frame = frame_at(*input(), begin).value();
+    const Frame frame = message_at(*input(), begin);
     Body body(*input(), frame);
     return input()->check(arrow::ipc::ReadRecordBatch(
         *frame.message->metadata(), schema(), &no_dictionaries_, options_for(field), &body));
@@ -156,7 +160,7 @@ class IpcStream final : public IpcTable {
 
   std::shared_ptr<arrow::RecordBatch> read_with_dictionaries(std::int64_t begin, int field) {
     while (walked_ < begin) {
-      const Frame frame = frame_at(*input(), walked_).value();
+      const Frame frame = message_at(*input(), walked_);
       if (frame.message->type() == MessageType::DICTIONARY_BATCH) dictionaries_.push_back(walked_);
       walked_ = frame.end;
     }

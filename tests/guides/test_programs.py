@@ -267,3 +267,21 @@ def test_a_streamed_dataset_resumes_from_its_checkpoint(run, tmp_path, monkeypat
         assert torch.equal(to_pixels(images).mean((1, 2)).argmax(1), labels)
     assert len(whole) == 3
     assert torch.equal(resumed["image"], whole[2]["image"])
+
+
+@pytest.mark.usefixtures("arrow")
+def test_a_parquet_dataset_gives_each_split_its_photos(run, tmp_path, capsys):
+    datasets = pytest.importorskip("datasets")
+    features = {"image": datasets.Image(), "label": datasets.ClassLabel(names=CLASSES)}
+    for split, count in {"train": 9, "validation": 5}.items():
+        labels = [n % 3 for n in range(count)]
+        images = [encode(photo(n, label), "JPEG") for n, label in enumerate(labels)]
+        rows = {"image": images, "label": labels}
+        file = tmp_path / f"food/data/{split}-00000-of-00001.parquet"
+        datasets.Dataset.from_dict(rows, datasets.Features(features)).to_parquet(file)
+
+    batches = run("parquet_dataset.py food --epochs 1 --batch-size 4 --size 32")
+    assert [len(labels) for _, labels in batches] == [4, 4, 4, 1]
+    for images, labels in batches:
+        assert torch.equal(to_pixels(images).mean((1, 2)).argmax(1), labels)
+    assert "of 5 correct" in capsys.readouterr().out

@@ -206,6 +206,16 @@ def test_manifests(run_page):
     assert first_batch(pipeline) == {"file": [PNG], "species": [1]}
 
 
+@pytest.mark.usefixtures("arrow")
+def test_parquet(run_page, tmp_path):
+    from tests.data.sources.tables import tables
+
+    for split, ids in {"train": [[1, 2], [3]], "test": [[4]]}.items():
+        tables.parquet(tmp_path / f"chats/{split}.parquet", tables.pa.table({"input_ids": ids}))
+    batch = first_batch(run_page("reference/parquet.md").chats)
+    assert sorted(batch["input_ids"].tolist()) == [[1, 2], [3, 0]]
+
+
 def test_sampling(run_page):
     page = run_page("reference/sampling.md")
     parts = [page.train, page.val, page.small]

@@ -129,19 +129,21 @@ class FolderSearch {
     if (has("_delta_log") || inside.ends_with("/metadata/") || inside == "metadata/") {
       refuse_table_with_history(entries);
     }
-    if (format_ == TableFormat::arrow && has("state.json") && has("dataset_info.json")) {
+    const bool is_dataset = has("dataset_info.json");
+    const bool has_splits = has("dataset_dict.json");
+    if (format_ == TableFormat::arrow && is_dataset && has("state.json")) {
       add_saved(inside, split);
       return;
     }
     for (const auto& [name, kind] : entries) {
       if (name.starts_with('.') || name.starts_with('_')) continue;
       if (kind == FolderEntry::Kind::folder) {
-        const bool is_split = name == wanted_ || has("dataset_dict.json");
+        const bool is_split = name == wanted_ || has_splits;
         const std::string own = is_split ? name : split_of_folder(name);
         walk(inside + name + "/", own.empty() ? split : own);
       } else if (has_suffix_of(format_, name)) {
         // Beside a dataset that it has loaded, Hugging Face keeps the results of `map`.
-        if (!has("dataset_info.json") || !name.starts_with("cache-")) add_file(inside, name, split);
+        if (!is_dataset || !name.starts_with("cache-")) add_file(inside, name, split);
       } else if (kind == FolderEntry::Kind::broken_link && name.find('.') == kNotFound) {
         omissions_.note(omission::kLinks, folder_ + inside + name + " is a link to nowhere");
       }
