@@ -115,9 +115,13 @@ std::size_t SubBatch::add(std::span<const Move> moves, std::uint8_t* buffer) {
   return moves.size();
 }
 
+// A wave that has used none of its room goes on in the new one. Otherwise the first launch could
+// be the second wave's, and `begins_outside` would answer for the wrong memory.
 void SubBatch::begin_wave(MutableBytes room) {
-  waves_.push_back({room, {}, std::vector<std::vector<ImageItem>>(plan_.fields.size())});
-  room_ = room;
+  if (waves_.empty() || room_.size() < waves_.back().room.size()) {
+    waves_.push_back({{}, {}, std::vector<std::vector<ImageItem>>(plan_.fields.size())});
+  }
+  waves_.back().room = room_ = room;
 }
 
 void SubBatch::add_image(const Piece& piece, ImageView in, std::uint8_t* tables, std::uint8_t* to) {

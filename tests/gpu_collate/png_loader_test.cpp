@@ -3,6 +3,8 @@
 #include <fstream>
 
 #include "base/text/text.hpp"
+#include "gpu_collate/collate/sub_batch.hpp"
+#include "shm/ring_layout.hpp"
 #include "tests/data/codecs/pictures.hpp"
 #include "tests/gpu_collate/either_decoder.hpp"
 #include "tests/gpu_collate/png_fixtures.hpp"
@@ -98,6 +100,31 @@ TEST_CASE("every kind of PNG is decoded as workers do") { every_kind_of_png(On::
 TEST_CASE("PNG masks keep their numbers") { png_masks(On::fake); }
 TEST_CASE("damaged PNGs are decoded and rejected as workers do") { damaged_pngs(On::fake, 300); }
 TEST_CASE("public PNGs are decoded as workers do") { public_pngs(On::fake); }
+
+TEST_CASE("a picture that needs over half of the workspace waits for the sub-batch before") {
+  PngFolder folder;
+  for (int i = 0; i < 3; ++i) {
+    folder.add(make_png({{40 + i, 40}}));
+    // Down to its middle row, it takes 2.4 MB of the workspace.
+    folder.add(make_png({{1000, 300}, {6, 16}, Texture::flat, Deflater::pillow, i}));
+  }
+  const st::Pipeline pipeline =
+      folder.source().field("image", st::DecodeImage{}, st::CenterCrop{8}).batch(1);
+  st::Options options{
+      .workers = 0, .decode = st::DecodeMode::gpu, .prefetch = 5, .memory = 1 << 20};
+  using stoker::gpu::SubBatch;
+  const std::size_t least_sub_batch =
+      SubBatch::kItemBytes + SubBatch::bytes_for(*options.memory / 4, stoker::kMaxRecords);
+  options.gpu_memory = (2 * least_sub_batch) + (4200 << 10);  // The least workspace is 4 MiB.
+  const std::vector<Seen> expected = load_on_cpu(pipeline);
+  for (unsigned seed = 0; seed < 8; ++seed) {
+    CAPTURE(seed);
+    FakeRig rig(pipeline, options, {.seed = seed});
+    for (const st::Batch& batch : rig.epoch(0)) rig.consume(batch);
+    CHECK(rig.loader->stats().doubted_images == 0);
+    CHECK((rig.finish() == expected));
+  }
+}
 
 // Few enough for racecheck, which is too slow for the cases tagged [long].
 TEST_CASE("the PNG kernels take every path on a few files", "[gpu]") {
