@@ -152,6 +152,16 @@ Octets make_png(const PngFixture& fixture) {
   return file;
 }
 
+Octets png_with_forbidden_code() {
+  constexpr std::size_t kHeaderEnd = 33;
+  Octets file = make_png({{258, 1}, {0, 8}});
+  file.resize(kHeaderEnd);
+  add_chunk(file, "IDAT", Octets{0x78, 0x01, 0x63, 0x18, 0x03, 0x00, 0x01, 0x03, 0x00, 0x01});
+  add_chunk(file, "IEND", {});
+  mend_png_crcs(file);
+  return file;
+}
+
 PngFixture random_png(std::mt19937& random, int longest_side) {
   const auto from = [&](int least, int most) {
     return std::uniform_int_distribution(least, most)(random);

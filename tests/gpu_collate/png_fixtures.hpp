@@ -67,6 +67,10 @@ struct PngFixture {
 
 std::vector<std::uint8_t> make_png(const PngFixture& fixture);
 
+/// 258 x 1 and black, with right checksums. Its one match has the length code 286, which deflate
+/// forbids and libdeflate reads.
+std::vector<std::uint8_t> png_with_forbidden_code();
+
 /// Of any kind that the GPU decodes, and at most this large.
 PngFixture random_png(std::mt19937& random, int longest_side);
 

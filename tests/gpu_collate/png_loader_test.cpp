@@ -5,6 +5,7 @@
 #include "base/text/text.hpp"
 #include "gpu_collate/collate/sub_batch.hpp"
 #include "shm/ring_layout.hpp"
+#include "stoker/check.hpp"
 #include "tests/data/codecs/pictures.hpp"
 #include "tests/gpu_collate/either_decoder.hpp"
 #include "tests/gpu_collate/png_fixtures.hpp"
@@ -100,6 +101,19 @@ TEST_CASE("every kind of PNG is decoded as workers do") { every_kind_of_png(On::
 TEST_CASE("PNG masks keep their numbers") { png_masks(On::fake); }
 TEST_CASE("damaged PNGs are decoded and rejected as workers do") { damaged_pngs(On::fake, 300); }
 TEST_CASE("public PNGs are decoded as workers do") { public_pngs(On::fake); }
+
+TEST_CASE("a PNG that only libdeflate reads is bad under strict, and a check finds it") {
+  PngFolder folder;
+  folder.add(make_png({}));
+  folder.add(png_with_forbidden_code());
+  const st::Pipeline strict = folder.pipeline(8, /*strict=*/true).on_error(st::OnError::mask, 1);
+  CHECK(compare(On::fake, strict, {.workers = 1}).bad_samples == 1);
+  std::vector<std::int64_t> found;
+  st::check(folder.pipeline(8), {.workers = 1}, [&](const st::CheckProgress& progress) {
+    for (const st::Finding& finding : progress.findings) found.push_back(finding.index);
+  });
+  CHECK(found == std::vector<std::int64_t>{1});
+}
 
 TEST_CASE("a picture that needs over half of the workspace waits for the sub-batch before") {
   PngFolder folder;

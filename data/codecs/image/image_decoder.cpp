@@ -18,11 +18,12 @@ ImageDecoder::ImageDecoder() : upright_(std::make_unique<UprightCodec>()) {
 
 ImageDecoder::~ImageDecoder() = default;
 
-ImageCodec& ImageDecoder::codec_for(Bytes file, Exif exif) {
+ImageCodec& ImageDecoder::codec_for(Bytes file, Exif exif, bool strict) {
   for (std::size_t i = 0; i < codecs_.size(); ++i) {
     const ImageFormat& format = *kImageFormats.at(i);
     if (!format.recognises(text_of(file))) continue;
     if (!codecs_[i]) refuse_without(format.name, format.package);
+    codecs_[i]->set_strict(strict);
     const bool turns =
         format.orientation != nullptr && (exif == Exif::apply || format.always_upright);
     const int orientation = turns ? format.orientation(text_of(file)) : 1;

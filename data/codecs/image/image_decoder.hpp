@@ -45,6 +45,9 @@ class ImageCodec {
  public:
   virtual ~ImageCodec() = default;
 
+  /// Before `open`. If set, it must not use a faster library that overlooks some damage.
+  virtual void set_strict(bool /*strict*/) {}
+
   /// Reads the headers, and checks that the file is within the limits. If it is cut short, this or
   /// `decode` throws, whatever the window. The bytes must stay valid until `decode` returns.
   virtual Extent open(Bytes file, const Limits& limits) = 0;
@@ -92,7 +95,7 @@ class ImageDecoder {
 
   /// Throws BadData, saying what the file looks like, if no codec reads it. The codec is for
   /// this file only. With `Exif::apply`, its sizes and windows are those of the upright picture.
-  ImageCodec& codec_for(Bytes file, Exif exif = Exif::ignore);
+  ImageCodec& codec_for(Bytes file, Exif exif = Exif::ignore, bool strict = false);
 
  private:
   std::vector<std::unique_ptr<ImageCodec>> codecs_;

@@ -1,6 +1,7 @@
 #include "data/codecs/png/plain_png_decoder.hpp"
 
 #include <libdeflate.h>
+#include <zlib.h>
 
 #include <algorithm>
 #include <cstring>
@@ -51,10 +52,21 @@ MutableBytes PlainPngDecoder::inflate(const PlainPng& png) {
   const MutableBytes room = picture_.take(pitch + bytes);
   std::ranges::fill(room.first(pitch), 0);
   const MutableBytes picture = room.subspan(pitch);
+  return inflate(stream, picture) ? picture : MutableBytes{};
+}
+
+bool PlainPngDecoder::inflate(Bytes stream, MutableBytes picture) {
+  if (strict_) {
+    uLong used = stream.size();
+    uLongf made = picture.size();
+    return uncompress2(picture.data(), &made, stream.data(), &used) == Z_OK &&
+           used == stream.size() && made == picture.size();
+  }
   std::size_t used = 0;
-  const libdeflate_result result = libdeflate_zlib_decompress_ex(
-      decompressor_.get(), stream.data(), stream.size(), picture.data(), bytes, &used, nullptr);
-  return result == LIBDEFLATE_SUCCESS && used == stream.size() ? picture : MutableBytes{};
+  const libdeflate_result result =
+      libdeflate_zlib_decompress_ex(decompressor_.get(), stream.data(), stream.size(),
+                                    picture.data(), picture.size(), &used, nullptr);
+  return result == LIBDEFLATE_SUCCESS && used == stream.size();
 }
 
 const std::uint8_t* PlainPngDecoder::samples_in(const PlainPng& png, const std::uint8_t* row,

@@ -14,6 +14,10 @@ class PlainPngDecoder {
  public:
   PlainPngDecoder();
 
+  /// If set, zlib inflates, as it does for libpng and Pillow. libdeflate is faster, but reads some
+  /// codes that deflate forbids.
+  void set_strict(bool strict) { strict_ = strict; }
+
   /// Returns false if libpng should decode the file: if anything is wrong with it, if it is too
   /// large to hold, or if the window is so near the top that stopping there is faster.
   bool decode(const PlainPng& png, RowWriter out);
@@ -23,11 +27,15 @@ class PlainPngDecoder {
   /// that.
   MutableBytes inflate(const PlainPng& png);
 
+  /// Returns whether all of `stream` gives exactly as many bytes as `picture` holds.
+  bool inflate(Bytes stream, MutableBytes picture);
+
   /// The pixels `x` of an unfiltered row, as RowWriter takes them.
   const std::uint8_t* samples_in(const PlainPng& png, const std::uint8_t* row, Interval x,
                                  bool unchanged);
 
   std::unique_ptr<libdeflate_decompressor, void (*)(libdeflate_decompressor*)> decompressor_;
+  bool strict_ = false;
   Buffer stream_;
   Buffer picture_;
   Buffer samples_;

@@ -62,6 +62,8 @@ void place(const std::uint8_t* row, int channels, Pass pass, int y, const ImageV
 
 class PngCodec final : public ImageCodec {
  public:
+  void set_strict(bool strict) override { plain_decoder_.set_strict(strict); }
+
   Extent open(Bytes file, const Limits& limits) override {
     constexpr const char* kCut = "the PNG is cut short: it ends before its picture does";
     chunks_ = survey_png(file);

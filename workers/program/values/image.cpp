@@ -26,7 +26,7 @@ ImageValue::ImageValue(const ImageSteps& steps, const FieldPlan* field, LazyValu
     : LazyValue(context), steps_(steps), field_(field), input_(input) {}
 
 void ImageValue::begin(Place place) {
-  extent_ = steps_.decode ? open_file(*steps_.decode) : open_array();
+  extent_ = steps_.decode ? open_file(*steps_.decode, steps_.decode->strict) : open_array();
   pixel_bytes_ = pixel_.bytes();
   require_suitable_pixels();
   draw(steps_, limits().sample_bytes / pixel_bytes_, extent_, place, geometry_,
@@ -46,11 +46,11 @@ void ImageValue::begin(Place place) {
   decoded_ = widen(window_);
 }
 
-Extent ImageValue::open_file(const DecodeImage& op) {
+Extent ImageValue::open_file(const DecodeImage& op, bool minds_damage) {
   const Bytes file = input_.bytes();
   meter().enter(Meter::kDecode);
   if (!decoder_) decoder_.emplace();
-  codec_ = &decoder_->codec_for(file, op.exif ? Exif::apply : Exif::ignore);
+  codec_ = &decoder_->codec_for(file, op.exif ? Exif::apply : Exif::ignore, minds_damage);
   const Extent extent = codec_->open(file, limits());
   if (op.strict) require_same_as_pillow(file);
   pixel_ = op.mode == ImageMode::unchanged ? codec_->unchanged_type()
@@ -164,7 +164,7 @@ void ImageValue::run_effects(const ImageView& image, MutableBytes out) {
 
 std::string ImageValue::inspect() {
   if (!steps_.decode) return {};
-  open_file(*steps_.decode);
+  open_file(*steps_.decode, /*minds_damage=*/true);
   decode(image_in(images_[0], widen(Rect::whole(extent_))));
   return codec_->damage();
 }

@@ -43,7 +43,7 @@ class ImageValue final : public LazyValue {
   void begin(Place place) override;
   void make(MutableBytes out) override;
 
-  Extent open_file(const DecodeImage& op);
+  Extent open_file(const DecodeImage& op, bool minds_damage);
   Extent open_array();
   void require_suitable_pixels() const;
   [[nodiscard]] bool converts() const { return field_ != nullptr && !field_->lookup.empty(); }
