@@ -11,8 +11,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from stoker._code.chain import Chain, Description, Step, unwrap
-from stoker._code.wrappers import Filter, Map
+from stoker._code.chain import Chain, Description, classes_given, unwrap
+from stoker._code.wrappers import Filter, Step
 from stoker._drawn.passes import History, is_hugging_face
 from stoker._drawn.public import Drawn, is_only_iterable
 
@@ -59,8 +59,7 @@ def describe_drawn(source: object, code: list[object]) -> Description:
     drawn = base if isinstance(base, Drawn) else Drawn(base)
     split = max((at + 1 for at, each in enumerate(wrappers) if isinstance(each, Filter)), default=0)
     steps = tuple(map(Step.of, wrappers))
-    maps = [each for each in wrappers if isinstance(each, Map)]
-    classes = next((each.classes for each in reversed(maps) if each.classes), drawn.classes)
+    classes = classes_given(wrappers) or drawn.classes
     names = tuple(map(str, () if classes is None else classes))
     code.append(Stream(drawn, steps[:split], split < len(steps), names))
     if split == len(steps):
