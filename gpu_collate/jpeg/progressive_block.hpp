@@ -56,7 +56,7 @@ class ProgressiveBlock {
     coded_ = coded;
     bit_ = bit;
     unit_ = 1 << (scan.shift % 16U);
-    const std::uint32_t first = clamped<std::uint32_t>(scan.first, 1, 63);
+    const auto first = clamped<std::uint32_t>(scan.first, 1, 63);
     const std::uint32_t last = scan.last % 64U;
     if (scan.refines != 0) {
       refine(codes, (~std::uint64_t{0} << first) & (~std::uint64_t{0} >> (63 - last)), has_codes);
