@@ -13,28 +13,11 @@ from typing import Any
 
 import cloudpickle
 
-from stoker._code import held
+from stoker._code.iterables import is_hugging_face, keeps_state, state_loses_items
 from stoker._errors import PipelineError
 
 END = object()
 """Stands for the item after the last."""
-
-
-def is_hugging_face(iterable: object) -> bool:
-    return any(
-        (base.__module__, base.__name__) == ("datasets.iterable_dataset", "IterableDataset")
-        for base in type(iterable).__mro__
-    )
-
-
-def _has_state(thing: object) -> bool:
-    return all(callable(getattr(thing, name, None)) for name in ("state_dict", "load_state_dict"))
-
-
-def _loses_items(iterable: object) -> bool:
-    """The state of Hugging Face's datasets leaves out the items in a shuffle buffer."""
-    names = (type(each).__name__ for _, each in held.walk(iterable))
-    return "BufferShuffledExamplesIterable" in names
 
 
 def _saved(**owners: Any) -> str:
@@ -77,7 +60,7 @@ class Pass:
         self._select = select
         self._history = history
         self._epoch = epoch
-        self._has_state = _has_state(iterable) and not _loses_items(iterable)
+        self._has_state = keeps_state(iterable) and not state_loses_items(iterable)
         self._iterator: Iterator[Any] = iter(())
         self._start = self._saved_at_start = ""
         self._may_be_at_end = False
@@ -109,7 +92,7 @@ class Pass:
 
     @staticmethod
     def _load(owner: Any, state: object) -> None:
-        if not _has_state(owner):
+        if not keeps_state(owner):
             raise PipelineError(
                 "the state holds what a stream's state_dict gave, and this "
                 f"{type(owner).__name__} has no load_state_dict"
@@ -156,7 +139,7 @@ class Pass:
         if self._calls == 0:
             return self._saved_at_start
         owners = {"iterable": self._iterable} if self._has_state else {}
-        if self._iterator is not self._iterable and _has_state(self._iterator):
+        if self._iterator is not self._iterable and keeps_state(self._iterator):
             owners["iterator"] = self._iterator
         return _saved(**owners)
 

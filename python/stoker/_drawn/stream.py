@@ -12,8 +12,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from stoker._code.chain import Chain, Description, classes_given, unwrap
+from stoker._code.iterables import is_hugging_face
 from stoker._code.wrappers import Filter, Step
-from stoker._drawn.passes import History, is_hugging_face
+from stoker._drawn.passes import History
 from stoker._drawn.public import Drawn, is_only_iterable
 
 PICKLE_COLUMN = "#"

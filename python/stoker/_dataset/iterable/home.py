@@ -9,10 +9,10 @@ from typing import Any
 import torch
 
 from stoker._code import generators, held
+from stoker._code.iterables import Holdings
 from stoker._dataset.interrupts import is_main_thread
 from stoker._dataset.iterable.carrier import Carrier
 from stoker._dataset.iterable.feed import Turn
-from stoker._dataset.iterable.one_shot import Holdings
 from stoker._dataset.iterable.plain import Plain
 from stoker._dataset.iterable.position import Position
 from stoker._dataset.iterable.read_ahead import ReadAhead
@@ -31,7 +31,7 @@ def global_states() -> dict[str, Any]:
 class Home:
     def __init__(self, dataset: Any, collate: object) -> None:
         self._carrier = Carrier((dataset, collate), is_kept=True)
-        self._holdings = Holdings(dataset)
+        self._holdings = Holdings(dataset, dataset.iterable if isinstance(dataset, Plain) else None)
         self._reader: Reader | None = None
         self._ahead: ReadAhead | None = None
         self._has_given = False

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 from stoker._code import held
+from stoker._code.iterables import is_hugging_face
 from stoker._dataset.marks import is_stateful
 
 
@@ -15,13 +16,6 @@ def state_of(dataset: Any, iterator: Any) -> dict[str, Any]:
     """It is empty if neither has a state."""
     owners = {"dataset": None if iterator is dataset else dataset, "iterator": iterator}
     return {name: each.state_dict() for name, each in owners.items() if is_stateful(each)}
-
-
-def is_known_to_lose_items(dataset: Any) -> bool:
-    """The state of Hugging Face's datasets leaves out the items in a shuffle buffer."""
-    return any(
-        type(each).__name__ == "BufferShuffledExamplesIterable" for _, each in held.walk(dataset)
-    )
 
 
 class Loading:
@@ -34,10 +28,7 @@ class Loading:
         self._starts = [
             (each, each._starting_state_dict)
             for _, each in held.walk(dataset)
-            if any(
-                (base.__module__, base.__name__) == ("datasets.iterable_dataset", "IterableDataset")
-                for base in type(each).__mro__
-            )
+            if is_hugging_face(each)
         ]
 
     def open(self, state: dict[str, Any], restore_generators: Callable[[], None]) -> Any:

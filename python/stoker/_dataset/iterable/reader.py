@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from stoker._code import generators, held
+from stoker._code.iterables import state_loses_items
 from stoker._dataset.feed import Failure
 from stoker._dataset.iterable import own_state
 from stoker._dataset.iterable.carrier import Carrier
@@ -169,7 +170,7 @@ class Reader:
     def _go_on_from(self, snapshot: Snapshot, at: Position, start: bytes, checks: bool) -> bool:
         """Returns False, with everything as it was, if the stream's own state is not exact."""
         dataset, carrier = self._stream.dataset, self._carrier
-        if checks and own_state.is_known_to_lose_items(dataset):
+        if checks and state_loses_items(dataset):
             return False
         saved, loading = pickle.loads(snapshot.saved), own_state.Loading(dataset)
         self._begin(

@@ -1,4 +1,4 @@
-"""Tells whether a new loop over a dataset would start it again, or would use up more of it."""
+"""What kind of iterable something is, and whether a new loop over it would start it again."""
 
 from __future__ import annotations
 
@@ -10,18 +10,35 @@ from collections.abc import Iterator
 from typing import Any
 
 from stoker._code import held
-from stoker._dataset.iterable.plain import Plain
+
+
+def is_hugging_face(iterable: object) -> bool:
+    return any(
+        (base.__module__, base.__name__) == ("datasets.iterable_dataset", "IterableDataset")
+        for base in type(iterable).__mro__
+    )
+
+
+def keeps_state(thing: object) -> bool:
+    return all(callable(getattr(thing, name, None)) for name in ("state_dict", "load_state_dict"))
+
+
+def state_loses_items(iterable: object) -> bool:
+    """The state of Hugging Face's datasets leaves out the items in a shuffle buffer."""
+    names = (type(each).__name__ for _, each in held.walk(iterable))
+    return "BufferShuffledExamplesIterable" in names
 
 
 class Holdings:
     """What a dataset holds that reading may use up. Make this before its first loop."""
 
-    def __init__(self, dataset: Any) -> None:
+    def __init__(self, dataset: Any, wrapped: object = None) -> None:
+        """`wrapped` is the iterable that the dataset only stands for."""
         self._dataset = dataset
         parts = [each for _, each in held.walk(dataset)]
         self._one_shots = [each for each in parts if _is_one_shot(each)]
-        if isinstance(dataset, Plain) and isinstance(dataset.iterable, Iterator):
-            self._one_shots.append(dataset.iterable)
+        if isinstance(wrapped, Iterator):
+            self._one_shots.append(wrapped)
 
         files = [each for each in parts if issubclass(type(each), io.IOBase)]
         self._offsets = []
