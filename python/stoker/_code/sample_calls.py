@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import pickle
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -15,12 +15,16 @@ from stoker._code.faults import ExplainedError, explain
 from stoker._code.listing import Listing
 from stoker._code.readers import NamedColumns
 from stoker._code.structure import Branch, Leaf
-from stoker._code.values import Array, Packed, PackedType, bytes_of
+from stoker._code.values import Array, Packed, PackedType, UnfitError, bytes_of
 from stoker._stored import unpack_sample
 
 # Bad data is expected now and then. This many other faults, or ambiguous samples, end the search
 # for a good one.
 _MOST_DOUBTS = 8
+
+# A worker checks a filter's verdict on its first samples, and then on one in so many.
+_FIRST_CHECKED = 128
+_THEN_CHECKED = 32
 
 
 @dataclass
@@ -48,16 +52,46 @@ class SampleCall:
         self._chain = chain
         self._held: dict[str, Any] | None = None
 
-    def _run(self, sample: Mapping[str, Any], seed: int) -> object:
+    def _seed(self, seed: int) -> None:
         if self._held is None:
             self._held = held.find(self._chain)
         held.seed_with_globals(self._held, seed)
+
+    def _run(self, sample: Mapping[str, Any], seed: int) -> object:
+        self._seed(seed)
         return self._chain(unpack_sample(sample))
 
 
 class FilterCall(SampleCall):
+    """The epochs make each sample anew, so a verdict that depends on random numbers in its making
+    would not hold for them. Some samples are made twice, to find that out.
+    """
+
+    def __init__(self, chain: Chain) -> None:
+        super().__init__(chain)
+        self._make = replace(chain, steps=chain.steps[:-1])
+        self._may_vary = chain.dataset is not None or len(chain.steps) > 1
+        self._judged = 0
+
     def passes(self, sample: Mapping[str, Any], seed: int) -> bool:
-        return bool(self._run(sample, seed))
+        if not self._may_vary:
+            return bool(self._run(sample, seed))
+        verdict = self._judge(sample, held.mix(seed, 0), seed)
+        self._judged += 1
+        is_checked = self._judged <= _FIRST_CHECKED or seed % _THEN_CHECKED == 0
+        if is_checked and self._judge(sample, held.mix(seed, 1), seed) != verdict:
+            raise UnfitError(
+                "the Filter gave two answers for this sample, so what the epochs load would not be "
+                "what passed; put a random Map or transform outside the Filter, or have it draw "
+                "again until its sample is good"
+            )
+        return verdict
+
+    def _judge(self, sample: Mapping[str, Any], making_seed: int, seed: int) -> bool:
+        self._seed(making_seed)
+        made = self._make(unpack_sample(sample))
+        self._seed(seed)
+        return bool(self._chain.steps[-1](made))
 
 
 class MapCall(SampleCall):

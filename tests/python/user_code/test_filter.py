@@ -101,6 +101,15 @@ def test_a_random_filter_does_not_depend_on_the_seed_or_the_workers(numbers):
     assert loaded(load(half.seed(5), workers=0)) == kept
 
 
+def test_a_filter_may_not_judge_what_a_map_draws_anew_in_each_epoch(numbers):
+    noisy = st.Map(numbers, lambda row: row | {"x": np.random.rand()})
+    with pytest.raises(st.PipelineError, match="gave two answers for this sample"):
+        load(pipeline_of(noisy, lambda row: row["x"] < 0.5))
+    kept = loaded(load(pipeline_of(noisy, lambda row: row["n"] % 2 and np.random.rand() < 0.5)))
+    assert 25 < len(kept) < 75
+    assert all(n % 2 for n in kept)
+
+
 def test_deaths_hangs_and_outages_lose_nothing(numbers, tmp_path):
     def is_odd(row):
         how = {20: "SIGKILL", 90: "hang", 150: "outage"}.get(row["n"])
