@@ -1,6 +1,7 @@
 """What to load."""
 
 import json
+import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, SupportsIndex, TypeAlias
@@ -83,6 +84,8 @@ def _require(thing: object, kind: type | tuple[type, ...], where: str, expected:
     message = f"{where}: expected {expected}, found {repr(thing)[:80]}"
     if isinstance(thing, type) and issubclass(thing, kind):
         message += f"; call it, as in {thing.__name__}()"
+    elif kind is Source and inspect.isgeneratorfunction(thing):
+        message += "; call it, or to run it in the workers, pass it to Generated"
     raise TypeError(message)
 
 

@@ -17,8 +17,10 @@ from stoker._code.public import BadData
 from stoker._code.sieve import DROPPED, Sieve
 from stoker._code.values import UnfitError, bytes_of
 from stoker._drawn import hugging_face
-from stoker._drawn.items import ColumnPacker, Packer, PicklePacker, digest_of
+from stoker._drawn.digest import digest_of
+from stoker._drawn.items import ColumnPacker, Packer, PicklePacker
 from stoker._drawn.passes import END, Pass
+from stoker._drawn.restarts import can_restart
 from stoker._drawn.stream import Stream
 from stoker._errors import Error, PipelineError
 
@@ -89,17 +91,19 @@ class _Drawer:
         self._packer: Packer = (
             PicklePacker() if stream.is_mapped else ColumnPacker(names, uses, spec)
         )
+        self._has_steps = "steps" in spec
         self._is_described = False
         torch = sys.modules.get("torch")
         self._gpu = torch.cuda.current_device() if torch and torch.cuda.is_initialized() else None
 
     def run(self) -> None:
+        history = self._stream.history
         while (wanted := self._queue.next_pass()) is not None:
             epoch, first, marks_every, resumed, saved = wanted
             try:
                 if self._gpu is not None:  # Each thread has a current GPU of its own.
                     sys.modules["torch"].cuda.set_device(self._gpu)
-                begun = Pass(self._iterable, self._select, self._stream.history, epoch)
+                begun = Pass(self._iterable, self._select, history, epoch, self._has_steps)
                 with contextlib.closing(begun) as items:
                     self._draw(items, first, marks_every, resumed, saved)
             except BaseException as error:
@@ -140,7 +144,7 @@ class _Drawer:
             if not self._is_described:
                 self._describe(item)
             if is_marked:
-                can_resume = state or not isinstance(self._iterable, Iterator)
+                can_resume = state or can_restart(self._iterable)
                 queue.mark(number, state, f"{digest_of(item):08x}" if can_resume else "")
             number += 1
             if number <= first:
@@ -166,7 +170,7 @@ class _Drawer:
             ) from None
         if self._on_columns is not None:
             self._on_columns({name: name in text for name, _ in columns})
-        replays = not isinstance(self._iterable, Iterator)
+        replays = can_restart(self._iterable)
         takes_epoch = replays and callable(getattr(self._iterable, "set_epoch", None))
         self._queue.describe(columns, text, self._classes, replays, takes_epoch)
         self._is_described = True

@@ -4,21 +4,16 @@ from __future__ import annotations
 
 import io
 import sys
-import zlib
 from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 
 import cloudpickle
-import numpy as np
 
 from stoker._code.hugging_face import file_of_image
 from stoker._code.readers import NamedColumns
 from stoker._code.structure import Branch, Leaf
-from stoker._code.values import BYTES, Packed, PackedType, UnfitError, array_of, bytes_of
+from stoker._code.values import Packed, PackedType, UnfitError
 from stoker._drawn.stream import PICKLE_COLUMN
-
-_DEEPEST = 6
-_PLACES = ("__url__", "__local_path__")
 
 
 class Packer(Protocol):
@@ -103,24 +98,3 @@ class PicklePacker:
         except Exception as error:
             raise UnfitError(f"it cannot be pickled for the function of a Map: {error}") from None
         return [file.getvalue()]
-
-
-def digest_of(value: Any, digest: int = 0, depth: int = 0) -> int:
-    """A checksum of the text, numbers and pixels in an item, which is the same in every process."""
-    if isinstance(value, BYTES):
-        return zlib.crc32(bytes_of(value), digest + 1)
-    if isinstance(value, int | float):
-        return zlib.crc32(repr(value).encode(), digest)
-    if isinstance(value, Mapping):
-        # The webdataset package names the shard by its path, and a run may be resumed elsewhere.
-        value = [each for key, each in value.items() if key not in _PLACES]
-    if isinstance(value, list | tuple):
-        for part in value if depth < _DEEPEST else ():
-            digest = digest_of(part, digest, depth + 1)
-        return digest
-    if not hasattr(value, "__array__") and not hasattr(value, "__array_interface__"):
-        return digest
-    try:
-        return zlib.crc32(array_of(value)[1].reshape(-1).view(np.uint8).data, digest)
-    except (RuntimeError, TypeError, UnfitError, ValueError):
-        return digest

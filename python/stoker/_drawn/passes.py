@@ -7,6 +7,7 @@ import contextlib
 import copy
 import pickle
 import types
+import weakref
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -14,10 +15,15 @@ from typing import Any
 import cloudpickle
 
 from stoker._code.iterables import is_hugging_face, keeps_state, state_loses_items
+from stoker._drawn.digest import digest_of
+from stoker._drawn.restarts import LOST, Restarts, can_restart
 from stoker._errors import PipelineError
 
 END = object()
 """Stands for the item after the last."""
+
+# A loader has drawn ahead from these, which no other pipeline's history would show.
+_begun: weakref.WeakSet[Any] = weakref.WeakSet()
 
 
 def _saved(**owners: Any) -> str:
@@ -39,6 +45,7 @@ class History:
     """What the loaders of one pipeline have done to its iterable."""
 
     last: Pass | None = None
+    restarts: Restarts | None = None
 
 
 class Pass:
@@ -52,6 +59,7 @@ class Pass:
         select: Callable[[Iterator[Any]], object],
         history: History,
         epoch: int,
+        has_steps: bool,
     ) -> None:
         """`select` takes the next item from an iterator, or gives `END`."""
         self._is_copy = is_hugging_face(iterable)
@@ -60,6 +68,10 @@ class Pass:
         self._select = select
         self._history = history
         self._epoch = epoch
+        self._has_steps = has_steps
+        self._can_restart = can_restart(iterable)
+        if self._can_restart and history.restarts is None:
+            history.restarts = Restarts(iterable)
         self._has_state = keeps_state(iterable) and not state_loses_items(iterable)
         self._iterator: Iterator[Any] = iter(())
         self._start = self._saved_at_start = ""
@@ -67,6 +79,9 @@ class Pass:
         self._calls = 0
         self._first: list[object] = []
         self._has_ended = False
+        self._is_from_start = True
+        self._digest: int | None = None  # Of the stream's first item, if it can start again.
+        self._left: Pass | None = None  # The pass before, until this one has its first item.
 
     def open(self, saved: str, is_at_start: bool) -> None:
         """`saved` is from `state` or `state_between`, or empty."""
@@ -79,6 +94,10 @@ class Pass:
             self._start = self.state_between()
         self._saved_at_start = saved or self._start
         self._may_be_at_end = bool(states) and is_at_start
+        self._is_from_start = is_at_start
+        if last is not None and not (states or last._has_ended) and self._history.restarts:
+            self._history.restarts.rewind()
+            self._left = last
         if callable(getattr(iterable, "set_epoch", None)):
             iterable.set_epoch(self._epoch)
         if "iterable" in states:
@@ -86,8 +105,12 @@ class Pass:
         self._iterator = iter(iterable)
         if "iterator" in states:
             self._load(self._iterator, states["iterator"])
-        if last is not None and last._iterator is self._iterator and not (states or is_undone):
-            self._take_over(last)
+        is_reset = self._can_restart and self._iterator is iterable
+        if last is not None and last._iterator is self._iterator:
+            if not (states or is_undone or is_reset):
+                self._take_over(last)
+        elif isinstance(iterable, types.GeneratorType) and iterable in _begun:
+            raise PipelineError(LOST)
         self._history.last = self
 
     @staticmethod
@@ -103,11 +126,7 @@ class Pass:
         if last._calls <= 1:
             self._first = last._first
         elif not last._has_ended:
-            raise PipelineError(
-                "the stream can be read only once, and an earlier loop has drawn items ahead that "
-                "would be lost; to go on with them, use one loader, and give it the iterator "
-                "itself rather than an object that holds it"
-            )
+            raise PipelineError(LOST)
 
     def next(self) -> object:
         """The next item, or `END`."""
@@ -117,6 +136,8 @@ class Pass:
         self._calls += 1
         if self._calls > 1:
             self._first = []
+            if self._calls == 2 and isinstance(self._iterable, types.GeneratorType):
+                _begun.add(self._iterable)
             item = self._select(self._iterator)
         else:
             item = self._first_item()
@@ -132,7 +153,19 @@ class Pass:
             self._iterator = iter(self._iterable)
             item = self._select(self._iterator)
         self._first = [item]
+        if self._can_restart and self._is_from_start:
+            self._digest = -1 if item is END else digest_of(item)
+            self._compare_starts()
         return item
+
+    def _compare_starts(self) -> None:
+        left, self._left, restarts = self._left, None, self._history.restarts
+        if left is None or left._digest is None or restarts is None:
+            return
+        is_same = left._digest == self._digest
+        restarts.require_nothing_lost(is_same)
+        if left._calls > 1 and left._epoch != self._epoch and self._digest:
+            restarts.tell(is_same, self._has_steps)
 
     def state(self) -> str:
         """From which `open` goes on with the next item. Empty if the pass must be replayed."""

@@ -1,5 +1,6 @@
 """Any iterable as a pipeline's source."""
 
+import functools
 import gc
 import io
 import itertools
@@ -265,17 +266,84 @@ def test_a_map_gets_rows_of_a_tensor_that_is_on_the_device(device):
     assert (batch["n"].tolist(), set(batch["size"])) == ([1, 5, 9], {16})
 
 
-def test_an_object_that_holds_an_iterator_never_skips_what_was_drawn_ahead():
+def looping(iterator):
+    for item in iterator:
+        yield item + 0
+
+
+@pytest.mark.parametrize("around", [iter, looping, functools.partial(map, abs)])
+def test_an_object_that_holds_an_iterator_never_skips_what_was_drawn_ahead(around):
     class Holder:
         iterator = itertools.count()
 
         def __iter__(self):
-            return self.iterator
+            return around(self.iterator)
 
     with opened(numbers(Holder()).steps(1)) as loader:
         assert rows(loader.epoch(0)) == [[0, 1, 2, 3]]
         with pytest.raises(st.PipelineError, match="give it the iterator itself"):
             next(loader.epoch(1))
+
+
+def test_an_object_that_holds_a_file_starts_again_and_repeated_epochs_are_told(tmp_path, capfd):
+    (tmp_path / "lines").write_text("\n".join(map(str, range(500))))
+
+    class Lines:
+        def __iter__(self):
+            return map(int, file)
+
+    with open(tmp_path / "lines") as file, opened(numbers(Lines()).steps(1)) as loader:
+        assert [rows(loader.epoch(epoch)) for epoch in range(3)] == [[[0, 1, 2, 3]]] * 3
+    assert capfd.readouterr().err.count("the later items are never loaded") == 1
+
+
+def test_an_object_that_may_go_on_from_where_it_was_is_told_of(capfd):
+    class Simulator:
+        time = 0
+
+        def __iter__(self):
+            while True:
+                self.time += 1
+                yield self.time
+
+    with opened(numbers(Simulator()).steps(1)) as loader:
+        assert rows(loader.epoch(0)) != rows(loader.epoch(1))
+    assert "drawn ahead are skipped" in capfd.readouterr().err
+    with opened(numbers(iter(Simulator())).steps(1)) as loader:
+        assert rows(loader.epoch(0)) + rows(loader.epoch(1)) == [[1, 2, 3, 4], [5, 6, 7, 8]]
+
+
+def test_an_iterator_that_resets_itself_starts_again():
+    class Resetting:
+        def __iter__(self):
+            self.at = 0
+            return self
+
+        def __next__(self):
+            if self.at == 100:
+                raise StopIteration
+            self.at += 1
+            return self.at
+
+    pipeline = numbers(Resetting())
+    opened(pipeline).close()
+    with opened(pipeline) as loader:
+        assert rows([next(loader.epoch(0))]) == [[1, 2, 3, 4]]
+        for epoch in (1, 2):
+            assert np.ravel(rows(loader.epoch(epoch))).tolist() == list(range(1, 101))
+
+
+def test_another_pipeline_never_skips_what_was_drawn_ahead_from_a_generator():
+    generator = looping(range(100))
+    with opened(numbers(generator)) as loader:
+        next(loader.epoch(0))
+    with pytest.raises(st.PipelineError, match=r"only once.*would be lost"):
+        opened(numbers(generator))
+
+
+def test_a_generator_function_that_was_not_called_is_named():
+    with pytest.raises(TypeError, match=r"call it, or .* Generated"):
+        st.Pipeline(looping)
 
 
 def test_a_function_in_a_field_gets_the_text_or_bytes_that_was_yielded():
