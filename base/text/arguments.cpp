@@ -61,11 +61,15 @@ class Reader {
     std::string text;
     (*this)(&text);
     expect(!text.empty() && text.find('\0') == std::string::npos, "a path");
-    if (const bool pipe = text.starts_with("pipe:") || text == "-";
-        pipe || text.find("://") != std::string::npos) {
-      refuse(where_, fmt::format("{} is a {}, and sources must be files that can be read in any "
+    if (text.starts_with("pipe:") || text == "-") {
+      refuse(where_, fmt::format("{} is a pipe, which only a WebDataset can read, and only by a "
+                                 "path (use /dev/stdin or a named pipe)",
+                                 quote(json_)));
+    }
+    if (text.find("://") != std::string::npos) {
+      refuse(where_, fmt::format("{} is a URL, and sources must be files that can be read in any "
                                  "order (download the data, or mount it)",
-                                 quote(json_), pipe ? "pipe" : "URL"));
+                                 quote(json_)));
     }
     // "." is dropped, but ".." is kept, since after a symbolic link it does not cancel a part.
     target->clear();

@@ -193,7 +193,7 @@ def test_files_that_are_no_shards(tmp_path, error):
         "cut.tgz": "cut.tgz: the file is cut short",
         "empty.tar": "it is empty",
         "/dev/null": "it is a pipe or a device",
-        "pipe:cat whole.tar": "is a pipe",
+        "pipe:cat whole.tar": "use /dev/stdin or a named pipe",
         "s3://bucket/{0..9}.tar": "is a URL",
         "{whole,gone}.tar": "gone.tar is missing",
         "gone*.tar": "no file matches",
