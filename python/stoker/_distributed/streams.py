@@ -2,7 +2,8 @@
 
 Each rank's stream may have any length. That is right for a program that allows for it, with `Join`,
 a flag that it reduces, or a loop that begins again. So uneven streams are refused only once they
-have left every rank waiting for another.
+have left every rank waiting for another, with the longer one still inside its loop. After the loop
+a long wait may be sound, as when an evaluation's results are gathered, so it is only told of.
 """
 
 from __future__ import annotations
@@ -14,6 +15,7 @@ import threading
 import time
 import weakref
 from collections import Counter
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -41,6 +43,7 @@ class StreamRanks:
         self._name: str | None = None
         self._total = self._gathers = 0
         self._has_run_out = False
+        self._loop: Callable[[], object] = lambda: None
         self._took_at = self._longest_step = 0.0
 
     def __reduce__(self) -> tuple[type, tuple[str, str]]:
@@ -59,11 +62,17 @@ class StreamRanks:
             _watches[board].add(self)
         return self
 
-    def took(self, *, is_first: bool) -> None:
+    @property
+    def is_in_loop(self) -> bool:
+        return self._loop() is not None and not self._has_run_out
+
+    def took(self, loop: object, *, is_first: bool) -> None:
         """Steps are counted over all loops, since ranks that drift apart hang only at the end."""
         self._total += 1
         before, self._took_at = self._took_at, time.monotonic()
-        if not is_first:
+        if is_first:
+            self._loop = weakref.ref(loop)
+        else:
             self._longest_step = max(self._longest_step, self._took_at - before)
         if self._has_run_out:
             self._has_run_out = False
@@ -131,24 +140,32 @@ class _Watch:
         self._loaders.add(loader)
 
     def _run(self) -> None:
-        standstill, was_stuck = Standstill(), False
+        standstill, was_stuck, has_told = Standstill(), False, False
         while (board := self._board()) is not None:
             looks = standstill.look(self._gpu)
             with board.lock:
                 if was_stuck != (was_stuck := looks >= _LOOKS):
                     board.post("stuck", b"1" * was_stuck)
-                if was_stuck and (fault := self._fault(board, looks * _LOOK_SECONDS)):
+                faults = self._faults(board, looks * _LOOK_SECONDS) if was_stuck else {}
+                if fault := faults.get(True):
                     # No exception can reach a thread that is inside a collective call.
                     print(f"stoker.Error: {fault}", file=sys.stderr, flush=True)
                     os._exit(1)
+                if faults and not has_told:
+                    log(f"this job may be hung: {faults[False]}", "warning")
+                has_told = was_stuck and (has_told or bool(faults))
             del board
             time.sleep(_LOOK_SECONDS)
 
-    def _fault(self, board: Board, waited: float) -> str | None:
-        faults = (each.fault(board.rank, self._world, waited) for each in self._loaders)
-        fault = next(filter(None, faults), None)
+    def _faults(self, board: Board, waited: float) -> dict[bool, str]:
+        """By whether the loader is still in its loop."""
+        faults = {
+            each.is_in_loop: fault
+            for each in self._loaders
+            if (fault := each.fault(board.rank, self._world, waited))
+        }
         others = (board.posted("stuck", n) or board.read(n).has_left for n in range(self._world))
-        return fault if fault and all(others) else None
+        return faults if faults and all(others) else {}
 
 
 def _post(name: str, content: bytes) -> None:

@@ -73,7 +73,7 @@ class StreamLoop(Handover):
         if self._taken <= 2:
             self._progress.took(self._epoch, self._taken, is_end=False)
         if self.ranks is not None:
-            self.ranks.took(is_first=self._taken == 1)
+            self.ranks.took(self, is_first=self._taken == 1)
         if self._taken - 1 == self.told_length:
             warnings.warn(
                 f"Length of IterableDataset was reported to be {self.told_length}, but more "
