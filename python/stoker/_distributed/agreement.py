@@ -19,8 +19,10 @@ import numpy as np
 from stoker._batch import Batch
 from stoker._distributed.board import Board
 from stoker._distributed.ledger import Claim, disagreements
+from stoker._drawn.stream import Stream
 from stoker._errors import Error
 from stoker._loader import Loader
+from stoker._log import log
 
 # A rank that is far ahead has a claim for each epoch. The oldest are the first to be decided.
 _MOST_CLAIMS = 64
@@ -40,6 +42,7 @@ def place_in_program() -> str:
 def order_settings(loader: Loader, settings: dict[str, Any]) -> dict[str, Any]:
     """What ranks must agree on if they are to divide an epoch, under the names that errors use."""
     state = loader.state()
+    first = first_item(loader, "same")
     return {
         # Without shuffling, the seed decides only the augmentations.
         **({"the seed": state.seed} if state.shuffle else {}),
@@ -53,8 +56,17 @@ def order_settings(loader: Loader, settings: dict[str, Any]) -> dict[str, Any]:
         "the last batch": settings.get("last_batch"),
         "steps": settings.get("steps", "not set"),
         "lanes": state.lanes,
+        **({"the checksum of the stream's first item": first} if first else {}),
         **_view_settings(getattr(next(iter(loader.pipeline._code), None), "dataset", None)),
     }
+
+
+def first_item(loader: Loader, ranks: str) -> str:
+    """A checksum, if the source is a drawn iterable with this value of `ranks`."""
+    source = next(iter(loader.pipeline._code), None)
+    if not isinstance(source, Stream) or source.source.ranks != ranks:
+        return ""
+    return f"{source.history.first_digest:08x}" if source.history.first_digest else ""
 
 
 def _view_settings(dataset: Any) -> dict[str, str]:
@@ -87,14 +99,19 @@ class Agreement:
         name: str,
         *,
         expects_all: bool,
+        own_first: str = "",
     ) -> None:
-        """`ranks` are the group's. `expects_all` is whether each of them must run each epoch."""
+        """`ranks` are the group's. `expects_all` is whether each of them must run each epoch.
+
+        `own_first` is the `first_item` of a stream that should differ from rank to rank.
+        """
         self._board = board
         self._neighbour = ranks[(ranks.index(board.rank) + 1) % len(ranks)]
         self._made_at = _digest((made_at, list(ranks)))
         self._place: str | None = None
         self._settings = settings
         self._name = name
+        self._own_first = own_first
         self._sequence = _digest((settings, list(ranks))) if expects_all else None
         self._is_matched = False
         self._fault: str | None = None
@@ -142,6 +159,8 @@ class Agreement:
             if self._place is None:
                 board.loaders_run[self._made_at] += 1
                 self._place = f"{self._made_at}.{board.loaders_run[self._made_at]}"
+            if self._own_first:
+                board.post(f"first/{self._place}", self._own_first.encode())
             board.threads.add(threading.get_ident())
             board.ledger.begin(self._place, self._settings, self._sequence)
             board.publish()
@@ -166,6 +185,7 @@ class Agreement:
     def _compare(self) -> None:
         board, place = self._board, self._place or ""
         with board.lock:
+            self._compare_first_items()
             theirs = board.read(self._neighbour)
             self._is_matched = place in theirs.settings
             # Ranks may take their loaders in different orders, so theirs may be another of ours.
@@ -184,6 +204,21 @@ class Agreement:
                 return
             board.has_raised = True
         raise Error(fault)
+
+    def _compare_first_items(self) -> None:
+        """They may be equal by design, as when a simulator always starts in one place."""
+        if not self._own_first:
+            return
+        theirs = self._board.posted(f"first/{self._place}", self._neighbour).decode()
+        if theirs == self._own_first:
+            log(
+                f"the streams of ranks {self._board.rank} and {self._neighbour} begin with the "
+                "same item, and a drawn stream is not divided among ranks; give each rank its own "
+                'part, or have the items shared out with Drawn(iterable, ranks="same")',
+                "warning",
+            )
+        if theirs:
+            self._own_first = ""
 
     def _raise_known_fault(self) -> None:
         if self._fault is not None:

@@ -47,6 +47,9 @@ class History:
     last: Pass | None = None
     restarts: Restarts | None = None
 
+    first_digest: int | None = None
+    """Of the very first item, for comparing the ranks."""
+
 
 class Pass:
     """A loader draws one item as it is made, to learn the columns. If it never draws another, the
@@ -153,6 +156,8 @@ class Pass:
             self._iterator = iter(self._iterable)
             item = self._select(self._iterator)
         self._first = [item]
+        if self._history.first_digest is None:
+            self._history.first_digest = digest_of(item)
         if self._can_restart and self._is_from_start:
             self._digest = -1 if item is END else digest_of(item)
             self._compare_starts()

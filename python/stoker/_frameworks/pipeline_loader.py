@@ -10,7 +10,7 @@ from typing import Any
 import torch
 
 from stoker import _batch
-from stoker._distributed.agreement import Agreement, order_settings, place_in_program
+from stoker._distributed.agreement import Agreement, first_item, order_settings, place_in_program
 from stoker._distributed.board import Board
 from stoker._frameworks import callers
 from stoker._frameworks.batch import Batch, batch_of
@@ -193,6 +193,7 @@ class PipelineLoader(TrainingLoader[Batch]):
                 order_settings(self.loader, self._settings),
                 repr(self.pipeline),
                 expects_all=self.follows_ranks or self._group is not None,
+                own_first=first_item(self.loader, "own"),
             )
 
     def _is_ahead(self) -> bool:

@@ -1,6 +1,8 @@
 """Jobs whose ranks go wrong in ways that must be noticed, and odd jobs that must be let be."""
 
+import contextlib
 import gc
+import io
 import itertools
 import logging
 import os
@@ -291,6 +293,36 @@ def uneven_streams_that_the_program_allows_for_get_no_error(rank):
     dist.barrier()
     for _ in zip(range(9), itertools.chain(loader, loader, loader), strict=False):
         dist.barrier()
+
+
+@job()
+def a_long_collective_after_uneven_streams_is_only_told_of(rank):
+    loader, told = uneven_stream(rank), []
+    streams.log = lambda message, level: told.append(message)
+    for limit in (None, 4):
+        for _ in itertools.islice(loader, limit):
+            pass
+        # Both ranks seem to be in one collective call for a second.
+        eval("sleep(1)", {"__name__": "torch.distributed.distributed_c10d", "sleep": time.sleep})
+        dist.barrier()
+    assert bool(told) == (rank == 1)
+
+
+@job()
+def drawn_streams_that_are_not_what_ranks_says_are_found(rank):
+    def run(items, ranks):
+        pipeline = st.Pipeline(st.Drawn(items, ranks=ranks)).field("n").batch(2).steps(4)
+        with contextlib.redirect_stderr(io.StringIO()) as told:
+            for _ in DataLoader(pipeline, workers=0, device="cpu"):
+                dist.barrier()
+        return told.getvalue()
+
+    dist.init_process_group("gloo")
+    assert run(range(rank, 99), "own") == run(range(99), "same") == ""
+    assert "begin with the same item" in run(range(99), "own")
+    with pytest.raises(st.Error, match="the stream's first item"):
+        run(range(rank, 99), "same")
+    dist.barrier()
 
 
 @job()
