@@ -13,8 +13,10 @@ from typing import Any, TypeAlias
 import cloudpickle
 
 from stoker._code import held
+from stoker._code.digest import digest_of
 from stoker._code.faults import ExplainedError, explain
 from stoker._code.generated import Generated
+from stoker._code.iterables import keeps_state
 from stoker._code.lane_randomness import LaneRandomness
 from stoker._code.public import IoFault
 from stoker._code.readers import NamedColumns
@@ -33,10 +35,6 @@ _MOST_TRIED = 128
 _MOST_AMBIGUOUS = 8
 
 _END = object()
-
-
-def _keeps_state(thing: object) -> bool:
-    return all(callable(getattr(thing, name, None)) for name in ("state_dict", "load_state_dict"))
 
 
 def _came_through_generator(error: BaseException) -> bool:
@@ -70,9 +68,9 @@ class _Lane:
     @property
     def keeper(self) -> Any:
         """The object that has `state_dict` and `load_state_dict`, or None."""
-        if _keeps_state(self._iterable):
+        if keeps_state(self._iterable):
             return self._iterable
-        return self.iterator if _keeps_state(self.iterator) else None
+        return self.iterator if keeps_state(self.iterator) else None
 
     def next(self) -> object:
         try:
@@ -118,9 +116,7 @@ class LaneHost:
         with randomness:
             iterable = self._source.function(lane, epoch)
         # Other lanes, and this one when it is run again, must not find it used.
-        if id(iterable) in self._parts and (
-            hasattr(iterable, "__next__") or _keeps_state(iterable)
-        ):
+        if id(iterable) in self._parts and (hasattr(iterable, "__next__") or keeps_state(iterable)):
             iterable = copy.deepcopy(iterable)
         return _Lane(iterable, randomness)
 
@@ -137,6 +133,7 @@ class LaneHost:
         """Finds the columns from the first good item. Returns them, the classes and a memo."""
         root: Leaf | Branch | None = None
         first_fault, tried, ambiguous = "", 0, 0
+        first: int | None = None
         for number in range(self._source.lanes):
             lane = self._open(number, 0, number)
             while tried < _MOST_TRIED and ambiguous < _MOST_AMBIGUOUS:
@@ -147,6 +144,8 @@ class LaneHost:
                     if item is _END:
                         break
                     is_clear = self.reader.learn(item)
+                    if is_clear and number == tried == 0:
+                        first = digest_of(self.reader.pack(item))
                 except Exception as error:
                     kind, message = explain(error)
                     if kind != "BadData":
@@ -163,7 +162,25 @@ class LaneHost:
             raise ExplainedError("", problem if tried else "no lane has an item in epoch 0")
         memo = pickle.dumps(root.with_plain_kinds())
         self.recall(memo)
+        if first is not None:
+            del lane  # It may hold what only one can have at a time.
+            self._require_repeat(first)
         return self.reader.columns(), list(self._source.classes), memo
+
+    def _require_repeat(self, first: int) -> None:
+        """Otherwise the batches would depend on the workers, and a replay would lose items."""
+        self.beat()
+        lane = self._open(0, 0, 0)
+        with lane.randomness:
+            item = self._next(lane)
+        if item is _END or digest_of(self.reader.pack(item)) != first:
+            raise ExplainedError(
+                "",
+                "lane 0 began with another item when it was run again, and a lane's items must "
+                "depend only on the lane and the epoch; make iterators and other stateful objects "
+                "inside the function, and seed them, as in default_rng([lane, epoch]), or load a "
+                "stream that cannot repeat with Pipeline(iterable)",
+            )
 
     def recall(self, memo: bytes) -> None:
         self.reader.root = pickle.loads(memo)

@@ -12,12 +12,12 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NoReturn, TypeAlias
 
 from stoker import _core
+from stoker._code.digest import digest_of
 from stoker._code.launch import uses_of
 from stoker._code.public import BadData
 from stoker._code.sieve import DROPPED, Sieve
 from stoker._code.values import UnfitError, bytes_of
 from stoker._drawn import hugging_face
-from stoker._drawn.digest import digest_of
 from stoker._drawn.items import ColumnPacker, Packer, PicklePacker
 from stoker._drawn.passes import END, Pass
 from stoker._drawn.restarts import can_restart

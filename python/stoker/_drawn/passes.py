@@ -14,8 +14,8 @@ from typing import Any
 
 import cloudpickle
 
+from stoker._code.digest import digest_of
 from stoker._code.iterables import is_hugging_face, keeps_state, state_loses_items
-from stoker._drawn.digest import digest_of
 from stoker._drawn.restarts import LOST, Restarts, can_restart
 from stoker._errors import PipelineError
 

@@ -1,5 +1,6 @@
 """Lanes that raise, and workers that die."""
 
+import numpy as np
 import pytest
 
 from tests.python.package import st
@@ -25,6 +26,20 @@ def test_a_dead_workers_lanes_go_on_with_the_same_bytes(kind, tmp_path):
 
     assert plain(load(walks(True), workers=2)) == plain(load(walks(False)))
     assert len(list(tmp_path.iterdir())) == 3
+
+
+def test_a_lane_that_does_not_repeat_itself_is_refused():
+    shared = iter(range(40))
+
+    def sharing(lane, epoch):
+        yield from shared
+
+    def unseeded(lane, epoch):
+        return np.random.default_rng().random(9)
+
+    for function in (sharing, unseeded):
+        with pytest.raises(st.PipelineError, match="another item when it was run again"):
+            load(tags(function, 2, 4))
 
 
 def test_a_lane_that_loses_its_storage_is_started_again(tmp_path):
