@@ -1,5 +1,6 @@
 """What to load."""
 
+import inspect
 import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -9,6 +10,7 @@ import numpy as np
 
 from stoker._catalog import BlockShuffle, BufferShuffle, Limits, Split
 from stoker._code.chain import describe_nest
+from stoker._code.generated import Generated
 from stoker._code.hugging_face import with_upright_images
 from stoker._code.public import Dataset, Function, MapStyle, is_dataset, with_functions
 from stoker._code.wrappers import Wrapper
@@ -82,6 +84,8 @@ def _require(thing: object, kind: type | tuple[type, ...], where: str, expected:
     message = f"{where}: expected {expected}, found {repr(thing)[:80]}"
     if isinstance(thing, type) and issubclass(thing, kind):
         message += f"; call it, as in {thing.__name__}()"
+    elif kind is Source and inspect.isgeneratorfunction(thing):
+        message += "; call it, or to run it in the workers, pass it to Generated"
     raise TypeError(message)
 
 
@@ -91,6 +95,9 @@ def _describe(thing: Any, role: type[Described], code: list[object]) -> tuple[st
         return describe_drawn(thing, code)
     if role is Source and isinstance(thing, Wrapper):
         return describe_nest(thing, code)
+    if role is Source and isinstance(thing, Generated):
+        code.append(thing)
+        return "Generated", {}
     if role is Source and (isinstance(thing, Dataset) or is_dataset(thing)):
         code.append(thing if isinstance(thing, Dataset) else Dataset(thing))
         return "Dataset", {}
@@ -125,7 +132,9 @@ class Pipeline:
 
     __slots__ = ("_code", "_core")
 
-    def __init__(self, source: Source | Dataset | MapStyle | Drawn | Iterable[Any]) -> None:
+    def __init__(
+        self, source: Source | Dataset | MapStyle | Generated | Drawn | Iterable[Any]
+    ) -> None:
         """A relative path in the source starts at the current folder."""
         code: list[object] = []
         self._core = _CorePipeline.from_source(_describe(source, Source, code))

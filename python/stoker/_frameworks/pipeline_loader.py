@@ -10,7 +10,7 @@ from typing import Any
 import torch
 
 from stoker import _batch
-from stoker._distributed.agreement import Agreement, order_settings, place_in_program
+from stoker._distributed.agreement import Agreement, first_item, order_settings, place_in_program
 from stoker._distributed.board import Board
 from stoker._frameworks import callers
 from stoker._frameworks.batch import Batch, batch_of
@@ -108,6 +108,8 @@ class PipelineLoader(TrainingLoader[Batch]):
         loaded, epoch = self._loaded, self.next_epoch
         if self.stride is None or self.last_batch == "rollover" or step == 0:
             return
+        if self.loader.is_stream:  # Its position after a step is found only by reading.
+            return
         if loaded is None or self._resumed or loaded.epoch < epoch:
             step = max(0, min(step, self.loader.steps(epoch) - 2))  # The last two may be short.
             state = self.loader.state()
@@ -191,6 +193,7 @@ class PipelineLoader(TrainingLoader[Batch]):
                 order_settings(self.loader, self._settings),
                 repr(self.pipeline),
                 expects_all=self.follows_ranks or self._group is not None,
+                own_first=first_item(self.loader, "own"),
             )
 
     def _is_ahead(self) -> bool:
