@@ -11,6 +11,7 @@ namespace stoker::gpu::png {
 
 struct FindBlocks {
   static constexpr int kThreads = kSegmentStretches;
+  static_assert(kThreads <= kSpareCells);
 
   struct Shared {
     /// For three lengths of 3 bits each, how many 128ths of all codes they take.
@@ -27,6 +28,8 @@ struct FindBlocks {
   STOKER_HOST_DEVICE static void run(Team& team, Shared& shared, const Item& item, int part) {
     team.each([&](int thread) {
       item.hints[(part * kSegmentStretches) + thread] = 0;
+      // Later stages read whole vectors, which may reach into the spare cells.
+      if (part == 0) (item.cells + item.needed_bytes)[thread] = 0;
       for (auto at = static_cast<std::uint32_t>(thread); at < 512; at += kThreads) {
         shared.space[at] =
             static_cast<std::uint8_t>(space_of(at % 8) + space_of(at / 8 % 8) + space_of(at / 64));

@@ -126,7 +126,9 @@ struct Unfilter {
 
   template <class Team>
   STOKER_HOST_DEVICE static void run(Team& team, Shared& shared, const Item& item, int /*part*/) {
-    if (!team.any(item.rejected)) {
+    if (team.any(item.rejected)) {
+      clear(team, item.pixels);
+    } else {
       switch (item.frame.rows.step()) {
         case 1: unfilter<1>(team, shared, item); break;
         case 2: unfilter<2>(team, shared, item); break;
@@ -142,6 +144,17 @@ struct Unfilter {
   }
 
  private:
+  /// A rejected image is still resampled, before a worker's pixels replace the result.
+  template <class Team>
+  STOKER_HOST_DEVICE static void clear(Team& team, const ImageView& pixels) {
+    const std::size_t bytes = pixels.pitch() * static_cast<std::size_t>(pixels.rect.y.size());
+    team.each([&](int thread) {
+      for (auto at = static_cast<std::size_t>(thread); at < bytes; at += kThreads) {
+        pixels.data[at] = 0;
+      }
+    });
+  }
+
   template <int Step>
   struct Row {
     int y;
