@@ -30,7 +30,7 @@ def test_ratios_compare_medians_at_the_same_worker_count(results: Results) -> No
     add(results, "torch-tuned", 2, 600)
     add(results, "stoker-gpu", 8, 3000)
     add(results, "libjpeg", 8, 4000)
-    assert [row[:5] for row in rows(results, "Stoker, jpeg = gpu")] == [
+    assert [row[:5] for row in rows(results, "Stoker, decode = gpu")] == [
         ["2", "900", "800-5,000", "0.90", "1.50"],
         ["8", "3,000", "3,000-3,000", "0.75", ""],
     ]
@@ -38,14 +38,14 @@ def test_ratios_compare_medians_at_the_same_worker_count(results: Results) -> No
 
 def test_the_first_batch_is_timed_from_the_cuda_context(results: Results) -> None:
     add(results, "stoker-gpu", 2, 900, first_batch_seconds=1.0, device_ready_seconds=0.7)
-    assert rows(results, "Stoker, jpeg = gpu")[0][6:8] == ["0.30", "0.70"]
+    assert rows(results, "Stoker, decode = gpu")[0][6:8] == ["0.30", "0.70"]
 
 
 def test_the_ratio_to_nvjpeg_is_to_its_best_back_end(results: Results) -> None:
     add(results, "stoker-gpu", 2, 900)
     add(results, "nvjpeg-hardware", None, 100)
     add(results, "nvjpeg-hybrid", None, 300)
-    assert rows(results, "Stoker, jpeg = gpu")[0][5] == "3.00"
+    assert rows(results, "Stoker, decode = gpu")[0][5] == "3.00"
 
 
 def test_a_format_is_compared_with_its_own_yardstick(results: Results) -> None:

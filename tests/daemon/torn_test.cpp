@@ -142,7 +142,7 @@ TEST_CASE("a batch whose slots were overwritten as they were copied is loaded ag
   constexpr int kEpochs = 6;
   const test::Samples samples(40, 100);
   const st::Pipeline pipeline = samples.recipe(64).batch(4);
-  st::Options options{.jpeg = GENERATE(st::JpegMode::workers, st::JpegMode::gpu),
+  st::Options options{.decode = GENERATE(st::DecodeMode::workers, st::DecodeMode::gpu),
                       .daemon = samples.path() / "socket"};
   const SmallDaemon daemon(options.daemon);
   const auto status = [&] { return nlohmann::json::parse(st::daemon_status(options.daemon)); };

@@ -10,10 +10,10 @@ namespace {
 TEST_CASE("the GPU back end gives the CPU's bytes, from pinned rings and through staging") {
   const Samples samples(7);
   const bool pins = GENERATE(true, false);
-  const auto jpeg = GENERATE(st::JpegMode::workers, st::JpegMode::gpu);
+  const auto jpeg = GENERATE(st::DecodeMode::workers, st::DecodeMode::gpu);
   for (const auto& [name, pipeline] : every_path(samples)) {
     INFO(name);
-    FakeRig rig(pipeline, {.workers = 2, .jpeg = jpeg, .memory = 2 << 20, .gpu_memory = 64 << 20},
+    FakeRig rig(pipeline, {.workers = 2, .decode = jpeg, .memory = 2 << 20, .gpu_memory = 64 << 20},
                 {.pins = pins});
     CHECK(rig.loader->stats().transfer == (pins ? st::Transfer::pinned : st::Transfer::staged));
     CHECK(load(*rig.loader, 0, 1, rig.stream.get()) == load_on_cpu(pipeline));
@@ -25,12 +25,13 @@ TEST_CASE("the GPU back end gives the CPU's bytes, from pinned rings and through
 
 TEST_CASE("the GPU back end augments to the CPU's bytes, whoever decodes") {
   const Samples samples(7);
-  const auto jpeg = GENERATE(st::JpegMode::workers, st::JpegMode::gpu);
+  const auto jpeg = GENERATE(st::DecodeMode::workers, st::DecodeMode::gpu);
   auto pipelines = every_augmentation(samples);
   pipelines.emplace_back("more images than canvases", more_images_than_canvases(samples));
   for (const auto& [name, pipeline] : pipelines) {
     INFO(name);
-    FakeRig rig(pipeline, {.workers = 2, .jpeg = jpeg, .memory = 2 << 20, .gpu_memory = 64 << 20});
+    FakeRig rig(pipeline,
+                {.workers = 2, .decode = jpeg, .memory = 2 << 20, .gpu_memory = 64 << 20});
     CHECK(load(*rig.loader, 0, 3, rig.stream.get()) == load_on_cpu(pipeline, 3));
     CHECK(rig.loader->stats().gpu_bytes <= 64 << 20);
     rig.finish();
@@ -53,7 +54,7 @@ TEST_CASE("every event wait is needed, and together they are enough") {
 
   std::set<std::string> sites;
   const auto is_right = [&](unsigned seed, const std::string& disabled) {
-    options.jpeg = seed % 2 == 0 ? st::JpegMode::workers : st::JpegMode::gpu;
+    options.decode = seed % 2 == 0 ? st::DecodeMode::workers : st::DecodeMode::gpu;
     FakeRig rig(pipeline, options, {.seed = seed, .disabled = disabled});
     const bool same = rig.run(epochs) == expected;
     if (disabled.empty()) sites.merge(rig.device->sites());
@@ -72,9 +73,9 @@ TEST_CASE("every event wait is needed, and together they are enough") {
 TEST_CASE("the caller does not wait for its own stream, and no batch is overwritten under it") {
   const Samples samples(12);
   const st::Pipeline pipeline = samples.recipe().batch(2);
-  FakeRig rig(
-      pipeline,
-      {.workers = 1, .jpeg = GENERATE(st::JpegMode::workers, st::JpegMode::gpu), .prefetch = 3});
+  FakeRig rig(pipeline, {.workers = 1,
+                         .decode = GENERATE(st::DecodeMode::workers, st::DecodeMode::gpu),
+                         .prefetch = 3});
   rig.device->pause(rig.stream.get(), true);
   for (const st::Batch& batch : rig.epoch(0)) {
     rig.consume(batch);
@@ -88,7 +89,7 @@ TEST_CASE("a recorded stream sees whole batches, and none is overwritten under i
   const st::Pipeline pipeline = samples.recipe(8).batch(2);
   const std::vector<Seen> expected = load_on_cpu(pipeline);
   const auto is_right = [&](unsigned seed, bool records) {
-    FakeRig rig(pipeline, {.workers = 1, .jpeg = st::JpegMode::workers, .prefetch = 2},
+    FakeRig rig(pipeline, {.workers = 1, .decode = st::DecodeMode::workers, .prefetch = 2},
                 {.seed = seed});
     const auto side = rig.device->make_stream();
     for (const st::Batch& batch : rig.epoch(0)) {
@@ -156,7 +157,7 @@ TEST_CASE("a batch larger than the scratch pool goes through it in parts, with n
 
 TEST_CASE("no memory is allocated after the start, epoch after epoch") {
   const Samples samples(6);
-  FakeRig rig(samples.modern_recipe(8).batch(2), {.workers = 1, .jpeg = st::JpegMode::gpu});
+  FakeRig rig(samples.modern_recipe(8).batch(2), {.workers = 1, .decode = st::DecodeMode::gpu});
   const int allocations = rig.device->allocations();
   rig.run(20);
   CHECK(rig.device->allocations() == allocations);
@@ -165,7 +166,7 @@ TEST_CASE("no memory is allocated after the start, epoch after epoch") {
 TEST_CASE("the modern recipe takes the same launches for any batch size") {
   const Samples samples(70, 16, /*same_size=*/true);
   const st::Pipeline pipeline = samples.modern_recipe(8).batch(GENERATE(2, 70));
-  FakeRig rig(pipeline, {.workers = 1, .jpeg = st::JpegMode::workers, .prefetch = 1});
+  FakeRig rig(pipeline, {.workers = 1, .decode = st::DecodeMode::workers, .prefetch = 1});
   CHECK(load(*rig.loader, 0, 1, rig.stream.get()) == load_on_cpu(pipeline));
 
   // Tables, the pass, the effects, the labels' copy and two mixes. Some batches are made ahead.
@@ -182,7 +183,7 @@ TEST_CASE(
         samples.source()
             .field("image", st::DecodeImage{}, st::CenterCrop{size})
             .batch(static_cast<std::int64_t>(rows)),
-        {.workers = 0, .jpeg = st::JpegMode::gpu, .prefetch = 1, .gpu_memory = budget});
+        {.workers = 0, .decode = st::DecodeMode::gpu, .prefetch = 1, .gpu_memory = budget});
     return (rig.loader->stats().gpu_bytes -
             (2 * rows * static_cast<std::size_t>(size * size * 3))) >>
            20;
@@ -228,7 +229,7 @@ TEST_CASE("with exif, only the JPEGs that need turning are kept from the GPU's d
   }
   const st::Pipeline pipeline =
       samples.source().field("image", st::DecodeImage{.exif = true}, st::CenterCrop{24}).batch(5);
-  FakeRig rig(pipeline, {.workers = 1, .jpeg = st::JpegMode::gpu});
+  FakeRig rig(pipeline, {.workers = 1, .decode = st::DecodeMode::gpu});
   CHECK(load(*rig.loader, 0, 1, rig.stream.get()) == load_on_cpu(pipeline));
   CHECK(rig.loader->stats().gpu_images == 4);
 }

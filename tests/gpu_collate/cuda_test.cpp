@@ -44,13 +44,15 @@ TEST_CASE("the kernels give the CPU's bytes on every path", "[gpu]") {
   STOKER_REQUIRE_GPU();
   const Samples samples(7);
   const bool pins = GENERATE(true, false);
-  const auto jpeg = GENERATE(st::JpegMode::workers, st::JpegMode::gpu);
+  const auto jpeg = GENERATE(st::DecodeMode::workers, st::DecodeMode::gpu);
   ::setenv("STOKER_PIN_RINGS", pins ? "1" : "0", 1);
   for (const auto& [name, pipeline] : every_path(samples)) {
     INFO(name);
-    st::Loader loader(
-        pipeline,
-        {.workers = 2, .device = "cuda", .jpeg = jpeg, .memory = 2 << 20, .gpu_memory = 64 << 20});
+    st::Loader loader(pipeline, {.workers = 2,
+                                 .device = "cuda",
+                                 .decode = jpeg,
+                                 .memory = 2 << 20,
+                                 .gpu_memory = 64 << 20});
     CHECK(loader.stats().transfer == (pins ? st::Transfer::pinned : st::Transfer::staged));
     CHECK(load(loader, 0, 2) == load_on_cpu(pipeline, 2));
   }
@@ -64,7 +66,8 @@ TEST_CASE("the augmenting kernels give the CPU's bytes", "[gpu]") {
   for (const auto& [name, pipeline] : every_augmentation(samples)) {
     INFO(name);
     st::Loader loader(
-        pipeline, {.workers = 1, .device = "cuda", .jpeg = st::JpegMode::workers, .prefetch = 1});
+        pipeline,
+        {.workers = 1, .device = "cuda", .decode = st::DecodeMode::workers, .prefetch = 1});
     CHECK(load(loader) == load_on_cpu(pipeline));
   }
 }
@@ -77,7 +80,7 @@ TEST_CASE("the augmenting kernels take packed images, and more images than canva
   pipelines.emplace_back("more images than canvases", more_images_than_canvases(samples));
   for (const auto& [name, pipeline] : pipelines) {
     INFO(name);
-    st::Loader loader(pipeline, {.workers = 2, .device = "cuda", .jpeg = st::JpegMode::gpu});
+    st::Loader loader(pipeline, {.workers = 2, .device = "cuda", .decode = st::DecodeMode::gpu});
     CHECK(load(loader) == load_on_cpu(pipeline));
   }
 }
@@ -91,7 +94,7 @@ TEST_CASE("a batch of photos takes one round of launches, whatever its size",
   std::vector<int> indices(static_cast<std::size_t>(batches * rows));
   std::ranges::generate(indices, [next = 0]() mutable { return next++ % 8; });
   st::Loader loader(samples.modern_recipe(224).subset(indices).batch(rows),
-                    {.device = "cuda", .jpeg = st::JpegMode::gpu, .prefetch = 1});
+                    {.device = "cuda", .decode = st::DecodeMode::gpu, .prefetch = 1});
   for (const st::Batch& batch : loader.epoch(0)) REQUIRE(batch.size() == rows);
 
   // Eight stages of decoding, tables, the pass, the effects, the labels' copy and two mixes. Two
@@ -112,7 +115,7 @@ TEST_CASE("no batch is overwritten while a slow kernel still reads it", "[gpu]")
 
   st::Loader loader(pipeline, {.workers = 2,
                                .device = "cuda",
-                               .jpeg = GENERATE(st::JpegMode::workers, st::JpegMode::gpu),
+                               .decode = GENERATE(st::DecodeMode::workers, st::DecodeMode::gpu),
                                .prefetch = 2});
   std::byte* to = copies.get();
   bool ran_ahead = false;
@@ -278,7 +281,7 @@ TEST_CASE("a slow kernel of the user's is named as the bottleneck", "[gpu][.][al
   st::Loader loader(samples.recipe().batch(2),
                     {.workers = 2,
                      .device = "cuda",
-                     .jpeg = GENERATE(st::JpegMode::workers, st::JpegMode::gpu),
+                     .decode = GENERATE(st::DecodeMode::workers, st::DecodeMode::gpu),
                      .prefetch = 2});
   for ([[maybe_unused]] const st::Batch& batch : loader.epoch(0, stream.get())) {
     CUDA_OK(copy_slowly(nullptr, nullptr, 0, 20'000, stream.get()));

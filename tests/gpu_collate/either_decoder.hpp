@@ -31,9 +31,9 @@ inline Loaded load_on(On device, const st::Pipeline& pipeline, st::Options optio
 /// the GPU's decoders. Returns the statistics of the last run.
 inline st::Stats compare(On device, const st::Pipeline& pipeline,
                          st::Options options = {.workers = 4}) {
-  options.jpeg = st::JpegMode::workers;
+  options.decode = st::DecodeMode::workers;
   const Loaded expected = load_on(device, pipeline, options);
-  options.jpeg = st::JpegMode::gpu;
+  options.decode = st::DecodeMode::gpu;
   const Loaded found = load_on(device, pipeline, options);
   REQUIRE(found.batches.size() == expected.batches.size());
   for (std::size_t step = 0; step < found.batches.size(); ++step) {

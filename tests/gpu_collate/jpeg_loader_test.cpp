@@ -163,7 +163,7 @@ TEST_CASE("the GPU is not given a file again once it has rejected it") {
   const st::Pipeline pipeline = st::Pipeline(st::ImageFolder{.path = folder.path()})
                                     .field("image", st::DecodeImage{})
                                     .batch(2);
-  FakeRig rig(pipeline, {.workers = 1, .jpeg = st::JpegMode::gpu, .prefetch = 0});
+  FakeRig rig(pipeline, {.workers = 1, .decode = st::DecodeMode::gpu, .prefetch = 0});
   CHECK((load(*rig.loader, 0, 8, rig.stream.get()) == load_on_cpu(pipeline, 8)));
   CHECK(rig.loader->stats().doubted_images >= 1);
   CHECK(rig.loader->stats().doubted_images <= 2);  // The next epoch may have been asked for.

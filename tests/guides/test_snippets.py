@@ -241,6 +241,11 @@ def test_streams(run_page):
     assert batch["place"][16:32].tolist() == batch["step"][:16].tolist()
 
 
+def test_drawn_streams(run_page):
+    batch = first_batch(run_page("reference/drawn-streams.md").photos.batch(2))
+    assert batch["image"].shape == (2, 64, 64, 3)
+
+
 def test_python_code(run_page):
     batch = first_batch(run_page("reference/python-code.md").texts)
     assert batch["ids"].tolist() == [[1, 2, 0], [1, 2, 3]]

@@ -37,6 +37,9 @@ RUN_BY = {
         "test_each_mask_lines_up_with_its_image": "guides/segmentation.py",
         "test_inference_writes_each_file_beside_its_own_result": "guides/inference.py",
         "test_two_ranks_count_each_sample_once": "guides/distributed_evaluation.py",
+        "test_a_generator_feeds_each_photo_with_its_label": "guides/generator.py",
+        "test_albumentations_moves_each_mask_with_its_image": "guides/joint_augmentation.py",
+        "test_a_streamed_dataset_resumes_from_its_checkpoint": "guides/streamed_dataset.py",
         "test_your_own_data_gives_pillows_pixels": "guides/your_own_data.py",
     },
     "libtorch/test_fashion_mnist.py": {

@@ -124,14 +124,15 @@ class Chaos {
 };
 
 /// One of `runs` that share the events, each with a `variant` of its own.
-st::Stats survive_chaos(const test::Rig& rig, On device, st::JpegMode jpeg, int runs, int variant) {
+st::Stats survive_chaos(const test::Rig& rig, On device, st::DecodeMode jpeg, int runs,
+                        int variant) {
   const int seed = setting("STOKER_CHAOS_SEED", 1);
   CAPTURE(seed, variant);
   const test::Target target(device, static_cast<unsigned>(seed + variant));
   const std::vector<test::Digests> calm = {rig.calm(0), rig.calm(1), rig.calm(2)};
   st::Options options = test::Rig::options(kWorkers, /*timeout=*/0.25);
   options.prefetch = kPrefetch;
-  options.jpeg = jpeg;
+  options.decode = jpeg;
 
   std::atomic<int> batches = 0;
   Chaos chaos(rig, batches, static_cast<unsigned>(seed + variant));
@@ -170,11 +171,11 @@ st::Stats survive_chaos(const test::Rig& rig, On device, st::JpegMode jpeg, int 
   return loader.stats();
 }
 
-void survive_chaos_on_gpu(On device, st::JpegMode jpeg) {
+void survive_chaos_on_gpu(On device, st::DecodeMode jpeg) {
   const test::Rig rig(32, /*with_large=*/true);
   const st::Stats stats = survive_chaos(rig, device, jpeg, 3, static_cast<int>(jpeg));
-  CHECK((stats.gpu_images > 0) == (jpeg != st::JpegMode::workers));
-  if (jpeg == st::JpegMode::gpu) CHECK(stats.doubted_images > 0);
+  CHECK((stats.gpu_images > 0) == (jpeg != st::DecodeMode::workers));
+  if (jpeg == st::DecodeMode::gpu) CHECK(stats.doubted_images > 0);
 }
 
 }  // namespace
@@ -182,21 +183,21 @@ void survive_chaos_on_gpu(On device, st::JpegMode jpeg) {
 TEST_CASE("random kills and stops at every stage of a write change no byte", "[chaos]") {
   // A slot holds 20 images of the first size, and a third of one of the second.
   const int size = GENERATE(32, 250);
-  survive_chaos(test::Rig(size), On::cpu, st::JpegMode::workers, 2, size);
+  survive_chaos(test::Rig(size), On::cpu, st::DecodeMode::workers, 2, size);
 }
 
 TEST_CASE("random kills and stops change no byte of a stream", "[chaos][stream]") {
   const test::Rig rig(32, /*with_large=*/false, GENERATE(test::From::lanes, test::From::drawn));
-  survive_chaos(rig, On::fake, st::JpegMode::gpu, 2, 0);
+  survive_chaos(rig, On::fake, st::DecodeMode::gpu, 2, 0);
 }
 
 TEST_CASE("random kills and stops change no byte on the fake device", "[chaos]") {
-  survive_chaos_on_gpu(On::fake,
-                       GENERATE(st::JpegMode::workers, st::JpegMode::gpu, st::JpegMode::automatic));
+  survive_chaos_on_gpu(
+      On::fake, GENERATE(st::DecodeMode::workers, st::DecodeMode::gpu, st::DecodeMode::automatic));
 }
 
 TEST_CASE("random kills and stops change no byte on a GPU", "[gpu][unsanitized]") {
   STOKER_REQUIRE_GPU();
-  survive_chaos_on_gpu(On::cuda,
-                       GENERATE(st::JpegMode::workers, st::JpegMode::gpu, st::JpegMode::automatic));
+  survive_chaos_on_gpu(
+      On::cuda, GENERATE(st::DecodeMode::workers, st::DecodeMode::gpu, st::DecodeMode::automatic));
 }

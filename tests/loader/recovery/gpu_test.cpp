@@ -27,12 +27,12 @@ st::Loader open_stalled(const Rig& rig, const test::Target& target, st::Options 
   return loader;
 }
 
-void kill_at_every_stage(On device, st::JpegMode jpeg) {
+void kill_at_every_stage(On device, st::DecodeMode jpeg) {
   const Rig rig(32, /*with_large=*/true);
   const test::Digests calm = rig.calm();
   const test::Target target(device);
   st::Options options = Rig::options(2);
-  options.jpeg = jpeg;
+  options.decode = jpeg;
   st::Loader loader = target.open(rig.pipeline(), options);
   for (int stage = 0; stage < test::kStages; ++stage) {
     CAPTURE(stage);
@@ -64,7 +64,7 @@ TEST_CASE("a replacement leaves alone the slots that are still being copied") {
   const Rig rig;
   const test::Target target(On::fake);
   st::Options options = Rig::options(1);
-  options.jpeg = GENERATE(st::JpegMode::workers, st::JpegMode::gpu);
+  options.decode = GENERATE(st::DecodeMode::workers, st::DecodeMode::gpu);
   st::Loader loader = open_stalled(rig, target, options);
   const pid_t first = test::workers_of(::getpid()).at(0);
   test::signal_child(::getpid(), first, SIGSTOP);
@@ -82,10 +82,10 @@ TEST_CASE("a replacement leaves alone the slots that are still being copied") {
 }
 
 TEST_CASE("a kill at each stage of a write changes no byte on the fake device") {
-  kill_at_every_stage(On::fake, st::JpegMode::gpu);
+  kill_at_every_stage(On::fake, st::DecodeMode::gpu);
 }
 
 TEST_CASE("a kill at each stage of a write changes no byte on a GPU", "[gpu]") {
   STOKER_REQUIRE_GPU();
-  kill_at_every_stage(On::cuda, st::JpegMode::gpu);
+  kill_at_every_stage(On::cuda, st::DecodeMode::gpu);
 }

@@ -87,8 +87,8 @@ TEST_CASE("dropped batches count until the loop's stream has finished with them"
 }
 
 TEST_CASE("only the automatic mode has slack") {
-  CHECK(SlackMeter::for_mode(JpegMode::automatic, 5));
-  CHECK_FALSE(SlackMeter::for_mode(JpegMode::gpu, 5));
+  CHECK(SlackMeter::for_mode(DecodeMode::automatic, 5));
+  CHECK_FALSE(SlackMeter::for_mode(DecodeMode::gpu, 5));
 }
 
 TEST_CASE("without a spare core the GPU decodes, however much slack there is") {
