@@ -13,10 +13,10 @@ CHART = DOCS / "speed.svg"
 
 # The chart brings its own background, so that it reads the same on a light page and a dark one.
 PAPER, BORDER, INK, FAINT = "#f6f8fa", "#d0d7de", "#1f2328", "#59636e"
-STOKER, OTHER = "#d55e00", "#8c959f"
+BAR = "#d55e00"
 
-WIDTH, HEIGHT = 860, 216
-LABEL_WIDTH, BAR_WIDTH = 168, 176
+WIDTH, HEIGHT = 860, 328
+LABEL_WIDTH, BAR_WIDTH = 184, 160
 
 
 @dataclass(frozen=True)
@@ -42,21 +42,18 @@ def cells_after(start: str, page: str) -> list[str]:
 def training_bars(page: str) -> list[Bar]:
     bars = []
     for model in ("ResNet-50", "ResNet-18"):
-        _, *cells = cells_after(f"{model} | 2", page)
-        for loader, cell in zip(("Stoker", "PyTorch"), cells, strict=True):
-            share = float(find(r"\((.*)\)", cell))
-            bars.append(Bar(f"{model}, {loader}", share, f"{share * 100:g}%"))
+        for files in ("JPEGs", "the mix"):
+            share = float(cells_after(f"{model} | {files} | 2", page)[2])
+            bars.append(Bar(f"{model}, {files}", share, f"{share:.1%}"))
     return bars
 
 
 def loading_bars(page: str) -> list[Bar]:
-    rates = {
-        "Stoker": cells_after("**Stoker**", page)[1],
-        "Stoker, on 2 cores": cells_after("Stoker, the whole loader confined to 2 cores", page)[0],
-        "nvJPEG, decoding only": find(r"nvJPEG\s+decodes\s+([\d,]+)", page),
-        "PyTorch": cells_after("PyTorch DataLoader, tuned", page)[2],
-    }
-    return [Bar(label, float(rate.replace(",", "")), rate) for label, rate in rates.items()]
+    rows = re.findall(r"^\| ([^|]+) \| (2|16) \| [\d,]+ \| [\d,]+ \| ([\d.]+) \| [a-z]", page, re.M)
+    return [
+        Bar(files if cores == "16" else f"{files}, {cores} cores", float(ratio), f"{ratio} x")
+        for files, cores, ratio in rows
+    ]
 
 
 def text(x: float, y: float, words: str, style: str = "") -> str:
@@ -71,11 +68,10 @@ def panel(left: int, title: str, unit: str, bars: list[Bar], full_scale: float) 
     start = left + LABEL_WIDTH
     for row, bar in enumerate(bars):
         top, length = 64 + 28 * row, round(BAR_WIDTH * bar.value / full_scale, 1)
-        colour, weight = (STOKER, "bold") if "Stoker" in bar.label else (OTHER, "normal")
         parts += [
             text(start - 8, top + 15, bar.label, 'text-anchor="end"'),
-            f'<rect x="{start}" y="{top}" width="{length:g}" height="20" fill="{colour}"/>',
-            text(start + length + 6, top + 15, bar.shown, f'font-weight="{weight}"'),
+            f'<rect x="{start}" y="{top}" width="{length:g}" height="20" fill="{BAR}"/>',
+            text(start + length + 6, top + 15, bar.shown, 'font-weight="bold"'),
         ]
     return parts
 
@@ -83,16 +79,16 @@ def panel(left: int, title: str, unit: str, bars: list[Bar], full_scale: float) 
 def draw(page: str) -> str:
     loading = loading_bars(page)
     share = "share of the speed with data already on the GPU"
-    card = find(r"one (NVIDIA \w+)", page)
-    note = f"One {card}; ImageNet recipe from JPEG files, batch 256. PyTorch is a tuned DataLoader."
+    times = "times the speed of NVIDIA DALI at its best"
+    note = "One NVIDIA H100; the ImageNet recipe in batches of 256. The mix is of JPEGs and PNGs."
     parts = [
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{HEIGHT}" '
         f'viewBox="0 0 {WIDTH} {HEIGHT}" font-family="Helvetica, Arial, sans-serif" '
         f'font-size="14" fill="{INK}">',
         f'<rect x="0.5" y="0.5" width="{WIDTH - 1}" height="{HEIGHT - 1}" rx="8" fill="{PAPER}" '
         f'stroke="{BORDER}"/>',
-        *panel(20, "Training with 2 CPU cores", share, training_bars(page), 1),
-        *panel(436, "Loading alone, with 16 cores", "images a second", loading, loading[0].value),
+        *panel(20, "Loading with 16 cores", times, loading, max(bar.value for bar in loading)),
+        *panel(446, "Training with 2 cores", share, training_bars(page), 1),
         text(20, HEIGHT - 16, note, f'font-size="13" fill="{FAINT}"'),
         "</svg>\n",
     ]
