@@ -80,7 +80,9 @@ def _daemon_trio(suffix: str, decode: str) -> list[Contender]:
         (four, "Four clients together", DAEMON, ("4", *flags), one),
     ]
     return [
-        Contender(name, f"{title}, decode = {decode}", program, arguments, needs_gpu, yardstick=other)
+        Contender(
+            name, f"{title}, decode = {decode}", program, arguments, needs_gpu, yardstick=other
+        )
         for name, title, program, arguments, other in rows
     ]
 

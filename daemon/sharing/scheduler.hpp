@@ -74,8 +74,8 @@ class Scheduler {
 
   int workers_;
   std::array<double, 4> costs_{1e-3, 1e-3, 1e-3, 1e-3};  ///< Seconds for a row, by handoff.
-  double epoch_rows_ = 1;                          ///< The longest epoch seen so far.
-  double least_charge_ = 0;                        ///< Keeps an idle client from saving up credit.
+  double epoch_rows_ = 1;                                ///< The longest epoch seen so far.
+  double least_charge_ = 0;  ///< Keeps an idle client from saving up credit.
 };
 
 }  // namespace stoker::daemon

@@ -66,7 +66,7 @@ bool ByteReader::wait_for(std::uint64_t offset, std::uint64_t count) {
   while (pull_ && size_ < offset + count) {
     if (window_.size() == pulled_.size()) {
       const Bytes kept = window_.subspan(std::min(needed_, size_) - begin_);
-      if (kept.size() < window_.size()) std::copy(kept.begin(), kept.end(), pulled_.begin());
+      if (kept.size() < window_.size()) std::ranges::copy(kept, pulled_.begin());
       begin_ = size_ - kept.size();
       // The buffer grows only as bytes come, whatever size a damaged header claims.
       pulled_.resize(std::max({pulled_.size(), 2 * kept.size(), 4 * kMaxWindow}));

@@ -4,8 +4,8 @@
 //
 // JPEGs always go to the GPU: a core would need a second to save it a few milliseconds. Workers
 // decode the costly kinds, such as PNG, for as long as they keep up with the training loop, since
-// that leaves the GPU to the model. The measure is *slack*: the seconds for which the loop can go on
-// with the batches that are complete. The loader estimates it with a SlackMeter, and passes it
+// that leaves the GPU to the model. The measure is *slack*: the seconds for which the loop can go
+// on with the batches that are complete. The loader estimates it with a SlackMeter, and passes it
 // through its feed to the DecodePolicy of the pool, which may be in the daemon. Neither class has a
 // clock.
 
