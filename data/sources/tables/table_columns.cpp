@@ -15,7 +15,7 @@ namespace stoker {
 namespace {
 
 using LeafKind = Leaf::Kind;
-using Use = JoinedColumn::Use;
+using Need = JoinedColumn::Use;
 
 constexpr std::size_t kMostTableColumns = 65'536;
 
@@ -144,14 +144,14 @@ void mark_use(const ColumnUse& use, std::vector<Candidate>& found) {
   for (const Candidate& column : found) names.push_back({column.type.name});
   for (Candidate& column : found) {
     const bool counts = !column.is_alias && (column.problem.empty() || column.differs);
-    if (use.reads_all && counts) column.use = Use::always;
+    if (use.reads_all && counts) column.use = Need::always;
   }
   for (const std::string& name : use.named) {
-    for (const std::size_t column : columns_named(names, name)) found[column].use = Use::always;
+    for (const std::size_t column : columns_named(names, name)) found[column].use = Need::always;
   }
   for (const std::string& name : use.ordered_by) {
     for (const std::size_t column : columns_named(names, name)) {
-      found[column].use = Use::always;
+      found[column].use = Need::always;
       found[column].is_ordered_by = true;
     }
   }
@@ -161,14 +161,14 @@ JoinedColumns choose_columns(std::vector<Candidate> found, bool knows_use) {
   JoinedColumns joined;
   std::map<std::string, std::size_t> numbers;
   for (Candidate& column : found) {
-    const bool is_used = column.use == Use::always;
+    const bool is_used = column.use == Need::always;
     if (!column.problem.empty()) {
       const std::string message =
           fmt::format("the column \"{}\" cannot be read: {}", column.type.name, column.problem);
       if (is_used) refuse("source", message);
       joined.notes.push_back(message);
     } else if (is_used || !column.is_alias) {
-      if (!knows_use) column.use = Use::seldom;
+      if (!knows_use) column.use = Need::seldom;
       numbers[column.type.name] = joined.columns.size();
       joined.columns.push_back(std::move(column));
     }
@@ -177,9 +177,9 @@ JoinedColumns choose_columns(std::vector<Candidate> found, bool knows_use) {
     if (!column.paths) continue;
     const auto paths = numbers.find(column.type.name + ".path");
     column.paths = paths == numbers.end() ? std::nullopt : std::optional(paths->second);
-    if (!column.paths || column.use == Use::none) continue;
-    Use& use = joined.columns[*column.paths].use;
-    use = std::max(use, Use::seldom);
+    if (!column.paths || column.use == Need::none) continue;
+    Need& use = joined.columns[*column.paths].use;
+    use = std::max(use, Need::seldom);
   }
   return joined;
 }
@@ -199,7 +199,7 @@ std::map<std::size_t, ClassNames> find_classes(std::span<const TablePart> parts,
       if (label == labels.end() || columns[column].type.kind != LeafKind::numbers) continue;
       const TablePart* const first = firsts.try_emplace(column, &part).first->second;
       const ClassNames& classes = found.try_emplace(column, label->second).first->second;
-      if (classes == label->second || columns[column].use == Use::none) continue;
+      if (classes == label->second || columns[column].use == Need::none) continue;
       refuse("source", fmt::format(R"(the column "{}" has other classes in {} than in {}, so its )"
                                    "numbers would mean two things",
                                    label->first, part.name, first->name));
@@ -212,7 +212,7 @@ std::map<std::size_t, ClassNames> find_classes(std::span<const TablePart> parts,
 std::optional<std::size_t> label_among(const std::vector<JoinedColumn>& columns,
                                        const std::map<std::size_t, ClassNames>& classes) {
   std::vector<std::size_t> found;
-  for (const Use least : {Use::always, Use::none}) {
+  for (const Need least : {Need::always, Need::none}) {
     for (const auto& [column, names] : classes) {
       if (columns[column].use >= least) found.push_back(column);
     }
@@ -242,8 +242,8 @@ JoinedColumns join_columns(std::span<const TablePart> parts, const std::optional
   joined.classes = std::move(classes[*label]);
   JoinedColumn& column = joined.columns[*label];
   if (!column.type.is_single_number()) return joined;
-  if (use && use->needs_labels) column.use = Use::always;
-  if (column.use == Use::always) joined.label = label;
+  if (use && use->needs_labels) column.use = Need::always;
+  if (column.use == Need::always) joined.label = label;
   return joined;
 }
 
