@@ -8,14 +8,15 @@ passed every filter have to fit into columns.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
+from stoker._code.generated import Generated
 from stoker._code.hugging_face import with_only
 from stoker._code.public import Dataset
-from stoker._code.values import UnfitError
-from stoker._code.wrappers import Filter, Map, Wrapper, sample_of, with_columns
+from stoker._code.sieve import Sieve
+from stoker._code.wrappers import Map, Step, Wrapper, sample_of
 from stoker._described import Source
 
 Description: TypeAlias = tuple[str, dict[str, Any]]
@@ -31,23 +32,12 @@ class Mapped(Dataset):
     """A dataset inside a map. Its columns are not the ones that the fields read."""
 
 
-@dataclass(frozen=True)
-class Step:
-    function: Callable[[Any], object]
-    columns: Sequence[str]
-    is_filter: bool
+@dataclass(frozen=True, eq=False)
+class Sifted:
+    """A nest around a `Generated`. All of it runs in the lanes, whose workers hold the items."""
 
-    @classmethod
-    def of(cls, wrapper: Wrapper) -> Step:
-        return cls(wrapper.function, wrapper.columns or (), isinstance(wrapper, Filter))
-
-    def __call__(self, sample: object) -> object:
-        result = self.function(with_columns(sample, self.columns))
-        if result is None and not self.is_filter:
-            raise UnfitError(
-                "the function of a Map returned None; return the sample, or drop it with Filter"
-            )
-        return result
+    generated: Generated
+    sieve: Sieve
 
 
 @dataclass(frozen=True)
@@ -78,9 +68,20 @@ def unwrap(source: object) -> tuple[Any, list[Wrapper]]:
     return source, wrappers
 
 
+def classes_given(wrappers: Sequence[Wrapper]) -> Sequence[str]:
+    """Those of the outermost map that has any."""
+    maps = (each for each in reversed(wrappers) if isinstance(each, Map))
+    return next((each.classes for each in maps if each.classes), ())
+
+
 def describe_nest(outermost: Wrapper, code: list[object]) -> Description:
     """The nest as `_core` takes it. The Python objects that it needs are added to `code`."""
     base, wrappers = unwrap(outermost)
+    classes = classes_given(wrappers)
+    if isinstance(base, Generated):
+        sieve = Sieve(base.columns, tuple(map(Step.of, wrappers)))
+        code.append(Sifted(replace(base, classes=classes or base.classes), sieve))
+        return "Generated", {}
     dataset = None
     described: Description
     if isinstance(base, Source):
@@ -110,5 +111,4 @@ def describe_nest(outermost: Wrapper, code: list[object]) -> Description:
     if not maps and dataset is None:
         return described
     changes = list(dict.fromkeys(name for each in maps for name in each.changes or ()))
-    classes = next((each.classes for each in reversed(maps) if each.classes), ())
     return around(described, "Map", [*maps], changes=changes, classes=classes)

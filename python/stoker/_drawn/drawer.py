@@ -14,9 +14,10 @@ from typing import Any, NoReturn, TypeAlias
 from stoker import _core
 from stoker._code.launch import uses_of
 from stoker._code.public import BadData
+from stoker._code.sieve import DROPPED, Sieve
 from stoker._code.values import UnfitError, bytes_of
 from stoker._drawn import hugging_face
-from stoker._drawn.items import ColumnPacker, Packer, PicklePacker, as_dict, digest_of
+from stoker._drawn.items import ColumnPacker, Packer, PicklePacker, digest_of
 from stoker._drawn.passes import END, Pass
 from stoker._drawn.stream import Stream
 from stoker._errors import Error, PipelineError
@@ -78,6 +79,7 @@ class _Drawer:
         self._iterable = stream.source.iterable
         self._classes = list(stream.classes)
         self._has_functions = stream.is_mapped or bool(stream.steps)
+        self._sieve = Sieve(stream.source.columns, stream.steps)
         uses = uses_of(spec)
         if (features := stream.features) is not None:
             self._classes = self._classes or hugging_face.classes_of(features, set(uses))
@@ -93,13 +95,13 @@ class _Drawer:
 
     def run(self) -> None:
         while (wanted := self._queue.next_pass()) is not None:
-            epoch, *plan = wanted
+            epoch, first, marks_every, resumed, saved = wanted
             try:
                 if self._gpu is not None:  # Each thread has a current GPU of its own.
                     sys.modules["torch"].cuda.set_device(self._gpu)
                 begun = Pass(self._iterable, self._select, self._stream.history, epoch)
                 with contextlib.closing(begun) as items:
-                    self._draw(items, *plan)
+                    self._draw(items, first, marks_every, resumed, saved)
             except BaseException as error:
                 self._fail(error)
 
@@ -114,13 +116,7 @@ class _Drawer:
             return next(iterator, END)
         while (item := next(iterator, END)) is not END:
             try:
-                item = as_dict(item, self._stream.source.columns)
-                for step in self._stream.steps:
-                    if not step.is_filter:
-                        item = step(item)
-                    elif not step(item):
-                        break
-                else:
+                if (item := self._sieve(item)) is not DROPPED:
                     return item
             except (BadData, UnfitError) as fault:
                 return fault

@@ -29,19 +29,8 @@ class Packer(Protocol):
         """Only `bytes` are used after the next item is drawn, and those cannot change."""
 
 
-def as_dict(item: Any, names: Sequence[str] | None) -> Any:
-    """An item as a function gets it: with its values named, if the source has `columns`."""
-    if names is None or isinstance(item, Mapping):
-        return item
-    if len(names) == 1 and not (isinstance(item, tuple) and len(item) == 1):
-        return {names[0]: item}
-    if not isinstance(item, tuple | list) or len(item) != len(names):
-        raise UnfitError(f"the item does not have one value for each of {list(names)}")
-    return dict(zip(names, item, strict=True))
-
-
 class ColumnPacker:
-    """A dict may lack a column or hold None there. That is a bad sample for a field that needs it."""
+    """A dict may lack a column, or hold None there. To a field that reads it, that is bad data."""
 
     def __init__(
         self, names: Sequence[str] | None, uses: Mapping[str, int], spec: Mapping[str, Any]

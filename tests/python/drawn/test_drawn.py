@@ -143,6 +143,11 @@ def test_a_bad_item_and_an_unfit_one(files):
             next(batches)
 
 
+def test_check_reads_a_stream_to_its_end(files):
+    source = ((b"junk" if n == 70 else files[0], n) for n in range(90))
+    assert [each.index for each in st.check(photos(source), workers=1)] == [70]
+
+
 def test_a_spent_generator_says_so_and_an_iterable_starts_again():
     with opened(numbers(n for n in range(6))) as loader:
         assert rows(loader.epoch(0)) == [[0, 1, 2, 3], [4, 5]]
@@ -248,6 +253,29 @@ def test_filters_run_here_and_later_maps_in_the_workers():
     assert batch["n"].tolist() == [-1, -2, -4, -5, -7, -8]
     assert os.getpid() not in batch["pid"]
     assert set(batch["kinds"]) == {2}
+
+
+def test_a_map_gets_rows_of_a_tensor_that_is_on_the_device(device):
+    torch = pytest.importorskip("torch")
+    held = torch.arange(6, device=device).reshape(3, 2)
+    source = st.Map(
+        iter(held), lambda row: {"n": row.sum(), "size": row.untyped_storage().nbytes()}
+    )
+    (batch,) = load(numbers(source).field("size"), workers=0)
+    assert (batch["n"].tolist(), set(batch["size"])) == ([1, 5, 9], {16})
+
+
+def test_an_object_that_holds_an_iterator_never_skips_what_was_drawn_ahead():
+    class Holder:
+        iterator = itertools.count()
+
+        def __iter__(self):
+            return self.iterator
+
+    with opened(numbers(Holder()).steps(1)) as loader:
+        assert rows(loader.epoch(0)) == [[0, 1, 2, 3]]
+        with pytest.raises(st.PipelineError, match="give it the iterator itself"):
+            next(loader.epoch(1))
 
 
 def test_a_function_in_a_field_gets_the_text_or_bytes_that_was_yielded():

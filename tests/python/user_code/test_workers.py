@@ -254,7 +254,7 @@ def test_what_cannot_reach_a_worker_is_refused():
     with pytest.raises(st.PipelineError, match=r"cannot be pickled.*lock.*on first use"):
         load(st.Pipeline(Made(1, lambda i: lock.locked())).field("x"))
     with pytest.raises(TypeError, match="a generator is not a map-style dataset"):
-        st.Pipeline(n for n in range(3))
+        st.Dataset(n for n in range(3))
     pipeline = st.Pipeline([1]).field("x")
     with pytest.raises(st.PipelineError, match="daemon: a Python dataset"):
         st.Loader(pipeline, daemon="stokerd.sock")
