@@ -5,11 +5,11 @@
 #include <new>
 
 #include "base/system/faults.hpp"
+#include "base/system/traffic.hpp"
 #include "base/text/characters.hpp"
 #include "base/text/parse.hpp"
 #include "base/text/text.hpp"
 #include "data/storage/remote/wire_text.hpp"
-#include "data/storage/traffic.hpp"
 
 namespace stoker {
 namespace {
@@ -110,7 +110,7 @@ void HttpCall::start(CURLM* multi, void* owner) {
   set(CURLOPT_PRIVATE, owner);
   if (libcurl().multi_add_handle(multi, handle_.get()) != CURLM_OK) throw std::bad_alloc();
   multi_ = multi;
-  ++traffic().requests;
+  count_traffic(&Traffic::requests);
 }
 
 void HttpCall::perform() { check(libcurl().easy_perform(handle_.get())); }
@@ -153,7 +153,7 @@ std::size_t HttpCall::on_header(char* data, std::size_t /*one*/, std::size_t siz
 std::size_t HttpCall::on_body(char* data, std::size_t /*one*/, std::size_t size, void* self) try {
   HttpCall& call = *static_cast<HttpCall*>(self);
   HttpResponse& response = call.response_;
-  traffic().downloaded_bytes += static_cast<std::int64_t>(size);
+  count_traffic(&Traffic::downloaded_bytes, size);
   std::size_t needed = response.body.size() + size;
   if (response.body.empty()) {
     needed = std::max(needed, parse_number<std::size_t>(response.header("content-length")).value_or(0));

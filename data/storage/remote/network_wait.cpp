@@ -3,12 +3,12 @@
 #include <utility>
 
 #include "base/system/clock.hpp"
+#include "base/system/traffic.hpp"
 
 namespace stoker {
 namespace {
 
 thread_local const NetworkWait* innermost_wait = nullptr;
-thread_local double network_seconds = 0;
 
 }  // namespace
 
@@ -25,11 +25,9 @@ const NetworkWait::Rules& NetworkWait::rules() {
 void NetworkWait::until(const std::function<bool()>& done) {
   for (Stopwatch watch;; rules().alive()) {
     const bool is_done = done();
-    network_seconds += watch.lap();
+    count_traffic(&Traffic::network_wait_nanoseconds, static_cast<std::uint64_t>(watch.lap() * 1e9));
     if (is_done) return;
   }
 }
-
-double NetworkWait::seconds_waited() { return network_seconds; }
 
 }  // namespace stoker

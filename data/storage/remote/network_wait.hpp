@@ -1,11 +1,15 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
+#include <memory>
 
 namespace stoker {
 
-/// While it lives, says how this thread waits for the network. A worker that waits is not hung, so
-/// it must keep showing life, and must give up by itself.
+class ListingMemory;
+
+/// While it lives, says how this thread uses the network. A worker that waits for a server is not
+/// hung, so it must keep showing life, and must give up by itself.
 class NetworkWait {
  public:
   struct Rules {
@@ -15,8 +19,14 @@ class NetworkWait {
     /// The option `timeout`, in seconds.
     double timeout = 120;
 
-    /// In a listing, a server that has never answered is taken for a mistake in its address.
-    bool is_listing = false;
+    /// Set while the data is being listed.
+    std::shared_ptr<ListingMemory> listing{};
+
+    /// The same in all the workers of one run, or 0.
+    std::int64_t run = 0;
+
+    /// What is prefetched now is for later steps, and for any worker to read.
+    bool is_forecast = false;
   };
 
   explicit NetworkWait(Rules rules);
@@ -28,11 +38,8 @@ class NetworkWait {
   static const Rules& rules();
 
   /// Calls `done`, which should block for some milliseconds, until it returns true. Shows life in
-  /// between, and adds the time to `seconds_waited`.
+  /// between, and counts the time as waiting for the network.
   static void until(const std::function<bool()>& done);
-
-  /// How long this thread has waited so far.
-  static double seconds_waited();
 
  private:
   Rules rules_;

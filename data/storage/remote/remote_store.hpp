@@ -1,64 +1,66 @@
 #pragma once
 
-// The store for URLs, and what a cache around it needs beyond `Store`.
-
 #include <cstdint>
-#include <exception>
 #include <functional>
 #include <optional>
 #include <string>
 
+#include "data/storage/remote/held_ranges.hpp"
+#include "data/storage/remote/request.hpp"
 #include "data/storage/store.hpp"
 
 namespace stoker {
 
-/// A range of an object, as it came.
-struct Downloaded {
+/// One version of an object.
+struct ObjectVersion {
   FileStamp stamp{};
 
-  /// When the object was last written, by this machine's clock. 0 if the server does not say.
+  /// As `StoredFile::written`. It is set only for an object whose version no listing has pinned.
   std::int64_t written = 0;
-
-  Bytes bytes{};  ///< Fewer than were asked for only where the object ends.
 };
 
-/// A range to fetch in the background. Downloads begin in the order in which they were queued, and
-/// those that are neighbours in one object share a request. The functions are called on the
-/// network's thread, and must neither throw nor wait for the network.
-struct Download {
-  std::string url;
-
-  /// The version that the object must have. If there is none, any will do.
-  std::optional<FileStamp> listed{};
-
-  std::uint64_t offset = 0;
-  std::uint64_t size = 0;
-
-  /// Called when the request is about to be sent. False drops the download, with no further call.
-  std::function<bool()> begin{};
-
-  /// Called once, with the bytes or else with the IoFault that remained after the retries.
-  std::function<void(const Downloaded&, const std::exception_ptr&)> end{};
-};
-
-class RemoteStore : public Store {
+/// Every read is a request, unless this process has prefetched the range into memory.
+class RemoteFile final : public StoredFile {
  public:
-  /// Queues it, and returns at once. Throws OutsideRoots.
-  virtual void download(Download download) = 0;
+  RemoteFile(const std::string& url, const ObjectVersion& version, HeldRanges& held);
+
+  [[nodiscard]] std::int64_t written(std::int64_t /*since*/) const override { return written_; }
+  void read(std::uint64_t offset, MutableBytes out) const override;
+  void prefetch(std::uint64_t offset, std::uint64_t size) const override;
+
+  /// The request for any of its ranges.
+  [[nodiscard]] const Request& request() const { return request_; }
+
+ private:
+  Request request_;
+  std::int64_t written_;
+  HeldRanges& held_;
 };
 
-/// S3, GCS and HTTP. Its files keep what they prefetch in a bounded amount of this process's memory,
-/// and a read of anything else goes ahead of all downloads.
-RemoteStore& remote_store();
+/// Calls `each` with the requests for a range of that object, none longer than the longest.
+void for_each_request(const Request& object, std::uint64_t offset, std::uint64_t size,
+                      const std::function<void(Request)>& each);
 
-/// What this process has done on the network since it started.
-struct NetworkCounts {
-  std::int64_t requests = 0;  ///< With retries and hedges.
-  std::int64_t retries = 0;
-  std::int64_t hedges = 0;
-  std::int64_t bytes = 0;
+/// The request that finds an object's version. A presigned URL would not allow HEAD.
+Request version_request(const std::string& url);
+
+/// S3, GCS and HTTP, with nothing kept on disk.
+class RemoteStore final : public Store {
+ public:
+  std::optional<FolderEntry::Kind> kind_of(const std::string& path) override;
+  Folder list(const std::string& path, const std::function<void()>& alive) override;
+  std::string real_path(const std::string& path) override;
+  FileVersion version_of(const std::string& path) override;
+  std::shared_ptr<const StoredFile> open(std::string path, const FileVersion* listed) override;
+
+  /// It would have nowhere to keep the version.
+  void prefetch(const std::string& /*path*/) override {}
+
+  static ObjectVersion find_version(const std::string& url);
+  std::shared_ptr<const RemoteFile> open(const std::string& url, const ObjectVersion& version);
+
+ private:
+  HeldRanges held_;
 };
-
-NetworkCounts network_counts();
 
 }  // namespace stoker

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+
+#include "data/storage/storage.hpp"
+
+namespace stoker {
+
+/// The folders that servers have listed during one listing of a source, so that nothing in them
+/// takes another request. Any thread may use it. A folder's URL ends with a slash.
+class ListingMemory {
+ public:
+  void keep(const std::string& url, std::shared_ptr<const Folder> folder) {
+    const std::scoped_lock lock(mutex_);
+    if (entries_ + folder->entries.size() > kMostEntries) return;
+    entries_ += folder->entries.size();
+    folders_.emplace(url, std::move(folder));
+  }
+
+  /// Null if it is not known.
+  [[nodiscard]] std::shared_ptr<const Folder> find(std::string_view url) const {
+    const std::scoped_lock lock(mutex_);
+    const auto found = folders_.find(url);
+    return found == folders_.end() ? nullptr : found->second;
+  }
+
+ private:
+  static constexpr std::size_t kMostEntries = std::size_t{1} << 22;
+
+  mutable std::mutex mutex_;
+  std::map<std::string, std::shared_ptr<const Folder>, std::less<>> folders_;
+  std::size_t entries_ = 0;
+};
+
+}  // namespace stoker
