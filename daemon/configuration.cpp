@@ -12,6 +12,7 @@
 #include "base/math/random.hpp"
 #include "base/text/parse.hpp"
 #include "base/text/text.hpp"
+#include "base/text/url.hpp"
 #include "stoker/errors.hpp"
 #include "workers/pool/program.hpp"
 #include "workers/pool/resources.hpp"
@@ -49,7 +50,17 @@ gid_t parse_group(FlagValue value) {
   throw PipelineError(fmt::format("--group: there is no group \"{}\"", value.text));
 }
 
+std::string root_url(const std::string& given) {
+  if (without_secrets(given) != given || UrlParts(given).host.empty()) {
+    throw PipelineError("--root: a URL must name a host or a bucket, and have no password or query");
+  }
+  std::string root = normal_path(given);
+  while (root.ends_with('/')) root.pop_back();
+  return root;
+}
+
 std::string real_folder(const std::string& given) {
+  if (is_url(given)) return root_url(given);
   std::error_code error;
   const fs::path real = fs::canonical(parse_path({"--root", given}), error);
   if (!error && fs::is_directory(real, error)) return real;
@@ -179,7 +190,7 @@ std::optional<Configuration> configure(int argc, const char* const* argv) {
             "A worker program with your own sources and ops (default: $STOKER_WORKER)");
   add_value(app, "--group GROUP", configuration.group, parse_group,
             "Serve this group as well as this user; needs --root");
-  app.add_option("--root", flags.roots, "Read nothing outside this folder; may be repeated")
+  app.add_option("--root", flags.roots, "Read nothing outside this folder or URL; may be repeated")
       ->type_name("DIR");
   add_value(
       app, "--metrics HOST:PORT", configuration.metrics,

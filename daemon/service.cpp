@@ -15,6 +15,12 @@ constexpr eventfd_t kFresh = 1;
 constexpr eventfd_t kStale = 2;
 constexpr double kLongestCheck = 3600;
 
+std::vector<std::int64_t> samples_of(const Task& task) {
+  std::vector<std::int64_t> samples(task.rows.size());
+  std::ranges::transform(task.rows, samples.begin(), &TaskRow::index);
+  return samples;
+}
+
 }  // namespace
 
 Service::Service(EventLoop& loop, PoolSettings settings, protocol::Open open,
@@ -152,6 +158,7 @@ void Service::on_index(std::shared_ptr<const Segment> index) {
 
 // This frees only the slot's header. Its bytes stay until they are reclaimed.
 void Service::on_slot(Slot slot) {
+  reads_urls_ |= slot.summary.effort.traffic.requests > 0;
   pool_.release(slot);
   exchange_->set_time(clock_.seconds());
   exchange_->take(slot);
@@ -173,6 +180,7 @@ void Service::pump() {
     while (!pool_.has_queue()) {
       std::optional<Task> task = exchange_->next_task();
       if (!task) break;
+      if (reads_urls_) pool_.forecast(samples_of(*task));
       pool_.submit(std::move(*task));
     }
   } catch (const WorkerError&) {

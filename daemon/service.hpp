@@ -124,6 +124,7 @@ class Service final : Feed::Listener, Exchange::Output {
   std::shared_ptr<const Segment> index_;
   std::shared_ptr<const Segment> stamps_;
   std::int64_t samples_ = 0;
+  bool reads_urls_ = false;
   std::optional<FreshnessCheck> check_;
   std::optional<Exchange> exchange_;
   Timer grace_;

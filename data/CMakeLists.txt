@@ -3,6 +3,9 @@ stoker_add_part(stoker_sources
   USES stoker_pipeline stoker_codecs
   PRIVATE Threads::Threads ZLIB::ZLIB)
 target_compile_definitions(stoker_sources PRIVATE ZLIB_CONST)
+# libcurl and libcrypto are loaded when a URL is first read, so only their headers are used here.
+target_include_directories(stoker_sources SYSTEM PRIVATE ${CURL_INCLUDE_DIRS} ${OPENSSL_INCLUDE_DIR})
+target_link_libraries(stoker_sources PRIVATE ${CMAKE_DL_LIBS})
 if(ISAL_FOUND AND Protozero_FOUND)
   target_link_libraries(stoker_sources PRIVATE ISAL::isal Protozero::protozero)
   target_compile_definitions(stoker_sources PRIVATE STOKER_WITH_TFRECORD)

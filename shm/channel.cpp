@@ -20,9 +20,11 @@ struct TaskHeader {
   std::uint64_t batch_id;
   std::uint32_t id;
   Handoff handoff;
+  std::uint64_t forecast_since;
+  std::uint64_t forecast_size;  ///< The samples of the forecast come before the rows.
 };
 
-constexpr std::size_t kMaxBody = sizeof(TaskHeader) + (kMaxTaskRows * sizeof(TaskRow));
+constexpr std::size_t kMaxBody = sizeof(TaskHeader) + (kMaxTaskRows * sizeof(TaskRow)) + (kMaxForecast * sizeof(std::int64_t));
 
 }  // namespace
 
@@ -54,8 +56,9 @@ void Channel::send(Message::Type type, std::string_view text, int fd) const {
 }
 
 void Channel::send(const Task& task) const {
-  const TaskHeader header{task.batch_id, task.id, task.handoff};
+  const TaskHeader header{task.batch_id, task.id, task.handoff, task.forecast_since, task.forecast.size()};
   std::string body(reinterpret_cast<const char*>(&header), sizeof header);
+  body.append(text_of(bytes_of(task.forecast)));
   body.append(reinterpret_cast<const char*>(task.rows.data()), std::span(task.rows).size_bytes());
   send(Message::Type::task, body);
 }
@@ -96,16 +99,23 @@ std::vector<std::uint8_t> whole_body(Message message) {
 
 Task task_of(const Message& message) {
   const Bytes body = message.body;
-  if (body.size() <= sizeof(TaskHeader) ||
-      (body.size() - sizeof(TaskHeader)) % sizeof(TaskRow) != 0) {
+  TaskHeader header{};
+  if (body.size() > sizeof header) std::memcpy(&header, body.data(), sizeof header);
+  const std::size_t before_rows = sizeof header + (header.forecast_size * sizeof(std::int64_t));
+  if (header.forecast_size > kMaxForecast || body.size() <= before_rows ||
+      (body.size() - before_rows) % sizeof(TaskRow) != 0) {
     throw WorkerError("a task is malformed");
   }
-  TaskHeader header{};
-  std::memcpy(&header, body.data(), sizeof header);
-  const Bytes rows = body.subspan(sizeof header);
-  Task task{header.batch_id, header.handoff, std::vector<TaskRow>(rows.size() / sizeof(TaskRow)),
-            header.id};
+  const Bytes rows = body.subspan(before_rows);
+  Task task{.batch_id = header.batch_id,
+            .handoff = header.handoff,
+            .rows = std::vector<TaskRow>(rows.size() / sizeof(TaskRow)),
+            .id = header.id,
+            .forecast = std::vector<std::int64_t>(header.forecast_size),
+            .forecast_since = header.forecast_since};
   std::memcpy(task.rows.data(), rows.data(), rows.size());
+  copy_bytes(body.first(before_rows).subspan(sizeof header),
+             reinterpret_cast<std::uint8_t*>(task.forecast.data()));
   return task;
 }
 

@@ -41,7 +41,13 @@ struct Task {
   std::vector<TaskRow> rows;
   std::uint32_t id = 0;  ///< Given when the task is placed on a worker.
   int worker = -1;       ///< The only one that can do it, or -1 if any can.
+
+  /// Samples of later steps, for the worker to fetch from their servers into the machine's cache.
+  std::vector<std::int64_t> forecast{};
+  std::uint64_t forecast_since = 0;  ///< When this changes, earlier forecasts are void.
 };
+
+constexpr std::size_t kMaxForecast = 1024;
 
 /// The most rows in a task that is placed on a worker.
 constexpr std::size_t kMaxTaskRows = 1024;

@@ -64,6 +64,10 @@ bool RingWriter::wanted(const Task& task) const {
 
 void RingWriter::beat() { control_.heartbeat.fetch_add(1, std::memory_order_relaxed); }
 
+void RingWriter::throw_if_closed() const {
+  if (cursor_.closed != 0) throw RingClosed();
+}
+
 bool RingWriter::has_room(std::size_t footprints, std::size_t records) const {
   return acquired_ && footprints <= room() && summary_.records + records <= kMaxRecords;
 }
@@ -112,7 +116,7 @@ SlotArea::Space RingWriter::wait_for_space() const {
   for (;;) {
     // Loaded first, so that a change after the checks below makes the wait return at once.
     const std::uint32_t wakeups = cursor_.wakeups;
-    if (cursor_.closed != 0) throw RingClosed();
+    throw_if_closed();
     if (generation_ <= cursor_.released + kSlots) {
       if (const auto space = area_->next_space(generation_)) return *space;
     }

@@ -49,6 +49,9 @@ class RingWriter {
   /// Advances the heartbeat, to show that the writer is not hung.
   void beat();
 
+  /// Throws RingClosed if the reader has gone.
+  void throw_if_closed() const;
+
   /// The room that a record with a payload of this size takes.
   static std::size_t footprint(std::size_t bytes) {
     return round_up(bytes, kPayloadAlignment) + sizeof(Record);

@@ -47,7 +47,8 @@ need_build_tools() {
   has ninja || missing+=(ninja-build)
   for pair in boost/asio.hpp=libboost-dev CLI/CLI.hpp=libcli11-dev fmt/core.h=libfmt-dev \
     jpeglib.h=libjpeg-dev libdeflate.h=libdeflate-dev nlohmann/json.hpp=nlohmann-json3-dev \
-    png.h=libpng-dev spdlog/spdlog.h=libspdlog-dev zlib.h=zlib1g-dev; do
+    curl/curl.h=libcurl4-openssl-dev openssl/evp.h=libssl-dev png.h=libpng-dev \
+    spdlog/spdlog.h=libspdlog-dev zlib.h=zlib1g-dev; do
     has_header "${pair%=*}" || missing+=("${pair#*=}")
   done
   # A build works without ccache, so it is never the only reason to install.

@@ -10,6 +10,7 @@
 
 #include "base/text/json.hpp"
 #include "base/text/text.hpp"
+#include "base/text/url.hpp"
 
 namespace stoker {
 namespace {
@@ -61,12 +62,11 @@ class Reader {
     std::string text;
     (*this)(&text);
     expect(!text.empty() && text.find('\0') == std::string::npos, "a path");
-    if (const bool pipe = text.starts_with("pipe:") || text == "-";
-        pipe || text.find("://") != std::string::npos) {
-      refuse(where_, fmt::format("{} is a {}, and sources must be files that can be read in any "
-                                 "order (download the data, or mount it)",
-                                 quote(json_), pipe ? "pipe" : "URL"));
+    if (is_url(text)) {
+      *target = text;
+      return;
     }
+    refuse_unreadable(text);
     // "." is dropped, but ".." is kept, since after a symbolic link it does not cancel a part.
     target->clear();
     for (const auto& part : folder_ / text) {
@@ -158,6 +158,21 @@ class Reader {
 
   [[nodiscard]] Reader element(std::size_t i) const {
     return {json_[i], fmt::format("{}[{}]", where_, i), folder_};
+  }
+
+  /// A URL or a command may hold a secret, so only its start is quoted.
+  void refuse_unreadable(const std::string& path) const {
+    if (path.starts_with("pipe:") || path == "-") {
+      refuse(where_, fmt::format("\"{}\" is a pipe, and sources must be files or URLs that can be read "
+                                 "in any order", path == "-" ? path : "pipe:..."));
+    }
+    if (const std::size_t mark = path.find("://"); mark != std::string::npos) {
+      refuse(where_, fmt::format("\"{}...\" is a URL that cannot be read: one must start with s3://, "
+                                 "gs://, https:// or http://", printable(path.substr(0, mark + 3))));
+    }
+    if (const std::size_t mark = path.find(":/"); mark != std::string::npos && is_url(path.substr(0, mark) + "://")) {
+      refuse(where_, "a URL needs two slashes after the colon (pathlib drops one: pass a str)");
+    }
   }
 
   const Json& json_;

@@ -7,6 +7,7 @@
 
 #include "base/system/clock.hpp"
 #include "base/system/faults.hpp"
+#include "base/text/url.hpp"
 #include "data/sources/source.hpp"
 #include "data/storage/checksum.hpp"
 #include "data/storage/progress.hpp"
@@ -18,6 +19,12 @@ namespace {
 constexpr std::int64_t kExcerptedSamples = 1024;
 constexpr std::int64_t kExcerptsInRun = 64;
 constexpr std::size_t kExcerptBytes = 4096;
+
+void prefetch_excerpts(Source& source, const Index& index, std::int64_t sample) try {
+  for (const Value& value : source.stored_values(index, sample)) value.middle(kExcerptBytes).prefetch();
+} catch (const BadData&) {  // NOLINT(bugprone-empty-catch): the read meets it again
+} catch (const IoFault&) {  // NOLINT(bugprone-empty-catch)
+}
 
 struct Excerpts {
   std::int64_t listed = 0;
@@ -55,7 +62,12 @@ void add_excerpts(const SourceSpec& spec, std::vector<std::uint8_t>& index,
     source->show_life_with([&] { advance(0); });
     Buffer buffer;
     const std::int64_t first = static_cast<std::int64_t>(run) * kExcerptsInRun;
-    for (std::int64_t i = first; i < std::min(first + kExcerptsInRun, count); ++i) {
+    const std::int64_t end = std::min(first + kExcerptsInRun, count);
+    for (std::int64_t i = first; i < end && is_url(listed.catalog().root); ++i) {
+      advance(0);
+      prefetch_excerpts(*source, listed, sample_at(i));
+    }
+    for (std::int64_t i = first; i < end; ++i) {
       advance(0);
       try {
         runs[run].add(*source, listed, sample_at(i), buffer);

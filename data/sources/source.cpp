@@ -6,12 +6,40 @@
 #include <variant>
 
 #include "base/system/faults.hpp"
+#include "base/text/json.hpp"
 #include "base/text/text.hpp"
 #include "data/sources/source_kind.hpp"
+#include "data/storage/remote/url_secrets.hpp"
+#include "data/storage/remote/url_service.hpp"
 #include "data/storage/storage.hpp"
 #include "pipeline/plan/value_type.hpp"
 
 namespace stoker {
+namespace {
+
+std::vector<std::filesystem::path*> paths_among(const Arguments& arguments) {
+  using Path = std::filesystem::path;
+  std::vector<Path*> paths;
+  const auto add_all = [&](std::vector<Path>& list) {
+    for (Path& path : list) paths.push_back(&path);
+  };
+  for (const Arguments::Entry& entry : arguments.entries()) {
+    if (const auto* const one = std::get_if<Path*>(&entry.target)) {
+      paths.push_back(*one);
+    } else if (const auto* const maybe = std::get_if<std::optional<Path>*>(&entry.target)) {
+      if (std::optional<Path>& path = **maybe) paths.push_back(&*path);
+    } else if (const auto* const several = std::get_if<Paths*>(&entry.target)) {
+      add_all((*several)->values);
+    } else if (const auto* const list = std::get_if<std::vector<Path>*>(&entry.target)) {
+      add_all(**list);
+    } else if (const auto* const named = std::get_if<std::map<std::string, Paths>*>(&entry.target)) {
+      for (auto& [name, each] : **named) add_all(each.values);
+    }
+  }
+  return paths;
+}
+
+}  // namespace
 
 Source::Located Source::locate(const Index& index, std::int64_t sample,
                                std::span<const std::size_t> columns) {
@@ -81,9 +109,13 @@ Source::SampleType stored_type(const Source& source, const Column& column, std::
 }
 
 std::unique_ptr<Source> open_source(const SourceSpec& spec, const Limits& limits) {
+  reread_network_settings();
   return std::visit(
-      [&]<class Spec>(const Spec& one) -> std::unique_ptr<Source> {
-        if constexpr (Described<Spec> && !kIsWrapper<Spec>) return kinds::of(one).open(one, limits);
+      [&]<class Spec>(Spec one) -> std::unique_ptr<Source> {
+        if constexpr (Described<Spec> && !kIsWrapper<Spec>) {
+          set_url_secrets_aside(paths_among(arguments_of(one)));
+          return kinds::of(one).open(one, limits);
+        }
         throw std::invalid_argument(fmt::format("{} is not a built-in source", one.name));
       },
       spec);

@@ -98,7 +98,7 @@ class Source {
 Source::SampleType stored_type(const Source& source, const Column& column, std::size_t number,
                                std::size_t stored);
 
-/// Opens a built-in source, and touches no file.
+/// Opens a built-in source, and touches no file. The source gets its URLs without their secrets.
 std::unique_ptr<Source> open_source(const SourceSpec& spec, const Limits& limits);
 
 /// Adds to the content digest of `index`, which a built-in source listed: for up to 1,024 evenly

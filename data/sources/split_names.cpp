@@ -68,7 +68,7 @@ std::string compare_with_training(const fs::path& path, const ClassNames& classe
                                   const std::function<void()>& alive) {
   std::vector<fs::path> counterparts;
   try {
-    counterparts = training_counterparts(fs::absolute(path).lexically_normal(), alive);
+    counterparts = training_counterparts(normal_path(path.native()), alive);
   } catch (const IoFault&) {
     return {};  // The folder above the data need not be readable.
   }

@@ -20,6 +20,11 @@ constexpr std::uint64_t kMaxWindow = 256 << 10;
 /// Reading over a gap this long costs about as much as a system call.
 constexpr std::uint64_t kSmallGap = 4 << 10;
 
+/// Downloading a gap this long takes about as long as a request.
+constexpr std::uint64_t kRemoteGap = 2 << 20;
+constexpr std::uint64_t kFirstReach = 64 << 10;
+constexpr std::uint64_t kLongestReach = 16 << 20;
+
 constexpr auto kOtherFormats = std::to_array<std::pair<std::string_view, std::string_view>>({
     {"PK\x03\x04", "a zip archive, as .npz, .pt and .xlsx files are (unpack or export it)"},
     {"\xd0\xcf\x11\xe0", "an Excel workbook (export it as CSV)"},
@@ -52,10 +57,26 @@ void ByteReader::fill(std::uint64_t offset, std::uint64_t count) {
   const std::uint64_t width = std::clamp(follows ? 2 * window_.size() : 0, kMinWindow, kMaxWindow);
   window_ = {};
   const MutableBytes window = buffer_.take(std::min(std::max(width, count), size_ - offset));
+  if (file_->stamp().tag != 0) read_ahead(offset, offset + window.size());
   file_->read(offset, window);
   begin_ = offset;
   window_ = window;
   advance_(std::max(offset + window.size(), end) - end);
+}
+
+// A request for each header of a tar would be far slower than downloading all of it. The first read
+// prefetches nothing, since many readers want only that.
+void ByteReader::read_ahead(std::uint64_t offset, std::uint64_t end) {
+  if (reach_ == 0 || offset < begin_ || offset > std::max(begin_, prefetched_) + kRemoteGap) {
+    reach_ = kFirstReach;
+    prefetched_ = end;
+    return;
+  }
+  if (prefetched_ > end + (reach_ / 2)) return;
+  const std::uint64_t from = std::max(prefetched_, offset);
+  reach_ = std::min(4 * reach_, kLongestReach);
+  prefetched_ = std::min(end + reach_, size_);
+  if (from < prefetched_) file_->prefetch(from, prefetched_ - from);
 }
 
 bool ByteReader::wait_for(std::uint64_t offset, std::uint64_t count) {

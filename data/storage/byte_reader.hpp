@@ -57,6 +57,7 @@ class ByteReader {
 
  private:
   void fill(std::uint64_t offset, std::uint64_t count);
+  void read_ahead(std::uint64_t offset, std::uint64_t end);
   bool wait_for(std::uint64_t offset, std::uint64_t count);
 
   std::shared_ptr<const StoredFile> file_;
@@ -65,6 +66,10 @@ class ByteReader {
   Buffer buffer_;
   std::uint64_t begin_ = 0;
   Bytes window_;
+
+  // For a URL: how far beyond the window it prefetches, and up to where it has.
+  std::uint64_t reach_ = 0;
+  std::uint64_t prefetched_ = 0;
 
   // For a stream, whose window is the start of `pulled_`, and ends at `size_`.
   Pull pull_;  ///< Null once it has ended.

@@ -10,6 +10,7 @@
 #include "data/storage/cache.hpp"
 #include "data/storage/cache_file.hpp"
 #include "data/storage/path_pattern.hpp"
+#include "data/storage/remote/remote_folders.hpp"
 
 namespace stoker {
 
@@ -29,6 +30,16 @@ NamedFile look_up(const std::string& path, bool is_alone) {
     if (is_alone || (kind && kind != FolderEntry::Kind::broken_link)) throw;
     return {{.path = path}, kind ? omission::kLinks : omission::kMissing};
   }
+}
+
+/// One request lists a thousand objects of a bucket, which saves asking for each.
+void list_their_buckets(const std::vector<std::string>& names) {
+  constexpr std::size_t kNamesForRequest = 16;
+  std::map<std::string, std::size_t> folders;
+  for (const std::string& name : names) {
+    if (is_url(name)) ++folders[name.substr(0, name.rfind('/') + 1)];
+  }
+  for (const auto& [folder, count] : folders) remember_remote_folder(folder, count / kNamesForRequest);
 }
 
 }  // namespace
@@ -70,6 +81,7 @@ std::vector<DataFile> find_files(std::string_view key, const Paths& paths, Progr
           expand_pattern(pattern, [&] { advance(0); }, omissions), std::back_inserter(names));
     });
   }
+  list_their_buckets(names);
   std::vector<NamedFile> named(names.size());
   in_parallel(names.size(), advance, [&](std::size_t i, const Advance& /*advance*/) {
     blaming(key, names[i], [&] { named[i] = look_up(names[i], names.size() == 1); });

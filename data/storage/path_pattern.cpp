@@ -83,6 +83,18 @@ Names take_choices(std::string_view& text) {
   return std::move(*choices);
 }
 
+/// The offset of the first `*`, `?` or `[`. A URL's host has none, even if it is written in brackets.
+std::size_t first_wildcard(std::string_view path) {
+  return path.find_first_of("*?[", is_url(path) ? UrlParts(path).origin().size() : 0);
+}
+
+/// What is at a path that may be a pattern. A server may deny a name that is not there, so it is
+/// not asked about one that is surely a pattern.
+std::optional<FolderEntry::Kind> kind_if_literal(const std::string& path) {
+  if (is_url(path) && path.find_first_of("*?{") != kNotFound) return std::nullopt;
+  return kind_of(path);
+}
+
 struct Search {
   const std::function<void()>& alive;
   std::vector<FileIdentity> ancestors{};
@@ -107,7 +119,7 @@ void glob(const std::string& folder, std::string_view rest, Search& search) {
     }
     require_within_limit(search.found.size());
   };
-  if (const auto kind = part.empty() ? FolderEntry::Kind::folder : kind_of(folder + part)) {
+  if (const auto kind = part.empty() ? FolderEntry::Kind::folder : kind_if_literal(folder + part)) {
     take(part, *kind);
     return;
   }
@@ -160,18 +172,19 @@ Names expand_braces(std::string_view pattern) {
 
 Names expand_pattern(const std::string& pattern, const std::function<void()>& alive,
                      Omissions& omissions) {
-  if (const auto kind = kind_of(pattern)) {
+  if (const auto kind = kind_if_literal(pattern)) {
     if (kind != FolderEntry::Kind::folder) return {pattern};
     throw BadData("it is a folder; name its files, with a glob such as \"*\" after the folder");
   }
   Names paths;
   for (std::string& path : expand_braces(pattern)) {
-    if (path.find_first_of("*?[") == kNotFound) {
+    if (first_wildcard(path) == kNotFound) {
       paths.push_back(std::move(path));
       continue;
     }
     Search search{alive};
-    glob("", path, search);
+    const std::size_t start = is_url(path) ? path.rfind('/', first_wildcard(path)) + 1 : 0;
+    glob(path.substr(0, start), std::string_view(path).substr(start), search);
     Names& found = search.found;
     if (found.empty())
       throw BadData(path == pattern ? "no file matches" : "no file matches " + path);

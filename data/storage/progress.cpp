@@ -13,11 +13,14 @@
 #include "base/math/random.hpp"
 #include "base/system/log.hpp"
 #include "base/text/text.hpp"
+#include "data/storage/remote/listing_memory.hpp"
+#include "data/storage/remote/network_wait.hpp"
 
 namespace stoker {
 namespace {
 
 constexpr double kReportSeconds = 5;
+constexpr unsigned kMostThreads = 16;
 constexpr std::chrono::milliseconds kPollInterval{5};
 
 using Work = std::function<void(std::size_t, const Advance&)>;
@@ -38,7 +41,9 @@ class WorkThreads {
   /// False if the system allows no thread.
   bool start() {
     // More than there are cores, since they mostly wait for storage.
-    const std::size_t most = std::clamp(2 * std::thread::hardware_concurrency(), 4U, 16U);
+    const bool is_remote = network_rules_.listing && network_rules_.listing->has_requests();
+    const std::size_t most =
+        is_remote ? kMostThreads : std::clamp(2 * std::thread::hardware_concurrency(), 4U, kMostThreads);
     try {
       while (threads_.size() < std::min(most, count_)) threads_.emplace_back([this] { run(); });
     } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): fewer will do
@@ -64,6 +69,9 @@ class WorkThreads {
       moved_ = true;
       if (cancelled_) throw Cancelled();
     };
+    NetworkWait::Rules rules = network_rules_;
+    rules.alive = [&] { advance(0); };
+    const NetworkWait wait(std::move(rules));
     std::exception_ptr failure;
     try {
       for (std::size_t taken = next_++; taken < count_; taken = next_++) {
@@ -81,6 +89,7 @@ class WorkThreads {
 
   std::size_t count_;
   const Work& work_;
+  NetworkWait::Rules network_rules_ = NetworkWait::rules();
 
   /// Ranks that start at different files share the work through the cache, instead of queueing.
   std::size_t first_ = mix(static_cast<std::uint64_t>(::getpid())) % count_;

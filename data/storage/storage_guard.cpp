@@ -14,6 +14,9 @@
 
 #include "base/system/listing_stamps.hpp"
 #include "base/text/text.hpp"
+#include "data/storage/remote/network.hpp"
+#include "data/storage/remote/url_service.hpp"
+#include "data/storage/remote/wire_text.hpp"
 #include "stoker/errors.hpp"
 
 namespace stoker {
@@ -139,7 +142,19 @@ void confine_process() {
       static_cast<int>(::syscall(SYS_landlock_create_ruleset, &handled, sizeof handled, 0)));
   bool done = static_cast<bool>(rules);
   std::vector<std::string> readable = folders_of_text_tables();
-  readable.insert(readable.end(), allowed_roots.begin(), allowed_roots.end());
+  for (const std::string& root : allowed_roots) {
+    if (!is_url(root)) {
+      readable.push_back(root);
+      continue;
+    }
+    // The network's thread must be able to read certificates and credentials, so it starts first.
+    try {
+      Network::of_process();
+      service_for(root);
+    } catch (const IoFault& fault) {
+      throw PipelineError(fmt::format("stokerd --root {}: {}", root, fault.what()));
+    }
+  }
   for (const std::string& root : readable) {
     const Descriptor folder(::open(root.c_str(), O_PATH | O_CLOEXEC));
     const landlock_path_beneath_attr rule{kReading, folder.get()};
@@ -167,6 +182,23 @@ bool stat_guarded(const std::string& path, struct stat& status) {
   if (active_recorder != nullptr && !(found && S_ISDIR(status.st_mode)))
     active_recorder->note(path);
   return found;
+}
+
+void require_url_in_roots(std::string_view url) {
+  if (!is_confined()) return;
+  const UrlParts parts(url);
+  const std::string path = parts.is_http() ? percent_decoded(parts.path) : std::string(parts.path);
+  // Servers differ in what they take for a step up: "%2e%2e", "..;", "..\\", or an escape escaped.
+  const std::string twice = percent_decoded(path);
+  if (twice.find("/..") != kNotFound || twice.find('\\') != kNotFound) throw OutsideRoots();
+  const auto holds_it = [&](const std::string& root) {
+    return is_url(root) && is_in_any(parts.origin() + path, {parts.is_http() ? percent_decoded(root) : root});
+  };
+  if (std::ranges::none_of(allowed_roots, holds_it)) throw OutsideRoots();
+}
+
+void note_url_in_listing() {
+  if (active_recorder != nullptr) active_recorder->note_url();
 }
 
 StampRecorder::StampRecorder(std::vector<std::string> ignored) : ignored_(std::move(ignored)) {

@@ -5,6 +5,7 @@
 
 #include <sys/stat.h>
 
+#include <atomic>
 #include <cstdint>
 #include <map>
 #include <mutex>
@@ -23,8 +24,8 @@ class OutsideRoots : public LastingFault {
       : LastingFault("it is outside the folders that the daemon serves (stokerd --root)") {}
 };
 
-/// From now on, only what is in these folders can be opened. They are absolute and free of links.
-/// No other thread may be using storage.
+/// From now on, only what is in these folders can be opened. They are absolute and free of links, or
+/// URLs with no slash at the end. No other thread may be using storage.
 void confine_storage(std::vector<std::string> roots);
 bool is_confined();
 
@@ -37,6 +38,12 @@ void confine_process();
 Descriptor open_guarded(const std::string& path, int flags);
 bool stat_guarded(const std::string& path, struct stat& status);
 
+/// Throws OutsideRoots. Call it for every URL that is fetched, and for every redirect.
+void require_url_in_roots(std::string_view url);
+
+/// Tells the `StampRecorder`, if there is one. Only the threads of a listing may call it.
+void note_url_in_listing();
+
 /// While it lives, records the state of every path that is opened or examined, except in the
 /// `ignored` folders. The daemon uses that to tell later whether a listing is still valid.
 class StampRecorder {
@@ -48,11 +55,16 @@ class StampRecorder {
 
   void note(const std::string& path);
 
+  /// The daemon has no way to check a URL, so a listing that rests on one has no record.
+  void note_url() { has_urls_ = true; }
+  [[nodiscard]] bool is_complete() const { return !has_urls_; }
+
   /// Returns the record, in the form that `stamps_match` in base/system/listing_stamps.hpp checks.
   [[nodiscard]] std::vector<std::uint8_t> finish() const;
 
  private:
   std::vector<std::string> ignored_;
+  std::atomic<bool> has_urls_ = false;
   std::mutex mutex_;
   std::map<std::string, std::uint64_t> stamps_;
 };

@@ -31,6 +31,9 @@ class Store {
 
   /// Whether what this process prefetches now is of use to the other workers too.
   [[nodiscard]] virtual bool shares_prefetches() const { return false; }
+
+  /// What was prefetched as a forecast (see `NetworkWait`) is no longer wanted.
+  virtual void drop_forecasts() {}
 };
 
 Store& local_store();

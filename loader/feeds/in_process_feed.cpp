@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "shm/ring_set.hpp"
+#include "workers/pool/forecast_queue.hpp"
 #include "workers/program/executor.hpp"
 
 namespace stoker {
@@ -44,6 +45,11 @@ class InProcessFeed final : public Feed {
     changed_.notify_one();
   }
 
+  void forecast(std::vector<std::int64_t> samples) override {
+    const std::scoped_lock lock(mutex_);
+    forecasts_.add(std::move(samples));
+  }
+
   void set_slack(double seconds) override {
     const std::scoped_lock lock(mutex_);
     has_slack_ = seconds > 0;
@@ -52,6 +58,7 @@ class InProcessFeed final : public Feed {
   void cancel_before(std::uint64_t batch_id) override {
     const std::scoped_lock lock(mutex_);
     tasks_.erase(tasks_.begin(), tasks_.lower_bound(batch_id));
+    forecasts_.restart(batch_id);
     rings_.cancel_before(batch_id);
   }
 
@@ -76,6 +83,7 @@ class InProcessFeed final : public Feed {
     throw_if_closed();
     Task task = std::move(tasks_.extract(tasks_.begin()).mapped());
     if (task.handoff == Handoff::packed && has_slack_) task.handoff = Handoff::packed_if_cheap;
+    forecasts_.attach_to(task, 1);
     return task;
   }
 
@@ -101,6 +109,7 @@ class InProcessFeed final : public Feed {
   std::mutex mutex_;
   std::condition_variable changed_;
   std::multimap<std::uint64_t, Task> tasks_;  ///< By batch id.
+  ForecastQueue forecasts_;
   bool has_slack_ = false;
   std::thread thread_;
 };

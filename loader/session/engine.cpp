@@ -5,6 +5,8 @@
 
 #include "base/system/log.hpp"
 #include "base/text/text.hpp"
+#include "base/text/url.hpp"
+#include "data/storage/cache/range_cache.hpp"
 #include "gpu_collate/collate/gpu_backend.hpp"
 #include "gpu_collate/device/cuda.hpp"
 #include "loader/cpu/cpu_backend.hpp"
@@ -143,6 +145,10 @@ void Engine::open_if_ready() {
                          : fmt::format("lower {}, or the option prefetch", size_key(spec_)),
                     last_written()},
       *opened_.order->batcher, handoff, opened_.buffers);
+  if (const Options& options = settings_.options; !supply_ && options.daemon.empty()) {
+    forecaster_.emplace(*opened_.order, Forecaster::Settings{options.shard.world, opened_.buffers,
+                                                             is_url(opened_.index->catalog().root)});
+  }
   // The workers can decode while their rings are being pinned.
   submit_tasks();
   if (gpu != nullptr) gpu->attach(feed_->rings());
@@ -163,6 +169,7 @@ void Engine::seek(std::uint64_t run, Cursor cursor, const std::string& snapshots
 // Drops every batch that has not been delivered. The next `pump` asks for them again.
 void Engine::restart() {
   feed_->cancel_before(assembler_->seek(undelivered_));
+  if (forecaster_) forecaster_->restart();
   for (const ClosedBatch& closed : closed_) assembler_->recycle(closed.batch.buffer);
   closed_.clear();
   for (HeldSlot& held : slots_) {
@@ -191,6 +198,9 @@ void Engine::on_slot(Slot slot) {
   stats_.transform_seconds += effort.transform_seconds;
   stats_.ring_wait_seconds += effort.ring_wait_seconds;
   stats_.worker_cpu_seconds += effort.cpu_seconds;
+  if (forecaster_) {
+    forecaster_->on_rows(std::ssize(slot.records) / std::ssize(opened_.plan->fields), effort);
+  }
   slots_.push_back({std::move(slot)});
   pump();
 }
@@ -301,6 +311,7 @@ void Engine::submit_tasks() {
     feed_->set_slack(
         slack_->update(assembler_->unfilled_buffers(), mailbox_.held(), is_still_read));
   }
+  if (forecaster_ && forecaster_->is_active()) forecast(tasks);
   for (Task& task : tasks) {
     if (supply_) {
       for (Task& part : supply_->assign(std::move(task))) feed_->submit(std::move(part));
@@ -309,6 +320,14 @@ void Engine::submit_tasks() {
     }
   }
   if (supply_) supply_->follow(undelivered_, assembler_->cursor());
+}
+
+void Engine::forecast(std::span<const Task> tasks) {
+  const std::uint64_t room =
+      machine_cache().room_ahead() / to_size(settings_.options.shard.local_world);
+  for (auto& round : forecaster_->follow(assembler_->cursor(), tasks, room)) {
+    feed_->forecast(std::move(round));
+  }
 }
 
 void Engine::deliver_batches() {

@@ -7,6 +7,7 @@
 #include "base/system/clock.hpp"
 #include "gpu_collate/device/device.hpp"
 #include "loader/assembly/assembler.hpp"
+#include "loader/assembly/forecaster.hpp"
 #include "loader/session/mailbox.hpp"
 #include "loader/session/settings.hpp"
 #include "loader/streams/supply.hpp"
@@ -81,6 +82,7 @@ class Engine final : Feed::Listener {
   void finish_batches();
   bool release_slots();
   void submit_tasks();
+  void forecast(std::span<const Task> tasks);
   void deliver_batches();
   void schedule_poll();
   void publish();
@@ -97,6 +99,7 @@ class Engine final : Feed::Listener {
   Opened opened_;
   std::unique_ptr<Supply> supply_;  ///< Only for a stream.
   std::unique_ptr<Assembler> assembler_;
+  std::optional<Forecaster> forecaster_;  ///< Not for a stream, nor with the daemon.
 
   std::deque<HeldSlot> slots_;  ///< Oldest first, so the waiting ones are at the back.
   std::uint64_t slots_released_ = 0;

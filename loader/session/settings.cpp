@@ -4,6 +4,7 @@
 
 #include "base/system/log.hpp"
 #include "base/text/text.hpp"
+#include "base/text/url.hpp"
 #include "loader/feeds/daemon_feed.hpp"
 #include "loader/feeds/in_process_feed.hpp"
 #include "stoker/errors.hpp"
@@ -48,7 +49,7 @@ std::string name_of(const SourceSpec& spec) {
       [](const auto& source) {
         std::string name(source.name);
         if constexpr (requires { std::filesystem::path(source.path); }) {
-          name += " " + std::filesystem::path(source.path).string();
+          name += " " + without_secrets(std::filesystem::path(source.path).native());
         }
         return name;
       },

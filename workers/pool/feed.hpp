@@ -57,6 +57,10 @@ class Feed {
   /// After `on_index`. A task may have any number of rows; lesser batch ids are done first.
   virtual void submit(Task task) = 0;
 
+  /// These samples will be asked for, after those of earlier calls. Workers fetch those that lie on
+  /// servers. `cancel_before` drops the forecasts so far.
+  virtual void forecast(std::vector<std::int64_t> /*samples*/) {}
+
   /// How long tasks can wait from now on; at first, not at all. As far as that allows, those with
   /// `Handoff::packed` are done as if they had `Handoff::packed_if_cheap`.
   virtual void set_slack(double seconds) = 0;

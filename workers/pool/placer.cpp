@@ -18,6 +18,12 @@ Task slice_of(const Task& task, std::size_t begin, std::size_t count) {
   return {task.batch_id, task.handoff, {rows.begin(), rows.end()}, 0, task.worker};
 }
 
+/// The rows of a slice wait for a server together, so a shorter slice would wait just as long.
+double seconds_of_work(const Effort& effort) {
+  const double waiting = static_cast<double>(effort.traffic.network_wait_nanoseconds) * 1e-9;
+  return std::max(effort.busy_seconds() - waiting, effort.busy_seconds() / 64);
+}
+
 }  // namespace
 
 void Placer::add(Task task) {
@@ -30,6 +36,7 @@ void Placer::add(Task task) {
 
 void Placer::cancel_before(std::uint64_t batch_id) {
   first_batch_id_ = batch_id;
+  forecasts_.restart(batch_id);
   const auto is_cancelled = [&](const Work& work) { return work.task.batch_id < batch_id; };
   std::erase_if(queue_, is_cancelled);
   for (Worker& worker : workers_) {
@@ -88,6 +95,7 @@ std::optional<Placer::Placement> Placer::next() {
 Placer::Placement Placer::give_from(std::deque<Work>& queue, Worker& worker) {
   Work& first = queue.front();
   Work slice{next_slice(first)};
+  forecasts_.attach_to(slice.task, workers_.size());
   first.done += slice.task.rows.size();
   if (first.done == first.task.rows.size()) queue.pop_front();
   return give(worker, std::move(slice));
@@ -109,7 +117,7 @@ bool Placer::progress(int worker, const SlotSummary& slot) {
     return false;
   }
   if (work.task.batch_id >= first_batch_id_ && std::isfinite(slot.effort.busy_seconds())) {
-    policy_.on_progress(work.task.handoff, slot.effort.busy_seconds(), slot.rows_done - work.done);
+    policy_.on_progress(work.task.handoff, seconds_of_work(slot.effort), slot.rows_done - work.done);
   }
   if (slot.rows_done > 0) self.fresh = false;
   // A cancelled task is reported as done without being read.

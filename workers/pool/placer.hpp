@@ -8,6 +8,7 @@
 #include "shm/ring_set.hpp"
 #include "workers/pool/decode_policy.hpp"
 #include "workers/pool/feed.hpp"
+#include "workers/pool/forecast_queue.hpp"
 
 namespace stoker {
 
@@ -28,6 +29,7 @@ class Placer {
   Placer(int workers, DecodePolicy::Limits limits) : workers_(to_size(workers)), policy_(limits) {}
 
   void add(Task task);
+  void forecast(std::vector<std::int64_t> samples) { forecasts_.add(std::move(samples)); }
   void set_slack(double seconds) { policy_.set_slack(seconds); }
   void cancel_before(std::uint64_t batch_id);
 
@@ -87,6 +89,7 @@ class Placer {
   std::vector<Worker> workers_;
   DecodePolicy policy_;
   std::deque<Work> queue_;
+  ForecastQueue forecasts_;
   std::uint64_t first_batch_id_ = 0;
   std::uint32_t last_id_ = 0;
   Stall stall_;

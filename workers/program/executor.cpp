@@ -1,8 +1,10 @@
 #include "workers/program/executor.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/system/faults.hpp"
+#include "data/storage/store.hpp"
 #include "workers/user/lanes/lane_source.hpp"
 
 namespace stoker {
@@ -44,6 +46,7 @@ ColumnValue& Executor::column_for(const FieldPlan& field) {
 }
 
 void Executor::run(const Task& task) {
+  const NetworkWait wait(network_rules());
   ring_.begin_task(task);
   meter_.enter(Meter::kRead);
   if (read_ahead_.pays()) announce_reads(task);
@@ -61,6 +64,29 @@ void Executor::run(const Task& task) {
   meter_.enter(Meter::kNone);
   ring_.end_task(task);
   read_ahead_.end_task();
+  if (!task.forecast.empty() && ring_.wanted(task)) prefetch_forecast(task);
+}
+
+NetworkWait::Rules Executor::network_rules() const {
+  const auto alive = [this] {
+    ring_.beat();
+    ring_.throw_if_closed();
+  };
+  return {.alive = alive, .timeout = ring_.timeout(), .run = index_.digests().listed};
+}
+
+void Executor::prefetch_forecast(const Task& task) {
+  if (std::exchange(forecast_since_, task.forecast_since) != task.forecast_since) {
+    url_store().drop_forecasts();
+  }
+  if (!url_store().shares_prefetches()) return;
+  NetworkWait::Rules rules = network_rules();
+  rules.is_forecast = true;
+  const NetworkWait forecasting(std::move(rules));
+  for (const std::int64_t sample : task.forecast) {
+    ring_.beat();
+    for (ColumnValue& column : columns_) column.prefetch(sample);
+  }
 }
 
 LaneReport Executor::draw(const Opener& opener, const LaneRequest& request) {
@@ -71,9 +97,10 @@ LaneReport Executor::draw(const Opener& opener, const LaneRequest& request) {
 }
 
 void Executor::announce_reads(const Task& task) {
-  // The first row is about to be read anyway. A retry after a death is a task of one row, so it
-  // announces nothing.
-  for (std::size_t row = 1; row < task.rows.size() && ring_.wanted(task); ++row) {
+  // A retry after a death is a task of one row, so it announces nothing. The first row is about to
+  // be read anyway, but a server can send it together with its neighbours.
+  const std::size_t first = task.rows.size() > 1 && is_url(index_.catalog().root) ? 0 : 1;
+  for (std::size_t row = first; row < task.rows.size() && ring_.wanted(task); ++row) {
     ring_.announce(row);
     for (ColumnValue& column : columns_) column.prefetch(task.rows[row].index);
   }

@@ -7,6 +7,7 @@
 #include "base/system/backoff.hpp"
 #include "base/system/clock.hpp"
 #include "data/sources/source.hpp"
+#include "data/storage/remote/network_wait.hpp"
 #include "shm/lane_messages.hpp"
 #include "shm/ring_writer.hpp"
 #include "workers/program/field_loader.hpp"
@@ -31,6 +32,8 @@ class Executor {
 
  private:
   ColumnValue& column_for(const FieldPlan& field);
+  [[nodiscard]] NetworkWait::Rules network_rules() const;
+  void prefetch_forecast(const Task& task);
   void announce_reads(const Task& task);
   void report_effort();
   void load(const Task& task, const TaskRow& row);
@@ -54,6 +57,7 @@ class Executor {
   std::vector<FieldLoader> fields_;
 
   ReadAhead read_ahead_;
+  std::uint64_t forecast_since_ = 0;
   Backoff backoff_;
   Backoff grace_;  ///< For files that are missing.
   Stopwatch clock_;

@@ -7,6 +7,8 @@
 #include "base/system/faults.hpp"
 #include "base/text/text.hpp"
 #include "data/sources/source.hpp"
+#include "data/storage/remote/listing_memory.hpp"
+#include "data/storage/remote/network_wait.hpp"
 #include "pipeline/plan/plan.hpp"
 #include "stoker/errors.hpp"
 #include "workers/program/sound_survey.hpp"
@@ -53,6 +55,7 @@ std::vector<std::uint8_t> Toolkit::list(double timeout, const std::function<void
   const Stopwatch clock;
   for (bool first_try = true;; first_try = false) {
     try {
+      const NetworkWait wait({alive, timeout, std::make_shared<ListingMemory>()});
       return list_once(alive);
     } catch (const ListingFault&) {
       const auto pause = backoff.pause_after(first_try, clock.seconds());

@@ -13,6 +13,7 @@
 #include "base/text/parse.hpp"
 #include "base/text/text.hpp"
 #include "data/storage/cache_folder.hpp"
+#include "data/storage/remote/network_wait.hpp"
 #include "data/storage/storage_guard.hpp"
 #include "shm/channel.hpp"
 #include "shm/segment.hpp"
@@ -58,7 +59,7 @@ void list(Channel& channel, Toolkit& toolkit, RingWriter& ring, bool with_stamps
   if (with_stamps) recorder.emplace(cache_roots());
   const auto listed =
       Segment::freeze("stoker-index", toolkit.list(ring.timeout(), [&] { ring.beat(); }));
-  if (recorder) {
+  if (recorder && recorder->is_complete()) {
     channel.send(Message::Type::stamps, {},
                  Segment::freeze("stoker-stamps", recorder->finish()).fd());
   }
@@ -88,6 +89,7 @@ void serve(Channel& channel, std::size_t number, const DaemonArguments& daemon, 
                               daemon.given ? "stokerd --worker-program"
                                            : "STOKER_WORKER or the option worker_program"));
 
+  const NetworkWait wait({[&] { ring.beat(); }, ring.timeout()});
   std::optional<Segment> index;
   std::optional<Executor> executor;
   Surveyor surveyor(toolkit.opener(), ring.timeout(), [&] { ring.beat(); });

@@ -20,6 +20,15 @@ namespace {
 
 constexpr std::size_t kLabelColumn = 1;
 
+/// In a bucket, the index has a table with one of these for each image, which pins its version.
+struct ImageVersion {
+  std::uint64_t size;
+  std::uint64_t tag;
+};
+constexpr std::size_t kImageVersions = 0;
+
+constexpr std::size_t kClassesListedAhead = 256;
+
 /// In `classes`, this stands for the images at the top, whatever folders lie beside them.
 constexpr std::string_view kTopClass = ".";
 
@@ -102,10 +111,14 @@ class FolderLister {
     if (is_given) check_given_classes();
     catalog.classes = is_given ? spec_.classes : classes_found_in(top);
     for (std::size_t label = 0; label < catalog.classes.size(); ++label) {
+      if (is_url(root_) && label % kClassesListedAhead == 0) {
+        const auto rest = std::span(catalog.classes).subspan(label);
+        tree_.list_ahead(rest.first(std::min(rest.size(), kClassesListedAhead)));
+      }
       add_class(catalog.classes[label], static_cast<std::int32_t>(label));
     }
     if (!is_given && index_.size() == 0) {
-      const auto folder = std::filesystem::absolute(root_).lexically_normal().parent_path();
+      const auto folder = std::filesystem::path(normal_path(root_)).parent_path();
       catalog.classes = {folder.filename().string()};
       add_top_images(0);
     } else {
@@ -119,6 +132,7 @@ class FolderLister {
                                       image_suffixes(), example.empty() ? "" : "; ", example));
     }
     omissions_.report(catalog);
+    if (!versions_.empty()) index_.set_table(kImageVersions, std::move(versions_));
     return std::move(index_);
   }
 
@@ -138,9 +152,18 @@ class FolderLister {
                                     spec_.classes.size() > 1 ? ", nor any of the others" : ""));
   }
 
+  void add_group(std::string group, const std::vector<std::string>& images,
+                 const std::vector<FileStamp>& stamps, std::int32_t label) {
+    index_.begin_group(std::move(group));
+    for (const std::string& image : images) index_.add(image, label);
+    for (const FileStamp& stamp : stamps) {
+      versions_.push_back({stamp.size, stamp.tag});
+      index_.versions().add(stamp.size).add(stamp.tag);
+    }
+  }
+
   void add_top_images(std::int32_t label) {
-    index_.begin_group("");
-    for (const std::string& image : tree_.top().images) index_.add(image, label);
+    add_group("", tree_.top().images, tree_.top().stamps, label);
     has_top_class_ = true;
   }
 
@@ -156,8 +179,7 @@ class FolderLister {
       const std::vector<ImageGroup> groups = tree_.images_below(name);
       if (groups.empty()) empty_classes_.push_back(name);
       for (const ImageGroup& group : groups) {
-        index_.begin_group(group.folder + "/");
-        for (const std::string& image : group.names) index_.add(image, label);
+        add_group(group.folder + "/", group.names, group.stamps, label);
       }
     }
   }
@@ -216,6 +238,7 @@ class FolderLister {
   Omissions omissions_;
   ImageTree tree_;
   IndexBuilder index_;
+  std::vector<ImageVersion> versions_;
   std::vector<std::string> empty_classes_;
   bool has_top_class_ = false;
   bool lacks_class_ = false;
@@ -245,11 +268,24 @@ class ImageFolderSource final : public Source {
  protected:
   Value open(const Index& index, std::int64_t sample, std::size_t column) override {
     if (column == kLabelColumn) return Value(index.label(sample));
-    const auto file = open_file(index.location(sample));
-    return {file, 0, file->size()};
+    const auto versions = index.table<ImageVersion>(kImageVersions);
+    if (versions.empty()) return whole(open_file(index.location(sample)));
+    const auto [size, tag] = versions[to_size(sample)];
+    return whole(open_file(index.location(sample), {.stamp = {.size = size, .tag = tag}}));
+  }
+
+  void hint(const Index& index, std::int64_t sample, std::size_t column) override {
+    if (column == kLabelColumn) return;
+    if (index.table<ImageVersion>(kImageVersions).empty()) {
+      prefetch_file(index.location(sample));
+    } else {
+      Source::hint(index, sample, column);
+    }
   }
 
  private:
+  static Value whole(const std::shared_ptr<const StoredFile>& file) { return {file, 0, file->size()}; }
+
   ImageFolder spec_;
 };
 

@@ -16,6 +16,13 @@ namespace {
 constexpr int kMostSniffed = 16;
 constexpr std::size_t kMostSniffedSuffixes = 64;
 
+Folder list_blaming(const std::string& path, const std::function<void()>& alive) {
+  Folder folder;
+  blaming("path", path.size() > 1 ? path.substr(0, path.size() - 1) : path,
+          [&] { folder = list_folder(path, alive); });
+  return folder;
+}
+
 }  // namespace
 
 ImageTree::ImageTree(std::string root, std::function<void()> alive, Omissions& omissions)
@@ -24,17 +31,38 @@ ImageTree::ImageTree(std::string root, std::function<void()> alive, Omissions& o
       omissions_(omissions),
       top_(classify(list(root_), root_)) {}
 
-Folder ImageTree::list(const std::string& path) const {
-  Folder folder;
-  blaming("path", path.size() > 1 ? path.substr(0, path.size() - 1) : path,
-          [&] { folder = list_folder(path, alive_); });
-  return folder;
+Folder ImageTree::list(const std::string& path) {
+  if (auto known = listed_ahead_.extract(path)) return std::move(known.mapped());
+  return list_blaming(path, alive_);
+}
+
+void ImageTree::list_ahead(std::span<const std::string> folders) {
+  std::vector<std::string> level;
+  for (const std::string& name : folders) {
+    if (std::ranges::binary_search(top_.folders, name)) level.push_back(root_ + name + "/");
+  }
+  while (!level.empty()) {
+    const std::vector<std::string> paths = std::exchange(level, {});
+    std::vector<Folder> listed(paths.size());
+    in_parallel(paths.size(), [&](std::uint64_t /*bytes*/) { alive_(); },
+                [&](std::size_t i, const Advance& advance) {
+                  listed[i] = list_blaming(paths[i], [&] { advance(0); });
+                });
+    for (std::size_t i = 0; i < paths.size(); ++i) {
+      for (const auto& [name, kind] : listed[i].entries) {
+        if (kind != FolderEntry::Kind::folder || kind_of_name(name) == NameKind::junk) continue;
+        level.push_back(paths[i] + name + "/");
+      }
+      listed_ahead_.emplace(paths[i], std::move(listed[i]));
+    }
+  }
 }
 
 ImageTree::Content ImageTree::classify(Folder folder, const std::string& path) {
   using Kind = FolderEntry::Kind;
   Content content{folder.identity};
-  for (auto& [name, kind] : folder.entries) {
+  for (std::size_t entry = 0; entry < folder.entries.size(); ++entry) {
+    auto& [name, kind] = folder.entries[entry];
     const NameKind named = kind_of_name(name);
     if (named == NameKind::junk) continue;
     if (kind == Kind::folder) {
@@ -58,6 +86,7 @@ ImageTree::Content ImageTree::classify(Folder folder, const std::string& path) {
         omissions_.note(omission::kUnreadable, path + name + " is not a regular file");
       } else {
         content.images.push_back(std::move(name));
+        if (!folder.stamps.empty()) content.stamps.push_back(folder.stamps[entry]);
       }
     }
   }
@@ -106,7 +135,8 @@ std::vector<ImageGroup> ImageTree::images_below(const std::string& folder) {
     for (const std::string& name : content.folders) {
       pending.push_back({visit.folder + "/" + name, visit.depth + 1});
     }
-    if (!content.images.empty()) groups.push_back({visit.folder, std::move(content.images)});
+    if (content.images.empty()) continue;
+    groups.push_back({visit.folder, std::move(content.images), std::move(content.stamps)});
   }
   // Sort by whole path. The walk's order differs: "a b" must come between "a" and "a/b".
   std::ranges::sort(groups, {}, &ImageGroup::folder);

@@ -89,8 +89,12 @@ class FileListSource final : public Source {
       require_within_limit(file->size());
       const MutableBytes bytes = file_.take(file->size());
       file->read(0, bytes);
-      return Value(Bytes(bytes));
+      return Value(Bytes(bytes), is_url(file->path()) ? file->written(0) : 0);
+    } catch (const MissingFile& fault) {
+      throw BadData(fault.what());
     } catch (const LastingFault& fault) {
+      // A server that denies a request, or an object that has changed, is no fault of one sample.
+      if (is_url(index.location(sample))) throw;
       throw BadData(fault.what());
     }
   }
@@ -104,7 +108,7 @@ class FileListSource final : public Source {
   /// Returns what goes before each name in the index to make its path.
   std::string add_names(const std::vector<std::string_view>& names, IndexBuilder& index,
                         const std::function<void()>& alive) const {
-    const auto is_absolute = [](std::string_view name) { return name.starts_with('/'); };
+    const auto is_absolute = [](std::string_view name) { return name.starts_with('/') || is_url(name); };
     const std::string root = (spec_.root.value_or(spec_.path.parent_path()) / "").string();
     const auto absolute = to_size(std::ranges::count_if(names, is_absolute));
     const bool is_mixed = absolute > 0 && absolute < names.size();
@@ -112,6 +116,11 @@ class FileListSource final : public Source {
     index.begin_group("");
     for (const std::string_view name : names) {
       if (index.size() % kNamesBetweenBeats == 0) alive();
+      if (is_url(name) && without_secrets(name) != name) {
+        throw PipelineError(fmt::format(
+            "source.path: the URL {} has a password or a query, which would become part of the "
+            "sample's name (list it in a manifest, or give those with source.root)", without_secrets(name)));
+      }
       if (is_mixed && !is_absolute(name)) {
         index.add(root + std::string(name), Index::kNoLabel);
       } else {

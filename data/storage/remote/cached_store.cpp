@@ -25,7 +25,7 @@ std::string cached_name_of(const Request& object) {
 
 CachedObject cached_object_of(const Request& object) {
   const FileStamp stamp = object.listed.value_or(FileStamp());
-  return {cached_name_of(object), std::to_string(stamp.tag), stamp.size};
+  return {cached_name_of(object), stamp.tag, stamp.size};
 }
 
 /// Claims a range only when its turn has come, so that no reader waits for one that is still queued.
@@ -84,7 +84,7 @@ class CachedRemoteFile final : public StoredFile {
 class FirstVersions {
  public:
   static CachedObject record_of(const Request& object, std::int64_t run) {
-    return {"the version of " + cached_name_of(object), std::to_string(run), sizeof(ObjectVersion)};
+    return {"the version of " + cached_name_of(object), static_cast<std::uint64_t>(run), sizeof(ObjectVersion)};
   }
 
   std::optional<ObjectVersion> find(RangeCache& cache, const CachedObject& record) {
@@ -150,6 +150,7 @@ class CachedStore final : public Store {
   }
 
   [[nodiscard]] bool shares_prefetches() const override { return machine_cache().room_ahead() > 0; }
+  void drop_forecasts() override { Network::drop_forecasts(); }
 
  private:
   ObjectVersion first_version(const std::string& path) {

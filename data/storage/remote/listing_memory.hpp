@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -27,12 +28,16 @@ class ListingMemory {
     return found == folders_.end() ? nullptr : found->second;
   }
 
+  void note_request() { has_requests_ = true; }
+  [[nodiscard]] bool has_requests() const { return has_requests_; }
+
  private:
-  static constexpr std::size_t kMostEntries = std::size_t{1} << 22;
+  static constexpr std::size_t kMostEntries = std::size_t{1} << 20;
 
   mutable std::mutex mutex_;
   std::map<std::string, std::shared_ptr<const Folder>, std::less<>> folders_;
   std::size_t entries_ = 0;
+  std::atomic<bool> has_requests_ = false;
 };
 
 }  // namespace stoker

@@ -77,8 +77,10 @@ void Network::prefetch(Prefetch prefetch) {
 }
 
 void Network::drop_forecasts() {
-  const std::scoped_lock lock(mutex_);
-  queue_.drop_forecasts();
+  if (network_of_process == nullptr) return;
+  Network& network = of_process();
+  const std::scoped_lock lock(network.mutex_);
+  network.queue_.drop_forecasts();
 }
 
 void Network::run() {

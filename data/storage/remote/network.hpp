@@ -23,7 +23,7 @@ class Network {
   void prefetch(Prefetch prefetch);
 
   /// Forgets the forecasts that have not begun.
-  void drop_forecasts();
+  static void drop_forecasts();
 
  private:
   Network();

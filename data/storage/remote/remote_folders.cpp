@@ -87,7 +87,9 @@ Folder list_remote_folder(const std::string& url, const std::function<void()>& a
 void remember_remote_folder(const std::string& url, std::size_t most_requests) try {
   const std::string path = as_folder(url);
   ListingMemory* const memory = NetworkWait::rules().listing.get();
-  if (memory == nullptr || UrlParts(path).is_http() || memory->find(path)) return;
+  if (memory == nullptr) return;
+  memory->note_request();
+  if (UrlParts(path).is_http() || memory->find(path)) return;
   if (auto folder = list_bucket_folder(path, most_requests, [] {})) {
     memory->keep(path, std::make_shared<const Folder>(std::move(*folder)));
   }

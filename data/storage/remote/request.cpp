@@ -5,6 +5,8 @@
 #include "base/system/faults.hpp"
 #include "base/text/parse.hpp"
 #include "base/text/text.hpp"
+#include "data/storage/remote/http_call.hpp"
+#include "data/storage/remote/listing_memory.hpp"
 #include "data/storage/remote/network_wait.hpp"
 #include "data/storage/remote/url_secrets.hpp"
 #include "data/storage/remote/url_service.hpp"
@@ -64,6 +66,10 @@ Request::Request(const std::string& path)
       timeout(NetworkWait::rules().timeout),
       is_in_listing(NetworkWait::rules().listing != nullptr) {
   require_url_in_roots(url);
+  if (is_in_listing) {
+    note_url_in_listing();
+    NetworkWait::rules().listing->note_request();
+  }
   const UrlParts parts(url);
   if (parts.host.empty()) throw LastingFault("the URL names no host or bucket");
   if (!parts.is_http() && !parts.user.empty()) {

@@ -7,6 +7,7 @@
 #include "base/system/faults.hpp"
 #include "base/text/text.hpp"
 #include "data/storage/remote/credentials.hpp"
+#include "data/storage/remote/http_call.hpp"
 #include "data/storage/remote/wire_text.hpp"
 
 namespace stoker {

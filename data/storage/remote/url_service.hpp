@@ -4,10 +4,12 @@
 
 #include <memory>
 #include <string>
-
-#include "data/storage/remote/http_call.hpp"
+#include <string_view>
 
 namespace stoker {
+
+struct HttpRequest;
+struct HttpResponse;
 
 /// Only the network's thread may call what is not const.
 class UrlService {
