@@ -106,6 +106,27 @@ want_promtool() {
     say "could not get promtool"
 }
 
+# The tests read buckets from MinIO, and URLs from nginx. Like promtool, nginx is only unpacked. A
+# server that cannot be had makes its tests skip, or with STOKER_REQUIRE_SERVERS=1, fail.
+want_servers() {
+  local folder=$PWD/build/nginx
+  if ! has minio && [[ ! -x build/minio/bin/minio ]]; then
+    say "installing MinIO into build/minio"
+    { has micromamba && micromamba create -qy -p "$PWD/build/minio" -c conda-forge minio-server; } ||
+      say "could not get MinIO: put minio on the PATH, or install micromamba"
+  fi
+  if has nginx || [[ -x /usr/sbin/nginx || -x $folder/usr/sbin/nginx ]] || ! apt_is_online; then
+    return
+  fi
+  say "unpacking nginx into build/nginx"
+  mkdir -p "$folder"
+  wanted=(nginx)
+  if ((EUID == 0)) || has sudo; then apt_update; fi
+  (cd "$folder" && apt-get -qq download nginx 2>/dev/null &&
+    dpkg-deb --fsys-tarfile nginx_*.deb | tar -x ./usr/sbin/nginx && rm nginx_*.deb) ||
+    say "could not get nginx"
+}
+
 # need_llvm_tool NAME: sets `llvm_tool` to version 22 of it, or else to the newest to be had.
 need_llvm_tool() {
   local version

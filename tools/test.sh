@@ -3,7 +3,7 @@
 
 test_modules=(pytest xdist PIL numpy matplotlib soundfile tifffile webdataset torch torchvision
   torchaudio nanobind cloudpickle jax ipykernel jupyter_client timm lightning accelerate transformers
-  datasets albumentations)
+  datasets albumentations botocore)
 
 # Put before a test runner, by `sanitize`.
 launcher=()
@@ -44,6 +44,7 @@ test_all() {
   local status=0
   need_mpirun
   want_promtool
+  want_servers
   need_test_packages
   install_modules_while_building
   need_python "${test_modules[@]}"
@@ -82,6 +83,7 @@ sanitize() {
 
   if [[ $1 == address ]]; then
     need_mpirun
+    want_servers
     need_python "${test_modules[@]}"
     compile $folder
     run_ctest $folder --parallel "$cores" --label-exclude gpu --exclude-regex public_headers || status=1
