@@ -78,8 +78,9 @@ std::string make_cache_for(const std::vector<std::string>& roots) {
     const char* const value = std::getenv(key);
     return fs::path(value == nullptr ? "" : value);
   };
-  for (const fs::path& place : {variable("XDG_CACHE_HOME"), variable("HOME") / ".cache",
-                                variable("TMPDIR"), fs::path("/tmp")}) {
+  for (const fs::path& place :
+       {variable("STOKER_CACHE_DIR"), variable("XDG_CACHE_HOME"), variable("HOME") / ".cache",
+        variable("TMPDIR"), fs::path("/tmp")}) {
     if (!place.is_absolute()) continue;
     const fs::path folder = place / name;
     ::mkdir(place.c_str(), 0700);
@@ -90,7 +91,7 @@ std::string make_cache_for(const std::vector<std::string>& roots) {
       return fs::canonical(folder);
     }
   }
-  throw Error("there is no private folder for the cache; set XDG_CACHE_HOME to one");
+  throw Error("there is no private folder for the cache; set STOKER_CACHE_DIR to one");
 }
 
 void confine_workers(PoolSettings& pool, std::vector<std::string> roots) {
@@ -99,7 +100,8 @@ void confine_workers(PoolSettings& pool, std::vector<std::string> roots) {
   const std::string cache = make_cache_for(roots);
   pool.arguments.insert(pool.arguments.end(), roots.begin(), roots.end());
   pool.arguments.push_back(cache);
-  pool.environment = worker_environment(std::array{"XDG_CACHE_HOME=" + cache, "TMPDIR=" + cache});
+  pool.environment = worker_environment(
+      std::array{std::string("STOKER_CACHE_DIR="), "XDG_CACHE_HOME=" + cache, "TMPDIR=" + cache});
 }
 
 void set_sizes(Configuration& configuration, const Flags& flags) {

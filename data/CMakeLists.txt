@@ -1,7 +1,7 @@
 stoker_add_part(stoker_sources
   FOLDERS sources storage
   USES stoker_pipeline stoker_codecs
-  PRIVATE Threads::Threads ZLIB::ZLIB)
+  PRIVATE stoker_flags Deflate::deflate Threads::Threads ZLIB::ZLIB)
 target_compile_definitions(stoker_sources PRIVATE ZLIB_CONST)
 # libcurl and libcrypto are loaded when a URL is first read, so only their headers are used here.
 target_include_directories(stoker_sources SYSTEM PRIVATE ${CURL_INCLUDE_DIRS} ${OPENSSL_INCLUDE_DIR})

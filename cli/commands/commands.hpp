@@ -57,8 +57,13 @@ struct StatusCommand {
   bool json = false;
 };
 
+struct CacheCommand {
+  bool clear = false;
+  bool json = false;
+};
+
 using Command = std::variant<RunCommand, BenchCommand, PreviewCommand, CheckCommand, DoctorCommand,
-                             StatusCommand>;
+                             StatusCommand, CacheCommand>;
 
 int execute(const RunCommand& command);
 int execute(const BenchCommand& command);
@@ -66,5 +71,6 @@ int execute(const PreviewCommand& command);
 int execute(const CheckCommand& command);
 int execute(const DoctorCommand& command);
 int execute(const StatusCommand& command);
+int execute(const CacheCommand& command);
 
 }  // namespace stoker::cli

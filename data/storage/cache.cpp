@@ -12,6 +12,7 @@
 #include "base/math/random.hpp"
 #include "base/system/faults.hpp"
 #include "base/system/log.hpp"
+#include "data/storage/cache/cache_files.hpp"
 #include "data/storage/cache_file.hpp"
 
 namespace stoker {
@@ -53,13 +54,19 @@ class Entry {
   using Read = std::function<void(const CacheFile&)>;
   using Fill = std::function<void(const Sink&, const Advance&)>;
 
-  Entry(const DataFile& file, std::string_view kind)
-      : file_(file), prefix_(std::string(kind) + "."), folder_(folder_name_for(file.path)) {
+  /// A `copy` is read throughout a run, and any other entry only at its start.
+  enum class Role : std::uint8_t { copy, listing };
+
+  Entry(const DataFile& file, std::string_view kind, Role role)
+      : file_(file),
+        role_(role),
+        prefix_(std::string(kind) + "."),
+        folder_(folder_name_for(file.path)) {
     const auto [size, modified, changed, tag] = file.stamp;
     Hash version = Hash()
-                             .add(size)
-                             .add(static_cast<std::uint64_t>(modified))
-                             .add(static_cast<std::uint64_t>(changed));
+                       .add(size)
+                       .add(static_cast<std::uint64_t>(modified))
+                       .add(static_cast<std::uint64_t>(changed));
     if (tag != 0) version.add(tag);
     name_ = fmt::format("{}{:016x}", prefix_, version.value());
   }
@@ -88,7 +95,7 @@ class Entry {
       }
     }
     throw CacheFault(fmt::format(
-        "the cache cannot be written ({}); set XDG_CACHE_HOME to a folder with room", faults));
+        "the cache cannot be written ({}); set STOKER_CACHE_DIR to a folder with room", faults));
   }
 
  private:
@@ -97,8 +104,12 @@ class Entry {
   }
 
   [[nodiscard]] bool find(const std::string& root, const Read& read) const {
+    const std::string path = folder_in(root) + name_;
     try {
-      read(CacheFile(folder_in(root) + name_));
+      const CacheFile entry(path);
+      read(entry);
+      if (role_ == Role::copy) pin_entry(path);
+      note_use(path, role_ == Role::listing);
       return true;
     } catch (const IoFault&) {
       return false;
@@ -120,7 +131,10 @@ class Entry {
       throw LastingFault("the file changed while it was indexed (wait until it is written)");
     }
     writer.finish();
-    draft.publish(folder_in(root) + name_);
+    const std::string path = folder_in(root) + name_;
+    if (role_ == Role::copy) pin_entry(path);
+    draft.publish(path);
+    note_use(path, role_ == Role::listing);
   }
 
   /// Removes the entries that this machine made for older versions of the file. Another machine
@@ -136,6 +150,7 @@ class Entry {
   }
 
   const DataFile& file_;
+  Role role_;
   std::string prefix_;
   std::string folder_;
   std::string name_;
@@ -163,7 +178,7 @@ DataFile cached_file(const DataFile& file, std::string_view kind, const Advance&
     make(counting, working);
   };
   try {
-    result.copy = Entry(file, kind).find_or_make(advance, read, fill);
+    result.copy = Entry(file, kind, Entry::Role::copy).find_or_make(advance, read, fill);
   } catch (const CacheFault& fault) {
     throw LastingFault(fmt::format("it must be unpacked once, and {}", fault.what()));
   }
@@ -187,7 +202,7 @@ std::vector<std::uint8_t> cached_bytes(
     in_chunks(*result, [&](std::size_t /*at*/, Bytes chunk) { sink(chunk); });
   };
   try {
-    Entry(file, kind).find_or_make(advance, read, fill);
+    Entry(file, kind, Entry::Role::listing).find_or_make(advance, read, fill);
   } catch (const CacheFault& fault) {
     static std::atomic_flag warned;
     if (!warned.test_and_set()) {

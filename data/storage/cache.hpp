@@ -1,8 +1,8 @@
 #pragma once
 
-// Keeps what is derived from a user's file, such as its index, under XDG_CACHE_HOME:
+// Keeps what is derived from a user's file, such as its index, in the machine's cache:
 //
-//   stoker/<name>-<hash of the real path>/<kind>.<hash of the file's stamp>
+//   <root>/<name>-<hash of the real path>/<kind>.<hash of the file's stamp>
 //
 // An entry (see cache_file.hpp) is renamed into place once it is whole, and one name always has the
 // same content. So readers need no lock, and writers take one only to avoid duplicate work. When

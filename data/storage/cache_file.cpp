@@ -1,9 +1,12 @@
 #include "data/storage/cache_file.hpp"
 
+#include <sys/file.h>
+
 #include <algorithm>
 
 #include "base/system/faults.hpp"
 #include "base/system/log.hpp"
+#include "base/system/traffic.hpp"
 #include "base/tensor/packing.hpp"
 #include "data/storage/checksum.hpp"
 
@@ -31,6 +34,7 @@ MutableBytes writable_bytes(std::span<T> items) {
 }  // namespace
 
 CacheFile::CacheFile(std::string path) : LocalFile(std::move(path)) {
+  ::flock(descriptor(), LOCK_SH | LOCK_NB);  // Spares it from eviction.
   Trailer trailer{.magic = 0};
   if (size() >= sizeof trailer) {
     LocalFile::fetch(size() - sizeof trailer, writable_bytes(std::span(&trailer, 1)));
@@ -62,7 +66,7 @@ void CacheFile::fetch(std::uint64_t offset, MutableBytes out) const {
   std::vector<std::uint32_t> checksums(end - first);
   LocalFile::fetch(begin, blocks);
   LocalFile::fetch(content_size_ + (first * sizeof(std::uint32_t)),
-                    writable_bytes(std::span(checksums)));
+                   writable_bytes(std::span(checksums)));
   for (std::size_t i = 0; i < checksums.size(); ++i) {
     const Bytes rest = blocks.subspan(i * kCheckedBlock);
     if (checksum(rest.first(std::min(kCheckedBlock, rest.size()))) != checksums[i]) discard();
@@ -81,6 +85,7 @@ void CacheFile::discard() const {
   try {
     // Another process may have replaced it already.
     if (LocalFile(path()).stamp() == stamp_now() && ::unlink(path().c_str()) == 0) {
+      count_traffic(&Traffic::cache_repairs);
       log::warn(path() + " was damaged, and is made again");
     }
   } catch (const IoFault&) {  // NOLINT(bugprone-empty-catch): it is gone

@@ -31,6 +31,7 @@ import numpy as np
 
 from stoker import _core
 from stoker._batch import Batch, stream_handle
+from stoker._botocore import with_credential_process
 from stoker._code.hugging_face import with_stored_images
 from stoker._described import refuse_unknown
 from stoker._drawn.stream import Stream
@@ -166,7 +167,8 @@ def _launch(
 
         settings = json.loads(pipeline._core.to_display_json())
         options |= start(stream, settings, options.pop("on_columns", None), stack)
-    return pipeline._core, options | {"shard": vars(options.get("shard", Shard()))}
+    shard = vars(options.get("shard", Shard()))
+    return pipeline._core, with_credential_process(options) | {"shard": shard}
 
 
 def _poll_interrupt(interrupt: Callable[[], object] | None) -> None:

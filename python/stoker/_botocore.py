@@ -1,0 +1,47 @@
+"""Lets workers use botocore's chain of credentials, which knows roles, single sign-on and EC2.
+
+Run as a program, this prints credentials as AWS's `credential_process` does. A worker runs it only
+for an s3:// URL, and only if the variables and the profile give no keys.
+"""
+
+from __future__ import annotations
+
+import importlib.util
+import json
+import os
+import shlex
+import sys
+from typing import Any
+
+_VARIABLE = "STOKER_AWS_CREDENTIAL_PROCESS"
+
+
+def with_credential_process(options: dict[str, Any]) -> dict[str, Any]:
+    """A loader's options, with the variable that names this program if botocore is installed."""
+    if _VARIABLE in os.environ or not sys.executable or "daemon" in options:
+        return options
+    if "botocore" not in sys.modules and importlib.util.find_spec("botocore") is None:
+        return options
+    command = shlex.join([sys.executable, os.path.abspath(__file__)])
+    if options.get("workers") == 0:
+        os.environ[_VARIABLE] = command
+        return options
+    given = options.get("worker_environment", ())
+    return options | {"worker_environment": [f"{_VARIABLE}={command}", *given]}
+
+
+def _print_credentials() -> None:
+    session = importlib.import_module("botocore.session").get_session()
+    printed: dict[str, object] = {"Version": 1}
+    if (credentials := session.get_credentials()) is not None:
+        frozen = credentials.get_frozen_credentials()
+        printed |= {"AccessKeyId": frozen.access_key, "SecretAccessKey": frozen.secret_key}
+        printed["SessionToken"] = frozen.token
+        # Without it they are renewed once a server refuses them.
+        if expiry := getattr(credentials, "_expiry_time", None):
+            printed["Expiration"] = expiry.isoformat()
+    print(json.dumps(printed))
+
+
+if __name__ == "__main__":
+    _print_credentials()
