@@ -1,0 +1,49 @@
+"""Requests are made ahead, many at once, and for no more than is read."""
+
+import pytest
+
+from tests.cli import inputs
+from tests.data.storage import every_source
+
+SHARDS, EACH = 4, 100
+
+
+@pytest.fixture(scope="module")
+def shards(minio, tmp_path_factory):
+    folder = every_source.write_tars(tmp_path_factory.mktemp("shards"), SHARDS, EACH, size=96)
+    return f"s3://{minio.bucket(folder)}/*.tar", sum(f.stat().st_size for f in folder.iterdir())
+
+
+def ranges(proxy):
+    return [request for request in proxy.requests if "range" in request.headers]
+
+
+@pytest.mark.parametrize("room", ["1G", "0"])
+def test_a_tar_is_walked_in_large_requests(s3, shards, pipeline, run, room):
+    path, size = shards
+    run(pipeline("", source={"path": path}), "--batches", 0, env={"STOKER_CACHE_SIZE": room})
+    assert len(ranges(s3)) < SHARDS * EACH / 4
+    assert s3.sent_bytes < 1.3 * size
+
+
+@pytest.mark.parametrize("shuffle", [False, {"block": 25, "window": 4}])
+def test_neighbours_share_requests(s3, minio, tmp_path, pipeline, run, shuffle):
+    """Arrays need no walk, so the cache is cold when the epoch begins."""
+    rows, row_bytes = 8000, 4096
+    (tmp_path / "data").mkdir()
+    content = inputs.noise(0, row_bytes // 2, rows).tobytes()[: rows * row_bytes]
+    (tmp_path / "data" / "tokens.bin").write_bytes(content)
+    keys = {"source": {"length": row_bytes // 2, "accept": ["zeros"]}, "batch_size": 50}
+    bucket = f"s3://{minio.bucket(tmp_path / 'data')}"
+    s3.latency = 0.01
+    digests = run(pipeline(bucket, "tokens", shuffle=shuffle, **keys)).stdout
+    assert digests == run(pipeline(tmp_path / "data", "tokens", shuffle=shuffle, **keys)).stdout
+    assert len(ranges(s3)) < rows / 10
+    assert s3.sent_bytes < 1.3 * len(content)
+
+
+@pytest.mark.parametrize("room", ["1G", "0"])
+def test_many_requests_are_in_flight(s3, bucket, pipeline, run, on_disk, room):
+    s3.fault = lambda request: setattr(s3, "latency", 0.2 if "range" in request.headers else 0)
+    done = run(pipeline(bucket, "file_list"), workers=1, env={"STOKER_CACHE_SIZE": room})
+    assert (done.stdout, s3.most_at_once >= 7) == (on_disk("file_list"), True)
