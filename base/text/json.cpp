@@ -8,6 +8,7 @@
 #include "base/text/encoding.hpp"
 #include "base/text/text.hpp"
 #include "base/text/text_file.hpp"
+#include "base/text/url.hpp"
 #include "stoker/errors.hpp"
 
 namespace stoker {
@@ -73,7 +74,7 @@ std::string plain_message(const Json::exception& error) {
   message.remove_prefix(message.find("] ") + 2);
   constexpr std::string_view lead = "parse error at ";
   if (message.starts_with(lead)) message.remove_prefix(lead.size());
-  return std::string(message.substr(0, 300));
+  return without_secrets_in(message).substr(0, 300);
 }
 
 /// Converts to UTF-8. Text that claims to be UTF-8 is not checked: comments may hold any bytes.
@@ -115,7 +116,7 @@ std::string dump_json(const Json& json, int indent) {
 
 std::string quote(const Json& value) {
   constexpr std::size_t longest = 60;
-  const std::string text = value.dump(-1, ' ', false, Json::error_handler_t::replace);
+  const std::string text = without_secrets_in(value.dump(-1, ' ', false, Json::error_handler_t::replace));
   return text.size() <= longest ? text : text.substr(0, longest) + "...";
 }
 

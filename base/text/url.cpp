@@ -27,6 +27,20 @@ std::string without_secrets(std::string_view path) {
   return url.origin().append(url.path);
 }
 
+std::string without_secrets_in(std::string_view text) {
+  std::string rest;
+  for (std::size_t mark = 0; (mark = text.find("://")) != std::string_view::npos;) {
+    rest += text.substr(0, mark + 3);
+    text.remove_prefix(mark + 3);
+    const std::string_view url = text.substr(0, text.find_first_of("\"' \t\n"));
+    text.remove_prefix(url.size());
+    const std::string any_scheme = std::string("http://").append(url);
+    const UrlParts parts(any_scheme);
+    rest.append(parts.host).append(parts.path);
+  }
+  return rest.append(text);
+}
+
 std::string normal_path(std::string_view path) {
   if (!is_url(path)) return std::filesystem::absolute(path).lexically_normal();
   const UrlParts url(path);

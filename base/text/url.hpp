@@ -34,6 +34,9 @@ struct UrlParts {
 /// A URL without its user, password and query. Any other path is returned as it is.
 std::string without_secrets(std::string_view path);
 
+/// The same for every URL in a message or in JSON. A URL ends at a quote or at white space.
+std::string without_secrets_in(std::string_view text);
+
 /// An absolute path or a URL, with "." and ".." resolved by their names alone.
 std::string normal_path(std::string_view path);
 

@@ -9,6 +9,7 @@ from typing import Any, ClassVar, SupportsIndex
 
 from stoker import _core
 from stoker._stored import StoredSamples
+from stoker._urls import without_secrets
 
 __all__ = ["BatchOp", "Op", "Source"]
 
@@ -62,7 +63,7 @@ class Described:
             for name, parameter in self.__signature__.parameters.items()
             if getattr(self, name) != parameter.default
         )
-        return f"{self._name}({', '.join(shown)})"
+        return without_secrets(f"{self._name}({', '.join(shown)})")
 
 
 class Source(Described):

@@ -19,6 +19,7 @@ from stoker._drawn.public import Drawn
 from stoker._drawn.stream import describe_drawn, is_drawn
 from stoker._errors import PipelineError
 from stoker._records import AnyPath
+from stoker._urls import without_secrets
 
 __all__ = ["Field", "OneOf", "Pipeline", "TokenBudget"]
 
@@ -289,7 +290,8 @@ class Pipeline:
         except PipelineError:
             return "<stoker.Pipeline with a name or a path that is not UTF-8>"
         source = spec["source"]
-        parts = [f"{source['type']} {source['path']!r}" if "path" in source else source["type"]]
+        path = f" {source['path']!r}" if "path" in source else ""
+        parts = [source["type"] + without_secrets(path)]
         for name, field in spec["fields"].items():
             ops = ", ".join(op["op"] for op in field["ops"])
             parts.append(f"{name} ({ops})" if ops else name)

@@ -13,7 +13,7 @@ import pytest
 
 from tests.cli import inputs
 from tests.cli.processes import wait_for
-from tests.data.sources.writers import image_record
+from tests.data.sources.writers import image_record, write_tar
 from tests.guides.pages import DOCS, PROGRAMS, blocks
 from tests.python.package import st
 
@@ -245,3 +245,13 @@ def test_python_code(run_page):
     batch = first_batch(run_page("reference/python-code.md").texts)
     assert batch["ids"].tolist() == [[1, 2, 0], [1, 2, 3]]
     assert batch["ids_length"].tolist() == [2, 3]
+
+
+@pytest.mark.usefixtures("s3")
+def test_bucket(run_page, minio, tmp_path, monkeypatch):
+    monkeypatch.setenv("STOKER_CACHE_DIR", str(tmp_path / "cache"))
+    members = [(f"{i}.{k}", v) for i in range(PHOTOS) for k, v in (("cls", b"1"), ("jpg", PNG))]
+    (tmp_path / "bucket/imagenet").mkdir(parents=True)
+    write_tar(tmp_path / "bucket/imagenet/train-0.tar", members)
+    minio.bucket(tmp_path / "bucket", name="datasets")
+    assert run_page("guides/bucket.md").steps == [WHOLE_SET] * 2

@@ -4,6 +4,6 @@ stoker_add_part(stoker_test_samples
 add_dependencies(stoker_test_samples stoker-worker)
 
 stoker_add_test(loader
-  SOURCES assembly_test.cpp drawn_test.cpp error_limit_test.cpp export_test.cpp loader_test.cpp
-          sequence_test.cpp stats_test.cpp
+  SOURCES assembly_test.cpp drawn_test.cpp error_limit_test.cpp export_test.cpp forecast_test.cpp
+          loader_test.cpp sequence_test.cpp stats_test.cpp
   USES stoker_test_samples stoker_test_processes)

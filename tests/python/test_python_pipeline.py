@@ -168,7 +168,7 @@ MISTAKES = {
     "st.Manifest('a', files='path')": (TypeError, "files: expected a list"),
     "st.ImageFolder(None)": (TypeError, "path: expected a path"),
     "st.Pipeline('train')": (TypeError, "expected a source"),
-    "st.Pipeline(st.WebDataset('s3://a/b.tar'))": (st.PipelineError, "is a URL"),
+    "st.Pipeline(st.WebDataset('ftp://a/b.tar'))": (st.PipelineError, "is a URL"),
     "st.Pipeline.from_json('{')": (st.PipelineError, "line 1"),
     "source.field('image', st.DecodeImage)": (TypeError, r"call it, as in DecodeImage\(\)"),
     "source.field('image', st.MixUp())": (TypeError, "expected an op"),

@@ -146,9 +146,9 @@ class Minio:
             raise OSError(f"{method} {path}: {response.status} {answer!r}")
         return answer
 
-    def bucket(self, folder: Path | None = None, public: bool = False) -> str:
+    def bucket(self, folder: Path | None = None, public: bool = False, name: str = "") -> str:
         """Makes a bucket with a copy of the folder's files, and returns its name."""
-        name = next(self._names)
+        name = name or next(self._names)
         self.call("PUT", f"/{name}")
         if public:
             policy = (

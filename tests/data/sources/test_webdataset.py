@@ -194,7 +194,7 @@ def test_files_that_are_no_shards(tmp_path, error):
         "empty.tar": "it is empty",
         "/dev/null": "it is a pipe or a device",
         "pipe:cat whole.tar": "is a pipe",
-        "s3://bucket/{0..9}.tar": "is a URL",
+        "ftp://bucket/{0..9}.tar": "is a URL",
         "{whole,gone}.tar": "gone.tar is missing",
         "gone*.tar": "no file matches",
         "{0..99999999999}.tar": "more than the limit",

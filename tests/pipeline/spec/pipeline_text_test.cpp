@@ -78,7 +78,7 @@ TEST_CASE("a wrong source is named") {
        {R"({"type": 1})", "source.type: expected a string, found 1"},
        {folder + "}", R"(source: the key "path" is missing)"},
        {folder + R"(, "path": "a\u0000b"})", "source.path: expected a path"},
-       {folder + R"(, "path": "s3://bucket/train"})", R"("s3://bucket/train" is a URL)"},
+       {folder + R"(, "path": "ftp://a:b@c/train"})", R"("ftp://..." is a URL that cannot)"},
        {folder + R"(, "path": "a", "classes": "cat"})", "source.classes: expected a list"},
        {folder + R"(, "path": "a", "classes": ["a", 2]})", "source.classes[1]: expected a string"}},
       "}");
