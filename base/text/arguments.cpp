@@ -163,8 +163,8 @@ class Reader {
   /// A URL or a command may hold a secret, so only its start is quoted.
   void refuse_unreadable(const std::string& path) const {
     if (path.starts_with("pipe:") || path == "-") {
-      refuse(where_, fmt::format("\"{}\" is a pipe, and sources must be files or URLs that can be read "
-                                 "in any order", path == "-" ? path : "pipe:..."));
+      refuse(where_, fmt::format("\"{}\" is a pipe, which only a WebDataset can read, and only by a "
+                                 "path (use /dev/stdin or a named pipe)", path == "-" ? path : "pipe:..."));
     }
     if (const std::size_t mark = path.find("://"); mark != std::string::npos) {
       refuse(where_, fmt::format("\"{}...\" is a URL that cannot be read: one must start with s3://, "

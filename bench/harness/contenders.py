@@ -16,6 +16,7 @@ from .programs import (
     PYTORCH_SMALL,
     Recipe,
     confined_stoker,
+    needs_arrow,
     needs_dali,
     needs_disk,
     needs_gpu,
@@ -80,7 +81,9 @@ def _daemon_trio(suffix: str, decode: str) -> list[Contender]:
         (four, "Four clients together", DAEMON, ("4", *flags), one),
     ]
     return [
-        Contender(name, f"{title}, decode = {decode}", program, arguments, needs_gpu, yardstick=other)
+        Contender(
+            name, f"{title}, decode = {decode}", program, arguments, needs_gpu, yardstick=other
+        )
         for name, title, program, arguments, other in rows
     ]
 
@@ -148,6 +151,13 @@ SUITES = {
         _format("tar", "tar", recipes.training_from_tar, "stoker-folder"),
         _format("recordio", "RecordIO", recipes.training_from_recordio, "stoker-folder"),
         _format("tfrecord", "TFRecord", recipes.training_from_tfrecord, "stoker-folder"),
+        Contender(
+            "stoker-parquet",
+            "Stoker, Hugging Face's Parquet",
+            stoker(recipes.training_from_parquet),
+            obstacle=needs_arrow,
+            yardstick="stoker-folder",
+        ),
         Contender(
             "stoker-npy",
             f"Stoker, npy rows of {recipes.ROW_BYTES >> 10} KiB",
