@@ -2,6 +2,8 @@
 
 #include "base/system/faults.hpp"
 #include "base/text/text.hpp"
+#include "data/storage/remote/listing_memory.hpp"
+#include "data/storage/remote/network_wait.hpp"
 #include "stoker/errors.hpp"
 #include "workers/wrappers/sample_reader.hpp"
 
@@ -17,14 +19,20 @@ std::unique_ptr<Source> open_built_in(const Description& source) {
   return open_source(spec.source, spec.limits);
 }
 
+std::vector<std::uint8_t> list_here(Source& source, const std::function<bool()>& interrupt) {
+  const auto alive = [&] {
+    if (interrupt && interrupt()) throw Interrupted();
+  };
+  const NetworkWait wait({.alive = alive, .listing = std::make_shared<ListingMemory>()});
+  return source.list(alive);
+}
+
 }  // namespace
 
 struct SourceReader::Listed {
   Listed(const Description& description, const std::function<bool()>& interrupt)
       : source(open_built_in(description)),
-        bytes(source->list([&] {
-          if (interrupt && interrupt()) throw Interrupted();
-        })),
+        bytes(list_here(*source, interrupt)),
         index(bytes) {
     admit(index.catalog());
   }

@@ -5,6 +5,7 @@
 #include <mutex>
 #include <thread>
 
+#include "data/storage/store.hpp"
 #include "shm/ring_set.hpp"
 #include "workers/pool/forecast_queue.hpp"
 #include "workers/program/executor.hpp"
@@ -33,6 +34,7 @@ class InProcessFeed final : public Feed {
     }
     changed_.notify_one();
     thread_.join();
+    url_store().drop_forecasts();
   }
 
   [[nodiscard]] Size size() const override { return {0, rings_.slot_size()}; }

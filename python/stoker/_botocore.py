@@ -16,17 +16,27 @@ from typing import Any
 _VARIABLE = "STOKER_AWS_CREDENTIAL_PROCESS"
 
 
+def _command() -> str | None:
+    if _VARIABLE in os.environ or not sys.executable:
+        return None
+    if "botocore" not in sys.modules and importlib.util.find_spec("botocore") is None:
+        return None
+    return shlex.join([sys.executable, os.path.abspath(__file__)])
+
+
+def offer_in_this_process() -> None:
+    """For code that reads without workers."""
+    if command := _command():
+        os.environ[_VARIABLE] = command
+
+
 def with_credential_process(options: dict[str, Any]) -> dict[str, Any]:
     """A loader's options, with the variable that names this program if botocore is installed."""
-    if _VARIABLE in os.environ or not sys.executable or "daemon" in options:
-        return options
-    if "botocore" not in sys.modules and importlib.util.find_spec("botocore") is None:
-        return options
-    command = shlex.join([sys.executable, os.path.abspath(__file__)])
     if options.get("workers") == 0:
-        os.environ[_VARIABLE] = command
+        offer_in_this_process()
+    if "daemon" in options or not (command := _command()):
         return options
-    given = options.get("worker_environment", ())
+    given = options.get("worker_environment") or ()
     return options | {"worker_environment": [f"{_VARIABLE}={command}", *given]}
 
 

@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, SupportsIndex
 
 from stoker import _core
+from stoker._botocore import offer_in_this_process
 from stoker._code import values
 
 
@@ -49,5 +50,6 @@ class StoredSamples:
 
     def _samples(self) -> _core.SourceReader:
         if self._listed is None:
+            offer_in_this_process()
             self._listed = _core.SourceReader(self._described, lambda: None)
         return self._listed

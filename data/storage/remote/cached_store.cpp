@@ -134,11 +134,11 @@ class CachedStore final : public Store {
     // The version comes first, since the cache may have the bytes from an earlier run.
     const auto finish = [this, &cache, request, record](const Reply& reply, const std::exception_ptr& fault) {
       if (fault || reply.is_folder) return;
-      versions_.keep(cache, record, {reply.stamp, reply.written});
-      if (cache.room_ahead() < reply.stamp.size) return;
+      versions_.keep(cache, record, reply.version);
+      if (cache.room_ahead() < reply.version.stamp.size) return;
       Request object = request;
-      object.listed = reply.stamp;
-      for_each_request(object, 0, reply.stamp.size, [&](Request range) {
+      object.listed = reply.version.stamp;
+      for_each_request(object, 0, reply.version.stamp.size, [&](Request range) {
         prefetch_into(cache, std::move(range), /*is_forecast=*/false);
       });
     };

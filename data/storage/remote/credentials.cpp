@@ -95,14 +95,15 @@ const Credentials& RenewedCredentials::current() {
   return *credentials_;
 }
 
-bool RenewedCredentials::replace(std::uint64_t refused) {
-  if (refused == renewal_ && credentials_->can_change && since_look_.seconds() > kBetweenLooks) {
+bool RenewedCredentials::replace(std::uint64_t refused, double least_age) {
+  if (refused == renewal_ && credentials_->can_change && since_look_.seconds() >= least_age) {
     renew();
   }
-  return refused != renewal_;
+  return changed_in_ > refused;
 }
 
 void RenewedCredentials::renew() {
+  ++renewal_;
   try {
     Credentials found = find_();
     if (!fits_a_header(found.key) || !fits_a_header(found.token)) {
@@ -111,7 +112,7 @@ void RenewedCredentials::renew() {
     }
     if (credentials_ && (found.key != credentials_->key || found.secret != credentials_->secret ||
                          found.token != credentials_->token)) {
-      ++renewal_;
+      changed_in_ = renewal_;
     }
     credentials_ = std::move(found);
     failure_ = nullptr;

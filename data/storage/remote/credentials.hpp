@@ -57,11 +57,12 @@ class RenewedCredentials {
 
   const Credentials& current();
 
-  /// How many times they have changed.
+  /// How many times it has looked.
   [[nodiscard]] std::uint64_t renewal() const { return renewal_; }
 
-  /// A server has refused those of that renewal. Returns whether there are others now.
-  bool replace(std::uint64_t refused);
+  /// A server has refused those of that renewal. Returns whether there are others now. It looks once
+  /// for all the requests that carried them, and not if it has within `least_age` seconds.
+  bool replace(std::uint64_t refused, double least_age = 0);
 
  private:
   void renew();
@@ -70,6 +71,7 @@ class RenewedCredentials {
   std::optional<Credentials> credentials_;
   std::exception_ptr failure_;  ///< Of the last look.
   std::uint64_t renewal_ = 0;
+  std::uint64_t changed_in_ = 0;  ///< The last renewal that found others.
   Stopwatch since_look_;
   double renew_after_ = std::numeric_limits<double>::infinity();
 };

@@ -36,8 +36,7 @@ void PrefetchQueue::add(Prefetch prefetch, double now) {
       return;
     }
   }
-  const double grown = prefetch.may_join ? now : now - kJoiningSeconds;
-  queue.push_back({std::move(prefetch), grown});
+  queue.push_back({std::move(prefetch), now});
   if (later_.size() > kMostForecasts) later_.pop_front();
 }
 

@@ -6,6 +6,7 @@
 #include "base/system/faults.hpp"
 #include "base/tensor/packing.hpp"
 #include "base/text/text.hpp"
+#include "data/storage/remote/listing_memory.hpp"
 #include "data/storage/remote/network.hpp"
 #include "data/storage/remote/network_wait.hpp"
 #include "data/storage/remote/remote_folders.hpp"
@@ -15,6 +16,16 @@ namespace {
 
 /// How many requests of one long read are in flight together.
 constexpr std::size_t kRequestsOfRead = 8;
+
+/// Returns nullopt if a web server says that it is a folder.
+std::optional<ObjectVersion> ask_for_version(const std::string& url) {
+  ListingMemory* const memory = NetworkWait::rules().listing.get();
+  if (const auto known = memory != nullptr ? memory->find_version(url) : std::nullopt) return known;
+  const Reply reply = await_reply(Network::of_process().send(version_request(url)));
+  if (reply.is_folder) return std::nullopt;
+  if (memory != nullptr) memory->keep(url, reply.version);
+  return reply.version;
+}
 
 }  // namespace
 
@@ -80,8 +91,7 @@ std::optional<FolderEntry::Kind> RemoteStore::kind_of(const std::string& path) {
       list(path, [] {});
       return Kind::folder;
     }
-    return await_reply(Network::of_process().send(version_request(path))).is_folder ? Kind::folder
-                                                                                    : Kind::file;
+    return ask_for_version(path) ? Kind::file : Kind::folder;
   } catch (const MissingFile&) {
     if (url.is_http()) return std::nullopt;
   }
@@ -102,9 +112,8 @@ std::string RemoteStore::real_path(const std::string& path) {
 
 ObjectVersion RemoteStore::find_version(const std::string& url) {
   if (const auto known = recall_remote_entry(url); known && known->stamp) return {*known->stamp};
-  const Reply reply = await_reply(Network::of_process().send(version_request(url)));
-  if (reply.is_folder) throw LastingFault("it is a folder, not a file");
-  return {reply.stamp, reply.written};
+  if (const auto version = ask_for_version(url)) return *version;
+  throw LastingFault("it is a folder, not a file");
 }
 
 FileVersion RemoteStore::version_of(const std::string& path) {

@@ -11,14 +11,6 @@
 
 namespace stoker {
 
-/// One version of an object.
-struct ObjectVersion {
-  FileStamp stamp{};
-
-  /// As `StoredFile::written`. It is set only for an object whose version no listing has pinned.
-  std::int64_t written = 0;
-};
-
 /// Every read is a request, unless this process has prefetched the range into memory.
 class RemoteFile final : public StoredFile {
  public:

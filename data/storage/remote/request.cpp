@@ -22,14 +22,14 @@ constexpr std::size_t kLongestListing = std::size_t{256} << 20;
 
 /// Either clock may be wrong, so this takes the earlier of the date and of what the age suggests.
 std::int64_t written_in(const HttpResponse& response, double seconds) {
-  constexpr std::int64_t kBillion = 1'000'000'000;
-  const std::int64_t modified = response.time_in("last-modified");
-  const std::int64_t sent = response.time_in("date");
+  const auto modified = static_cast<double>(response.time_in("last-modified"));
+  const auto sent = static_cast<double>(response.time_in("date"));
   if (modified <= 0 || sent <= 0) return 0;
-  const auto cached = parse_number<std::uint32_t>(response.header("age")).value_or(0);
-  const std::int64_t asked = (nanoseconds_since_1970() / kBillion) - static_cast<std::int64_t>(seconds);
-  const std::int64_t age = std::max<std::int64_t>(sent - modified, 0) + cached + 2;
-  return std::max<std::int64_t>(std::min(modified, asked - age), 0) * kBillion;
+  const double cached = parse_number<std::uint32_t>(response.header("age")).value_or(0);
+  const double asked = (static_cast<double>(nanoseconds_since_1970()) * 1e-9) - seconds;
+  // Both dates are rounded down to seconds.
+  const double age = std::max(sent - modified, 0.0) + cached + 1;
+  return static_cast<std::int64_t>(std::max(std::min(modified, asked - age), 0.0) * 1e9);
 }
 
 /// The part of the object that the body holds, and the object's size.
@@ -104,9 +104,9 @@ Reply reply_in(const Request& request, HttpResponse response, double seconds) {
         "the server sends neither ETag nor Last-Modified, so a change would go unnoticed (download "
         "the data)");
   }
-  Reply reply{.stamp = object_stamp(extent.total, version, UrlParts(request.url).query),
-              .written = written_in(response, seconds)};
-  if (request.listed && reply.stamp != *request.listed) {
+  Reply reply{.version = {object_stamp(extent.total, version, UrlParts(request.url).query),
+              written_in(response, seconds)}};
+  if (request.listed && reply.version.stamp != *request.listed) {
     throw LastingFault(
         "the object has changed since the loader was made: it has another ETag (make a new loader "
         "to read it)");

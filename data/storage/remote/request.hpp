@@ -38,14 +38,19 @@ struct Request {
   bool is_in_listing;
 };
 
+/// One version of an object.
+struct ObjectVersion {
+  FileStamp stamp{};
+
+  /// When it was written, in nanoseconds since 1970, or earlier. 0 if that is not known.
+  std::int64_t written = 0;
+};
+
 struct Reply {
   /// A web server has said that the path is a folder's. Nothing else is set.
   bool is_folder = false;
 
-  FileStamp stamp{};
-
-  /// When the object was last written, in nanoseconds since 1970, or earlier. 0 if it is not known.
-  std::int64_t written = 0;
+  ObjectVersion version{};
 
   /// The range that was asked for, as far as the object reaches.
   std::string body{};

@@ -13,6 +13,8 @@
 namespace stoker {
 namespace {
 
+constexpr double kSecondsBetweenDenials = 30;
+
 /// `url` without slashes at its end. Throws unless it is HTTP's, with no secret in it.
 std::string checked_endpoint(std::string url, std::string_view setting) {
   while (url.ends_with('/')) url.pop_back();
@@ -137,11 +139,15 @@ class S3Service final : public UrlService {
       regions_.insert_or_assign(std::string(bucket), region);
       if (!was_made_for(request, region)) return true;
     }
-    if (xml_text(response.body, "Code") == "RequestTimeTooSkewed" && response.time_in("date") > 0) {
+    const std::string code = xml_text(response.body, "Code");
+    if (code == "RequestTimeTooSkewed" && response.time_in("date") > 0) {
       clock_error_ = response.time_in("date") - std::time(nullptr);
       return true;
     }
-    return response.status >= 400 && response.status <= 403 && credentials_.replace(request.renewal);
+    // Whoever may not list a bucket gets this code for every key that is missing.
+    const double least_age = code == "AccessDenied" ? kSecondsBetweenDenials : 0;
+    return response.status >= 400 && response.status <= 403 &&
+           credentials_.replace(request.renewal, least_age);
   }
 
   bool may_renew() override { return credentials_.current().can_change; }

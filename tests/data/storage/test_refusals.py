@@ -1,5 +1,6 @@
 """Each way in which a server can fail for good has an error of its own, whatever `on_error` says."""
 
+import itertools
 import os
 import time
 
@@ -83,20 +84,23 @@ def test_an_object_that_is_no_longer_allowed(after_listing):
     assert "access is denied" in after_listing(lambda _: s3_error(403, "AccessDenied"))
 
 
-def test_a_shard_that_changes_between_epochs(s3, minio, tmp_path, pipeline, run):
+def test_a_shard_that_changes_while_it_is_listed(s3, minio, tmp_path, pipeline, run, error):
     name = minio.bucket(every_source.write_tars(tmp_path / "tars", 1, 16))
     path = f"/{name}/part-00.tar"
     file = pipeline("", source={"path": f"s3:/{path}"})
-    before = run(file, "--epochs", 50).stdout
-    changed = minio.call("GET", path).replace(b"IDAT", b"JUNK")
-    s3.requests.clear()
-    s3.fault = lambda _: (len(s3.requests) == 30 and minio.call("PUT", path, changed)) or None
-    done = run(file, "--epochs", 50, check=False, env={"STOKER_CACHE_SIZE": "0"}, workers=1)
-    # What this process still holds in memory is the old version, and is as good as before.
-    assert before.startswith(done.stdout)
-    assert done.stdout == before or "the object has changed" in done.stderr
-    minio.call("PUT", path, changed)
-    assert run(file, check=False).returncode != 0, "the cache served the old version"
+    first = minio.call("GET", path)
+    second = first.replace(b"0" + bytes(511), b"7" + bytes(511))
+
+    def replace(_):
+        if len(s3.requests) == 3:
+            minio.call("PUT", path, second)
+
+    s3.fault = replace
+    assert "the object has changed" in error(file)
+    # The cache keeps the versions apart.
+    digests = run(file).stdout
+    minio.call("PUT", path, first)
+    assert digests != run(file).stdout == run(pipeline(tmp_path, "tar_glob")).stdout
 
 
 def test_a_file_that_no_listing_pinned_is_checked_by_its_date(nginx, tmp_path, pipeline, error):
@@ -104,12 +108,14 @@ def test_a_file_that_no_listing_pinned_is_checked_by_its_date(nginx, tmp_path, p
     inputs.write_files(folder.parent, {"lists/names": b"../folder/class0/0000.png\0"})
 
     def rewrite(request):
-        if request.target.endswith(".png") and not rewrite.done:
-            rewrite.done = True
-            time.sleep(3.1)
+        if request.target.endswith(".png") and next(reads) == 0:
+            time.sleep(2.2)
             os.utime(folder / "class0/0000.png")
+            late.append(time.monotonic() + 0.1)
+        # The date is judged from when a request was sent, so those that have waited must go.
+        return "reset" if late and time.monotonic() < late[0] else None
 
-    rewrite.done = False
+    reads, late = itertools.count(), []
     with Proxy(nginx.port) as proxy:
         proxy.fault = rewrite
         file = pipeline(proxy.url + nginx.serve(folder.parent), "file_list")
