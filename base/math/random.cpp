@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <cmath>
+#include <cstring>
 
 #include "stoker/errors.hpp"
 
@@ -34,12 +35,15 @@ double log_of_gamma(double shape, Random& random) {
 
 Hash& Hash::add(std::string_view text) {
   add(text.size());
-  for (std::size_t at = 0; at < text.size(); at += 8) {
-    std::uint64_t word = 0;
-    for (const char c : text.substr(at, 8)) word = word << 8U | static_cast<unsigned char>(c);
-    add(word);
+  static_assert(std::endian::native == std::endian::little);
+  std::uint64_t word = 0;
+  for (; text.size() >= sizeof word; text.remove_prefix(sizeof word)) {
+    std::memcpy(&word, text.data(), sizeof word);
+    add(__builtin_bswap64(word));
   }
-  return *this;
+  word = 0;
+  for (const char c : text) word = word << 8U | static_cast<unsigned char>(c);
+  return text.empty() ? *this : add(word);
 }
 
 std::array<std::uint32_t, 4> philox(std::array<std::uint32_t, 4> counter, std::uint64_t key) {

@@ -71,7 +71,8 @@ struct Manifest {
   enum class Decimal : std::uint8_t { automatic, point, comma };
   enum class Quotes : std::uint8_t { automatic, enclose, text };
 
-  std::filesystem::path path{};
+  /// The rows of several files follow one another, and their columns are matched by name.
+  Paths path{};
 
   /// The columns that name files. They give the files' bytes.
   std::vector<std::string> files{};
@@ -89,7 +90,7 @@ struct Manifest {
   /// The columns that stay text even if they look like numbers.
   std::vector<std::string> text{};
 
-  /// Where the relative names in `files` start. By default, the manifest's folder.
+  /// Where the relative names in `files` start. By default, the folder of the row's manifest.
   std::optional<std::filesystem::path> root{};
 
   /// `automatic` is a comma only where semicolons separate the cells, and some number has one.
@@ -118,6 +119,7 @@ struct Manifest {
   std::optional<std::string> label_separator{};
 
   LeaveOut leave_out{};
+  Accept accept{};
 
   static constexpr std::string_view name = "manifest";
   void describe(Arguments& argument) {
@@ -137,6 +139,7 @@ struct Manifest {
     argument("suffixes", suffixes);
     argument("label_separator", label_separator);
     argument("leave_out", leave_out);
+    argument("accept", accept);
   }
 };
 

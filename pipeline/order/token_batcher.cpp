@@ -6,8 +6,11 @@
 namespace stoker {
 namespace {
 
-/// How many planned windows are kept. The loader may be a whole epoch ahead of its caller.
+/// How many planned windows are kept at least. The loader may be a whole epoch ahead of its caller.
 constexpr std::size_t kRecentWindows = 4;
+
+/// Samples are looked up this many at a time, which fits the processor's cache.
+constexpr std::int64_t kPlacesAtOnce = 1024;
 
 std::size_t batches_before(const TokenWindow& window, std::int64_t taken) {
   return to_size(std::ranges::upper_bound(window.ends, taken) - window.ends.begin());
@@ -40,12 +43,15 @@ TokenBatcher::TokenBatcher(Sampler sampler, TokenCount count, const Settings& se
     : sampler_(std::move(sampler)), count_(std::move(count)), settings_(settings) {}
 
 TokenWindow TokenBatcher::plan(Place first) const {
-  std::vector<std::int64_t> samples(
-      to_size(std::min(settings_.window, sampler_.size() - first.position)));
-  Place place = first;
-  for (std::int64_t& sample : samples) {
-    sample = sampler_.at(place);
-    ++place.position;
+  const std::int64_t end = std::min(first.position + settings_.window, sampler_.size());
+  std::vector<std::int64_t> samples;
+  samples.reserve(to_size(end - first.position));
+  std::vector<Place> places;
+  for (std::int64_t position = first.position; position < end;) {
+    places.resize(to_size(std::min(kPlacesAtOnce, end - position)));
+    for (Place& place : places) place = {first.epoch, position++};
+    const std::vector<std::int64_t> some = sampler_.at_each(places);
+    samples.insert(samples.end(), some.begin(), some.end());
   }
   TokenWindow window = TokenWindow::plan(count_, samples);
   if (!settings_.shuffle) return window;
@@ -59,19 +65,26 @@ TokenBatcher::Window TokenBatcher::window_at(Place place) const {
   for (const auto& [first, window] : recent_) {
     if (first == place) return window;
   }
-  if (recent_.size() == kRecentWindows) recent_.pop_front();
+  // A step looks at the next one too, so with fewer windows each would be planned several times.
+  if (recent_.size() >= kRecentWindows + (2 * most_in_step_)) recent_.pop_front();
   return recent_.emplace_back(place, std::make_shared<const TokenWindow>(plan(place))).second;
 }
 
 // Returns one batch for each rank, or as many as the epoch still has.
 std::vector<TokenBatcher::Planned> TokenBatcher::next_batches(Cursor cursor) const {
   std::vector<Planned> batches;
-  while (std::ssize(batches) < settings_.world && cursor.position < sampler_.size()) {
+  const std::size_t world = to_size(settings_.world);
+  for (std::size_t windows = 0; batches.size() < world && cursor.position < sampler_.size();
+       ++windows) {
+    if (windows > most_in_step_) most_in_step_ = windows;
     const Window window = window_at({cursor.epoch, cursor.position});
     const std::int64_t taken = cursor.position % settings_.window;
-    batches.push_back(
-        {window, cursor.position - taken, window->batch(batches_before(*window, taken))});
-    cursor.position += std::ssize(batches.back().offsets);
+    const std::int64_t first = cursor.position - taken;
+    for (std::size_t number = batches_before(*window, taken);
+         number < window->ends.size() && batches.size() < world; ++number) {
+      batches.push_back({window, first, window->batch(number)});
+      cursor.position += std::ssize(batches.back().offsets);
+    }
   }
   return batches;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <deque>
 #include <memory>
 #include <mutex>
@@ -63,6 +64,9 @@ class TokenBatcher final : public Batcher {
   Sampler sampler_;
   TokenCount count_;
   Settings settings_;
+
+  /// The most boundaries between windows that a step has crossed.
+  mutable std::atomic<std::size_t> most_in_step_ = 0;
 
   mutable std::mutex mutex_;                             ///< Guards the two caches below.
   mutable std::deque<std::pair<Place, Window>> recent_;  ///< Planned windows, by first place.

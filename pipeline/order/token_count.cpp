@@ -1,7 +1,6 @@
 #include "pipeline/order/token_count.hpp"
 
 #include <algorithm>
-#include <cmath>
 
 #include "base/text/json.hpp"
 #include "base/text/text.hpp"
@@ -33,16 +32,16 @@ std::vector<std::string> names_to_count(const PipelineSpec& spec) {
 void find_lengths(Counted& counted, const FieldSpec& field, const Index& index) {
   const auto columns = columns_named(index.catalog().schema, field.from);
   if (columns.size() == 1 && std::ranges::all_of(field.ops, keeps_length)) {
-    counted.column = columns[0];
-    const Column& column = index.catalog().schema[counted.column];
-    if (index.has_lengths(counted.column)) {
-      if (!column.varies()) counted.fixed = index.length(0, counted.column);
+    const Column& column = index.catalog().schema[columns[0]];
+    if (index.has_lengths(columns[0])) {
+      counted.lengths = index.lengths(columns[0]);
+      if (!column.varies()) counted.fixed = index.length(0, columns[0]);
       return;
     }
     // With `pad` or `concat`, a single number is a sequence of length 1. Otherwise it is a length.
     if (column.kind == Column::Kind::tensor && column.shape.rank == 0) {
       if (std::ranges::any_of(field.ops, collates)) counted.fixed = 1;
-      if (counted.fixed == 0) counted.values = index.values(counted.column);
+      if (counted.fixed == 0) counted.values = index.values(columns[0]);
       if (counted.fixed > 0 || !counted.values.empty()) return;
     }
   }
@@ -82,6 +81,20 @@ Counted count_field(const std::string& name, const PipelineSpec& spec, const Ind
   return counted;
 }
 
+std::int64_t counted_length(const Counted& field, std::int64_t sample) {
+  if (field.fixed > 0) return field.fixed;
+  if (field.values.empty()) return field.lengths.empty() ? 0 : field.lengths[to_size(sample)];
+  const double value = std::min(field.values[to_size(sample)], kEndless);
+  const auto whole = static_cast<std::int64_t>(value);
+  return static_cast<double>(whole) < value ? whole + 1 : whole;
+}
+
+std::int64_t padded_width(const Counted& field, std::int64_t length) {
+  const std::int64_t tokens = std::max<std::int64_t>(1, length);
+  if (field.multiple_of == 1) return tokens;
+  return (tokens + field.multiple_of - 1) / field.multiple_of * field.multiple_of;
+}
+
 }  // namespace
 
 std::vector<std::string> columns_counted(const PipelineSpec& spec) {
@@ -107,7 +120,7 @@ std::vector<std::string> columns_counted(const PipelineSpec& spec) {
 }
 
 TokenCount::TokenCount(const PipelineSpec& spec, const Index& index)
-    : index_(&index), max_(spec.order.batch_tokens->max) {
+    : max_(spec.order.batch_tokens->max) {
   const std::vector<std::string> names = names_to_count(spec);
   for (const auto& [name, column] : spec.order.batch_tokens->lengths) {
     if (std::ranges::count(names, name) > 0 &&
@@ -121,15 +134,25 @@ TokenCount::TokenCount(const PipelineSpec& spec, const Index& index)
 
 bool TokenCount::varies() const { return std::ranges::count(fields_, 0, &Counted::fixed) > 0; }
 
-std::int64_t TokenCount::length(const Counted& field, std::int64_t sample) const {
-  if (field.fixed > 0) return field.fixed;
-  if (field.values.empty()) return index_->length(sample, field.column);
-  return static_cast<std::int64_t>(std::ceil(std::min(field.values[to_size(sample)], kEndless)));
+std::int64_t TokenCount::width(const Counted& field, std::int64_t sample) const {
+  return padded_width(field, counted_length(field, sample));
 }
 
-std::int64_t TokenCount::width(const Counted& field, std::int64_t sample) const {
-  const std::int64_t tokens = std::max<std::int64_t>(1, length(field, sample));
-  return (tokens + field.multiple_of - 1) / field.multiple_of * field.multiple_of;
+std::vector<std::int32_t> TokenCount::widths(std::span<const std::int64_t> samples) const {
+  // Shuffled samples miss the processor's cache, so their lengths are asked for early.
+  constexpr std::size_t kAhead = 32;
+  std::vector<std::int32_t> all(samples.size() * fields_.size());
+  for (std::size_t number = 0; number < fields_.size(); ++number) {
+    const Counted& field = fields_[number];
+    for (std::size_t i = 0; i < samples.size(); ++i) {
+      const std::size_t later = to_size(samples[std::min(i + kAhead, samples.size() - 1)]);
+      if (!field.values.empty()) __builtin_prefetch(&field.values[later]);
+      if (!field.lengths.empty()) __builtin_prefetch(&field.lengths[later]);
+      all[(i * fields_.size()) + number] =
+          static_cast<std::int32_t>(padded_width(field, counted_length(field, samples[i])));
+    }
+  }
+  return all;
 }
 
 std::int64_t TokenCount::alone(std::int64_t sample) const {
@@ -162,7 +185,7 @@ bool TokenCount::can_replace(std::int64_t sample, std::int64_t other,
   for (std::size_t i = 0; i < fields_.size(); ++i) {
     const Counted& field = fields_[i];
     const std::int64_t room = field.joined ? width(field, other) : widest[i];
-    if (length(field, sample) == 0 || width(field, sample) > room) return false;
+    if (counted_length(field, sample) == 0 || width(field, sample) > room) return false;
   }
   return true;
 }

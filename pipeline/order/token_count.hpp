@@ -16,8 +16,8 @@ class TokenCount {
   /// One of the fields that are counted.
   struct Counted {
     std::string name;
-    std::size_t column = 0;
     std::span<const double> values{};  ///< The lengths, if they are a column's numbers.
+    std::span<const std::int32_t> lengths{};  ///< The lengths, if they are a column's extents.
     bool joined = false;               ///< True for `concat`, which adds no padding.
     std::int64_t multiple_of = 1;
     std::int64_t fixed = 0;  ///< The width of every row, or 0 if the widths differ.
@@ -41,6 +41,9 @@ class TokenCount {
   [[nodiscard]] std::int64_t width(const Counted& field, std::int64_t sample) const;
   [[nodiscard]] std::int64_t alone(std::int64_t sample) const;
 
+  /// Each sample's width in each field, sample after sample.
+  [[nodiscard]] std::vector<std::int32_t> widths(std::span<const std::int64_t> samples) const;
+
   /// The greatest width of each field among some samples.
   [[nodiscard]] std::vector<std::int64_t> widest(std::span<const std::int64_t> samples) const;
 
@@ -50,9 +53,6 @@ class TokenCount {
                                  std::span<const std::int64_t> widest) const;
 
  private:
-  [[nodiscard]] std::int64_t length(const Counted& field, std::int64_t sample) const;
-
-  const Index* index_;
   std::int64_t max_;
   std::vector<Counted> fields_;
 };

@@ -1,21 +1,43 @@
 #include "pipeline/order/token_window.hpp"
 
 #include <algorithm>
-#include <compare>
+#include <numeric>
 
 #include "base/math/permutation.hpp"
 
 namespace stoker {
 namespace {
 
-/// A sample's sort key. No two are equal, so every sorting algorithm gives the same order.
+/// Samples are sorted by these three, in this order.
 struct Key {
   std::int32_t longest = 0;     ///< The greatest length among the padded fields.
   std::int32_t difference = 0;  ///< The first padded field's length minus the second's.
   std::uint32_t offset = 0;
-
-  friend auto operator<=>(const Key&, const Key&) = default;
 };
+
+/// A stable radix sort. Every rank sorts the samples of all ranks, so this decides the time that a
+/// step takes to plan. Lengths that span up to 4,096 values take one pass.
+void sort_by(std::int32_t Key::* member, std::vector<Key>& keys) {
+  constexpr unsigned kDigitBits = 12;
+  constexpr std::uint64_t kDigits = std::uint64_t{1} << kDigitBits;
+  std::int64_t least = INT32_MAX;
+  std::int64_t greatest = INT32_MIN;
+  for (const Key& key : keys) {
+    least = std::min<std::int64_t>(least, key.*member);
+    greatest = std::max<std::int64_t>(greatest, key.*member);
+  }
+  std::vector<Key> sorted(keys.size());
+  for (unsigned shift = 0; to_size(greatest - least) >> shift > 0; shift += kDigitBits) {
+    const auto digit = [&](const Key& key) {
+      return (to_size(key.*member - least) >> shift) % kDigits;
+    };
+    std::vector<std::uint32_t> starts(std::min(kDigits, (to_size(greatest - least) >> shift) + 1));
+    for (const Key& key : keys) ++starts[digit(key)];
+    std::exclusive_scan(starts.begin(), starts.end(), starts.begin(), 0U);
+    for (const Key& key : keys) sorted[starts[digit(key)]++] = key;
+    keys.swap(sorted);
+  }
+}
 
 // With two padded fields, samples of equal `longest` are sorted by `difference`, and every other
 // such group is reversed. That keeps neighbours close in both lengths, and on sentence pairs needs
@@ -34,7 +56,8 @@ std::vector<Key> sort_by_length(const TokenCount& count, std::span<const std::in
     for (const std::size_t i : padded) key.longest = std::max(key.longest, row[i]);
     if (padded.size() > 1) key.difference = row[padded[0]] - row[padded[1]];
   }
-  std::ranges::sort(keys);
+  if (padded.size() > 1) sort_by(&Key::difference, keys);
+  sort_by(&Key::longest, keys);
   bool backwards = false;
   for (auto begin = keys.begin(); padded.size() > 1 && begin != keys.end();) {
     const auto end = std::ranges::upper_bound(begin, keys.end(), begin->longest, {}, &Key::longest);
@@ -61,13 +84,7 @@ bool add_row(const TokenCount& count, std::span<const std::int32_t> row, std::in
 }  // namespace
 
 TokenWindow TokenWindow::plan(const TokenCount& count, std::span<const std::int64_t> samples) {
-  std::vector<std::int32_t> widths;
-  widths.reserve(samples.size() * count.fields().size());
-  for (const std::int64_t sample : samples) {
-    for (const TokenCount::Counted& field : count.fields()) {
-      widths.push_back(static_cast<std::int32_t>(count.width(field, sample)));
-    }
-  }
+  const std::vector<std::int32_t> widths = count.widths(samples);
   TokenWindow window;
   window.offsets.reserve(samples.size());
   std::vector<std::int64_t> tokens(count.fields().size());
