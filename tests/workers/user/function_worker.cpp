@@ -36,6 +36,31 @@ struct Count {
   }
 };
 
+/// Lane l counts 600 numbers from 1000 * l, with a random `noise`, and can be saved.
+struct Ticks {
+  std::int64_t lanes = 2;
+  std::int64_t number = 0;
+  std::int64_t end = 0;
+
+  static constexpr std::string_view name = "ticks";
+  void describe(st::Arguments& argument) { argument("lanes", lanes); }
+
+  static st::Columns columns() {
+    return {{"number", Type::scalar(st::DType::int64)},
+            {"noise", Type::scalar(st::DType::float64)}};
+  }
+  void start(std::int64_t lane, std::int64_t /*epoch*/) {
+    number = 1000 * lane;
+    end = number + 600;
+  }
+  std::optional<st::Sample> next(st::Random& random) {
+    if (number == end) return std::nullopt;
+    return st::Sample{st::Datum::scalar(number++), st::Datum::scalar(random.uniform())};
+  }
+  [[nodiscard]] std::string save() const { return std::to_string(number); }
+  void load(std::string_view saved) { number = std::stoll(std::string(saved)); }
+};
+
 /// Multiplies the number, adds a random draw, and if `ids` is given, makes that many of them.
 struct Scale {
   std::int64_t by = 1;
@@ -81,4 +106,6 @@ struct Multiples {
 
 }  // namespace
 
-int main(int argc, char** argv) { return st::worker_main<Count, Scale, Multiples>(argc, argv); }
+int main(int argc, char** argv) {
+  return st::worker_main<Count, Ticks, Scale, Multiples>(argc, argv);
+}
