@@ -38,6 +38,17 @@ std::uint64_t listing_id(std::uint64_t size, std::span<const std::uint32_t> chec
   return Hash().add(size).add(text_of(bytes_of(checksums))).value();
 }
 
+std::vector<std::uint8_t> listing_front(std::uint64_t size, std::span<const std::uint32_t> checksums, Bytes directory) {
+  ListingHeader header{.directory_size = directory.size(), .arrays_size = size};
+  std::vector<std::uint8_t> front(header.directory_offset() + directory.size());
+  copy_bytes(bytes_of(checksums), front.data() + sizeof header);
+  copy_bytes(directory, front.data() + header.directory_offset());
+  header.checksum = checksum(Bytes(front).subspan(sizeof header));
+  std::memcpy(front.data(), &header, sizeof header);
+  if (size > 0) front.resize(round_up(front.size(), kListingBlock));
+  return front;
+}
+
 }  // namespace
 
 ListingArrays::ListingArrays(std::vector<Bytes> arrays, const Advance& advance)
@@ -75,14 +86,7 @@ void ListingArrays::in_pieces(const std::function<void(Bytes)>& each) const {
 }
 
 void ListingArrays::write(Bytes directory, const std::function<void(Bytes)>& sink) const {
-  ListingHeader header{.directory_size = directory.size(), .arrays_size = size_};
-  std::vector<std::uint8_t> front(header.directory_offset() + directory.size());
-  copy_bytes(bytes_of(checksums_), front.data() + sizeof header);
-  copy_bytes(directory, front.data() + header.directory_offset());
-  header.checksum = checksum(Bytes(front).subspan(sizeof header));
-  std::memcpy(front.data(), &header, sizeof header);
-  if (size_ > 0) front.resize(round_up(front.size(), kListingBlock));
-  sink(front);
+  sink(listing_front(size_, checksums_, directory));
   in_pieces(sink);
 }
 
@@ -111,6 +115,10 @@ ListingFile::ListingFile(Read read, std::uint64_t file_size) : read_(std::move(r
 }
 
 std::uint64_t ListingFile::id() const { return listing_id(arrays_size_, checksums_); }
+
+std::vector<std::uint8_t> ListingFile::front_with(Bytes directory) const {
+  return listing_front(arrays_size_, checksums_, directory);
+}
 
 std::uint64_t ListingFile::checksum_offset(std::uint64_t block) {
   return sizeof(ListingHeader) + (block * sizeof(std::uint32_t));

@@ -61,8 +61,8 @@ class ListingFile {
   [[nodiscard]] std::uint64_t arrays_offset() const { return arrays_offset_; }
   [[nodiscard]] std::uint64_t arrays_size() const { return arrays_size_; }
 
-  /// All that comes before the arrays, without the padding.
-  [[nodiscard]] Bytes front() const { return front_; }
+  /// All that comes before the arrays, in a copy of this listing that has another directory.
+  [[nodiscard]] std::vector<std::uint8_t> front_with(Bytes directory) const;
 
   /// Where in the file a block's checksum is.
   static std::uint64_t checksum_offset(std::uint64_t block);

@@ -35,7 +35,7 @@ struct NameHash : std::hash<std::string_view> {
 
 class ClassReader {
  public:
-  ClassReader(const Cells& cells, std::span<const std::uint64_t> lines,
+  ClassReader(const Cells& cells, const RowLines& lines,
               const CellClasses::Keys& keys, const Advance& advance)
       : cells_(cells), lines_(lines), keys_(keys), advance_(advance) {
     if (keys.given == nullptr) return;
@@ -82,7 +82,7 @@ class ClassReader {
   /// Whether any cell is clearly a list. One word in brackets, such as "[noise]", may be a class's
   /// name, and so may anything that is among the given classes.
   [[nodiscard]] bool has_lists() const {
-    if (cells_.text.find_first_of("[(") == kNotFound) return false;
+    if (!cells_.has_references && !cells_.may_hold('[') && !cells_.may_hold('(')) return false;
     for (std::size_t row = 0; row < cells_.size(); ++row) {
       if (row % 4096 == 0) advance_(0);
       const std::string_view cell = trimmed(cells_[row]);
@@ -108,14 +108,14 @@ class ClassReader {
     if (keys_.given == nullptr) return add_class(name);
     if (may_mean_no_class(name)) return Index::kNoLabel;
     const std::vector<std::string_view> known(column_.names.begin(), column_.names.end());
-    refuse_line(lines_[row], fmt::format("{} is not among the classes given for {}; {:.200}",
+    lines_.refuse(row, fmt::format("{} is not among the classes given for {}; {:.200}",
                                          shown(name), shown(cells_.name), suggestion(name, known)));
   }
 
   void add_list(std::string_view cell, std::size_t row) {
     const auto names = read_label_list(cell);
     if (!names) {
-      refuse_line(lines_[row], fmt::format("{} is not a list of classes like others in the column "
+      lines_.refuse(row, fmt::format("{} is not a list of classes like others in the column "
                                            "{} (if each cell is one class, list them in {})",
                                            shown(cell), shown(cells_.name), keys_.given_at));
     }
@@ -127,7 +127,7 @@ class ClassReader {
     labels.reserve(names.size());
     for (const std::string& name : names) labels.push_back(label_of(name, row));
     if (std::ranges::count(labels, Index::kNoLabel) > 0) labels = {Index::kNoLabel};
-    column_.labels.insert(column_.labels.end(), labels.begin(), labels.end());
+    column_.labels.append(labels);
   }
 
   void sort_classes() {
@@ -153,7 +153,7 @@ class ClassReader {
     if (column_.has_lists()) {
       row = to_size(std::ranges::upper_bound(column_.ends, row) - column_.ends.begin());
     }
-    return fmt::format("{} (line {}; {} in all)", shown(column_.names[place]), lines_[row],
+    return fmt::format("{} ({}; {} in all)", shown(column_.names[place]), lines_.name(row),
                        std::ranges::count(column_.labels, label));
   }
 
@@ -229,7 +229,7 @@ class ClassReader {
   }
 
   const Cells& cells_;
-  std::span<const std::uint64_t> lines_;
+  const RowLines& lines_;
   const CellClasses::Keys& keys_;
   const Advance& advance_;
 
@@ -240,7 +240,7 @@ class ClassReader {
 
 }  // namespace
 
-CellClasses CellClasses::read(const Cells& cells, std::span<const std::uint64_t> lines,
+CellClasses CellClasses::read(const Cells& cells, const RowLines& lines,
                               const Keys& keys, const Advance& advance) {
   return ClassReader(cells, lines, keys, advance).read();
 }

@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <optional>
-#include <span>
 #include <string>
 #include <vector>
 
@@ -25,7 +24,7 @@ struct CellClasses {
 
   /// Throws BadData for a name that is not among the given classes. If none are given, it throws if
   /// those found look like a mistake.
-  static CellClasses read(const Cells& cells, std::span<const std::uint64_t> lines,
+  static CellClasses read(const Cells& cells, const RowLines& lines,
                           const Keys& keys, const Advance& advance);
 
   void drop(const RowMask& rows);
@@ -36,10 +35,10 @@ struct CellClasses {
 
   /// Indices into `names`: one for each row, or any number if it has lists. A row without a value
   /// has a single `Index::kNoLabel`.
-  std::vector<std::int32_t> labels;
+  Spill<std::int32_t> labels;
 
   /// Only if it has lists: where each row's labels end.
-  std::vector<std::uint64_t> ends;
+  Spill<std::uint64_t> ends;
 };
 
 }  // namespace stoker

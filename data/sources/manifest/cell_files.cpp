@@ -13,25 +13,22 @@
 namespace stoker {
 namespace {
 
-/// Checking every file would cost millions of requests at each start, so only this many are
-/// checked. If they all exist, a missing file is found only when it is read.
 constexpr std::size_t kMostFilesChecked = 1024;
 
-Cells clean_names(const Cells& cells, std::span<const std::uint64_t> lines,
+Cells clean_names(const Cells& cells, const RowLines& lines,
                   const Advance& advance) {
   Cells names{cells.name};
-  names.text.reserve(cells.text.size());
   std::string name;
   for (std::size_t row = 0; row < cells.size(); ++row) {
     if (row % 65536 == 0) advance(0);
     name = trimmed(cells[row]);
     std::ranges::replace(name, '\\', '/');
     if (name.find("://") != kNotFound) {
-      refuse_line(lines[row], shown(name) +
+      lines.refuse(row, shown(name) +
                                   " is a URL, and sources must be files (download the "
                                   "data, or mount it)");
     }
-    if (name.find('\0') != kNotFound) refuse_line(lines[row], "a file's name has a zero byte");
+    if (name.find('\0') != kNotFound) lines.refuse(row, "a file's name has a zero byte");
     names.add(name, name.empty() ? Cells::Mark::missing : Cells::Mark::plain);
   }
   return names;
@@ -82,27 +79,28 @@ class FolderListings {
 
 class FileFinder {
  public:
-  FileFinder(Cells names, const std::string& folder, std::span<const std::uint64_t> lines,
+  FileFinder(Cells names, const RowLines& lines,
              const ManifestReading& reading)
       : names_(std::move(names)),
-        folder_(folder),
         lines_(lines),
         reading_(reading),
-        listings_(reading.advance) {}
+        listings_(reading.advance) {
+    for (const std::string& path : lines.paths) folders_.push_back(folder_of_names(reading.spec, path));
+  }
 
-  Cells find(RowMask& dropped) {
+  NamedFiles find(RowMask& dropped) {
     const std::vector<std::size_t> sample = spread_rows();
     const bool may_drop = reading_.omissions.allows(omission::kMissing);
     const auto present =
         to_size(std::ranges::count_if(sample, [&](std::size_t row) { return is_file(row, ""); }));
     if (present == sample.size() && !may_drop && reading_.spec.suffixes.empty()) {
-      return std::move(names_);
+      return {std::move(names_)};
     }
     are_ids_ = present == 0;
     if (!may_drop) require_most(sample);
 
     Cells found{names_.name};
-    std::vector<std::size_t> missing;
+    Spill<std::size_t> missing;
     std::size_t named = 0;
     for (std::size_t row = 0; row < names_.size(); ++row) {
       if (row % 1024 == 0) reading_.advance(0);
@@ -111,29 +109,25 @@ class FileFinder {
       if (!ending) missing.push_back(row);
       found.add(std::string(names_[row]).append(ending.value_or("")), names_.marks[row]);
     }
-    if (missing.empty()) return found;
+    if (missing.empty()) return {std::move(found), true};
     if (missing.size() == named) refuse_root(missing, named);
-    reading_.omit(omission::kMissing, lines_[missing.front()], describe_missing(missing.front()),
-                  missing.size());
+    reading_.omissions.note(omission::kMissing, lines_.place(missing[0]) + ": " + describe_missing(missing[0]), missing.size());
     if (may_drop) {
       dropped.resize(names_.size());
       for (const std::size_t row : missing) dropped[row] = true;
     }
-    return found;
+    return {std::move(found), true};
   }
 
  private:
   [[nodiscard]] std::vector<std::size_t> spread_rows() const {
-    const std::size_t step = (names_.size() + kMostFilesChecked - 1) / kMostFilesChecked;
-    std::vector<std::size_t> rows;
-    for (std::size_t row = 0; row < names_.size(); row += step) {
-      if (!names_[row].empty()) rows.push_back(row);
-    }
+    std::vector<std::size_t> rows = rows_to_check(names_.size());
+    std::erase_if(rows, [&](std::size_t row) { return names_[row].empty(); });
     return rows;
   }
 
   [[nodiscard]] std::string path_of(std::size_t row, std::string_view ending) const {
-    return file_path(folder_, names_[row]).append(ending);
+    return file_path(folders_[lines_.file_of(row)], names_[row]).append(ending);
   }
 
   /// A storage failure is thrown, since it does not show that the file is missing.
@@ -143,7 +137,7 @@ class FileFinder {
     try {
       return kind_of(path_of(row, ending));
     } catch (const IoFault& fault) {
-      refuse_line(lines_[row], fmt::format("{}: {}", path_of(row, ending), fault.what()));
+      lines_.refuse(row, fmt::format("{}: {}", path_of(row, ending), fault.what()));
     }
   }
 
@@ -198,10 +192,10 @@ class FileFinder {
            (accents ? ", or its accents are in another Unicode form, as on macOS" : "");
   }
 
-  [[noreturn]] void refuse_root(const std::vector<std::size_t>& missing, std::size_t tried) {
+  [[noreturn]] void refuse_root(std::span<const std::size_t> missing, std::size_t tried) {
     const bool some_exist = missing.size() < tried;
-    refuse_line(
-        lines_[missing.front()],
+    lines_.refuse(
+        missing.front(),
         fmt::format(
             "{}; of {} files tried, {} cannot be found (source.root says where "
             "names start{})",
@@ -211,14 +205,14 @@ class FileFinder {
 
   [[noreturn]] void refuse_suffixes(std::size_t row,
                                     const std::vector<std::string_view>& found) const {
-    refuse_line(lines_[row], fmt::format("{} has no suffix, and {} files fit it, with {:.200} (put "
+    lines_.refuse(row, fmt::format("{} has no suffix, and {} files fit it, with {:.200} (put "
                                          "the one that is meant in source.suffixes)",
                                          shown(names_[row]), found.size(), list_of(found, "and")));
   }
 
   Cells names_;
-  const std::string& folder_;
-  std::span<const std::uint64_t> lines_;
+  std::vector<std::string> folders_;  ///< For each manifest.
+  const RowLines& lines_;
   const ManifestReading& reading_;
   FolderListings listings_;
 
@@ -229,11 +223,22 @@ class FileFinder {
 
 }  // namespace
 
-Cells find_named_files(const Cells& cells, const std::string& folder,
-                       std::span<const std::uint64_t> lines, const ManifestReading& reading,
-                       RowMask& dropped) {
-  return FileFinder(clean_names(cells, lines, reading.advance), folder, lines, reading)
-      .find(dropped);
+std::string folder_of_names(const Manifest& spec, std::string_view manifest) {
+  if (spec.root) return spec.root->string() + "/";
+  const std::string_view folder = manifest.substr(0, manifest.rfind('/') + 1);
+  return std::string(folder.empty() ? "./" : folder);
+}
+
+std::vector<std::size_t> rows_to_check(std::size_t rows) {
+  const std::size_t step = (rows + kMostFilesChecked - 1) / kMostFilesChecked;
+  std::vector<std::size_t> some;
+  for (std::size_t row = 0; row < rows; row += step) some.push_back(row);
+  return some;
+}
+
+NamedFiles find_named_files(const Cells& cells, const RowLines& lines, const ManifestReading& reading,
+                            RowMask& dropped) {
+  return FileFinder(clean_names(cells, lines, reading.advance), lines, reading).find(dropped);
 }
 
 }  // namespace stoker

@@ -25,6 +25,11 @@ std::optional<Number> number_in(std::string_view text, char decimal_mark) {
   }
   constexpr std::string_view kStarts = "0123456789+-.,\xe2tTfFnNiI";
   if (text.size() > 400 || text.substr(0, 1).find_first_of(kStarts) != 0) return std::nullopt;
+  // Most floats are written plainly, and need none of what follows.
+  if (decimal_mark == '.' && text.find('.') != kNotFound) {
+    const auto real = parse_number<double>(text);
+    if (real && std::abs(*real) <= std::numeric_limits<float>::max()) return Number{0, *real, true};
+  }
   std::string plain = lower_case(text);
   if (plain == "true" || plain == "false") return plain == "true" ? Number{1, 1} : Number{};
   if (plain.starts_with("\xe2\x88\x92")) plain.replace(0, 3, "-");  // The typographic minus.
@@ -107,13 +112,14 @@ class ArrayReader {
 bool means_missing(std::string_view cell) {
   constexpr auto kWords =
       std::to_array<std::string_view>({"", "na", "n/a", "#n/a", "null", "none", "-", "?"});
-  return cell.size() <= 4 && std::ranges::count(kWords, lower_case(cell)) > 0;
+  if (cell.size() > 4 || (!cell.empty() && is_digit(cell.front()))) return false;
+  return std::ranges::count(kWords, lower_case(cell)) > 0;
 }
 
 /// The message for a cell that has no number, or an empty string for an empty cell.
 std::string problem_in(const Cells& cells, std::size_t row, std::string_view expected) {
   const std::string_view cell = trimmed(cells[row]);
-  if (cell.empty()) return {};
+  if (cell.empty() || cells.marks[row] == Cells::Mark::broken) return std::string(cell);
   return shown(cell) + " in the column " + shown(cells.name) + " is not " + std::string(expected);
 }
 
@@ -178,7 +184,7 @@ std::optional<CellNumbers> CellNumbers::read(const Cells& cells, char decimal_ma
   bool codes = false;
   for (std::size_t row = 0; row < cells.size(); ++row) {
     if (row % 65536 == 0) advance(0);
-    const std::string_view cell = trimmed(cells[row]);
+    const std::string_view cell = trimmed(cells.gist(row));
     if (means_missing(cell)) continue;
     ++filled;
     strings += cells.marks[row] == Cells::Mark::string ? 1U : 0U;
@@ -189,18 +195,18 @@ std::optional<CellNumbers> CellNumbers::read(const Cells& cells, char decimal_ma
   if (filled == 0 || (quoted && codes)) return std::nullopt;
 
   ColumnReader reader(arrays > 0, decimal_mark);
-  std::vector<std::uint64_t> flawed;
+  Spill<std::uint64_t> flawed;
   std::size_t others = 0;
   for (std::size_t row = 0; row < cells.size(); ++row) {
     if (row % 1024 == 0) advance(0);
-    const std::string_view cell = trimmed(cells[row]);
+    const std::string_view cell = trimmed(cells.gist(row));
     if (reader.add(cell)) continue;
     flawed.push_back(row);
     if (!means_missing(cell) && (quoted || 2 * ++others > filled)) return std::nullopt;
   }
   CellNumbers column = reader.finish();
   for (const std::uint64_t row : flawed) {
-    column.flaws.push_back({row, problem_in(cells, row, reader.expected())});
+    column.flaws.add(row, problem_in(cells, row, reader.expected()));
   }
   return column;
 }
@@ -209,15 +215,15 @@ bool CellNumbers::is_number(std::string_view cell, char decimal_mark) {
   return number_in(cell, decimal_mark).has_value();
 }
 
-std::vector<std::size_t> CellNumbers::prefer_integers(const Cells& cells) {
+Spill<std::size_t> CellNumbers::prefer_integers(const Cells& cells) {
   if (!is_float) return {};
   const auto whole = [](double value) {
     return std::abs(value) < 0x1p53 && value == std::floor(value);
   };
   const auto fraction = [&](double value) { return std::isfinite(value) && !whole(value); };
   if (shape.rank == 0) {
-    const auto wholes = std::ranges::count_if(floats, whole) - std::ssize(flaws);
-    std::vector<std::size_t> fraction_rows;
+    const auto wholes = std::ranges::count_if(floats, whole) - std::ssize(flaws.rows);
+    Spill<std::size_t> fraction_rows;
     for (std::size_t row = 0; row < floats.size(); ++row) {
       if (fraction(floats[row])) fraction_rows.push_back(row);
     }
@@ -227,9 +233,9 @@ std::vector<std::size_t> CellNumbers::prefer_integers(const Cells& cells) {
     for (std::size_t row = 0; row < floats.size(); ++row) {
       if (std::isfinite(floats[row])) continue;
       floats[row] = 0;
-      flaws.push_back({row, problem_in(cells, row, "a whole number like the column's others")});
+      flaws.add(row, problem_in(cells, row, "a whole number like the column's others"));
     }
-    std::ranges::sort(flaws, {}, &Flaw::row);
+    std::ranges::sort(flaws.rows, {}, &CellFlaw::row);
   }
   if (!std::ranges::all_of(floats, whole)) return {};
   for (const double value : std::exchange(floats, {}))
@@ -249,20 +255,20 @@ void CellNumbers::drop(const RowMask& rows) {
   if (rows.empty()) return;
   Shape one = shape;
   one.extents[0] = 1;
-  std::vector<std::uint64_t> ends;
-  std::vector<Flaw> kept_flaws;
-  auto flaw = flaws.begin();
+  Spill<std::uint64_t> ends;
+  Spill<CellFlaw> kept_flaws;
+  const CellFlaw* flaw = flaws.rows.begin();
   std::uint64_t kept = 0;
   std::uint64_t end = 0;
   for (std::size_t row = 0; row < rows.size(); ++row) {
     ends.push_back(end += shape.rank == 0 ? 1 : to_size(lengths[row]) * one.elements());
-    if (flaw != flaws.end() && flaw->row == row) {
-      if (!rows[row]) kept_flaws.push_back({kept, std::move(flaw->problem)});
+    if (flaw != flaws.rows.end() && flaw->row == row) {
+      if (!rows[row]) kept_flaws.push_back({kept, flaw->problem_begin, flaw->problem_size});
       ++flaw;
     }
     if (!rows[row]) ++kept;
   }
-  flaws = std::move(kept_flaws);
+  flaws.rows = std::move(kept_flaws);
   is_float ? drop_rows(floats, ends, rows) : drop_rows(integers, ends, rows);
   drop_rows(lengths, rows);
 }

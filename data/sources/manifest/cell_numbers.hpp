@@ -3,22 +3,28 @@
 #include <cstdint>
 #include <optional>
 #include <string>
-#include <vector>
 
 #include "base/tensor/shape.hpp"
-#include "data/sources/manifest/rows/table.hpp"
+#include "data/sources/manifest/cell_reader.hpp"
+#include "data/sources/manifest/rows/cells.hpp"
 #include "stoker/dtype.hpp"
 
 namespace stoker {
 
+/// The rows of a column that have no value, as the index holds them.
+struct CellFlaws {
+  /// `problem` is empty if the cell was.
+  void add(std::uint64_t row, std::string_view problem = {}) {
+    rows.push_back({row, problems.size(), problem.size()});
+    problems.append(problem);
+  }
+
+  Spill<CellFlaw> rows;  ///< Sorted by row.
+  Spill<char> problems;
+};
+
 /// A column of cells, read as numbers or arrays of numbers.
 struct CellNumbers {
-  /// A row that has no number. `problem` is empty if the cell was empty.
-  struct Flaw {
-    std::uint64_t row;
-    std::string problem;
-  };
-
   /// Returns nullopt if the column is not numbers: if more than half of its filled cells hold
   /// something else. A column of JSON strings must hold only numbers, and no codes such as "007".
   static std::optional<CellNumbers> read(const Cells& cells, char decimal_mark,
@@ -28,7 +34,7 @@ struct CellNumbers {
 
   /// Converts a column of labels to integers if they are whole numbers written as floats, with NaN
   /// and infinity becoming flaws. If a few fractions prevent that, it returns their rows.
-  std::vector<std::size_t> prefer_integers(const Cells& cells);
+  Spill<std::size_t> prefer_integers(const Cells& cells);
 
   void make_floats();
   void drop(const RowMask& rows);
@@ -41,15 +47,14 @@ struct CellNumbers {
 
   /// All the rows' numbers are in `floats` if any is written as a float, and otherwise in
   /// `integers`. In a column of scalars, a row with a flaw has a zero.
-  std::vector<std::int64_t> integers;
-  std::vector<double> floats;
+  Spill<std::int64_t> integers;
+  Spill<double> floats;
   bool is_float = false;
 
   /// For arrays: each row's first extent.
-  std::vector<std::int32_t> lengths;
+  Spill<std::int32_t> lengths;
 
-  /// Sorted by row.
-  std::vector<Flaw> flaws;
+  CellFlaws flaws;
 };
 
 }  // namespace stoker

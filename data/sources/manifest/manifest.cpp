@@ -1,41 +1,49 @@
 #include <algorithm>
-#include <map>
 
 #include "base/system/faults.hpp"
+#include "data/listings/open_index.hpp"
 #include "data/sources/class_names.hpp"
 #include "data/sources/manifest/cell_classes.hpp"
 #include "data/sources/manifest/cell_files.hpp"
+#include "data/sources/manifest/cell_reader.hpp"
 #include "data/sources/manifest/manifest_index.hpp"
-#include "data/sources/manifest/rows/table.hpp"
 #include "data/sources/source_kind.hpp"
 #include "data/storage/inflate.hpp"
 
 namespace stoker {
 namespace {
 
-using manifest_index::Flaw;
-using manifest_index::Part;
-using manifest_index::table_of;
+/// Names the listings. Change it with any change to what a manifest's index holds.
+constexpr std::string_view kManifestKind = "manifest1";
 
-Bytes part_of(const Index& index, std::size_t column, Part part) {
-  return index.table<std::uint8_t>(table_of(column, part));
-}
-
-const Flaw* flaw_of(const Index& index, std::size_t row, std::size_t column) {
-  const auto flaws = items_of<Flaw>(part_of(index, column, Part::flaws));
-  const auto found = std::ranges::lower_bound(flaws, row, {}, &Flaw::row);
-  return found != flaws.end() && found->row == row ? &*found : nullptr;
-}
-
-Bytes cell_of(const Index& index, std::size_t row, std::size_t column) {
-  const Bytes data = part_of(index, column, Part::data);
-  const auto ends = items_of<std::uint64_t>(part_of(index, column, Part::ends));
-  if (ends.empty()) {
-    const std::size_t size = size_of(index.catalog().schema[column].dtype);
-    return data.subspan(row * size, size);
+/// Covers the keys that decide what is in the index. Stored listings are named for it, so a key that
+/// is added later must change it only if it is set.
+std::uint64_t options_of(const Manifest& spec) {
+  Hash hash = hash_of_allowances(spec.leave_out, spec.accept);
+  const auto add_all = [&](const std::vector<std::string>& names) {
+    hash.add(names.size());
+    for (const std::string& name : names) hash.add(name);
+  };
+  for (const auto* names :
+       {&spec.files, &spec.labels, &spec.classes, &spec.text, &spec.floats, &spec.suffixes}) {
+    add_all(*names);
   }
-  const std::uint64_t begin = row == 0 ? 0 : ends[row - 1];
-  return data.subspan(begin, ends[row] - begin);
+  for (const auto* text : {&spec.encoding, &spec.delimiter, &spec.label_separator}) {
+    hash.add(*text ? 1U : 0U).add(text->value_or(""));
+  }
+  hash.add(static_cast<std::uint64_t>(spec.decimal)).add(static_cast<std::uint64_t>(spec.quotes));
+  hash.add(spec.header ? 1U : 0U).add(to_size(spec.header.value_or(0)));
+  for (const auto& [column, classes] : spec.other_classes) {
+    hash.add(column);
+    add_all(classes);
+  }
+  return hash.value();
+}
+
+std::uint64_t bytes_in(const std::vector<DataFile>& files) {
+  std::uint64_t bytes = 0;
+  for (const DataFile& file : files) bytes += file.size;
+  return bytes;
 }
 
 class ManifestSource final : public Source {
@@ -43,38 +51,48 @@ class ManifestSource final : public Source {
   ManifestSource(Manifest spec, const Limits& limits) : Source(limits), spec_(std::move(spec)) {}
 
   std::vector<std::uint8_t> list(const std::function<void()>& alive) override {
-    Progress progress(spec_.path, alive);
+    Progress progress(first_of(spec_.path), alive);
     const Advance advance = progress.advance();
-    Omissions omissions(spec_.leave_out);
-    const ManifestReading reading{spec_, omissions, advance};
-    std::vector<std::uint8_t> index;
-    blaming("path", spec_.path, [&] {
-      Table table = read_table(reading);
-      const std::size_t rows = table.lines.size();
-      index = manifest_index::build(std::move(table), reading);
-      if (spec_.classes.empty())
-        require_labels_of_training(Index(index).catalog().classes, advance);
-      progress.finish(rows);
+    Omissions omissions(spec_.leave_out, spec_.accept);
+    std::vector<DataFile> files = find_files("path", spec_.path, progress, omissions);
+    const std::string named = files.front().path + (files.size() > 1 ? " and others" : "");
+    const ListingKey key = ListingKey::of_source(files, kManifestKind, options_of(spec_));
+    const auto make = [&](const Advance& working) { return read_index(files, key.folder, working); };
+
+    std::optional<IndexParts> parts;
+    blaming("path", named, [&] {
+      parts = listings().find(key, advance);
+      if (!parts) {
+        unpack(files, advance);
+        parts = listings().keep(key, bytes_in(files), advance, make);
+      }
+      parts->catalog.root = key.folder;
+      if (parts->was_kept && !has_its_files(*parts, advance)) {
+        unpack(files, advance);
+        parts = listings().share(make(advance).parts, advance);
+      }
+      if (!parts->table(manifest_index::kHasReferences).bytes.empty()) {
+        unpack(files, advance);
+        place_files(files, *parts);
+      }
+      if (spec_.classes.empty() && files.size() == 1) {
+        require_labels_of_training(named, parts->catalog.classes, advance);
+      }
     });
-    return index;
+    parts->catalog.root = key.folder;
+    omissions.report(parts->catalog);
+    progress.finish(parts->samples);
+    return parts->pack();
   }
 
  protected:
   bool has(const Index& index, std::int64_t sample, std::size_t column) override {
-    const Flaw* const flaw = flaw_of(index, to_size(sample), column);
-    return flaw == nullptr || flaw->problem_size > 0;
+    return CellReader::has(index, sample, column);
   }
 
   Value open(const Index& index, std::int64_t sample, std::size_t column) override {
-    if (const Flaw* const flaw = flaw_of(index, to_size(sample), column)) {
-      const std::string_view problems = text_of(part_of(index, column, Part::problems));
-      throw BadData(std::string(problems.substr(flaw->problem_begin, flaw->problem_size)));
-    }
-    const Bytes cell = cell_of(index, to_size(sample), column);
-    if (!part_of(index, column, Part::hot).empty()) return flags_for(cell, index, column);
-    const std::string_view folder = text_of(part_of(index, column, Part::folder));
-    if (folder.empty()) return Value(cell);
-    const std::string path = file_path(folder, text_of(cell));
+    if (!names_files(index, column)) return cells_.open(index, sample, column);
+    const std::string path = path_in(index, sample, column);
     try {
       const auto file = open_file(path);
       return {file, 0, file->size()};
@@ -83,54 +101,93 @@ class ManifestSource final : public Source {
     }
   }
 
-  /// Only columns of files are prefetched. Opening another could overwrite `flags_` while the
-  /// current sample is still being read.
   void hint(const Index& index, std::int64_t sample, std::size_t column) override {
-    if (!part_of(index, column, Part::folder).empty()) Source::hint(index, sample, column);
+    names_files(index, column) ? Source::hint(index, sample, column)
+                               : cells_.hint(index, sample, column);
   }
 
  private:
-  /// Expands a sample's labels to a 0 or 1 for each class. The index stores only the labels, since
-  /// thousands of flags for each sample would fill the memory.
-  Value flags_for(Bytes labels, const Index& index, std::size_t column) {
-    std::vector<float>& flags = flags_[column];
-    flags.assign(index.catalog().schema[column].shape.elements(), 0);
-    for (const std::int32_t label : items_of<std::int32_t>(labels)) flags[to_size(label)] = 1;
-    return Value(bytes_of(flags));
+  static bool names_files(const Index& index, std::size_t column) {
+    return CellReader::has_part(index, column, CellPart::is_file);
   }
 
-  [[nodiscard]] Table read_table(const ManifestReading& reading) const {
-    const Advance& advance = reading.advance;
-    ByteReader reader(inflated_if_gzip(examine(reading.spec.path), limits(), advance), advance);
-    const std::string text = read_manifest_text(reader, reading);
-    const bool is_json = !reading.spec.delimiter && looks_like_json(text);
-    return is_json ? read_json_lines(text, advance) : read_delimited(text, reading);
+  [[nodiscard]] std::string path_in(const Index& index, std::int64_t sample,
+                                    std::size_t column) const {
+    const std::string manifest = index.catalog().root + index.group_name(index.group(sample));
+    return file_path(folder_of_names(spec_, manifest),
+                     text_of(CellReader::stored(index, sample, column)));
   }
 
-  void require_labels_of_training(const ClassNames& classes, const Advance& advance) const {
+  void unpack(std::vector<DataFile>& files, const Advance& advance) const {
+    in_parallel(files.size(), advance, [&](std::size_t i, const Advance& working) {
+      blaming("path", files[i].path, [&] {
+        if (files[i].copy.empty()) files[i] = inflated_if_compressed(files[i], limits(), working);
+      });
+    });
+  }
+
+  [[nodiscard]] Listings::Made read_index(const std::vector<DataFile>& files, std::string_view root,
+                                          const Advance& advance) const {
+    Omissions omissions(spec_.leave_out, spec_.accept);
+    CellFiles cell_files(files, advance);
+    Table table{.kept = spec_.files, .text_bytes = bytes_in(files)};
+    table.kept.insert(table.kept.end(), spec_.labels.begin(), spec_.labels.end());
+    if (table.text_bytes >= kLeastKeptBytes) table.files = &cell_files;
+    for (const DataFile& file : files) {
+      blaming("path", file.path,
+              [&] { read_rows(file, table, {spec_, omissions, advance, file.path}); });
+      if (files.size() > 1 && table.lines.starts.back() == table.lines.size()) {
+        omissions.note(omission::kEmpty, file.path + ": it has no rows of data");
+      }
+    }
+    return manifest_index::build(std::move(table), root, {spec_, omissions, advance});
+  }
+
+  /// An index is kept only if the files that were looked for all existed. They must still.
+  [[nodiscard]] bool has_its_files(const IndexParts& parts, const Advance& advance) const {
+    const std::vector<std::uint8_t> bytes = parts.pack();
+    const Index index = open_index(bytes, [&] { advance(0); });
+    std::vector<std::string> paths;
+    for (std::size_t column = 0; column < index.catalog().schema.size(); ++column) {
+      if (!names_files(index, column)) continue;
+      for (const std::size_t row : rows_to_check(to_size(index.size()))) {
+        const auto sample = static_cast<std::int64_t>(row);
+        if (CellReader::has(index, sample, column)) paths.push_back(path_in(index, sample, column));
+      }
+    }
+    std::atomic<bool> all_exist = true;
+    in_parallel(paths.size(), advance, [&](std::size_t i, const Advance& /*advance*/) {
+      if (all_exist && kind_of(paths[i]) != FolderEntry::Kind::file) all_exist = false;
+    });
+    return all_exist;
+  }
+
+  void require_labels_of_training(const std::filesystem::path& path, const ClassNames& classes,
+                                  const Advance& advance) const {
     if (classes.empty()) return;
     const std::string mismatch = compare_with_training(
-        spec_.path, classes,
-        [&](const std::filesystem::path& training) { return classes_in(training, advance); },
+        path, classes,
+        [&](const std::filesystem::path& training) {
+          if (training.extension() != path.extension()) return ClassNames();
+          return classes_in(training, [&](std::uint64_t /*bytes*/) { advance(0); });
+        },
         [&] { advance(0); });
     if (!mismatch.empty()) throw BadData(mismatch);
   }
 
   /// The classes of another manifest that is read like this one. None if it cannot be.
-  [[nodiscard]] ClassNames classes_in(const std::filesystem::path& path,
-                                      const Advance& advance) const {
-    if (path.extension() != spec_.path.extension()) return {};
-    Manifest other = spec_;
-    other.path = path;
-    Omissions omissions(other.leave_out);
-    const Advance alive = [&](std::uint64_t /*bytes*/) { advance(0); };
+  [[nodiscard]] ClassNames classes_in(const std::string& path, const Advance& advance) const {
     try {
-      const Table table = read_table({other, omissions, alive});
-      const std::string name = other.labels.empty() ? "label" : other.labels.front();
-      const auto cells = std::ranges::find(table.columns, name, &Cells::name);
-      if (cells == table.columns.end()) return {};
-      return CellClasses::read(*cells, table.lines, {.separator = other.label_separator}, alive)
-          .names;
+      const DataFile file = examine(path);
+      if (file.size < kLeastKeptBytes) return read_classes(file, advance);
+      const auto make = [&](const Advance& working) {
+        Packer out;
+        out.texts(read_classes(file, working));
+        return out.finish();
+      };
+      const std::string kind = fmt::format("classes-{:016x}", options_of(spec_));
+      const std::vector<std::uint8_t> packed = cached_bytes(file, kind, advance, make);
+      return Unpacker(packed).texts();
     } catch (const BadData&) {
       return {};
     } catch (const LastingFault&) {
@@ -138,16 +195,28 @@ class ManifestSource final : public Source {
     }
   }
 
-  Manifest spec_;
+  [[nodiscard]] ClassNames read_classes(const DataFile& file, const Advance& advance) const {
+    const std::vector<DataFile> files = {inflated_if_compressed(file, limits(), advance)};
+    const std::string name = spec_.labels.empty() ? "label" : spec_.labels.front();
+    Omissions omissions(spec_.leave_out);
+    CellFiles cell_files(files, advance);
+    Table table{.files = &cell_files, .kept = {name}, .text_bytes = bytes_in(files)};
+    read_rows(files.front(), table, {spec_, omissions, advance, file.path});
+    const auto cells = std::ranges::find(table.columns, name, &Cells::name);
+    if (cells == table.columns.end()) return {};
+    return CellClasses::read(*cells, table.lines, {.separator = spec_.label_separator}, advance)
+        .names;
+  }
 
-  /// Each column's result of `flags_for`, for the sample that was opened last.
-  std::map<std::size_t, std::vector<float>> flags_;
+  Manifest spec_;
+  FileSet files_{[this] { return list_again(); }};
+  CellReader cells_{files_};
 };
 
 }  // namespace
 
 const SourceKind<Manifest> kinds::kManifest{
-    .summary = "A CSV, TSV or JSON Lines table of samples.",
+    .summary = "CSV, TSV or JSON Lines tables of samples.",
     .open = open_as<ManifestSource>,
 };
 

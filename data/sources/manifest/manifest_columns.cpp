@@ -8,17 +8,18 @@
 
 #include "base/text/characters.hpp"
 #include "base/text/text.hpp"
-#include "data/sources/manifest/manifest_index.hpp"
 #include "data/sources/shards/shard_listing.hpp"
 
 namespace stoker::manifest_index {
 namespace {
 
-std::vector<float> as_float32(const std::vector<double>& numbers) {
-  std::vector<float> rounded(numbers.size());
-  std::ranges::transform(numbers, rounded.begin(),
-                         [](double number) { return static_cast<float>(number); });
-  return rounded;
+/// Calls `advance` as it goes, which also keeps few pages of large arrays in memory.
+template <class T, class Each>
+void for_each_item(const Spill<T>& items, const Advance& advance, const Each& each) {
+  for (std::size_t at = 0; at < items.size(); ++at) {
+    if (at % 65536 == 0) advance(0);
+    each(items[at]);
+  }
 }
 
 void add_with_plain_line_ends(std::string_view text, Hash& hash) {
@@ -36,12 +37,6 @@ void add_with_plain_line_ends(std::string_view text, Hash& hash) {
   hash.add(plain);
 }
 
-template <std::integral T>
-void add_integers(const std::vector<T>& numbers, Hash& hash) {
-  hash.add(numbers.size());
-  for (const T number : numbers) hash.add(static_cast<std::uint64_t>(number));
-}
-
 }  // namespace
 
 void add_to_fingerprint(const Cells& cells, Hash& fingerprint, const Advance& advance) {
@@ -55,41 +50,54 @@ void add_to_fingerprint(const Cells& cells, Hash& fingerprint, const Advance& ad
   }
 }
 
-void ColumnWriter::write_text(Cells cells) {
-  catalog_.schema[column_].is_text = true;
-  std::vector<CellNumbers::Flaw> flaws;
-  for (std::size_t row = 0; row < cells.size(); ++row) {
-    if (row % 65536 == 0) advance_(0);
-    if (cells.marks[row] == Cells::Mark::missing) flaws.push_back({row, {}});
-    add_with_plain_line_ends(cells[row], index_.content());
+template <class T>
+void ColumnWriter::digest(const Spill<T>& numbers) {
+  if (content_ == nullptr) return;
+  if constexpr (std::integral<T>) {
+    content_->add(numbers.size());
+    for_each_item(numbers, advance_, [&](T number) { content_->add(static_cast<std::uint64_t>(number)); });
+  } else {
+    for_each_item(numbers, advance_, [&](T number) { content_->add(std::bit_cast<std::uint64_t>(number)); });
   }
-  write_flaws(flaws);
-  index_.set_table(table_of(column_, Part::data), std::move(cells.text));
-  index_.set_table(table_of(column_, Part::ends), std::move(cells.ends));
 }
 
-void ColumnWriter::write_files(Cells names, std::string folder) {
+void ColumnWriter::write_text(Cells cells) {
+  catalog_.schema[column_].is_text = true;
+  CellFlaws flaws;
+  for (std::size_t row = 0; row < cells.size(); ++row) {
+    if (row % 65536 == 0) advance_(0);
+    if (cells.marks[row] >= Cells::Mark::missing) flaws.add(row, cells.stored(row));
+    if (content_ != nullptr) add_with_plain_line_ends(cells[row], *content_);
+  }
+  write_flaws(std::move(flaws));
+  index_.set_table(table_of(column_, CellPart::data), std::move(cells.text));
+  index_.set_table(table_of(column_, CellPart::ends), std::move(cells.ends));
+}
+
+void ColumnWriter::write_files(Cells names) {
   for (std::size_t row = 0; row < names.size(); ++row) {
     if (row % 65536 == 0) advance_(0);
     index_.fingerprint().add(names[row]);
   }
-  index_.set_table(table_of(column_, Part::folder), std::move(folder));
+  index_.set_table(table_of(column_, CellPart::is_file), std::string(1, '1'));
   write_text(std::move(names));
   catalog_.schema[column_].is_text = false;
 }
 
 void ColumnWriter::write_classes(CellClasses classes) {
-  for (const std::string& name : classes.names) index_.content().add(name);
+  for (const std::string& name : classes.names) {
+    if (content_ != nullptr) content_->add(name);
+  }
   if (is_label_) catalog_.classes = classes.names;
   if (classes.has_lists()) {
     write_lists(std::move(classes));
     return;
   }
   CellNumbers numbers;
-  numbers.integers.assign(classes.labels.begin(), classes.labels.end());
-  for (std::size_t row = 0; row < classes.labels.size(); ++row) {
-    if (classes.labels[row] == Index::kNoLabel) numbers.flaws.push_back({row, {}});
-  }
+  for_each_item(classes.labels, advance_, [&](std::int32_t label) {
+    if (label == Index::kNoLabel) numbers.flaws.add(numbers.integers.size());
+    numbers.integers.push_back(label);
+  });
   write_numbers(std::move(numbers));
 }
 
@@ -97,84 +105,82 @@ void ColumnWriter::write_lists(CellClasses classes) {
   Column& type = catalog_.schema[column_];
   type = {type.name, Column::Kind::tensor, DType::float32,
           Shape::of({static_cast<std::int32_t>(classes.names.size())})};
-  std::vector<CellNumbers::Flaw> flaws;
+  CellFlaws flaws;
   std::uint64_t begin = 0;
   for (std::size_t row = 0; row < classes.ends.size(); ++row) {
     const std::span labels = std::span(classes.labels).subspan(begin, classes.ends[row] - begin);
     std::ranges::sort(labels);
-    if (!labels.empty() && labels.front() == Index::kNoLabel) flaws.push_back({row, {}});
+    if (!labels.empty() && labels.front() == Index::kNoLabel) flaws.add(row);
     begin = classes.ends[row];
     classes.ends[row] *= sizeof(std::int32_t);
   }
-  add_integers(classes.labels, index_.content());
-  add_integers(classes.ends, index_.content());
-  write_flaws(flaws);
-  index_.set_table(table_of(column_, Part::data), std::move(classes.labels));
-  index_.set_table(table_of(column_, Part::ends), std::move(classes.ends));
-  index_.set_table(table_of(column_, Part::hot), std::string(1, '1'));
+  digest(classes.labels);
+  digest(classes.ends);
+  write_flaws(std::move(flaws));
+  index_.set_table(table_of(column_, CellPart::data), std::move(classes.labels));
+  index_.set_table(table_of(column_, CellPart::ends), std::move(classes.ends));
+  index_.set_table(table_of(column_, CellPart::is_hot), std::string(1, '1'));
 }
 
 void ColumnWriter::write_numbers(CellNumbers numbers) {
-  Hash& content = index_.content();
-  add_integers(numbers.integers, content);
-  for (const double number : numbers.floats) content.add(std::bit_cast<std::uint64_t>(number));
-  add_integers(numbers.lengths, content);
+  digest(numbers.integers);
+  digest(numbers.floats);
+  digest(numbers.lengths);
 
   Column& type = catalog_.schema[column_];
   type = {type.name, Column::Kind::tensor, numbers.dtype(), numbers.shape};
   type.shape.rank == 0 ? write_values(numbers) : write_lengths(std::move(numbers.lengths));
-  write_flaws(numbers.flaws);
-  const std::size_t data = table_of(column_, Part::data);
+  write_flaws(std::move(numbers.flaws));
+  const std::size_t data = table_of(column_, CellPart::data);
   if (type.dtype == DType::int64) index_.set_table(data, std::move(numbers.integers));
   if (type.dtype == DType::float64) index_.set_table(data, std::move(numbers.floats));
-  if (type.dtype == DType::float32) index_.set_table(data, as_float32(numbers.floats));
+  if (type.dtype != DType::float32) return;
+  Spill<float> rounded;
+  for_each_item(numbers.floats, advance_, [&](double number) { rounded.push_back(static_cast<float>(number)); });
+  index_.set_table(data, std::move(rounded));
 }
 
 void ColumnWriter::write_values(const CellNumbers& numbers) {
-  std::vector<double> values = numbers.floats;
-  if (catalog_.schema[column_].dtype == DType::float32) {
-    std::ranges::copy(as_float32(numbers.floats), values.begin());
-  }
-  values.reserve(index_.size());
-  for (const std::int64_t integer : numbers.integers) {
-    values.push_back(static_cast<double>(integer));
-  }
-  for (const auto& flaw : numbers.flaws) {
+  const bool is_rounded = catalog_.schema[column_].dtype == DType::float32;
+  Spill<double> values;
+  for_each_item(numbers.floats, advance_, [&](double number) {
+    values.push_back(is_rounded ? static_cast<float>(number) : number);
+  });
+  for_each_item(numbers.integers, advance_, [&](std::int64_t integer) { values.push_back(static_cast<double>(integer)); });
+  for (const CellFlaw& flaw : numbers.flaws.rows) {
     values[flaw.row] = std::numeric_limits<double>::quiet_NaN();
   }
   if (is_label_) {
-    std::vector<std::int32_t> labels(values.size());
-    std::ranges::transform(values, labels.begin(), as_label);
-    const auto fraction = [](double value) { return value > std::floor(value); };
-    if (std::ranges::none_of(values, fraction)) index_.set_labels(std::move(labels));
+    Spill<std::int32_t> labels;
+    bool has_fraction = false;
+    for_each_item(values, advance_, [&](double value) {
+      labels.push_back(as_label(value));
+      has_fraction = has_fraction || (labels.back() == Index::kNoLabel && value > std::floor(value));
+    });
+    if (!has_fraction) index_.set_labels(std::move(labels));
   }
   index_.set_values(column_, std::move(values));
 }
 
-void ColumnWriter::write_lengths(std::vector<std::int32_t> lengths) {
+void ColumnWriter::write_lengths(Spill<std::int32_t> lengths) {
   const Column& type = catalog_.schema[column_];
   Shape one = type.shape;
   one.extents[0] = 1;
   const std::uint64_t step = one.elements() * size_of(type.dtype);
-  std::vector<std::uint64_t> ends;
-  ends.reserve(lengths.size());
+  Spill<std::uint64_t> ends;
   std::uint64_t end = 0;
   for (const std::int32_t length : lengths) ends.push_back(end += to_size(length) * step);
-  index_.set_table(table_of(column_, Part::ends), std::move(ends));
+  index_.set_table(table_of(column_, CellPart::ends), std::move(ends));
   if (type.varies()) index_.set_lengths(column_, std::move(lengths));
 }
 
-void ColumnWriter::write_flaws(const std::vector<CellNumbers::Flaw>& flaws) {
-  std::vector<Flaw> table;
-  std::string problems;
-  index_.content().add(flaws.size());
-  for (const auto& [row, problem] : flaws) {
-    index_.content().add(row);
-    table.push_back({row, problems.size(), problem.size()});
-    problems += problem;
+void ColumnWriter::write_flaws(CellFlaws flaws) {
+  if (content_ != nullptr) {
+    content_->add(flaws.rows.size());
+    for (const CellFlaw& flaw : flaws.rows) content_->add(flaw.row);
   }
-  index_.set_table(table_of(column_, Part::flaws), std::move(table));
-  index_.set_table(table_of(column_, Part::problems), std::move(problems));
+  index_.set_table(table_of(column_, CellPart::flaws), std::move(flaws.rows));
+  index_.set_table(table_of(column_, CellPart::problems), std::move(flaws.problems));
 }
 
 }  // namespace stoker::manifest_index

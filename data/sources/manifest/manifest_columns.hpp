@@ -2,9 +2,6 @@
 
 // Stores the columns of a manifest in its index, once their types are known.
 
-#include <string>
-#include <vector>
-
 #include "data/sources/manifest/cell_classes.hpp"
 #include "data/sources/manifest/cell_numbers.hpp"
 #include "pipeline/index/index.hpp"
@@ -16,22 +13,28 @@ namespace stoker::manifest_index {
 class ColumnWriter {
  public:
   /// `is_label` says that this column gives each sample its class.
-  ColumnWriter(IndexBuilder& index, Catalog& catalog, std::size_t column, bool is_label,
+  /// `content` is null if the values are to be in no digest.
+  ColumnWriter(IndexBuilder& index, Hash* content, Catalog& catalog, std::size_t column, bool is_label,
                const Advance& advance)
-      : index_(index), catalog_(catalog), column_(column), is_label_(is_label), advance_(advance) {}
+      : index_(index), content_(content), catalog_(catalog), column_(column), is_label_(is_label), advance_(advance) {}
 
   void write_text(Cells cells);
-  void write_files(Cells names, std::string folder);
+  void write_files(Cells names);
   void write_numbers(CellNumbers numbers);
   void write_classes(CellClasses classes);
 
  private:
   void write_lists(CellClasses classes);
   void write_values(const CellNumbers& numbers);
-  void write_lengths(std::vector<std::int32_t> lengths);
-  void write_flaws(const std::vector<CellNumbers::Flaw>& flaws);
+  void write_lengths(Spill<std::int32_t> lengths);
+  void write_flaws(CellFlaws flaws);
+
+  /// Adds the bits of each number to the digest.
+  template <class T>
+  void digest(const Spill<T>& numbers);
 
   IndexBuilder& index_;
+  Hash* content_;
   Catalog& catalog_;
   std::size_t column_;
   bool is_label_;

@@ -21,15 +21,15 @@ namespace {
 using Names = std::vector<std::string>;
 
 /// The rows that hold a number with this decimal mark. Empty unless it makes the column numbers.
-std::vector<std::size_t> rows_with_mark(const Cells& cells, char mark, const Advance& advance) {
-  std::vector<std::size_t> rows;
-  if (cells.text.find(mark) == kNotFound) return rows;
+Spill<std::size_t> rows_with_mark(const Cells& cells, char mark, const Advance& advance) {
+  Spill<std::size_t> rows;
+  if (!cells.may_hold(mark)) return rows;
   for (std::size_t row = 0; row < cells.size(); ++row) {
     if (row % 65536 == 0) advance(0);
-    const std::string_view cell = trimmed(cells[row]);
+    const std::string_view cell = trimmed(cells.gist(row));
     if (cell.find(mark) != kNotFound && CellNumbers::is_number(cell, mark)) rows.push_back(row);
   }
-  if (!rows.empty() && !CellNumbers::read(cells, mark, advance)) rows.clear();
+  if (!rows.empty() && !CellNumbers::read(cells, mark, advance)) return {};
   return rows;
 }
 
@@ -49,10 +49,10 @@ char find_decimal_mark(const Table& table, std::span<const Cells* const> columns
   if (reading.spec.decimal == Manifest::Decimal::comma) return ',';
   if (reading.spec.decimal == Manifest::Decimal::point || !table.has_semicolons) return '.';
   const Cells* ambiguous = nullptr;
-  std::vector<std::size_t> ambiguous_rows;
+  Spill<std::size_t> ambiguous_rows;
   for (const char mark : {',', '.'}) {
     for (const Cells* const cells : columns) {
-      std::vector<std::size_t> rows = rows_with_mark(*cells, mark, reading.advance);
+      Spill<std::size_t> rows = rows_with_mark(*cells, mark, reading.advance);
       const auto is_unclear = [&](std::size_t row) {
         return may_group_thousands(trimmed((*cells)[row]));
       };
@@ -63,24 +63,22 @@ char find_decimal_mark(const Table& table, std::span<const Cells* const> columns
     }
   }
   if (ambiguous == nullptr) return '.';
-  refuse_line(
-      table.lines[ambiguous_rows.front()],
+  table.lines.refuse(ambiguous_rows[0],
       fmt::format(R"({} in the column {} may be a fraction or thousands ({} in all; set )"
                   R"(source.decimal to "point" or "comma", and write thousands with no mark))",
-                  shown(trimmed((*ambiguous)[ambiguous_rows.front()])), shown(ambiguous->name),
+                  shown(trimmed((*ambiguous)[ambiguous_rows[0]])), shown(ambiguous->name),
                   ambiguous_rows.size()));
 }
 
 /// Refuses a column that is not numbers with `mark`, but would be with the other.
-void require_no_other_mark(const Cells& cells, char mark, std::span<const std::uint64_t> lines,
+void require_no_other_mark(const Cells& cells, char mark, const RowLines& lines,
                            const Advance& advance) {
-  const std::vector<std::size_t> rows = rows_with_mark(cells, mark == ',' ? '.' : ',', advance);
+  const Spill<std::size_t> rows = rows_with_mark(cells, mark == ',' ? '.' : ',', advance);
   if (rows.empty()) return;
-  refuse_line(
-      lines[rows.front()],
+  lines.refuse(rows[0],
       fmt::format(R"({} in the column {} is a number only if source.decimal is "{}" ({} in )"
                   "all; set that, or if the column is text, name it in source.text)",
-                  shown(trimmed(cells[rows.front()])), shown(cells.name),
+                  shown(trimmed(cells[rows[0]])), shown(cells.name),
                   mark == ',' ? "point" : "comma", rows.size()));
 }
 
@@ -92,9 +90,6 @@ class Builder {
         spec_(reading.spec),
         roles_(table_.columns.size()) {
     for (const Cells& cells : table_.columns) catalog_.schema.push_back({cells.name});
-    catalog_.root = spec_.path.string().substr(0, spec_.path.string().rfind('/') + 1);
-    folder_ = spec_.root ? spec_.root->string() + "/" : catalog_.root;
-    if (folder_.empty()) folder_ = "./";
     assign("files", spec_.files, Role::file);
     assign("labels", spec_.labels, Role::classes);
     assign("text", spec_.text, Role::text);
@@ -109,12 +104,10 @@ class Builder {
   }
 
   /// Types and classes come from all the rows, so they do not depend on which files are missing.
-  std::vector<std::uint8_t> build() {
+  Listings::Made build(std::string_view root) {
     find_files();
-    const std::size_t rows = table_.lines.size() - to_size(std::ranges::count(dropped_, true));
-    if (rows == 0) throw BadData("every row names a file that is missing");
-    index_.begin_group(spec_.path.filename().string() + ", line ");
-    index_.add_numbered(rows);
+    add_groups(root);
+    if (index_.size() == 0) throw BadData("every row names a file that is missing");
     decimal_mark_ = find_decimal_mark(table_, possible_numbers(), reading_);
     const bool has_files = std::ranges::count(roles_, Role::file) > 0;
     for (std::size_t column = 0; column < roles_.size(); ++column) {
@@ -123,10 +116,10 @@ class Builder {
       if (!has_files) add_to_fingerprint(cells, index_.fingerprint(), reading_.advance);
       add(column, std::move(cells));
     }
-    drop_rows(table_.lines, dropped_);
-    index_.set_numbers(std::move(table_.lines));
+    drop_rows(table_.lines.numbers, dropped_);
+    index_.set_numbers(std::move(table_.lines.numbers));
     reading_.omissions.report(catalog_);
-    return index_.finish(catalog_);
+    return {index_.parts(catalog_), is_reusable_};
   }
 
  private:
@@ -160,8 +153,25 @@ class Builder {
     for (std::size_t column = 0; column < roles_.size(); ++column) {
       if (roles_[column] != Role::file) continue;
       Cells& cells = table_.columns[column];
-      cells = find_named_files(cells, folder_, table_.lines, reading_, dropped_);
+      NamedFiles found = find_named_files(cells, table_.lines, reading_, dropped_);
+      cells = std::move(found.names);
+      is_reusable_ = is_reusable_ && !found.were_all_looked_for;
     }
+  }
+
+  void add_groups(std::string_view root) {
+    const RowLines& lines = table_.lines;
+    for (std::size_t file = 0; file < lines.paths.size(); ++file) {
+      const std::size_t end = file + 1 < lines.starts.size() ? lines.starts[file + 1] : lines.size();
+      std::size_t rows = end - lines.starts[file];
+      for (std::size_t row = lines.starts[file]; row < end && !dropped_.empty(); ++row) {
+        if (dropped_[row]) --rows;
+      }
+      index_.begin_group(lines.paths[file].substr(root.size()) + ", line ");
+      index_.add_numbered(rows);
+    }
+    // How the rows are divided among files is no part of what a saved state must match.
+    index_.fingerprint() = Hash().add(index_.size());
   }
 
   [[nodiscard]] bool may_be_numbers(std::size_t column) const {
@@ -177,7 +187,7 @@ class Builder {
   }
 
   void add(std::size_t column, Cells cells) {
-    ColumnWriter writer(index_, catalog_, column, column == label_, reading_.advance);
+    ColumnWriter writer(index_, &index_.content(), catalog_, column, column == label_, reading_.advance);
     Role role = roles_[column];
     if (may_be_numbers(column)) {
       if (auto numbers = read_numbers(column, cells)) {
@@ -198,13 +208,10 @@ class Builder {
       writer.write_classes(std::move(classes));
       return;
     }
+    if (role == Role::text) cells.finish_as_text();
     cells.drop(dropped_);
-    if (role == Role::file) {
-      writer.write_files(std::move(cells), folder_);
-    } else {
-      cells.finish_as_text();
-      writer.write_text(std::move(cells));
-    }
+    if (cells.has_references) index_.set_table(kHasReferences, std::string(1, '1'));
+    role == Role::file ? writer.write_files(std::move(cells)) : writer.write_text(std::move(cells));
   }
 
   /// Returns nullopt if the column is clearly not numbers.
@@ -226,24 +233,27 @@ class Builder {
     return numbers;
   }
 
-  void require_no_stray_fraction(const Cells& cells, const std::vector<std::size_t>& rows) const {
+  void require_no_stray_fraction(const Cells& cells, const Spill<std::size_t>& rows) const {
     if (rows.empty()) return;
-    refuse_line(table_.lines[rows.front()],
+    table_.lines.refuse(rows[0],
                 fmt::format("{} is a fraction, and the rest of the column {} is whole numbers ({} "
                             "in all; correct it, or if the labels are floats, name the column in "
                             "source.floats)",
-                            shown(trimmed(cells[rows.front()])), shown(cells.name), rows.size()));
+                            shown(trimmed(cells[rows[0]])), shown(cells.name), rows.size()));
   }
 
   /// A bad cell is an error only when its sample is read, so log the first one now.
   void note_bad_number(const CellNumbers& numbers) {
     constexpr std::size_t kMostNotes = 20;
-    const auto bad = std::ranges::find_if(
-        numbers.flaws, [](const CellNumbers::Flaw& flaw) { return !flaw.problem.empty(); });
-    if (bad == numbers.flaws.end() || catalog_.notes.size() == kMostNotes) return;
+    const auto& [rows, problems] = numbers.flaws;
+    const CellFlaw* const bad =
+        std::ranges::find_if(rows, [](const CellFlaw& flaw) { return flaw.problem_size > 0; });
+    if (bad == rows.end() || catalog_.notes.size() == kMostNotes) return;
+    const RowLines& lines = table_.lines;
     catalog_.notes.push_back(
         fmt::format("{}: line {}: {} (if the column is text, name it in source.text)",
-                    spec_.path.string(), table_.lines[bad->row], bad->problem));
+                    lines.paths[lines.file_of(bad->row)], lines.numbers[bad->row],
+                    std::string_view(&problems[bad->problem_begin], bad->problem_size)));
   }
 
   /// Refuses a line such as "a.jpg 1 2", whose extra columns would become the class "1 2".
@@ -256,8 +266,7 @@ class Builder {
       if (cells[row].find_first_of("+-.0123456789") != 0) continue;
       const std::vector<std::string_view> words = words_in(cells[row]);
       if (words.size() < 2 || !std::ranges::all_of(words, is_number)) continue;
-      refuse_line(
-          table_.lines[row],
+      table_.lines.refuse(row,
           fmt::format("the label {} is several numbers (write an array in brackets, use a table "
                       "with a header, or if it is a class, name \"label\" in source.labels)",
                       shown(cells[row])));
@@ -272,8 +281,7 @@ class Builder {
   /// By column: the classes that the pipeline lists, or null.
   std::map<std::size_t, const Names*> given_;
 
-  /// The folder that relative file names start from, with a slash at the end.
-  std::string folder_;
+  bool is_reusable_ = true;
 
   /// The rows that are left out for a missing file.
   RowMask dropped_;
@@ -288,12 +296,12 @@ class Builder {
 
 }  // namespace
 
-std::vector<std::uint8_t> build(Table table, const ManifestReading& reading) {
-  if (table.lines.empty() || table.columns.empty()) {
+Listings::Made build(Table table, std::string_view root, const ManifestReading& reading) {
+  if (table.lines.size() == 0 || table.columns.empty()) {
     const std::string& omitted = reading.omissions.first_example();
     throw BadData("it has no rows of data" + (omitted.empty() ? "" : "; " + omitted));
   }
-  return Builder(std::move(table), reading).build();
+  return Builder(std::move(table), reading).build(root);
 }
 
 }  // namespace stoker::manifest_index

@@ -28,6 +28,7 @@ class CellParser {
     const std::string_view text(rest_.begin(), end_of_cell(rest_));
     rest_.remove_prefix(text.size());
     cell.text = text;
+    cell.written = text;
     cell.mark = Cells::Mark::plain;
   }
 
@@ -47,16 +48,19 @@ class CellParser {
   bool take_quoted(CsvCell& cell) {
     cell.text.clear();
     std::string_view rest = after_blanks(rest_).substr(1);
+    const std::string_view inside = rest;
     bool doubled = false;
     for (;; doubled = true) {
       const std::size_t quote = rest.find('"');
-      if (quote == kNotFound) return give_up("a quote opens a cell and never closes");
+      row_.is_cut = quote == kNotFound && row_.may_go_on;
+      if (quote == kNotFound) return !row_.is_cut && give_up("a quote opens a cell and never closes");
       cell.text += rest.substr(0, quote);
       rest.remove_prefix(quote + 1);
       if (!rest.starts_with('"')) break;
       cell.text += '"';
       rest.remove_prefix(1);
     }
+    cell.written = inside.substr(0, inside.size() - rest.size() - 1);
     rest = after_blanks(rest);
     if (!rest.empty() && !ends_cell(rest.front())) {
       return give_up("text follows a cell's closing quote");
@@ -94,6 +98,7 @@ std::size_t CsvRow::used() const {
 void take_row(std::string_view& text, char delimiter, QuoteRule rule, CsvRow& row) {
   constexpr std::size_t kMostCells = 20'000;  // Excel has 16,384 columns, and may pad to them.
   row.breaks = 0;
+  row.is_cut = false;
   row.blanks_precede = row.blanks_follow = true;
   CellParser parser(text, delimiter, rule, row);
   std::size_t count = 0;
@@ -102,6 +107,7 @@ void take_row(std::string_view& text, char delimiter, QuoteRule rule, CsvRow& ro
     if (count == row.cells.size()) row.cells.emplace_back();
     CsvCell& cell = row.cells[count];
     parser.take_cell(cell);
+    if (row.is_cut) return;
     more = delimiter != '\n' && text.starts_with(delimiter);
     if (more) text.remove_prefix(1);
     if (cell.mark != Cells::Mark::plain || cell.text.empty()) continue;

@@ -21,6 +21,9 @@ struct CsvCell {
   /// As written, less the quotes that enclose it or escape another.
   std::string text;
   Cells::Mark mark = Cells::Mark::plain;
+
+  /// Where it stands in the text, without the quotes that enclose it.
+  std::string_view written{};
 };
 
 struct CsvRow {
@@ -39,6 +42,11 @@ struct CsvRow {
   /// ignored.
   bool blanks_precede = true;
   bool blanks_follow = true;
+
+  /// Set this if more text may follow. `take_row` then sets `is_cut` if a quote does not close, and
+  /// the row must be taken again from a longer text.
+  bool may_go_on = false;
+  bool is_cut = false;
 };
 
 /// What a quote at the start of a cell does.

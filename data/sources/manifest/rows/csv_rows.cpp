@@ -6,6 +6,7 @@
 #include "base/tensor/shape.hpp"
 #include "base/text/parse.hpp"
 #include "base/text/text.hpp"
+#include "data/sources/manifest/rows/manifest_text.hpp"
 
 namespace stoker {
 namespace {
@@ -36,24 +37,34 @@ CellKind kind_of_cell(std::string_view value) {
   return has_file_suffix(value) ? CellKind::file : CellKind::other;
 }
 
-CsvRows::CsvRows(std::string_view text, char delimiter, Manifest::Quotes quotes)
+CsvRows::CsvRows(std::string_view text, char delimiter, Manifest::Quotes quotes, ManifestText* more)
     : rest_(text),
+      more_(more),
       delimiter_(delimiter),
       rule_(rule_for(quotes, delimiter)),
       guesses_(quotes == Manifest::Quotes::automatic),
       strays_are_text_(quotes_are_rare(delimiter)) {}
 
-bool CsvRows::next(CsvRow& row) {
-  while (!rest_.empty()) {
-    row.line = line_;
+std::string_view CsvRows::take(CsvRow& row) {
+  for (;; more_->extend(rest_)) {
     const std::string_view start = rest_;
     if (line_ <= strays_until_) {
       std::string_view line = take_line(rest_);
       take_row(line, delimiter_, rule_, row);
     } else {
+      row.may_go_on = more_ != nullptr && more_->may_extend();
       take_row(rest_, delimiter_, rule_, row);
+      row.may_go_on = false;
     }
-    const std::string_view text = start.substr(0, start.size() - rest_.size());
+    if (!row.is_cut) return start.substr(0, start.size() - rest_.size());
+    rest_ = start;
+  }
+}
+
+bool CsvRows::next(CsvRow& row) {
+  while (!rest_.empty() || (more_ != nullptr && more_->extend(rest_))) {
+    row.line = line_;
+    const std::string_view text = take(row);
     if (guesses_ && text.find('"') != kNotFound) {
       if (row.breaks > 0) {
         resolve_multiline(text, row);

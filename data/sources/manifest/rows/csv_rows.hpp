@@ -21,7 +21,9 @@ CellKind kind_of_cell(std::string_view value);
 /// other delimiters they are an error.
 class CsvRows {
  public:
-  CsvRows(std::string_view text, char delimiter, Manifest::Quotes quotes);
+  /// `more` gives the text that follows, and may be null.
+  CsvRows(std::string_view text, char delimiter, Manifest::Quotes quotes,
+          ManifestText* more = nullptr);
 
   /// The next row that is not blank. False at the end. Throws BadData.
   bool next(CsvRow& row);
@@ -48,6 +50,9 @@ class CsvRows {
   /// How much a line, or most of several, looks like a row of the table.
   enum class Likeness : std::uint8_t { none, short_row, row };
 
+  /// Takes a row off `rest_`, and returns its text.
+  std::string_view take(CsvRow& row);
+
   /// Given the text of `row`, these decide whether to parse it again with its quotes as text.
   void resolve_multiline(std::string_view text, CsvRow& row);
   void resolve_single_line(std::string_view text, CsvRow& row) const;
@@ -57,6 +62,7 @@ class CsvRows {
   void observe_quotes(const CsvRow& row, bool ambiguous);
 
   std::string_view rest_;
+  ManifestText* more_;
   char delimiter_;
   QuoteRule rule_;
   bool guesses_;

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/text/text.hpp"
-#include "data/sources/manifest/rows/table.hpp"
+#include "data/sources/manifest/rows/manifest_text.hpp"
 #include "data/sources/manifest/rows/table_layout.hpp"
 
 namespace stoker {
@@ -11,10 +11,11 @@ namespace {
 
 /// Whether the quotes around some cells are part of their text. A bare quote in another cell shows
 /// that the writer does not quote, so a few cells in quotes must be quotations.
-bool has_quotations(const Cells& cells) {
-  const auto quoted = to_size(std::ranges::count(cells.marks, Cells::Mark::quoted));
-  if (quoted == 0 || 2 * quoted > cells.size()) return false;
-  for (std::size_t row = 0; row < cells.size(); ++row) {
+bool has_quotations(const Cells& cells, std::size_t first_row) {
+  const auto marks = std::span(cells.marks).subspan(first_row);
+  const auto quoted = to_size(std::ranges::count(marks, Cells::Mark::quoted));
+  if (quoted == 0 || 2 * quoted > marks.size()) return false;
+  for (std::size_t row = first_row; row < cells.size(); ++row) {
     if (cells.marks[row] == Cells::Mark::plain && cells[row].find('"') != kNotFound) return true;
   }
   return false;
@@ -22,24 +23,23 @@ bool has_quotations(const Cells& cells) {
 
 class DelimitedTable {
  public:
-  DelimitedTable(std::string_view text, const TableLayout& layout, const ManifestReading& reading)
-      : layout_(layout),
+  DelimitedTable(ManifestText& text, std::string_view start, const TableLayout& layout,
+                 Table& table, const ManifestReading& reading)
+      : text_(text),
+        layout_(layout),
         reading_(reading),
-        rows_(text, layout.delimiter, reading.spec.quotes),
-        table_{.columns = {},
-               .lines = {},
-               .is_file_list = layout.is_file_list,
-               .has_semicolons = layout.delimiter == ';',
-               .text_bytes = text.size(),
-               .header_line = layout.is_file_list ? 0 : layout.first.line} {}
+        rows_(start, layout.delimiter, reading.spec.quotes, &text),
+        table_(table) {}
 
-  Table read() {
+  void read() {
+    const std::size_t first_row = table_.lines.size();
+    table_.has_semicolons = table_.has_semicolons || layout_.delimiter == ';';
     add_columns();
     if (layout_.is_file_list) rows_.expect(layout_.kinds);
     std::uint64_t count = 0;
     for (CsvRow row; rows_.next(row);) {
       if (++count % 1024 == 0) reading_.advance(0);
-      if (row.line == table_.header_line) {
+      if (row.line == layout_.first.line && !layout_.is_file_list) {
         rows_.expect(layout_.kinds);
         observe_blanks(row);
       } else if (is_data(row)) {
@@ -50,23 +50,25 @@ class DelimitedTable {
     for (std::size_t i = 0; i < columns_.size(); ++i) {
       if (columns_[i] == kNotFound) continue;
       Cells& cells = table_.columns[columns_[i]];
-      cells.blank_before = blanks_follow_ && i > 0;
-      cells.blank_after = blanks_precede_ && i + 1 < columns_.size();
-      cells.keeps_quotes = rows_.quotes_may_be_text() && has_quotations(cells);
+      cells.spellings.push_back(
+          {.first_row = first_row,
+           .end_row = cells.size(),
+           .blank_before = blanks_follow_ && i > 0,
+           .blank_after = blanks_precede_ && i + 1 < columns_.size(),
+           .keeps_quotes = rows_.quotes_may_be_text() && has_quotations(cells, first_row)});
     }
-    return std::move(table_);
   }
 
  private:
   void add_columns() {
+    const std::uint64_t line = layout_.first.line;
+    std::vector<std::string> names;
     for (const Column& column : layout_.names) {
-      const std::string& name = column.name;
-      columns_.push_back(name.empty() ? kNotFound : table_.columns.size());
-      if (name.empty()) continue;
-      if (std::ranges::count(table_.columns, name, &Cells::name) > 0) {
-        refuse_line(layout_.first.line, fmt::format("the header has {} twice", shown(name)));
-      }
-      table_.add_column(name, layout_.first.line);
+      if (!column.name.empty()) names.push_back(column.name);
+    }
+    table_.begin_columns(std::move(names), layout_.is_file_list, line);
+    for (const Column& column : layout_.names) {
+      columns_.push_back(column.name.empty() ? kNotFound : table_.find_or_add_column(column.name, line));
     }
   }
 
@@ -104,7 +106,10 @@ class DelimitedTable {
     }
     for (std::size_t i = 0; i < std::min(row.cells.size(), columns_.size()); ++i) {
       const CsvCell& cell = row.cells[i];
-      if (columns_[i] != kNotFound) table_.columns[columns_[i]].add(cell.text, cell.mark);
+      if (columns_[i] == kNotFound) continue;
+      using Form = CellReference::Form;
+      text_.add_cell(table_.columns[columns_[i]], cell.text, cell.mark, cell.written,
+                     cell.written.size() == cell.text.size() ? Form::verbatim : Form::doubled_quotes);
     }
     table_.end_row(row.line);
     observe_blanks(row);
@@ -115,10 +120,11 @@ class DelimitedTable {
     blanks_follow_ = blanks_follow_ && row.blanks_follow;
   }
 
+  const ManifestText& text_;
   const TableLayout& layout_;
   const ManifestReading& reading_;
   CsvRows rows_;
-  Table table_;
+  Table& table_;
 
   /// The table's column for each cell of a row, or `kNotFound` for one that has no name.
   std::vector<std::size_t> columns_;
@@ -130,11 +136,20 @@ class DelimitedTable {
 
 }  // namespace
 
-Table read_delimited(std::string_view text, const ManifestReading& reading) {
-  const std::optional<TableLayout> layout = find_layout(text, reading);
-  if (!layout) return {};
-  if (layout->delimiter == ' ') return read_list(text, reading);
-  return DelimitedTable(text, *layout, reading).read();
+void read_delimited(ManifestText& text, std::string_view start, Table& table,
+                    const ManifestReading& reading) {
+  // The layout is found from the first rows, which may have several lines each.
+  const std::int64_t lines = static_cast<std::int64_t>(5 * kSampleRows) + std::min<std::int64_t>(reading.spec.header.value_or(0), INT32_MAX);
+  while (std::max(std::ranges::count(start, '\n'), std::ranges::count(start, '\r')) < lines) {
+    if (!text.extend(start)) break;
+  }
+  const std::optional<TableLayout> layout = find_layout(start, reading);
+  if (!layout) return;
+  if (layout->delimiter == ' ') {
+    read_list(text, start, table, reading);
+  } else {
+    DelimitedTable(text, start, *layout, table, reading).read();
+  }
 }
 
 }  // namespace stoker

@@ -9,6 +9,7 @@
 #include "base/text/characters.hpp"
 #include "base/text/parse.hpp"
 #include "base/text/text.hpp"
+#include "data/sources/manifest/rows/manifest_text.hpp"
 #include "data/sources/manifest/rows/table_layout.hpp"
 
 namespace stoker {
@@ -56,28 +57,29 @@ std::size_t count_list_lines(std::string_view text) {
   return 2 * count >= seen ? count : 0;
 }
 
-Table read_list(std::string_view text, const ManifestReading& reading) {
-  Table table{.columns = {{"path"}, {"label"}},
-              .lines = {},
-              .is_file_list = true,
-              .text_bytes = text.size()};
-  for (std::uint64_t number = 1; !text.empty(); ++number) {
+void read_list(ManifestText& text, std::string_view start, Table& table,
+               const ManifestReading& reading) {
+  table.begin_columns({"path", "label"}, /*of_file_list=*/true, 1);
+  const std::size_t files = table.find_or_add_column("path", 1);
+  const std::size_t labels = table.find_or_add_column("label", 1);
+  const std::size_t first_row = table.lines.size();
+  std::string_view rest = start;
+  for (std::uint64_t number = 1; !rest.empty() || text.extend(rest); ++number) {
     if (number % 4096 == 0) reading.advance(0);
-    const std::string_view line = trimmed(take_line(text));
+    const std::string_view line = trimmed(take_line(rest));
     if (line.empty()) continue;
     const auto parts = split_list_line(line);
-    const bool is_title = !parts && table.lines.empty() && !names_file(line);
+    const bool is_title = !parts && table.lines.size() == first_row && !names_file(line);
     if (is_title || std::cmp_less_equal(number, reading.spec.header.value_or(0))) continue;
     if (line.starts_with('#')) {
       reading.omit_comment(number, line);
       continue;
     }
     if (!parts) refuse_line(number, "expected a file and a label, found " + shown(line));
-    table.columns[0].add(parts->file);
-    table.columns[1].add(parts->label);
+    table.columns[files].add(parts->file);
+    table.columns[labels].add(parts->label);
     table.end_row(number);
   }
-  return table;
 }
 
 }  // namespace stoker

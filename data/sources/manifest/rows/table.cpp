@@ -9,6 +9,7 @@
 #include "base/system/faults.hpp"
 #include "base/text/characters.hpp"
 #include "base/text/text.hpp"
+#include "data/sources/manifest/rows/manifest_text.hpp"
 
 namespace stoker {
 namespace {
@@ -23,52 +24,83 @@ void require_dense(const Table& table, std::uint64_t line) {
 
 }  // namespace
 
-void Cells::drop(const RowMask& rows) {
-  drop_rows(text, ends, rows);
-  drop_rows(marks, rows);
+std::size_t RowLines::file_of(std::size_t row) const {
+  return to_size(std::ranges::upper_bound(starts, row) - starts.begin() - 1);
 }
 
-void Cells::finish_as_text() {
-  if (!blank_before && !blank_after && !keeps_quotes) return;
-  Cells finished{name};
-  finished.text.reserve(text.size());
-  for (std::size_t row = 0; row < size(); ++row) {
-    std::string_view cell = (*this)[row];
-    if (marks[row] == Mark::quoted && keeps_quotes) {
-      finished.add(fmt::format("\"{}\"", cell));
-      continue;
-    }
-    if (marks[row] == Mark::plain) {
-      if (blank_before && cell.starts_with(' ')) cell.remove_prefix(1);
-      if (blank_after && cell.ends_with(' ')) cell.remove_suffix(1);
-    }
-    finished.add(cell, marks[row]);
+std::string RowLines::place(std::size_t row) const {
+  return fmt::format("{}, line {}", paths[file_of(row)], numbers[row]);
+}
+
+std::string RowLines::name(std::size_t row) const {
+  return paths.size() > 1 ? place(row) : fmt::format("line {}", numbers[row]);
+}
+
+void RowLines::refuse(std::size_t row, std::string_view problem) const {
+  throw BadData(fmt::format("{}: {}", name(row), problem));
+}
+
+std::size_t Table::find_or_add_column(std::string_view name, std::uint64_t line) {
+  if (const auto found = column_numbers.find(name); found != column_numbers.end()) {
+    return found->second;
   }
-  *this = std::move(finished);
-}
-
-Cells& Table::add_column(std::string name, std::uint64_t line) {
   if (columns.size() == kMostColumns) {
     refuse_line(line, fmt::format("there are more than the limit of {} columns", kMostColumns));
   }
-  Cells& column = columns.emplace_back(Cells{std::move(name)});
+  column_numbers.emplace(name, columns.size());
+  Cells& column = columns.emplace_back(Cells{std::string(name)});
   require_dense(*this, line);
+  const auto is_this = [&](const std::string& other) { return column_named({{column.name}}, other) == 0; };
+  if (!is_file_list && std::ranges::none_of(kept, is_this)) column.files = files;
   column.ends.resize(lines.size());
   column.marks.resize(lines.size(), Cells::Mark::missing);
-  return column;
+  return columns.size() - 1;
+}
+
+void Table::begin_columns(std::vector<std::string> names, bool of_file_list, std::uint64_t line) {
+  std::ranges::sort(names);
+  if (const auto twice = std::ranges::adjacent_find(names); twice != names.end()) {
+    refuse_line(line, fmt::format("the header has {} twice", shown(*twice)));
+  }
+  if (!first_header) {
+    first_header = std::move(names);
+    is_file_list = of_file_list;
+    header_line = of_file_list ? 0 : line;
+    return;
+  }
+  if (names == *first_header && of_file_list == is_file_list) return;
+  const auto describe = [](const std::vector<std::string>& header, bool is_list) {
+    const std::vector<std::string_view> views(header.begin(), header.end());
+    return fmt::format("{}the columns {:.200}", is_list ? "no header and " : "", list_of(views, "and"));
+  };
+  refuse_line(line, fmt::format("it has {}, and an earlier file has {} (give each the same header)",
+                                describe(names, of_file_list), describe(*first_header, is_file_list)));
 }
 
 void Table::end_row(std::uint64_t line) {
-  lines.push_back(line);
+  lines.numbers.push_back(line);
   require_dense(*this, line);
   for (Cells& column : columns) {
     if (column.size() < lines.size()) column.add("", Cells::Mark::missing);
   }
 }
 
-void ManifestReading::omit(std::string_view kind, std::uint64_t line, std::string_view what,
-                           std::uint64_t count) const {
-  omissions.note(kind, fmt::format("{}, line {}: {}", spec.path.string(), line, what), count);
+void read_rows(const DataFile& file, Table& table, const ManifestReading& reading) {
+  ManifestText text(file, table.lines.paths.size(), reading);
+  table.lines.paths.push_back(file.path);
+  table.lines.starts.push_back(table.lines.size());
+  std::string_view start;
+  std::optional<bool> is_json;
+  while (!is_json && text.extend(start)) is_json = !reading.spec.delimiter ? looks_like_json(start) : false;
+  if (is_json == true) {
+    read_json_lines(text, start, table, reading.advance);
+  } else {
+    read_delimited(text, start, table, reading);
+  }
+}
+
+void ManifestReading::omit(std::string_view kind, std::uint64_t line, std::string_view what) const {
+  omissions.note(kind, fmt::format("{}, line {}: {}", path, line, what));
 }
 
 void ManifestReading::omit_comment(std::uint64_t line, std::string_view comment) const {

@@ -1,73 +1,62 @@
 #pragma once
 
-// A manifest as cells of text, whatever its syntax. Errors are BadData, with a line number.
+// Manifests as cells of text, whatever their syntax. Errors are BadData, with a line number.
 
 #include <cstdint>
+#include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
-#include "data/storage/byte_reader.hpp"
+
+#include "data/sources/manifest/rows/cells.hpp"
 #include "data/storage/omissions.hpp"
 #include "data/storage/progress.hpp"
 #include "stoker/sources.hpp"
 
 namespace stoker {
 
-/// A flag for each row of a table. Empty means that none is set.
-using RowMask = std::vector<bool>;
+class ManifestText;
 
-/// A column. Its cells keep the blanks at their ends until its type is known.
-struct Cells {
-  enum class Mark : std::uint8_t {
-    plain,
-    quoted,   ///< It stood between quotes, and would have read the same without them.
-    escaped,  ///< It stood between quotes, and holds a separator, a quote or a line end.
-    string,   ///< A JSON string, which is evidence that its column is not numbers.
-    missing,  ///< JSON's null, a key that a line lacks, or a cell past the end of a short row.
-  };
+/// Where each row of a table comes from.
+struct RowLines {
+  [[nodiscard]] std::size_t size() const { return numbers.size(); }
+  [[nodiscard]] std::size_t file_of(std::size_t row) const;
 
-  void add(std::string_view cell, Mark mark = Mark::plain) {
-    text += cell;
-    ends.push_back(text.size());
-    marks.push_back(mark);
-  }
+  /// As in "a.csv, line 4".
+  [[nodiscard]] std::string place(std::size_t row) const;
 
-  [[nodiscard]] std::size_t size() const { return ends.size(); }
-  [[nodiscard]] std::string_view operator[](std::size_t row) const {
-    const std::size_t begin = row == 0 ? 0 : ends[row - 1];
-    return std::string_view(text).substr(begin, ends[row] - begin);
-  }
+  /// The same, without the file if there is only one.
+  [[nodiscard]] std::string name(std::size_t row) const;
 
-  void drop(const RowMask& rows);
+  [[noreturn]] void refuse(std::size_t row, std::string_view problem) const;
 
-  /// Applies `blank_before`, `blank_after` and `keeps_quotes`, once the column is known to be text.
-  void finish_as_text();
+  /// The line on which each row begins in its file, counted from 1.
+  Spill<std::uint64_t> numbers;
 
-  std::string name;
-  std::string text{};
-  std::vector<std::uint64_t> ends{};
-  std::vector<Mark> marks{};
-
-  /// Whether a blank at that end of a plain cell is part of the separator.
-  bool blank_before = false;
-  bool blank_after = false;
-
-  /// Whether the quotes around a `quoted` cell are part of its text.
-  bool keeps_quotes = false;
+  /// Each file's path and first row.
+  std::vector<std::string> paths;
+  std::vector<std::size_t> starts;
 };
 
 struct Table {
-  /// Adds a column, whose cells in the earlier rows are missing.
-  Cells& add_column(std::string name, std::uint64_t line);
+  /// Returns the column's number. In a new column, the cells of the earlier rows are missing.
+  std::size_t find_or_add_column(std::string_view name, std::uint64_t line);
+
+  /// Call this before the rows of a file that is not JSON, with its columns. All such files must
+  /// have the same, since one that has lost its header would otherwise lose a row as well.
+  void begin_columns(std::vector<std::string> names, bool of_file_list, std::uint64_t line);
 
   /// Ends the row that began on `line`. Columns that got no cell get a missing one.
   void end_row(std::uint64_t line);
 
   /// Each has a cell for every row.
-  std::vector<Cells> columns;
+  std::vector<Cells> columns{};
+  RowLines lines{};
 
-  /// The line on which each row begins, counted from 1.
-  std::vector<std::uint64_t> lines;
+  /// Lets columns hold references, unless it is null, or they are among `kept`.
+  CellFiles* files = nullptr;
+  std::vector<std::string> kept{};
 
   /// It had no header, and its columns are `path` and perhaps `label`.
   bool is_file_list = false;
@@ -75,11 +64,14 @@ struct Table {
   /// Its delimiter is ";", which spreadsheets use where the decimal mark is a comma.
   bool has_semicolons = false;
 
-  /// The size of the text, which limits the number of missing cells, and so the memory used.
+  /// The size of the text, which limits the number of missing cells, and so the room that they take.
   std::uint64_t text_bytes = 0;
 
   /// 0 if it has no header.
   std::uint64_t header_line = 0;
+
+  std::map<std::string, std::size_t, std::less<>> column_numbers{};
+  std::optional<std::vector<std::string>> first_header{};  ///< Sorted.
 };
 
 /// What every step of reading a manifest works with.
@@ -88,20 +80,33 @@ struct ManifestReading {
   Omissions& omissions;
   const Advance& advance;
 
+  /// The file whose text is being read.
+  std::string_view path{};
+
   /// Notes something that is left out at this line.
-  void omit(std::string_view kind, std::uint64_t line, std::string_view what,
-            std::uint64_t count = 1) const;
+  void omit(std::string_view kind, std::uint64_t line, std::string_view what) const;
 
   /// Notes a skipped line that starts with "#" as an omission, unless it is clearly a comment.
   void omit_comment(std::uint64_t line, std::string_view comment) const;
 };
 
-/// JSON Lines, or a JSON list of objects.
-bool looks_like_json(std::string_view text);
-Table read_json_lines(std::string_view text, const Advance& advance);
+/// Adds the rows of one of the source's files. Throws BadData, IoFault or PipelineError.
+void read_rows(const DataFile& file, Table& table, const ManifestReading& reading);
+
+/// Whether it is JSON Lines, or a JSON list of objects. Nullopt if more text is needed to tell.
+std::optional<bool> looks_like_json(std::string_view text);
+
+// These three read the rest of `text`, of which `start` is all that it has given so far.
+
+void read_json_lines(ManifestText& text, std::string_view start, Table& table,
+                     const Advance& advance);
 
 /// CSV, TSV or `file label` lines.
-Table read_delimited(std::string_view text, const ManifestReading& reading);
+void read_delimited(ManifestText& text, std::string_view start, Table& table,
+                    const ManifestReading& reading);
+
+void read_list(ManifestText& text, std::string_view start, Table& table,
+               const ManifestReading& reading);
 
 /// Whether text ends in a suffix that files of samples often have.
 bool has_file_suffix(std::string_view text);
@@ -109,41 +114,9 @@ bool has_file_suffix(std::string_view text);
 /// Whether any word in the text has such a suffix.
 bool names_file(std::string_view text);
 
-/// Erases the items of the rows that are set, from a vector that has one for each row.
-template <class T>
-void drop_rows(std::vector<T>& items, const RowMask& rows) {
-  if (rows.empty()) return;
-  std::size_t kept = 0;
-  for (std::size_t row = 0; row < items.size(); ++row) {
-    if (!rows[row]) items[kept++] = items[row];
-  }
-  items.resize(kept);
-}
-
-/// The same where a row has any number of items, and `ends` says where each row's end.
-template <class Items>
-void drop_rows(Items& items, std::vector<std::uint64_t>& ends, const RowMask& rows) {
-  if (rows.empty()) return;
-  std::size_t kept = 0;
-  std::size_t at = 0;
-  for (std::size_t row = 0; row < ends.size(); ++row) {
-    for (; at < ends[row]; ++at) {
-      if (!rows[row]) items[kept++] = items[at];
-    }
-    ends[row] = kept;
-  }
-  items.resize(kept);
-  drop_rows(ends, rows);
-}
-
 [[noreturn]] void refuse_line(std::uint64_t line, std::string_view problem);
 
 /// How many of the first lines look like `file label`, or 0 if fewer than half do.
 std::size_t count_list_lines(std::string_view text);
-
-Table read_list(std::string_view text, const ManifestReading& reading);
-
-/// A manifest's whole file as UTF-8, with no zero byte. Throws BadData, IoFault or PipelineError.
-std::string read_manifest_text(ByteReader& reader, const ManifestReading& reading);
 
 }  // namespace stoker
