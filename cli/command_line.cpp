@@ -129,6 +129,15 @@ CLI::App& add_check(CLI::App& app, CheckCommand& check) {
   return command;
 }
 
+CLI::App& add_index(CLI::App& app, IndexCommand& index) {
+  CLI::App& command = *app.add_subcommand("index", "Store listings beside the data, so that no loader has to scan it");
+  const auto store = [&index](const std::string& text) { index.pipeline = parse_path({"PIPELINE", text}); };
+  command.add_option_function<std::string>("PIPELINE", store, "A pipeline file")->type_name("")->required();
+  add_value(command, "-o,--output DIR", index.output, parse_path,
+            "Write them here instead, to be copied or uploaded");
+  return command;
+}
+
 CLI::App& add_status(CLI::App& app, StatusCommand& status) {
   CLI::App& command = *app.add_subcommand("status", "Show what a stokerd is doing");
   add_value(command, "--connect SOCKET", status.socket, parse_path, "The daemon's socket");
@@ -160,6 +169,7 @@ std::optional<Command> parse_command_line(int argc, const char* const* argv) {
   BenchCommand bench;
   PreviewCommand preview;
   CheckCommand check;
+  IndexCommand index;
   DoctorCommand doctor;
   StatusCommand status;
   std::optional<Command> chosen;
@@ -167,6 +177,7 @@ std::optional<Command> parse_command_line(int argc, const char* const* argv) {
   add_bench(app, bench).callback([&] { chosen = bench; });
   add_preview(app, preview).callback([&] { chosen = preview; });
   add_check(app, check).callback([&] { chosen = check; });
+  add_index(app, index).callback([&] { chosen = index; });
   app.add_subcommand("doctor", "Show the GPUs, cores, memory and codecs that Stoker can use")
       ->callback([&] { chosen = doctor; })
       ->add_flag("--json", doctor.json, "Print one JSON object");

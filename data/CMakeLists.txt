@@ -1,7 +1,8 @@
+find_package(Zstd REQUIRED)
 stoker_add_part(stoker_sources
-  FOLDERS sources storage
+  FOLDERS listings sources storage
   USES stoker_pipeline stoker_codecs
-  PRIVATE Threads::Threads ZLIB::ZLIB)
+  PRIVATE Threads::Threads ZLIB::ZLIB Zstd::zstd)
 target_compile_definitions(stoker_sources PRIVATE ZLIB_CONST)
 if(ISAL_FOUND AND Protozero_FOUND)
   target_link_libraries(stoker_sources PRIVATE ISAL::isal Protozero::protozero)

@@ -46,7 +46,7 @@ need_build_tools() {
   has cmake || missing+=(cmake)
   has ninja || missing+=(ninja-build)
   for pair in boost/asio.hpp=libboost-dev CLI/CLI.hpp=libcli11-dev fmt/core.h=libfmt-dev \
-    jpeglib.h=libjpeg-dev libdeflate.h=libdeflate-dev nlohmann/json.hpp=nlohmann-json3-dev \
+    jpeglib.h=libjpeg-dev libdeflate.h=libdeflate-dev zstd.h=libzstd-dev nlohmann/json.hpp=nlohmann-json3-dev \
     png.h=libpng-dev spdlog/spdlog.h=libspdlog-dev zlib.h=zlib1g-dev; do
     has_header "${pair%=*}" || missing+=("${pair#*=}")
   done

@@ -211,6 +211,7 @@ std::string_view JsonText::decoded(std::string& room) const {
 bool JsonObject::read(std::string_view text) {
   members.clear();
   breaks = 0;
+  expected = {};
   JsonScanner scanner(text, *this);
   const bool is_valid = scanner.take_object();
   size = scanner.offset();

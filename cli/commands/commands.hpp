@@ -48,6 +48,11 @@ struct CheckCommand {
   Input input{};
 };
 
+struct IndexCommand {
+  std::filesystem::path pipeline{};
+  std::filesystem::path output{};  ///< Empty for beside the data.
+};
+
 struct DoctorCommand {
   bool json = false;
 };
@@ -57,13 +62,14 @@ struct StatusCommand {
   bool json = false;
 };
 
-using Command = std::variant<RunCommand, BenchCommand, PreviewCommand, CheckCommand, DoctorCommand,
+using Command = std::variant<RunCommand, BenchCommand, PreviewCommand, CheckCommand, IndexCommand, DoctorCommand,
                              StatusCommand>;
 
 int execute(const RunCommand& command);
 int execute(const BenchCommand& command);
 int execute(const PreviewCommand& command);
 int execute(const CheckCommand& command);
+int execute(const IndexCommand& command);
 int execute(const DoctorCommand& command);
 int execute(const StatusCommand& command);
 

@@ -2,12 +2,15 @@
 
 #include <fmt/core.h>
 
+#include <map>
+
 #include "base/math/random.hpp"
 #include "base/system/faults.hpp"
 #include "base/system/log.hpp"
 #include "data/listings/mapped_index.hpp"
 #include "data/listings/stored_listing.hpp"
 #include "data/storage/cache_folder.hpp"
+#include "data/storage/file_set.hpp"
 
 namespace stoker {
 namespace {
@@ -37,6 +40,26 @@ struct LaidOut {
   IndexParts parts;
   std::vector<Bytes> arrays;
   std::uint64_t bytes = 0;
+};
+
+/// Reads the arrays where they are, before any file is written.
+class UnwrittenIndex final : public IndexFile {
+ public:
+  explicit UnwrittenIndex(const LaidOut& laid) : size_(laid.bytes) {
+    for (std::uint64_t at = 0; const Bytes array : laid.arrays) {
+      arrays_[std::exchange(at, at + round_up(array.size(), 8))] = array;
+    }
+  }
+
+  [[nodiscard]] std::uint64_t size() const override { return size_; }
+  [[nodiscard]] Bytes read(std::uint64_t offset, std::uint64_t size) const override {
+    const auto& [at, array] = *std::prev(arrays_.upper_bound(offset));
+    return array.subspan(offset - at, size);
+  }
+
+ private:
+  std::uint64_t size_;
+  std::map<std::uint64_t, Bytes> arrays_;
 };
 
 /// Throws BadData.
@@ -109,6 +132,7 @@ Spill<std::uint8_t> Listings::of_file(const DataFile& file, std::string_view kin
     return std::nullopt;
   };
   ListingWriter* const writer = settings_.writer;
+  if (writer != nullptr) writer->require_place(key.folder);
   if (auto stored = writer == nullptr ? std::nullopt : read_stored(false, advance)) {
     writer->keep(key);
     return std::move(*stored);
@@ -124,7 +148,7 @@ Spill<std::uint8_t> Listings::of_file(const DataFile& file, std::string_view kin
 }
 
 IndexSlot Listings::slot_for(const ListingKey& key) const {
-  Hash subject = Hash().add(real_path(key.files.front().path)).add(key.folder).add(key.name);
+  Hash subject = Hash().add(real_path(key.files.front().path)).add(key.name);
   return {subject.add(settings_.accepts_copies ? 1U : 0U).value(), key.version(),
           settings_.damaged.value_or(FileIdentity())};
 }
@@ -157,7 +181,10 @@ std::optional<IndexParts> Listings::find_cached(const IndexSlot& slot, const Lis
 }
 
 std::optional<IndexParts> Listings::find(const ListingKey& key, const Advance& advance) const {
-  if (settings_.writer != nullptr) return std::nullopt;
+  if (settings_.writer != nullptr) {
+    settings_.writer->require_place(key.folder);
+    return std::nullopt;
+  }
   const IndexSlot slot = slot_for(key);
   if (auto cached = find_cached(slot, key, advance)) return cached;
   if (settings_.damaged) return std::nullopt;
@@ -198,9 +225,8 @@ std::optional<IndexParts> Listings::adopt(const StoredListing& stored, const Ind
   return result;
 }
 
-IndexParts Listings::keep(const ListingKey& key, std::uint64_t bytes, const Advance& advance,
+IndexParts Listings::keep(const ListingKey& key, const Advance& advance,
                           const MakeIndex& make) const {
-  if (bytes < kLeastKeptBytes && settings_.writer == nullptr) return make(advance).parts;
   for (const DataFile& file : key.files) wait_for_next_tick(file.stamp, advance);
   std::optional<Made> made;
   const auto is_kept = [&] { return made->is_reusable && made->parts.catalog.refusals.empty(); };
@@ -254,6 +280,32 @@ IndexParts Listings::share(IndexParts parts, const Advance& advance) const {
     warn_of_cache(fault);
     return parts;
   }
+}
+
+Hash hash_of_allowances(std::vector<std::string> leave_out, std::vector<std::string> accept) {
+  std::erase(accept, suspicion::kCopies);
+  Hash hash;
+  for (std::vector<std::string>* const words : {&leave_out, &accept}) {
+    std::ranges::sort(*words);
+    hash.add(words->size());
+    for (const std::string& word : *words) hash.add(word);
+  }
+  return hash;
+}
+
+void place_files(const std::vector<DataFile>& files, IndexParts& parts) {
+  if (parts.groups.size() != files.size()) refuse_index();
+  IndexBuilder builder;
+  FileSet::store(files, builder);
+  IndexParts own = builder.parts({});
+  parts.digests.versions = own.digests.versions;
+  for (std::size_t table = 0; table < FileSet::kTables; ++table) parts.table(table) = own.table(table);
+}
+
+void with_index_of(const IndexParts& parts, const std::function<void(Bytes, const OpenIndexFile&)>& use) {
+  LaidOut laid(parts);
+  laid.parts.file = {0};
+  use(laid.parts.pack(), [&](Bytes /*description*/) { return std::make_shared<const UnwrittenIndex>(laid); });
 }
 
 }  // namespace stoker

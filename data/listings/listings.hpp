@@ -14,8 +14,10 @@
 #include <string_view>
 #include <vector>
 
+#include "base/math/random.hpp"
 #include "base/system/spill.hpp"
 #include "data/listings/listing_key.hpp"
+#include "pipeline/index/index_array.hpp"
 #include "pipeline/index/index_parts.hpp"
 
 namespace stoker {
@@ -71,9 +73,13 @@ class Listings {
   };
   using MakeIndex = std::function<Made(const Advance&)>;
 
-  /// Has one process on the machine call `make`, and keeps the result for `find`. `bytes` tells
-  /// whether that pays: it is about the size of the index, or of what `make` reads.
-  [[nodiscard]] IndexParts keep(const ListingKey& key, std::uint64_t bytes, const Advance& advance,
+  /// Whether an index is worth keeping. `bytes` is about its size, or that of what is read for it.
+  [[nodiscard]] bool would_keep(std::uint64_t bytes) const {
+    return bytes >= kLeastKeptBytes || settings_.writer != nullptr;
+  }
+
+  /// Has one process on the machine call `make`, and keeps the result for `find`.
+  [[nodiscard]] IndexParts keep(const ListingKey& key, const Advance& advance,
                                 const MakeIndex& make) const;
 
   /// For an index that every start must make anew. If it is large, it goes to a file that is named
@@ -94,5 +100,14 @@ class Listings {
   Settings settings_;
   mutable std::atomic_flag warned_;
 };
+
+/// Starts the hash of the keys that decide what is in an index.
+Hash hash_of_allowances(std::vector<std::string> leave_out, std::vector<std::string> accept);
+
+/// Adds what `FileSet` needs to an index that has a group for each of these files.
+void place_files(const std::vector<DataFile>& files, IndexParts& parts);
+
+/// Calls `use` with the bytes of an index and a way to open them, without copying its arrays.
+void with_index_of(const IndexParts& parts, const std::function<void(Bytes, const OpenIndexFile&)>& use);
 
 }  // namespace stoker

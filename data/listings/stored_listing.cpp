@@ -110,13 +110,16 @@ ListingWriter::~ListingWriter() {
   }
 }
 
+void ListingWriter::require_place(const std::string& folder) const {
+  if (folder_ || !is_url(folder)) return;
+  throw PipelineError(fmt::format(
+      "Stoker does not write to {}; name a local folder with --output, and upload what it gets",
+      folder));
+}
+
 void ListingWriter::write(const ListingKey& key, Bytes summary, const ListingArrays& arrays,
                           const Advance& advance) {
-  if (!folder_ && is_url(key.folder)) {
-    throw PipelineError(fmt::format(
-        "Stoker does not write to {}; name a local folder with --output, and upload what it gets",
-        key.folder));
-  }
+  if (!note(key)) return;
   Written written{key.stored_path(), {}};
   ListingDraft draft(folder_.value_or(key.folder + std::string(kStoredListings)));
   Packer directory;
@@ -129,18 +132,17 @@ void ListingWriter::write(const ListingKey& key, Bytes summary, const ListingArr
   written.path = draft.finish();
   if (!folder_) move_listing(std::exchange(written.path, written.meant_for), written.meant_for);
   const std::scoped_lock lock(mutex_);
-  folders_.push_back({key.folder});
   written_.push_back(std::move(written));
 }
 
-void ListingWriter::keep(const ListingKey& key) {
+bool ListingWriter::note(const ListingKey& key) {
   const std::scoped_lock lock(mutex_);
   folders_.push_back({key.folder});
-  ++kept_;
+  return done_.insert(key.stored_path()).second;
 }
 
 ListingWriter::Result ListingWriter::finish() {
-  Result result{folders_.empty() ? "" : common_folder(folders_), {}, kept_};
+  Result result{folders_.empty() ? "" : common_folder(folders_), {}, done_.size() - written_.size()};
   for (const auto& [meant_for, path] : written_) {
     result.written.emplace_back(path);
     if (!folder_) continue;

@@ -7,6 +7,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -44,7 +45,10 @@ class ListingWriter {
              const Advance& advance);
 
   /// Counts a listing that is beside the data already, and is up to date.
-  void keep(const ListingKey& key);
+  void keep(const ListingKey& key) { note(key); }
+
+  /// Throws PipelineError if the listings of data in this folder would have nowhere to go.
+  void require_place(const std::string& folder) const;
 
   struct Result {
     std::string data_folder;  ///< The deepest folder that holds all the data.
@@ -61,11 +65,14 @@ class ListingWriter {
     std::string path;
   };
 
+  /// Returns false if this listing has come before.
+  bool note(const ListingKey& key);
+
   std::optional<std::filesystem::path> folder_;
   std::mutex mutex_;
   std::vector<DataFile> folders_;  ///< Of the data. Only their paths are set.
   std::vector<Written> written_;
-  std::size_t kept_ = 0;
+  std::set<std::string> done_;  ///< The paths beside the data of those written and those kept.
 };
 
 }  // namespace stoker

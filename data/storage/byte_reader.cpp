@@ -23,9 +23,9 @@ constexpr std::uint64_t kSmallGap = 4 << 10;
 constexpr auto kOtherFormats = std::to_array<std::pair<std::string_view, std::string_view>>({
     {"PK\x03\x04", "a zip archive, as .npz, .pt and .xlsx files are (unpack or export it)"},
     {"\xd0\xcf\x11\xe0", "an Excel workbook (export it as CSV)"},
-    {"\xfd\x37zXZ", "compressed with xz (unpack it; only gzip is read)"},
-    {"BZh9", "compressed with bzip2 (unpack it; only gzip is read)"},
-    {"\x28\xb5\x2f\xfd", "compressed with zstd (unpack it; only gzip is read)"},
+    {"\xfd\x37zXZ", "compressed with xz (unpack it, or use gzip)"},
+    {"BZh9", "compressed with bzip2 (unpack it, or use gzip)"},
+    {"\x28\xb5\x2f\xfd", "compressed with zstd (unpack it, or use gzip)"},
     {"\x1f\x8b\x08", "compressed with gzip (unpack it, or end its name with .gz)"},
     {"PAR1", "a Parquet file"},
     {"ARROW1", "an Arrow file"},

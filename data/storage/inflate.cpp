@@ -9,6 +9,7 @@
 
 #include "base/system/faults.hpp"
 #include "base/text/text.hpp"
+#include "data/storage/zstd.hpp"
 
 namespace stoker {
 namespace {
@@ -105,7 +106,7 @@ DataFile inflated(const DataFile& file, const Limits& limits, const Advance& adv
   const auto make = [&](const Sink& sink, const Advance& working) {
     ByteReader packed(file, working);
     std::uint64_t size = 0;
-    inflate_all(packed, [&](Bytes bytes) {
+    (is_zstd(packed.head(4)) ? decompress_zstd : inflate_all)(packed, [&](Bytes bytes) {
       if (size == 0 && check_start) check_start(bytes);
       require_room(size += bytes.size());
       sink(bytes);
@@ -118,6 +119,13 @@ DataFile inflated_if_gzip(const DataFile& file, const Limits& limits, const Adva
                           const Sink& check_start) {
   const bool gzip = ByteReader(file, advance).head(3) == "\x1f\x8b\x08";
   return gzip ? inflated(file, limits, advance, check_start) : file;
+}
+
+DataFile inflated_if_compressed(const DataFile& file, const Limits& limits, const Advance& advance,
+                                const Sink& check_start) {
+  const std::string head = ByteReader(file, advance).head(4);
+  const bool is_compressed = head.starts_with("\x1f\x8b\x08") || is_zstd(head);
+  return is_compressed ? inflated(file, limits, advance, check_start) : file;
 }
 
 }  // namespace stoker

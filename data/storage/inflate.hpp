@@ -22,4 +22,8 @@ DataFile inflated(const DataFile& file, const Limits& limits, const Advance& adv
 DataFile inflated_if_gzip(const DataFile& file, const Limits& limits, const Advance& advance,
                           const Sink& check_start = {});
 
+/// The same for gzip and zstd.
+DataFile inflated_if_compressed(const DataFile& file, const Limits& limits, const Advance& advance,
+                                const Sink& check_start = {});
+
 }  // namespace stoker

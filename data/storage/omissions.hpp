@@ -33,6 +33,7 @@ constexpr std::string_view kUnreadable = "unreadable";
 /// The words that `accept` takes.
 namespace suspicion {
 
+constexpr std::string_view kCopies = "copies";
 constexpr std::string_view kDuplicates = omission::kDuplicates;
 constexpr std::string_view kFormat = "format";
 constexpr std::string_view kPairing = "pairing";

@@ -12,6 +12,7 @@
 
 #include "base/math/random.hpp"
 #include "base/system/log.hpp"
+#include "base/system/spill.hpp"
 #include "base/text/text.hpp"
 
 namespace stoker {
@@ -103,6 +104,7 @@ Progress::Progress(std::string what, const std::function<void()>& alive)
 
 void Progress::add(std::uint64_t bytes) {
   alive_();
+  release_spilled_pages();
   done_ += bytes;
   if (watch_.seconds() < next_report_) return;
   next_report_ = watch_.seconds() + kReportSeconds;

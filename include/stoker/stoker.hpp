@@ -18,6 +18,7 @@
 #include "stoker/extension.hpp"
 #include "stoker/faults.hpp"
 #include "stoker/item_queue.hpp"
+#include "stoker/listings.hpp"
 #include "stoker/loader.hpp"
 #include "stoker/ops.hpp"
 #include "stoker/options.hpp"

@@ -158,6 +158,7 @@ class Index {
     return catalog_.root + key(sample);
   }
   [[nodiscard]] std::size_t group(std::int64_t sample) const;
+  [[nodiscard]] std::size_t groups() const { return groups_.size(); }
   [[nodiscard]] const std::string& group_name(std::size_t group) const { return groups_.at(group); }
 
   /// In a source around a source: that one's index, and the number that a sample has there.

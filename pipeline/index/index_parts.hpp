@@ -27,6 +27,9 @@ struct IndexDigests {
   /// Covers the files' sizes and times, so unlike the other two it differs for a copy of the data.
   std::uint64_t versions = 0;
 
+  /// The `listed` of a kept index whose `content` covers the excerpts already.
+  static constexpr std::int64_t kHasExcerpts = -1;
+
   /// When the data was listed, in nanoseconds since 1970.
   std::int64_t listed = 0;
 

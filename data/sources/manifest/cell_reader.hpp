@@ -19,7 +19,6 @@ enum class CellPart : std::uint8_t {
   ends,      ///< Where each row's value ends in `data`, unless the column is scalar.
   flaws,     ///< A `CellFlaw` for each row without a value, sorted by row.
   problems,  ///< Their messages.
-  is_file,   ///< Not empty if the cells name files.
   is_hot,    ///< Not empty if the column is multi-hot. Its `data` is then lists of int32 labels.
   count,
 };

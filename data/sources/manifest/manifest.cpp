@@ -46,6 +46,8 @@ std::uint64_t bytes_in(const std::vector<DataFile>& files) {
   return bytes;
 }
 
+bool is_of_files(const Column& column) { return column.kind == Column::Kind::bytes && !column.is_text; }
+
 class ManifestSource final : public Source {
  public:
   ManifestSource(Manifest spec, const Limits& limits) : Source(limits), spec_(std::move(spec)) {}
@@ -57,24 +59,19 @@ class ManifestSource final : public Source {
     std::vector<DataFile> files = find_files("path", spec_.path, progress, omissions);
     const std::string named = files.front().path + (files.size() > 1 ? " and others" : "");
     const ListingKey key = ListingKey::of_source(files, kManifestKind, options_of(spec_));
-    const auto make = [&](const Advance& working) { return read_index(files, key.folder, working); };
 
     std::optional<IndexParts> parts;
     blaming("path", named, [&] {
       parts = listings().find(key, advance);
-      if (!parts) {
-        unpack(files, advance);
-        parts = listings().keep(key, bytes_in(files), advance, make);
+      if (parts) parts->catalog.root = key.folder;
+      const bool lost_files = parts && !has_its_files(*parts, advance);
+      if (!parts || lost_files || has_references(*parts)) unpack(files, advance);
+      if (lost_files) {
+        parts = listings().share(read_index(files, key.folder, advance).parts, advance);
+      } else if (!parts) {
+        parts = make_index(key, files, advance);
       }
-      parts->catalog.root = key.folder;
-      if (parts->was_kept && !has_its_files(*parts, advance)) {
-        unpack(files, advance);
-        parts = listings().share(make(advance).parts, advance);
-      }
-      if (!parts->table(manifest_index::kHasReferences).bytes.empty()) {
-        unpack(files, advance);
-        place_files(files, *parts);
-      }
+      if (has_references(*parts)) place_files(files, *parts);
       if (spec_.classes.empty() && files.size() == 1) {
         require_labels_of_training(named, parts->catalog.classes, advance);
       }
@@ -108,7 +105,7 @@ class ManifestSource final : public Source {
 
  private:
   static bool names_files(const Index& index, std::size_t column) {
-    return CellReader::has_part(index, column, CellPart::is_file);
+    return is_of_files(index.catalog().schema[column]);
   }
 
   [[nodiscard]] std::string path_in(const Index& index, std::int64_t sample,
@@ -116,6 +113,21 @@ class ManifestSource final : public Source {
     const std::string manifest = index.catalog().root + index.group_name(index.group(sample));
     return file_path(folder_of_names(spec_, manifest),
                      text_of(CellReader::stored(index, sample, column)));
+  }
+
+  static bool has_references(IndexParts& parts) {
+    return !parts.table(manifest_index::kHasReferences).bytes.empty();
+  }
+
+  [[nodiscard]] IndexParts make_index(const ListingKey& key, const std::vector<DataFile>& files,
+                                      const Advance& advance) const {
+    if (!listings().would_keep(bytes_in(files))) return read_index(files, key.folder, advance).parts;
+    return listings().keep(key, advance, [&](const Advance& working) {
+      Listings::Made made = read_index(files, key.folder, working);
+      // The files that cells name may change while the manifest does not.
+      if (std::ranges::none_of(made.parts.catalog.schema, is_of_files)) keep_excerpts(made.parts, files, working);
+      return made;
+    });
   }
 
   void unpack(std::vector<DataFile>& files, const Advance& advance) const {
@@ -146,18 +158,19 @@ class ManifestSource final : public Source {
   /// An index is kept only if the files that were looked for all existed. They must still.
   [[nodiscard]] bool has_its_files(const IndexParts& parts, const Advance& advance) const {
     const std::vector<std::uint8_t> bytes = parts.pack();
-    const Index index = open_index(bytes, [&] { advance(0); });
-    std::vector<std::string> paths;
-    for (std::size_t column = 0; column < index.catalog().schema.size(); ++column) {
-      if (!names_files(index, column)) continue;
-      for (const std::size_t row : rows_to_check(to_size(index.size()))) {
-        const auto sample = static_cast<std::int64_t>(row);
-        if (CellReader::has(index, sample, column)) paths.push_back(path_in(index, sample, column));
-      }
-    }
+    const std::vector<std::size_t> rows = rows_to_check(parts.samples);
+    const std::size_t runs = std::ranges::any_of(parts.catalog.schema, is_of_files) ? (rows.size() + 63) / 64 : 0;
     std::atomic<bool> all_exist = true;
-    in_parallel(paths.size(), advance, [&](std::size_t i, const Advance& /*advance*/) {
-      if (all_exist && kind_of(paths[i]) != FolderEntry::Kind::file) all_exist = false;
+    in_parallel(runs, advance, [&](std::size_t run, const Advance& working) {
+      const Index index = open_index(bytes, [&] { working(0); });
+      for (std::size_t column = 0; column < index.catalog().schema.size(); ++column) {
+        for (std::size_t i = run; i < rows.size() && all_exist && names_files(index, column); i += runs) {
+          working(0);
+          const auto sample = static_cast<std::int64_t>(rows[i]);
+          if (!CellReader::has(index, sample, column)) continue;
+          if (kind_of(path_in(index, sample, column)) != FolderEntry::Kind::file) all_exist = false;
+        }
+      }
     });
     return all_exist;
   }

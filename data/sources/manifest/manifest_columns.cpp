@@ -79,7 +79,6 @@ void ColumnWriter::write_files(Cells names) {
     if (row % 65536 == 0) advance_(0);
     index_.fingerprint().add(names[row]);
   }
-  index_.set_table(table_of(column_, CellPart::is_file), std::string(1, '1'));
   write_text(std::move(names));
   catalog_.schema[column_].is_text = false;
 }

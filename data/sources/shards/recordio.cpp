@@ -118,11 +118,13 @@ std::uint64_t add_record(ByteReader& reader, std::uint64_t offset, std::vector<s
 }
 
 /// The records that the lines "key offset" of an .idx name, in its order.
-std::vector<std::size_t> records_in(const std::string& path, const std::vector<Member>& members,
+Spill<std::size_t> records_in(const std::string& path, std::span<const Member> members,
                                     const Advance& advance) {
   ByteReader reader(examine(path), advance);
-  std::string_view text = text_of(reader.at(0, reader.size()));
-  std::vector<std::size_t> records;
+  Spill<std::uint8_t> whole;
+  while (whole.size() < reader.size()) whole.append(reader.some(whole.size(), 1 << 20));
+  std::string_view text = text_of(whole);
+  Spill<std::size_t> records;
   for (std::size_t number = 1; !text.empty(); ++number) {
     if (number % 4096 == 0) advance(0);
     const std::string_view line = trimmed(take_line(text));
@@ -176,14 +178,23 @@ class RecordIOSource final : public ShardSource {
     return shard;
   }
 
+  [[nodiscard]] std::optional<std::string> side_file(const DataFile& file) const override {
+    std::string idx = std::filesystem::path(file.path).replace_extension(".idx");
+    if (idx == file.path || kind_of(idx) != FolderEntry::Kind::file) return std::nullopt;
+    return idx;
+  }
+
   void arrange(const DataFile& file, ShardListing& shard, const Omissions& omissions,
                const Advance& advance) const override {
     const ShardListing all = std::exchange(shard, {});
-    shard.columns = {{"image"}, {"label", DType::float32}};
-    const std::string idx = std::filesystem::path(file.path).replace_extension(".idx");
-    std::vector<std::size_t> records(all.samples());
-    std::iota(records.begin(), records.end(), 0);
-    if (idx != file.path && kind_of(idx) == FolderEntry::Kind::file) {
+    shard.columns.push_back({"image"});
+    shard.columns.push_back({"label", DType::float32});
+    const std::string idx = side_file(file).value_or("");
+    Spill<std::size_t> records;
+    if (idx.empty()) {
+      records.resize(all.samples());
+      std::iota(records.begin(), records.end(), 0);
+    } else {
       records = records_in(idx, all.members, advance);
     }
 

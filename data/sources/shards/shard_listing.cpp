@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/system/faults.hpp"
 #include "base/tensor/packing.hpp"
 #include "pipeline/index/index.hpp"
 
@@ -9,9 +10,26 @@ namespace stoker {
 namespace {
 
 template <class T>
-void take(Unpacker& in, std::vector<T>& items) {
-  const std::span<const T> packed = in.array<T>();
-  items.assign(packed.begin(), packed.end());
+void take(Unpacker& in, Spill<T>& items) {
+  items.append(in.array<T>());
+}
+
+bool is_sound_listing(const ShardListing& listing) {
+  const std::size_t samples = listing.samples();
+  const auto fits = [&](const ShardColumn::Run& run) {
+    return run.first <= samples && run.count <= samples - run.first && run.length >= 0 &&
+           run.length <= INT32_MAX;
+  };
+  for (const ShardColumn& column : listing.columns) {
+    if (column.dtype > DType::float64 || !std::ranges::all_of(column.runs, fits)) return false;
+  }
+  if (listing.name_ends.empty()) return listing.members.size() == samples;
+  const auto are_ends = [&](const Spill<std::uint64_t>& ends, std::size_t items) {
+    return ends.size() == samples && std::ranges::is_sorted(ends) && ends.back() == items;
+  };
+  return are_ends(listing.name_ends, listing.names.size()) &&
+         are_ends(listing.member_ends, listing.members.size()) &&
+         std::ranges::all_of(listing.members, [&](const Member& member) { return member.tag < listing.columns.size(); });
 }
 
 }  // namespace
@@ -33,7 +51,7 @@ void ShardListing::omit(std::string_view kind, std::string example, std::uint64_
   }
 }
 
-std::vector<std::uint8_t> ShardListing::pack() const {
+Spill<std::uint8_t> ShardListing::pack() const {
   Packer out;
   out.number(omitted.size());
   for (const auto& [kind, example, count] : omitted) {
@@ -47,13 +65,14 @@ std::vector<std::uint8_t> ShardListing::pack() const {
     out.number(column.dtype ? static_cast<std::uint64_t>(*column.dtype) + 1 : 0);
     out.array(column.runs);
   }
-  const auto arrays = {bytes_of(members), bytes_of(labels), bytes_of(member_ends),
-                       bytes_of(name_ends), bytes_of(names)};
-  out.arrays(arrays);
-  return out.finish();
+  Spill<std::uint8_t> packed(out.finish());
+  pack_arrays({bytes_of(members), bytes_of(labels), bytes_of(member_ends), bytes_of(name_ends),
+               bytes_of(names)},
+              packed);
+  return packed;
 }
 
-ShardListing ShardListing::unpack(Bytes bytes) {
+ShardListing ShardListing::unpack(Bytes bytes) try {
   Unpacker in(bytes);
   ShardListing listing;
   for (std::uint64_t left = in.number(); left > 0; --left) {
@@ -69,8 +88,24 @@ ShardListing ShardListing::unpack(Bytes bytes) {
   take(in, listing.labels);
   take(in, listing.member_ends);
   take(in, listing.name_ends);
-  listing.names = in.text();
+  take(in, listing.names);
+  if (!is_sound_listing(listing)) refuse_listing();
   return listing;
+} catch (const std::out_of_range&) {
+  refuse_listing();
+}
+
+void pack_arrays(std::initializer_list<Bytes> arrays, Spill<std::uint8_t>& out) {
+  for (const Bytes array : arrays) {
+    const std::uint64_t size = array.size();
+    out.append(bytes_of(std::span(&size, 1)));
+    out.append(array);
+    out.resize(round_up(out.size(), 8));
+  }
+}
+
+void refuse_listing() {
+  throw BadData("its stored listing is malformed (remove it from the folder .stoker beside it)");
 }
 
 std::int32_t as_label(double number) {

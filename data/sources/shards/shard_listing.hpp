@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/system/spill.hpp"
 #include "base/tensor/buffer.hpp"
 #include "stoker/dtype.hpp"
 
@@ -42,10 +43,11 @@ struct ShardColumn {
 
   /// The type of a list of numbers. Empty for a column of bytes.
   std::optional<DType> dtype{};
-  std::vector<Run> runs{};
+  Spill<Run> runs{};
 };
 
-/// What one shard holds. It depends on the shard alone, so that it can be cached.
+/// What one shard holds. It depends on the shard alone, so that it can be cached, and stored
+/// beside the shard. Later releases must read what `pack` writes.
 struct ShardListing {
   static constexpr std::size_t kMostColumns = 4096;
 
@@ -55,27 +57,43 @@ struct ShardListing {
     std::uint64_t count;
   };
 
-  /// Throws std::out_of_range.
+  /// Throws BadData.
   static ShardListing unpack(Bytes bytes);
-  [[nodiscard]] std::vector<std::uint8_t> pack() const;
+  [[nodiscard]] Spill<std::uint8_t> pack() const;
 
   [[nodiscard]] std::size_t samples() const { return labels.size(); }
+
+  // These two are for a format whose samples are named.
+  [[nodiscard]] std::string_view name_of(std::size_t sample) const {
+    const std::size_t begin = sample == 0 ? 0 : name_ends[sample - 1];
+    return {names.data() + begin, name_ends[sample] - begin};
+  }
+  [[nodiscard]] std::span<const Member> members_of(std::size_t sample) const {
+    const std::size_t begin = sample == 0 ? 0 : member_ends[sample - 1];
+    return std::span(members).subspan(begin, member_ends[sample] - begin);
+  }
 
   /// Counts what is left out, as `Omissions::note` does. `example` does not name the shard.
   void omit(std::string_view kind, std::string example, std::uint64_t count = 1);
 
   std::vector<ShardColumn> columns{};
-  std::vector<Member> members{};
-  std::vector<std::int32_t> labels{};
+  Spill<Member> members{};
+  Spill<std::int32_t> labels{};
 
   /// Where each sample ends in `members` and `names`. These three are empty for a format whose
   /// samples are numbered, and have one member each.
-  std::vector<std::uint64_t> member_ends{};
-  std::vector<std::uint64_t> name_ends{};
-  std::string names{};
+  Spill<std::uint64_t> member_ends{};
+  Spill<std::uint64_t> name_ends{};
+  Spill<char> names{};
 
   std::vector<Omitted> omitted{};
 };
+
+/// Appends arrays as `Packer::array` writes them.
+void pack_arrays(std::initializer_list<Bytes> arrays, Spill<std::uint8_t>& out);
+
+/// Throws the BadData for a listing that contradicts itself.
+[[noreturn]] void refuse_listing();
 
 /// The number as a class, or `Index::kNoLabel` if it cannot be one.
 std::int32_t as_label(double number);

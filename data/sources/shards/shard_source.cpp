@@ -3,166 +3,158 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <map>
+#include <atomic>
 #include <utility>
 
 #include "base/system/faults.hpp"
-#include "data/storage/cache.hpp"
+#include "data/sources/shards/json_columns.hpp"
+#include "data/sources/shards/shard_joiner.hpp"
+#include "data/storage/cache_folder.hpp"
 #include "data/storage/inflate.hpp"
 #include "stoker/errors.hpp"
 
 namespace stoker {
 namespace {
 
-constexpr std::size_t kMembers = FileSet::kTables;
-constexpr std::size_t kMemberEnds = kMembers + 1;
+/// Listings past this many bytes are dropped once they are in the cache, and are read from there
+/// again when their turn comes to be joined.
+constexpr std::uint64_t kMostListingsHeld = std::uint64_t{16} << 20;
 
-/// Only this many columns get lengths in the index, since each takes room for every sample.
-constexpr std::size_t kMostWithLengths = 32;
-
-/// Joins the listings of shards, in order.
-class Joiner {
- public:
-  Joiner(const std::vector<ShardListing>& shards, const Advance& advance) : advance_(advance) {
-    std::size_t members = 0;
-    for (const ShardListing& shard : shards) members += shard.members.size();
-    members_.reserve(members);
-  }
-
-  void add(const std::string& name, ShardListing shard) {
-    const std::vector<std::uint32_t> columns = add_columns(shard.columns);
-    if (shard.name_ends.empty()) {
-      index_.begin_group(name + ", record ");
-      index_.add_numbered(shard.samples());
-      index_.fingerprint().add(name);
-      labels_.insert(labels_.end(), shard.labels.begin(), shard.labels.end());
-    } else {
-      index_.begin_group(name + "/");
-      add_named(shard);
-      for (Member& member : shard.members) member.tag = columns.at(member.tag);
-    }
-    for (const Member& member : shard.members) index_.content().add(member.size);
-    members_.insert(members_.end(), shard.members.begin(), shard.members.end());
-    advance_(0);
-  }
-
-  /// Sets the schema. Nothing may be added afterwards.
-  IndexBuilder& finish(Schema& schema) {
-    std::size_t with_lengths = 0;
-    for (const ShardColumn& found : columns_) {
-      Column& column = schema.emplace_back(Column{found.name});
-      if (!found.dtype) continue;
-      column = {found.name, Column::Kind::tensor, *found.dtype, shape_of(found)};
-      if (column.varies() && with_lengths++ < kMostWithLengths) {
-        index_.set_lengths(schema.size() - 1, lengths_of(found));
-      }
-    }
-    index_.set_labels(std::move(labels_));
-    index_.set_table(kMembers, std::move(members_));
-    index_.set_table(kMemberEnds, std::move(member_ends_));
-    return index_;
-  }
-
- private:
-  /// Returns the columns' numbers in the whole source. A column keeps the type it first had.
-  std::vector<std::uint32_t> add_columns(const std::vector<ShardColumn>& columns) {
-    std::vector<std::uint32_t> numbers;
-    for (const ShardColumn& column : columns) {
-      const auto [known, is_new] =
-          numbers_.try_emplace(column.name, static_cast<std::uint32_t>(columns_.size()));
-      if (is_new) columns_.push_back({column.name, column.dtype});
-      numbers.push_back(known->second);
-      ShardColumn& joined = columns_[known->second];
-      if (joined.dtype != column.dtype) continue;
-      for (const auto& [first, count, length] : column.runs) {
-        joined.runs.push_back({index_.size() + first, count, length});
-      }
-    }
-    if (columns_.size() <= ShardListing::kMostColumns) return numbers;
-    throw BadData(fmt::format("the shards up to this one have more than the limit of {} columns",
-                              ShardListing::kMostColumns));
-  }
-
-  void add_named(const ShardListing& shard) {
-    std::size_t begin = 0;
-    for (std::size_t i = 0; i < shard.samples(); ++i) {
-      index_.add(std::string_view(shard.names).substr(begin, shard.name_ends[i] - begin),
-                 shard.labels[i]);
-      begin = shard.name_ends[i];
-      member_ends_.push_back(members_.size() + shard.member_ends[i]);
-      if (i % 4096 == 0) advance_(0);
-    }
-  }
-
-  static Shape shape_of(const ShardColumn& column) {
-    const std::int64_t length = column.runs.empty() ? 0 : column.runs.front().length;
-    const auto same = std::ranges::count(column.runs, length, &ShardColumn::Run::length);
-    if (length == 0 || same < std::ssize(column.runs)) return Shape::of({Column::kVaries});
-    return length == 1 ? Shape{} : Shape::of({static_cast<std::int32_t>(length)});
-  }
-
-  [[nodiscard]] std::vector<std::int32_t> lengths_of(const ShardColumn& column) const {
-    std::vector<std::int32_t> lengths(index_.size());
-    for (const auto& [first, count, length] : column.runs) {
-      std::ranges::fill(std::span(lengths).subspan(first, count),
-                        static_cast<std::int32_t>(length));
-    }
-    advance_(0);
-    return lengths;
-  }
-
-  const Advance& advance_;
-  IndexBuilder index_;
-  std::vector<ShardColumn> columns_;
-  std::map<std::string, std::uint32_t> numbers_;
-  std::vector<Member> members_;
-  std::vector<std::uint64_t> member_ends_;
-  std::vector<std::int32_t> labels_;
-};
+Hash hash_of_names(Hash hash, const std::vector<std::string>& names) {
+  for (const std::string& name : names) hash.add(name);
+  return hash;
+}
 
 }  // namespace
 
+struct ShardSource::Listed {
+  ShardListing shard{};
+  Spill<std::uint8_t> json_cells{};
+  std::uint64_t bytes = 0;
+};
+
 std::vector<std::uint8_t> ShardSource::list(const std::function<void()>& alive) {
   Progress progress(first_of(paths_), alive);
+  const Advance advance = progress.advance();
   Omissions omissions(leave_out_, accept_);
   std::vector<DataFile> files = find_files("path", paths_, progress, omissions);
-  std::vector<ShardListing> shards(files.size());
-  for_each_file("path", files, progress, [&](std::size_t i, const Advance& advance) {
-    if (files[i].size == 0) return;
-    files[i] = unpack(files[i], advance);
-    const auto make = [&](const Advance& working) { return scan(files[i], working).pack(); };
-    shards[i] = ShardListing::unpack(cached_bytes(files[i], kind_, advance, make));
-    arrange(files[i], shards[i], omissions, advance);
+  const ListingKey key = key_of(files, advance);
+  std::optional<IndexParts> parts;
+  blaming("path", first_of(paths_), [&] {
+    parts = listings().find(key, advance);
+    if (parts) {
+      const Bytes unpacked = parts->table(shard_table::kUnpacked).bytes;
+      if (unpacked.size() != files.size()) refuse_index();
+      for_each_file("path", files, progress, [&](std::size_t i, const Advance& working) {
+        if (unpacked[i] != 0) files[i] = unpack(files[i], working);
+      });
+    } else {
+      parts = make_index(key, files, omissions, progress);
+    }
+    place_files(files, *parts);
   });
+  parts->catalog.root = key.folder;
+  omissions.report(parts->catalog);
+  progress.finish(parts->samples);
+  return parts->pack();
+}
 
-  Catalog catalog;
-  catalog.root = common_folder(files);
-  const Advance advance = progress.advance();
-  Joiner joiner(shards, advance);
+ListingKey ShardSource::key_of(const std::vector<DataFile>& files, const Advance& advance) const {
+  std::vector<DataFile> all(2 * files.size());
+  in_parallel(files.size(), advance, [&](std::size_t i, const Advance& /*advance*/) {
+    all[2 * i] = files[i];
+    blaming("path", files[i].path, [&] {
+      if (const auto path = side_file(files[i])) all[(2 * i) + 1] = examine(*path);
+    });
+  });
+  std::erase_if(all, [](const DataFile& file) { return file.path.empty(); });
+  const Hash options = hash_of_names(hash_of_allowances(leave_out_, accept_), json_columns());
+  return ListingKey::of_source(std::move(all), kind_, options.value());
+}
+
+ShardSource::Listed ShardSource::list_shard(const DataFile& file, const Omissions& omissions,
+                                            const Advance& advance) const {
+  Listed listed;
+  if (file.stamp.size == 0) return listed;
+  {
+    const Spill<std::uint8_t> packed = listings().of_file(
+        file, kind_, advance, [&](const Advance& working) { return scan(file, working).pack(); });
+    listed = {ShardListing::unpack(packed), {}, packed.size()};
+  }
+  if (listed.shard.samples() > 0 && listed.shard.name_ends.empty() == has_names()) refuse_listing();
+  arrange(file, listed.shard, omissions, advance);
+  const std::vector<std::string> names = json_columns();
+  if (names.empty()) return listed;
+  const std::string kind = fmt::format("json1-{:016x}", hash_of_names(Hash().add(kind_), names).value());
+  listed.json_cells = listings().of_file(file, kind, advance, [&](const Advance& working) {
+    return scan_json_columns(file, listed.shard, names, working);
+  });
+  listed.bytes += listed.json_cells.size();
+  return listed;
+}
+
+// Ranks share the scanning through the cache, and then one of them joins the listings for all.
+IndexParts ShardSource::make_index(const ListingKey& key, std::vector<DataFile>& files,
+                                   const Omissions& omissions, Progress& progress) const {
+  const bool has_cache = static_cast<bool>(cache_scratch_file());
+  std::vector<std::optional<Listed>> shards(files.size());
+  std::atomic<std::uint64_t> bytes = 0;
+  for_each_file("path", files, progress, [&](std::size_t i, const Advance& advance) {
+    if (files[i].size > 0) files[i] = unpack(files[i], advance);
+    Listed listed = list_shard(files[i], omissions, advance);
+    if (bytes.fetch_add(listed.bytes) < kMostListingsHeld || !has_cache) shards[i] = std::move(listed);
+  });
+  const auto join_all = [&](const Advance& advance) {
+    return join(key.folder, files, omissions, advance, [&](std::size_t i) {
+      std::optional<Listed> held = std::exchange(shards[i], std::nullopt);
+      return held ? std::move(*held) : list_shard(files[i], omissions, [&](std::uint64_t /*bytes*/) { advance(0); });
+    });
+  };
+  if (!listings().would_keep(bytes)) return join_all(progress.advance());
+  return listings().keep(key, progress.advance(), [&](const Advance& advance) {
+    Listings::Made made{join_all(advance)};
+    keep_excerpts(made.parts, files, advance);
+    return made;
+  });
+}
+
+IndexParts ShardSource::join(std::string_view root, const std::vector<DataFile>& files,
+                             const Omissions& earlier, const Advance& advance,
+                             const std::function<Listed(std::size_t)>& listing_of) const {
+  Omissions omissions(leave_out_, accept_);
+  ShardJoiner joiner(advance);
+  CellFiles cell_files(files, advance);
+  JsonColumns json(json_columns(), cell_files);
+  std::vector<std::uint8_t> unpacked;
   for (std::size_t i = 0; i < files.size(); ++i) {
     const std::string& path = files[i].path;
-    for (const auto& [kind, example, count] : shards[i].omitted) {
-      omissions.note(kind, fmt::format("{}: {}", path, example), count);
-    }
-    if (shards[i].samples() == 0) {
-      omissions.note(omission::kEmpty,
-                     path + (files[i].size == 0 ? ": it is empty" : ": it has no samples"));
-    }
-    blaming("path", path,
-            [&] { joiner.add(path.substr(catalog.root.size()), std::exchange(shards[i], {})); });
+    unpacked.push_back(files[i].copy.empty() ? 0 : 1);
+    blaming("path", path, [&] {
+      Listed listed = listing_of(i);
+      for (const auto& [kind, example, count] : listed.shard.omitted) {
+        omissions.note(kind, fmt::format("{}: {}", path, example), count);
+      }
+      if (listed.shard.samples() == 0) {
+        omissions.note(omission::kEmpty,
+                       path + (files[i].size == 0 ? ": it is empty" : ": it has no samples"));
+      } else {
+        json.add(i, listed.shard.samples(), listed.json_cells);
+      }
+      joiner.add(path.substr(root.size()), std::move(listed.shard));
+    });
   }
+  Catalog catalog;
   IndexBuilder& index = joiner.finish(catalog.schema);
   if (index.size() == 0 || catalog.schema.empty()) {
+    const std::string& example = (earlier.first_example().empty() ? omissions : earlier).first_example();
     throw PipelineError(fmt::format("source.path: there is nothing to read: {}",
-                                    omissions.first_example().empty()
-                                        ? first_of(paths_) + ": its samples have no columns"
-                                        : omissions.first_example()));
+                                    example.empty() ? first_of(paths_) + ": its samples have no columns" : example));
   }
   complete(catalog.schema);
+  json.finish(index, catalog, advance);
   omissions.report(catalog);
-  FileSet::store(files, index);
-  progress.finish(index.size());
-  return index.finish(catalog);
+  index.set_table(shard_table::kUnpacked, std::move(unpacked));
+  return index.parts(catalog);
 }
 
 std::vector<Value> ShardSource::stored_values(const Index& index, std::int64_t sample) {
@@ -178,11 +170,11 @@ DataFile ShardSource::unpack(const DataFile& file, const Advance& advance) const
 }
 
 std::span<const Member> ShardSource::members(const Index& index, std::int64_t sample) {
-  const auto all = index.table<Member>(kMembers);
-  const auto ends = index.table<std::uint64_t>(kMemberEnds);
-  if (ends.empty()) return all.subspan(to_size(sample), 1);
-  const std::uint64_t begin = sample == 0 ? 0 : ends[to_size(sample - 1)];
-  return all.subspan(begin, ends[to_size(sample)] - begin);
+  const auto all = index.items<Member>(shard_table::kMembers);
+  const auto ends = index.items<std::uint64_t>(shard_table::kMemberEnds);
+  const auto found = ends.empty() ? all.slice(to_size(sample), 1) : all.row(ends, to_size(sample));
+  if (found.empty()) refuse_index();
+  return found;
 }
 
 Value ShardSource::value_of(const Index& index, std::int64_t sample, const Member& member) {

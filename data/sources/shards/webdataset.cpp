@@ -11,6 +11,8 @@
 #include "base/text/characters.hpp"
 #include "base/text/parse.hpp"
 #include "base/text/text.hpp"
+#include "data/sources/manifest/cell_reader.hpp"
+#include "data/sources/shards/json_columns.hpp"
 #include "data/sources/shards/sample_members.hpp"
 #include "data/sources/shards/shard_source.hpp"
 #include "data/sources/shards/tar.hpp"
@@ -68,12 +70,10 @@ class Grouper {
   void add(const TarMember& member, std::size_t dot) {
     const std::string_view key = std::string_view(member.name).substr(0, dot);
     const bool new_archive = std::exchange(archive_, member.archive) != member.archive;
-    if (shard_.samples() == 0 || new_archive ||
-        key != std::string_view(shard_.names).substr(key_begin_)) {
-      key_begin_ = shard_.names.size();
-      shard_.names += key;
+    if (shard_.samples() == 0 || new_archive || key != shard_.name_of(shard_.samples() - 1)) {
+      shard_.names.append(key);
       shard_.name_ends.push_back(shard_.names.size());
-      shard_.member_ends.emplace_back();
+      shard_.member_ends.push_back(0);
       shard_.labels.push_back(Index::kNoLabel);
     }
     const std::string suffix = lower_case(std::string_view(member.name).substr(dot + 1));
@@ -108,23 +108,12 @@ class Grouper {
   ByteReader& reader_;
   ShardListing& shard_;
   std::map<std::string, Seen> seen_;
-  std::size_t key_begin_ = 0;
   std::uint64_t archive_ = 0;
 };
 
-std::string_view key_of(const ShardListing& shard, std::size_t sample) {
-  const std::size_t begin = sample == 0 ? 0 : shard.name_ends[sample - 1];
-  return std::string_view(shard.names).substr(begin, shard.name_ends[sample] - begin);
-}
-
-std::span<const Member> members_of(const ShardListing& shard, std::size_t sample) {
-  const std::size_t begin = sample == 0 ? 0 : shard.member_ends[sample - 1];
-  return std::span(shard.members).subspan(begin, shard.member_ends[sample] - begin);
-}
-
 bool has_rising_keys(const ShardListing& shard) {
   for (std::size_t sample = 1; sample < shard.samples(); ++sample) {
-    if (key_of(shard, sample - 1) >= key_of(shard, sample)) return false;
+    if (shard.name_of(sample - 1) >= shard.name_of(sample)) return false;
   }
   return true;
 }
@@ -142,8 +131,8 @@ void join_scattered(ShardListing& shard, const Advance& advance) {
   std::unordered_map<std::string_view, std::size_t> latest(shard.samples());
   for (std::size_t run = 0; run < shard.samples(); ++run) {
     if (run % 65536 == 0) advance(0);
-    const std::span<const Member> members = members_of(shard, run);
-    auto& [key, sample] = *latest.try_emplace(key_of(shard, run), samples.size()).first;
+    const std::span<const Member> members = shard.members_of(run);
+    auto& [key, sample] = *latest.try_emplace(shard.name_of(run), samples.size()).first;
     if (sample < samples.size() &&
         std::ranges::find_first_of(members, samples[sample].members, {}, &Member::tag,
                                    &Member::tag) != members.end()) {
@@ -157,9 +146,9 @@ void join_scattered(ShardListing& shard, const Advance& advance) {
 
   ShardListing whole{.columns = std::move(shard.columns), .omitted = std::move(shard.omitted)};
   for (const Joined& sample : samples) {
-    whole.names += sample.key;
+    whole.names.append(sample.key);
     whole.name_ends.push_back(whole.names.size());
-    whole.members.insert(whole.members.end(), sample.members.begin(), sample.members.end());
+    whole.members.append(sample.members);
     whole.member_ends.push_back(whole.members.size());
     whole.labels.push_back(sample.label);
   }
@@ -173,7 +162,7 @@ class WebDatasetSource final : public ShardSource {
 
  protected:
   [[nodiscard]] DataFile unpack(const DataFile& file, const Advance& advance) const override {
-    return inflated_if_gzip(file, limits(), advance, require_tar_start);
+    return inflated_if_compressed(file, limits(), advance, require_tar_start);
   }
 
   /// Groups the files of a tar into samples by their keys, as WebDataset does. Throws BadData.
@@ -205,6 +194,14 @@ class WebDatasetSource final : public ShardSource {
     return shard;
   }
 
+  [[nodiscard]] bool has_names() const override { return true; }
+
+  [[nodiscard]] std::vector<std::string> json_columns() const override {
+    std::vector<std::string> names = column_use().named;
+    names.insert(names.end(), column_use().ordered_by.begin(), column_use().ordered_by.end());
+    return json_columns_among(names);
+  }
+
   /// "txt.gz" can also be read inflated, as "txt".
   void complete(Schema& schema) const override {
     for (std::size_t i = 0, stored = schema.size(); i < stored; ++i) {
@@ -216,10 +213,12 @@ class WebDatasetSource final : public ShardSource {
   }
 
   bool has(const Index& index, std::int64_t sample, std::size_t column) override {
+    if (CellReader::is_cells(index, column)) return CellReader::has(index, sample, column);
     return member_for(index, sample, column) != nullptr;
   }
 
   Value open(const Index& index, std::int64_t sample, std::size_t column) override {
+    if (CellReader::is_cells(index, column)) return cells_.open(index, sample, column);
     const Member& member = *member_for(index, sample, column);
     Value stored = value_of(index, sample, member);
     if (member.tag == column) return stored;
@@ -230,6 +229,10 @@ class WebDatasetSource final : public ShardSource {
   }
 
   void hint(const Index& index, std::int64_t sample, std::size_t column) override {
+    if (CellReader::is_cells(index, column)) {
+      cells_.hint(index, sample, column);
+      return;
+    }
     const Member* const member = member_for(index, sample, column);
     if (member != nullptr) value_of(index, sample, *member).prefetch();
   }
@@ -241,6 +244,7 @@ class WebDatasetSource final : public ShardSource {
     if (found == all.end()) {
       const Schema& schema = index.catalog().schema;
       found = std::ranges::find_if(all, [&](const Member& member) {
+        if (member.tag >= schema.size()) refuse_index();
         const std::string_view name = schema[member.tag].name;
         return name.ends_with(kGzipSuffix) &&
                name.substr(0, name.size() - kGzipSuffix.size()) == schema[column].name;
@@ -249,6 +253,7 @@ class WebDatasetSource final : public ShardSource {
     return found == all.end() ? nullptr : &*found;
   }
 
+  CellReader cells_{file_set()};
   Buffer packed_;
   std::map<std::size_t, std::vector<std::uint8_t>> inflated_;
 };
