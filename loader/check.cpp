@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <deque>
 
+#include "data/listings/open_index.hpp"
 #include "base/system/log.hpp"
 #include "base/text/text.hpp"
 #include "loader/assembly/misfit.hpp"
@@ -54,7 +55,7 @@ class Checker final : Feed::Listener {
 
   void on_index(std::shared_ptr<const Segment> segment) override {
     segment_ = std::move(segment);
-    index_ = std::make_unique<Index>(segment_->bytes());
+    index_ = std::make_unique<Index>(open_index(segment_->bytes()));
     for (const std::string& note : index_->catalog().notes) log::info(note);
     plan_ = compile(spec_, *index_);
     for (const FieldPlan& field : plan_.fields) types_.emplace_back(field);

@@ -1,5 +1,6 @@
 #include "stoker/source_reader.hpp"
 
+#include "data/listings/open_index.hpp"
 #include "base/system/faults.hpp"
 #include "base/text/text.hpp"
 #include "stoker/errors.hpp"
@@ -25,7 +26,7 @@ struct SourceReader::Listed {
         bytes(source->list([&] {
           if (interrupt && interrupt()) throw Interrupted();
         })),
-        index(bytes) {
+        index(open_index(bytes)) {
     admit(index.catalog());
   }
 

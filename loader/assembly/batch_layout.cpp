@@ -75,8 +75,8 @@ std::optional<std::size_t> longest_row(const FieldPlan& field, const Index& inde
   std::int32_t longest = 1;
   for (const std::size_t column : field.columns) {
     if (!index.has_lengths(column)) return std::nullopt;
-    const std::int64_t samples = index.catalog().schema[column].varies() ? index.size() : 1;
-    for (std::int64_t i = 0; i < samples; ++i) longest = std::max(longest, index.length(i, column));
+    longest = std::max(longest, index.length(0, column));
+    for (const std::int32_t length : index.lengths(column)) longest = std::max(longest, length);
   }
   return longest;
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "data/listings/open_index.hpp"
 #include "base/system/log.hpp"
 #include "base/text/text.hpp"
 #include "gpu_collate/collate/gpu_backend.hpp"
@@ -59,8 +60,8 @@ void Engine::measure_feed() {
 
 void Engine::on_index(std::shared_ptr<const Segment> segment) {
   measure_feed();
-  opened_.index = std::make_shared<const Index>(segment->bytes());
-  stats_.index_bytes = segment->bytes().size();
+  opened_.index = std::make_shared<const Index>(open_index(segment->bytes()));
+  stats_.index_bytes = segment->bytes().size() + opened_.index->file_bytes();
   opened_.segment = std::move(segment);
   admit(opened_.index->catalog());
   opened_.plan = std::make_shared<const Plan>(compile(spec_, *opened_.index));

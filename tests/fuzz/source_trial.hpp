@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <string>
 
+#include "data/listings/open_index.hpp"
 #include "base/system/faults.hpp"
 #include "data/sources/source.hpp"
 #include "stoker/errors.hpp"
@@ -45,7 +46,7 @@ inline bool try_source(const stoker::SourceSpec& spec) {
   } catch (const stoker::PipelineError&) {
     return false;
   }
-  const stoker::Index index(listed);
+  const stoker::Index index = stoker::open_index(listed);
   require(index.size() > 0, "a source that is listed has samples");
   require(index.labels().empty() || std::ssize(index.labels()) == index.size(),
           "labels are for all");

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "data/listings/open_index.hpp"
 #include "base/system/faults.hpp"
 #include "workers/user/lanes/lane_source.hpp"
 
@@ -18,7 +19,7 @@ constexpr double kMissingFileGrace = 3;
 
 Executor::Executor(const PipelineSpec& spec, const Toolkit& toolkit, Bytes index, RingWriter& ring)
     : source_(toolkit.source()),
-      index_(index),
+      index_(open_index(index, [&ring] { ring.beat(); })),
       plan_(compile(spec, index_)),
       ring_(ring),
       backoff_(ring.timeout()),

@@ -2,7 +2,10 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <tuple>
 
+#include "pipeline/order/sample_filter.hpp"
+#include "data/listings/open_index.hpp"
 #include "base/system/backoff.hpp"
 #include "base/system/faults.hpp"
 #include "base/text/text.hpp"
@@ -21,6 +24,21 @@ bool decodes_sound(const PipelineSpec& spec) {
     return std::ranges::any_of(
         field.ops, [](const OpSpec& op) { return std::holds_alternative<DecodeAudio>(op); });
   });
+}
+
+/// The loader reads these arrays whole. Any wait for them belongs in a worker, which can be stopped.
+void fetch_for_planning(const PipelineSpec& spec, const Index& index) try {
+  for (const FieldSpec& field : spec.fields) {
+    for (const std::size_t column : columns_named(index.catalog().schema, field.from)) {
+      std::ignore = index.lengths(column);
+    }
+  }
+  const SampleFilter filter(spec, index);
+} catch (const PipelineError&) {  // NOLINT(bugprone-empty-catch): the loader reports it
+} catch (const LastingFault& fault) {
+  throw PipelineError(fmt::format("source: {}", fault.what()));
+} catch (const IoFault& fault) {
+  throw ListingFault(fmt::format("source: {}", fault.what()));
 }
 
 }  // namespace
@@ -69,8 +87,10 @@ std::vector<std::uint8_t> Toolkit::list_once(const std::function<void()>& alive)
   std::vector<std::uint8_t> index = reads_name_columns(spec_)
                                         ? source_->list(alive)
                                         : opener_.list(*source_, spec_.source, "source", alive);
+  const Index listed = open_index(index, alive);
+  if (listed.file_bytes() > 0) fetch_for_planning(spec_, listed);
   if (ops_.empty() && !decodes_sound(spec_)) return index;
-  add_user_op_types(index, user_op_types_for(Index(index), alive));
+  add_user_op_types(index, user_op_types_for(listed, alive));
   return index;
 }
 

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "data/listings/open_index.hpp"
 #include "base/system/faults.hpp"
 #include "base/text/json.hpp"
 #include "workers/wrappers/opener.hpp"
@@ -29,7 +30,7 @@ class FilteredSource final : public Wrapper {
 
   std::vector<std::uint8_t> list(const std::function<void()>& alive) override {
     const std::vector<std::uint8_t> bytes = list_inner(alive);
-    const Index listed(bytes);
+    const Index listed = open_index(bytes, alive);
     if (listed.catalog().is_stream) refuse(where_, kNotOverDrawn);
     const SampleReader checked(inner(), listed, columns_, where_);
     // The loader will be refused, which should not have to wait for a pass over the data.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "data/listings/open_index.hpp"
 #include "base/system/faults.hpp"
 #include "base/text/json.hpp"
 #include "workers/user/user_source.hpp"
@@ -44,7 +45,7 @@ class MappedSource final : public Wrapper {
 
   std::vector<std::uint8_t> list(const std::function<void()>& alive) override {
     const std::vector<std::uint8_t> bytes = list_inner(alive);
-    const Index listed(bytes);
+    const Index listed = open_index(bytes, alive);
     const std::shared_ptr<Source> spare = open_spare(alive);
     MapCall call(function_, *spare, listed);
     const UserMap::Output output = call.learn(alive);
@@ -125,15 +126,21 @@ class MappedSource final : public Wrapper {
     index.set_table(kMemo, std::string(findings.memo));
     index.set_table(kCounts, std::vector{findings.own_columns, std::size_t{findings.keeps_labels}});
     index.set_table(kFacts, std::vector(findings.facts.begin(), findings.facts.end()));
-    if (findings.keeps_labels) index.set_labels({inner.labels().begin(), inner.labels().end()});
+    if (findings.keeps_labels) index.keep_labels();
 
     const std::int64_t surveyed = surveyed_among(findings.facts);
     std::int64_t column = 0;  // Among the answers.
     std::optional<Hash> own_labels;
     for (const MapFact& fact : findings.facts) {
-      if (fact.from != MapFact::kSurveyed) {
+      if (fact.from != MapFact::kSurveyed && fact.kind == MapFact::Kind::value) {
+        index.keep_values(fact.column, fact.from);
+      } else if (fact.from != MapFact::kSurveyed) {
         set_fact(index, fact, [&](std::int64_t at) { return fact.listed(inner, fact.from, at); });
       } else if (answers) {
+        // The fingerprint of new labels begins with those that they replace.
+        if (fact.kind == MapFact::Kind::label && findings.keeps_labels) {
+          index.set_labels(Spill<std::int32_t>(inner.labels()));
+        }
         set_fact(index, fact,
                  [&](std::int64_t at) { return (*answers)[to_size((at * surveyed) + column)]; });
         if (fact.kind == MapFact::Kind::label) own_labels = index.fingerprint();

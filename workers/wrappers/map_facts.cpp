@@ -59,9 +59,7 @@ std::set<std::int64_t> samples_to_try(const Index& inner, bool with_extremes) {
     samples.insert(i * (inner.size() - 1) / (kSpreadTrials - 1));
   }
   std::map<std::int32_t, std::int64_t> by_class;
-  for (std::int64_t sample = 0; sample < std::ssize(inner.labels()); ++sample) {
-    by_class.try_emplace(inner.label(sample), sample);
-  }
+  for (std::int64_t sample = 0; const std::int32_t label : inner.labels()) by_class.try_emplace(label, sample++);
   const std::size_t step = (by_class.size() / kClassTrials) + 1;
   for (std::size_t left = by_class.size(); const auto& [label, sample] : by_class) {
     if (--left % step == 0) samples.insert(sample);
@@ -186,7 +184,7 @@ MapFacts find_facts(const PipelineSpec& pipeline, const Map& map, const Index& i
   };
   const std::vector<std::uint32_t> candidates = label_candidates(schema);
   MapFacts found{facts_needed(pipeline, inner, schema)};
-  const bool has_labels = !inner.labels().empty();
+  const bool has_labels = inner.has_labels();
   Trials trials;
   if (!found.facts.empty() || (has_labels && !candidates.empty())) {
     trials = run_trials(samples_to_try(inner, !found.facts.empty()), inner, call, alive);

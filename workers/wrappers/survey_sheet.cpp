@@ -1,5 +1,6 @@
 #include "workers/wrappers/survey_sheet.hpp"
 
+#include "data/listings/open_index.hpp"
 #include "base/text/json.hpp"
 #include "base/text/text.hpp"
 
@@ -28,12 +29,12 @@ SurveySheet SurveySheet::blank(const SurveyNeeded& survey) {
   return SurveySheet(std::move(segment));
 }
 
-SurveySheet::SurveySheet(Segment segment) : segment_(std::move(segment)) {
+SurveySheet::SurveySheet(Segment segment, std::function<void()> alive) : segment_(std::move(segment)) {
   Unpacker in(segment_.bytes());
   where_ = in.text();
   answer_bytes_ = in.number();
   const Bytes draft = in.array<std::uint8_t>();
-  draft_.emplace(draft);
+  draft_.emplace(open_index(draft, std::move(alive)));
   const std::size_t head =
       round_up(to_size(draft.data() - segment_.bytes().data()) + draft.size(), 8);
   answers_ = segment_.bytes().subspan(head, to_size(draft_->size()) * answer_bytes_);

@@ -15,7 +15,7 @@ class SurveySheet {
   /// A sheet with no answers yet. Throws PipelineError if there are too many samples.
   static SurveySheet blank(const SurveyNeeded& survey);
 
-  explicit SurveySheet(Segment segment);
+  explicit SurveySheet(Segment segment, std::function<void()> alive = [] {});
 
   [[nodiscard]] int fd() const { return segment_.fd(); }
   [[nodiscard]] const std::string& where() const { return where_; }

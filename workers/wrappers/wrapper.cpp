@@ -58,16 +58,25 @@ void Wrapper::hint(const Index& index, std::int64_t sample, std::size_t column) 
 }
 
 IndexBuilder with_samples_of(const Index& inner, std::optional<std::vector<std::int64_t>> members) {
+  const std::size_t columns = inner.catalog().schema.size();
+  IndexBuilder index;
+  if (!members) {
+    index.keep_labels();
+    for (std::size_t column = 0; column < columns; ++column) {
+      index.keep_values(column, column);
+      index.keep_lengths(column, column);
+    }
+    index.wrap(inner);
+    return index;
+  }
   const auto gather = [&]<class T>(std::span<const T> all) {
-    if (!members || all.empty()) return std::vector<T>(all.begin(), all.end());
-    std::vector<T> some;
-    some.reserve(members->size());
+    Spill<T> some;
+    if (all.empty()) return some;
     for (const std::int64_t sample : *members) some.push_back(all[to_size(sample)]);
     return some;
   };
-  IndexBuilder index;
   index.set_labels(gather(inner.labels()));
-  for (std::size_t column = 0; column < inner.catalog().schema.size(); ++column) {
+  for (std::size_t column = 0; column < columns; ++column) {
     index.set_values(column, gather(inner.values(column)));
     index.set_lengths(column, gather(inner.lengths(column)));
   }

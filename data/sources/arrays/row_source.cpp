@@ -78,7 +78,7 @@ std::vector<std::uint8_t> RowSource::list(const std::function<void()>& alive) {
   index.set_labels(std::move(rows.labels));
   omissions.report(rows.catalog);
   progress.finish(index.size());
-  return index.finish(rows.catalog);
+  return share(index, rows.catalog, alive);
 }
 
 Value RowSource::open(const Index& index, std::int64_t sample, std::size_t column) {

@@ -239,7 +239,7 @@ class ImageFolderSource final : public Source {
                                  advance(0);
                                }).list(catalog);
     progress.finish(index.size());
-    return index.finish(catalog);
+    return share(index, catalog, alive);
   }
 
  protected:

@@ -72,7 +72,7 @@ class FileListSource final : public Source {
           {.name = "label", .kind = Column::Kind::tensor, .dtype = DType::int64});
       add_labels(*spec_.labels, index);
     }
-    return index.finish(catalog);
+    return share(index, catalog, alive);
   }
 
   std::vector<Value> stored_values(const Index& /*index*/, std::int64_t /*sample*/) override {
@@ -82,7 +82,7 @@ class FileListSource final : public Source {
  protected:
   Value open(const Index& index, std::int64_t sample, std::size_t column) override {
     if (column == kListedLabelColumn) {
-      return Value(index.table<std::int64_t>(kListedLabelTable)[to_size(sample)]);
+      return Value(index.items<std::int64_t>(kListedLabelTable)[to_size(sample)]);
     }
     try {
       const auto file = open_file(index.location(sample));

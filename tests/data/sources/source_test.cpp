@@ -1,5 +1,6 @@
 // Tests `Source` and `Index` directly. The Python tests compare each format with its reference.
 
+#include "data/listings/open_index.hpp"
 #include "data/sources/source.hpp"
 
 #include <algorithm>
@@ -25,7 +26,7 @@ struct Fixture {
 
   void open(const SourceSpec& spec, const Limits& limits = {}) {
     listed = open_source(spec, limits)->list([] {});
-    index.emplace(listed);
+    index.emplace(open_index(listed));
     source = open_source(spec, limits);
   }
 
