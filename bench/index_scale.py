@@ -79,7 +79,7 @@ def private_kib(pid: int) -> int:
 
 
 def measure(command: list[object], cache: Path) -> dict[str, float]:
-    environment = {**os.environ, "STOKER_CACHE_DIR": str(cache), "STOKER_LOG": "warning"}
+    environment = {**os.environ, "STOKER_CACHE_DIR": str(cache), "STOKER_LOG": "warn"}
     start = time.perf_counter()
     process = subprocess.Popen(list(map(str, command)), env=environment, stdout=subprocess.DEVNULL)
     peak = 0

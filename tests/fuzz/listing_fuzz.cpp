@@ -50,7 +50,7 @@ const std::vector<Stored>& all_stored() {
     const std::string json = R"({"a": [1, 2], "b": "Words, and more words, up to a \"long\" text."})";
     const std::string record = fuzz::raw(0x1cced7230aULL) + std::string(28, '\0');
     const std::vector<SourceSpec> sources = {
-        WebDataset{fuzz::scratch_file("a.tar", fuzz::with_tar_checksums(fuzz::tar_member("1.json", json) + fuzz::tar_member("1.cls", "3") + fuzz::tar_member("2.json", "{") + std::string(1024, '\0')))},
+        WebDataset{fuzz::scratch_file("a.tar", fuzz::with_tar_checksums(fuzz::tar_member("1.json", '0', json) + fuzz::tar_member("1.cls", '0', "3") + fuzz::tar_member("2.json", '0', "{") + std::string(1024, '\0')))},
         RecordIO{fuzz::scratch_file("a.rec", record + record)},
         Manifest{.path = fuzz::scratch_file("a.csv", "n,ids,kind,text\n1,[1 2],[a b],x\nz,[3],[a],\n3,[],[b],y\n"),
                  .labels = {"kind"}}};
