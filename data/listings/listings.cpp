@@ -103,6 +103,14 @@ IndexParts loaded(Bytes summary, const ListingFile& file, const Advance& advance
   return parts;
 }
 
+Descriptor open_spill_file() {
+  try {
+    return cache_scratch_file();
+  } catch (const CacheFault&) {
+    return {};
+  }
+}
+
 void warn_of_cache(const CacheFault& fault) {
   static std::atomic_flag warned;
   if (warned.test_and_set()) return;
@@ -111,7 +119,7 @@ void warn_of_cache(const CacheFault& fault) {
 
 }  // namespace
 
-Listings::Listings() { spill_to(cache_scratch_file); }
+Listings::Listings() { spill_to(open_spill_file); }
 
 void Listings::warn_unused(const ListingKey& key, std::string_view problem) const {
   if (settings_.writer != nullptr || warned_.test_and_set()) return;

@@ -4,9 +4,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "base/system/clock.hpp"
 #include "base/system/faults.hpp"
+#include "data/listings/open_index.hpp"
 #include "data/sources/source.hpp"
 #include "data/storage/checksum.hpp"
 #include "data/storage/progress.hpp"
@@ -36,21 +38,20 @@ struct Excerpts {
   }
 };
 
-}  // namespace
+/// Opens an index for one thread, so that threads do not wait for each other's blocks of it.
+using OpenIndex = std::function<Index(const Advance&)>;
 
-void add_excerpts(const SourceSpec& spec, std::vector<std::uint8_t>& index,
-                  const std::function<void()>& alive) {
-  const Index listed(index);
-  Index::Digests digests = listed.digests();
-  digests.listed = nanoseconds_since_1970();
-  const std::int64_t count = std::min(listed.size(), kExcerptedSamples);
+void digest_excerpts(const SourceSpec& spec, std::int64_t samples, const OpenIndex& open,
+                     Index::Digests& digests, const Advance& waiting) {
+  const std::int64_t count = std::min(samples, kExcerptedSamples);
   // The first and the last sample are among them. An index has fewer than 2^53 samples.
   const auto sample_at = [&](std::int64_t i) {
-    return i * (listed.size() - 1) / std::max<std::int64_t>(count - 1, 1);
+    return i * (samples - 1) / std::max<std::int64_t>(count - 1, 1);
   };
   std::vector<Excerpts> runs(to_size((count + kExcerptsInRun - 1) / kExcerptsInRun),
                              {digests.listed});
   const auto read_run = [&](std::size_t run, const Advance& advance) {
+    const Index listed = open(advance);
     const auto source = open_source(spec, {});
     source->show_life_with([&] { advance(0); });
     Buffer buffer;
@@ -65,13 +66,38 @@ void add_excerpts(const SourceSpec& spec, std::vector<std::uint8_t>& index,
       }
     }
   };
-  in_parallel(runs.size(), [&](std::uint64_t /*bytes*/) { alive(); }, read_run);
+  in_parallel(runs.size(), waiting, read_run);
 
   for (const Excerpts& run : runs) {
     digests.content = Hash().add(digests.content).add(run.digest.value()).value();
     digests.last_written = std::max(digests.last_written, run.last_written);
   }
+}
+
+}  // namespace
+
+void add_excerpts(const SourceSpec& spec, std::vector<std::uint8_t>& index,
+                  const std::function<void()>& alive) {
+  const Index listed(index);
+  Index::Digests digests = listed.digests();
+  if (std::exchange(digests.listed, nanoseconds_since_1970()) != Index::Digests::kHasExcerpts) {
+    const auto open = [&](const Advance& advance) { return open_index(index, [&] { advance(0); }); };
+    digest_excerpts(spec, listed.size(), open, digests, [&](std::uint64_t /*bytes*/) { alive(); });
+  }
   set_digests(index, digests);
+}
+
+void Source::keep_excerpts(IndexParts& parts, const std::vector<DataFile>& files,
+                           const Advance& advance) const {
+  IndexParts placed = parts;
+  placed.catalog.root = common_folder(files);
+  place_files(files, placed);
+  with_index_of(placed, [&](Bytes bytes, const OpenIndexFile& open_file) {
+    const auto open = [&](const Advance& /*advance*/) { return Index(bytes, open_file); };
+    digest_excerpts(opened_from_.value(), static_cast<std::int64_t>(parts.samples), open, parts.digests, advance);
+  });
+  parts.digests.listed = Index::Digests::kHasExcerpts;
+  parts.digests.last_written = 0;
 }
 
 }  // namespace stoker

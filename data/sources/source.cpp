@@ -80,13 +80,47 @@ Source::SampleType stored_type(const Source& source, const Column& column, std::
                             to_string(ValueType::of(column)), stored));
 }
 
+std::vector<std::uint8_t> Source::share(const IndexBuilder& index, const Catalog& catalog,
+                                        const std::function<void()>& alive) const {
+  return listings_.share(index.parts(catalog), [&](std::uint64_t /*bytes*/) { alive(); }).pack();
+}
+
+std::vector<std::uint8_t> Source::recipe() const {
+  PipelineSpec pipeline;
+  pipeline.source = opened_from_.value();
+  pipeline.limits = limits_;
+  Packer out;
+  out.array(pack(pipeline));
+  out.texts(use_.named);
+  out.number(use_.reads_all ? 1 : 0);
+  out.texts(use_.ordered_by);
+  out.number(use_.needs_labels ? 1 : 0);
+  return out.finish();
+}
+
+std::unique_ptr<Source> open_by_recipe(Bytes recipe) {
+  Unpacker in(recipe);
+  const PipelineSpec pipeline = unpack_pipeline(in.array<std::uint8_t>());
+  std::unique_ptr<Source> source = open_source(pipeline.source, pipeline.limits);
+  source->prepare({in.texts(), in.number() != 0, in.texts(), in.number() != 0});
+  return source;
+}
+
 std::unique_ptr<Source> open_source(const SourceSpec& spec, const Limits& limits) {
-  return std::visit(
+  bool accepts_copies = false;
+  std::unique_ptr<Source> source = std::visit(
       [&]<class Spec>(const Spec& one) -> std::unique_ptr<Source> {
+        if constexpr (requires { one.accept; }) {
+          accepts_copies = std::ranges::count(one.accept, suspicion::kCopies) > 0;
+        }
         if constexpr (Described<Spec> && !kIsWrapper<Spec>) return kinds::of(one).open(one, limits);
         throw std::invalid_argument(fmt::format("{} is not a built-in source", one.name));
       },
       spec);
+  source->opened_from_ = spec;
+  source->listings_.settings() = {.accepts_copies = accepts_copies,
+                                  .recipe = [&opened = *source] { return opened.recipe(); }};
+  return source;
 }
 
 }  // namespace stoker

@@ -3,10 +3,12 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 #include "base/tensor/buffer.hpp"
+#include "data/listings/listings.hpp"
 #include "data/sources/value.hpp"
 #include "pipeline/index/index.hpp"
 #include "pipeline/order/sampler.hpp"
@@ -16,6 +18,22 @@ namespace stoker {
 
 constexpr const char* kNoFileOfItsOwn =
     R"(the sample is not a file of its own, so it has no "__file__"; "__key__" has its name)";
+
+/// What a pipeline takes from a source. A name is as the user gave it, so it may be a list of
+/// alternatives, and the source may have no such column.
+struct ColumnUse {
+  /// The columns that fields read, or that a map or a filter names.
+  std::vector<std::string> named;
+
+  /// Whether a map or a filter reads every column.
+  bool reads_all = false;
+
+  /// The columns whose numbers or lengths the order needs for every sample.
+  std::vector<std::string> ordered_by{};
+
+  /// Whether the order needs every sample's label.
+  bool needs_labels = false;
+};
 
 /// One format of dataset: lists the samples, and reads one. It serves one thread and one index,
 /// which another process may have listed.
@@ -35,6 +53,9 @@ class Source {
 
   explicit Source(const Limits& limits = {}) : limits_(limits) {}
   virtual ~Source() = default;
+
+  /// Called before `list` if the source is a pipeline's. Its index then need serve no other use.
+  virtual void expect(const ColumnUse& /*use*/) {}
 
   /// Lists the samples, and returns the bytes of an `Index` that has at least one. It calls `alive`
   /// often, and only on this thread, to show that it is not hung. Throws PipelineError.
@@ -71,6 +92,15 @@ class Source {
   /// that are in the page cache. It ignores read errors, and leaves located values valid.
   void prefetch(const Index& index, std::int64_t sample, std::size_t column);
 
+  /// Calls `expect`, and remembers the use, in case the source must be listed again.
+  void prepare(ColumnUse use) {
+    use_ = std::move(use);
+    expect(use_);
+  }
+
+  Listings& listings() { return listings_; }
+  [[nodiscard]] const Listings& listings() const { return listings_; }
+
  protected:
   /// Called only for a column that the sample has.
   virtual Value open(const Index& index, std::int64_t sample, std::size_t column) = 0;
@@ -88,8 +118,25 @@ class Source {
   void show_life() const { alive_(); }
 
   [[nodiscard]] const Limits& limits() const { return limits_; }
+  [[nodiscard]] const ColumnUse& column_use() const { return use_; }
+
+  /// Finishes an index that is made anew at every start. See `Listings::share`.
+  [[nodiscard]] std::vector<std::uint8_t> share(const IndexBuilder& index, const Catalog& catalog,
+                                                const std::function<void()>& alive) const;
+
+  /// Does the work of `add_excerpts` once, for an index that is to be kept. All that its samples
+  /// are read from must be in `files`, which has one for each group.
+  void keep_excerpts(IndexParts& parts, const std::vector<DataFile>& files,
+                     const Advance& advance) const;
 
  private:
+  friend std::unique_ptr<Source> open_source(const SourceSpec& spec, const Limits& limits);
+
+  [[nodiscard]] std::vector<std::uint8_t> recipe() const;
+
+  std::optional<SourceSpec> opened_from_;
+  ColumnUse use_;
+  Listings listings_;
   Limits limits_;
   std::function<void()> alive_ = [] {};
 };
@@ -100,6 +147,9 @@ Source::SampleType stored_type(const Source& source, const Column& column, std::
 
 /// Opens a built-in source, and touches no file.
 std::unique_ptr<Source> open_source(const SourceSpec& spec, const Limits& limits);
+
+/// Opens and prepares a source like the one whose `Listings::Settings::recipe` gave these bytes.
+std::unique_ptr<Source> open_by_recipe(Bytes recipe);
 
 /// Adds to the content digest of `index`, which a built-in source listed: for up to 1,024 evenly
 /// spread samples, the size of each stored value and 4 KiB from its middle. Throws PipelineError.

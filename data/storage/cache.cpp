@@ -26,18 +26,6 @@ std::string folder_name_for(const std::string& path) {
   return fmt::format("{}-{:016x}", real.substr(real.rfind('/') + 1, 100), Hash().add(real).value());
 }
 
-/// File times are coarse. Wait until a further change to the file would give it another stamp.
-void wait_for_next_tick(const FileStamp& stamp, const Advance& advance) {
-  const auto tick = stamp.changed % 1'000'000'000 == 0 ? 2000ms : 15ms;
-  const auto changed = std::chrono::nanoseconds(stamp.changed);
-  for (;;) {
-    const auto now = std::chrono::system_clock::now().time_since_epoch();
-    if (changed < now - tick || changed > now + tick) return;
-    advance(0);
-    std::this_thread::sleep_for(5ms);
-  }
-}
-
 bool is_of_another_host(const std::string& entry) {
   try {
     return CacheFile(entry).host() != this_host();
@@ -150,6 +138,17 @@ void in_chunks(MutableBytes bytes, const std::function<void(std::size_t, Mutable
 
 }  // namespace
 
+void wait_for_next_tick(const FileStamp& stamp, const Advance& advance) {
+  const auto tick = stamp.changed % 1'000'000'000 == 0 ? 2000ms : 15ms;
+  const auto changed = std::chrono::nanoseconds(stamp.changed);
+  for (;;) {
+    const auto now = std::chrono::system_clock::now().time_since_epoch();
+    if (changed < now - tick || changed > now + tick) return;
+    advance(0);
+    std::this_thread::sleep_for(5ms);
+  }
+}
+
 DataFile cached_file(const DataFile& file, std::string_view kind, const Advance& advance,
                      const std::function<void(const Sink&, const Advance&)>& make) {
   DataFile result = file;
@@ -170,12 +169,12 @@ DataFile cached_file(const DataFile& file, std::string_view kind, const Advance&
   return result;
 }
 
-std::vector<std::uint8_t> cached_bytes(
-    const DataFile& file, std::string_view kind, const Advance& advance,
-    const std::function<std::vector<std::uint8_t>(const Advance&)>& make) {
-  std::optional<std::vector<std::uint8_t>> result;
+Spill<std::uint8_t> cached_spill(const DataFile& file, std::string_view kind, const Advance& advance,
+                                 const std::function<Spill<std::uint8_t>(const Advance&)>& make) {
+  std::optional<Spill<std::uint8_t>> result;
   const auto read = [&](const CacheFile& entry) {
-    std::vector<std::uint8_t> bytes(entry.content_size());
+    Spill<std::uint8_t> bytes;
+    bytes.resize(entry.content_size());
     in_chunks(bytes, [&](std::size_t at, MutableBytes chunk) {
       entry.read(at, chunk);
       advance(0);
@@ -196,6 +195,14 @@ std::vector<std::uint8_t> cached_bytes(
     if (!result) result = make(advance);
   }
   return std::move(*result);
+}
+
+std::vector<std::uint8_t> cached_bytes(
+    const DataFile& file, std::string_view kind, const Advance& advance,
+    const std::function<std::vector<std::uint8_t>(const Advance&)>& make) {
+  const Spill<std::uint8_t> bytes = cached_spill(
+      file, kind, advance, [&](const Advance& working) { return Spill<std::uint8_t>(make(working)); });
+  return {bytes.begin(), bytes.end()};
 }
 
 void forget_cached(const std::string& path) {

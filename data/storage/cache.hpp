@@ -12,6 +12,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/system/spill.hpp"
 #include "data/storage/data_file.hpp"
 
 namespace stoker {
@@ -27,6 +28,13 @@ DataFile cached_file(const DataFile& file, std::string_view kind, const Advance&
 std::vector<std::uint8_t> cached_bytes(
     const DataFile& file, std::string_view kind, const Advance& advance,
     const std::function<std::vector<std::uint8_t>(const Advance&)>& make);
+
+/// The same, for a result that may be too large for the memory.
+Spill<std::uint8_t> cached_spill(const DataFile& file, std::string_view kind, const Advance& advance,
+                                 const std::function<Spill<std::uint8_t>(const Advance&)>& make);
+
+/// File times are coarse. This waits until a further change would give the file another stamp.
+void wait_for_next_tick(const FileStamp& stamp, const Advance& advance);
 
 /// Removes all that the cache has for the file at `path`, if it can.
 void forget_cached(const std::string& path);

@@ -88,6 +88,8 @@ void serve(Channel& channel, std::size_t number, const DaemonArguments& daemon, 
                               daemon.given ? "stokerd --worker-program"
                                            : "STOKER_WORKER or the option worker_program"));
 
+  if (daemon.given) toolkit.opener().keep_index_whole();
+
   std::optional<Segment> index;
   std::optional<Executor> executor;
   Surveyor surveyor(toolkit.opener(), ring.timeout(), [&] { ring.beat(); });

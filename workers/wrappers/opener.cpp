@@ -6,6 +6,7 @@
 #include "workers/user/drawn_source.hpp"
 #include "workers/user/lanes/lane_source.hpp"
 #include "workers/user/user_source.hpp"
+#include "workers/wrappers/column_use.hpp"
 #include "workers/wrappers/filtered_stream.hpp"
 #include "workers/wrappers/name_columns.hpp"
 
@@ -112,6 +113,8 @@ std::vector<std::uint8_t> Opener::list(Source& source, const SourceSpec& spec,
   if (const auto found = surveys_.find(where); found != surveys_.end()) {
     return reopen(where)->conclude(found->second.draft(), found->second.answers());
   }
+  source.prepare(use_of_columns(spec_, where));
+  source.listings().settings().may_map = may_map_;
   std::vector<std::uint8_t> index = source.list(alive);
   if (!is_wrapper(spec) && !std::holds_alternative<UserSpec>(spec)) {
     add_excerpts(spec, index, alive);

@@ -39,6 +39,9 @@ class Opener {
   std::vector<std::uint8_t> list(Source& source, const SourceSpec& spec, const std::string& where,
                                  const std::function<void()>& alive);
 
+  /// For an index that goes to other users: it will refer to no file in this user's cache.
+  void keep_index_whole() { may_map_ = false; }
+
   /// Takes a finished survey, for the next listing.
   void add_survey(SurveySheet sheet);
   void drop_surveys() { surveys_.clear(); }
@@ -49,6 +52,7 @@ class Opener {
   std::shared_ptr<LaneSource> open_lanes(SourceSpec spec, std::string where);
 
   const PipelineSpec& spec_;
+  bool may_map_ = true;
   Offers<Extension::MakeSource> source_offers_;
   Offers<Extension::MakeStream> stream_offers_;
   Offers<Extension::MakeMap> map_offers_;

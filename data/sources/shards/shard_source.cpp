@@ -96,7 +96,7 @@ ShardSource::Listed ShardSource::list_shard(const DataFile& file, const Omission
 // Ranks share the scanning through the cache, and then one of them joins the listings for all.
 IndexParts ShardSource::make_index(const ListingKey& key, std::vector<DataFile>& files,
                                    const Omissions& omissions, Progress& progress) const {
-  const bool has_cache = static_cast<bool>(cache_scratch_file());
+  const bool has_cache = !writable_cache_root().empty();
   std::vector<std::optional<Listed>> shards(files.size());
   std::atomic<std::uint64_t> bytes = 0;
   for_each_file("path", files, progress, [&](std::size_t i, const Advance& advance) {

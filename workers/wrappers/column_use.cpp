@@ -1,0 +1,33 @@
+#include "workers/wrappers/column_use.hpp"
+
+#include "pipeline/order/token_count.hpp"
+
+namespace stoker {
+
+ColumnUse use_of_columns(const PipelineSpec& pipeline, std::string_view where) {
+  const std::string& weights = pipeline.order.weights;
+  ColumnUse use{.named = {},
+                .ordered_by = columns_counted(pipeline),
+                .needs_labels = weights == kBalanced};
+  if (!weights.empty() && !use.needs_labels) use.ordered_by.push_back(weights);
+  for (const FieldSpec& field : pipeline.fields) use.named.push_back(field.from);
+
+  SourceSpec outer = pipeline.source;
+  for (std::string place = "source"; place != where; place += ".source") {
+    if (const auto* const map = std::get_if<Map>(&outer)) {
+      use.named = map->columns;
+      use.reads_all = map->columns.empty();
+      outer = source_of(map->source);
+    } else if (const auto* const filter = std::get_if<Filter>(&outer)) {
+      use.named.insert(use.named.end(), filter->columns.begin(), filter->columns.end());
+      use.reads_all = use.reads_all || filter->columns.empty();
+      outer = source_of(filter->source);
+    } else {
+      use.reads_all = true;
+      break;
+    }
+  }
+  return use;
+}
+
+}  // namespace stoker
