@@ -10,6 +10,7 @@
 #include "data/listings/mapped_index.hpp"
 #include "data/listings/stored_listing.hpp"
 #include "data/storage/cache_folder.hpp"
+#include "data/listings/shim.hpp"
 #include "data/storage/file_set.hpp"
 
 namespace stoker {

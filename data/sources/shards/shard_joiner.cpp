@@ -13,7 +13,7 @@ namespace {
 constexpr std::size_t kMostWithLengths = 32;
 
   Shape shape_of(const ShardColumn& column) {
-    const std::int64_t length = column.runs.empty() ? 0 : column.runs.front().length;
+    const std::int64_t length = column.runs.empty() ? 0 : column.runs[0].length;
     const auto same = std::ranges::count(column.runs, length, &ShardColumn::Run::length);
     if (length == 0 || same < std::ssize(column.runs)) return Shape::of({Column::kVaries});
     return length == 1 ? Shape{} : Shape::of({static_cast<std::int32_t>(length)});

@@ -10,6 +10,7 @@
 #include "data/sources/shards/json_columns.hpp"
 #include "data/sources/shards/shard_joiner.hpp"
 #include "data/storage/cache_folder.hpp"
+#include "data/listings/shim.hpp"
 #include "data/storage/inflate.hpp"
 #include "stoker/errors.hpp"
 
