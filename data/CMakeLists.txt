@@ -2,7 +2,7 @@ find_package(Zstd REQUIRED)
 stoker_add_part(stoker_sources
   FOLDERS listings sources storage
   USES stoker_pipeline stoker_codecs
-  PRIVATE Threads::Threads ZLIB::ZLIB Zstd::zstd)
+  PRIVATE stoker_flags Deflate::deflate Threads::Threads ZLIB::ZLIB Zstd::zstd)
 target_compile_definitions(stoker_sources PRIVATE ZLIB_CONST)
 if(ISAL_FOUND AND Protozero_FOUND)
   target_link_libraries(stoker_sources PRIVATE ISAL::isal Protozero::protozero)
@@ -10,6 +10,13 @@ if(ISAL_FOUND AND Protozero_FOUND)
 else()
   message(STATUS "Stoker: no libisal-dev or libprotozero-dev, so TFRecord files will be refused")
   set_property(SOURCE sources/shards/tf_example.cpp PROPERTY HEADER_FILE_ONLY ON)
+endif()
+
+target_link_libraries(stoker_sources PRIVATE ${CMAKE_DL_LIBS})
+set_property(SOURCE sources/tables/arrow_module.cpp PROPERTY COMPILE_DEFINITIONS
+  STOKER_ARROW_MODULE="${stoker_modules}/arrow.so" STOKER_BIN_TO_LIB="${stoker_bin_to_lib}")
+if(TARGET stoker_arrow_libraries)
+  add_subdirectory(arrow)
 endif()
 
 stoker_add_part(stoker_codecs

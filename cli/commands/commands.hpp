@@ -62,8 +62,13 @@ struct StatusCommand {
   bool json = false;
 };
 
-using Command = std::variant<RunCommand, BenchCommand, PreviewCommand, CheckCommand, IndexCommand, DoctorCommand,
-                             StatusCommand>;
+struct CacheCommand {
+  bool clear = false;
+  bool json = false;
+};
+
+using Command = std::variant<RunCommand, BenchCommand, PreviewCommand, CheckCommand, IndexCommand,
+                             DoctorCommand, StatusCommand, CacheCommand>;
 
 int execute(const RunCommand& command);
 int execute(const BenchCommand& command);
@@ -72,5 +77,6 @@ int execute(const CheckCommand& command);
 int execute(const IndexCommand& command);
 int execute(const DoctorCommand& command);
 int execute(const StatusCommand& command);
+int execute(const CacheCommand& command);
 
 }  // namespace stoker::cli
