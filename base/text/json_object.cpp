@@ -115,7 +115,7 @@ class JsonScanner {
       }
       ++at_;
       if (kEscapeLetters.find(next()) == std::string_view::npos) {
-        return fail(R"(an escape such as \n or \u00e9)");
+        return fail(R"(an escape such as \n, \u00e9 or \\ after the backslash)");
       }
       ++at_;
     }

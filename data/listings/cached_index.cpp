@@ -9,6 +9,8 @@
 #include <filesystem>
 
 #include "base/system/faults.hpp"
+#include "data/storage/cache/cache_files.hpp"
+#include "data/storage/cache/cache_room.hpp"
 #include "data/storage/cache_folder.hpp"
 
 namespace stoker {
@@ -57,7 +59,9 @@ std::optional<CachedIndex> IndexSlot::find(Form form) const {
   for (const std::string& root : cache_roots()) {
     if (!is_trusted(root)) continue;
     auto found = CachedIndex::open(fmt::format("{}/{}/{}", root, folder_, name_of(form)));
-    if (found && found->identity != damaged_) return found;
+    if (!found || found->identity == damaged_) continue;
+    note_use(found->path);
+    return found;
   }
   return std::nullopt;
 }
@@ -83,6 +87,7 @@ void IndexSlot::locked(const Advance& advance,
         draft.publish(folder + name_of(form));
         auto written = CachedIndex::open(folder + name_of(form));
         if (!written) throw CacheFault(folder + ": what is written there does not stay");
+        if (form == Form::partial) make_room_for_entry(root, written->file.arrays_size());
         return std::move(*written);
       };
       work(write, working);
@@ -92,7 +97,7 @@ void IndexSlot::locked(const Advance& advance,
     }
   }
   throw CacheFault(fmt::format(
-      "the cache cannot be written ({}); set XDG_CACHE_HOME to a folder with room", faults));
+      "the cache cannot be written ({}); set STOKER_CACHE_DIR to a folder with room", faults));
 }
 
 void IndexSlot::remove_earlier(const std::string& folder) const {

@@ -181,11 +181,11 @@ void JsonColumns::add(std::size_t file, std::size_t samples, Bytes packed) try {
     const std::string_view text = in.text();
     const auto ends = in.array<std::uint64_t>();
     const auto marks = in.array<CellMark>();
-    if (ends.size() != samples || marks.size() != samples) refuse_listing();
+    if (ends.size() != samples || marks.size() != samples) refuse_shard_listing();
     for (std::size_t row = 0; row < samples; ++row) {
       const std::size_t begin = row == 0 ? 0 : ends[row - 1];
       const std::string_view cell = text.substr(begin, ends[row] - begin);
-      if (ends[row] < begin) refuse_listing();
+      if (ends[row] < begin) refuse_shard_listing();
       if (auto reference = CellReference::in(cell)) {
         reference->file = file;
         cells.add(*reference, marks[row]);
@@ -195,7 +195,7 @@ void JsonColumns::add(std::size_t file, std::size_t samples, Bytes packed) try {
     }
   }
 } catch (const std::out_of_range&) {
-  refuse_listing();
+  refuse_shard_listing();
 }
 
 void JsonColumns::finish(IndexBuilder& index, Catalog& catalog, const Advance& advance) {

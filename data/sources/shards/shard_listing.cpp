@@ -89,10 +89,10 @@ ShardListing ShardListing::unpack(Bytes bytes) try {
   take(in, listing.member_ends);
   take(in, listing.name_ends);
   take(in, listing.names);
-  if (!is_sound_listing(listing)) refuse_listing();
+  if (!is_sound_listing(listing)) refuse_shard_listing();
   return listing;
 } catch (const std::out_of_range&) {
-  refuse_listing();
+  refuse_shard_listing();
 }
 
 void pack_arrays(std::initializer_list<Bytes> arrays, Spill<std::uint8_t>& out) {
@@ -104,7 +104,7 @@ void pack_arrays(std::initializer_list<Bytes> arrays, Spill<std::uint8_t>& out) 
   }
 }
 
-void refuse_listing() {
+void refuse_shard_listing() {
   throw BadData("its stored listing is malformed (remove it from the folder .stoker beside it)");
 }
 

@@ -93,7 +93,7 @@ struct ShardListing {
 void pack_arrays(std::initializer_list<Bytes> arrays, Spill<std::uint8_t>& out);
 
 /// Throws the BadData for a listing that contradicts itself.
-[[noreturn]] void refuse_listing();
+[[noreturn]] void refuse_shard_listing();
 
 /// The number as a class, or `Index::kNoLabel` if it cannot be one.
 std::int32_t as_label(double number);

@@ -81,7 +81,7 @@ ShardSource::Listed ShardSource::list_shard(const DataFile& file, const Omission
         file, kind_, advance, [&](const Advance& working) { return scan(file, working).pack(); });
     listed = {ShardListing::unpack(packed), {}, packed.size()};
   }
-  if (listed.shard.samples() > 0 && listed.shard.name_ends.empty() == has_names()) refuse_listing();
+  if (listed.shard.samples() > 0 && listed.shard.name_ends.empty() == has_names()) refuse_shard_listing();
   arrange(file, listed.shard, omissions, advance);
   const std::vector<std::string> names = json_columns();
   if (names.empty()) return listed;

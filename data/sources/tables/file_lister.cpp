@@ -135,17 +135,17 @@ void narrow_shape(Shape& common, const Shape& other) {
   }
 }
 
-std::vector<std::uint8_t> FileLister::kept(std::string_view kind, std::string_view leaf,
+Spill<std::uint8_t> FileLister::kept(std::string_view kind, std::string_view leaf,
                                            const std::function<void(Packer&)>& make) {
   const std::string name =
       fmt::format("{}-{}-{:016x}", format_ == TableFormat::parquet ? "parquet" : "arrow", kind,
                   Hash().add(leaf).value());
-  return cached_bytes(file_, name, advance_, [&](const Advance& working) {
+  return listings_.of_file(file_, name, advance_, [&](const Advance& working) {
     working_ = working;
     prefetched_ = 0;
     Packer out;
     make(out);
-    return out.finish();
+    return Spill<std::uint8_t>(out.finish());
   });
 }
 

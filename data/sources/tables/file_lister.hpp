@@ -4,6 +4,7 @@
 #include <string_view>
 #include <vector>
 
+#include "data/listings/listings.hpp"
 #include "data/sources/tables/table_file.hpp"
 #include "data/storage/data_file.hpp"
 #include "stoker/pipeline.hpp"
@@ -28,9 +29,9 @@ class FileLister {
   /// The extent of an axis that no cell has shown.
   static constexpr std::int32_t kUnseen = -2;
 
-  /// The file and `advance` must outlive it.
-  FileLister(TableFormat format, const DataFile& file, const Limits& limits, const Advance& advance)
-      : format_(format), file_(file), limits_(limits), advance_(advance) {}
+  /// The file, `listings` and `advance` must outlive it.
+  FileLister(TableFormat format, const DataFile& file, const Limits& limits, const Listings& listings, const Advance& advance)
+      : format_(format), file_(file), limits_(limits), listings_(listings), advance_(advance) {}
 
   ListedTable table();
 
@@ -46,7 +47,7 @@ class FileLister {
   Shape common_shape(const TableOutline& outline, std::size_t leaf);
 
  private:
-  std::vector<std::uint8_t> kept(std::string_view kind, std::string_view leaf,
+  Spill<std::uint8_t> kept(std::string_view kind, std::string_view leaf,
                                  const std::function<void(Packer&)>& make);
   TableFile& open();
   std::vector<std::uint8_t> make_chunk(const TableOutline& outline, std::size_t group,
@@ -57,6 +58,7 @@ class FileLister {
   TableFormat format_;
   const DataFile& file_;
   Limits limits_;
+  const Listings& listings_;
   const Advance& advance_;
 
   /// The `Advance` of the cache, while it is making a listing.

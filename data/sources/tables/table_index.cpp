@@ -97,9 +97,10 @@ void for_each_number(DType dtype, const Scanned& file, const std::function<void(
 
 class TableLister {
  public:
-  TableLister(const Spec& spec, const Limits& limits, const std::function<void()>& alive)
+  TableLister(const Spec& spec, const Limits& limits, const Listings& listings, const std::function<void()>& alive)
       : spec_(spec),
         limits_(limits),
+        listings_(listings),
         alive_(alive),
         progress_(first_of(spec.path), alive),
         omissions_(spec.leave_out, spec.accept) {}
@@ -126,7 +127,7 @@ class TableLister {
     omissions_.report(catalog_);
     FileSet::store(files_, index_);
     progress_.finish(index_.size());
-    return index_.finish(catalog_);
+    return listings_.share(index_.parts(catalog_), progress_.advance()).pack();
   }
 
  private:
@@ -139,7 +140,7 @@ class TableLister {
       if (files_[i].size == 0) return;
       const Advance only_alive = [&](std::uint64_t /*bytes*/) { advance(0); };
       blaming("path", files_[i].path, [&] {
-        ListedTable listed = FileLister(spec_.format, files_[i], limits_, only_alive).table();
+        ListedTable listed = FileLister(spec_.format, files_[i], limits_, listings_, only_alive).table();
         parts_[i].outline = std::move(listed.outline);
         digests[i] = listed.digest;
       });
@@ -184,7 +185,7 @@ class TableLister {
       scanned.emplace_back(column.use == JoinedColumn::Use::none ? 0 : files_.size());
     }
     for_each_file("path", files_, progress_, [&](std::size_t file, const Advance& advance) {
-      FileLister lister(spec_.format, files_[file], limits_, advance);
+      FileLister lister(spec_.format, files_[file], limits_, listings_, advance);
       for (std::size_t column = 0; column < scanned.size(); ++column) {
         if (scanned[column].empty()) continue;
         scanned[column][file] = scan(lister, parts_[file].outline, joined_.columns[column], file);
@@ -245,6 +246,7 @@ class TableLister {
 
   const Spec& spec_;
   const Limits& limits_;
+  const Listings& listings_;
   const std::function<void()>& alive_;
   Progress progress_;
   Omissions omissions_;
@@ -258,9 +260,9 @@ class TableLister {
 }  // namespace
 
 std::vector<std::uint8_t> list(const Spec& spec, const std::optional<ColumnUse>& use,
-                               const Limits& limits, const std::function<void()>& alive) {
+                               const Limits& limits, const Listings& listings, const std::function<void()>& alive) {
   load_arrow_module();
-  return TableLister(spec, limits, alive).list(use);
+  return TableLister(spec, limits, listings, alive).list(use);
 }
 
 }  // namespace stoker::table_index

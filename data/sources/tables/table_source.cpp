@@ -26,7 +26,7 @@ class TableSource final : public Source {
   void expect(const ColumnUse& use) override { use_ = use; }
 
   std::vector<std::uint8_t> list(const std::function<void()>& alive) override {
-    return table_index::list(spec_, use_, limits(), alive);
+    return table_index::list(spec_, use_, limits(), listings(), alive);
   }
 
   // Excerpts of samples would decode a row group each. The listing's digests cover the files.
@@ -108,8 +108,7 @@ class TableSource final : public Source {
   }
 
   static Chunk held_chunk(const Index& index, std::size_t column, const ChunkEntry& entry) {
-    const Bytes chunks = index.table<std::uint8_t>(table_index::chunks_of(column));
-    return Chunk(chunks.subspan(entry.begin, entry.size));
+    return Chunk(index.items<std::uint8_t>(table_index::chunks_of(column)).slice(entry.begin, entry.size));
   }
 
   static DecodedChunks::Wanted wanted(const Index& index, const Group& group, std::size_t column,

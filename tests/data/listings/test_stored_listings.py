@@ -168,5 +168,6 @@ def test_what_cannot_be_stored(tmp_path, stoker, pipeline):
     (tmp_path / "data/2.data").touch()
     assert "it is empty" in error_line(stoker("index", pipeline(source, *columns), check=False), 2)
     assert not list((tmp_path / "data").glob(".stoker/*.index"))
+    (tmp_path / "data/2.data").unlink()
     blocked = stoker("index", pipeline(source, *columns), "-o", tmp_path / "t.bin", check=False)
     assert "cannot write" in error_line(blocked, 1)

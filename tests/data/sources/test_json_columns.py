@@ -71,7 +71,7 @@ def test_keys_can_decide_the_order(tmp_path, pipeline, run):
     write_shard(tmp_path / "0.tar", [{"w": n % 2, "n": 5} for n in range(20)])
     weighted = parse_lines(run(pipeline(SOURCE, "json", weights="json.w"), "--digest").stdout)
     assert {index % 2 for index in weighted[0]["index"]} == {1}
-    file = pipeline(SOURCE, "json", batch_size=None)
+    file = pipeline(SOURCE, "json")
     spec = json.loads(file.read_text())
     del spec["batch_size"]
     file.write_text(json.dumps({**spec, "batch_tokens": {"max": 20, "fields": ["json.n"]}}))

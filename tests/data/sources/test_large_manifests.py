@@ -78,11 +78,11 @@ def test_blanks_and_quotes_around_long_cells(tmp_path, load):
 
 def test_a_state_resumes_however_the_rows_are_spelt_or_divided(tmp_path, pipeline, run):
     rows = texts()
-    (tmp_path / "whole.csv").write_bytes(SPELLINGS["csv in UTF-16"](rows))
+    (tmp_path / "whole").write_bytes(as_json_lines(rows).encode("utf-16"))
     lines = as_json_lines(rows).splitlines(keepends=True)
     (tmp_path / "0.part").write_text("".join(lines[:900]))
     (tmp_path / "1.part").write_bytes(zstd("".join(lines[900:]).encode()))
-    whole, parts = (pipeline(manifest(p), "text", shuffle=True) for p in ("whole.csv", "*.part"))
+    whole, parts = (pipeline(manifest(p), "text", shuffle=True) for p in ("whole", "*.part"))
     run(whole, "--batches", 2, "--save-state", tmp_path / "state")
     rest = run(parts, "--digest", "--resume", tmp_path / "state").stdout.splitlines()
     assert rest == run(whole, "--digest").stdout.splitlines()[2:]

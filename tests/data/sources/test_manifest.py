@@ -276,7 +276,7 @@ def test_a_bad_number_is_a_bad_sample_only_where_it_is_used(save, load, error, p
         (b"PK\x03\x04\x14\x00\x06\x00\x08", ["a zip archive"]),
         ('{"path": "3.jpg"}\n{"path": "3.jpg"\n{"path": 1}', ["line 2", "not valid JSON"]),
         ('{"path": "a\\1.jpg"}', ["line 1", "backslash"]),
-        ('{"path": "3.jpg"}\n{"path": cat}', ["line 2", "invalid literal"]),
+        ('{"path": "3.jpg"}\n{"path": cat}', ["line 2", "expected a value"]),
         ('{"path": "3.jpg", "path": "3.jpg"}', ["line 1", '"path" appears twice']),
         ('[{"path": "3.jpg"},\n', ["line 2", "found the end of the file"]),
     ],
