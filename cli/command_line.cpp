@@ -130,9 +130,14 @@ CLI::App& add_check(CLI::App& app, CheckCommand& check) {
 }
 
 CLI::App& add_index(CLI::App& app, IndexCommand& index) {
-  CLI::App& command = *app.add_subcommand("index", "Store listings beside the data, so that no loader has to scan it");
-  const auto store = [&index](const std::string& text) { index.pipeline = parse_path({"PIPELINE", text}); };
-  command.add_option_function<std::string>("PIPELINE", store, "A pipeline file")->type_name("")->required();
+  CLI::App& command = *app.add_subcommand(
+      "index", "Store listings beside the data, so that no loader has to scan it");
+  const auto store = [&index](const std::string& text) {
+    index.pipeline = parse_path({"PIPELINE", text});
+  };
+  command.add_option_function<std::string>("PIPELINE", store, "A pipeline file")
+      ->type_name("")
+      ->required();
   add_value(command, "-o,--output DIR", index.output, parse_path,
             "Write them here instead, to be copied or uploaded");
   return command;

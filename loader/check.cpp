@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <deque>
 
-#include "data/listings/open_index.hpp"
 #include "base/system/log.hpp"
 #include "base/text/text.hpp"
+#include "data/listings/open_index.hpp"
 #include "loader/assembly/misfit.hpp"
 #include "loader/assembly/validate.hpp"
 #include "loader/session/settings.hpp"

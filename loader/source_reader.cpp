@@ -1,8 +1,8 @@
 #include "stoker/source_reader.hpp"
 
-#include "data/listings/open_index.hpp"
 #include "base/system/faults.hpp"
 #include "base/text/text.hpp"
+#include "data/listings/open_index.hpp"
 #include "stoker/errors.hpp"
 #include "workers/wrappers/sample_reader.hpp"
 

@@ -93,8 +93,8 @@ class JsonScanner {
     static_assert(std::endian::native == std::endian::little);
     for (std::uint64_t word = 0; text_.size() - at_ >= sizeof word; at_ += sizeof word) {
       std::memcpy(&word, &text_[at_], sizeof word);
-      const std::uint64_t borrows =
-          ((word ^ (kOnes * '"')) - kOnes) | ((word ^ (kOnes * '\\')) - kOnes) | (word - (kOnes * ' '));
+      const std::uint64_t borrows = ((word ^ (kOnes * '"')) - kOnes) |
+                                    ((word ^ (kOnes * '\\')) - kOnes) | (word - (kOnes * ' '));
       if (const std::uint64_t found = borrows & ~word & (kOnes << 7U); found != 0) {
         at_ += static_cast<std::size_t>(std::countr_zero(found)) / 8;
         return;
@@ -170,7 +170,8 @@ class JsonScanner {
       }
       for (; has_ended && (closers.empty() || !skip(',')); closers.pop_back()) {
         if (closers.empty()) return true;
-        if (!skip(closers.back())) return fail(closers.back() == ']' ? R"("," or "]")" : R"("," or "}")");
+        if (!skip(closers.back()))
+          return fail(closers.back() == ']' ? R"("," or "]")" : R"("," or "}")");
       }
       if (closers.back() == '}' && !take_key(ignored)) return false;
     }

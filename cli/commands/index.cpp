@@ -12,8 +12,8 @@ namespace stoker::cli {
 
 int execute(const IndexCommand& command) {
   const auto output = command.output.empty() ? std::nullopt : std::optional(command.output);
-  const StoredListings stored = store_listings(open_pipeline(command.pipeline), output,
-                                               [] { return stop_signal() != 0; });
+  const StoredListings stored =
+      store_listings(open_pipeline(command.pipeline), output, [] { return stop_signal() != 0; });
   const std::string samples = counted(stored.samples, "sample", "samples");
   if (stored.written.empty() && stored.kept == 0) {
     print(fmt::format("{}; this source has no listing that could be stored\n", samples));

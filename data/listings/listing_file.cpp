@@ -23,7 +23,9 @@ struct ListingHeader {
   std::uint64_t arrays_size = 0;
   std::uint64_t checksum = 0;
 
-  [[nodiscard]] std::uint64_t blocks() const { return (arrays_size + kListingBlock - 1) / kListingBlock; }
+  [[nodiscard]] std::uint64_t blocks() const {
+    return (arrays_size + kListingBlock - 1) / kListingBlock;
+  }
   [[nodiscard]] std::uint64_t directory_offset() const {
     return round_up(ListingFile::checksum_offset(blocks()), 8);
   }
@@ -38,7 +40,8 @@ std::uint64_t listing_id(std::uint64_t size, std::span<const std::uint32_t> chec
   return Hash().add(size).add(text_of(bytes_of(checksums))).value();
 }
 
-std::vector<std::uint8_t> listing_front(std::uint64_t size, std::span<const std::uint32_t> checksums, Bytes directory) {
+std::vector<std::uint8_t> listing_front(std::uint64_t size,
+                                        std::span<const std::uint32_t> checksums, Bytes directory) {
   ListingHeader header{.directory_size = directory.size(), .arrays_size = size};
   std::vector<std::uint8_t> front(header.directory_offset() + directory.size());
   copy_bytes(bytes_of(checksums), front.data() + sizeof header);
@@ -128,7 +131,8 @@ void ListingFile::read_arrays(std::uint64_t offset, MutableBytes out) const {
   read_(arrays_offset_ + offset, out);
   for (std::size_t at = 0; at < out.size(); at += kListingBlock) {
     const Bytes block = out.subspan(at, std::min(kListingBlock, out.size() - at));
-    if (checksum(block) != checksums_[(offset + at) / kListingBlock]) throw BadData("it is damaged");
+    if (checksum(block) != checksums_[(offset + at) / kListingBlock])
+      throw BadData("it is damaged");
   }
 }
 

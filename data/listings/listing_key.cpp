@@ -115,7 +115,9 @@ std::string compare_origin(const ListingKey& key, std::uint64_t inode, bool acce
   in_parallel(found.size(), advance, [&](std::size_t i, const Advance& /*advance*/) {
     found[i] = compare_version(versions[i], key.files[i], is_original, accepts_copies);
   });
-  const auto first = [&](Sameness kind) { return to_size(std::ranges::find(found, kind) - found.begin()); };
+  const auto first = [&](Sameness kind) {
+    return to_size(std::ranges::find(found, kind) - found.begin());
+  };
   if (const std::size_t at = first(Sameness::differs); at < names.size()) {
     return fmt::format("{} has changed (run stoker index again)", names[at]);
   }

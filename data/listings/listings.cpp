@@ -27,7 +27,8 @@ constexpr std::uint64_t kArraysAtOnce = std::uint64_t{8} << 20;
 
 /// An index as it goes into a listing file.
 struct LaidOut {
-  /// `whole` must outlive this. Arrays with no more than an item for each group stay where they are.
+  /// `whole` must outlive this. Arrays with no more than an item for each group stay where they
+  /// are.
   explicit LaidOut(const IndexParts& whole) : parts(whole) {
     for (IndexPart& part : parts.arrays) {
       if (part.bytes.size() <= std::max<std::size_t>(4096, 8 * parts.groups.size())) continue;
@@ -98,7 +99,8 @@ IndexParts loaded(Bytes summary, const ListingFile& file, const Advance& advance
   IndexParts parts = parts_in(summary, file);
   const IndexPart all = IndexPart::of(arrays_in(file, advance));
   for (IndexPart& part : parts.arrays) {
-    if (part.home == IndexPart::Home::file) part = {all.bytes.subspan(part.at, part.size), all.owner};
+    if (part.home == IndexPart::Home::file)
+      part = {all.bytes.subspan(part.at, part.size), all.owner};
   }
   return parts;
 }
@@ -147,10 +149,11 @@ Spill<std::uint8_t> Listings::of_file(const DataFile& file, std::string_view kin
   }
   // What was taken on trust must not serve a pipeline that does not accept copies.
   const std::string cached_kind = std::string(kind) + (settings_.accepts_copies ? "-copy" : "");
-  Spill<std::uint8_t> listing = cached_spill(file, cached_kind, advance, [&](const Advance& working) {
-    auto stored = read_stored(settings_.accepts_copies, working);
-    return stored ? std::move(*stored) : make(working);
-  });
+  Spill<std::uint8_t> listing =
+      cached_spill(file, cached_kind, advance, [&](const Advance& working) {
+        auto stored = read_stored(settings_.accepts_copies, working);
+        return stored ? std::move(*stored) : make(working);
+      });
   if (writer != nullptr) writer->write(key, {}, ListingArrays({listing}, advance), advance);
   return listing;
 }
@@ -205,7 +208,8 @@ std::optional<IndexParts> Listings::find(const ListingKey& key, const Advance& a
   }
 }
 
-// A stored listing is never mapped itself. It may be in a bucket, or be replaced while it is in use.
+// A stored listing is never mapped itself. It may be in a bucket, or be replaced while it is in
+// use.
 std::optional<IndexParts> Listings::adopt(const StoredListing& stored, const IndexSlot& slot,
                                           const ListingKey& key, const Advance& advance) const {
   const ListingFile& file = stored.file;
@@ -307,13 +311,16 @@ void place_files(const std::vector<DataFile>& files, IndexParts& parts) {
   FileSet::store(files, builder);
   IndexParts own = builder.parts({});
   parts.digests.versions = own.digests.versions;
-  for (std::size_t table = 0; table < FileSet::kTables; ++table) parts.table(table) = own.table(table);
+  for (std::size_t table = 0; table < FileSet::kTables; ++table)
+    parts.table(table) = own.table(table);
 }
 
-void with_index_of(const IndexParts& parts, const std::function<void(Bytes, const OpenIndexFile&)>& use) {
+void with_index_of(const IndexParts& parts,
+                   const std::function<void(Bytes, const OpenIndexFile&)>& use) {
   LaidOut laid(parts);
   laid.parts.file = {0};
-  use(laid.parts.pack(), [&](Bytes /*description*/) { return std::make_shared<const UnwrittenIndex>(laid); });
+  use(laid.parts.pack(),
+      [&](Bytes /*description*/) { return std::make_shared<const UnwrittenIndex>(laid); });
 }
 
 }  // namespace stoker

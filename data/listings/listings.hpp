@@ -61,8 +61,8 @@ class Listings {
   [[nodiscard]] Spill<std::uint8_t> of_file(const DataFile& file, std::string_view kind,
                                             const Advance& advance, const MakeListing& make) const;
 
-  /// The index of a whole source, if the cache or the data's folder has it. The caller adds all that
-  /// depends on where the files are, and packs it.
+  /// The index of a whole source, if the cache or the data's folder has it. The caller adds all
+  /// that depends on where the files are, and packs it.
   [[nodiscard]] std::optional<IndexParts> find(const ListingKey& key, const Advance& advance) const;
 
   struct Made {
@@ -108,6 +108,7 @@ Hash hash_of_allowances(std::vector<std::string> leave_out, std::vector<std::str
 void place_files(const std::vector<DataFile>& files, IndexParts& parts);
 
 /// Calls `use` with the bytes of an index and a way to open them, without copying its arrays.
-void with_index_of(const IndexParts& parts, const std::function<void(Bytes, const OpenIndexFile&)>& use);
+void with_index_of(const IndexParts& parts,
+                   const std::function<void(Bytes, const OpenIndexFile&)>& use);
 
 }  // namespace stoker

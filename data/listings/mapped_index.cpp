@@ -33,10 +33,10 @@ class MappedBlocks {
   MappedBlocks(std::uint64_t size, int descriptor, std::uint64_t offset)
       : is_shared_(descriptor >= 0), checked_((size / kListingBlock / 64) + 1) {
     // The system's pages may be larger than a block, so the mapping starts with the file.
-    void* const start =
-        is_shared_ ? ::mmap(nullptr, offset + size, PROT_READ, MAP_SHARED, descriptor, 0)
-                   : ::mmap(nullptr, offset + size, PROT_READ | PROT_WRITE,
-                            MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    void* const start = is_shared_
+                            ? ::mmap(nullptr, offset + size, PROT_READ, MAP_SHARED, descriptor, 0)
+                            : ::mmap(nullptr, offset + size, PROT_READ | PROT_WRITE,
+                                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (start == MAP_FAILED) {
       throw LastingFault("cannot map the index of the data: " + system_message(errno));
     }
@@ -159,7 +159,8 @@ class MappedIndex final : public IndexFile {
     const std::uint64_t first = block - (block % unit);
     const MutableBytes fetched =
         room_for(first, round_up(std::min(end, block + kMostBlocksFetched), unit));
-    if (!fetch_stored(first * kListingBlock, fetched)) fetch_rebuilt(first * kListingBlock, fetched);
+    if (!fetch_stored(first * kListingBlock, fetched))
+      fetch_rebuilt(first * kListingBlock, fetched);
     for (std::size_t at = 0; at < fetched.size(); at += kListingBlock) {
       keep(first + (at / kListingBlock),
            fetched.subspan(at, std::min(kListingBlock, fetched.size() - at)));

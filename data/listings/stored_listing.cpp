@@ -142,7 +142,8 @@ bool ListingWriter::note(const ListingKey& key) {
 }
 
 ListingWriter::Result ListingWriter::finish() {
-  Result result{folders_.empty() ? "" : common_folder(folders_), {}, done_.size() - written_.size()};
+  Result result{
+      folders_.empty() ? "" : common_folder(folders_), {}, done_.size() - written_.size()};
   for (const auto& [meant_for, path] : written_) {
     result.written.emplace_back(path);
     if (!folder_) continue;

@@ -81,7 +81,9 @@ void add_excerpts(const SourceSpec& spec, std::vector<std::uint8_t>& index,
   const Index listed(index);
   Index::Digests digests = listed.digests();
   if (std::exchange(digests.listed, nanoseconds_since_1970()) != Index::Digests::kHasExcerpts) {
-    const auto open = [&](const Advance& advance) { return open_index(index, [&] { advance(0); }); };
+    const auto open = [&](const Advance& advance) {
+      return open_index(index, [&] { advance(0); });
+    };
     digest_excerpts(spec, listed.size(), open, digests, [&](std::uint64_t /*bytes*/) { alive(); });
   }
   set_digests(index, digests);
@@ -94,7 +96,8 @@ void Source::keep_excerpts(IndexParts& parts, const std::vector<DataFile>& files
   place_files(files, placed);
   with_index_of(placed, [&](Bytes bytes, const OpenIndexFile& open_file) {
     const auto open = [&](const Advance& /*advance*/) { return Index(bytes, open_file); };
-    digest_excerpts(opened_from_.value(), static_cast<std::int64_t>(parts.samples), open, parts.digests, advance);
+    digest_excerpts(opened_from_.value(), static_cast<std::int64_t>(parts.samples), open,
+                    parts.digests, advance);
   });
   parts.digests.listed = Index::Digests::kHasExcerpts;
   parts.digests.last_written = 0;

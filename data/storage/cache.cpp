@@ -184,7 +184,8 @@ DataFile cached_file(const DataFile& file, std::string_view kind, const Advance&
   return result;
 }
 
-Spill<std::uint8_t> cached_spill(const DataFile& file, std::string_view kind, const Advance& advance,
+Spill<std::uint8_t> cached_spill(const DataFile& file, std::string_view kind,
+                                 const Advance& advance,
                                  const std::function<Spill<std::uint8_t>(const Advance&)>& make) {
   std::optional<Spill<std::uint8_t>> result;
   const auto read = [&](const CacheFile& entry) {
@@ -215,8 +216,9 @@ Spill<std::uint8_t> cached_spill(const DataFile& file, std::string_view kind, co
 std::vector<std::uint8_t> cached_bytes(
     const DataFile& file, std::string_view kind, const Advance& advance,
     const std::function<std::vector<std::uint8_t>(const Advance&)>& make) {
-  const Spill<std::uint8_t> bytes = cached_spill(
-      file, kind, advance, [&](const Advance& working) { return Spill<std::uint8_t>(make(working)); });
+  const Spill<std::uint8_t> bytes = cached_spill(file, kind, advance, [&](const Advance& working) {
+    return Spill<std::uint8_t>(make(working));
+  });
   return {bytes.begin(), bytes.end()};
 }
 

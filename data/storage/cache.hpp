@@ -30,7 +30,8 @@ std::vector<std::uint8_t> cached_bytes(
     const std::function<std::vector<std::uint8_t>(const Advance&)>& make);
 
 /// The same, for a result that may be too large for the memory.
-Spill<std::uint8_t> cached_spill(const DataFile& file, std::string_view kind, const Advance& advance,
+Spill<std::uint8_t> cached_spill(const DataFile& file, std::string_view kind,
+                                 const Advance& advance,
                                  const std::function<Spill<std::uint8_t>(const Advance&)>& make);
 
 /// File times are coarse. This waits until a further change would give the file another stamp.

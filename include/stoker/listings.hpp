@@ -15,7 +15,8 @@ namespace stoker {
 struct StoredListings {
   std::int64_t samples = 0;
 
-  /// The deepest folder or URL that holds all the data. Empty if the source has no listing to store.
+  /// The deepest folder or URL that holds all the data. Empty if the source has no listing to
+  /// store.
   std::string data_folder{};
 
   std::vector<std::filesystem::path> written{};
@@ -28,8 +29,8 @@ struct StoredListings {
 /// the data. Loaders on any machine then start without scanning it. With `output`, the listings go
 /// there instead, laid out as they are to be copied into `data_folder`.
 ///
-/// Throws `PipelineError` where a loader would, and `Error` if it cannot write. `interrupt` is polled
-/// meanwhile, and true ends the work with `Interrupted`.
+/// Throws `PipelineError` where a loader would, and `Error` if it cannot write. `interrupt` is
+/// polled meanwhile, and true ends the work with `Interrupted`.
 STOKER_API StoredListings store_listings(const Pipeline& pipeline,
                                          const std::optional<std::filesystem::path>& output = {},
                                          const std::function<bool()>& interrupt = {});

@@ -8,8 +8,8 @@
 
 #include "base/system/log.hpp"
 #include "base/text/text.hpp"
-#include "pipeline/index/index.hpp"
 #include "data/sources/shards/json_columns.hpp"
+#include "pipeline/index/index.hpp"
 #include "pipeline/order/token_count.hpp"
 #include "shm/channel.hpp"
 #include "shm/circular_log.hpp"
@@ -37,9 +37,11 @@ std::string what_workers_need(PipelineSpec spec) {
   const PipelineSpec defaults;
   spec.batch_size = defaults.batch_size;
   // A map, a table's listing and that of JSON members find only the lengths that the budget counts.
-  const bool lists_on_demand = is_wrapper(spec.source) || std::holds_alternative<Parquet>(spec.source) ||
+  const bool lists_on_demand = is_wrapper(spec.source) ||
+                               std::holds_alternative<Parquet>(spec.source) ||
                                std::holds_alternative<Arrow>(spec.source) ||
-                               (std::holds_alternative<WebDataset>(spec.source) && !json_columns_among(columns_counted(spec)).empty());
+                               (std::holds_alternative<WebDataset>(spec.source) &&
+                                !json_columns_among(columns_counted(spec)).empty());
   if (!lists_on_demand) spec.order.batch_tokens.reset();
   spec.last_batch = defaults.last_batch;
   spec.on_error = defaults.on_error;

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <utility>
 
-#include "data/listings/open_index.hpp"
 #include "base/system/log.hpp"
 #include "base/text/text.hpp"
+#include "data/listings/open_index.hpp"
 #include "gpu_collate/collate/gpu_backend.hpp"
 #include "gpu_collate/device/cuda.hpp"
 #include "loader/cpu/cpu_backend.hpp"

@@ -1,6 +1,7 @@
 #pragma once
 
-// What an index says about a source as a whole: its columns, its classes, and what is wrong with it.
+// What an index says about a source as a whole: its columns, its classes, and what is wrong with
+// it.
 
 #include <cstdint>
 #include <string>

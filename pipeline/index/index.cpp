@@ -53,10 +53,8 @@ bool IndexBuilder::fingerprint_labels(std::span<const std::int32_t> labels) {
 }
 
 IndexParts IndexBuilder::parts(const Catalog& catalog) const {
-  IndexParts parts{{fingerprint_.value(), content_.value(), versions_.value()},
-                   size_,
-                   catalog,
-                   groups_};
+  IndexParts parts{
+      {fingerprint_.value(), content_.value(), versions_.value()}, size_, catalog, groups_};
   parts.arrays.resize(parts.first_table());
   parts.arrays[IndexParts::kGroupStarts] = IndexPart::of(group_starts_);
   parts.arrays[IndexParts::kNames] = {bytes_of(named_->names), named_};

@@ -16,9 +16,9 @@ class TokenCount {
   /// One of the fields that are counted.
   struct Counted {
     std::string name;
-    std::span<const double> values{};  ///< The lengths, if they are a column's numbers.
+    std::span<const double> values{};         ///< The lengths, if they are a column's numbers.
     std::span<const std::int32_t> lengths{};  ///< The lengths, if they are a column's extents.
-    bool joined = false;               ///< True for `concat`, which adds no padding.
+    bool joined = false;                      ///< True for `concat`, which adds no padding.
     std::int64_t multiple_of = 1;
     std::int64_t fixed = 0;  ///< The width of every row, or 0 if the widths differ.
   };

@@ -26,8 +26,8 @@ class FileList(Source):
     def __init__(self, path: AnyPath, labels: AnyPath | None = None, root: AnyPath | None = None) -> None: ...
 
 class Manifest(Source):
-    """A CSV, TSV or JSON Lines table of samples."""
-    path: str
+    """CSV, TSV or JSON Lines tables of samples."""
+    path: str | Sequence[str]
     files: Sequence[str]
     labels: Sequence[str]
     classes: Sequence[str]
@@ -43,7 +43,8 @@ class Manifest(Source):
     suffixes: Sequence[str]
     label_separator: str | None
     leave_out: Sequence[str]
-    def __init__(self, path: AnyPath, files: Sequence[str] = (), labels: Sequence[str] = (), classes: Sequence[str] = (), other_classes: Mapping[str, Sequence[str]] = {}, text: Sequence[str] = (), root: AnyPath | None = None, decimal: Literal["auto", "point", "comma"] = "auto", encoding: str | None = None, delimiter: str | None = None, quotes: Literal["auto", "enclose", "text"] = "auto", header: SupportsIndex | None = None, floats: Sequence[str] = (), suffixes: Sequence[str] = (), label_separator: str | None = None, leave_out: Sequence[str] = ()) -> None: ...
+    accept: Sequence[str]
+    def __init__(self, path: AnyPath | Sequence[AnyPath], files: Sequence[str] = (), labels: Sequence[str] = (), classes: Sequence[str] = (), other_classes: Mapping[str, Sequence[str]] = {}, text: Sequence[str] = (), root: AnyPath | None = None, decimal: Literal["auto", "point", "comma"] = "auto", encoding: str | None = None, delimiter: str | None = None, quotes: Literal["auto", "enclose", "text"] = "auto", header: SupportsIndex | None = None, floats: Sequence[str] = (), suffixes: Sequence[str] = (), label_separator: str | None = None, leave_out: Sequence[str] = (), accept: Sequence[str] = ()) -> None: ...
 
 class WebDataset(Source):
     """Tar shards, whose suffixes are the columns."""

@@ -7,9 +7,10 @@
 #include "tests/fuzz/fuzz.hpp"
 
 std::vector<std::string> fuzz::seeds() {
-  return {R"({"a": "x\n\u00e9\ud83d\ude00\"\\ and eight more", "b": [1, -2.5e+3, {"c": [[], {}]}]})",
-          "{ \"a\" :null,\r\n\"b\":true, \"\\u0041\": false, \"d\": 0, \"e\": -0.0E1}",
-          R"({"a": NaN, "b": [-Infinity], "c": "\ud800 \udc00", "d": {"e": "}", "f": 1}})", "{}"};
+  return {
+      R"({"a": "x\n\u00e9\ud83d\ude00\"\\ and eight more", "b": [1, -2.5e+3, {"c": [[], {}]}]})",
+      "{ \"a\" :null,\r\n\"b\":true, \"\\u0041\": false, \"d\": 0, \"e\": -0.0E1}",
+      R"({"a": NaN, "b": [-Infinity], "c": "\ud800 \udc00", "d": {"e": "}", "f": 1}})", "{}"};
 }
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
@@ -30,13 +31,17 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   for (const auto& [key, value] : object.members) {
     json& member = found[std::string(key.decoded(room))];
     const std::string_view decoded = value.decoded(room);
-    member = value.kind == stoker::JsonText::Kind::string ? json(decoded) : json::parse(decoded, nullptr, false);
+    member = value.kind == stoker::JsonText::Kind::string ? json(decoded)
+                                                          : json::parse(decoded, nullptr, false);
   }
   try {
     fuzz::require(found == json::parse(text), "the members are the same");
   } catch (const json::parse_error& error) {
-    const auto has = [](std::string_view whole, const char* part) { return whole.find(part) != std::string::npos; };
-    fuzz::require(has(text, "NaN") || has(text, "Infinity") || has(error.what(), "surrogate"), error.what());
+    const auto has = [](std::string_view whole, const char* part) {
+      return whole.find(part) != std::string::npos;
+    };
+    fuzz::require(has(text, "NaN") || has(text, "Infinity") || has(error.what(), "surrogate"),
+                  error.what());
   } catch (const json::out_of_range&) {  // NOLINT(bugprone-empty-catch): a number such as 1e999
   }
   return 0;

@@ -37,8 +37,12 @@ Stored take_apart(const SourceSpec& source, const fs::path& path) {
   in.texts();
   in.text();
   const std::string_view summary = in.text();
-  Stored stored{source, path, std::string(text_of(whole)),
-                std::string(directory.begin(), summary.begin() - 8), std::string(summary), {}};
+  Stored stored{source,
+                path,
+                std::string(text_of(whole)),
+                std::string(directory.begin(), summary.begin() - 8),
+                std::string(summary),
+                {}};
   stored.arrays = stored.whole.substr(whole.size() - listing.file.arrays_size());
   fs::remove(path);
   return stored;
@@ -47,12 +51,18 @@ Stored take_apart(const SourceSpec& source, const fs::path& path) {
 const std::vector<Stored>& all_stored() {
   static const std::vector<Stored> all = [] {
     fuzz::set_cache(false);
-    const std::string json = R"({"a": [1, 2], "b": "Words, and more words, up to a \"long\" text."})";
+    const std::string json =
+        R"({"a": [1, 2], "b": "Words, and more words, up to a \"long\" text."})";
     const std::string record = fuzz::raw(0x1cced7230aULL) + std::string(28, '\0');
     const std::vector<SourceSpec> sources = {
-        WebDataset{fuzz::scratch_file("a.tar", fuzz::with_tar_checksums(fuzz::tar_member("1.json", '0', json) + fuzz::tar_member("1.cls", '0', "3") + fuzz::tar_member("2.json", '0', "{") + std::string(1024, '\0')))},
+        WebDataset{fuzz::scratch_file(
+            "a.tar", fuzz::with_tar_checksums(fuzz::tar_member("1.json", '0', json) +
+                                              fuzz::tar_member("1.cls", '0', "3") +
+                                              fuzz::tar_member("2.json", '0', "{") +
+                                              std::string(1024, '\0')))},
         RecordIO{fuzz::scratch_file("a.rec", record + record)},
-        Manifest{.path = fuzz::scratch_file("a.csv", "n,ids,kind,text\n1,[1 2],[a b],x\nz,[3],[a],\n3,[],[b],y\n"),
+        Manifest{.path = fuzz::scratch_file(
+                     "a.csv", "n,ids,kind,text\n1,[1 2],[a b],x\nz,[3],[a],\n3,[],[b],y\n"),
                  .labels = {"kind"}}};
     std::vector<Stored> found;
     for (const SourceSpec& spec : sources) {

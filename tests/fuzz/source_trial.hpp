@@ -6,8 +6,8 @@
 #include <cstdlib>
 #include <string>
 
-#include "data/listings/open_index.hpp"
 #include "base/system/faults.hpp"
+#include "data/listings/open_index.hpp"
 #include "data/sources/source.hpp"
 #include "stoker/errors.hpp"
 #include "tests/fuzz/fuzz.hpp"

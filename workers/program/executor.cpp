@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "data/listings/open_index.hpp"
 #include "base/system/faults.hpp"
+#include "data/listings/open_index.hpp"
 #include "workers/user/lanes/lane_source.hpp"
 
 namespace stoker {

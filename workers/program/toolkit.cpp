@@ -4,12 +4,12 @@
 #include <cstdio>
 #include <tuple>
 
-#include "pipeline/order/sample_filter.hpp"
-#include "data/listings/open_index.hpp"
 #include "base/system/backoff.hpp"
 #include "base/system/faults.hpp"
 #include "base/text/text.hpp"
+#include "data/listings/open_index.hpp"
 #include "data/sources/source.hpp"
+#include "pipeline/order/sample_filter.hpp"
 #include "pipeline/plan/plan.hpp"
 #include "stoker/errors.hpp"
 #include "workers/program/sound_survey.hpp"
@@ -26,7 +26,8 @@ bool decodes_sound(const PipelineSpec& spec) {
   });
 }
 
-/// The loader reads these arrays whole. Any wait for them belongs in a worker, which can be stopped.
+/// The loader reads these arrays whole. Any wait for them belongs in a worker, which can be
+/// stopped.
 void fetch_for_planning(const PipelineSpec& spec, const Index& index) try {
   for (const FieldSpec& field : spec.fields) {
     for (const std::size_t column : columns_named(index.catalog().schema, field.from)) {

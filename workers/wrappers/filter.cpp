@@ -5,9 +5,9 @@
 
 #include <algorithm>
 
-#include "data/listings/open_index.hpp"
 #include "base/system/faults.hpp"
 #include "base/text/json.hpp"
+#include "data/listings/open_index.hpp"
 #include "workers/wrappers/opener.hpp"
 #include "workers/wrappers/sample_reader.hpp"
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cstring>
 
-#include "data/listings/open_index.hpp"
 #include "base/system/faults.hpp"
 #include "base/text/json.hpp"
+#include "data/listings/open_index.hpp"
 #include "workers/user/user_source.hpp"
 #include "workers/wrappers/map_facts.hpp"
 #include "workers/wrappers/opener.hpp"

@@ -59,7 +59,8 @@ std::set<std::int64_t> samples_to_try(const Index& inner, bool with_extremes) {
     samples.insert(i * (inner.size() - 1) / (kSpreadTrials - 1));
   }
   std::map<std::int32_t, std::int64_t> by_class;
-  for (std::int64_t sample = 0; const std::int32_t label : inner.labels()) by_class.try_emplace(label, sample++);
+  for (std::int64_t sample = 0; const std::int32_t label : inner.labels())
+    by_class.try_emplace(label, sample++);
   const std::size_t step = (by_class.size() / kClassTrials) + 1;
   for (std::size_t left = by_class.size(); const auto& [label, sample] : by_class) {
     if (--left % step == 0) samples.insert(sample);

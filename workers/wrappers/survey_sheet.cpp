@@ -1,8 +1,8 @@
 #include "workers/wrappers/survey_sheet.hpp"
 
-#include "data/listings/open_index.hpp"
 #include "base/text/json.hpp"
 #include "base/text/text.hpp"
+#include "data/listings/open_index.hpp"
 
 namespace stoker {
 namespace {
@@ -29,7 +29,8 @@ SurveySheet SurveySheet::blank(const SurveyNeeded& survey) {
   return SurveySheet(std::move(segment));
 }
 
-SurveySheet::SurveySheet(Segment segment, std::function<void()> alive) : segment_(std::move(segment)) {
+SurveySheet::SurveySheet(Segment segment, std::function<void()> alive)
+    : segment_(std::move(segment)) {
   Unpacker in(segment_.bytes());
   where_ = in.text();
   answer_bytes_ = in.number();

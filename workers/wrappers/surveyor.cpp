@@ -10,7 +10,9 @@ Surveyor::Surveyor(Opener& opener, double timeout, std::function<void()> alive)
 
 bool Surveyor::take(Message& message, const Channel& channel) {
   using Type = Message::Type;
-  const auto sheet = [&] { return SurveySheet({std::move(message.fd), Segment::Access::write}, alive_); };
+  const auto sheet = [&] {
+    return SurveySheet({std::move(message.fd), Segment::Access::write}, alive_);
+  };
   if (message.type != Type::survey_range && message.type != Type::survey_failed) {
     source_.reset();
     sheet_.reset();

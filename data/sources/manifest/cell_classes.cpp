@@ -35,8 +35,8 @@ struct NameHash : std::hash<std::string_view> {
 
 class ClassReader {
  public:
-  ClassReader(const Cells& cells, const RowLines& lines,
-              const CellClasses::Keys& keys, const Advance& advance)
+  ClassReader(const Cells& cells, const RowLines& lines, const CellClasses::Keys& keys,
+              const Advance& advance)
       : cells_(cells), lines_(lines), keys_(keys), advance_(advance) {
     if (keys.given == nullptr) return;
     for (const std::string& name : *keys.given) {
@@ -108,16 +108,16 @@ class ClassReader {
     if (keys_.given == nullptr) return add_class(name);
     if (may_mean_no_class(name)) return Index::kNoLabel;
     const std::vector<std::string_view> known(column_.names.begin(), column_.names.end());
-    lines_.refuse(row, fmt::format("{} is not among the classes given for {}; {:.200}",
-                                         shown(name), shown(cells_.name), suggestion(name, known)));
+    lines_.refuse(row, fmt::format("{} is not among the classes given for {}; {:.200}", shown(name),
+                                   shown(cells_.name), suggestion(name, known)));
   }
 
   void add_list(std::string_view cell, std::size_t row) {
     const auto names = read_label_list(cell);
     if (!names) {
       lines_.refuse(row, fmt::format("{} is not a list of classes like others in the column "
-                                           "{} (if each cell is one class, list them in {})",
-                                           shown(cell), shown(cells_.name), keys_.given_at));
+                                     "{} (if each cell is one class, list them in {})",
+                                     shown(cell), shown(cells_.name), keys_.given_at));
     }
     add_names(*names, row);
   }
@@ -240,8 +240,8 @@ class ClassReader {
 
 }  // namespace
 
-CellClasses CellClasses::read(const Cells& cells, const RowLines& lines,
-                              const Keys& keys, const Advance& advance) {
+CellClasses CellClasses::read(const Cells& cells, const RowLines& lines, const Keys& keys,
+                              const Advance& advance) {
   return ClassReader(cells, lines, keys, advance).read();
 }
 

@@ -24,8 +24,8 @@ struct CellClasses {
 
   /// Throws BadData for a name that is not among the given classes. If none are given, it throws if
   /// those found look like a mistake.
-  static CellClasses read(const Cells& cells, const RowLines& lines,
-                          const Keys& keys, const Advance& advance);
+  static CellClasses read(const Cells& cells, const RowLines& lines, const Keys& keys,
+                          const Advance& advance);
 
   void drop(const RowMask& rows);
 

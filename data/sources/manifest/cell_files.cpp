@@ -15,8 +15,7 @@ namespace {
 
 constexpr std::size_t kMostFilesChecked = 1024;
 
-Cells clean_names(const Cells& cells, const RowLines& lines,
-                  const Advance& advance) {
+Cells clean_names(const Cells& cells, const RowLines& lines, const Advance& advance) {
   Cells names{cells.name};
   std::string name;
   for (std::size_t row = 0; row < cells.size(); ++row) {
@@ -25,8 +24,8 @@ Cells clean_names(const Cells& cells, const RowLines& lines,
     std::ranges::replace(name, '\\', '/');
     if (name.find("://") != kNotFound) {
       lines.refuse(row, shown(name) +
-                                  " is a URL, and sources must be files (download the "
-                                  "data, or mount it)");
+                            " is a URL, and sources must be files (download the "
+                            "data, or mount it)");
     }
     if (name.find('\0') != kNotFound) lines.refuse(row, "a file's name has a zero byte");
     names.add(name, name.empty() ? Cells::Mark::missing : Cells::Mark::plain);
@@ -79,13 +78,10 @@ class FolderListings {
 
 class FileFinder {
  public:
-  FileFinder(Cells names, const RowLines& lines,
-             const ManifestReading& reading)
-      : names_(std::move(names)),
-        lines_(lines),
-        reading_(reading),
-        listings_(reading.advance) {
-    for (const std::string& path : lines.paths) folders_.push_back(folder_of_names(reading.spec, path));
+  FileFinder(Cells names, const RowLines& lines, const ManifestReading& reading)
+      : names_(std::move(names)), lines_(lines), reading_(reading), listings_(reading.advance) {
+    for (const std::string& path : lines.paths)
+      folders_.push_back(folder_of_names(reading.spec, path));
   }
 
   NamedFiles find(RowMask& dropped) {
@@ -111,7 +107,9 @@ class FileFinder {
     }
     if (missing.empty()) return {std::move(found), true};
     if (missing.size() == named) refuse_root(missing, named);
-    reading_.omissions.note(omission::kMissing, lines_.place(missing[0]) + ": " + describe_missing(missing[0]), missing.size());
+    reading_.omissions.note(omission::kMissing,
+                            lines_.place(missing[0]) + ": " + describe_missing(missing[0]),
+                            missing.size());
     if (may_drop) {
       dropped.resize(names_.size());
       for (const std::size_t row : missing) dropped[row] = true;
@@ -206,8 +204,8 @@ class FileFinder {
   [[noreturn]] void refuse_suffixes(std::size_t row,
                                     const std::vector<std::string_view>& found) const {
     lines_.refuse(row, fmt::format("{} has no suffix, and {} files fit it, with {:.200} (put "
-                                         "the one that is meant in source.suffixes)",
-                                         shown(names_[row]), found.size(), list_of(found, "and")));
+                                   "the one that is meant in source.suffixes)",
+                                   shown(names_[row]), found.size(), list_of(found, "and")));
   }
 
   Cells names_;
@@ -236,8 +234,8 @@ std::vector<std::size_t> rows_to_check(std::size_t rows) {
   return some;
 }
 
-NamedFiles find_named_files(const Cells& cells, const RowLines& lines, const ManifestReading& reading,
-                            RowMask& dropped) {
+NamedFiles find_named_files(const Cells& cells, const RowLines& lines,
+                            const ManifestReading& reading, RowMask& dropped) {
   return FileFinder(clean_names(cells, lines, reading.advance), lines, reading).find(dropped);
 }
 

@@ -27,8 +27,9 @@ struct NamedFiles {
 };
 
 /// Turns a column's cells into names of files, adding a suffix to ids that lack one. Missing files
-/// are noted as an omission, and if that is allowed, their rows are set in `dropped`. Throws BadData.
-NamedFiles find_named_files(const Cells& cells, const RowLines& lines, const ManifestReading& reading,
-                            RowMask& dropped);
+/// are noted as an omission, and if that is allowed, their rows are set in `dropped`. Throws
+/// BadData.
+NamedFiles find_named_files(const Cells& cells, const RowLines& lines,
+                            const ManifestReading& reading, RowMask& dropped);
 
 }  // namespace stoker

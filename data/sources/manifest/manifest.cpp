@@ -16,8 +16,8 @@ namespace {
 /// Names the listings. Change it with any change to what a manifest's index holds.
 constexpr std::string_view kManifestKind = "manifest1";
 
-/// Covers the keys that decide what is in the index. Stored listings are named for it, so a key that
-/// is added later must change it only if it is set.
+/// Covers the keys that decide what is in the index. Stored listings are named for it, so a key
+/// that is added later must change it only if it is set.
 std::uint64_t options_of(const Manifest& spec) {
   Hash hash = hash_of_allowances(spec.leave_out, spec.accept);
   const auto add_all = [&](const std::vector<std::string>& names) {
@@ -46,7 +46,9 @@ std::uint64_t bytes_in(const std::vector<DataFile>& files) {
   return bytes;
 }
 
-bool is_of_files(const Column& column) { return column.kind == Column::Kind::bytes && !column.is_text; }
+bool is_of_files(const Column& column) {
+  return column.kind == Column::Kind::bytes && !column.is_text;
+}
 
 class ManifestSource final : public Source {
  public:
@@ -121,11 +123,13 @@ class ManifestSource final : public Source {
 
   [[nodiscard]] IndexParts make_index(const ListingKey& key, const std::vector<DataFile>& files,
                                       const Advance& advance) const {
-    if (!listings().would_keep(bytes_in(files))) return read_index(files, key.folder, advance).parts;
+    if (!listings().would_keep(bytes_in(files)))
+      return read_index(files, key.folder, advance).parts;
     return listings().keep(key, advance, [&](const Advance& working) {
       Listings::Made made = read_index(files, key.folder, working);
       // The files that cells name may change while the manifest does not.
-      if (std::ranges::none_of(made.parts.catalog.schema, is_of_files)) keep_excerpts(made.parts, files, working);
+      if (std::ranges::none_of(made.parts.catalog.schema, is_of_files))
+        keep_excerpts(made.parts, files, working);
       return made;
     });
   }
@@ -159,12 +163,14 @@ class ManifestSource final : public Source {
   [[nodiscard]] bool has_its_files(const IndexParts& parts, const Advance& advance) const {
     const std::vector<std::uint8_t> bytes = parts.pack();
     const std::vector<std::size_t> rows = rows_to_check(parts.samples);
-    const std::size_t runs = std::ranges::any_of(parts.catalog.schema, is_of_files) ? (rows.size() + 63) / 64 : 0;
+    const std::size_t runs =
+        std::ranges::any_of(parts.catalog.schema, is_of_files) ? (rows.size() + 63) / 64 : 0;
     std::atomic<bool> all_exist = true;
     in_parallel(runs, advance, [&](std::size_t run, const Advance& working) {
       const Index index = open_index(bytes, [&] { working(0); });
       for (std::size_t column = 0; column < index.catalog().schema.size(); ++column) {
-        for (std::size_t i = run; i < rows.size() && all_exist && names_files(index, column); i += runs) {
+        for (std::size_t i = run; i < rows.size() && all_exist && names_files(index, column);
+             i += runs) {
           working(0);
           const auto sample = static_cast<std::int64_t>(rows[i]);
           if (!CellReader::has(index, sample, column)) continue;

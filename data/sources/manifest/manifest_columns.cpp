@@ -55,9 +55,11 @@ void ColumnWriter::digest(const Spill<T>& numbers) {
   if (content_ == nullptr) return;
   if constexpr (std::integral<T>) {
     content_->add(numbers.size());
-    for_each_item(numbers, advance_, [&](T number) { content_->add(static_cast<std::uint64_t>(number)); });
+    for_each_item(numbers, advance_,
+                  [&](T number) { content_->add(static_cast<std::uint64_t>(number)); });
   } else {
-    for_each_item(numbers, advance_, [&](T number) { content_->add(std::bit_cast<std::uint64_t>(number)); });
+    for_each_item(numbers, advance_,
+                  [&](T number) { content_->add(std::bit_cast<std::uint64_t>(number)); });
   }
 }
 
@@ -135,7 +137,8 @@ void ColumnWriter::write_numbers(CellNumbers numbers) {
   if (type.dtype == DType::float64) index_.set_table(data, std::move(numbers.floats));
   if (type.dtype != DType::float32) return;
   Spill<float> rounded;
-  for_each_item(numbers.floats, advance_, [&](double number) { rounded.push_back(static_cast<float>(number)); });
+  for_each_item(numbers.floats, advance_,
+                [&](double number) { rounded.push_back(static_cast<float>(number)); });
   index_.set_table(data, std::move(rounded));
 }
 
@@ -145,7 +148,8 @@ void ColumnWriter::write_values(const CellNumbers& numbers) {
   for_each_item(numbers.floats, advance_, [&](double number) {
     values.push_back(is_rounded ? static_cast<float>(number) : number);
   });
-  for_each_item(numbers.integers, advance_, [&](std::int64_t integer) { values.push_back(static_cast<double>(integer)); });
+  for_each_item(numbers.integers, advance_,
+                [&](std::int64_t integer) { values.push_back(static_cast<double>(integer)); });
   for (const CellFlaw& flaw : numbers.flaws.rows) {
     values[flaw.row] = std::numeric_limits<double>::quiet_NaN();
   }
@@ -154,7 +158,8 @@ void ColumnWriter::write_values(const CellNumbers& numbers) {
     bool has_fraction = false;
     for_each_item(values, advance_, [&](double value) {
       labels.push_back(as_label(value));
-      has_fraction = has_fraction || (labels.back() == Index::kNoLabel && value > std::floor(value));
+      has_fraction =
+          has_fraction || (labels.back() == Index::kNoLabel && value > std::floor(value));
     });
     if (!has_fraction) index_.set_labels(std::move(labels));
   }

@@ -14,9 +14,14 @@ class ColumnWriter {
  public:
   /// `is_label` says that this column gives each sample its class.
   /// `content` is null if the values are to be in no digest.
-  ColumnWriter(IndexBuilder& index, Hash* content, Catalog& catalog, std::size_t column, bool is_label,
-               const Advance& advance)
-      : index_(index), content_(content), catalog_(catalog), column_(column), is_label_(is_label), advance_(advance) {}
+  ColumnWriter(IndexBuilder& index, Hash* content, Catalog& catalog, std::size_t column,
+               bool is_label, const Advance& advance)
+      : index_(index),
+        content_(content),
+        catalog_(catalog),
+        column_(column),
+        is_label_(is_label),
+        advance_(advance) {}
 
   void write_text(Cells cells);
   void write_files(Cells names);

@@ -63,7 +63,8 @@ char find_decimal_mark(const Table& table, std::span<const Cells* const> columns
     }
   }
   if (ambiguous == nullptr) return '.';
-  table.lines.refuse(ambiguous_rows[0],
+  table.lines.refuse(
+      ambiguous_rows[0],
       fmt::format(R"({} in the column {} may be a fraction or thousands ({} in all; set )"
                   R"(source.decimal to "point" or "comma", and write thousands with no mark))",
                   shown(trimmed((*ambiguous)[ambiguous_rows[0]])), shown(ambiguous->name),
@@ -75,7 +76,8 @@ void require_no_other_mark(const Cells& cells, char mark, const RowLines& lines,
                            const Advance& advance) {
   const Spill<std::size_t> rows = rows_with_mark(cells, mark == ',' ? '.' : ',', advance);
   if (rows.empty()) return;
-  lines.refuse(rows[0],
+  lines.refuse(
+      rows[0],
       fmt::format(R"({} in the column {} is a number only if source.decimal is "{}" ({} in )"
                   "all; set that, or if the column is text, name it in source.text)",
                   shown(trimmed(cells[rows[0]])), shown(cells.name),
@@ -162,7 +164,8 @@ class Builder {
   void add_groups(std::string_view root) {
     const RowLines& lines = table_.lines;
     for (std::size_t file = 0; file < lines.paths.size(); ++file) {
-      const std::size_t end = file + 1 < lines.starts.size() ? lines.starts[file + 1] : lines.size();
+      const std::size_t end =
+          file + 1 < lines.starts.size() ? lines.starts[file + 1] : lines.size();
       std::size_t rows = end - lines.starts[file];
       for (std::size_t row = lines.starts[file]; row < end && !dropped_.empty(); ++row) {
         if (dropped_[row]) --rows;
@@ -187,7 +190,8 @@ class Builder {
   }
 
   void add(std::size_t column, Cells cells) {
-    ColumnWriter writer(index_, &index_.content(), catalog_, column, column == label_, reading_.advance);
+    ColumnWriter writer(index_, &index_.content(), catalog_, column, column == label_,
+                        reading_.advance);
     Role role = roles_[column];
     if (may_be_numbers(column)) {
       if (auto numbers = read_numbers(column, cells)) {
@@ -235,11 +239,11 @@ class Builder {
 
   void require_no_stray_fraction(const Cells& cells, const Spill<std::size_t>& rows) const {
     if (rows.empty()) return;
-    table_.lines.refuse(rows[0],
-                fmt::format("{} is a fraction, and the rest of the column {} is whole numbers ({} "
-                            "in all; correct it, or if the labels are floats, name the column in "
-                            "source.floats)",
-                            shown(trimmed(cells[rows[0]])), shown(cells.name), rows.size()));
+    table_.lines.refuse(
+        rows[0], fmt::format("{} is a fraction, and the rest of the column {} is whole numbers ({} "
+                             "in all; correct it, or if the labels are floats, name the column in "
+                             "source.floats)",
+                             shown(trimmed(cells[rows[0]])), shown(cells.name), rows.size()));
   }
 
   /// A bad cell is an error only when its sample is read, so log the first one now.
@@ -266,7 +270,8 @@ class Builder {
       if (cells[row].find_first_of("+-.0123456789") != 0) continue;
       const std::vector<std::string_view> words = words_in(cells[row]);
       if (words.size() < 2 || !std::ranges::all_of(words, is_number)) continue;
-      table_.lines.refuse(row,
+      table_.lines.refuse(
+          row,
           fmt::format("the label {} is several numbers (write an array in brackets, use a table "
                       "with a header, or if it is a class, name \"label\" in source.labels)",
                       shown(cells[row])));

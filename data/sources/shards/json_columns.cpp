@@ -62,7 +62,8 @@ class JsonMemberReader {
       cells.add("", CellMark::missing);
       return;
     }
-    const CellMark mark = value->kind == JsonText::Kind::string ? CellMark::string : CellMark::plain;
+    const CellMark mark =
+        value->kind == JsonText::Kind::string ? CellMark::string : CellMark::plain;
     const std::string_view cell = value->decoded(room_);
     if (CellReference::in(cell)) {
       cells.add("its JSON is not UTF-8", CellMark::broken);
@@ -93,7 +94,8 @@ class JsonMemberReader {
       text_ = text_of(is_packed ? inflated_ : bytes);
       const std::string_view json = trimmed(text_);
       if (!object_.read(json) || object_.size < json.size()) {
-        throw BadData(fmt::format("expected {}, found {}", object_.expected.empty() ? "its end" : object_.expected,
+        throw BadData(fmt::format("expected {}, found {}",
+                                  object_.expected.empty() ? "its end" : object_.expected,
                                   shown(json.substr(object_.size))));
       }
     } catch (const BadData& fault) {
@@ -112,7 +114,8 @@ class JsonMemberReader {
 
 /// A column whose values are mostly strings is text, even if they look like numbers.
 std::optional<CellNumbers> json_numbers_in(const Cells& cells, const Advance& advance) {
-  if (std::ranges::count(cells.marks, CellMark::string) > std::ranges::count(cells.marks, CellMark::plain)) {
+  if (std::ranges::count(cells.marks, CellMark::string) >
+      std::ranges::count(cells.marks, CellMark::plain)) {
     return std::nullopt;
   }
   return CellNumbers::read(cells, '.', advance);
@@ -143,12 +146,14 @@ Spill<std::uint8_t> scan_json_columns(const DataFile& file, const ShardListing& 
     Cells cells{};
   };
   const auto tag_of = [&](const std::string& suffix) {
-    return to_size(std::ranges::find(shard.columns, suffix, &ShardColumn::name) - shard.columns.begin());
+    return to_size(std::ranges::find(shard.columns, suffix, &ShardColumn::name) -
+                   shard.columns.begin());
   };
   std::vector<Wanted> columns;
   for (const std::string_view name : names) {
     const std::string suffix = lower_case(name.substr(0, end_of_json_suffix(name)));
-    columns.push_back({tag_of(suffix), tag_of(suffix + std::string(kGzipSuffix)), name.substr(suffix.size() + 1)});
+    columns.push_back({tag_of(suffix), tag_of(suffix + std::string(kGzipSuffix)),
+                       name.substr(suffix.size() + 1)});
   }
   JsonMemberReader reader(file, advance);
   for (std::size_t sample = 0; sample < shard.samples(); ++sample) {
@@ -200,7 +205,8 @@ void JsonColumns::add(std::size_t file, std::size_t samples, Bytes packed) try {
 
 void JsonColumns::finish(IndexBuilder& index, Catalog& catalog, const Advance& advance) {
   for (Cells& cells : columns_) {
-    const bool is_absent = std::ranges::all_of(cells.marks, [](CellMark mark) { return mark == CellMark::missing; });
+    const bool is_absent =
+        std::ranges::all_of(cells.marks, [](CellMark mark) { return mark == CellMark::missing; });
     if (is_absent || std::ranges::count(catalog.schema, cells.name, &Column::name) > 0) continue;
     catalog.schema.push_back({cells.name});
     manifest_index::ColumnWriter writer(index, nullptr, catalog, catalog.schema.size() - 1,

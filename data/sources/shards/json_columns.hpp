@@ -31,8 +31,8 @@ class JsonColumns {
   /// Takes what `scan_json_columns` gave for the file with this number. Throws BadData.
   void add(std::size_t file, std::size_t samples, Bytes packed);
 
-  /// Adds each column that some sample has, unless a member has that name. No digest covers them, so
-  /// a state still resumes when a pipeline reads more.
+  /// Adds each column that some sample has, unless a member has that name. No digest covers them,
+  /// so a state still resumes when a pipeline reads more.
   void finish(IndexBuilder& index, Catalog& catalog, const Advance& advance);
 
  private:

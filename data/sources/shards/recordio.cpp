@@ -119,7 +119,7 @@ std::uint64_t add_record(ByteReader& reader, std::uint64_t offset, std::vector<s
 
 /// The records that the lines "key offset" of an .idx name, in its order.
 Spill<std::size_t> records_in(const std::string& path, std::span<const Member> members,
-                                    const Advance& advance) {
+                              const Advance& advance) {
   ByteReader reader(examine(path), advance);
   Spill<std::uint8_t> whole;
   while (whole.size() < reader.size()) whole.append(reader.some(whole.size(), 1 << 20));

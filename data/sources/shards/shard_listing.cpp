@@ -29,7 +29,9 @@ bool is_sound_listing(const ShardListing& listing) {
   };
   return are_ends(listing.name_ends, listing.names.size()) &&
          are_ends(listing.member_ends, listing.members.size()) &&
-         std::ranges::all_of(listing.members, [&](const Member& member) { return member.tag < listing.columns.size(); });
+         std::ranges::all_of(listing.members, [&](const Member& member) {
+           return member.tag < listing.columns.size();
+         });
 }
 
 }  // namespace

@@ -81,11 +81,13 @@ ShardSource::Listed ShardSource::list_shard(const DataFile& file, const Omission
         file, kind_, advance, [&](const Advance& working) { return scan(file, working).pack(); });
     listed = {ShardListing::unpack(packed), {}, packed.size()};
   }
-  if (listed.shard.samples() > 0 && listed.shard.name_ends.empty() == has_names()) refuse_shard_listing();
+  if (listed.shard.samples() > 0 && listed.shard.name_ends.empty() == has_names())
+    refuse_shard_listing();
   arrange(file, listed.shard, omissions, advance);
   const std::vector<std::string> names = json_columns();
   if (names.empty()) return listed;
-  const std::string kind = fmt::format("json1-{:016x}", hash_of_names(Hash().add(kind_), names).value());
+  const std::string kind =
+      fmt::format("json1-{:016x}", hash_of_names(Hash().add(kind_), names).value());
   listed.json_cells = listings().of_file(file, kind, advance, [&](const Advance& working) {
     return scan_json_columns(file, listed.shard, names, working);
   });
@@ -102,12 +104,14 @@ IndexParts ShardSource::make_index(const ListingKey& key, std::vector<DataFile>&
   for_each_file("path", files, progress, [&](std::size_t i, const Advance& advance) {
     if (files[i].size > 0) files[i] = unpack(files[i], advance);
     Listed listed = list_shard(files[i], omissions, advance);
-    if (bytes.fetch_add(listed.bytes) < kMostListingsHeld || !has_cache) shards[i] = std::move(listed);
+    if (bytes.fetch_add(listed.bytes) < kMostListingsHeld || !has_cache)
+      shards[i] = std::move(listed);
   });
   const auto join_all = [&](const Advance& advance) {
     return join(key.folder, files, omissions, advance, [&](std::size_t i) {
       std::optional<Listed> held = std::exchange(shards[i], std::nullopt);
-      return held ? std::move(*held) : list_shard(files[i], omissions, [&](std::uint64_t /*bytes*/) { advance(0); });
+      return held ? std::move(*held)
+                  : list_shard(files[i], omissions, [&](std::uint64_t /*bytes*/) { advance(0); });
     });
   };
   if (!listings().would_keep(bytes)) return join_all(progress.advance());
@@ -146,9 +150,11 @@ IndexParts ShardSource::join(std::string_view root, const std::vector<DataFile>&
   Catalog catalog;
   IndexBuilder& index = joiner.finish(catalog.schema);
   if (index.size() == 0 || catalog.schema.empty()) {
-    const std::string& example = (earlier.first_example().empty() ? omissions : earlier).first_example();
-    throw PipelineError(fmt::format("source.path: there is nothing to read: {}",
-                                    example.empty() ? first_of(paths_) + ": its samples have no columns" : example));
+    const std::string& example =
+        (earlier.first_example().empty() ? omissions : earlier).first_example();
+    throw PipelineError(fmt::format(
+        "source.path: there is nothing to read: {}",
+        example.empty() ? first_of(paths_) + ": its samples have no columns" : example));
   }
   complete(catalog.schema);
   json.finish(index, catalog, advance);

@@ -62,7 +62,8 @@ class ShardSource : public Source {
   struct Listed;
 
   [[nodiscard]] ListingKey key_of(const std::vector<DataFile>& files, const Advance& advance) const;
-  [[nodiscard]] Listed list_shard(const DataFile& file, const Omissions& omissions, const Advance& advance) const;
+  [[nodiscard]] Listed list_shard(const DataFile& file, const Omissions& omissions,
+                                  const Advance& advance) const;
   [[nodiscard]] IndexParts make_index(const ListingKey& key, std::vector<DataFile>& files,
                                       const Omissions& omissions, Progress& progress) const;
   [[nodiscard]] IndexParts join(std::string_view root, const std::vector<DataFile>& files,

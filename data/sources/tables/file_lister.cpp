@@ -136,7 +136,7 @@ void narrow_shape(Shape& common, const Shape& other) {
 }
 
 Spill<std::uint8_t> FileLister::kept(std::string_view kind, std::string_view leaf,
-                                           const std::function<void(Packer&)>& make) {
+                                     const std::function<void(Packer&)>& make) {
   const std::string name =
       fmt::format("{}-{}-{:016x}", format_ == TableFormat::parquet ? "parquet" : "arrow", kind,
                   Hash().add(leaf).value());

@@ -30,7 +30,8 @@ class FileLister {
   static constexpr std::int32_t kUnseen = -2;
 
   /// The file, `listings` and `advance` must outlive it.
-  FileLister(TableFormat format, const DataFile& file, const Limits& limits, const Listings& listings, const Advance& advance)
+  FileLister(TableFormat format, const DataFile& file, const Limits& limits,
+             const Listings& listings, const Advance& advance)
       : format_(format), file_(file), limits_(limits), listings_(listings), advance_(advance) {}
 
   ListedTable table();
@@ -48,7 +49,7 @@ class FileLister {
 
  private:
   Spill<std::uint8_t> kept(std::string_view kind, std::string_view leaf,
-                                 const std::function<void(Packer&)>& make);
+                           const std::function<void(Packer&)>& make);
   TableFile& open();
   std::vector<std::uint8_t> make_chunk(const TableOutline& outline, std::size_t group,
                                        std::size_t leaf);

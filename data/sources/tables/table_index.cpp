@@ -97,7 +97,8 @@ void for_each_number(DType dtype, const Scanned& file, const std::function<void(
 
 class TableLister {
  public:
-  TableLister(const Spec& spec, const Limits& limits, const Listings& listings, const std::function<void()>& alive)
+  TableLister(const Spec& spec, const Limits& limits, const Listings& listings,
+              const std::function<void()>& alive)
       : spec_(spec),
         limits_(limits),
         listings_(listings),
@@ -140,7 +141,8 @@ class TableLister {
       if (files_[i].size == 0) return;
       const Advance only_alive = [&](std::uint64_t /*bytes*/) { advance(0); };
       blaming("path", files_[i].path, [&] {
-        ListedTable listed = FileLister(spec_.format, files_[i], limits_, listings_, only_alive).table();
+        ListedTable listed =
+            FileLister(spec_.format, files_[i], limits_, listings_, only_alive).table();
         parts_[i].outline = std::move(listed.outline);
         digests[i] = listed.digest;
       });
@@ -260,7 +262,8 @@ class TableLister {
 }  // namespace
 
 std::vector<std::uint8_t> list(const Spec& spec, const std::optional<ColumnUse>& use,
-                               const Limits& limits, const Listings& listings, const std::function<void()>& alive) {
+                               const Limits& limits, const Listings& listings,
+                               const std::function<void()>& alive) {
   load_arrow_module();
   return TableLister(spec, limits, listings, alive).list(use);
 }

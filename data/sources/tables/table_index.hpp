@@ -56,6 +56,7 @@ struct Spec {
 
 /// As `Source::list`. Without `use`, it reads only the files' metadata.
 std::vector<std::uint8_t> list(const Spec& spec, const std::optional<ColumnUse>& use,
-                               const Limits& limits, const Listings& listings, const std::function<void()>& alive);
+                               const Limits& limits, const Listings& listings,
+                               const std::function<void()>& alive);
 
 }  // namespace stoker::table_index

@@ -108,7 +108,8 @@ class TableSource final : public Source {
   }
 
   static Chunk held_chunk(const Index& index, std::size_t column, const ChunkEntry& entry) {
-    return Chunk(index.items<std::uint8_t>(table_index::chunks_of(column)).slice(entry.begin, entry.size));
+    return Chunk(
+        index.items<std::uint8_t>(table_index::chunks_of(column)).slice(entry.begin, entry.size));
   }
 
   static DecodedChunks::Wanted wanted(const Index& index, const Group& group, std::size_t column,

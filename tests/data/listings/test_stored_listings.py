@@ -48,7 +48,9 @@ def test_listings_of_version_1_still_open(tmp_path, pipeline, digests, cache, ki
     datasets.spoil_for_scanning(tmp_path / "data", kind)
     stored = json.loads(VERSION_1.read_text())[kind]
     # The index of the whole source, and then the listings of its files alone.
-    for names in [[name for name in stored if name.endswith(".index") == whole] for whole in (1, 0)]:
+    for names in [
+        [name for name in stored if name.endswith(".index") == whole] for whole in (1, 0)
+    ]:
         if not names:
             continue
         datasets.empty(cache)

@@ -3,8 +3,8 @@
 
 #include <cstring>
 
-#include "data/listings/open_index.hpp"
 #include "base/system/faults.hpp"
+#include "data/listings/open_index.hpp"
 #include "data/sources/source.hpp"
 #include "data/storage/local_file.hpp"
 #include "stoker/errors.hpp"
@@ -25,7 +25,9 @@ void write_files(const test::ScratchFolder& folder, const Names& names) {
 class Listing {
  public:
   explicit Listing(const ImageFolder& spec, const Limits& limits = {})
-      : source_(open_source(spec, limits)), bytes_(source_->list([] {})), index_(open_index(bytes_)) {}
+      : source_(open_source(spec, limits)),
+        bytes_(source_->list([] {})),
+        index_(open_index(bytes_)) {}
 
   [[nodiscard]] const Catalog& catalog() const { return index_.catalog(); }
 

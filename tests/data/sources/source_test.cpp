@@ -1,7 +1,7 @@
 // Tests `Source` and `Index` directly. The Python tests compare each format with its reference.
 
-#include "data/listings/open_index.hpp"
 #include "data/sources/source.hpp"
+#include "data/listings/open_index.hpp"
 
 #include <algorithm>
 #include <cmath>

@@ -45,7 +45,9 @@ def test_keys_have_the_types_of_their_values(tmp_path, load):
 
 def test_names(tmp_path, load, error):
     members = [("1.meta.json", b'{"a": 1, "png": 2}'), ("1.meta.json.png", b"x")]
-    write_tar(tmp_path / "0.tar", [*members, ("2.meta.json", b'{"b": 3}'), ("2.meta.json.png", b"")])
+    write_tar(
+        tmp_path / "0.tar", [*members, ("2.meta.json", b'{"b": 3}'), ("2.meta.json.png", b"")]
+    )
     assert load(SOURCE, "meta.json.a;meta.json.b").tolist() == [1, 3]
     assert load(SOURCE, "meta.json.png") == [b"x", b""]
     assert "meta.json.c" in error(SOURCE, "meta.json.c")

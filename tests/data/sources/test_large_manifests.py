@@ -15,7 +15,9 @@ from tests.data.sources.writers import write_tar
 def zstd(data):
     library = ctypes.CDLL("libzstd.so.1")
     out = ctypes.create_string_buffer(len(data) + 4096 + len(data) // 64)
-    size = library.ZSTD_compress(out, ctypes.c_size_t(len(out)), data, ctypes.c_size_t(len(data)), 1)
+    size = library.ZSTD_compress(
+        out, ctypes.c_size_t(len(out)), data, ctypes.c_size_t(len(data)), 1
+    )
     return out.raw[:size]
 
 

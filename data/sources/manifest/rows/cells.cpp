@@ -73,7 +73,8 @@ std::string_view CellReference::decode(std::string_view written, std::string& ro
   }
   room.clear();
   while (!written.empty()) {
-    const std::string_view part = written.substr(0, std::min(written.find('"'), written.size()) + 1);
+    const std::string_view part =
+        written.substr(0, std::min(written.find('"'), written.size()) + 1);
     room += part;
     written.remove_prefix(std::min(written.size(), part.size() + 1));
   }

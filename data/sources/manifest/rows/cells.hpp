@@ -22,7 +22,8 @@ using RowMask = std::vector<bool>;
 struct CellReference {
   enum class Form : std::uint8_t { verbatim, json_escapes, doubled_quotes };
 
-  /// Whether a cell is long, and surely neither a number nor an array. No other is left in its file.
+  /// Whether a cell is long, and surely neither a number nor an array. No other is left in its
+  /// file.
   static bool suits(std::string_view cell);
 
   /// Returns nullopt if `stored` is the text itself.
@@ -108,7 +109,9 @@ struct Cells {
 
   /// Enough of a cell to tell what type it is, without reading a file.
   [[nodiscard]] std::string_view gist(std::size_t row) const {
-    return marks[row] == Mark::broken ? "" : CellReference::in(stored(row)) ? "some text" : stored(row);
+    return marks[row] == Mark::broken       ? ""
+           : CellReference::in(stored(row)) ? "some text"
+                                            : stored(row);
   }
 
   /// False if the `gist` of no cell has this character.

@@ -53,7 +53,8 @@ class CellParser {
     for (;; doubled = true) {
       const std::size_t quote = rest.find('"');
       row_.is_cut = quote == kNotFound && row_.may_go_on;
-      if (quote == kNotFound) return !row_.is_cut && give_up("a quote opens a cell and never closes");
+      if (quote == kNotFound)
+        return !row_.is_cut && give_up("a quote opens a cell and never closes");
       cell.text += rest.substr(0, quote);
       rest.remove_prefix(quote + 1);
       if (!rest.starts_with('"')) break;

@@ -68,7 +68,8 @@ class DelimitedTable {
     }
     table_.begin_columns(std::move(names), layout_.is_file_list, line);
     for (const Column& column : layout_.names) {
-      columns_.push_back(column.name.empty() ? kNotFound : table_.find_or_add_column(column.name, line));
+      columns_.push_back(column.name.empty() ? kNotFound
+                                             : table_.find_or_add_column(column.name, line));
     }
   }
 
@@ -108,8 +109,9 @@ class DelimitedTable {
       const CsvCell& cell = row.cells[i];
       if (columns_[i] == kNotFound) continue;
       using Form = CellReference::Form;
-      text_.add_cell(table_.columns[columns_[i]], cell.text, cell.mark, cell.written,
-                     cell.written.size() == cell.text.size() ? Form::verbatim : Form::doubled_quotes);
+      text_.add_cell(
+          table_.columns[columns_[i]], cell.text, cell.mark, cell.written,
+          cell.written.size() == cell.text.size() ? Form::verbatim : Form::doubled_quotes);
     }
     table_.end_row(row.line);
     observe_blanks(row);
@@ -139,7 +141,8 @@ class DelimitedTable {
 void read_delimited(ManifestText& text, std::string_view start, Table& table,
                     const ManifestReading& reading) {
   // The layout is found from the first rows, which may have several lines each.
-  const std::int64_t lines = static_cast<std::int64_t>(5 * kSampleRows) + std::min<std::int64_t>(reading.spec.header.value_or(0), INT32_MAX);
+  const std::int64_t lines = static_cast<std::int64_t>(5 * kSampleRows) +
+                             std::min<std::int64_t>(reading.spec.header.value_or(0), INT32_MAX);
   while (std::max(std::ranges::count(start, '\n'), std::ranges::count(start, '\r')) < lines) {
     if (!text.extend(start)) break;
   }

@@ -21,7 +21,8 @@ class JsonRows {
   void read(const Advance& advance) {
     const bool in_list = skip('[');
     while (in_list ? !skip(']') : skip_ignored()) {
-      if (!rest_.starts_with('{')) refuse_here(line_, in_list ? R"(an object or "]")" : "an object");
+      if (!rest_.starts_with('{'))
+        refuse_here(line_, in_list ? R"(an object or "]")" : "an object");
       add_row();
       skip(',');
       if (table_.lines.size() % 4096 == 0) advance(0);
@@ -51,9 +52,10 @@ class JsonRows {
         continue;
       }
       using Form = CellReference::Form;
-      text_.add_cell(cells, value.decoded(room_),
-                     value.kind == JsonText::Kind::string ? Cells::Mark::string : Cells::Mark::plain,
-                     value.written, value.has_escapes ? Form::json_escapes : Form::verbatim);
+      text_.add_cell(
+          cells, value.decoded(room_),
+          value.kind == JsonText::Kind::string ? Cells::Mark::string : Cells::Mark::plain,
+          value.written, value.has_escapes ? Form::json_escapes : Form::verbatim);
     }
     table_.end_row(line);
   }

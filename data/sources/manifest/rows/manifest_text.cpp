@@ -98,10 +98,10 @@ void ManifestText::decode_part() {
     const std::size_t offered = piece.size();
     text_.append(decoder_.convert(piece, room));
     if (piece.size() == offered) {
-      throw BadData(fmt::format(
-          R"(line {} is not {}: it has the byte 0x{:02x} (name the file's encoding in )"
-          R"(source.encoding, as in "windows-1252" or "shift_jis"))",
-          line_at(text_.size()), encoding_, static_cast<unsigned char>(bytes.front())));
+      throw BadData(
+          fmt::format(R"(line {} is not {}: it has the byte 0x{:02x} (name the file's encoding in )"
+                      R"(source.encoding, as in "windows-1252" or "shift_jis"))",
+                      line_at(text_.size()), encoding_, static_cast<unsigned char>(bytes.front())));
     }
     bytes.remove_prefix(offered - piece.size());
   }
@@ -182,7 +182,8 @@ void ManifestText::add_cell(Cells& cells, std::string_view cell, Cells::Mark mar
     cells.add(cell, mark);
     return;
   }
-  const std::uint64_t offset = earlier_bytes_ + to_size(std::to_address(written.begin()) - text_.data());
+  const std::uint64_t offset =
+      earlier_bytes_ + to_size(std::to_address(written.begin()) - text_.data());
   cells.add({number_, offset, static_cast<std::uint32_t>(written.size()), form}, mark);
 }
 

@@ -50,7 +50,9 @@ std::size_t Table::find_or_add_column(std::string_view name, std::uint64_t line)
   column_numbers.emplace(name, columns.size());
   Cells& column = columns.emplace_back(Cells{std::string(name)});
   require_dense(*this, line);
-  const auto is_this = [&](const std::string& other) { return column_named({{column.name}}, other) == 0; };
+  const auto is_this = [&](const std::string& other) {
+    return column_named({{column.name}}, other) == 0;
+  };
   if (!is_file_list && std::ranges::none_of(kept, is_this)) column.files = files;
   column.ends.resize(lines.size());
   column.marks.resize(lines.size(), Cells::Mark::missing);
@@ -71,10 +73,12 @@ void Table::begin_columns(std::vector<std::string> names, bool of_file_list, std
   if (names == *first_header && of_file_list == is_file_list) return;
   const auto describe = [](const std::vector<std::string>& header, bool is_list) {
     const std::vector<std::string_view> views(header.begin(), header.end());
-    return fmt::format("{}the columns {:.200}", is_list ? "no header and " : "", list_of(views, "and"));
+    return fmt::format("{}the columns {:.200}", is_list ? "no header and " : "",
+                       list_of(views, "and"));
   };
-  refuse_line(line, fmt::format("it has {}, and an earlier file has {} (give each the same header)",
-                                describe(names, of_file_list), describe(*first_header, is_file_list)));
+  refuse_line(line,
+              fmt::format("it has {}, and an earlier file has {} (give each the same header)",
+                          describe(names, of_file_list), describe(*first_header, is_file_list)));
 }
 
 void Table::end_row(std::uint64_t line) {
@@ -91,7 +95,8 @@ void read_rows(const DataFile& file, Table& table, const ManifestReading& readin
   table.lines.starts.push_back(table.lines.size());
   std::string_view start;
   std::optional<bool> is_json;
-  while (!is_json && text.extend(start)) is_json = !reading.spec.delimiter ? looks_like_json(start) : false;
+  while (!is_json && text.extend(start))
+    is_json = !reading.spec.delimiter ? looks_like_json(start) : false;
   if (is_json == true) {
     read_json_lines(text, start, table, reading.advance);
   } else {

@@ -64,7 +64,8 @@ struct Table {
   /// Its delimiter is ";", which spreadsheets use where the decimal mark is a comma.
   bool has_semicolons = false;
 
-  /// The size of the text, which limits the number of missing cells, and so the room that they take.
+  /// The size of the text, which limits the number of missing cells, and so the room that they
+  /// take.
   std::uint64_t text_bytes = 0;
 
   /// 0 if it has no header.
