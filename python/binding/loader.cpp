@@ -11,6 +11,7 @@
 #include "records.hpp"
 #include "stoker/check.hpp"
 #include "stoker/errors.hpp"
+#include "stoker/listings.hpp"
 
 namespace stoker::python {
 namespace {
@@ -167,6 +168,18 @@ void check_samples(const Pipeline& pipeline, const nb::dict& given, nb::handle p
   without_gil([&] { check(pipeline, options, pass_on); });
 }
 
+nb::tuple store_listings_of(const Pipeline& pipeline, nb::handle output, nb::handle poll) {
+  const auto folder = value_from<std::optional<std::filesystem::path>>(output, "output");
+  const Options options = options_from(nb::dict());
+  const Polling polling(poll);
+  StoredListings stored;
+  without_gil([&] { stored = store_listings(pipeline, folder, options.interrupt); });
+  nb::list written;
+  for (const std::filesystem::path& path : stored.written) written.append(to_text(path.native()));
+  return nb::make_tuple(stored.samples, to_text(stored.data_folder), nb::tuple(written),
+                        stored.kept);
+}
+
 }  // namespace
 
 void bind_loader(nb::module_& module) {
@@ -186,6 +199,7 @@ void bind_loader(nb::module_& module) {
       .def("state", &OpenLoader::state)
       .def("stats", &OpenLoader::stats);
   module.def("check", check_samples);
+  module.def("store_listings", store_listings_of);
 }
 
 }  // namespace stoker::python

@@ -36,13 +36,13 @@ from stoker._described import refuse_unknown
 from stoker._drawn.stream import Stream
 from stoker._errors import Error, Interrupted, NoLengthError, PipelineError
 from stoker._pipeline import Pipeline
-from stoker._records import AnyPath, CheckProgress, Finding, Shard, State, Stats
+from stoker._records import AnyPath, CheckProgress, Finding, Shard, State, Stats, StoredListings
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
     from typing_extensions import Self, Unpack
 
-__all__ = ["Epoch", "Loader", "Options", "check"]
+__all__ = ["Epoch", "Loader", "Options", "check", "store_listings"]
 
 _T = TypeVar("_T")
 
@@ -420,6 +420,14 @@ def check(
         launch = _launch(as_pipeline(pipeline), plain, stack)
         _core.check(*launch, lambda: _poll_interrupt(plain.get("interrupt")), collect)
     return found
+
+
+def store_listings(pipeline: Pipeline | AnyPath, output: AnyPath | None = None) -> StoredListings:
+    """Scans the source, and stores what it finds beside the data, so that no loader has to.
+
+    With `output`, the listings go to that folder, to be copied or uploaded into `data_folder`.
+    """
+    return StoredListings(*_core.store_listings(as_pipeline(pipeline)._core, output, lambda: None))
 
 
 _open_loaders: weakref.WeakSet[Loader] = weakref.WeakSet()

@@ -17,6 +17,7 @@ __all__ = [
     "Shard",
     "State",
     "Stats",
+    "StoredListings",
     "SystemInfo",
     "cuda_initialized",
     "daemon_status",
@@ -180,6 +181,16 @@ class Finding:
     index: int
     bad: bool
     message: str
+
+
+@dataclass(frozen=True)
+class StoredListings:
+    """What `store_listings` did. `kept` counts those that were up to date beside the data."""
+
+    samples: int
+    data_folder: str
+    written: tuple[str, ...]
+    kept: int
 
 
 @dataclass(frozen=True)
