@@ -168,8 +168,11 @@ void check_samples(const Pipeline& pipeline, const nb::dict& given, nb::handle p
   without_gil([&] { check(pipeline, options, pass_on); });
 }
 
-nb::tuple store_listings_of(const Pipeline& pipeline, nb::handle output, nb::handle poll) {
-  const auto folder = value_from<std::optional<std::filesystem::path>>(output, "output");
+nb::tuple store_listings_of(const Pipeline& pipeline, const nb::dict& given, nb::handle poll) {
+  std::optional<std::filesystem::path> folder;
+  Arguments argument;
+  argument("output", folder);
+  assign(argument, given, "");
   const Options options = options_from(nb::dict());
   const Polling polling(poll);
   StoredListings stored;

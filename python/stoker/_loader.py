@@ -427,7 +427,8 @@ def store_listings(pipeline: Pipeline | AnyPath, output: AnyPath | None = None) 
 
     With `output`, the listings go to that folder, to be copied or uploaded into `data_folder`.
     """
-    return StoredListings(*_core.store_listings(as_pipeline(pipeline)._core, output, lambda: None))
+    core = as_pipeline(pipeline)._core
+    return StoredListings(*_core.store_listings(core, {"output": output}, lambda: None))
 
 
 _open_loaders: weakref.WeakSet[Loader] = weakref.WeakSet()

@@ -21,7 +21,8 @@ const CellFlaw* flaw_of(const Index& index, std::size_t row, std::size_t column)
 std::optional<CellReference> reference_in(const Index& index, std::size_t column, Bytes cell) {
   if (!index.catalog().schema[column].is_text) return std::nullopt;
   const auto reference = CellReference::in(text_of(cell));
-  if (reference && reference->file >= index.groups()) refuse_index();
+  const bool has_files = !index.items<std::uint8_t>(FileSet::kTables - 1).empty();
+  if (reference && (!has_files || reference->file >= index.groups())) refuse_index();
   return reference;
 }
 

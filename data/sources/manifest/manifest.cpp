@@ -73,6 +73,7 @@ class ManifestSource final : public Source {
       } else if (!parts) {
         parts = make_index(key, files, advance);
       }
+      for (std::size_t table = 0; table < FileSet::kTables; ++table) parts->table(table) = {};
       if (has_references(*parts)) place_files(files, *parts);
       if (spec_.classes.empty() && files.size() == 1) {
         require_labels_of_training(named, parts->catalog.classes, advance);
@@ -161,10 +162,10 @@ class ManifestSource final : public Source {
 
   /// An index is kept only if the files that were looked for all existed. They must still.
   [[nodiscard]] bool has_its_files(const IndexParts& parts, const Advance& advance) const {
+    if (std::ranges::none_of(parts.catalog.schema, is_of_files)) return true;
     const std::vector<std::uint8_t> bytes = parts.pack();
     const std::vector<std::size_t> rows = rows_to_check(parts.samples);
-    const std::size_t runs =
-        std::ranges::any_of(parts.catalog.schema, is_of_files) ? (rows.size() + 63) / 64 : 0;
+    const std::size_t runs = (rows.size() + 63) / 64;
     std::atomic<bool> all_exist = true;
     in_parallel(runs, advance, [&](std::size_t run, const Advance& working) {
       const Index index = open_index(bytes, [&] { working(0); });
