@@ -2,6 +2,7 @@
 
 #include "base/system/faults.hpp"
 #include "base/text/text.hpp"
+#include "data/listings/open_index.hpp"
 #include "data/storage/remote/listing_memory.hpp"
 #include "data/storage/remote/network_wait.hpp"
 #include "stoker/errors.hpp"
@@ -33,7 +34,7 @@ struct SourceReader::Listed {
   Listed(const Description& description, const std::function<bool()>& interrupt)
       : source(open_built_in(description)),
         bytes(list_here(*source, interrupt)),
-        index(bytes) {
+        index(open_index(bytes)) {
     admit(index.catalog());
   }
 

@@ -102,6 +102,8 @@ void serve(Channel& channel, std::size_t number, const DaemonArguments& daemon, 
                                            : "STOKER_WORKER or the option worker_program"));
 
   const NetworkWait wait({[&] { ring.beat(); }, ring.timeout()});
+  if (daemon.given) toolkit.opener().keep_index_whole();
+
   std::optional<Segment> index;
   std::optional<Executor> executor;
   Surveyor surveyor(toolkit.opener(), ring.timeout(), [&] { ring.beat(); });
