@@ -38,6 +38,11 @@ std::int64_t Sampler::window_size() const {
   return windows_ ? windows_->window_size() : settings_.block;
 }
 
+std::int64_t Sampler::window_start(Place place) const {
+  if (!windows_ || place.position < 0) return place.position / settings_.block * settings_.block;
+  return windows_->window_start(key_of(place.epoch), place.position);
+}
+
 std::uint64_t Sampler::key_of(std::int64_t epoch) const {
   return Hash().add(order_key_).add(static_cast<std::uint64_t>(epoch)).value();
 }

@@ -48,6 +48,9 @@ class Sampler {
   /// How many positions' samples are read together: those of a window, or else of a block.
   [[nodiscard]] std::int64_t window_size() const;
 
+  /// The first position of the window that has this place. It need not be a multiple of their size.
+  [[nodiscard]] std::int64_t window_start(Place place) const;
+
   /// Without weights, the positions of one epoch give every member once.
   [[nodiscard]] std::int64_t at(Place place) const;
 

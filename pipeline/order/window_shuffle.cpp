@@ -131,6 +131,10 @@ std::int64_t WindowShuffle::at(std::uint64_t key, std::int64_t position) const {
   return epoch.sample_in(row, (piece * piece_size) + permute(piece_key, piece_size, round));
 }
 
+std::int64_t WindowShuffle::window_start(std::uint64_t key, std::int64_t position) const {
+  return position - Epoch(*this, key).window_at(position).offset;
+}
+
 TrackDealer::TrackDealer(std::int64_t tracks, int world) : line_(line_of_tracks(tracks, world)) {}
 
 std::vector<std::int64_t> TrackDealer::deal(std::int64_t first, std::int64_t count,

@@ -34,6 +34,9 @@ class WindowShuffle {
   /// `key` stands for the epoch.
   [[nodiscard]] std::int64_t at(std::uint64_t key, std::int64_t position) const;
 
+  /// The first position of the window that has this one. Up to two windows of an epoch are short.
+  [[nodiscard]] std::int64_t window_start(std::uint64_t key, std::int64_t position) const;
+
  private:
   class Epoch;
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cstdlib>
 #include <map>
 #include <mutex>
 #include <thread>
@@ -210,7 +211,14 @@ std::vector<RangeClaim> RangeCache::claim(const CachedObject& object, ByteRange 
 }
 
 std::uint64_t RangeCache::room_ahead() {
-  return is_refusing() ? 0 : room_for_ranges(root_, limit_) / 4;
+  if (is_refusing()) return 0;
+  // This is asked for each sample, and changes slowly.
+  const std::int64_t now = nanoseconds_since_1970();
+  if (std::abs(now - room_measured_at_) > kRefusalNanoseconds) {
+    room_ahead_ = room_for_ranges(root_, limit_) / 4;
+    room_measured_at_ = now;
+  }
+  return room_ahead_;
 }
 
 RangeCache& machine_cache() {

@@ -82,6 +82,8 @@ class RangeCache {
   std::optional<std::uint64_t> limit_;
   CacheLocks locks_;
   std::atomic<std::int64_t> refusing_until_ = 0;
+  std::atomic<std::int64_t> room_measured_at_ = 0;
+  std::atomic<std::uint64_t> room_ahead_ = 0;
   std::atomic<std::uint64_t> stalled_claim_ =
       0;  ///< The address of one that was waited for in vain.
 };
