@@ -23,11 +23,13 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("folder", type=Path, help="a folder with a folder of images for each class")
+    parser.add_argument("folder", help="a folder or a URL, with a folder of images for each class")
     parser.add_argument("--checkpoint", type=Path, default="checkpoint.pt")
     parser.add_argument("--epochs", type=int, default=10)
     parser.add_argument("--steps", type=int, help="stop after so many steps of this run")
     parser.add_argument("--batch-size", type=int, default=64, help="on each rank")
+    parser.add_argument("--block", type=int, help="shuffle blocks of so many samples")
+    parser.add_argument("--window", type=int, default=192, help="blocks that are mixed together")
     parser.add_argument("--size", type=int, default=64, help="of the crops, in pixels")
     parser.add_argument("--device", choices=["auto", "cpu", "cuda"], default="auto")
     parser.add_argument("--trace", type=Path, help="add a line of JSON for each step of each rank")
@@ -103,7 +105,7 @@ def main() -> None:
         st.Pipeline(st.ImageFolder(arguments.folder))
         .field("image", st.DecodeImage(), crop, st.RandomFlip(), st.Normalize())
         .field("label")
-        .shuffle()
+        .shuffle(st.BlockShuffle(arguments.block, arguments.window) if arguments.block else True)
         .seed(42)
         .batch(arguments.batch_size)
     )

@@ -7,11 +7,14 @@ Test files are not on the import path. A module beside them is imported by its w
 import json
 import os
 import subprocess
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import pytest
+
+from tests.support import servers
+from tests.support.proxy import Proxy
 
 ROOT = Path(__file__).resolve().parents[1]
 
@@ -77,6 +80,47 @@ def device(request: pytest.FixtureRequest) -> str:
     if request.param == "cuda":
         request.getfixturevalue("gpu")
     return str(request.param)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _sealed_from_clouds(tmp_path_factory: pytest.TempPathFactory) -> Iterator[None]:
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in servers.sealed_environment(tmp_path_factory.mktemp("cloud")).items():
+            if value is None:
+                patch.delenv(name)
+            else:
+                patch.setenv(name, value)
+        yield
+
+
+def _server_program(name: str) -> str:
+    """Skips without it, or fails if STOKER_REQUIRE_SERVERS is 1."""
+    if program := servers.find_program(name):
+        return program
+    if os.environ.get("STOKER_REQUIRE_SERVERS") == "1":
+        pytest.fail(f"STOKER_REQUIRE_SERVERS is set, but there is no {name}")
+    pytest.skip(f"no {name}")
+
+
+@pytest.fixture(scope="session")
+def minio(tmp_path_factory: pytest.TempPathFactory) -> Iterator[servers.Minio]:
+    with servers.Minio.running(_server_program("minio"), tmp_path_factory.mktemp("minio")) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def nginx(tmp_path_factory: pytest.TempPathFactory) -> Iterator[servers.Nginx]:
+    with servers.Nginx.running(_server_program("nginx"), tmp_path_factory.mktemp("nginx")) as server:
+        yield server
+
+
+@pytest.fixture
+def s3(minio: servers.Minio, monkeypatch: pytest.MonkeyPatch) -> Iterator[Proxy]:
+    """A proxy in front of MinIO, to which s3:// leads during this test."""
+    with Proxy(minio.port) as proxy:
+        for name, value in minio.environment(proxy.url).items():
+            monkeypatch.setenv(name, value)
+        yield proxy
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -58,7 +58,8 @@ def _benchmark(options: Options, scratch: Path) -> Results:
     setup = Setup(images, programs, scratch, options.seconds, machine, dataset.files)
     timeout = _START_UP_ALLOWANCE_SECONDS + 2 * options.seconds
     try:
-        Runner(setup, results, timeout, on_change=save).run(options.only)
+        with setup.cleanup:
+            Runner(setup, results, timeout, on_change=save).run(options.only)
     finally:
         save()
         print(render_report(results, CONTENDERS), end="", flush=True)

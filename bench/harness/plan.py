@@ -1,7 +1,8 @@
 """What a contender is, and the order in which contenders are measured."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from contextlib import ExitStack
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from .machine import Machine
@@ -17,6 +18,8 @@ class Setup:
     seconds: float
     machine: Machine
     files: int = 0
+    cleanup: ExitStack = field(default_factory=ExitStack)
+    """For what must be stopped when the benchmark ends."""
 
 
 @dataclass(frozen=True)

@@ -19,14 +19,14 @@ _LINK_SECONDS = 0.5  # The link is steady, so longer would only cost time.
 Recipe = Callable[[Setup], recipes.Pipeline]
 
 
-def _write_pipeline(setup: Setup, job: Job, pipeline: recipes.Pipeline) -> str:
+def write_pipeline(setup: Setup, job: Job, pipeline: recipes.Pipeline) -> str:
     file = setup.scratch / f"{job.contender.name}.json"
     file.write_text(json.dumps(pipeline))
     return str(file)
 
 
 def _bench(setup: Setup, job: Job, recipe: Recipe) -> list[str]:
-    pipeline = _write_pipeline(setup, job, recipe(setup))
+    pipeline = write_pipeline(setup, job, recipe(setup))
     flags = ["--seconds", str(setup.seconds), *job.contender.arguments, "--json"]
     return [str(setup.bin / "stoker"), "bench", pipeline, *flags]
 
@@ -93,22 +93,21 @@ def _disk(setup: Setup, jobs: Sequence[Job]) -> list[str]:
 
 def _cold_stoker(setup: Setup, jobs: Sequence[Job]) -> list[str]:
     (job,) = jobs
-    pipeline = _write_pipeline(setup, job, recipes.training(setup))
+    pipeline = write_pipeline(setup, job, recipes.training(setup))
     run = [str(setup.bin / "stoker"), "run", pipeline, "--workers", str(job.workers)]
     return [*_disk(setup, jobs), *run]
 
 
 def _daemon(setup: Setup, jobs: Sequence[Job]) -> list[str]:
     (job,) = jobs
-    pipeline = _write_pipeline(setup, job, recipes.training(setup))
+    pipeline = write_pipeline(setup, job, recipes.training(setup))
     script = [sys.executable, str(_SCRIPTS / "daemon_clients.py"), str(setup.bin), pipeline]
     return [*script, str(setup.seconds), str(job.workers), *job.contender.arguments]
 
 
 def _training(pictures: str | None, setup: Setup, jobs: Sequence[Job]) -> list[str]:
-    path = os.pathsep.join(map(str, (_SCRIPTS.parent.parent, _package_folder(setup))))
     runs = [":".join((*job.contender.arguments, str(job.workers))) for job in jobs]
-    script = ["env", f"PYTHONPATH={path}", sys.executable, "-m", "bench.training"]
+    script = python_module(setup, "bench.training")
     folder = recipes.picture_folder(setup, pictures) if pictures else setup.images
     return [*script, str(folder), str(setup.seconds), *runs]
 
@@ -117,6 +116,12 @@ def _training(pictures: str | None, setup: Setup, jobs: Sequence[Job]) -> list[s
 def training(pictures: str | None) -> Program:
     """From that set of pictures, or else the photos. cuDNN takes long to tune its kernels."""
     return Program(functools.partial(_training, pictures), slow_to_start=True, extra_seconds=180)
+
+
+def python_module(setup: Setup, name: str) -> list[str]:
+    """Runs a module of bench/ that can import Stoker's package."""
+    path = [_SCRIPTS.parent.parent, _package_folder(setup), *filter(None, [os.getenv("PYTHONPATH")])]
+    return ["env", f"PYTHONPATH={os.pathsep.join(map(str, path))}", sys.executable, "-m", name]
 
 
 def _package_folder(setup: Setup) -> Path:
@@ -159,10 +164,14 @@ def needs_dali(setup: Setup) -> str | None:
     return needs_gpu(setup) or needs_pillow(setup) or missing
 
 
-def needs_training(setup: Setup) -> str | None:
+def needs_package(setup: Setup) -> str | None:
     is_built = (_package_folder(setup) / "stoker").exists()
     unbuilt = None if is_built else "the Python module is only built with STOKER_BUILD_PYTHON"
-    return needs_gpu(setup) or needs_pytorch(setup) or unbuilt
+    return needs_pytorch(setup) or unbuilt
+
+
+def needs_training(setup: Setup) -> str | None:
+    return needs_gpu(setup) or needs_package(setup)
 
 
 def needs_program(name: str, built_with: str) -> Callable[[Setup], str | None]:

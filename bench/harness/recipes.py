@@ -22,7 +22,7 @@ _TRAINING_OPS = [
 ]
 
 
-def _made_once(setup: Setup, name: str, make: Callable[[Path], object]) -> Path:
+def made_once(setup: Setup, name: str, make: Callable[[Path], object]) -> Path:
     folder = setup.scratch / name
     if not folder.exists():
         folder.mkdir()
@@ -45,7 +45,7 @@ def picture_folder(setup: Setup, name: str) -> Path:
     def make(folder: Path) -> None:
         pictures.write_set(pictures.SETS[name], setup.images, setup.files, folder)
 
-    return _made_once(setup, f"pictures-{name}", make)
+    return made_once(setup, f"pictures-{name}", make)
 
 
 def training_from_pictures(name: str, setup: Setup) -> Pipeline:
@@ -81,7 +81,7 @@ def two_views(setup: Setup) -> Pipeline:
 
 
 def _shards(setup: Setup, kind: str, write: Callable[..., None]) -> dict[str, Any]:
-    folder = _made_once(setup, kind, lambda to: containers.write_shards(setup.images, to, write))
+    folder = made_once(setup, kind, lambda to: containers.write_shards(setup.images, to, write))
     return {"type": kind, "path": str(folder / "*.shard")}
 
 
@@ -112,7 +112,7 @@ def large_rows(setup: Setup) -> Pipeline:
             file.write(b"\x93NUMPY\x01\x00\x76\x00" + header.ljust(117).encode() + b"\n")
             file.writelines(row for _ in range(count))
 
-    path = _made_once(setup, "rows", make) / "rows.npy"
+    path = made_once(setup, "rows", make) / "rows.npy"
     return _pipeline({"type": "npy", "columns": {"row": str(path)}}, row={}) | {"batch_size": 128}
 
 
@@ -124,7 +124,7 @@ def cifar_file(setup: Setup) -> Path:
         records = (bytes([number % 10]) + noise(3 * 32 * 32) for number in range(50_000))
         (folder / "data_batch_1.bin").write_bytes(b"".join(records))
 
-    return _made_once(setup, "cifar", make) / "data_batch_1.bin"
+    return made_once(setup, "cifar", make) / "data_batch_1.bin"
 
 
 def cifar(setup: Setup) -> Pipeline:
@@ -142,7 +142,7 @@ def sentences_file(setup: Setup) -> Path:
         rows = ({"tokens": draw.choices(range(1, 32_000), k=length)} for length in lengths)
         (folder / "tokens.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
 
-    return _made_once(setup, "sentences", make) / "tokens.jsonl"
+    return made_once(setup, "sentences", make) / "tokens.jsonl"
 
 
 def padded_tokens(setup: Setup) -> Pipeline:

@@ -88,3 +88,12 @@ def test_the_ceiling_counts_and_skips_what_libjpeg_cannot_decode(
     result = json.loads(subprocess.check_output(command))
     assert (result["files"], result["skipped_files"]) == (7, 3)
     assert result["samples_per_second"] > 0
+
+
+def test_the_ceiling_of_a_delayed_server(photos: Path, programs: Path) -> None:
+    finished = run_harness(photos, programs, "server")
+    assert finished.returncode == 0, finished.stderr
+    if "Skipped server" in finished.stdout:
+        pytest.skip("no minio")
+    (run,) = json.loads((photos.parent / "out/results.json").read_text())["runs"]
+    assert 0 < run["value"] < 600 / 0.03

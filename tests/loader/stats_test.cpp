@@ -88,5 +88,21 @@ TEST_CASE("a later stretch is judged by itself") {
   CHECK(warm.ring_bytes == 64);
 }
 
+TEST_CASE("slow reads are blamed on the network, or on a cache that is full or slow") {
+  Stats stats = run(30, 10);
+  stats.network_wait_seconds = 25;
+  stats.downloaded_bytes = stats.read_bytes = 1 << 30;
+  stats.requests = 10'000;
+  CHECK(stats.bottleneck() == Bottleneck::network);
+  CHECK(stats.summary().find("a block shuffle with a window") != std::string::npos);
+  stats.cache_refused_bytes = 1 << 29;
+  CHECK(stats.bottleneck() == Bottleneck::cache);
+  CHECK(stats.summary().find("no room for 512.0 MiB") != std::string::npos);
+  stats.network_wait_seconds = 0;
+  stats.cache_hit_bytes = stats.read_bytes;
+  CHECK(stats.summary().find("a faster disk (STOKER_CACHE_DIR)") != std::string::npos);
+  CHECK(stats.since(stats).downloaded_bytes == 0);
+}
+
 }  // namespace
 }  // namespace stoker

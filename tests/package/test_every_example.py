@@ -39,6 +39,7 @@ RUN_BY = {
         "test_two_ranks_count_each_sample_once": "guides/distributed_evaluation.py",
         "test_your_own_data_gives_pillows_pixels": "guides/your_own_data.py",
     },
+    "hosts/test_hosts.py": {"test_under_ray_train": "train_ray.py"},
     "libtorch/test_fashion_mnist.py": {
         "test_it_learns_and_a_resumed_run_ends_with_the_same_weights": "libtorch/*.cpp",
     },

@@ -1,4 +1,5 @@
 import fcntl
+import json
 import os
 import resource
 import subprocess
@@ -7,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from tests.cli.processes import children_of
 from tests.data.sources.writers import write_tar
 
 SOURCE = {"type": "webdataset", "path": "*.tar"}
@@ -109,3 +111,62 @@ def test_far_more_shards_than_descriptors(tmp_path, load):
         SOURCE, "a", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64))
     )
     assert loaded == [b"%d" % shard for shard in range(300)]
+
+
+def packed_shards(folder, names):
+    """Each unpacks to a little over 1 MiB."""
+    for name in names:
+        write_tar(folder / f"{name}.tar", [("1.a", name.encode() * (1 << 20))], "w:gz")
+
+
+def copies(cache):
+    return sorted(file.parent.name[0] for file in entries(cache) if file.stat().st_size > 1 << 20)
+
+
+def test_the_oldest_copies_are_evicted_but_none_that_a_run_needs(tmp_path, load, cache):
+    packed_shards(tmp_path, "abc")
+    limit = {"STOKER_CACHE_SIZE": "2.7M"}
+    for name in "abac":
+        load({**SOURCE, "path": f"{name}.tar"}, "a", env=limit)
+    assert copies(cache) == ["a", "c"]
+    assert len(entries(cache)) == 2 + 3  # Listings are small, and outlast copies.
+    assert [value[:1] for value in load(SOURCE, "a", env=limit)] == [b"a", b"b", b"c"]
+    assert copies(cache) == ["a", "b", "c"]
+
+
+def test_stoker_cache_shows_and_clears_what_no_loader_uses(
+    tmp_path, load, pipeline, stoker, cache, bin_folder
+):
+    def shown(*flags):
+        done = stoker("cache", "--json", *flags, env={"STOKER_CACHE_SIZE": "1G"})
+        return json.loads(done.stdout)["folders"]
+
+    sizes = {"limit_bytes": 1 << 30, "download_bytes": 0, "derived_bytes": 0}
+    assert shown() == [{"folder": str(cache), **sizes}]
+    packed_shards(tmp_path, "ab")
+    load(SOURCE, "a")
+    assert 2 << 20 < shown()[0]["derived_bytes"] < 2.2 * (1 << 20)
+    assert f"{cache}: 2." in stoker("cache").stdout
+
+    command = [bin_folder / "stoker", "run", pipeline({**SOURCE, "path": "a.tar"}, "a"), "--digest"]
+    command += ["--device", "cpu", "--workers", "1", "--epochs", "1000000"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as running:
+        try:
+            running.stdout.readline()
+            shown("--clear")
+            assert copies(cache) == ["a"]
+        finally:
+            workers = children_of(running.pid)
+            running.kill()
+    for worker in workers:
+        while os.path.exists(f"/proc/{worker}/fd/0"):
+            time.sleep(0.01)
+    assert shown("--clear") == [{"folder": str(cache), **sizes}]
+
+
+@pytest.mark.parametrize(
+    ("variable", "expected"), [("STOKER_CACHE_SIZE", "a size"), ("STOKER_CACHE_DIR", "an absolute")]
+)
+def test_a_malformed_setting_is_refused(tmp_path, error, variable, expected):
+    write_tar(tmp_path / "a.tar", [("1.a", b"x")])
+    assert f"{variable}: expected {expected}" in error(SOURCE, "a", env={variable: "plenty"})

@@ -129,6 +129,31 @@ def test_blocks_stay_sequential_under_a_split_and_weights(pipeline, digests):
         assert batch["index"][-1] - batch["index"][0] < 150
 
 
+@pytest.mark.parametrize("last_batch", ["keep", "pad", "wrap", "rollover"])
+def test_a_step_of_windows_has_the_same_samples_on_any_ranks(pipeline, digests, last_batch):
+    def steps(world):
+        keys = {"shuffle": {"block": 5, "window": 6}, "last_batch": last_batch}
+        file = pipeline(table(103), **keys, batch_size=12 // world)
+        ranks = [digests(file, "--epochs", 2, "--shard", f"{r}/{world}") for r in range(world)]
+        return [sorted(indices(batches)) for batches in zip(*ranks, strict=True)]
+
+    assert steps(1) == steps(3) == steps(4)
+
+
+def test_windows_resume_on_other_ranks_but_not_with_another_window(
+    pipeline, digests, refusal, state
+):
+    file, seen = pipeline(table(103), shuffle={"block": 5, "window": 6}, batch_size=4), []
+    for rank in range(2):
+        saved = state.with_name(f"{rank}.json")
+        seen += digests(file, "--shard", f"{rank}/2", "--batches", 5, "--save-state", saved)
+    for rank in range(3):
+        seen += digests(file, "--shard", f"{rank}/3", "--resume", saved)
+    assert sorted(indices(seen)) == list(range(103))
+    other = pipeline(table(103), shuffle={"block": 5})
+    assert "shuffle.window is 6 in the state and 0 here" in refusal(other, "--resume", saved)
+
+
 ORDER = {"subset": {"to": 0.8}, "weights": "w", "shuffle": {"block": 3}, "batch_size": 7}
 
 
@@ -174,6 +199,7 @@ def test_a_state_of_another_order_is_refused(pipeline, run, refusal, state):
         ({"weights": "lable"}, 'did you mean "label"?'),
         ({"weights": "w", "subset": {"indices": [0, 4]}}, "add up to 0"),
         ({"shuffle": {"block": 0}}, "shuffle.block: expected a number from 1"),
+        ({"shuffle": {"block": 2, "window": 0}}, "shuffle.window: expected a number from 1"),
         ({"shuffle": {}}, 'shuffle: the key "block" is missing'),
     ],
 )
