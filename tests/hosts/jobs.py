@@ -7,7 +7,6 @@ Each trains on two ranks, stops, and goes on with three. They leave their traces
 
 import contextlib
 import os
-import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -82,7 +81,7 @@ def under_ray(minio, bucket, folder, _there):
 
 
 def main(launcher, data, folder):
-    assert [name for _, name in socket.if_nameindex() if name.startswith(("eth", "en"))] == []
+    assert Path("/proc/net/route").read_text().splitlines()[1:] == [], "this is not isolated"
     for name in list(os.environ):
         if name.lower().endswith("_proxy"):
             del os.environ[name]

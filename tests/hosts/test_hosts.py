@@ -10,7 +10,7 @@ import pytest
 from tests.cli import inputs
 from tests.cli.outputs import parse_lines
 from tests.conftest import ROOT
-from tests.data.storage import every_source
+from tests.data.sources.writers import write_tar
 from tests.python.package import FOLDER
 from tests.support import servers
 
@@ -52,4 +52,9 @@ def test_two_hosts_under_torchrun(tmp_path):
 
 def test_under_ray_train(tmp_path):
     (tmp_path / "data").mkdir()
-    train("ray", every_source.write_tars(tmp_path / "data", 3, SAMPLES // 3), tmp_path)
+    for shard in range(3):
+        members = []
+        for i in range(SAMPLES // 3):
+            members += [(f"{i}.jpg", inputs.encode(inputs.noise(i), "JPEG")), (f"{i}.cls", b"%d" % i)]
+        write_tar(tmp_path / "data" / f"{shard}.tar", members)
+    train("ray", tmp_path / "data", tmp_path)
