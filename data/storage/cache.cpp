@@ -13,6 +13,7 @@
 #include "base/system/faults.hpp"
 #include "base/system/log.hpp"
 #include "data/storage/cache/cache_files.hpp"
+#include "data/storage/cache/memory_copy.hpp"
 #include "data/storage/cache_file.hpp"
 
 namespace stoker {
@@ -98,6 +99,15 @@ class Entry {
         "the cache cannot be written ({}); set STOKER_CACHE_DIR to a folder with room", faults));
   }
 
+  /// The same, for when that has failed.
+  std::string find_or_make_in_memory(const Advance& advance, const Read& read,
+                                     const Fill& fill) const {
+    std::string path =
+        copy_in_memory(file_, prefix_, [&](CacheDraft& draft) { write(draft, fill, advance); });
+    read(CacheFile(path));
+    return path;
+  }
+
  private:
   [[nodiscard]] std::string folder_in(const std::string& root) const {
     return root + "/" + folder_ + "/";
@@ -119,6 +129,14 @@ class Entry {
   void make(const std::string& root, const Fill& fill, const Advance& advance) const {
     remove_earlier(folder_in(root));
     CacheDraft draft(folder_in(root));
+    write(draft, fill, advance);
+    const std::string path = folder_in(root) + name_;
+    if (role_ == Role::copy) pin_entry(path);
+    draft.publish(path);
+    note_use(path, role_ == Role::listing);
+  }
+
+  void write(CacheDraft& draft, const Fill& fill, const Advance& advance) const {
     wait_for_next_tick(file_.stamp, advance);
     CacheFileWriter writer(draft);
     const Sink sink = [&](Bytes bytes) {
@@ -131,10 +149,6 @@ class Entry {
       throw LastingFault("the file changed while it was indexed (wait until it is written)");
     }
     writer.finish();
-    const std::string path = folder_in(root) + name_;
-    if (role_ == Role::copy) pin_entry(path);
-    draft.publish(path);
-    note_use(path, role_ == Role::listing);
   }
 
   /// Removes the entries that this machine made for older versions of the file. Another machine
@@ -177,10 +191,20 @@ DataFile cached_file(const DataFile& file, std::string_view kind, const Advance&
     };
     make(counting, working);
   };
+  const Entry entry(file, kind, Entry::Role::copy);
   try {
-    result.copy = Entry(file, kind, Entry::Role::copy).find_or_make(advance, read, fill);
+    result.copy = entry.find_or_make(advance, read, fill);
   } catch (const CacheFault& fault) {
-    throw LastingFault(fmt::format("it must be unpacked once, and {}", fault.what()));
+    try {
+      result.copy = entry.find_or_make_in_memory(advance, read, fill);
+    } catch (const CacheFault& second) {
+      throw LastingFault(
+          fmt::format("it must be unpacked once, {}, and {}", second.what(), fault.what()));
+    }
+    static std::atomic_flag warned;
+    if (!warned.test_and_set()) {
+      log::warn(fmt::format("the data is unpacked into memory at every start, since {}", fault.what()));
+    }
   }
   return result;
 }

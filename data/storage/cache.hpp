@@ -19,7 +19,7 @@ namespace stoker {
 using Sink = std::function<void(Bytes)>;
 
 /// Returns `file` with `copy` set to a cached file, which `make` writes if it is not there yet.
-/// Throws IoFault if no cache folder can be written.
+/// Throws IoFault if no cache folder can be written, and it is too large for memory.
 DataFile cached_file(const DataFile& file, std::string_view kind, const Advance& advance,
                      const std::function<void(const Sink&, const Advance&)>& make);
 

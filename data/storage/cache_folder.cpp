@@ -182,6 +182,7 @@ CacheDraft::~CacheDraft() {
 void CacheDraft::write(Bytes bytes) {
   size_ += bytes.size();
   if (size_ > room_) {
+    if (root_.empty()) throw CacheFault("it is too large to be kept in memory instead");
     const std::uint64_t more = size_ - room_ + std::clamp(size_ / 8, kLeastRoom, kMostRoom);
     make_room_for_entry(root_, more);
     room_ += more;

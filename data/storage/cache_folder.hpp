@@ -66,6 +66,10 @@ class CacheDraft {
  public:
   /// `folder` ends with a slash.
   explicit CacheDraft(const std::string& folder);
+
+  /// Writes at most `room` bytes into a file that is not in the cache, and so cannot be published.
+  CacheDraft(Descriptor file, std::uint64_t room) : file_(std::move(file)), room_(room) {}
+
   CacheDraft(const CacheDraft&) = delete;
   CacheDraft& operator=(const CacheDraft&) = delete;
   ~CacheDraft();

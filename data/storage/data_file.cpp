@@ -8,6 +8,7 @@
 
 #include "base/system/faults.hpp"
 #include "data/storage/cache.hpp"
+#include "data/storage/cache/memory_copy.hpp"
 #include "data/storage/cache_file.hpp"
 #include "data/storage/path_pattern.hpp"
 
@@ -40,6 +41,7 @@ DataFile examine(const std::string& path) {
 
 std::shared_ptr<const StoredFile> open_data(const DataFile& file) {
   // A copy's name depends on its content, so there is no stamp to compare.
+  require_own_copy(file);
   if (!file.copy.empty()) return std::make_shared<const CacheFile>(file.copy);
   return open_file(file.path, {file.stamp, file.excerpt, file.identity});
 }

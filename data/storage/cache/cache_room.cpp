@@ -152,13 +152,16 @@ class LockedUsage {
       }
       folders.resize(files.size(), folder);
     }
-    for (std::size_t i = 0; i < files.size(); ++i) by_age.emplace_back(files[i].used, i);
+    const std::int64_t now = nanoseconds_since_1970();
+    for (std::size_t i = 0; i < files.size(); ++i) {
+      const bool clock_went_back = files[i].used > now + (2 * RangeFile::kSparedNanoseconds);
+      by_age.emplace_back(clock_went_back ? 0 : files[i].used, i);
+    }
     std::ranges::sort(by_age);
 
     // These folders' share of the excess, and at least what is to be written.
     const std::uint64_t all = excess(bytes);
     const std::uint64_t wanted = std::min(all, bytes + (all / kRangeFolders * seen));
-    const std::int64_t now = nanoseconds_since_1970();
     std::uint64_t freed = 0;
     for (const auto& [used, i] : by_age) {
       if (freed >= wanted || used > now) break;

@@ -17,8 +17,6 @@
 namespace stoker {
 namespace {
 
-constexpr std::int64_t kSparedNanoseconds = 60'000'000'000;
-
 /// Uses that are closer together than this are recorded as one, since recording is a write.
 constexpr std::int64_t kUseResolution = 100'000'000;
 

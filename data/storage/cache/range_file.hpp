@@ -45,6 +45,9 @@ class RangeFile {
   static constexpr std::uint64_t kPage = 4 << 10;
   static constexpr std::uint64_t kSpan = 1 << 20;
 
+  /// How far `Use::soon` sets the file's time ahead.
+  static constexpr std::int64_t kSparedNanoseconds = 60'000'000'000;
+
   struct Name {
     /// The file that holds the byte at `offset` of an object.
     static Name of(const CachedObject& object, std::uint64_t offset);

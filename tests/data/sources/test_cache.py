@@ -54,7 +54,7 @@ def test_what_a_crash_leaves_is_made_again(tmp_path, load, cache):
         assert {file: file.read_bytes() for file in entries(cache)} == whole
 
 
-def test_without_a_writable_home(tmp_path, load, error):
+def test_without_a_writable_home(tmp_path, load):
     write_tar(tmp_path / "a.tar", [("1.a", b"x")])
     write_tar(tmp_path / "b.tgz", [("1.a", b"y")], "w:gz")
     packed = {**SOURCE, "path": "b.tgz"}
@@ -67,7 +67,9 @@ def test_without_a_writable_home(tmp_path, load, error):
     fallback.chmod(0o777)  # Anyone might now have written what is in it.
     assert load(SOURCE, "a", env=no_home) == [b"x"]
     assert "indexed anew at every start" in load.log
-    assert "set STOKER_CACHE_DIR" in error(packed, "a", env=no_home)
+    assert load(packed, "a", env=no_home) == [b"y"]
+    assert "unpacked into memory" in load.log
+    assert "set STOKER_CACHE_DIR" in load.log
 
 
 def test_many_ranks_at_once(tmp_path, pipeline, run, cache):
