@@ -129,6 +129,7 @@ venv=$PWD/build/venv
 # does not fail an old commit.
 declare -A requirement=(
   [PIL]=pillow==12.3.0 [xdist]=pytest-xdist [ruff]=ruff==0.17.8 [mypy]=mypy==2.5.0
+  [ray]='ray[train]'
 )
 
 # has_modules PYTHON MODULE...

@@ -167,6 +167,14 @@ soak() {
   STOKER_SOAK_SECONDS=${STOKER_SOAK_SECONDS:-300} run_pytest build -s tests/daemon/test_daemon_soak.py
 }
 
+ray_test() {
+  want_servers
+  need_python pytest PIL numpy nanobind cloudpickle torch ray
+  with_python_module
+  build_with_tests stoker-worker stoker_cli stoker_python
+  run_pytest build tests/hosts -k ray
+}
+
 chaos() {
   export STOKER_CHAOS_EVENTS=${STOKER_CHAOS_EVENTS:-1000}
   need_python pytest PIL numpy nanobind cloudpickle
