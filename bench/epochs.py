@@ -62,7 +62,10 @@ class LitDataEpochs:
 
     def __init__(self) -> None:
         import litdata
+        from litdata.streaming import downloader
 
+        # Its fastest client refuses a server without TLS, and no public option changes that.
+        downloader._OBSTORE_CLIENT_OPTIONS["allow_http"] = True
         self._litdata = litdata
         self._landing = pytorch_loader.Landing(None)
         self.versions = {"LitData": litdata.__version__, "PyTorch": torch.__version__}
