@@ -2,6 +2,8 @@
 
 #include "data/listings/stored_listing.hpp"
 #include "data/sources/source.hpp"
+#include "data/storage/remote/listing_memory.hpp"
+#include "data/storage/remote/network_wait.hpp"
 #include "stoker/errors.hpp"
 #include "workers/wrappers/column_use.hpp"
 
@@ -21,9 +23,11 @@ StoredListings store_listings(const Pipeline& pipeline,
   const std::unique_ptr<Source> source = open_source(innermost, spec.limits);
   source->listings().settings().writer = &writer;
   source->prepare(use_of_columns(spec, where));
-  const std::vector<std::uint8_t> listed = source->list([&] {
+  const auto alive = [&] {
     if (interrupt && interrupt()) throw Interrupted();
-  });
+  };
+  const NetworkWait wait({.alive = alive, .listing = std::make_shared<ListingMemory>()});
+  const std::vector<std::uint8_t> listed = source->list(alive);
   const Index index(listed);
   admit(index.catalog());
   ListingWriter::Result result = writer.finish();

@@ -65,15 +65,14 @@ std::vector<std::vector<std::int64_t>> Forecaster::follow(Cursor opened, std::sp
   if (rows_loaded_ == 0 || !is_under_way || order_.requests) return rounds;
 
   const std::int64_t batch = order_.batcher->most_rows();
-  const std::int64_t window = order_.sampler.window_size();
-  const std::int64_t window_rows = window / settings_.world;
+  const std::int64_t window_rows = order_.sampler.window_size() / settings_.world;
   const bool fits_window = 3 * window_rows <= 2 * rows_in(room);
   std::int64_t horizon = std::min(4 * rows_opened_, rows_in(kUsualBytesAhead));
   if (fits_window) horizon = std::max(horizon, 2 * window_rows);
   horizon = std::min(horizon, rows_in(room));
   const std::int64_t round_rows = std::max({horizon / 4, fits_window ? window_rows : 0, batch});
   while (rows_planned_ + round_rows <= horizon) {
-    std::vector<std::int64_t> round = plan_round(horizon / 4, fits_window ? window : 1, opened.epoch);
+    std::vector<std::int64_t> round = plan_round(horizon / 4, fits_window, opened.epoch);
     if (round.empty()) break;
     rounds.push_back(std::move(round));
   }
@@ -81,7 +80,7 @@ std::vector<std::vector<std::int64_t>> Forecaster::follow(Cursor opened, std::sp
 }
 
 // Takes steps of this epoch until it has `rows`, and then on to the end of a window.
-std::vector<std::int64_t> Forecaster::plan_round(std::int64_t rows, std::int64_t window,
+std::vector<std::int64_t> Forecaster::plan_round(std::int64_t rows, bool in_windows,
                                                  std::int64_t epoch) {
   std::vector<std::int64_t> round = std::exchange(next_window_, {});
   for (bool is_last = false; !is_last;) {
@@ -90,11 +89,13 @@ std::vector<std::int64_t> Forecaster::plan_round(std::int64_t rows, std::int64_t
     const Step step = order_.batcher->step(*at);
     const std::vector<std::int64_t> samples =
         step.samples.empty() ? order_.sampler.at_each(step.places) : step.samples;
-    const std::int64_t boundary = step.next.position / window * window;
-    const bool ends_window = step.next.epoch == epoch && boundary > at->position;
+    const bool goes_on = step.next.epoch == epoch;
+    const std::int64_t boundary =
+        goes_on && in_windows ? order_.sampler.window_start({epoch, step.next.position}) : step.next.position;
+    const bool ends_window = goes_on && boundary > at->position;
     is_last = ends_window && std::ssize(round) + std::ssize(samples) >= rows;
     for (std::size_t row = 0; row < samples.size(); ++row) {
-      const bool is_later = is_last && window > 1 && step.places[row].position >= boundary;
+      const bool is_later = is_last && in_windows && step.places[row].position >= boundary;
       (is_later ? next_window_ : round).push_back(samples[row]);
     }
     planned_.push_back({step.next, std::ssize(samples)});

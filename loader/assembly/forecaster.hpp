@@ -50,7 +50,7 @@ class Forecaster {
   };
 
   [[nodiscard]] std::int64_t rows_in(std::uint64_t bytes) const;
-  std::vector<std::int64_t> plan_round(std::int64_t rows, std::int64_t window, std::int64_t epoch);
+  std::vector<std::int64_t> plan_round(std::int64_t rows, bool in_windows, std::int64_t epoch);
 
   const Order& order_;
   Settings settings_;

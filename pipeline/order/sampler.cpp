@@ -28,8 +28,8 @@ Sampler::Sampler(Settings settings)
       replacement_key_(Hash().add(settings_.seed).add("replacement").value()),
       weights_key_(Hash().add(settings_.seed).add("weights").value()) {
   if (settings_.window == 0) return;
-  windows_ = std::make_shared<const WindowShuffle>(
-      WindowShuffle::Settings{size_, settings_.block, settings_.window, settings_.seed});
+  windows_ = std::make_shared<const WindowedBlockShuffle>(
+      WindowedBlockShuffle::Settings{size_, settings_.block, settings_.window, settings_.seed});
 }
 
 std::int64_t Sampler::tracks() const { return windows_ ? windows_->tracks() : 1; }

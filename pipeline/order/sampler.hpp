@@ -10,7 +10,7 @@
 namespace stoker {
 
 class Subset;
-class WindowShuffle;
+class WindowedBlockShuffle;
 
 /// An epoch and a position in it. With the seed, it decides every random draw for that row.
 struct Place {
@@ -74,7 +74,7 @@ class Sampler {
   std::uint64_t order_key_;
   std::uint64_t replacement_key_;
   std::uint64_t weights_key_;
-  std::shared_ptr<const WindowShuffle> windows_;  ///< Null without a window.
+  std::shared_ptr<const WindowedBlockShuffle> windows_;  ///< Null without a window.
 };
 
 }  // namespace stoker

@@ -47,9 +47,9 @@ std::uint64_t key_for(std::uint64_t key, std::string_view purpose, std::int64_t 
 /// The blocks of one epoch, as a grid with a row for each window and a column for each track. Two
 /// rows may be short: the last, which may lack some columns, and the one that has the source's last
 /// block, which may lack some samples.
-class WindowShuffle::Epoch {
+class WindowedBlockShuffle::Epoch {
  public:
-  Epoch(const WindowShuffle& shuffle, std::uint64_t key)
+  Epoch(const WindowedBlockShuffle& shuffle, std::uint64_t key)
       : shuffle_(shuffle),
         key_(key),
         blocks_(divided_up(shuffle.size_, shuffle.block_)),
@@ -98,7 +98,7 @@ class WindowShuffle::Epoch {
     return permute(shuffle_.dealing_key_, blocks_ - 1, (dealt_row * shuffle_.tracks_) + column);
   }
 
-  const WindowShuffle& shuffle_;
+  const WindowedBlockShuffle& shuffle_;
   std::uint64_t key_;
   std::int64_t blocks_;
   std::int64_t lacking_;  ///< The samples that the source's last block lacks.
@@ -108,7 +108,7 @@ class WindowShuffle::Epoch {
   std::int64_t first_row_ = 0;
 };
 
-WindowShuffle::WindowShuffle(const Settings& settings)
+WindowedBlockShuffle::WindowedBlockShuffle(const Settings& settings)
     : size_(settings.size),
       block_(std::min(settings.block, size_)),
       tracks_(std::min(settings.window, divided_up(size_, block_))),
@@ -120,7 +120,7 @@ WindowShuffle::WindowShuffle(const Settings& settings)
 
 // A window is cut into one equal piece for each track. In a full window, the pieces are the blocks.
 // In a short one, a few samples are left over, and they come last.
-std::int64_t WindowShuffle::at(std::uint64_t key, std::int64_t position) const {
+std::int64_t WindowedBlockShuffle::at(std::uint64_t key, std::int64_t position) const {
   const Epoch epoch(*this, key);
   const auto [row, size, offset] = epoch.window_at(position);
   const std::int64_t piece_size = size / tracks_;
@@ -131,7 +131,7 @@ std::int64_t WindowShuffle::at(std::uint64_t key, std::int64_t position) const {
   return epoch.sample_in(row, (piece * piece_size) + permute(piece_key, piece_size, round));
 }
 
-std::int64_t WindowShuffle::window_start(std::uint64_t key, std::int64_t position) const {
+std::int64_t WindowedBlockShuffle::window_start(std::uint64_t key, std::int64_t position) const {
   return position - Epoch(*this, key).window_at(position).offset;
 }
 

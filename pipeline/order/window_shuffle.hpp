@@ -14,7 +14,7 @@
 namespace stoker {
 
 /// Permutes an epoch's positions. A lookup takes constant time.
-class WindowShuffle {
+class WindowedBlockShuffle {
  public:
   struct Settings {
     std::int64_t size = 1;
@@ -23,7 +23,7 @@ class WindowShuffle {
     std::uint64_t seed = 0;
   };
 
-  explicit WindowShuffle(const Settings& settings);
+  explicit WindowedBlockShuffle(const Settings& settings);
 
   /// The window, or the number of blocks if that is less.
   [[nodiscard]] std::int64_t tracks() const { return tracks_; }

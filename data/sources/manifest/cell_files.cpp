@@ -1,6 +1,7 @@
 #include "data/sources/manifest/cell_files.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <map>
 #include <optional>
 #include <utility>
@@ -22,10 +23,10 @@ Cells clean_names(const Cells& cells, const RowLines& lines, const Advance& adva
     if (row % 65536 == 0) advance(0);
     name = trimmed(cells[row]);
     std::ranges::replace(name, '\\', '/');
-    if (name.find("://") != kNotFound) {
-      lines.refuse(row, shown(name) +
-                            " is a URL, and sources must be files (download the "
-                            "data, or mount it)");
+    if (const std::size_t mark = name.find("://"); mark != kNotFound && !is_url(name)) {
+      lines.refuse(row, shown(name.substr(0, mark + 3) + "...") +
+                            " is a URL that cannot be read: one must start with s3://, gs://, "
+                            "https:// or http://");
     }
     if (name.find('\0') != kNotFound) lines.refuse(row, "a file's name has a zero byte");
     names.add(name, name.empty() ? Cells::Mark::missing : Cells::Mark::plain);
@@ -54,6 +55,8 @@ class FolderListings {
   }
 
   bool has(std::string_view path) {
+    // A row may name any host, and few web servers list their folders.
+    if (is_url(path) && UrlParts(path).is_http()) return false;
     const std::size_t start = path.rfind('/') + 1;
     return std::ranges::binary_search(files_in(path.substr(0, start)), path.substr(start),
                                       std::less<>());
@@ -86,6 +89,7 @@ class FileFinder {
 
   NamedFiles find(RowMask& dropped) {
     const std::vector<std::size_t> sample = spread_rows();
+    ask_servers_about(sample);
     const bool may_drop = reading_.omissions.allows(omission::kMissing);
     const auto present =
         to_size(std::ranges::count_if(sample, [&](std::size_t row) { return is_file(row, ""); }));
@@ -128,6 +132,22 @@ class FileFinder {
     return file_path(folders_[lines_.file_of(row)], names_[row]).append(ending);
   }
 
+  /// Asks many at a time. The listing remembers the answers, for `kind_at`.
+  void ask_servers_about(const std::vector<std::size_t>& rows) const {
+    std::vector<std::string> urls;
+    for (const std::size_t row : rows) {
+      if (std::string path = path_of(row, ""); is_url(path)) urls.push_back(std::move(path));
+    }
+    std::atomic<bool> has_failed = false;
+    in_parallel(urls.size(), reading_.advance, [&](std::size_t i, const Advance& /*advance*/) {
+      try {
+        if (!has_failed && !kind_of(urls[i])) has_failed = true;
+      } catch (const IoFault&) {
+        has_failed = true;
+      }
+    });
+  }
+
   /// A storage failure is thrown, since it does not show that the file is missing.
   [[nodiscard]] std::optional<FolderEntry::Kind> kind_at(std::size_t row,
                                                          std::string_view ending) const {
@@ -135,7 +155,7 @@ class FileFinder {
     try {
       return kind_of(path_of(row, ending));
     } catch (const IoFault& fault) {
-      lines_.refuse(row, fmt::format("{}: {}", path_of(row, ending), fault.what()));
+      lines_.refuse(row, fmt::format("{}: {}", without_secrets(path_of(row, ending)), fault.what()));
     }
   }
 
@@ -173,7 +193,7 @@ class FileFinder {
   }
 
   std::string describe_missing(std::size_t row) {
-    const std::string path = path_of(row, "");
+    const std::string path = without_secrets(path_of(row, ""));
     if (const auto kind = kind_at(row, "")) {
       if (kind == FolderEntry::Kind::broken_link) return path + " is a link to nowhere";
       return path + " is not a regular file";
@@ -205,7 +225,7 @@ class FileFinder {
                                     const std::vector<std::string_view>& found) const {
     lines_.refuse(row, fmt::format("{} has no suffix, and {} files fit it, with {:.200} (put "
                                    "the one that is meant in source.suffixes)",
-                                   shown(names_[row]), found.size(), list_of(found, "and")));
+                                   shown(without_secrets(names_[row])), found.size(), list_of(found, "and")));
   }
 
   Cells names_;

@@ -4,12 +4,13 @@
 #include <string>
 #include <vector>
 
+#include "base/text/url.hpp"
 #include "data/sources/manifest/rows/table.hpp"
 
 namespace stoker {
 
 inline std::string file_path(std::string_view folder, std::string_view name) {
-  return std::string(name.starts_with('/') ? "" : folder).append(name);
+  return std::string(name.starts_with('/') || is_url(name) ? "" : folder).append(name);
 }
 
 /// Where the relative names in the manifest at this path start. It ends with a slash.

@@ -102,8 +102,11 @@ class ManifestSource final : public Source {
   }
 
   void hint(const Index& index, std::int64_t sample, std::size_t column) override {
-    names_files(index, column) ? Source::hint(index, sample, column)
-                               : cells_.hint(index, sample, column);
+    if (!names_files(index, column)) {
+      cells_.hint(index, sample, column);
+    } else if (has(index, sample, column)) {
+      prefetch_file(path_in(index, sample, column));
+    }
   }
 
  private:

@@ -1,6 +1,7 @@
 #include "data/sources/tables/table_paths.hpp"
 
 #include <algorithm>
+#include <charconv>
 #include <nlohmann/json.hpp>
 #include <set>
 

@@ -68,7 +68,7 @@ bool read_range_file(const std::string& root, const RangeFile::Name& name, std::
     }
     if (found != RangeFile::Found::whole) return false;
   }
-  file.note_use(Use::now);
+  file.note_use(RangeUse::now);
   return true;
 }
 
@@ -76,7 +76,7 @@ bool read_range_file(const std::string& root, const RangeFile::Name& name, std::
 
 bool RangeClaim::fill(Bytes bytes) {
   const CacheLocks::Held released = std::move(lock_);
-  return cache_->keep(object_, range_.offset, bytes, Use::soon);
+  return cache_->keep(object_, range_.offset, bytes, RangeUse::soon);
 }
 
 RangeCache::RangeCache(std::string root, std::optional<std::uint64_t> limit)
@@ -91,10 +91,10 @@ bool RangeCache::read(const CachedObject& object, std::uint64_t offset, MutableB
 }
 
 bool RangeCache::write(const CachedObject& object, std::uint64_t offset, Bytes bytes) {
-  return keep(object, offset, bytes, Use::now);
+  return keep(object, offset, bytes, RangeUse::now);
 }
 
-bool RangeCache::keep(const CachedObject& object, std::uint64_t offset, Bytes bytes, Use use) {
+bool RangeCache::keep(const CachedObject& object, std::uint64_t offset, Bytes bytes, RangeUse use) {
   if (!is_inside(object, {offset, bytes.size()})) return false;
   const std::uint64_t begin = whole_pages({0, offset}, object.size).size;
   std::uint64_t end = offset + bytes.size();
@@ -112,7 +112,7 @@ bool RangeCache::keep(const CachedObject& object, std::uint64_t offset, Bytes by
                    });
 }
 
-bool RangeCache::keep_in(const RangeFile::Name& name, std::uint64_t offset, Bytes bytes, Use use) {
+bool RangeCache::keep_in(const RangeFile::Name& name, std::uint64_t offset, Bytes bytes, RangeUse use) {
   if (is_refusing()) return false;
   // One page more for the checksums. Counting too much only brings the next recount forward.
   const std::uint64_t room = bytes.size() + RangeFile::kPage;
@@ -150,7 +150,7 @@ void RangeCache::read_through(const CachedObject& object, std::uint64_t offset, 
   thread_local Buffer buffer;
   const MutableBytes fetched = pages == range ? out : buffer.take(pages.size);
   fetch(pages.offset, fetched);
-  keep(object, pages.offset, fetched, Use::now);
+  keep(object, pages.offset, fetched, RangeUse::now);
   if (pages != range) copy_bytes(fetched.subspan(offset - pages.offset, out.size()), out.data());
 }
 
@@ -175,7 +175,7 @@ std::vector<ByteRange> RangeCache::missing(const CachedObject& object, ByteRange
   std::vector<ByteRange> runs;
   all_files(object, range, [&](const auto& name, ByteRange part, std::size_t done) {
     RangeFile file = RangeFile::open(root_, name);
-    if (file) file.note_use(Use::soon);
+    if (file) file.note_use(RangeUse::soon);
     for (std::uint64_t at = 0; at < part.size; at += RangeFile::kPage) {
       if (file.has_page((part.offset + at) / RangeFile::kPage)) continue;
       const std::uint64_t offset = range.offset + done + at;

@@ -71,8 +71,8 @@ class RangeCache {
  private:
   friend class RangeClaim;
 
-  bool keep(const CachedObject& object, std::uint64_t offset, Bytes bytes, Use use);
-  bool keep_in(const RangeFile::Name& name, std::uint64_t offset, Bytes bytes, Use use);
+  bool keep(const CachedObject& object, std::uint64_t offset, Bytes bytes, RangeUse use);
+  bool keep_in(const RangeFile::Name& name, std::uint64_t offset, Bytes bytes, RangeUse use);
   std::vector<ByteRange> missing(const CachedObject& object, ByteRange range);
   bool wait_for_claims(const CachedObject& object, ByteRange range,
                        const std::function<void()>& alive);

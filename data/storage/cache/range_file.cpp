@@ -148,8 +148,8 @@ bool RangeFile::store_checksums(ByteRange range) {
                    pages_in(range.size) * sizeof(std::uint32_t));
 }
 
-void RangeFile::note_use(Use use) {
-  const std::int64_t time = nanoseconds_since_1970() + (use == Use::soon ? kSparedNanoseconds : 0);
+void RangeFile::note_use(RangeUse use) {
+  const std::int64_t time = nanoseconds_since_1970() + (use == RangeUse::soon ? kSparedNanoseconds : 0);
   if (time >= used_ && time - used_ < kUseResolution) return;
   used_ = time;
   const std::array times = {timespec{0, UTIME_OMIT}, timespec_at(time)};

@@ -37,7 +37,7 @@ struct CachedObject {
 };
 
 /// When a range is needed. Its file's modification time records that, for eviction.
-enum class Use : std::uint8_t { now, soon };
+enum class RangeUse : std::uint8_t { now, soon };
 
 /// One such file, open on one thread. Offsets are within the file.
 class RangeFile {
@@ -45,7 +45,7 @@ class RangeFile {
   static constexpr std::uint64_t kPage = 4 << 10;
   static constexpr std::uint64_t kSpan = 1 << 20;
 
-  /// How far `Use::soon` sets the file's time ahead.
+  /// How far `RangeUse::soon` sets the file's time ahead.
   static constexpr std::int64_t kSparedNanoseconds = 60'000'000'000;
 
   struct Name {
@@ -84,7 +84,7 @@ class RangeFile {
   /// `pages` are whole, except at the end of the file. False if the disk refuses them.
   bool write(std::uint64_t offset, Bytes pages);
 
-  void note_use(Use use);
+  void note_use(RangeUse use);
 
  private:
   using Checksums = std::array<std::uint32_t, kSpan / kPage>;

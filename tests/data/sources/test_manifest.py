@@ -264,7 +264,7 @@ def test_a_bad_number_is_a_bad_sample_only_where_it_is_used(save, load, error, p
     [
         (CLEAN.replace("a/", "b/"), ["line 2", "b/1.jpg", "is missing", "source.root"]),
         ("3.jpg,dog\n" + CLEAN, ["line 1", "above the header on line 2"]),
-        (CLEAN.replace("3.jpg", "s3://bucket/3.jpg"), ["line 5", "is a URL"]),
+        (CLEAN.replace("3.jpg", "ftp://bucket/3.jpg"), ["line 5", "is a URL"]),
         (CLEAN + "3.jpg,dog,1,1,a, b\n", ["line 6", "6 cells"]),
         (CLEAN + '3.jpg,dog,1,1,"open\n', ["line 6", "never closes"]),
         (CLEAN + '3.jpg,dog,1,1,"a" b\n', ["line 6", "closing quote"]),

@@ -184,6 +184,25 @@ def test_secrets_in_urls(nginx, minio, bucket, site, pipeline, traces, on_disk):
     assert (digests, "X-Amz" in text) == (on_disk(), False)
 
 
+def test_a_manifest_of_signed_urls(minio, bucket, files, pipeline, run, error, on_disk, tmp_path):
+    def sign(name):
+        return minio.presigned(f"{bucket[4:]}/{name[3:]}").replace(" ", "%20")
+
+    header, *rows = (files / "lists/rows.csv").read_text().splitlines()
+    rows = [f"{sign(name)},{label}" for name, label in (row.split(",") for row in rows)]
+    manifest = tmp_path / "rows.csv"
+    file = pipeline("", "manifest", {"path": str(manifest)})
+    manifest.write_text("\n".join([header, *rows]))
+    assert run(file).stdout == on_disk("manifest")
+    for row, problem in [
+        (f"{sign('../no.png')},0", "no.png is missing"),
+        (rows[0].replace("Signature=", "Signature=0"), "access is denied"),
+    ]:
+        manifest.write_text("\n".join([header, *rows, row]))
+        message = error(file)
+        assert (problem in message, "X-Amz" in message) == (True, False)
+
+
 def test_keys_stay_secret(aws_files, s3, bucket, pipeline, traces):
     config, credentials = aws_files
     # S3 quotes the signed text, with the token, when it refuses a signature.

@@ -13,8 +13,8 @@ namespace {
 
 using Numbers = std::vector<std::int64_t>;
 
-Numbers shuffled_by_windows(const WindowShuffle::Settings& settings, std::uint64_t epoch) {
-  const WindowShuffle shuffle(settings);
+Numbers shuffled_by_windows(const WindowedBlockShuffle::Settings& settings, std::uint64_t epoch) {
+  const WindowedBlockShuffle shuffle(settings);
   Numbers order;
   for (std::int64_t position = 0; position < settings.size; ++position) {
     order.push_back(shuffle.at(epoch, position));
@@ -23,7 +23,7 @@ Numbers shuffled_by_windows(const WindowShuffle::Settings& settings, std::uint64
 }
 
 /// The blocks that each rank reads in an epoch, summed over the ranks, for each block there is.
-double reads_of_each_block(const WindowShuffle::Settings& settings, int world, int batch_size) {
+double reads_of_each_block(const WindowedBlockShuffle::Settings& settings, int world, int batch_size) {
   const Numbers order = shuffled_by_windows(settings, 1);
   std::set<std::pair<int, std::int64_t>> reads;
   for (int rank = 0; rank < world; ++rank) {
@@ -74,7 +74,7 @@ TEST_CASE("a window mixes its own blocks, and each epoch has other windows") {
 }
 
 TEST_CASE("no block is in two windows, even where some are short") {
-  const WindowShuffle shuffle({1003, 10, 8, 0});
+  const WindowedBlockShuffle shuffle({1003, 10, 8, 0});
   for (std::uint64_t epoch = 0; epoch < 5; ++epoch) {
     std::set<std::pair<std::int64_t, std::int64_t>> windows_of_blocks;
     for (std::int64_t at = 0; at < 1003; ++at) {

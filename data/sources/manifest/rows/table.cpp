@@ -9,6 +9,7 @@
 #include "base/system/faults.hpp"
 #include "base/text/characters.hpp"
 #include "base/text/text.hpp"
+#include "base/text/url.hpp"
 #include "data/sources/manifest/rows/manifest_text.hpp"
 
 namespace stoker {
@@ -121,6 +122,7 @@ bool has_file_suffix(std::string_view text) {
   constexpr auto kSuffixes = std::to_array<std::string_view>(
       {"jpg",  "jpeg", "png", "webp", "bmp", "ppm", "pgm", "tif", "tiff", "gif",  "wav",
        "flac", "mp3",  "ogg", "mp4",  "npy", "npz", "pt",  "bin", "txt",  "json", "gz"});
+  if (is_url(text)) text = UrlParts(text).path;
   text = text.substr(text.size() - std::min<std::size_t>(text.size(), 5));
   const std::size_t dot = text.rfind('.');
   return dot != kNotFound && std::ranges::count(kSuffixes, lower_case(text.substr(dot + 1))) > 0;
