@@ -5,6 +5,7 @@
 
 #include "base/system/log.hpp"
 #include "base/text/text.hpp"
+#include "data/listings/open_index.hpp"
 #include "loader/assembly/misfit.hpp"
 #include "loader/assembly/validate.hpp"
 #include "loader/session/settings.hpp"
@@ -54,7 +55,7 @@ class Checker final : Feed::Listener {
 
   void on_index(std::shared_ptr<const Segment> segment) override {
     segment_ = std::move(segment);
-    index_ = std::make_unique<Index>(segment_->bytes());
+    index_ = std::make_unique<Index>(open_index(segment_->bytes()));
     for (const std::string& note : index_->catalog().notes) log::info(note);
     plan_ = compile(spec_, *index_);
     for (const FieldPlan& field : plan_.fields) types_.emplace_back(field);

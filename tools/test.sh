@@ -3,7 +3,7 @@
 
 test_modules=(pytest xdist PIL numpy matplotlib soundfile tifffile webdataset torch torchvision
   torchaudio nanobind cloudpickle jax ipykernel jupyter_client timm lightning accelerate transformers
-  datasets albumentations pyarrow pandas polars duckdb)
+  datasets albumentations pyarrow pandas polars duckdb botocore)
 
 # Put before a test runner, by `sanitize`.
 launcher=()
@@ -44,6 +44,7 @@ test_all() {
   local status=0
   need_mpirun
   want_promtool
+  want_servers
   need_test_packages
   install_modules_while_building
   need_python "${test_modules[@]}"
@@ -83,6 +84,7 @@ sanitize() {
 
   if [[ $1 == address ]]; then
     need_mpirun
+    want_servers
     compile $folder
     run_ctest $folder --parallel "$cores" --label-exclude gpu --exclude-regex public_headers || status=1
     run_pytest $folder -m "not gpu and not unsanitized" --numprocesses "${cores:?}" \
@@ -165,6 +167,14 @@ soak() {
   need_python pytest PIL numpy
   build_with_tests stoker_cli stokerd
   STOKER_SOAK_SECONDS=${STOKER_SOAK_SECONDS:-300} run_pytest build -s tests/daemon/test_daemon_soak.py
+}
+
+ray_test() {
+  want_servers
+  need_python pytest PIL numpy nanobind cloudpickle torch ray
+  with_python_module
+  build_with_tests stoker-worker stoker_cli stoker_python
+  run_pytest build tests/hosts -k ray
 }
 
 chaos() {

@@ -3,10 +3,12 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 #include "base/tensor/buffer.hpp"
+#include "data/listings/listings.hpp"
 #include "data/sources/value.hpp"
 #include "pipeline/index/index.hpp"
 #include "pipeline/order/sampler.hpp"
@@ -90,6 +92,15 @@ class Source {
   /// that are in the page cache. It ignores read errors, and leaves located values valid.
   void prefetch(const Index& index, std::int64_t sample, std::size_t column);
 
+  /// Calls `expect`, and remembers the use, in case the source must be listed again.
+  void prepare(ColumnUse use) {
+    use_ = std::move(use);
+    expect(use_);
+  }
+
+  Listings& listings() { return listings_; }
+  [[nodiscard]] const Listings& listings() const { return listings_; }
+
  protected:
   /// Called only for a column that the sample has.
   virtual Value open(const Index& index, std::int64_t sample, std::size_t column) = 0;
@@ -107,8 +118,25 @@ class Source {
   void show_life() const { alive_(); }
 
   [[nodiscard]] const Limits& limits() const { return limits_; }
+  [[nodiscard]] const ColumnUse& column_use() const { return use_; }
+
+  /// Finishes an index that is made anew at every start. See `Listings::share`.
+  [[nodiscard]] std::vector<std::uint8_t> share(const IndexBuilder& index, const Catalog& catalog,
+                                                const std::function<void()>& alive) const;
+
+  /// Does the work of `add_excerpts` once, for an index that is to be kept. All that its samples
+  /// are read from must be in `files`, which has one for each group.
+  void keep_excerpts(IndexParts& parts, const std::vector<DataFile>& files,
+                     const Advance& advance) const;
 
  private:
+  friend std::unique_ptr<Source> open_source(const SourceSpec& spec, const Limits& limits);
+
+  [[nodiscard]] std::vector<std::uint8_t> recipe() const;
+
+  std::optional<SourceSpec> opened_from_;
+  ColumnUse use_;
+  Listings listings_;
   Limits limits_;
   std::function<void()> alive_ = [] {};
 };
@@ -117,8 +145,11 @@ class Source {
 Source::SampleType stored_type(const Source& source, const Column& column, std::size_t number,
                                std::size_t stored);
 
-/// Opens a built-in source, and touches no file.
+/// Opens a built-in source, and touches no file. The source gets its URLs without their secrets.
 std::unique_ptr<Source> open_source(const SourceSpec& spec, const Limits& limits);
+
+/// Opens and prepares a source like the one whose `Listings::Settings::recipe` gave these bytes.
+std::unique_ptr<Source> open_by_recipe(Bytes recipe);
 
 /// Adds to the content digest of `index`, which a built-in source listed: for up to 1,024 evenly
 /// spread samples, the size of each stored value and 4 KiB from its middle. Throws PipelineError.

@@ -13,6 +13,7 @@
 #include "base/system/faults.hpp"
 #include "base/system/log.hpp"
 #include "data/storage/cache/cache_files.hpp"
+#include "data/storage/cache/memory_copy.hpp"
 #include "data/storage/cache_file.hpp"
 
 namespace stoker {
@@ -25,18 +26,6 @@ constexpr std::size_t kChunk = std::size_t{4} << 20;
 std::string folder_name_for(const std::string& path) {
   const std::string real = real_path(path);
   return fmt::format("{}-{:016x}", real.substr(real.rfind('/') + 1, 100), Hash().add(real).value());
-}
-
-/// File times are coarse. Wait until a further change to the file would give it another stamp.
-void wait_for_next_tick(const FileStamp& stamp, const Advance& advance) {
-  const auto tick = stamp.changed % 1'000'000'000 == 0 ? 2000ms : 15ms;
-  const auto changed = std::chrono::nanoseconds(stamp.changed);
-  for (;;) {
-    const auto now = std::chrono::system_clock::now().time_since_epoch();
-    if (changed < now - tick || changed > now + tick) return;
-    advance(0);
-    std::this_thread::sleep_for(5ms);
-  }
 }
 
 bool is_of_another_host(const std::string& entry) {
@@ -98,6 +87,15 @@ class Entry {
         "the cache cannot be written ({}); set STOKER_CACHE_DIR to a folder with room", faults));
   }
 
+  /// The same, for when that has failed.
+  std::string find_or_make_in_memory(const Advance& advance, const Read& read,
+                                     const Fill& fill) const {
+    std::string path =
+        copy_in_memory(file_, prefix_, [&](CacheDraft& draft) { write(draft, fill, advance); });
+    read(CacheFile(path));
+    return path;
+  }
+
  private:
   [[nodiscard]] std::string folder_in(const std::string& root) const {
     return root + "/" + folder_ + "/";
@@ -119,6 +117,14 @@ class Entry {
   void make(const std::string& root, const Fill& fill, const Advance& advance) const {
     remove_earlier(folder_in(root));
     CacheDraft draft(folder_in(root));
+    write(draft, fill, advance);
+    const std::string path = folder_in(root) + name_;
+    if (role_ == Role::copy) pin_entry(path);
+    draft.publish(path);
+    note_use(path, role_ == Role::listing);
+  }
+
+  void write(CacheDraft& draft, const Fill& fill, const Advance& advance) const {
     wait_for_next_tick(file_.stamp, advance);
     CacheFileWriter writer(draft);
     const Sink sink = [&](Bytes bytes) {
@@ -131,10 +137,6 @@ class Entry {
       throw LastingFault("the file changed while it was indexed (wait until it is written)");
     }
     writer.finish();
-    const std::string path = folder_in(root) + name_;
-    if (role_ == Role::copy) pin_entry(path);
-    draft.publish(path);
-    note_use(path, role_ == Role::listing);
   }
 
   /// Removes the entries that this machine made for older versions of the file. Another machine
@@ -165,6 +167,17 @@ void in_chunks(MutableBytes bytes, const std::function<void(std::size_t, Mutable
 
 }  // namespace
 
+void wait_for_next_tick(const FileStamp& stamp, const Advance& advance) {
+  const auto tick = stamp.changed % 1'000'000'000 == 0 ? 2000ms : 15ms;
+  const auto changed = std::chrono::nanoseconds(stamp.changed);
+  for (;;) {
+    const auto now = std::chrono::system_clock::now().time_since_epoch();
+    if (changed < now - tick || changed > now + tick) return;
+    advance(0);
+    std::this_thread::sleep_for(5ms);
+  }
+}
+
 DataFile cached_file(const DataFile& file, std::string_view kind, const Advance& advance,
                      const std::function<void(const Sink&, const Advance&)>& make) {
   DataFile result = file;
@@ -177,20 +190,31 @@ DataFile cached_file(const DataFile& file, std::string_view kind, const Advance&
     };
     make(counting, working);
   };
+  const Entry entry(file, kind, Entry::Role::copy);
   try {
-    result.copy = Entry(file, kind, Entry::Role::copy).find_or_make(advance, read, fill);
+    result.copy = entry.find_or_make(advance, read, fill);
   } catch (const CacheFault& fault) {
-    throw LastingFault(fmt::format("it must be unpacked once, and {}", fault.what()));
+    try {
+      result.copy = entry.find_or_make_in_memory(advance, read, fill);
+    } catch (const CacheFault& second) {
+      throw LastingFault(
+          fmt::format("it must be unpacked once, {}, and {}", second.what(), fault.what()));
+    }
+    static std::atomic_flag warned;
+    if (!warned.test_and_set()) {
+      log::warn(fmt::format("the data is unpacked into memory at every start, since {}", fault.what()));
+    }
   }
   return result;
 }
 
-std::vector<std::uint8_t> cached_bytes(
-    const DataFile& file, std::string_view kind, const Advance& advance,
-    const std::function<std::vector<std::uint8_t>(const Advance&)>& make) {
-  std::optional<std::vector<std::uint8_t>> result;
+Spill<std::uint8_t> cached_spill(const DataFile& file, std::string_view kind,
+                                 const Advance& advance,
+                                 const std::function<Spill<std::uint8_t>(const Advance&)>& make) {
+  std::optional<Spill<std::uint8_t>> result;
   const auto read = [&](const CacheFile& entry) {
-    std::vector<std::uint8_t> bytes(entry.content_size());
+    Spill<std::uint8_t> bytes;
+    bytes.resize(entry.content_size());
     in_chunks(bytes, [&](std::size_t at, MutableBytes chunk) {
       entry.read(at, chunk);
       advance(0);
@@ -211,6 +235,15 @@ std::vector<std::uint8_t> cached_bytes(
     if (!result) result = make(advance);
   }
   return std::move(*result);
+}
+
+std::vector<std::uint8_t> cached_bytes(
+    const DataFile& file, std::string_view kind, const Advance& advance,
+    const std::function<std::vector<std::uint8_t>(const Advance&)>& make) {
+  const Spill<std::uint8_t> bytes = cached_spill(file, kind, advance, [&](const Advance& working) {
+    return Spill<std::uint8_t>(make(working));
+  });
+  return {bytes.begin(), bytes.end()};
 }
 
 void forget_cached(const std::string& path) {

@@ -12,6 +12,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/system/spill.hpp"
 #include "data/storage/data_file.hpp"
 
 namespace stoker {
@@ -19,7 +20,7 @@ namespace stoker {
 using Sink = std::function<void(Bytes)>;
 
 /// Returns `file` with `copy` set to a cached file, which `make` writes if it is not there yet.
-/// Throws IoFault if no cache folder can be written.
+/// Throws IoFault if no cache folder can be written, and it is too large for memory.
 DataFile cached_file(const DataFile& file, std::string_view kind, const Advance& advance,
                      const std::function<void(const Sink&, const Advance&)>& make);
 
@@ -27,6 +28,14 @@ DataFile cached_file(const DataFile& file, std::string_view kind, const Advance&
 std::vector<std::uint8_t> cached_bytes(
     const DataFile& file, std::string_view kind, const Advance& advance,
     const std::function<std::vector<std::uint8_t>(const Advance&)>& make);
+
+/// The same, for a result that may be too large for the memory.
+Spill<std::uint8_t> cached_spill(const DataFile& file, std::string_view kind,
+                                 const Advance& advance,
+                                 const std::function<Spill<std::uint8_t>(const Advance&)>& make);
+
+/// File times are coarse. This waits until a further change would give the file another stamp.
+void wait_for_next_tick(const FileStamp& stamp, const Advance& advance);
 
 /// Removes all that the cache has for the file at `path`, if it can.
 void forget_cached(const std::string& path);

@@ -8,8 +8,10 @@
 
 #include "base/system/faults.hpp"
 #include "data/storage/cache.hpp"
+#include "data/storage/cache/memory_copy.hpp"
 #include "data/storage/cache_file.hpp"
 #include "data/storage/path_pattern.hpp"
+#include "data/storage/remote/remote_folders.hpp"
 
 namespace stoker {
 
@@ -31,6 +33,16 @@ NamedFile look_up(const std::string& path, bool is_alone) {
   }
 }
 
+/// One request lists a thousand objects of a bucket, which saves asking for each.
+void list_their_buckets(const std::vector<std::string>& names) {
+  constexpr std::size_t kNamesForRequest = 16;
+  std::map<std::string, std::size_t> folders;
+  for (const std::string& name : names) {
+    if (is_url(name)) ++folders[name.substr(0, name.rfind('/') + 1)];
+  }
+  for (const auto& [folder, count] : folders) remember_remote_folder(folder, count / kNamesForRequest);
+}
+
 }  // namespace
 
 DataFile examine(const std::string& path) {
@@ -40,6 +52,7 @@ DataFile examine(const std::string& path) {
 
 std::shared_ptr<const StoredFile> open_data(const DataFile& file) {
   // A copy's name depends on its content, so there is no stamp to compare.
+  require_own_copy(file);
   if (!file.copy.empty()) return std::make_shared<const CacheFile>(file.copy);
   return open_file(file.path, {file.stamp, file.excerpt, file.identity});
 }
@@ -70,6 +83,7 @@ std::vector<DataFile> find_files(std::string_view key, const Paths& paths, Progr
           expand_pattern(pattern, [&] { advance(0); }, omissions), std::back_inserter(names));
     });
   }
+  list_their_buckets(names);
   std::vector<NamedFile> named(names.size());
   in_parallel(names.size(), advance, [&](std::size_t i, const Advance& /*advance*/) {
     blaming(key, names[i], [&] { named[i] = look_up(names[i], names.size() == 1); });

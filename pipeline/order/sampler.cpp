@@ -28,14 +28,19 @@ Sampler::Sampler(Settings settings)
       replacement_key_(Hash().add(settings_.seed).add("replacement").value()),
       weights_key_(Hash().add(settings_.seed).add("weights").value()) {
   if (settings_.window == 0) return;
-  windows_ = std::make_shared<const WindowShuffle>(
-      WindowShuffle::Settings{size_, settings_.block, settings_.window, settings_.seed});
+  windows_ = std::make_shared<const WindowedBlockShuffle>(
+      WindowedBlockShuffle::Settings{size_, settings_.block, settings_.window, settings_.seed});
 }
 
 std::int64_t Sampler::tracks() const { return windows_ ? windows_->tracks() : 1; }
 
 std::int64_t Sampler::window_size() const {
   return windows_ ? windows_->window_size() : settings_.block;
+}
+
+std::int64_t Sampler::window_start(Place place) const {
+  if (!windows_ || place.position < 0) return place.position / settings_.block * settings_.block;
+  return windows_->window_start(key_of(place.epoch), place.position);
 }
 
 std::uint64_t Sampler::key_of(std::int64_t epoch) const {

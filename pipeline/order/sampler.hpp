@@ -10,7 +10,7 @@
 namespace stoker {
 
 class Subset;
-class WindowShuffle;
+class WindowedBlockShuffle;
 
 /// An epoch and a position in it. With the seed, it decides every random draw for that row.
 struct Place {
@@ -48,6 +48,9 @@ class Sampler {
   /// How many positions' samples are read together: those of a window, or else of a block.
   [[nodiscard]] std::int64_t window_size() const;
 
+  /// The first position of the window that has this place. It need not be a multiple of their size.
+  [[nodiscard]] std::int64_t window_start(Place place) const;
+
   /// Without weights, the positions of one epoch give every member once.
   [[nodiscard]] std::int64_t at(Place place) const;
 
@@ -71,7 +74,7 @@ class Sampler {
   std::uint64_t order_key_;
   std::uint64_t replacement_key_;
   std::uint64_t weights_key_;
-  std::shared_ptr<const WindowShuffle> windows_;  ///< Null without a window.
+  std::shared_ptr<const WindowedBlockShuffle> windows_;  ///< Null without a window.
 };
 
 }  // namespace stoker

@@ -14,7 +14,7 @@
 namespace stoker {
 
 /// Permutes an epoch's positions. A lookup takes constant time.
-class WindowShuffle {
+class WindowedBlockShuffle {
  public:
   struct Settings {
     std::int64_t size = 1;
@@ -23,7 +23,7 @@ class WindowShuffle {
     std::uint64_t seed = 0;
   };
 
-  explicit WindowShuffle(const Settings& settings);
+  explicit WindowedBlockShuffle(const Settings& settings);
 
   /// The window, or the number of blocks if that is less.
   [[nodiscard]] std::int64_t tracks() const { return tracks_; }
@@ -33,6 +33,9 @@ class WindowShuffle {
 
   /// `key` stands for the epoch.
   [[nodiscard]] std::int64_t at(std::uint64_t key, std::int64_t position) const;
+
+  /// The first position of the window that has this one. Up to two windows of an epoch are short.
+  [[nodiscard]] std::int64_t window_start(std::uint64_t key, std::int64_t position) const;
 
  private:
   class Epoch;

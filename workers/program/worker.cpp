@@ -14,6 +14,7 @@
 #include "base/text/text.hpp"
 #include "data/sources/tables/arrow_module.hpp"
 #include "data/storage/cache_folder.hpp"
+#include "data/storage/remote/network_wait.hpp"
 #include "data/storage/storage_guard.hpp"
 #include "shm/channel.hpp"
 #include "shm/segment.hpp"
@@ -67,7 +68,7 @@ void list(Channel& channel, Toolkit& toolkit, RingWriter& ring, bool with_stamps
   if (with_stamps) recorder.emplace(cache_roots());
   const auto listed =
       Segment::freeze("stoker-index", toolkit.list(ring.timeout(), [&] { ring.beat(); }));
-  if (recorder) {
+  if (recorder && recorder->is_complete()) {
     channel.send(Message::Type::stamps, {},
                  Segment::freeze("stoker-stamps", recorder->finish()).fd());
   }
@@ -99,6 +100,9 @@ void serve(Channel& channel, std::size_t number, const DaemonArguments& daemon, 
                               program_invocation_short_name,
                               daemon.given ? "stokerd --worker-program"
                                            : "STOKER_WORKER or the option worker_program"));
+
+  const NetworkWait wait({[&] { ring.beat(); }, ring.timeout()});
+  if (daemon.given) toolkit.opener().keep_index_whole();
 
   std::optional<Segment> index;
   std::optional<Executor> executor;

@@ -71,8 +71,8 @@ class RangeCache {
  private:
   friend class RangeClaim;
 
-  bool keep(const CachedObject& object, std::uint64_t offset, Bytes bytes, Use use);
-  bool keep_in(const RangeFile::Name& name, std::uint64_t offset, Bytes bytes, Use use);
+  bool keep(const CachedObject& object, std::uint64_t offset, Bytes bytes, RangeUse use);
+  bool keep_in(const RangeFile::Name& name, std::uint64_t offset, Bytes bytes, RangeUse use);
   std::vector<ByteRange> missing(const CachedObject& object, ByteRange range);
   bool wait_for_claims(const CachedObject& object, ByteRange range,
                        const std::function<void()>& alive);
@@ -82,6 +82,8 @@ class RangeCache {
   std::optional<std::uint64_t> limit_;
   CacheLocks locks_;
   std::atomic<std::int64_t> refusing_until_ = 0;
+  std::atomic<std::int64_t> room_measured_at_ = 0;
+  std::atomic<std::uint64_t> room_ahead_ = 0;
   std::atomic<std::uint64_t> stalled_claim_ =
       0;  ///< The address of one that was waited for in vain.
 };

@@ -1,6 +1,7 @@
 // Tests `Source` and `Index` directly. The Python tests compare each format with its reference.
 
 #include "data/sources/source.hpp"
+#include "data/listings/open_index.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -25,7 +26,7 @@ struct Fixture {
 
   void open(const SourceSpec& spec, const Limits& limits = {}) {
     listed = open_source(spec, limits)->list([] {});
-    index.emplace(listed);
+    index.emplace(open_index(listed));
     source = open_source(spec, limits);
   }
 
