@@ -230,11 +230,12 @@ std::optional<std::size_t> label_among(const std::vector<JoinedColumn>& columns,
 
 }  // namespace
 
-JoinedColumns join_columns(std::span<const TablePart> parts, const std::optional<ColumnUse>& use) {
+JoinedColumns join_columns(std::span<const TablePart> parts, const ColumnUse& use) {
   std::vector<Candidate> found = ColumnJoiner(parts).finish();
-  if (use) mark_use(*use, found);
-  JoinedColumns joined = choose_columns(std::move(found), use.has_value());
-  if (use && !use->reads_all) joined.notes.clear();
+  mark_use(use, found);
+  JoinedColumns joined = choose_columns(std::move(found), use.reads_all || !use.named.empty());
+  if (joined.columns.empty()) refuse("source.path", "the files have no column that can be read");
+  if (!use.reads_all && !use.named.empty()) joined.notes.clear();
 
   auto classes = find_classes(parts, joined.columns);
   const auto label = label_among(joined.columns, classes);
@@ -242,7 +243,7 @@ JoinedColumns join_columns(std::span<const TablePart> parts, const std::optional
   joined.classes = std::move(classes[*label]);
   JoinedColumn& column = joined.columns[*label];
   if (!column.type.is_single_number()) return joined;
-  if (use && use->needs_labels) column.use = Need::always;
+  if (use.needs_labels) column.use = Need::always;
   if (column.use == Need::always) joined.label = label;
   return joined;
 }

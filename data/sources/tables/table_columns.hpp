@@ -57,8 +57,8 @@ struct JoinedColumns {
   std::vector<std::string> notes{};
 };
 
-/// Without `use`, any column may be read. Throws PipelineError for a column that is used and cannot
+/// If `use` is empty, any column may be read. Throws PipelineError for a column that is used and cannot
 /// be read, such as one whose type differs between the files.
-JoinedColumns join_columns(std::span<const TablePart> parts, const std::optional<ColumnUse>& use);
+JoinedColumns join_columns(std::span<const TablePart> parts, const ColumnUse& use);
 
 }  // namespace stoker

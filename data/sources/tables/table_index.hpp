@@ -1,7 +1,8 @@
 #pragma once
 
 // The index of a table. Its groups of samples are the files. For each column that the pipeline may
-// read, it has an entry for every row group, and the chunks that were made while listing.
+// read, it has an entry for every row group, and the chunks that were made while listing. It may
+// have been stored by anyone, so a reader checks what it finds there.
 
 #include <optional>
 
@@ -54,8 +55,8 @@ struct Spec {
   Accept accept;
 };
 
-/// As `Source::list`. Without `use`, it reads only the files' metadata.
-std::vector<std::uint8_t> list(const Spec& spec, const std::optional<ColumnUse>& use,
+/// As `Source::list`. If `use` is empty, it reads only the files' metadata.
+std::vector<std::uint8_t> list(const Spec& spec, const ColumnUse& use,
                                const Limits& limits, const Listings& listings,
                                const std::function<void()>& alive);
 
