@@ -34,8 +34,9 @@ class IpcFile final : public IpcTable {
 
   std::shared_ptr<arrow::RecordBatch> read_field(const ChunkPlace& place,
                                                  const LeafPath& path) override {
-    return input()->check(
-        reader_of(path.members[0]).ReadRecordBatch(static_cast<int>(place.group)));
+    arrow::ipc::RecordBatchFileReader& reader = reader_of(path.members[0]);
+    if (place.group >= to_size(reader.num_record_batches())) return nullptr;
+    return input()->check(reader.ReadRecordBatch(static_cast<int>(place.group)));
   }
 
   arrow::ipc::RecordBatchFileReader& reader_of(int field) {

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "base/math/random.hpp"
 #include "base/system/faults.hpp"
 #include "data/storage/cache/cache_files.hpp"
 

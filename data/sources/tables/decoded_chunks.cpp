@@ -4,6 +4,7 @@
 
 #include <atomic>
 
+#include "base/math/random.hpp"
 #include "base/system/faults.hpp"
 #include "base/system/log.hpp"
 #include "data/sources/tables/arrow_module.hpp"

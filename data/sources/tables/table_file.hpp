@@ -11,8 +11,8 @@
 #include <string>
 #include <vector>
 
-#include "base/tensor/buffer.hpp"
-#include "pipeline/index/index.hpp"
+#include "base/tensor/packing.hpp"
+#include "pipeline/index/catalog.hpp"
 
 namespace stoker {
 

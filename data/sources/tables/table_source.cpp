@@ -8,6 +8,7 @@
 #include "data/sources/source_kind.hpp"
 #include "data/sources/tables/decoded_chunks.hpp"
 #include "data/sources/tables/table_index.hpp"
+#include "pipeline/plan/value_type.hpp"
 
 namespace stoker {
 namespace {
@@ -23,10 +24,8 @@ class TableSource final : public Source {
         spec_(std::move(spec)),
         decoded_(spec_.format, limits, [this] { show_life(); }) {}
 
-  void expect(const ColumnUse& use) override { use_ = use; }
-
   std::vector<std::uint8_t> list(const std::function<void()>& alive) override {
-    return table_index::list(spec_, use_, limits(), listings(), alive);
+    return table_index::list(spec_, column_use(), limits(), listings(), alive);
   }
 
   // Excerpts of samples would decode a row group each. The listing's digests cover the files.
@@ -44,7 +43,7 @@ class TableSource final : public Source {
   }
 
   bool has(const Index& index, std::int64_t sample, std::size_t column) override {
-    if (index.table<ChunkEntry>(table_index::entries_of(column)).empty()) return false;
+    if (index.items<ChunkEntry>(table_index::entries_of(column)).empty()) return false;
     if (cell_of(index, sample, column).place.where != CellPlace::null) return true;
     const std::uint32_t paths = facts_of(index, column).paths;
     return paths != ColumnFacts::kNone && has(index, sample, paths);
@@ -67,15 +66,15 @@ class TableSource final : public Source {
       SampleType& found = types_[column] = {type.dtype, {rank}};
       cell.chunk.value(offset, extents)
           .read({reinterpret_cast<std::uint8_t*>(found.shape.extents.data()), extents});
-      if (found.shape.elements() * size_of(type.dtype) + extents != size) {
-        throw BadData(fmt::format("the listing of \"{}\" is damaged", type.name));
-      }
+      const bool is_sound = is_within(found.shape, std::size_t{1} << 48) &&
+                            extents + (found.shape.elements() * size_of(type.dtype)) == size;
+      if (!is_sound) refuse_index();
     }
     return cell.chunk.value(offset + extents, size - extents);
   }
 
   void hint(const Index& index, std::int64_t sample, std::size_t column) override {
-    const auto entries = index.table<ChunkEntry>(table_index::entries_of(column));
+    const auto entries = index.items<ChunkEntry>(table_index::entries_of(column));
     if (entries.empty()) return;
     const auto [number, group] = group_of(index, sample);
     const ChunkEntry entry = entries[number];
@@ -98,18 +97,27 @@ class TableSource final : public Source {
   };
 
   static ColumnFacts facts_of(const Index& index, std::size_t column) {
-    return index.table<ColumnFacts>(table_index::kColumnFacts)[column];
+    const auto all = index.items<ColumnFacts>(table_index::kColumnFacts);
+    const ColumnFacts facts = all[column];
+    const Schema& schema = index.catalog().schema;
+    if (facts.shape_rank != 0 && facts.shape_rank != schema[column].shape.rank) refuse_index();
+    if (facts.paths == ColumnFacts::kNone) return facts;
+    if (facts.paths >= schema.size() || all[facts.paths].paths != ColumnFacts::kNone) refuse_index();
+    return facts;
   }
 
   static std::pair<std::size_t, Group> group_of(const Index& index, std::int64_t sample) {
     const auto groups = index.table<Group>(table_index::kGroups);
-    const auto found = std::ranges::upper_bound(groups, sample, {}, &Group::first) - 1;
-    return {to_size(found - groups.begin()), *found};
+    const auto after = std::ranges::upper_bound(groups, sample, {}, &Group::first);
+    if (after == groups.begin()) refuse_index();
+    return {to_size(after - groups.begin() - 1), after[-1]};
   }
 
   static Chunk held_chunk(const Index& index, std::size_t column, const ChunkEntry& entry) {
-    return Chunk(
-        index.items<std::uint8_t>(table_index::chunks_of(column)).slice(entry.begin, entry.size));
+    const auto chunks = index.items<std::uint8_t>(table_index::chunks_of(column));
+    return {entry.size, [chunks, begin = entry.begin](std::uint64_t offset, std::uint64_t size) {
+              return Value(chunks.slice(begin + offset, size));
+            }};
   }
 
   static DecodedChunks::Wanted wanted(const Index& index, const Group& group, std::size_t column,
@@ -128,7 +136,7 @@ class TableSource final : public Source {
     std::optional<FoundCell>& cell = cells_[column];
     if (cell && cell->sample == sample && !cell->chunk.failed()) return *cell;
     const auto [number, group] = group_of(index, sample);
-    const ChunkEntry entry = index.table<ChunkEntry>(table_index::entries_of(column))[number];
+    const ChunkEntry entry = index.items<ChunkEntry>(table_index::entries_of(column))[number];
     Chunk chunk = entry.size > 0
                       ? held_chunk(index, column, entry)
                       : decoded_.get(wanted(index, group, column, entry), opener(index, group));
@@ -153,7 +161,6 @@ class TableSource final : public Source {
   }
 
   table_index::Spec spec_;
-  std::optional<ColumnUse> use_;
   FileSet files_{[this] { return list_again(); }};
   DecodedChunks decoded_;
 
