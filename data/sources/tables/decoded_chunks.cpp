@@ -22,6 +22,14 @@ constexpr std::size_t kMostOpenChunks = 128;
 /// A chunk up to this size is read whole, which takes about as long as reading one of its cells.
 constexpr std::size_t kSmallChunk = 64 << 10;
 
+/// Puts a chunk in the slot of its hash, and returns whether it was there already.
+bool was_in(std::vector<std::uint64_t>& slots, const DecodedChunks::Wanted& wanted) {
+  slots.resize(16'384);
+  const std::uint64_t hash =
+      Hash().add(wanted.file).add(wanted.place.group).add(wanted.place.leaf).value();
+  return std::exchange(slots[hash % slots.size()], hash) == hash;
+}
+
 }  // namespace
 
 DecodedChunks::DecodedChunks(TableFormat format, const Limits& limits, std::function<void()> alive)
@@ -35,6 +43,7 @@ DecodedChunks::Key DecodedChunks::key_of(const Wanted& wanted) {
 }
 
 Chunk DecodedChunks::get(const Wanted& wanted, const OpenFile& open) {
+  ++cells_read_;
   if (const auto found = places_.find(key_of(wanted)); found != places_.end()) {
     const auto kept = found->second;
     if (!kept->chunk.failed()) {
@@ -64,12 +73,8 @@ void DecodedChunks::drop(std::list<Kept>::iterator kept) {
 }
 
 void DecodedChunks::prefetch(const Wanted& wanted, const OpenFile& open) {
-  constexpr std::size_t kSlots = 16'384;
-  const auto& [group, leaf, rows, range] = wanted.place;
-  const std::uint64_t hash = Hash().add(wanted.file).add(group).add(leaf).value();
-  prefetched_.resize(kSlots);
-  if (std::exchange(prefetched_[hash % kSlots], hash) == hash) return;
-  if (places_.contains(key_of(wanted))) return;
+  if (was_in(prefetched_, wanted) || places_.contains(key_of(wanted))) return;
+  const ChunkRange range = wanted.place.range;
   const auto file = open();
   if (!CachedChunk(*file, wanted.place).find()) file->prefetch(range.offset, range.size);
 }
@@ -126,11 +131,8 @@ void DecodedChunks::decode(const Wanted& wanted, const std::shared_ptr<const Sto
                          wanted.place.leaf));
   decoding_ = advance;
   file->prefetch(wanted.place.range.offset, wanted.place.range.size);
-  if (table_file_ != file) {
-    table_file_ = nullptr;
-    table_ = open_table(format_, file, decoding_);
-    table_file_ = file;
-  }
+  // After a failure, Arrow's reader may be in any state, so it is not used again.
+  if (std::exchange(table_file_, nullptr) != file) table_ = open_table(format_, file, decoding_);
   ChunkWriter writer(wanted.shape_rank, most_decoded(file->size(), limits_), [&](Bytes bytes) {
     sink(bytes);
     advance(0);
@@ -140,6 +142,21 @@ void DecodedChunks::decode(const Wanted& wanted, const std::shared_ptr<const Sto
     return true;
   });
   writer.finish();
+  table_file_ = file;
+  count_decoded(wanted);
+}
+
+void DecodedChunks::count_decoded(const Wanted& wanted) {
+  constexpr std::int64_t kFewRepeats = 16;
+  constexpr std::int64_t kWaste = 10;
+  if (!was_in(decoded_, wanted)) return;
+  rows_repeated_ += wanted.place.rows;
+  if (++repeats_ < kFewRepeats || rows_repeated_ / kWaste < cells_read_) return;
+  static std::atomic_flag warned;
+  if (warned.test_and_set()) return;
+  log::warn(
+      "row groups are decoded again and again, since they do not fit in the cache (raise "
+      "STOKER_CACHE_SIZE, or shuffle in windows of blocks)");
 }
 
 }  // namespace stoker

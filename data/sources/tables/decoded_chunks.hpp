@@ -51,6 +51,7 @@ class DecodedChunks {
   Kept load(const Wanted& wanted, const std::shared_ptr<const StoredFile>& file);
   void decode(const Wanted& wanted, const std::shared_ptr<const StoredFile>& file,
               const std::function<void(Bytes)>& sink, const Advance& advance);
+  void count_decoded(const Wanted& wanted);
   void drop(std::list<Kept>::iterator kept);
 
   TableFormat format_;
@@ -63,8 +64,14 @@ class DecodedChunks {
   std::size_t cost_ = 0;
   std::size_t budget_;
 
-  /// The latest chunks that `prefetch` was asked for, each in the slot of its hash.
+  /// Hashes of the latest chunks that were prefetched, and of those that were decoded.
   std::vector<std::uint64_t> prefetched_;
+  std::vector<std::uint64_t> decoded_;
+
+  // These show whether decoded chunks leave the cache before many of their rows were read.
+  std::int64_t repeats_ = 0;
+  std::int64_t rows_repeated_ = 0;
+  std::int64_t cells_read_ = 0;
 
   /// The file that was decoded last stays open, since its footer may take long to parse.
   std::shared_ptr<const StoredFile> table_file_;
