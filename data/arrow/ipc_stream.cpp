@@ -57,7 +57,8 @@ std::optional<Frame> frame_at(ArrowInput& input, std::int64_t begin) {
 
 Frame message_at(ArrowInput& input, std::int64_t begin) {
   if (auto frame = frame_at(input, begin)) return std::move(*frame);
-  throw BadData("the stream ends at offset " + std::to_string(begin) + ", where a message should be");
+  throw BadData("the stream ends at offset " + std::to_string(begin) +
+                ", where a message should be");
 }
 
 /// The body of one message, as a file.

@@ -53,7 +53,11 @@ void require_round_trip(std::string_view text) {
 }  // namespace
 
 std::vector<std::string> fuzz::seeds() {
-  return {"ab cd ef", "fa fb fc", "n n n", "a n fbc  d", chunk_of(cells_in("a n fbc  d")),
+  return {"ab cd ef",
+          "fa fb fc",
+          "n n n",
+          "a n fbc  d",
+          chunk_of(cells_in("a n fbc  d")),
           R"({"info": {"features": {"a": {"_type": "ClassLabel", "names": ["x", 1]}, "b": [{"c":
              {"_type": "List", "feature": {"_type": "ClassLabel", "names": []}}}]}}})"};
 }

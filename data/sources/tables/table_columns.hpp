@@ -57,8 +57,8 @@ struct JoinedColumns {
   std::vector<std::string> notes{};
 };
 
-/// If `use` is empty, any column may be read. Throws PipelineError for a column that is used and cannot
-/// be read, such as one whose type differs between the files.
+/// If `use` is empty, any column may be read. Throws PipelineError for a column that is used and
+/// cannot be read, such as one whose type differs between the files.
 JoinedColumns join_columns(std::span<const TablePart> parts, const ColumnUse& use);
 
 }  // namespace stoker

@@ -103,7 +103,8 @@ class TableLister {
         digests_[file] = listed.digest;
       });
     });
-    if (std::ranges::all_of(parts_, [](const TablePart& part) { return part.outline.rows() == 0; })) {
+    if (std::ranges::all_of(parts_,
+                            [](const TablePart& part) { return part.outline.rows() == 0; })) {
       throw BadData("there is nothing to read: it has no rows");
     }
   }

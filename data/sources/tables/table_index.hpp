@@ -56,8 +56,7 @@ struct Spec {
 };
 
 /// As `Source::list`. If `use` is empty, it reads only the files' metadata.
-std::vector<std::uint8_t> list(const Spec& spec, const ColumnUse& use,
-                               const Limits& limits, const Listings& listings,
-                               const std::function<void()>& alive);
+std::vector<std::uint8_t> list(const Spec& spec, const ColumnUse& use, const Limits& limits,
+                               const Listings& listings, const std::function<void()>& alive);
 
 }  // namespace stoker::table_index

@@ -102,7 +102,8 @@ class TableSource final : public Source {
     const Schema& schema = index.catalog().schema;
     if (facts.shape_rank != 0 && facts.shape_rank != schema[column].shape.rank) refuse_index();
     if (facts.paths == ColumnFacts::kNone) return facts;
-    if (facts.paths >= schema.size() || all[facts.paths].paths != ColumnFacts::kNone) refuse_index();
+    if (facts.paths >= schema.size() || all[facts.paths].paths != ColumnFacts::kNone)
+      refuse_index();
     return facts;
   }
 

@@ -43,7 +43,9 @@ def load(pipeline, run):
 
 
 @pytest.mark.parametrize("form", WRITERS)
-def test_a_failing_bucket_gives_the_same_batches_and_state(tmp_path, minio, s3, dataset, load, form):
+def test_a_failing_bucket_gives_the_same_batches_and_state(
+    tmp_path, minio, s3, dataset, load, form
+):
     source = dataset(form)
     on_disk = load(source, "--save-state", tmp_path / "disk.json").stdout
     s3.fault = now_and_then(FAULTS, every=9)
@@ -57,10 +59,10 @@ def test_a_failing_bucket_gives_the_same_batches_and_state(tmp_path, minio, s3, 
 def test_with_stored_listings_a_sample_costs_only_its_own_bytes(
     tmp_path, minio, s3, stoker, dataset, pipeline, run, cache
 ):
-    source = dataset("verbatim")
-    on_disk = run(pipeline(source, "unused", subset=[7], batch_size=1), "--digest").stdout
+    source, one_sample = dataset("verbatim"), {"subset": {"indices": [7]}}
+    on_disk = run(pipeline(source, "unused", **one_sample), "--digest").stdout
     bucket = minio.bucket(tmp_path / "hub")
-    file = pipeline(source | {"path": f"s3://{bucket}"}, "unused", subset=[7], batch_size=1)
+    file = pipeline(source | {"path": f"s3://{bucket}"}, "unused", **one_sample)
     stoker("index", file, "--output", tmp_path / "listings/data")
     minio.upload(tmp_path / "listings", bucket)
     shutil.rmtree(cache)

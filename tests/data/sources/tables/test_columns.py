@@ -151,7 +151,7 @@ def test_ranks_resume_on_a_copy_but_not_on_other_labels(tmp_path, write, pipelin
     def load(name, *flags, **keywords):
         source = write(tables.photos(keywords.pop("labels", LABELS)), f"{name}/train")
         file = pipeline(source, "image", "label", shuffle=True, batch_size=5)
-        return run(file, "--digest", "--rank", 1, "--world", 2, *flags, **keywords)
+        return run(file, "--digest", "--shard", "1/2", *flags, **keywords)
 
     state = tmp_path / "state.json"
     whole = parse_lines(load("a").stdout)

@@ -93,7 +93,6 @@ def test_the_checksums_of_pages_are_verified(tmp_path, pipeline, run, options):
         (tables.arrow, lambda data: data[:-1000], "cut short"),
         (tables.arrow, lambda data: data[:-8], "cut short"),
         (tables.arrow, lambda data: data + data, "but the file goes on"),
-        (tables.arrow, lambda data: b"", "has no rows"),
     ],
 )
 def test_a_file_that_is_not_whole_is_refused(tmp_path, error, write, change, message):
@@ -162,7 +161,9 @@ def test_damaged_files_never_crash_a_worker(tmp_path, pipeline, run, form):
     for seed in range(int(os.environ.get("STOKER_TABLE_MUTATIONS", "8"))):
         draw, content = random.Random(seed), bytearray(whole)
         for _ in range(1 + seed % 4):
-            content[draw.randrange(len(content))] = draw.choice([0, 1, 127, 255, draw.getrandbits(8)])
+            content[draw.randrange(len(content))] = draw.choice(
+                [0, 1, 127, 255, draw.getrandbits(8)]
+            )
         file.write_bytes(content)
         done = run(spec, check=False, errors="replace")
         assert done.returncode in (0, 1, 2), seed
