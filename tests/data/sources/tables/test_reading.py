@@ -1,4 +1,4 @@
-"""What is read and decoded, and what happens when a file, the cache or Arrow is not as it should be."""
+"""What is read and decoded, and what happens when a file, the cache or Arrow is damaged or gone."""
 
 import os
 import random
