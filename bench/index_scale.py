@@ -79,7 +79,8 @@ def private_kib(pid: int) -> int:
 
 
 def measure(command: list[object], cache: Path) -> dict[str, float]:
-    environment = {**os.environ, "STOKER_CACHE_DIR": str(cache), "STOKER_LOG": "warn"}
+    environment = {**os.environ, "XDG_CACHE_HOME": str(cache), "STOKER_LOG": "warn"}
+    environment.pop("STOKER_CACHE_DIR", None)
     start = time.perf_counter()
     process = subprocess.Popen(list(map(str, command)), env=environment, stdout=subprocess.DEVNULL)
     peak = 0
