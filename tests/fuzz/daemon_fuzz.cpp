@@ -71,7 +71,7 @@ class Simulation final : st::daemon::Exchange::Output {
 };
 
 template <class Take, class Encode, class Use>
-void read_all(std::string_view bytes, Take take, Encode encode, RangeUse use) {
+void read_all(std::string_view bytes, Take take, Encode encode, Use use) {
   try {
     for (std::string_view before = bytes; auto message = take(bytes); before = bytes) {
       fuzz::require(encode(*message) == before.substr(0, before.size() - bytes.size()),

@@ -19,7 +19,7 @@ using test::Rig;
 
 /// Throws unless a use is refused as one in a forked child should be.
 template <class Use>
-void expect_refusal(const std::string& what, RangeUse use) {
+void expect_refusal(const std::string& what, Use use) {
   std::string message = "it was allowed";
   try {
     use();
