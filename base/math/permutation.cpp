@@ -16,6 +16,8 @@ constexpr std::uint64_t kRounds = 8;
 // A Feistel network on very few bits favours some orders, so small sizes use a larger network.
 constexpr unsigned kLeastHalfBits = 4;
 
+constexpr std::size_t kLeastTabulated = 1024;
+
 // A Feistel network permutes a power of four; applying it until the result is in range permutes
 // any size (cycle walking: Black and Rogaway, 2002).
 class Feistel {
@@ -28,6 +30,10 @@ class Feistel {
 
   /// Each round depends on the one before, so the CPU is faster with several values at a time.
   void apply(std::span<std::uint64_t> values) const {
+    if (is_tabulated_) {
+      look_up(values);
+      return;
+    }
     const std::uint64_t mask = (std::uint64_t{1} << half_bits_) - 1;
     for (std::uint64_t round = 0; round < kRounds; ++round) {
       const std::uint64_t key = mix(key_ + round);
@@ -39,7 +45,52 @@ class Feistel {
     }
   }
 
+  /// From now on, looks the rounds' results up in a table. That is several times as fast, and pays
+  /// for many values, or for a key that this thread uses again.
+  void tabulate() {
+    if (half_bits_ > kMostTabulatedBits) return;
+    is_tabulated_ = true;
+    Table& known = table();
+    if (known.key == key_ && known.results.size() == kRounds << half_bits_) return;
+    known.key = key_;
+    known.results.clear();
+    for (std::uint64_t round = 0; round < kRounds; ++round) {
+      const std::uint64_t key = mix(key_ + round);
+      for (std::uint64_t right = 0; right >> half_bits_ == 0; ++right) {
+        known.results.push_back(static_cast<std::uint16_t>(mix(key ^ right)));
+      }
+    }
+  }
+
  private:
+  static constexpr unsigned kMostTabulatedBits = 16;
+
+  struct Table {
+    std::uint64_t key = 0;
+    std::vector<std::uint16_t> results;  ///< Round after round.
+  };
+
+  static Table& table() {
+    thread_local Table last;
+    return last;
+  }
+
+  void look_up(std::span<std::uint64_t> values) const {
+    const std::span<const std::uint16_t> results = table().results;
+    const unsigned bits = half_bits_;
+    const std::uint64_t mask = (std::uint64_t{1} << bits) - 1;
+    // Two rounds at a time leave each half in its place.
+    for (std::uint64_t round = 0; round < kRounds; round += 2) {
+      const auto first = results.subspan(round << bits);
+      const auto second = results.subspan((round + 1) << bits);
+      for (std::uint64_t& value : values) {
+        const std::uint64_t left = ((value >> bits) + first[value & mask]) & mask;
+        value = left << bits | ((value + second[left]) & mask);
+      }
+    }
+  }
+
+  bool is_tabulated_ = false;
   std::uint64_t key_;
   unsigned half_bits_ = 0;
 };
@@ -56,7 +107,8 @@ std::int64_t permute(std::uint64_t key, std::int64_t size, std::int64_t value) {
 }
 
 void permute(std::uint64_t key, std::int64_t size, std::span<std::int64_t> values) {
-  const Feistel network(key, size);
+  Feistel network(key, size);
+  if (values.size() >= kLeastTabulated) network.tabulate();
   std::vector<std::uint64_t> pending(values.begin(), values.end());  // Not yet below `size`.
   std::vector<std::size_t> origins(values.size());  // Where each belongs in `values`.
   std::iota(origins.begin(), origins.end(), 0);

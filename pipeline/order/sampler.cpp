@@ -91,6 +91,9 @@ std::vector<std::int64_t> Sampler::at_each(std::span<const Place> places) const 
   }
   std::ranges::transform(places, samples.begin(), &Place::position);
   permute(key_of(places[0].epoch), size_, samples);
+  const Subset& subset = *settings_.subset;
+  const bool is_whole = subset.identity().empty() && subset.at(size_ - 1) == size_ - 1;
+  if (is_whole && !settings_.weight_ends) return samples;
   for (std::int64_t& shuffled : samples) shuffled = sample_for(places[0].epoch, shuffled);
   return samples;
 }

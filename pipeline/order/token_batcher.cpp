@@ -6,8 +6,15 @@
 namespace stoker {
 namespace {
 
-/// How many planned windows are kept at least. The loader may be a whole epoch ahead of its caller.
+/// How many planned windows are kept. The loader may be a whole epoch ahead of its caller.
 constexpr std::size_t kRecentWindows = 4;
+
+/// Outlines are small, so enough are kept for all the steps between the loader and its caller.
+constexpr std::size_t kMostOutlines = 4096;
+constexpr std::size_t kMostOutlinedBatches = std::size_t{1} << 21U;
+
+/// Up to this many ranks, each has batches in nearly every window, and so plans them all in full.
+constexpr int kFewRanks = 256;
 
 /// Samples are looked up this many at a time, which fits the processor's cache.
 constexpr std::int64_t kPlacesAtOnce = 1024;
@@ -42,7 +49,7 @@ std::vector<std::size_t> assign_ranks(std::span<const std::size_t> rows, std::si
 TokenBatcher::TokenBatcher(Sampler sampler, TokenCount count, const Settings& settings)
     : sampler_(std::move(sampler)), count_(std::move(count)), settings_(settings) {}
 
-TokenWindow TokenBatcher::plan(Place first) const {
+TokenWindow TokenBatcher::plan(Place first, bool with_offsets) const {
   const std::int64_t end = std::min(first.position + settings_.window, sampler_.size());
   std::vector<std::int64_t> samples;
   samples.reserve(to_size(end - first.position));
@@ -53,7 +60,8 @@ TokenWindow TokenBatcher::plan(Place first) const {
     const std::vector<std::int64_t> some = sampler_.at_each(places);
     samples.insert(samples.end(), some.begin(), some.end());
   }
-  TokenWindow window = TokenWindow::plan(count_, samples);
+  TokenWindow window =
+      with_offsets ? TokenWindow::plan(count_, samples) : TokenWindow::outline(count_, samples);
   if (!settings_.shuffle) return window;
   const std::uint64_t key = Hash().add(settings_.seed).add("batches").value();
   return window.shuffled(Random(key, first.epoch, first.position).bits());
@@ -65,25 +73,40 @@ TokenBatcher::Window TokenBatcher::window_at(Place place) const {
   for (const auto& [first, window] : recent_) {
     if (first == place) return window;
   }
-  // A step looks at the next one too, so with fewer windows each would be planned several times.
-  if (recent_.size() >= kRecentWindows + (2 * most_in_step_)) recent_.pop_front();
-  return recent_.emplace_back(place, std::make_shared<const TokenWindow>(plan(place))).second;
+  if (recent_.size() == kRecentWindows) recent_.pop_front();
+  return recent_.emplace_back(place, std::make_shared<const TokenWindow>(plan(place, true))).second;
+}
+
+TokenBatcher::Window TokenBatcher::outline_at(Place place) const {
+  place.position -= place.position % settings_.window;
+  std::unique_lock lock(mutex_);
+  const auto known = std::ranges::find(outlines_, place, &std::pair<Place, Window>::first);
+  if (known != outlines_.end()) return known->second;
+  lock.unlock();
+  const Window outline = std::make_shared<const TokenWindow>(
+      settings_.world > kFewRanks ? plan(place, false) : TokenWindow{{}, window_at(place)->ends});
+  lock.lock();
+  while (outlines_.size() >= kMostOutlines ||
+         (outlines_.size() > kRecentWindows && outlined_batches_ > kMostOutlinedBatches)) {
+    outlined_batches_ -= outlines_.back().second->ends.size();
+    outlines_.pop_back();
+  }
+  outlined_batches_ += outline->ends.size();
+  return outlines_.emplace_front(place, outline).second;
 }
 
 // Returns one batch for each rank, or as many as the epoch still has.
 std::vector<TokenBatcher::Planned> TokenBatcher::next_batches(Cursor cursor) const {
   std::vector<Planned> batches;
   const std::size_t world = to_size(settings_.world);
-  for (std::size_t windows = 0; batches.size() < world && cursor.position < sampler_.size();
-       ++windows) {
-    if (windows > most_in_step_) most_in_step_ = windows;
-    const Window window = window_at({cursor.epoch, cursor.position});
+  while (batches.size() < world && cursor.position < sampler_.size()) {
+    const Window window = outline_at({cursor.epoch, cursor.position});
     const std::int64_t taken = cursor.position % settings_.window;
     const std::int64_t first = cursor.position - taken;
     for (std::size_t number = batches_before(*window, taken);
          number < window->ends.size() && batches.size() < world; ++number) {
-      batches.push_back({window, first, window->batch(number)});
-      cursor.position += std::ssize(batches.back().offsets);
+      batches.push_back({first, number, window->rows(number)});
+      cursor.position += window->rows(number);
     }
   }
   return batches;
@@ -93,7 +116,7 @@ bool TokenBatcher::is_between_batches(Cursor cursor) const {
   if (cursor.position < 0) return false;
   const std::int64_t taken = cursor.position % settings_.window;
   return taken == 0 ||
-         std::ranges::binary_search(window_at({cursor.epoch, cursor.position})->ends, taken);
+         std::ranges::binary_search(outline_at({cursor.epoch, cursor.position})->ends, taken);
 }
 
 bool TokenBatcher::has_step(Cursor cursor) const {
@@ -117,7 +140,7 @@ std::int64_t TokenBatcher::steps_left(Cursor cursor) const {
     std::int64_t batches = 0;
     for (std::int64_t position = from.position; position < sampler_.size();) {
       const std::int64_t taken = position % settings_.window;
-      const TokenWindow window = plan({from.epoch, position - taken});
+      const TokenWindow window = plan({from.epoch, position - taken}, false);
       batches += static_cast<std::int64_t>(window.ends.size() - batches_before(window, taken));
       position += settings_.window - taken;
     }
@@ -146,8 +169,7 @@ std::size_t TokenBatcher::batches_to_take(Cursor cursor, std::span<const std::si
 Step TokenBatcher::step(Cursor cursor) const {
   std::vector<Planned> batches = next_batches(cursor);
   std::vector<std::size_t> rows(batches.size());
-  std::ranges::transform(batches, rows.begin(),
-                         [](const Planned& one) { return one.offsets.size(); });
+  std::ranges::transform(batches, rows.begin(), &Planned::rows);
   rows.resize(batches_to_take(cursor, rows));
   batches.resize(rows.size());
 
@@ -157,16 +179,18 @@ Step TokenBatcher::step(Cursor cursor) const {
       to_size(std::count(numbers.begin(), numbers.begin() + settings_.rank, number));
   const auto sharers = to_size(std::ranges::count(numbers, number));
   const Planned& mine = batches[number];
+  const Window window = window_at({cursor.epoch, mine.first});
+  const std::span<const std::uint32_t> offsets = window->batch(mine.number);
 
   Step step;
   step.at = cursor;
-  for (std::size_t row = first_row; row < mine.offsets.size(); row += sharers) {
-    step.places.push_back({cursor.epoch, mine.first + mine.offsets[row]});
+  for (std::size_t row = first_row; row < offsets.size(); row += sharers) {
+    step.places.push_back({cursor.epoch, mine.first + offsets[row]});
   }
   step.padding = step.places.empty() ? 1 : 0;
   if (!step.places.empty()) step.fits = fits_for(step.places);
   step.next = {cursor.epoch, cursor.step + 1, cursor.position};
-  for (const Planned& batch : batches) step.next.position += std::ssize(batch.offsets);
+  for (const Planned& batch : batches) step.next.position += static_cast<std::int64_t>(batch.rows);
   if (!has_step(step.next)) step.next = {cursor.epoch + 1, 0, 0};
   return step;
 }

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <atomic>
 #include <deque>
 #include <memory>
 #include <mutex>
@@ -17,6 +16,9 @@ namespace stoker {
 /// An epoch is one list of batches whatever the world size: those of its first window, then those
 /// of the second, and so on. A step takes the next one for each rank. A cursor's position counts
 /// the samples in the batches before it, so it names the one window that must be planned to go on.
+///
+/// With many ranks a step spans several windows. A rank plans in full only the one that has its own
+/// batch, and of the others finds the outlines: how many rows each batch has.
 class TokenBatcher final : public Batcher {
  public:
   struct Settings {
@@ -47,16 +49,17 @@ class TokenBatcher final : public Batcher {
  private:
   using Window = std::shared_ptr<const TokenWindow>;
 
-  /// A batch's positions are `first` plus its offsets.
+  /// A batch, by the first position of its window and its number there.
   struct Planned {
-    Window window;
     std::int64_t first = 0;
-    std::span<const std::uint32_t> offsets;
+    std::size_t number = 0;
+    std::size_t rows = 0;
   };
 
   [[nodiscard]] bool has_step(Cursor cursor) const;
-  [[nodiscard]] TokenWindow plan(Place first) const;
+  [[nodiscard]] TokenWindow plan(Place first, bool with_offsets) const;
   [[nodiscard]] Window window_at(Place place) const;
+  [[nodiscard]] Window outline_at(Place place) const;
   [[nodiscard]] std::vector<Planned> next_batches(Cursor cursor) const;
   [[nodiscard]] std::size_t batches_to_take(Cursor cursor, std::span<const std::size_t> rows) const;
   [[nodiscard]] Fits fits_for(const std::vector<Place>& places) const;
@@ -65,11 +68,10 @@ class TokenBatcher final : public Batcher {
   TokenCount count_;
   Settings settings_;
 
-  /// The most boundaries between windows that a step has crossed.
-  mutable std::atomic<std::size_t> most_in_step_ = 0;
-
-  mutable std::mutex mutex_;                             ///< Guards the two caches below.
+  mutable std::mutex mutex_;                             ///< Guards the caches below.
   mutable std::deque<std::pair<Place, Window>> recent_;  ///< Planned windows, by first place.
+  mutable std::deque<std::pair<Place, Window>> outlines_;
+  mutable std::size_t outlined_batches_ = 0;
   mutable std::optional<std::pair<Place, std::int64_t>> counted_;  ///< Batches left from a place.
 };
 

@@ -102,13 +102,41 @@ TokenWindow TokenWindow::plan(const TokenCount& count, std::span<const std::int6
   return window;
 }
 
+TokenWindow TokenWindow::outline(const TokenCount& count, std::span<const std::int64_t> samples) {
+  const TokenCount::Counted& field = count.fields().front();
+  if (count.fields().size() > 1 || field.joined || count.max() > 4 * std::ssize(samples)) {
+    return {{}, plan(count, samples).ends};
+  }
+  std::vector<std::uint32_t> of_width(to_size(count.max()) + 1);
+  for (const std::int32_t width : count.widths(samples)) ++of_width[to_size(width)];
+  TokenWindow window;
+  std::int64_t taken = 0;
+  std::int64_t rows = 0;  // Of the batch that is being filled.
+  for (std::int64_t width = 1; width <= count.max(); ++width) {
+    for (std::int64_t left = of_width[to_size(width)]; left > 0;) {
+      if (rows >= count.max() / width) {
+        window.ends.push_back(static_cast<std::uint32_t>(taken));
+        rows = 0;
+      }
+      const std::int64_t added = std::min(left, (count.max() / width) - rows);
+      rows += added;
+      taken += added;
+      left -= added;
+    }
+  }
+  window.ends.push_back(static_cast<std::uint32_t>(taken));
+  return window;
+}
+
 TokenWindow TokenWindow::shuffled(std::uint64_t key) const {
   TokenWindow window;
   window.offsets.reserve(offsets.size());
-  for (std::int64_t number = 0; number < std::ssize(ends); ++number) {
-    const auto rows = batch(to_size(permute(key, std::ssize(ends), number)));
-    window.offsets.insert(window.offsets.end(), rows.begin(), rows.end());
-    window.ends.push_back(static_cast<std::uint32_t>(window.offsets.size()));
+  std::uint32_t end = 0;
+  for (std::int64_t place = 0; place < std::ssize(ends); ++place) {
+    const std::size_t number = to_size(permute(key, std::ssize(ends), place));
+    window.ends.push_back(end += rows(number));
+    if (offsets.empty()) continue;
+    window.offsets.insert(window.offsets.end(), batch(number).begin(), batch(number).end());
   }
   return window;
 }
