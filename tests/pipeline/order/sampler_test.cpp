@@ -41,7 +41,7 @@ TEST_CASE("many places at once give the samples that each gives alone") {
   for (const std::int64_t size : {1, 2, 257, 4096, 100'000}) {
     const Sampler sampler = sampler_of(size, /*shuffle=*/true, 7);
     std::vector<Place> places;
-    for (std::int64_t i = 0; i < std::min<std::int64_t>(size, 300); ++i) places.push_back({3, i});
+    for (std::int64_t i = 0; i < std::min<std::int64_t>(size, 1500); ++i) places.push_back({3, i});
     Order alone = first_of(sampler, 3, std::ssize(places));
     CHECK(sampler.at_each(places) == alone);
     places.push_back({4, 0});

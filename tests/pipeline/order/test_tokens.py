@@ -86,6 +86,18 @@ def test_a_column_gives_the_lengths_of_what_is_decoded(pipeline, digests, refusa
     assert [batch["index"] for batch in batches] == [[0, 2, 4, 5], [7, 3], [6], [1]]
 
 
+@pytest.mark.parametrize("counted", [["x"], ["x", "y"]])
+def test_many_ranks_take_the_batches_of_one(pipeline, digests, counted):
+    rows = [{"x": a, "y": b} for a, b in sentences(20_000).tolist()]
+    budget = {"max": 600, "window": 1500, "fields": counted}
+    file = pipeline(rows, batch_tokens=budget, shuffle=True, last_batch="discard")
+    alone = [batch["index"] for batch in digests(file)]
+    assert len(alone) > 600
+    for rank in (0, 170, 299):
+        taken = [batch["index"] for batch in digests(file, "--shard", f"{rank}/300")]
+        assert taken == alone[: len(alone) // 300 * 300][rank::300]
+
+
 @pytest.mark.parametrize("world", [2, 5])
 def test_ranks_take_the_same_batches_in_equal_steps(pipeline, digests, world):
     def file(last_batch):
