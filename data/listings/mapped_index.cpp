@@ -1,5 +1,6 @@
 #include "data/listings/mapped_index.hpp"
 
+#include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -21,6 +22,10 @@ namespace {
 /// The most blocks that are fetched in one read, and the least for a listing in a bucket.
 constexpr std::uint64_t kMostBlocksFetched = 256;
 constexpr std::uint64_t kLeastBlocksDownloaded = 8;
+
+/// Small reads bring the first batch soonest, and large ones the rest. So they grow, up to 1 MiB.
+constexpr std::uint64_t kFetchesToDouble = 512;
+constexpr std::uint64_t kMostDoublings = 5;
 
 /// How often the file is examined, in nanoseconds. If it was written to, its blocks are checked
 /// again.
@@ -87,6 +92,8 @@ class MappedIndex final : public IndexFile {
       location_.stored = renewed->stored;
     }
     file_ = entry->descriptor;
+    // Reading ahead would fill the page cache with the zeros of blocks that are not there yet.
+    if (!location_.stored.empty()) ::posix_fadvise(file_->get(), 0, 0, POSIX_FADV_RANDOM);
     identity_ = entry->identity;
     arrays_offset_ = entry->file.arrays_offset();
     blocks_ = &shared_.emplace(location_.size, file_->get(), arrays_offset_);
@@ -155,7 +162,9 @@ class MappedIndex final : public IndexFile {
       blocks_.load()->add(block, content);
       return;
     }
-    const std::uint64_t unit = is_url(location_.stored) ? kLeastBlocksDownloaded : 1;
+    const std::uint64_t unit = std::max<std::uint64_t>(
+        is_url(location_.stored) ? kLeastBlocksDownloaded : 1,
+        std::uint64_t{1} << std::min(fetches_++ / kFetchesToDouble, kMostDoublings));
     const std::uint64_t first = block - (block % unit);
     const MutableBytes fetched =
         room_for(first, round_up(std::min(end, block + kMostBlocksFetched), unit));
@@ -231,6 +240,7 @@ class MappedIndex final : public IndexFile {
   mutable std::mutex mutex_;  ///< Guards what follows, and `location_.stored`.
   mutable std::optional<MappedBlocks> own_;
   mutable Buffer buffer_;
+  mutable std::uint64_t fetches_ = 0;
   mutable std::optional<StoredListing> stored_;
   mutable std::optional<CachedIndex> rebuilt_;
   mutable std::optional<FileIdentity> damaged_;
