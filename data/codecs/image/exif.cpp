@@ -56,7 +56,7 @@ std::string inflated(std::string_view packed) {
   return text;
 }
 
-struct PngChunk {
+struct NamedChunk {
   std::string_view type;
   std::string_view data;
 
@@ -127,11 +127,11 @@ int jpeg_orientation(std::string_view file) {
 
 int png_orientation(std::string_view file) {
   std::optional<std::string_view> exif;
-  PngChunk profile;
-  PngChunk xmp;
+  NamedChunk profile;
+  NamedChunk xmp;
   for (std::uint64_t at = 8; at + 12 <= file.size();) {
     const std::uint64_t size = number_at(file, at, 4, std::endian::big);
-    const PngChunk chunk{file.substr(at + 4, 4), file.substr(at + 8, size)};
+    const NamedChunk chunk{file.substr(at + 4, 4), file.substr(at + 8, size)};
     at += 12 + size;
     if (chunk.type == "IEND") break;
     if (chunk.type == "eXIf") exif = chunk.data;
