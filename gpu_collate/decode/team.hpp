@@ -46,6 +46,23 @@ STOKER_HOST_DEVICE inline T parts(T total, T each) {
   return (total + each - 1) / each;
 }
 
+STOKER_HOST_DEVICE inline std::uint32_t count_ones(std::uint64_t bits) {
+#ifdef __CUDA_ARCH__
+  return __popcll(bits);
+#else
+  return static_cast<std::uint32_t>(__builtin_popcountll(bits));
+#endif
+}
+
+/// The number of the highest bit that is set. There is one.
+STOKER_HOST_DEVICE inline std::uint32_t highest_one(std::uint32_t word) {
+#ifdef __CUDA_ARCH__
+  return 31 - __clz(word);
+#else
+  return static_cast<std::uint32_t>(31 - __builtin_clz(word));
+#endif
+}
+
 /// Bytes that are loaded and stored at once, whatever type they have.
 template <int Words>
 struct __attribute__((aligned(4 * Words), may_alias)) Vector {

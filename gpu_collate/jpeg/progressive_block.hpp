@@ -66,23 +66,6 @@ class ProgressiveBlock {
   }
 
  private:
-  STOKER_HOST_DEVICE static std::uint32_t count_ones(std::uint64_t mask) {
-#ifdef __CUDA_ARCH__
-    return __popcll(mask);
-#else
-    return static_cast<std::uint32_t>(__builtin_popcountll(mask));
-#endif
-  }
-
-  /// The mask is not 0.
-  STOKER_HOST_DEVICE static std::uint32_t highest_one(std::uint32_t mask) {
-#ifdef __CUDA_ARCH__
-    return 31 - __clz(mask);
-#else
-    return 31 - static_cast<std::uint32_t>(__builtin_clz(mask));
-#endif
-  }
-
   [[nodiscard]] STOKER_HOST_DEVICE std::uint32_t peek() const {
     const std::uint32_t* const word = coded_ + (bit_ / 32);
     return bits_at(scan_word(word), scan_word(word + 1), bit_);

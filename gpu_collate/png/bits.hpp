@@ -4,7 +4,7 @@
 
 #include <cstdint>
 
-#include "base/math/host_device.hpp"
+#include "gpu_collate/decode/team.hpp"
 
 namespace stoker::gpu::png {
 
@@ -30,23 +30,6 @@ STOKER_HOST_DEVICE inline std::uint32_t reversed(std::uint32_t word) {
   word = (word & 0x33333333U) << 2U | (word >> 2U & 0x33333333U);
   word = (word & 0x0f0f0f0fU) << 4U | (word >> 4U & 0x0f0f0f0fU);
   return __builtin_bswap32(word);
-#endif
-}
-
-STOKER_HOST_DEVICE inline std::uint32_t count_ones(std::uint64_t bits) {
-#ifdef __CUDA_ARCH__
-  return __popcll(bits);
-#else
-  return static_cast<std::uint32_t>(__builtin_popcountll(bits));
-#endif
-}
-
-/// The number of the highest bit that is set. There is one.
-STOKER_HOST_DEVICE inline std::uint32_t highest_one(std::uint32_t word) {
-#ifdef __CUDA_ARCH__
-  return 31 - __clz(word);
-#else
-  return static_cast<std::uint32_t>(31 - __builtin_clz(word));
 #endif
 }
 

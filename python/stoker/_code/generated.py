@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import NoReturn
 
+from stoker._code.public import column_names
 from stoker._errors import NoLengthError
 
 __all__ = ["Generated"]
@@ -42,12 +43,7 @@ class Generated:
             raise ValueError(f"lanes: expected 1 to {_MOST_LANES}, found {lanes}")
         object.__setattr__(self, "lanes", lanes)
         object.__setattr__(self, "classes", tuple(map(str, self.classes)))
-        if self.columns is None:
-            return
-        names = (self.columns,) if isinstance(self.columns, str) else tuple(self.columns)
-        if not all(isinstance(name, str) and name for name in names):
-            raise TypeError(f"columns: expected names, found {self.columns!r}")
-        object.__setattr__(self, "columns", names)
+        object.__setattr__(self, "columns", column_names(self.columns))
 
     def __bool__(self) -> bool:
         return True

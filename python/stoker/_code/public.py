@@ -36,6 +36,15 @@ def is_dataset(thing: object) -> bool:
     return hasattr(thing, "__getitem__") or isinstance(thing, Iterable)
 
 
+def column_names(given: Sequence[str] | None) -> tuple[str, ...] | None:
+    if given is None:
+        return None
+    names = (given,) if isinstance(given, str) else tuple(given)
+    if not all(isinstance(name, str) and name for name in names):
+        raise TypeError(f"columns: expected names, found {given!r}")
+    return names
+
+
 @dataclass(frozen=True, eq=False)
 class Dataset:
     """A source whose samples are `dataset[index]`. See docs/reference/python-code.md."""
@@ -67,12 +76,7 @@ class Dataset:
                 f"a {kind.__name__} is not a map-style dataset, with __len__ and __getitem__; "
                 "give an iterable to Pipeline as it is, or as Drawn(iterable, columns=(...))"
             )
-        if self.columns is None:
-            return
-        names = (self.columns,) if isinstance(self.columns, str) else tuple(self.columns)
-        if not all(isinstance(name, str) and name for name in names):
-            raise TypeError(f"columns: expected names, found {self.columns!r}")
-        object.__setattr__(self, "columns", names)
+        object.__setattr__(self, "columns", column_names(self.columns))
 
     def __repr__(self) -> str:
         return f"Dataset(<{type(self.dataset).__name__}>)"

@@ -6,6 +6,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal
 
+from stoker._code.public import column_names
+
 __all__ = ["Drawn"]
 
 
@@ -40,12 +42,7 @@ class Drawn:
             raise TypeError(f"Drawn: expected an iterable, found {self.iterable!r:.80}")
         if self.ranks not in ("own", "same"):
             raise TypeError(f'ranks: expected "own" or "same", found {self.ranks!r:.80}')
-        if self.columns is None:
-            return
-        names = (self.columns,) if isinstance(self.columns, str) else tuple(self.columns)
-        if not all(isinstance(name, str) and name for name in names):
-            raise TypeError(f"columns: expected names, found {self.columns!r}")
-        object.__setattr__(self, "columns", names)
+        object.__setattr__(self, "columns", column_names(self.columns))
 
     def __repr__(self) -> str:
         return f"Drawn(<{type(self.iterable).__name__}>)"
