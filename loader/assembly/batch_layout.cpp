@@ -38,7 +38,7 @@ std::optional<TensorType> final_type(const FieldPlan& field, const TensorType& r
   return length ? std::optional(with_length(row, *length)) : std::nullopt;
 }
 
-std::size_t bytes_of(const TensorType& type) {
+std::size_t tensor_bytes(const TensorType& type) {
   if (type.shape.rank == 0) return type.bytes();
   return product(to_size(type.shape.extents[0]), with_length(type, 1).bytes());
 }
@@ -135,7 +135,7 @@ std::size_t BatchLayout::reserve_tensor(std::size_t count, std::size_t each) {
 }
 
 void BatchLayout::reserve_rows(Field& field, const TensorType& row) {
-  field.row_bytes = bytes_of(row);
+  field.row_bytes = tensor_bytes(row);
   field.rows = {row, reserve_tensor(rows_, field.row_bytes)};
 }
 

@@ -15,12 +15,12 @@ using Form = FieldPlan::Form;
 /// No window lies farther from the origin, so that widening one cannot overflow.
 constexpr int kFarthest = 1 << 30;
 
-[[noreturn]] void refuse(std::string_view what) {
+[[noreturn]] void refuse_record(std::string_view what) {
   throw WorkerError(fmt::format("a worker sent a record with a wrong {}", what));
 }
 
 void require(bool holds, std::string_view what) {
-  if (!holds) refuse(what);
+  if (!holds) refuse_record(what);
 }
 
 bool is_side(std::int64_t length) { return length >= 1 && length <= kMaxSide; }
@@ -36,7 +36,7 @@ bool is_type_of(const FieldPlan& field, const TensorType& type, const Limits& li
 }
 
 /// The bytes of an image's pixels inside a rectangle.
-std::size_t bytes_of(Rect held, const FieldPlan& field) {
+std::size_t window_bytes(Rect held, const FieldPlan& field) {
   require(is_side(std::int64_t{held.x.end} - held.x.begin) &&
               is_side(std::int64_t{held.y.end} - held.y.begin) &&
               std::min(held.x.begin, held.y.begin) >= -kFarthest &&
@@ -50,7 +50,7 @@ StepsLeft steps_of(const Record& record, const FieldPlan& field) {
   std::memcpy(&steps, record.steps_left.data(), sizeof steps);
   const Pass& pass = steps.pass;
   const Rect held = steps.held;
-  const std::size_t bytes = bytes_of(held, field);
+  const std::size_t bytes = window_bytes(held, field);
   require(well_formed(pass) && may_leave(pass, bytes) &&
               may_leave_effects(*field.image, {pass.x.out, pass.y.out}),
           "pass");
