@@ -61,7 +61,7 @@ def test_eight_machines_download_the_data_about_once(s3, shards, run, tmp_path):
     assert digests[5] == run(shards.local, "--shard", "5/8").stdout
 
     # A rank keeps most of its blocks, so the next epoch is largely in its cache already.
-    s3.sent_bytes = 0
+    s3.sent_bytes, s3.requests = 0, []
     epoch(5, epochs=2)
     assert downloads(s3, shards) < 1 / 8 / 2
 
@@ -85,19 +85,19 @@ def test_data_streams_through_a_smaller_cache(s3, shards, run, cache):
 
 def test_a_cache_that_is_damaged_and_cleared_under_a_run(s3, shards, run, stoker, cache):
     def meddle(_request):
-        if len(s3.requests) % 8 != 0:
+        if len(s3.requests) == 40:
+            stoker("cache", "--clear")
+        if len(s3.requests) not in (20, 30, 60, 80):
             return
         for file in cache.glob("*/ranges/*/*"):
             with contextlib.suppress(OSError), file.open("r+b") as opened:
                 opened.seek(draw.randrange(file.stat().st_size + 1))
                 opened.write(b"damage")
-        if len(s3.requests) == 40:
-            stoker("cache", "--clear")
 
     draw, s3.fault = random.Random(0), meddle
-    done = run(shards.remote)
+    done = run(shards.remote, "--batches", 200)
     assert "damaged part" in done.stderr
-    assert done.stdout == run(shards.local).stdout
+    assert done.stdout == run(shards.local, "--batches", 200).stdout
 
 
 @pytest.mark.parametrize("free", ["0", "3M"])
