@@ -46,7 +46,12 @@ def server(setup: Setup) -> Server:
         folder.mkdir()
         program = servers.find_program("minio") or "minio"
         minio = setup.cleanup.enter_context(servers.Minio.running(program, folder))
-        command = [sys.executable, str(_SCRIPTS / "delay.py"), str(minio.port), str(LATENCY_SECONDS)]
+        command = [
+            sys.executable,
+            str(_SCRIPTS / "delay.py"),
+            str(minio.port),
+            str(LATENCY_SECONDS),
+        ]
         delay = setup.cleanup.enter_context(subprocess.Popen(command, stdout=subprocess.PIPE))
         setup.cleanup.callback(delay.kill)
         assert delay.stdout is not None
@@ -88,7 +93,9 @@ def _with_listings(setup: Setup, job: Job) -> str:
     def store(folder: Path) -> None:
         with tempfile.TemporaryDirectory(dir=setup.scratch) as cache:
             command = [*serving.launcher(), f"STOKER_CACHE_DIR={cache}", str(setup.bin / "stoker")]
-            subprocess.run([*command, "index", pipeline, "-o", folder], check=True, stdout=sys.stderr)
+            subprocess.run(
+                [*command, "index", pipeline, "-o", folder], check=True, stdout=sys.stderr
+            )
         serving.minio.upload(folder, name)
 
     recipes.made_once(setup, "listings", store)

@@ -120,7 +120,11 @@ def training(pictures: str | None) -> Program:
 
 def python_module(setup: Setup, name: str) -> list[str]:
     """Runs a module of bench/ that can import Stoker's package."""
-    path = [_SCRIPTS.parent.parent, _package_folder(setup), *filter(None, [os.getenv("PYTHONPATH")])]
+    path = [
+        _SCRIPTS.parent.parent,
+        _package_folder(setup),
+        *filter(None, [os.getenv("PYTHONPATH")]),
+    ]
     return ["env", f"PYTHONPATH={os.pathsep.join(map(str, path))}", sys.executable, "-m", name]
 
 

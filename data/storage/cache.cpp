@@ -202,7 +202,8 @@ DataFile cached_file(const DataFile& file, std::string_view kind, const Advance&
     }
     static std::atomic_flag warned;
     if (!warned.test_and_set()) {
-      log::warn(fmt::format("the data is unpacked into memory at every start, since {}", fault.what()));
+      log::warn(
+          fmt::format("the data is unpacked into memory at every start, since {}", fault.what()));
     }
   }
   return result;

@@ -55,6 +55,9 @@ def test_under_ray_train(tmp_path):
     for shard in range(3):
         members = []
         for i in range(SAMPLES // 3):
-            members += [(f"{i}.jpg", inputs.encode(inputs.noise(i), "JPEG")), (f"{i}.cls", b"%d" % i)]
+            members += [
+                (f"{i}.jpg", inputs.encode(inputs.noise(i), "JPEG")),
+                (f"{i}.cls", b"%d" % i),
+            ]
         write_tar(tmp_path / "data" / f"{shard}.tar", members)
     train("ray", tmp_path / "data", tmp_path)

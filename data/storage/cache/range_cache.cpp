@@ -112,7 +112,8 @@ bool RangeCache::keep(const CachedObject& object, std::uint64_t offset, Bytes by
                    });
 }
 
-bool RangeCache::keep_in(const RangeFile::Name& name, std::uint64_t offset, Bytes bytes, RangeUse use) {
+bool RangeCache::keep_in(const RangeFile::Name& name, std::uint64_t offset, Bytes bytes,
+                         RangeUse use) {
   if (is_refusing()) return false;
   // One page more for the checksums. Counting too much only brings the next recount forward.
   const std::uint64_t room = bytes.size() + RangeFile::kPage;

@@ -149,7 +149,8 @@ bool RangeFile::store_checksums(ByteRange range) {
 }
 
 void RangeFile::note_use(RangeUse use) {
-  const std::int64_t time = nanoseconds_since_1970() + (use == RangeUse::soon ? kSparedNanoseconds : 0);
+  const std::int64_t time =
+      nanoseconds_since_1970() + (use == RangeUse::soon ? kSparedNanoseconds : 0);
   if (time >= used_ && time - used_ < kUseResolution) return;
   used_ = time;
   const std::array times = {timespec{0, UTIME_OMIT}, timespec_at(time)};

@@ -50,7 +50,8 @@ struct RangeRig {
 
   bool prefetch(ByteRange range) {
     auto claims = cache.claim(object, range);
-    return std::ranges::all_of(claims, [&](RangeClaim& one) { return one.fill(bytes(one.range())); });
+    return std::ranges::all_of(claims,
+                               [&](RangeClaim& one) { return one.fill(bytes(one.range())); });
   }
 
   /// Returns the bytes of the cache's ranges.
@@ -97,7 +98,8 @@ TEST_CASE("no damage to the cache's files changes a byte") {
     if (round % 4 == 0) {
       std::filesystem::resize_file(path, static_cast<std::uintmax_t>(random.below(size)));
     } else if (round % 4 == 1 && path != files[0].path) {
-      std::filesystem::copy_file(files[0].path, path, std::filesystem::copy_options::overwrite_existing);
+      std::filesystem::copy_file(files[0].path, path,
+                                 std::filesystem::copy_options::overwrite_existing);
     } else {
       // Among the bytes, or among the checksums.
       std::fstream file(path, std::ios::in | std::ios::out);
@@ -118,13 +120,15 @@ TEST_CASE("threads that evict each other's ranges read the right bytes") {
     for (unsigned seed = 0; seed < 4; ++seed) {
       threads.emplace_back([&, seed] {
         Random random(seed, 0, 0);
-        for (int i = 0; i < 200; ++i) wrong += rig.reads_right(any_range(random, rig.object.size)) ? 0 : 1;
+        for (int i = 0; i < 200; ++i)
+          wrong += rig.reads_right(any_range(random, rig.object.size)) ? 0 : 1;
       });
     }
   }
   CHECK(wrong == 0);
   std::vector<FileInCache> files;
-  CHECK(rig.find(files) < (2 * kMebibyte) + 400'000);  // Each thread may have had one write under way.
+  CHECK(rig.find(files) <
+        (2 * kMebibyte) + 400'000);  // Each thread may have had one write under way.
 }
 
 TEST_CASE("eviction takes the oldest ranges, and spares those that are awaited") {
@@ -152,7 +156,8 @@ TEST_CASE("only what is neither cached nor claimed is claimed") {
   auto first = rig.cache.claim(rig.object, {20'480, 10});
   RangeCache other(rig.root, {});
   std::vector<ByteRange> claimed;
-  for (const RangeClaim& claim : other.claim(rig.object, {5, 200'000})) claimed.push_back(claim.range());
+  for (const RangeClaim& claim : other.claim(rig.object, {5, 200'000}))
+    claimed.push_back(claim.range());
   CHECK(claimed == std::vector<ByteRange>{{0, 4096}, {8192, 12'288}, {24'576, 75'424}});
 
   // A reader waits for the claim, instead of fetching.

@@ -23,7 +23,8 @@ Numbers shuffled_by_windows(const WindowedBlockShuffle::Settings& settings, std:
 }
 
 /// The blocks that each rank reads in an epoch, summed over the ranks, for each block there is.
-double reads_of_each_block(const WindowedBlockShuffle::Settings& settings, int world, int batch_size) {
+double reads_of_each_block(const WindowedBlockShuffle::Settings& settings, int world,
+                           int batch_size) {
   const Numbers order = shuffled_by_windows(settings, 1);
   std::set<std::pair<int, std::int64_t>> reads;
   for (int rank = 0; rank < world; ++rank) {
@@ -37,7 +38,8 @@ double reads_of_each_block(const WindowedBlockShuffle::Settings& settings, int w
       at = step.next;
     }
   }
-  return static_cast<double>(std::ssize(reads) * settings.block) / static_cast<double>(settings.size);
+  return static_cast<double>(std::ssize(reads) * settings.block) /
+         static_cast<double>(settings.size);
 }
 
 TEST_CASE("windows give every sample once, whatever is left over") {
