@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <atomic>
 
 #include "base/math/random.hpp"
@@ -10,6 +11,7 @@
 #include "data/sources/tables/arrow_module.hpp"
 #include "data/sources/tables/chunk_cache.hpp"
 #include "data/sources/tables/file_lister.hpp"
+#include "data/storage/cache/cache_room.hpp"
 
 namespace stoker {
 namespace {
@@ -89,6 +91,17 @@ DecodedChunks::Kept DecodedChunks::in_memory(const Wanted& wanted,
   return {key_of(wanted), Chunk(owner->size(), fetch), owner->size() + kBookkeeping};
 }
 
+// The cache cannot evict an entry that is open, so one reader holds only a part of its room.
+std::size_t DecodedChunks::cost_of_open(const StoredFile& entry) {
+  constexpr std::uint64_t kPartsOfCache = 16;
+  if (open_room_ == 0) {
+    open_room_ = 1 + (cache_limit(writable_cache_root(), cache_size_setting(), 0) / kPartsOfCache);
+  }
+  const double share = static_cast<double>(entry.size()) / static_cast<double>(open_room_);
+  return static_cast<std::size_t>(std::clamp(share, 1.0 / kMostOpenChunks, 1.0) *
+                                  static_cast<double>(budget_));
+}
+
 DecodedChunks::Kept DecodedChunks::load(const Wanted& wanted,
                                         const std::shared_ptr<const StoredFile>& file) try {
   const CachedChunk cached(*file, wanted.place);
@@ -118,7 +131,7 @@ DecodedChunks::Kept DecodedChunks::load(const Wanted& wanted,
     entry->read(0, bytes);
     return in_memory(wanted, std::move(bytes));
   }
-  return {key_of(wanted), Chunk(entry->content_size(), entry), budget_ / kMostOpenChunks};
+  return {key_of(wanted), Chunk(entry->content_size(), entry), cost_of_open(*entry)};
 } catch (const BadData& fault) {
   const std::string problem = fmt::format("nothing that can be read: {}", fault.what());
   return in_memory(wanted,

@@ -48,6 +48,7 @@ class DecodedChunks {
 
   static Key key_of(const Wanted& wanted);
   static Kept in_memory(const Wanted& wanted, std::vector<std::uint8_t> bytes);
+  std::size_t cost_of_open(const StoredFile& entry);
   Kept load(const Wanted& wanted, const std::shared_ptr<const StoredFile>& file);
   void decode(const Wanted& wanted, const std::shared_ptr<const StoredFile>& file,
               const std::function<void(Bytes)>& sink, const Advance& advance);
@@ -63,6 +64,9 @@ class DecodedChunks {
   std::map<Key, std::list<Kept>::iterator> places_;
   std::size_t cost_ = 0;
   std::size_t budget_;
+
+  /// The bytes of the cache that open entries may take. It is 0 until one is opened.
+  std::uint64_t open_room_ = 0;
 
   /// Hashes of the latest chunks that were prefetched, and of those that were decoded.
   std::vector<std::uint64_t> prefetched_;

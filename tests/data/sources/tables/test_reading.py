@@ -63,6 +63,14 @@ def test_without_a_cache_a_worker_keeps_what_it_decodes(tmp_path, load):
     assert "each worker decodes row groups for itself" in load.log
 
 
+def test_row_groups_pass_through_a_cache_that_is_smaller_than_the_data(tmp_path, load, decoded):
+    blobs = [random.Random(row).randbytes(400_000) for row in range(ROWS)]
+    source = tables.parquet(tmp_path / "table", pa.table({"blob": blobs}), row_group_size=2)
+    assert load(source, "blob", env={"STOKER_CACHE_SIZE": "8M", "TMPDIR": "/dev/null"}) == blobs
+    assert "for itself" not in load.log
+    assert 0 < len(decoded()) < 20
+
+
 def test_damage_spoils_only_its_own_column_and_row_group(tmp_path, pipeline, stoker, load, error):
     file = tmp_path / "table"
     source = tables.parquet(file, pa.table({"a": BLOBS, "b": PHOTOS, "c": LABELS}))
