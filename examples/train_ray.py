@@ -29,7 +29,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--storage", required=True, help="for checkpoints; all nodes must reach it")
     parser.add_argument("--ranks", type=int, default=2)
     parser.add_argument("--gpu", action="store_true", help="give each rank a GPU")
-    parser.add_argument("--classes", type=int, default=1000)
+    parser.add_argument("--num-classes", type=int, default=1000)
     parser.add_argument("--epochs", type=int, default=10)
     parser.add_argument("--steps", type=int, help="stop after so many steps of this run")
     parser.add_argument("--batch-size", type=int, default=64, help="on each rank")
@@ -52,7 +52,7 @@ def make_loader(arguments: argparse.Namespace) -> stoker.torch.DataLoader:
 
 def train(arguments: argparse.Namespace, loader: stoker.torch.DataLoader) -> None:
     layers = [nn.Conv2d(3, 32, 5, 4), nn.ReLU(), nn.AdaptiveAvgPool2d(1), nn.Flatten()]
-    network = nn.Sequential(*layers, nn.Linear(32, arguments.classes)).to(loader.device)
+    network = nn.Sequential(*layers, nn.Linear(32, arguments.num_classes)).to(loader.device)
     optimizer = torch.optim.AdamW(network.parameters(), lr=1e-3)
     parts = {"network": network, "optimizer": optimizer, "loader": loader}
     if checkpoint := ray.train.get_checkpoint():
