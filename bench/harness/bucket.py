@@ -72,7 +72,8 @@ def _uploaded(serving: Server, folder: Path, _purpose: str = "") -> str:
 
 
 def _pipeline(setup: Setup, job: Job, folder: str) -> str:
-    pipeline = recipes.training_from_tar(setup) | {"shuffle": _SHUFFLE, "last_batch": "keep"}
+    pipeline = recipes.training_from_tar(setup)
+    pipeline.update(shuffle=_SHUFFLE, last_batch="keep")
     pipeline["source"]["path"] = f"{folder}/*.shard"
     return programs.write_pipeline(setup, job, pipeline)
 

@@ -2,7 +2,7 @@
 
 usage: server_ceiling.py SAMPLES SIZE:URL...
 
-The objects hold SAMPLES between them. It tries several numbers of connections, and reports the best.
+The objects hold SAMPLES in all. It tries several numbers of connections, and reports the best.
 """
 
 import http.client

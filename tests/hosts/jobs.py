@@ -64,6 +64,7 @@ def under_torchrun(minio, bucket, folder, there):
 def under_ray(minio, bucket, folder, _there):
     os.environ.update(minio.environment(), STOKER_CACHE_DIR=str(folder), GLOO_SOCKET_IFNAME="lo")
     os.environ.update(RAY_USAGE_STATS_ENABLED="0", RAY_TRAIN_V2_ENABLED="1")
+    os.environ["RAY_raylet_start_wait_time_s"] = "300"  # noqa: SIM112
     import ray
 
     cluster = ray.init(num_cpus=4, num_gpus=0, include_dashboard=False, object_store_memory=10**8)

@@ -17,7 +17,7 @@ from tests.support import servers
 SAMPLES = 54
 
 # When the first process of a PID namespace ends, the kernel ends all that it started.
-ISOLATED = "unshare --user --map-root-user --net --pid --fork --kill-child --mount-proc".split()
+ISOLATED = ["unshare", "--map-root-user", "--net", "--pid", "--kill-child", "--mount-proc"]
 
 
 def train(launcher, data, folder):
