@@ -55,7 +55,7 @@ def write(folder, kind):
 
 
 def spoil_for_scanning(folder, kind):
-    """Damages a header in each file, outside the excerpts. Only a stored listing can read it now."""
+    """Damages a header in each file, outside the excerpts. Only a listing can read it now."""
     for path in folder.glob("*.data"):
         data = bytearray(path.read_bytes())
         mark = FORMATS[kind][2]
