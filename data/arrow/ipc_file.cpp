@@ -26,6 +26,7 @@ class IpcFile final : public IpcTable {
         fields, [](const auto& field) { return arrow::is_primitive(field->type()->id()); });
     auto& reader = reader_of(small == fields.end() ? 0 : static_cast<int>(small - fields.begin()));
     std::vector<Batch> batches;
+    batches.reserve(to_size(reader.num_record_batches()));
     for (int number = 0; number < reader.num_record_batches(); ++number) {
       batches.push_back({input()->check(reader.ReadRecordBatch(number))->num_rows()});
     }

@@ -90,7 +90,7 @@ class ParquetFile final : public TableFile {
                           column.physical_type() == parquet::Type::BYTE_ARRAY &&
                           column.max_repetition_level() == 0 && !chunk.has_dictionary_page() &&
                           chunk.compression() == arrow::Compression::UNCOMPRESSED;
-    return {to_size(begin), to_size(size) & INT64_MAX, is_plain};
+    return {to_size(begin), to_size(size) & INT64_MAX, is_plain ? 1U : 0U};
   }
 
   /// Arrow's column reader, unlike its reader of arrays, points into the page that it read last.

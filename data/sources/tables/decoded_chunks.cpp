@@ -16,7 +16,6 @@
 namespace stoker {
 namespace {
 
-constexpr std::size_t kChunkBudget = 64 << 20;
 constexpr std::size_t kChunkBudgetWithoutCache = 512 << 20;
 
 constexpr std::size_t kMostOpenChunks = 128;
@@ -37,8 +36,7 @@ bool was_in(std::vector<std::uint64_t>& slots, const DecodedChunks::Wanted& want
 DecodedChunks::DecodedChunks(TableFormat format, const Limits& limits, std::function<void()> alive)
     : format_(format),
       limits_(limits),
-      alive_([alive = std::move(alive)](std::uint64_t /*bytes*/) { alive(); }),
-      budget_(kChunkBudget) {}
+      alive_([alive = std::move(alive)](std::uint64_t /*bytes*/) { alive(); }) {}
 
 DecodedChunks::Key DecodedChunks::key_of(const Wanted& wanted) {
   return {wanted.file, wanted.place.group, wanted.place.leaf};

@@ -63,7 +63,7 @@ class DecodedChunks {
   std::list<Kept> kept_;
   std::map<Key, std::list<Kept>::iterator> places_;
   std::size_t cost_ = 0;
-  std::size_t budget_;
+  std::size_t budget_ = 64 << 20;
 
   /// The bytes of the cache that open entries may take. It is 0 until one is opened.
   std::uint64_t open_room_ = 0;

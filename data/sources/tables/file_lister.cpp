@@ -103,9 +103,10 @@ TableOutline unpack_outline(Unpacker& in) {
   outline.ranges.assign(ranges.begin(), ranges.end());
   outline.features = in.text();
   for (std::int64_t left = kMostRowsInFile; const std::int64_t rows : groups) {
-    if (rows < 0 || (left -= rows) < 0) {
+    if (rows < 0 || rows > left) {
       throw BadData(fmt::format("it claims more than the limit of {} rows", kMostRowsInFile));
     }
+    left -= rows;
   }
   return outline;
 }
