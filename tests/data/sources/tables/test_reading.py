@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from tests.cli.outputs import parse_lines
+from tests.cli.outputs import dumped, parse_lines
 from tests.data.sources.tables import tables
 from tests.data.sources.tables.tables import LABELS, PHOTOS, ROWS, pa, pq
 
@@ -34,6 +34,22 @@ def test_cells_that_lie_verbatim_are_read_in_place(tmp_path, load, decoded, cach
     assert load(source, "blob", "label")[0] == BLOBS
     assert decoded() == {}
     assert sum(file.stat().st_size for file in cache.rglob("*") if file.is_file()) < 10_000
+
+
+def test_a_large_index_is_kept_and_mapped(tmp_path, pipeline, run, cache):
+    rows = range(100_000)
+    table = pa.table({"text": [f"row {row}" for row in rows], "label": rows})
+    source = tables.parquet(tmp_path / "table", table, row_group_size=30_000, **tables.VERBATIM)
+    chosen = [0, 29_999, 30_000, 99_999]
+    file = pipeline(source, "text", "label", subset={"indices": chosen})
+    for attempt in ("made", "found", "mended"):
+        run(file, "--dump", tmp_path / attempt)
+        assert dumped(tmp_path / attempt, "f1").tolist() == chosen
+        text = dumped(tmp_path / attempt, "f0").tobytes().decode()
+        assert text == "".join(f"row {row}" for row in chosen)
+        (index,) = cache.glob("index-*/whole.*")
+        if attempt == "found":
+            spoil(index, 100_000, index.stat().st_size - 200_000)
 
 
 def test_a_row_group_is_decoded_once_for_all_workers_and_runs(tmp_path, pipeline, stoker, decoded):
