@@ -28,22 +28,39 @@ CachedObject cached_object_of(const Request& object) {
   return {cached_name_of(object), stamp.tag, stamp.size};
 }
 
+using Claims = std::vector<RangeClaim>;
+
+/// A fault is left for the read to meet again, and to report.
+auto filling(std::shared_ptr<Claims> claims) {
+  return [claims = std::move(claims)](const Reply& reply, const std::exception_ptr& fault) {
+    if (fault) return;
+    const std::uint64_t first = claims->front().range().offset;
+    for (RangeClaim& claim : *claims) {
+      claim.fill(bytes_of(reply.body).subspan(claim.range().offset - first, claim.range().size));
+    }
+  };
+}
+
+/// The requests for what the cache lacks of a range. A few cached pages do not divide a request.
+std::vector<Prefetch::Part> claim_missing(RangeCache& cache, const Request& range) {
+  std::vector<Prefetch::Part> parts;
+  std::shared_ptr<Claims> claims;
+  for (RangeClaim& claim : cache.claim(cached_object_of(range), {range.offset, range.size})) {
+    Request request = range;
+    request.offset = claim.range().offset;
+    request.size = claim.range().size;
+    if (parts.empty() || !PrefetchQueue::join(parts.back().request, request)) {
+      claims = std::make_shared<Claims>();
+      parts.push_back({std::move(request), filling(claims)});
+    }
+    claims->push_back(std::move(claim));
+  }
+  return parts;
+}
+
 /// Claims a range only when its turn has come, so that no reader waits for one that is still queued.
 void prefetch_into(RangeCache& cache, Request range, bool is_forecast) {
-  const auto begin = [&cache](const Request& joined) {
-    std::vector<Prefetch::Part> parts;
-    for (RangeClaim& claim : cache.claim(cached_object_of(joined), {joined.offset, joined.size})) {
-      Request request = joined;
-      request.offset = claim.range().offset;
-      request.size = claim.range().size;
-      // A fault is left for the read to meet again, and to report.
-      parts.push_back({std::move(request), [held = std::make_shared<RangeClaim>(std::move(claim))](
-                                               const Reply& reply, const std::exception_ptr& fault) {
-                         if (!fault) held->fill(bytes_of(reply.body));
-                       }});
-    }
-    return parts;
-  };
+  const auto begin = [&cache](const Request& joined) { return claim_missing(cache, joined); };
   Network::of_process().prefetch({std::move(range), begin, is_forecast, /*may_join=*/true});
 }
 

@@ -66,7 +66,7 @@ _TAR_FIELDS = {"png": _DECODED, "cls": {"ops": [{"op": "parse_int"}]}}
 SOURCES = {
     "folder": ({"type": "image_folder", "path": "@/folder"}, _LABELLED),
     "odd_names": ({"type": "image_folder", "path": "@/odd/"}, _LABELLED),
-    "manifest": ({"type": "manifest", "path": "@/lists/rows.csv"}, _LABELLED),
+    "manifest": ({"type": "manifest", "path": "@/lists/rows.csv", "files": ["image"]}, _LABELLED),
     "file_list": ({"type": "file_list", "path": "@/lists/names"}, {"file": _DECODED}),
     "tar_glob": ({"type": "webdataset", "path": "@/t*s/*.tar"}, _TAR_FIELDS),
     "tar_braces": ({"type": "webdataset", "path": "@/tars/part-{00..03}.tar"}, _TAR_FIELDS),

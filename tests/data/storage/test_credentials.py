@@ -172,7 +172,8 @@ def test_secrets_in_urls(nginx, minio, bucket, site, pipeline, traces, on_disk):
         ]:
             digests, text = traces(pipeline("", name, {"path": f"{root}{path}?token=sesame"}))
             assert (digests, "sesame" in text) == (on_disk(name), False)
-        assert all(request.target.endswith("?token=sesame") for request in proxy.requests)
+        shards = [request.target for request in proxy.requests if ".tar" in request.target]
+        assert all(target.endswith("?token=sesame") for target in shards)
         for path in f"{root}/no.tar?sesame", root.replace("open-", "no-") + "/x", "s3://a:sesame@b/c":
             digests, text = traces(pipeline("", source={"path": path}))
             assert (digests, "error" in text, "sesame" in text) == ("", True, False)

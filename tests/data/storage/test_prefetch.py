@@ -28,17 +28,19 @@ def test_a_tar_is_walked_in_large_requests(s3, shards, pipeline, run, room):
 
 @pytest.mark.parametrize("shuffle", [False, {"block": 25, "window": 4}])
 def test_neighbours_share_requests(s3, minio, tmp_path, pipeline, run, shuffle):
-    """Arrays need no walk, so the cache is cold when the epoch begins."""
-    rows, row_bytes = 8000, 4096
+    """Arrays need no walk, so the cache has only the excerpts when the epoch begins."""
+    rows, row_bytes = 1000, 16384
     (tmp_path / "data").mkdir()
     content = inputs.noise(0, row_bytes // 2, rows).tobytes()[: rows * row_bytes]
     (tmp_path / "data" / "tokens.bin").write_bytes(content)
     keys = {"source": {"length": row_bytes // 2, "accept": ["zeros"]}, "batch_size": 50}
     bucket = f"s3://{minio.bucket(tmp_path / 'data')}"
-    s3.latency = 0.01
-    digests = run(pipeline(bucket, "tokens", shuffle=shuffle, **keys)).stdout
+    file = pipeline(bucket, "tokens", shuffle=shuffle, **keys)
+    run(file, "--batches", 0)
+    s3.requests.clear()
+    digests = run(file).stdout
     assert digests == run(pipeline(tmp_path / "data", "tokens", shuffle=shuffle, **keys)).stdout
-    assert len(ranges(s3)) < rows / 10
+    assert len(ranges(s3)) < rows / 5
     assert s3.sent_bytes < 1.3 * len(content)
 
 

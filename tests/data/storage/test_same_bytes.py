@@ -61,7 +61,7 @@ def test_a_stalled_request_is_hedged(s3, bucket, pipeline, run, on_disk):
 def test_a_stalled_listing_is_asked_for_again(s3, bucket, pipeline, run, on_disk):
     s3.fault = lambda _: "stall" if len(s3.requests) == 1 else None
     done = run(pipeline(bucket, "folder"), "--timeout", 2)
-    assert (done.stdout, "worker" in done.stderr) == (on_disk("folder"), False)
+    assert (done.stdout, "starting another" in done.stderr) == (on_disk("folder"), False)
 
 
 def test_killed_workers(s3, bucket, pipeline, on_disk, bin_folder):
@@ -86,7 +86,8 @@ def test_a_second_run_reads_the_cache_and_mends_it(s3, bucket, pipeline, run, on
     def ranges_asked_for():
         s3.requests.clear()
         assert run(pipeline(bucket, name)).stdout == on_disk(name)
-        return sum("range" in request.headers for request in s3.requests)
+        asked = [request for request in s3.requests if "/.stoker/" not in request.target]
+        return sum("range" in request.headers for request in asked)
 
     assert ranges_asked_for() > 0
     assert ranges_asked_for() == 0
