@@ -34,9 +34,13 @@ void set_url_secrets_aside(std::span<std::filesystem::path* const> paths) {
   SecretsByStart named;
   SecretsByStart around;
   for (std::filesystem::path* const path : paths) {
-    if (!is_url(path->native()) || !UrlParts(path->native()).is_http()) continue;
+    if (!is_url(path->native())) continue;
     const std::string normal = normal_path(path->native());
     const UrlParts url(normal);
+    if (!url.is_http()) {
+      if (url.user.empty() && url.host.find(':') == kNotFound) continue;
+      throw PipelineError("source: a bucket's URL takes no keys (set them in the environment)");
+    }
     const UrlSecrets secrets{std::string(url.user), std::string(url.query)};
     const std::string_view plain = url.path.substr(0, url.path.find_first_of("{*["));
     const std::string start = url.origin().append(plain.empty() ? "/" : plain);
