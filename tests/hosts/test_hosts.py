@@ -17,7 +17,7 @@ from tests.support import servers
 SAMPLES = 54
 
 # When the first process of a PID namespace ends, the kernel ends all that it started.
-ISOLATED = "unshare --user --map-root-user --net --pid --fork --kill-child --mount-proc".split()
+ISOLATED = ["unshare", "--map-root-user", "--net", "--pid", "--kill-child", "--mount-proc"]
 
 
 def train(launcher, data, folder):
@@ -55,6 +55,9 @@ def test_under_ray_train(tmp_path):
     for shard in range(3):
         members = []
         for i in range(SAMPLES // 3):
-            members += [(f"{i}.jpg", inputs.encode(inputs.noise(i), "JPEG")), (f"{i}.cls", b"%d" % i)]
+            members += [
+                (f"{i}.jpg", inputs.encode(inputs.noise(i), "JPEG")),
+                (f"{i}.cls", b"%d" % i),
+            ]
         write_tar(tmp_path / "data" / f"{shard}.tar", members)
     train("ray", tmp_path / "data", tmp_path)
