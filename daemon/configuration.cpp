@@ -52,7 +52,8 @@ gid_t parse_group(FlagValue value) {
 
 std::string root_url(const std::string& given) {
   if (without_secrets(given) != given || UrlParts(given).host.empty()) {
-    throw PipelineError("--root: a URL must name a host or a bucket, and have no password or query");
+    throw PipelineError(
+        "--root: a URL must name a host or a bucket, and have no password or query");
   }
   std::string root = normal_path(given);
   while (root.ends_with('/')) root.pop_back();

@@ -24,7 +24,8 @@ struct TaskHeader {
   std::uint64_t forecast_size;  ///< The samples of the forecast come before the rows.
 };
 
-constexpr std::size_t kMaxBody = sizeof(TaskHeader) + (kMaxTaskRows * sizeof(TaskRow)) + (kMaxForecast * sizeof(std::int64_t));
+constexpr std::size_t kMaxBody =
+    sizeof(TaskHeader) + (kMaxTaskRows * sizeof(TaskRow)) + (kMaxForecast * sizeof(std::int64_t));
 
 }  // namespace
 
@@ -56,7 +57,8 @@ void Channel::send(Message::Type type, std::string_view text, int fd) const {
 }
 
 void Channel::send(const Task& task) const {
-  const TaskHeader header{task.batch_id, task.id, task.handoff, task.forecast_since, task.forecast.size()};
+  const TaskHeader header{task.batch_id, task.id, task.handoff, task.forecast_since,
+                          task.forecast.size()};
   std::string body(reinterpret_cast<const char*>(&header), sizeof header);
   body.append(text_of(bytes_of(task.forecast)));
   body.append(reinterpret_cast<const char*>(task.rows.data()), std::span(task.rows).size_bytes());

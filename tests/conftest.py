@@ -114,13 +114,17 @@ def _server_program(name: str) -> str:
 
 @pytest.fixture(scope="session")
 def minio(tmp_path_factory: pytest.TempPathFactory) -> Iterator[servers.Minio]:
-    with servers.Minio.running(_server_program("minio"), tmp_path_factory.mktemp("minio")) as server:
+    with servers.Minio.running(
+        _server_program("minio"), tmp_path_factory.mktemp("minio")
+    ) as server:
         yield server
 
 
 @pytest.fixture(scope="session")
 def nginx(tmp_path_factory: pytest.TempPathFactory) -> Iterator[servers.Nginx]:
-    with servers.Nginx.running(_server_program("nginx"), tmp_path_factory.mktemp("nginx")) as server:
+    with servers.Nginx.running(
+        _server_program("nginx"), tmp_path_factory.mktemp("nginx")
+    ) as server:
         yield server
 
 

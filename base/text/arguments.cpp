@@ -163,14 +163,19 @@ class Reader {
   /// A URL or a command may hold a secret, so only its start is quoted.
   void refuse_unreadable(const std::string& path) const {
     if (path.starts_with("pipe:") || path == "-") {
-      refuse(where_, fmt::format("\"{}\" is a pipe, which only a WebDataset can read, and only by a "
-                                 "path (use /dev/stdin or a named pipe)", path == "-" ? path : "pipe:..."));
+      refuse(where_,
+             fmt::format("\"{}\" is a pipe, which only a WebDataset can read, and only by a "
+                         "path (use /dev/stdin or a named pipe)",
+                         path == "-" ? path : "pipe:..."));
     }
     if (const std::size_t mark = path.find("://"); mark != std::string::npos) {
-      refuse(where_, fmt::format("\"{}...\" is a URL that cannot be read: one must start with s3://, "
-                                 "gs://, https:// or http://", printable(path.substr(0, mark + 3))));
+      refuse(where_,
+             fmt::format("\"{}...\" is a URL that cannot be read: one must start with s3://, "
+                         "gs://, https:// or http://",
+                         printable(path.substr(0, mark + 3))));
     }
-    if (const std::size_t mark = path.find(":/"); mark != std::string::npos && is_url(path.substr(0, mark) + "://")) {
+    if (const std::size_t mark = path.find(":/");
+        mark != std::string::npos && is_url(path.substr(0, mark) + "://")) {
       refuse(where_, "a URL needs two slashes after the colon (pathlib drops one: pass a str)");
     }
   }

@@ -116,7 +116,8 @@ std::string dump_json(const Json& json, int indent) {
 
 std::string quote(const Json& value) {
   constexpr std::size_t longest = 60;
-  const std::string text = without_secrets_in(value.dump(-1, ' ', false, Json::error_handler_t::replace));
+  const std::string text =
+      without_secrets_in(value.dump(-1, ' ', false, Json::error_handler_t::replace));
   return text.size() <= longest ? text : text.substr(0, longest) + "...";
 }
 

@@ -23,7 +23,8 @@ constexpr std::int64_t kExcerptsInRun = 64;
 constexpr std::size_t kExcerptBytes = 4096;
 
 void prefetch_excerpts(Source& source, const Index& index, std::int64_t sample) try {
-  for (const Value& value : source.stored_values(index, sample)) value.middle(kExcerptBytes).prefetch();
+  for (const Value& value : source.stored_values(index, sample))
+    value.middle(kExcerptBytes).prefetch();
 } catch (const BadData&) {  // NOLINT(bugprone-empty-catch): the read meets it again
 } catch (const IoFault&) {  // NOLINT(bugprone-empty-catch)
 }

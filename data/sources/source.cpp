@@ -32,7 +32,8 @@ std::vector<std::filesystem::path*> paths_among(const Arguments& arguments) {
       add_all((*several)->values);
     } else if (const auto* const list = std::get_if<std::vector<Path>*>(&entry.target)) {
       add_all(**list);
-    } else if (const auto* const named = std::get_if<std::map<std::string, Paths>*>(&entry.target)) {
+    } else if (const auto* const named =
+                   std::get_if<std::map<std::string, Paths>*>(&entry.target)) {
       for (auto& [name, each] : **named) add_all(each.values);
     }
   }

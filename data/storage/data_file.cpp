@@ -40,7 +40,8 @@ void list_their_buckets(const std::vector<std::string>& names) {
   for (const std::string& name : names) {
     if (is_url(name)) ++folders[name.substr(0, name.rfind('/') + 1)];
   }
-  for (const auto& [folder, count] : folders) remember_remote_folder(folder, count / kNamesForRequest);
+  for (const auto& [folder, count] : folders)
+    remember_remote_folder(folder, count / kNamesForRequest);
 }
 
 }  // namespace

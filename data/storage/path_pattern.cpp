@@ -83,7 +83,8 @@ Names take_choices(std::string_view& text) {
   return std::move(*choices);
 }
 
-/// The offset of the first `*`, `?` or `[`. A URL's host has none, even if it is written in brackets.
+/// The offset of the first `*`, `?` or `[`. A URL's host has none, even if it is written in
+/// brackets.
 std::size_t first_wildcard(std::string_view path) {
   return path.find_first_of("*?[", is_url(path) ? UrlParts(path).origin().size() : 0);
 }

@@ -44,7 +44,8 @@ class WorkThreads {
     // More than there are cores, since they mostly wait for storage.
     const bool is_remote = network_rules_.listing && network_rules_.listing->has_requests();
     const std::size_t most =
-        is_remote ? kMostThreads : std::clamp(2 * std::thread::hardware_concurrency(), 4U, kMostThreads);
+        is_remote ? kMostThreads
+                  : std::clamp(2 * std::thread::hardware_concurrency(), 4U, kMostThreads);
     try {
       while (threads_.size() < std::min(most, count_)) threads_.emplace_back([this] { run(); });
     } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): fewer will do

@@ -42,7 +42,8 @@ void rethrow_naming(std::string_view path) {
   try {
     throw;
   } catch (const MissingFile& fault) {
-    throw MissingFile(fmt::format("{}: {}", without_secrets(path), fault.what()), fault.with_its_folder());
+    throw MissingFile(fmt::format("{}: {}", without_secrets(path), fault.what()),
+                      fault.with_its_folder());
   } catch (const LastingFault& fault) {
     throw LastingFault(fmt::format("{}: {}", without_secrets(path), fault.what()));
   } catch (const IoFault& fault) {

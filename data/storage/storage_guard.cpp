@@ -192,7 +192,8 @@ void require_url_in_roots(std::string_view url) {
   const std::string twice = percent_decoded(path);
   if (twice.find("/..") != kNotFound || twice.find('\\') != kNotFound) throw OutsideRoots();
   const auto holds_it = [&](const std::string& root) {
-    return is_url(root) && is_in_any(parts.origin() + path, {parts.is_http() ? percent_decoded(root) : root});
+    return is_url(root) &&
+           is_in_any(parts.origin() + path, {parts.is_http() ? percent_decoded(root) : root});
   };
   if (std::ranges::none_of(allowed_roots, holds_it)) throw OutsideRoots();
 }

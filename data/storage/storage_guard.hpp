@@ -24,8 +24,8 @@ class OutsideRoots : public LastingFault {
       : LastingFault("it is outside the folders that the daemon serves (stokerd --root)") {}
 };
 
-/// From now on, only what is in these folders can be opened. They are absolute and free of links, or
-/// URLs with no slash at the end. No other thread may be using storage.
+/// From now on, only what is in these folders can be opened. They are absolute and free of links,
+/// or URLs with no slash at the end. No other thread may be using storage.
 void confine_storage(std::vector<std::string> roots);
 bool is_confined();
 

@@ -52,7 +52,8 @@ std::vector<Page> read_pages(const StoredRows& stored, std::uint64_t most, const
   std::vector<Page> pages(std::clamp<std::uint64_t>((bytes + kPage - 1) / kPage, 2, most));
   std::array<std::uint8_t, kPage> content{};
   for (std::size_t i = 0; i < pages.size(); ++i) {
-    pages[i].offset = i + 1 == pages.size() ? bytes - kPage : (bytes - kPage) / (pages.size() - 1) * i;
+    pages[i].offset =
+        i + 1 == pages.size() ? bytes - kPage : (bytes - kPage) / (pages.size() - 1) * i;
     if (is_url(file->path())) file->prefetch(stored.offset + pages[i].offset, kPage);
   }
   for (Page& page : pages) {

@@ -22,7 +22,9 @@ bool is_before(Cursor one, Cursor other) {
 }  // namespace
 
 Forecaster::Forecaster(const Order& order, Settings settings)
-    : order_(order), settings_(settings), rows_since_request_(settings.is_remote ? 0 : kQuietRows) {}
+    : order_(order),
+      settings_(settings),
+      rows_since_request_(settings.is_remote ? 0 : kQuietRows) {}
 
 void Forecaster::on_rows(std::int64_t rows, const Effort& effort) {
   rows_loaded_ += rows;
@@ -41,11 +43,13 @@ void Forecaster::restart() {
 }
 
 std::int64_t Forecaster::rows_in(std::uint64_t bytes) const {
-  const auto each = static_cast<std::uint64_t>(std::max<std::int64_t>(bytes_loaded_ / rows_loaded_, 1));
+  const auto each =
+      static_cast<std::uint64_t>(std::max<std::int64_t>(bytes_loaded_ / rows_loaded_, 1));
   return static_cast<std::int64_t>(std::min<std::uint64_t>(bytes / each, kMostRowsAhead));
 }
 
-std::vector<std::vector<std::int64_t>> Forecaster::follow(Cursor opened, std::span<const Task> tasks,
+std::vector<std::vector<std::int64_t>> Forecaster::follow(Cursor opened,
+                                                          std::span<const Task> tasks,
                                                           std::uint64_t room) {
   for (; !planned_.empty() && !is_before(opened, planned_.front().next); planned_.pop_front()) {
     rows_planned_ -= planned_.front().rows;
@@ -90,8 +94,9 @@ std::vector<std::int64_t> Forecaster::plan_round(std::int64_t rows, bool in_wind
     const std::vector<std::int64_t> samples =
         step.samples.empty() ? order_.sampler.at_each(step.places) : step.samples;
     const bool goes_on = step.next.epoch == epoch;
-    const std::int64_t boundary =
-        goes_on && in_windows ? order_.sampler.window_start({epoch, step.next.position}) : step.next.position;
+    const std::int64_t boundary = goes_on && in_windows
+                                      ? order_.sampler.window_start({epoch, step.next.position})
+                                      : step.next.position;
     const bool ends_window = goes_on && boundary > at->position;
     is_last = ends_window && std::ssize(round) + std::ssize(samples) >= rows;
     for (std::size_t row = 0; row < samples.size(); ++row) {

@@ -14,9 +14,9 @@ namespace stoker {
 /// Decides which samples to fetch from servers before their batches are opened. It has no threads,
 /// clocks or system calls.
 ///
-/// It looks further ahead as the run goes on, so that a glance at a few batches downloads little. It
-/// goes in rounds, which are whole windows of a block shuffle where those fit, since the samples of
-/// one round can share requests. It rests while nothing has to be downloaded.
+/// It looks further ahead as the run goes on, so that a glance at a few batches downloads little.
+/// It goes in rounds, which are whole windows of a block shuffle where those fit, since the samples
+/// of one round can share requests. It rests while nothing has to be downloaded.
 class Forecaster {
  public:
   struct Settings {

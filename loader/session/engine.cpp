@@ -148,8 +148,9 @@ void Engine::open_if_ready() {
                     last_written()},
       *opened_.order->batcher, handoff, opened_.buffers);
   if (const Options& options = settings_.options; !supply_ && options.daemon.empty()) {
-    forecaster_.emplace(*opened_.order, Forecaster::Settings{options.shard.world, opened_.buffers,
-                                                             is_url(opened_.index->catalog().root)});
+    forecaster_.emplace(*opened_.order,
+                        Forecaster::Settings{options.shard.world, opened_.buffers,
+                                             is_url(opened_.index->catalog().root)});
   }
   // The workers can decode while their rings are being pinned.
   submit_tasks();

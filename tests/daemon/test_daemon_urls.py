@@ -58,7 +58,9 @@ def test_redirects_stay_under_a_root(nginx, place, tars, serve, run):
         for path in "../open-not", "%2e%2e/open-not", "..%2Fopen-not":
             assert OUTSIDE in error_line(fetch(f"open/{path}/part-00.tar"), 2)
             assert OUTSIDE in error_line(fetch("open/link.tar", f"{path}/part-00.tar"), 2)
-        assert OUTSIDE in error_line(fetch("open/link.tar", f"{other.url}{site}/open/part-00.tar"), 2)
+        assert OUTSIDE in error_line(
+            fetch("open/link.tar", f"{other.url}{site}/open/part-00.tar"), 2
+        )
         assert not other.requests
         assert not any("open-not" in request.target for request in proxy.requests)
 

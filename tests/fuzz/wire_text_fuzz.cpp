@@ -6,15 +6,16 @@
 #include "tests/fuzz/fuzz.hpp"
 
 std::vector<std::string> fuzz::seeds() {
-  return {"<ListBucketResult><IsTruncated>true</IsTruncated><NextContinuationToken>a&amp;b"
-          "</NextContinuationToken><Contents><Key>p/a+b%2B</Key><ETag>&#34;1f&#34;</ETag><Size>2</Size>"
-          "</Contents><CommonPrefixes><Prefix>p/c/</Prefix></CommonPrefixes>"
-          "<EncodingType>url</EncodingType></ListBucketResult>",
-          R"(<html><title>Index of /</title><a href="../">..</a><a href="a%2541%3F/">a</a></html>)",
-          "bytes 10-19/200",
-          "2030-01-31T12:00:00.5+01:00",
-          "https://a:b@c:1/d/../e/./f?X-Amz-Signature=1&g=2",
-          "../g?h#i"};
+  return {
+      "<ListBucketResult><IsTruncated>true</IsTruncated><NextContinuationToken>a&amp;b"
+      "</NextContinuationToken><Contents><Key>p/a+b%2B</Key><ETag>&#34;1f&#34;</ETag><Size>2</Size>"
+      "</Contents><CommonPrefixes><Prefix>p/c/</Prefix></CommonPrefixes>"
+      "<EncodingType>url</EncodingType></ListBucketResult>",
+      R"(<html><title>Index of /</title><a href="../">..</a><a href="a%2541%3F/">a</a></html>)",
+      "bytes 10-19/200",
+      "2030-01-31T12:00:00.5+01:00",
+      "https://a:b@c:1/d/../e/./f?X-Amz-Signature=1&g=2",
+      "../g?h#i"};
 }
 
 namespace {
@@ -31,7 +32,8 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   using namespace stoker;
   const std::string_view text = fuzz::as_text(data, size);
   try {
-    for (const ListedObject& object : parse_bucket_page(text, "p/").objects) require_plain(object.entry);
+    for (const ListedObject& object : parse_bucket_page(text, "p/").objects)
+      require_plain(object.entry);
   } catch (const IoFault&) {  // NOLINT(bugprone-empty-catch): malformed
   }
   try {
@@ -40,7 +42,8 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   }
   fuzz::require(percent_decoded(percent_encoded(text)) == text, "escapes can be undone");
   if (const auto range = parse_content_range(text)) {
-    fuzz::require(range->first <= range->last && range->last < range->total, "a range is in its object");
+    fuzz::require(range->first <= range->last && range->last < range->total,
+                  "a range is in its object");
   }
   parse_iso_time(text);
   query_without_signature(text);
@@ -50,7 +53,8 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     const UrlParts parts(plain);
     fuzz::require(parts.user.empty() && parts.query.empty(), "no secret is left");
     fuzz::require(parts.host == UrlParts(url).host, "the host stays the same");
-    fuzz::require(plain.find("/../", parts.origin().size()) == std::string::npos, "no step up is left");
+    fuzz::require(plain.find("/../", parts.origin().size()) == std::string::npos,
+                  "no step up is left");
   }
   return 0;
 }

@@ -17,7 +17,8 @@ struct ForecastRun {
   static constexpr std::int64_t kBatch = 10;
   static constexpr std::int64_t kRowBytes = 1000;
 
-  explicit ForecastRun(bool is_remote) : forecaster(order, {.buffers = 3, .is_remote = is_remote}) {}
+  explicit ForecastRun(bool is_remote)
+      : forecaster(order, {.buffers = 3, .is_remote = is_remote}) {}
 
   /// Returns whether all its samples had been forecast before.
   bool open_batch(std::uint64_t room) {
@@ -25,8 +26,8 @@ struct ForecastRun {
     cursor = step.next;
     Task task;
     for (const Place place : step.places) task.rows.push_back({order.sampler.at(place), place});
-    const bool was_known =
-        std::ranges::all_of(task.rows, [&](const TaskRow& row) { return forecast.contains(row.index); });
+    const bool was_known = std::ranges::all_of(
+        task.rows, [&](const TaskRow& row) { return forecast.contains(row.index); });
     for (const auto& round : forecaster.follow(cursor, {&task, 1}, room)) {
       forecast.insert(round.begin(), round.end());
     }
@@ -34,7 +35,9 @@ struct ForecastRun {
     return was_known;
   }
 
-  Order order{sampler_of(kSamples, true, 0), std::make_shared<FixedBatcher>(FixedBatcher::Settings{kSamples, kBatch}), {}};
+  Order order{sampler_of(kSamples, true, 0),
+              std::make_shared<FixedBatcher>(FixedBatcher::Settings{kSamples, kBatch}),
+              {}};
   Forecaster forecaster;
   Cursor cursor;
   std::multiset<std::int64_t> forecast;
@@ -47,7 +50,8 @@ TEST_CASE("each sample is forecast once, before its batch opens and within the r
     const bool was_known = run.open_batch(to_size(rows_of_room * ForecastRun::kRowBytes));
     const std::int64_t opened = (step + 1) * ForecastRun::kBatch;
     CHECK(was_known == (step > 1));
-    CHECK(std::ssize(run.forecast) - opened <= std::min(rows_of_room, 4 * opened) + ForecastRun::kBatch);
+    CHECK(std::ssize(run.forecast) - opened <=
+          std::min(rows_of_room, 4 * opened) + ForecastRun::kBatch);
   }
   CHECK(std::ssize(run.forecast) == ForecastRun::kSamples);
   CHECK(std::ranges::adjacent_find(run.forecast) == run.forecast.end());
@@ -79,7 +83,8 @@ TEST_CASE("a run of samples is forecast to one worker") {
   CHECK((task.forecast.empty() && task.forecast_since == 7));
 }
 
-TEST_CASE("a server that is slow for everyone gets few hedges, and one that complains fewer requests") {
+TEST_CASE(
+    "a server that is slow for everyone gets few hedges, and one that complains fewer requests") {
   Pacing pacing;
   for (int i = 0; i < 100; ++i) pacing.on_answer(1000, 0.1, 0.1);
   CHECK(pacing.window() == 64);

@@ -114,7 +114,9 @@ class Proxy:
         """Returns whether the connection goes on."""
         first, headers = _read_head(asked)
         method, target, _ = first.split(" ")
-        request = Request(method, target, headers, asked.read(int(headers.get("content-length", 0))))
+        request = Request(
+            method, target, headers, asked.read(int(headers.get("content-length", 0)))
+        )
         fault = self._admit(request)
         if fault == "reset":
             client.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))

@@ -12,8 +12,8 @@ namespace stoker {
 /// The samples of later steps, on their way to the workers. Each task takes some along.
 class ForecastQueue {
  public:
-  /// Samples lie in storage in the order of their numbers. So once they are sorted, neighbours go to
-  /// one worker, which fetches them with one request.
+  /// Samples lie in storage in the order of their numbers. So once they are sorted, neighbours go
+  /// to one worker, which fetches them with one request.
   void add(std::vector<std::int64_t> samples) {
     std::ranges::sort(samples);
     samples_.insert(samples_.end(), samples.begin(), samples.end());

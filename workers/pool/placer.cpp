@@ -117,7 +117,8 @@ bool Placer::progress(int worker, const SlotSummary& slot) {
     return false;
   }
   if (work.task.batch_id >= first_batch_id_ && std::isfinite(slot.effort.busy_seconds())) {
-    policy_.on_progress(work.task.handoff, seconds_of_work(slot.effort), slot.rows_done - work.done);
+    policy_.on_progress(work.task.handoff, seconds_of_work(slot.effort),
+                        slot.rows_done - work.done);
   }
   if (slot.rows_done > 0) self.fresh = false;
   // A cancelled task is reported as done without being read.

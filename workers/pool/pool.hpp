@@ -60,7 +60,9 @@ class Pool final : public Feed {
   [[nodiscard]] Size size() const override { return {settings_.workers, rings_.slot_size()}; }
   [[nodiscard]] std::vector<MutableBytes> rings() const override { return rings_.memory(); }
   void submit(Task task) override;
-  void forecast(std::vector<std::int64_t> samples) override { placer_.forecast(std::move(samples)); }
+  void forecast(std::vector<std::int64_t> samples) override {
+    placer_.forecast(std::move(samples));
+  }
   void set_slack(double seconds) override;
   void cancel_before(std::uint64_t batch_id) override;
   void keep_lanes(LaneKeeper* keeper) override { lanes_ = keeper; }

@@ -284,7 +284,9 @@ class ImageFolderSource final : public Source {
   }
 
  private:
-  static Value whole(const std::shared_ptr<const StoredFile>& file) { return {file, 0, file->size()}; }
+  static Value whole(const std::shared_ptr<const StoredFile>& file) {
+    return {file, 0, file->size()};
+  }
 
   ImageFolder spec_;
 };

@@ -44,10 +44,11 @@ void ImageTree::list_ahead(std::span<const std::string> folders) {
   while (!level.empty()) {
     const std::vector<std::string> paths = std::exchange(level, {});
     std::vector<Folder> listed(paths.size());
-    in_parallel(paths.size(), [&](std::uint64_t /*bytes*/) { alive_(); },
-                [&](std::size_t i, const Advance& advance) {
-                  listed[i] = list_blaming(paths[i], [&] { advance(0); });
-                });
+    in_parallel(
+        paths.size(), [&](std::uint64_t /*bytes*/) { alive_(); },
+        [&](std::size_t i, const Advance& advance) {
+          listed[i] = list_blaming(paths[i], [&] { advance(0); });
+        });
     for (std::size_t i = 0; i < paths.size(); ++i) {
       for (const auto& [name, kind] : listed[i].entries) {
         if (kind != FolderEntry::Kind::folder || kind_of_name(name) == NameKind::junk) continue;

@@ -108,7 +108,9 @@ class FileListSource final : public Source {
   /// Returns what goes before each name in the index to make its path.
   std::string add_names(const std::vector<std::string_view>& names, IndexBuilder& index,
                         const std::function<void()>& alive) const {
-    const auto is_absolute = [](std::string_view name) { return name.starts_with('/') || is_url(name); };
+    const auto is_absolute = [](std::string_view name) {
+      return name.starts_with('/') || is_url(name);
+    };
     const std::string root = (spec_.root.value_or(spec_.path.parent_path()) / "").string();
     const auto absolute = to_size(std::ranges::count_if(names, is_absolute));
     const bool is_mixed = absolute > 0 && absolute < names.size();
@@ -119,7 +121,8 @@ class FileListSource final : public Source {
       if (is_url(name) && without_secrets(name) != name) {
         throw PipelineError(fmt::format(
             "source.path: the URL {} has a password or a query, which would become part of the "
-            "sample's name (list it in a manifest, or give those with source.root)", without_secrets(name)));
+            "sample's name (list it in a manifest, or give those with source.root)",
+            without_secrets(name)));
       }
       if (is_mixed && !is_absolute(name)) {
         index.add(root + std::string(name), Index::kNoLabel);

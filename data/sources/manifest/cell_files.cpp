@@ -155,7 +155,8 @@ class FileFinder {
     try {
       return kind_of(path_of(row, ending));
     } catch (const IoFault& fault) {
-      lines_.refuse(row, fmt::format("{}: {}", without_secrets(path_of(row, ending)), fault.what()));
+      lines_.refuse(row,
+                    fmt::format("{}: {}", without_secrets(path_of(row, ending)), fault.what()));
     }
   }
 
@@ -223,9 +224,10 @@ class FileFinder {
 
   [[noreturn]] void refuse_suffixes(std::size_t row,
                                     const std::vector<std::string_view>& found) const {
-    lines_.refuse(row, fmt::format("{} has no suffix, and {} files fit it, with {:.200} (put "
-                                   "the one that is meant in source.suffixes)",
-                                   shown(without_secrets(names_[row])), found.size(), list_of(found, "and")));
+    lines_.refuse(
+        row, fmt::format("{} has no suffix, and {} files fit it, with {:.200} (put "
+                         "the one that is meant in source.suffixes)",
+                         shown(without_secrets(names_[row])), found.size(), list_of(found, "and")));
   }
 
   Cells names_;

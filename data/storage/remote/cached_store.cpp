@@ -1,11 +1,11 @@
-// The store for URLs: the machine's disk cache around `RemoteStore`. Prefetches land in the cache, so
-// any worker of any rank can read what another has fetched.
+// The store for URLs: the machine's disk cache around `RemoteStore`. Prefetches land in the cache,
+// so any worker of any rank can read what another has fetched.
 
 #include <map>
 #include <mutex>
 
-#include "base/text/text.hpp"
 #include "base/tensor/packing.hpp"
+#include "base/text/text.hpp"
 #include "data/storage/cache/range_cache.hpp"
 #include "data/storage/remote/network.hpp"
 #include "data/storage/remote/network_wait.hpp"
@@ -58,7 +58,8 @@ std::vector<Prefetch::Part> claim_missing(RangeCache& cache, const Request& rang
   return parts;
 }
 
-/// Claims a range only when its turn has come, so that no reader waits for one that is still queued.
+/// Claims a range only when its turn has come, so that no reader waits for one that is still
+/// queued.
 void prefetch_into(RangeCache& cache, Request range, bool is_forecast) {
   const auto begin = [&cache](const Request& joined) { return claim_missing(cache, joined); };
   Network::of_process().prefetch({std::move(range), begin, is_forecast, /*may_join=*/true});
@@ -67,15 +68,20 @@ void prefetch_into(RangeCache& cache, Request range, bool is_forecast) {
 class CachedRemoteFile final : public StoredFile {
  public:
   explicit CachedRemoteFile(std::shared_ptr<const RemoteFile> file)
-      : StoredFile(file->path()), file_(std::move(file)), object_(cached_object_of(file_->request())) {
+      : StoredFile(file->path()),
+        file_(std::move(file)),
+        object_(cached_object_of(file_->request())) {
     set_stamp(file_->stamp(), file_->identity());
   }
 
-  [[nodiscard]] std::int64_t written(std::int64_t since) const override { return file_->written(since); }
+  [[nodiscard]] std::int64_t written(std::int64_t since) const override {
+    return file_->written(since);
+  }
 
   void read(std::uint64_t offset, MutableBytes out) const override {
     cache_.read_through(
-        object_, offset, out, [&](std::uint64_t at, MutableBytes missing) { file_->read(at, missing); },
+        object_, offset, out,
+        [&](std::uint64_t at, MutableBytes missing) { file_->read(at, missing); },
         NetworkWait::rules().alive);
   }
 
@@ -96,17 +102,20 @@ class CachedRemoteFile final : public StoredFile {
   CachedObject object_;
 };
 
-/// Pins an object that no listing has, to the version that a run first sees. The run's workers share
-/// that through the cache. The object's date covers the time before, and a record that is evicted.
+/// Pins an object that no listing has, to the version that a run first sees. The run's workers
+/// share that through the cache. The object's date covers the time before, and a record that is
+/// evicted.
 class FirstVersions {
  public:
   static CachedObject record_of(const Request& object, std::int64_t run) {
-    return {"the version of " + cached_name_of(object), static_cast<std::uint64_t>(run), sizeof(ObjectVersion)};
+    return {"the version of " + cached_name_of(object), static_cast<std::uint64_t>(run),
+            sizeof(ObjectVersion)};
   }
 
   std::optional<ObjectVersion> find(RangeCache& cache, const CachedObject& record) {
     ObjectVersion version;
-    if (cache.read(record, 0, {reinterpret_cast<std::uint8_t*>(&version), sizeof version})) return version;
+    if (cache.read(record, 0, {reinterpret_cast<std::uint8_t*>(&version), sizeof version}))
+      return version;
     const std::scoped_lock lock(mutex_);
     const auto found = without_room_.find(record.key[0]);
     return found == without_room_.end() ? std::nullopt : std::optional(found->second);
@@ -126,7 +135,9 @@ class FirstVersions {
 
 class CachedStore final : public Store {
  public:
-  std::optional<FolderEntry::Kind> kind_of(const std::string& path) override { return remote_.kind_of(path); }
+  std::optional<FolderEntry::Kind> kind_of(const std::string& path) override {
+    return remote_.kind_of(path);
+  }
   Folder list(const std::string& path, const std::function<void()>& alive) override {
     return remote_.list(path, alive);
   }
@@ -134,7 +145,8 @@ class CachedStore final : public Store {
   FileVersion version_of(const std::string& path) override { return remote_.version_of(path); }
 
   std::shared_ptr<const StoredFile> open(std::string path, const FileVersion* listed) override {
-    const ObjectVersion version = listed != nullptr ? ObjectVersion{listed->stamp} : first_version(path);
+    const ObjectVersion version =
+        listed != nullptr ? ObjectVersion{listed->stamp} : first_version(path);
     return std::make_shared<const CachedRemoteFile>(remote_.open(path, version));
   }
 
@@ -149,7 +161,8 @@ class CachedStore final : public Store {
       return;
     }
     // The version comes first, since the cache may have the bytes from an earlier run.
-    const auto finish = [this, &cache, request, record](const Reply& reply, const std::exception_ptr& fault) {
+    const auto finish = [this, &cache, request, record](const Reply& reply,
+                                                        const std::exception_ptr& fault) {
       if (fault || reply.is_folder) return;
       versions_.keep(cache, record, reply.version);
       if (cache.room_ahead() < reply.version.stamp.size) return;

@@ -47,7 +47,8 @@ NamedSettings members_in_json(std::string_view text) {
   return members;
 }
 
-/// Adds the keys in one section of an INI file, nested ones too. Returns whether it has the section.
+/// Adds the keys in one section of an INI file, nested ones too. Returns whether it has the
+/// section.
 bool add_ini_section(std::string_view text, std::string_view section, NamedSettings& keys) {
   bool found = false;
   for (bool is_inside = false; !text.empty();) {
@@ -72,7 +73,8 @@ std::string aws_profile_name(const NamedSettings& environment) {
 Credentials from_aws_process(const std::string& command, const std::string& origin) {
   const NamedSettings printed = members_in_json(output_of_command(command, origin));
   Credentials found{printed.get({"AccessKeyId"}), printed.get({"SecretAccessKey"}),
-                    printed.get({"SessionToken"}), parse_iso_time(printed.get({"Expiration"})), origin};
+                    printed.get({"SessionToken"}), parse_iso_time(printed.get({"Expiration"})),
+                    origin};
   if (printed.get({"Version"}) != "1" || found.key.empty() != found.secret.empty()) {
     throw LastingFault(fmt::format(
         "{} did not print JSON with a Version of 1, an AccessKeyId and a SecretAccessKey", origin));
@@ -153,25 +155,33 @@ NamedSettings aws_profile(const NamedSettings& environment) {
 Credentials find_aws_credentials(const NamedSettings& environment) {
   if (const std::string key = environment.get({"AWS_ACCESS_KEY_ID"}); !key.empty()) {
     const std::string secret = environment.get({"AWS_SECRET_ACCESS_KEY"});
-    if (secret.empty()) throw LastingFault("AWS_ACCESS_KEY_ID is set, but not AWS_SECRET_ACCESS_KEY");
+    if (secret.empty())
+      throw LastingFault("AWS_ACCESS_KEY_ID is set, but not AWS_SECRET_ACCESS_KEY");
     return {key, secret, environment.get({"AWS_SESSION_TOKEN"}), {}, "AWS_ACCESS_KEY_ID", false};
   }
   const NamedSettings profile = aws_profile(environment);
   const std::string origin = fmt::format("the profile \"{}\"", aws_profile_name(environment));
   const bool needs_sdk = !profile.get({"role_arn", "sso_session", "sso_start_url"}).empty();
   if (const std::string key = profile.get({"aws_access_key_id"}); !key.empty() && !needs_sdk) {
-    return {key, profile.get({"aws_secret_access_key"}), profile.get({"aws_session_token"}), {}, origin};
+    return {key,
+            profile.get({"aws_secret_access_key"}),
+            profile.get({"aws_session_token"}),
+            {},
+            origin};
   }
-  if (const std::string command = profile.get({"credential_process"}); !command.empty() && !needs_sdk) {
+  if (const std::string command = profile.get({"credential_process"});
+      !command.empty() && !needs_sdk) {
     return from_aws_process(command, "the credential_process of " + origin);
   }
-  if (const std::string command = environment.get({"STOKER_AWS_CREDENTIAL_PROCESS"}); !command.empty()) {
+  if (const std::string command = environment.get({"STOKER_AWS_CREDENTIAL_PROCESS"});
+      !command.empty()) {
     return from_aws_process(command, "the command in STOKER_AWS_CREDENTIAL_PROCESS");
   }
   if (!needs_sdk) return {};
   throw LastingFault(fmt::format(
       "{} takes a role or single sign-on (install botocore if you use Python, or else set "
-      "STOKER_AWS_CREDENTIAL_PROCESS to \"aws configure export-credentials\")", origin));
+      "STOKER_AWS_CREDENTIAL_PROCESS to \"aws configure export-credentials\")",
+      origin));
 }
 
 Credentials find_google_credentials(const NamedSettings& environment) {
@@ -182,7 +192,8 @@ Credentials find_google_credentials(const NamedSettings& environment) {
     const std::string origin = "the command in STOKER_GCS_TOKEN_COMMAND";
     const std::string token(trimmed(output_of_command(command, origin)));
     if (token.empty()) throw LastingFault(origin + " printed no token");
-    return {.token = token, .expires = seconds_since_1970() + kCommandTokenSeconds, .origin = origin};
+    return {
+        .token = token, .expires = seconds_since_1970() + kCommandTokenSeconds, .origin = origin};
   }
   const std::string named = environment.get({"GOOGLE_APPLICATION_CREDENTIALS"});
   std::string folder = environment.get({"CLOUDSDK_CONFIG"});

@@ -69,12 +69,13 @@ std::string NamedSettings::get(std::initializer_list<std::string_view> names) co
 
 NamedSettings network_environment() {
   constexpr auto kStarts = std::to_array<std::string_view>(
-      {"AWS_", "GOOGLE_", "CLOUDSDK_CONFIG=", "STORAGE_EMULATOR_HOST=", "STOKER_AWS_", "STOKER_GCS_",
-       "SSL_CERT_FILE=", "CURL_CA_BUNDLE=", "HOME="});
+      {"AWS_", "GOOGLE_", "CLOUDSDK_CONFIG=", "STORAGE_EMULATOR_HOST=", "STOKER_AWS_",
+       "STOKER_GCS_", "SSL_CERT_FILE=", "CURL_CA_BUNDLE=", "HOME="});
   NamedSettings environment;
   for (char* const* entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
     const std::string_view text = *entry;
-    if (std::ranges::none_of(kStarts, [&](auto start) { return text.starts_with(start); })) continue;
+    if (std::ranges::none_of(kStarts, [&](auto start) { return text.starts_with(start); }))
+      continue;
     const std::size_t mark = text.find('=');
     environment.values.emplace(text.substr(0, mark), text.substr(mark + 1));
   }
@@ -107,8 +108,10 @@ void RenewedCredentials::renew() {
   try {
     Credentials found = find_();
     if (!fits_a_header(found.key) || !fits_a_header(found.token)) {
-      throw LastingFault(fmt::format("the credentials from {} hold blanks or other characters that "
-                                     "cannot be sent", found.origin));
+      throw LastingFault(
+          fmt::format("the credentials from {} hold blanks or other characters that "
+                      "cannot be sent",
+                      found.origin));
     }
     if (credentials_ && (found.key != credentials_->key || found.secret != credentials_->secret ||
                          found.token != credentials_->token)) {
@@ -139,7 +142,8 @@ std::string output_of_command(const std::string& command, std::string_view what)
   int status = 0;
   bool is_open = true;
   bool has_ended = false;
-  for (const Stopwatch watch; watch.seconds() < kLongestCommand && output.size() < kMostCommandOutput;) {
+  for (const Stopwatch watch;
+       watch.seconds() < kLongestCommand && output.size() < kMostCommandOutput;) {
     pollfd readable{is_open ? pipe.get() : -1, POLLIN, 0};
     if (::poll(&readable, 1, has_ended ? 0 : 2) > 0) {
       std::array<char, 4096> part{};

@@ -60,8 +60,8 @@ class RenewedCredentials {
   /// How many times it has looked.
   [[nodiscard]] std::uint64_t renewal() const { return renewal_; }
 
-  /// A server has refused those of that renewal. Returns whether there are others now. It looks once
-  /// for all the requests that carried them, and not if it has within `least_age` seconds.
+  /// A server has refused those of that renewal. Returns whether there are others now. It looks
+  /// once for all the requests that carried them, and not if it has within `least_age` seconds.
   bool replace(std::uint64_t refused, double least_age = 0);
 
  private:

@@ -54,7 +54,9 @@ void HeldRanges::prefetch(const Request& range) {
 }
 
 bool HeldRanges::make_room(std::uint64_t bytes) {
-  const auto is_full = [&] { return bytes_ + bytes > kMostHeldBytes || ranges_.size() >= kMostHeldRanges; };
+  const auto is_full = [&] {
+    return bytes_ + bytes > kMostHeldBytes || ranges_.size() >= kMostHeldRanges;
+  };
   for (auto held = ranges_.begin(); held != ranges_.end() && is_full();) {
     const Range& range = **held;
     const bool has_ended = range.state == Range::State::here || range.state == Range::State::failed;

@@ -126,8 +126,8 @@ void HttpCall::check(CURLcode result) const {
         origin, printable(error_.data())));
   }
   const std::string_view reason = result == CURLE_OPERATION_TIMEDOUT ? "it has stalled"
-                                  : result == CURLE_PARTIAL_FILE     ? "its answer was cut short"
-                                                                     : libcurl().easy_strerror(result);
+                                  : result == CURLE_PARTIAL_FILE ? "its answer was cut short"
+                                                                 : libcurl().easy_strerror(result);
   const std::string message = fmt::format("the request to {} failed: {}", origin, reason);
   if (result == CURLE_URL_MALFORMAT) throw LastingFault(message);
   throw IoFault(message);
@@ -156,7 +156,8 @@ std::size_t HttpCall::on_body(char* data, std::size_t /*one*/, std::size_t size,
   count_traffic(&Traffic::downloaded_bytes, size);
   std::size_t needed = response.body.size() + size;
   if (response.body.empty()) {
-    needed = std::max(needed, parse_number<std::size_t>(response.header("content-length")).value_or(0));
+    needed =
+        std::max(needed, parse_number<std::size_t>(response.header("content-length")).value_or(0));
   }
   response.is_too_long = needed > call.request_.most_bytes;
   if (response.is_too_long) return 0;

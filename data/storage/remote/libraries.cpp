@@ -45,15 +45,16 @@ Curl load_curl() {
   if (STOKER_FIND(library, curl_global_init)(CURL_GLOBAL_DEFAULT) != CURLE_OK) {
     throw LastingFault("libcurl cannot start");
   }
-  return {STOKER_FIND(library, curl_easy_init),        STOKER_FIND(library, curl_easy_setopt),
-          STOKER_FIND(library, curl_easy_getinfo),     STOKER_FIND(library, curl_easy_perform),
-          STOKER_FIND(library, curl_easy_strerror),    STOKER_FIND(library, curl_easy_cleanup),
-          STOKER_FIND(library, curl_slist_append),     STOKER_FIND(library, curl_slist_free_all),
-          STOKER_FIND(library, curl_multi_init),       STOKER_FIND(library, curl_multi_setopt),
-          STOKER_FIND(library, curl_multi_add_handle), STOKER_FIND(library, curl_multi_remove_handle),
-          STOKER_FIND(library, curl_multi_perform),    STOKER_FIND(library, curl_multi_info_read),
-          STOKER_FIND(library, curl_multi_poll),       STOKER_FIND(library, curl_multi_wakeup),
-          STOKER_FIND(library, curl_getdate)};
+  return {
+      STOKER_FIND(library, curl_easy_init),        STOKER_FIND(library, curl_easy_setopt),
+      STOKER_FIND(library, curl_easy_getinfo),     STOKER_FIND(library, curl_easy_perform),
+      STOKER_FIND(library, curl_easy_strerror),    STOKER_FIND(library, curl_easy_cleanup),
+      STOKER_FIND(library, curl_slist_append),     STOKER_FIND(library, curl_slist_free_all),
+      STOKER_FIND(library, curl_multi_init),       STOKER_FIND(library, curl_multi_setopt),
+      STOKER_FIND(library, curl_multi_add_handle), STOKER_FIND(library, curl_multi_remove_handle),
+      STOKER_FIND(library, curl_multi_perform),    STOKER_FIND(library, curl_multi_info_read),
+      STOKER_FIND(library, curl_multi_poll),       STOKER_FIND(library, curl_multi_wakeup),
+      STOKER_FIND(library, curl_getdate)};
 }
 
 const EVP_MD* sha256_method() {

@@ -60,9 +60,10 @@ std::future<Reply> Network::send(Request request) {
   std::future<Reply> future = promise->get_future();
   {
     const std::scoped_lock lock(mutex_);
-    inbox_.emplace_back(std::move(request), [promise](Reply reply, const std::exception_ptr& fault) {
-      fault ? promise->set_exception(fault) : promise->set_value(std::move(reply));
-    });
+    inbox_.emplace_back(
+        std::move(request), [promise](Reply reply, const std::exception_ptr& fault) {
+          fault ? promise->set_exception(fault) : promise->set_value(std::move(reply));
+        });
   }
   libcurl().multi_wakeup(shared_.multi);
   return future;
@@ -90,12 +91,15 @@ void Network::run() {
     int running = 0;
     libcurl().multi_perform(shared_.multi, &running);
     const bool any_ended = end_calls();
-    if (transfers_.remove_if([](const Transfer& one) { return one.is_finished(); }) > 0 || any_ended) {
+    if (transfers_.remove_if([](const Transfer& one) { return one.is_finished(); }) > 0 ||
+        any_ended) {
       continue;
     }
     const bool has_room = has_queue_ && prefetches_ < shared_.pacing.window();
     libcurl().multi_poll(shared_.multi, nullptr, 0,
-                         has_room ? kPollForQueue : transfers_.empty() ? kPollWhenIdle : kPollForTimers,
+                         has_room             ? kPollForQueue
+                         : transfers_.empty() ? kPollWhenIdle
+                                              : kPollForTimers,
                          nullptr);
   }
 }
@@ -105,7 +109,8 @@ void Network::take_work() {
   for (auto& [request, finish] : std::exchange(inbox_, {})) {
     transfers_.emplace_back(shared_, std::move(request), std::move(finish));
   }
-  while (inbox_.empty() && prefetches_ < shared_.pacing.window() && prefetch_bytes_ < kPrefetchBytes) {
+  while (inbox_.empty() && prefetches_ < shared_.pacing.window() &&
+         prefetch_bytes_ < kPrefetchBytes) {
     std::optional<Prefetch> next =
         queue_.take(shared_.clock.seconds(), /*with_forecasts=*/prefetch_bytes_ < kForecastBytes);
     if (!next) break;

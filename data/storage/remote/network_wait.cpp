@@ -25,7 +25,8 @@ const NetworkWait::Rules& NetworkWait::rules() {
 void NetworkWait::until(const std::function<bool()>& done) {
   for (Stopwatch watch;; rules().alive()) {
     const bool is_done = done();
-    count_traffic(&Traffic::network_wait_nanoseconds, static_cast<std::uint64_t>(watch.lap() * 1e9));
+    count_traffic(&Traffic::network_wait_nanoseconds,
+                  static_cast<std::uint64_t>(watch.lap() * 1e9));
     if (is_done) return;
   }
 }

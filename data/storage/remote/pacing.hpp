@@ -35,8 +35,9 @@ class Pacing {
   /// Whether a request that has taken this long is to be sent again beside the first. Few are, so
   /// that a server which is slow for everyone does not get twice the work.
   bool hedges(std::uint64_t bytes, double seconds) {
-    const double usual = latency_.value_or(kFirstLatency) +
-                         (static_cast<double>(bytes) * seconds_a_byte_.value_or(kFirstSecondsAByte));
+    const double usual =
+        latency_.value_or(kFirstLatency) +
+        (static_cast<double>(bytes) * seconds_a_byte_.value_or(kFirstSecondsAByte));
     if (hedges_left_ < 1 || seconds < std::max(4 * usual, kSoonestHedge)) return false;
     hedges_left_ -= 1;
     return true;

@@ -29,7 +29,8 @@ bool PrefetchQueue::join(Request& joined, const Request& range) {
 
 void PrefetchQueue::add(Prefetch prefetch, double now) {
   std::deque<Queued>& queue = prefetch.is_forecast ? later_ : soon_;
-  for (std::size_t back = 1; prefetch.may_join && back <= std::min(queue.size(), kJoinedWithLast); ++back) {
+  for (std::size_t back = 1; prefetch.may_join && back <= std::min(queue.size(), kJoinedWithLast);
+       ++back) {
     Queued& earlier = queue[queue.size() - back];
     if (earlier.prefetch.may_join && join(earlier.prefetch.request, prefetch.request)) {
       earlier.grown = now;

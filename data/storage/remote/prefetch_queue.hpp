@@ -18,8 +18,8 @@ struct Prefetch {
     std::function<void(Reply, const std::exception_ptr&)> finish;
   };
 
-  /// Called on the network's thread when the range's turn has come. It returns the requests that are
-  /// still needed then. Neither it nor their `finish` may throw, or wait for the network.
+  /// Called on the network's thread when the range's turn has come. It returns the requests that
+  /// are still needed then. Neither it nor their `finish` may throw, or wait for the network.
   using Begin = std::function<std::vector<Part>(const Request&)>;
 
   Request request;

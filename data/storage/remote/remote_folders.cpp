@@ -29,7 +29,8 @@ BucketPage bucket_page(const std::string& folder, const std::string& token, std:
   if (!token.empty()) request.query = "continuation-token=" + percent_encoded(token) + "&";
   request.query += fmt::format("delimiter=%2F&encoding-type=url&list-type=2&max-keys={}&prefix={}",
                                keys, percent_encoded(prefix));
-  return parse_bucket_page(await_reply(Network::of_process().send(std::move(request))).body, prefix);
+  return parse_bucket_page(await_reply(Network::of_process().send(std::move(request))).body,
+                           prefix);
 }
 
 /// Returns nullopt if it takes more pages.
@@ -42,7 +43,8 @@ std::optional<Folder> list_bucket_folder(const std::string& url, std::size_t mos
     if (most_pages-- == 0) return std::nullopt;
     alive();
     BucketPage page = bucket_page(url, token, kKeysInPage);
-    if (!token.empty() && page.next_token == token) throw LastingFault("the server's listing never ends");
+    if (!token.empty() && page.next_token == token)
+      throw LastingFault("the server's listing never ends");
     token = std::move(page.next_token);
     exists = exists || page.has_marker || !page.objects.empty();
     std::ranges::move(page.objects, std::back_inserter(objects));
@@ -78,8 +80,9 @@ Folder list_remote_folder(const std::string& url, const std::function<void()>& a
   ListingMemory* const memory = NetworkWait::rules().listing.get();
   alive();
   if (const auto known = memory != nullptr ? memory->find(path) : nullptr) return *known;
-  Folder folder = UrlParts(path).is_http() ? list_web_folder(path)
-                                           : list_bucket_folder(path, SIZE_MAX, alive).value_or(Folder());
+  Folder folder = UrlParts(path).is_http()
+                      ? list_web_folder(path)
+                      : list_bucket_folder(path, SIZE_MAX, alive).value_or(Folder());
   if (memory != nullptr) memory->keep(path, std::make_shared<const Folder>(folder));
   return folder;
 }
@@ -109,12 +112,14 @@ std::optional<RememberedEntry> recall_remote_entry(const std::string& url) {
   const auto folder = memory->find(std::string_view(path).substr(0, path.size() - name.size()));
   if (!folder) return std::nullopt;
   if (name.empty()) return RememberedEntry{FolderEntry::Kind::folder};
-  const auto found = std::ranges::lower_bound(folder->entries, name, std::less<>(), &FolderEntry::name);
+  const auto found =
+      std::ranges::lower_bound(folder->entries, name, std::less<>(), &FolderEntry::name);
   if (found == folder->entries.end() || found->name != name) {
     // A web server's index leaves out hidden files, and a name has several spellings there.
     return UrlParts(path).is_http() ? std::nullopt : std::optional(RememberedEntry());
   }
-  if (folder->stamps.empty() || found->kind != FolderEntry::Kind::file) return RememberedEntry{found->kind};
+  if (folder->stamps.empty() || found->kind != FolderEntry::Kind::file)
+    return RememberedEntry{found->kind};
   return RememberedEntry{found->kind,
                          folder->stamps[static_cast<std::size_t>(found - folder->entries.begin())]};
 }

@@ -14,7 +14,8 @@ namespace stoker {
 /// Throws MissingFile if there is no such folder.
 Folder list_remote_folder(const std::string& url, const std::function<void()>& alive);
 
-/// Lists a bucket's folder for the `ListingMemory`, unless that is forbidden or takes more requests.
+/// Lists a bucket's folder for the `ListingMemory`, unless that is forbidden or takes more
+/// requests.
 void remember_remote_folder(const std::string& url, std::size_t most_requests);
 
 bool is_bucket_folder(const std::string& url);

@@ -37,7 +37,8 @@ RemoteFile::RemoteFile(const std::string& url, const ObjectVersion& version, Hel
 
 void RemoteFile::read(std::uint64_t offset, MutableBytes out) const {
   if (offset > size() || out.size() > size() - offset) {
-    throw LastingFault(fmt::format("cannot read the object: it ends before byte {}", offset + out.size()));
+    throw LastingFault(
+        fmt::format("cannot read the object: it ends before byte {}", offset + out.size()));
   }
   for (std::size_t count = 1; count > 0 && !out.empty(); offset += count) {
     count = held_.read(request_, offset, out);
@@ -59,7 +60,8 @@ void RemoteFile::read(std::uint64_t offset, MutableBytes out) const {
 
 void RemoteFile::prefetch(std::uint64_t offset, std::uint64_t size) const {
   if (NetworkWait::rules().is_forecast) return;
-  for_each_request(request_, offset, size, [&](const Request& request) { held_.prefetch(request); });
+  for_each_request(request_, offset, size,
+                   [&](const Request& request) { held_.prefetch(request); });
 }
 
 void for_each_request(const Request& object, std::uint64_t offset, std::uint64_t size,
@@ -124,7 +126,8 @@ std::shared_ptr<const StoredFile> RemoteStore::open(std::string path, const File
   return open(path, listed != nullptr ? ObjectVersion{listed->stamp} : find_version(path));
 }
 
-std::shared_ptr<const RemoteFile> RemoteStore::open(const std::string& url, const ObjectVersion& version) {
+std::shared_ptr<const RemoteFile> RemoteStore::open(const std::string& url,
+                                                    const ObjectVersion& version) {
   return std::make_shared<const RemoteFile>(url, version, held_);
 }
 

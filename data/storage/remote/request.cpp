@@ -40,14 +40,16 @@ ContentRange extent_of(const Request& request, const HttpResponse& response) {
   }
   if (response.status == 206) {
     const auto range = parse_content_range(response.header("content-range"));
-    if (range && range->first == request.offset && range->last - range->first + 1 == response.body.size() &&
+    if (range && range->first == request.offset &&
+        range->last - range->first + 1 == response.body.size() &&
         response.body.size() == std::min(request.size, range->total - range->first)) {
       return *range;
     }
     throw IoFault("the server sent other bytes than were asked for");
   }
   if (response.header("content-length").empty() && response.header("transfer-encoding").empty()) {
-    throw LastingFault("the server does not say how long it is, so a part could pass for the whole");
+    throw LastingFault(
+        "the server does not say how long it is, so a part could pass for the whole");
   }
   return {.total = response.body.size()};
 }
@@ -105,7 +107,7 @@ Reply reply_in(const Request& request, HttpResponse response, double seconds) {
         "the data)");
   }
   Reply reply{.version = {object_stamp(extent.total, version, UrlParts(request.url).query),
-              written_in(response, seconds)}};
+                          written_in(response, seconds)}};
   if (request.listed && reply.version.stamp != *request.listed) {
     throw LastingFault(
         "the object has changed since the loader was made: it has another ETag (make a new loader "
@@ -136,7 +138,8 @@ void refuse_status(UrlService& service, const HttpResponse& response) {
   if (status == 401 || status == 403 || code == "InvalidToken") {
     throw LastingFault(fmt::format("access is denied ({}; {})", said, service.advice_on_denial()));
   }
-  if ((status >= 500 && status != 501) || status == 408 || status == 429 || code == "RequestTimeout") {
+  if ((status >= 500 && status != 501) || status == 408 || status == 429 ||
+      code == "RequestTimeout") {
     throw IoFault(fmt::format("the server keeps failing ({})", said));
   }
   throw LastingFault(fmt::format("the server refuses the request ({})", said));

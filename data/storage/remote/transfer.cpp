@@ -133,7 +133,8 @@ std::string Transfer::server() const {
 }
 
 void Transfer::retry_or_give_up(const std::exception& fault) {
-  const bool is_stranger = request_.is_in_listing && !shared_.servers_that_answered.contains(server());
+  const bool is_stranger =
+      request_.is_in_listing && !shared_.servers_that_answered.contains(server());
   const double patience =
       std::min(request_.timeout / 2, is_stranger ? kPatienceWithStranger : kMostPatience);
   if (++failures_ >= kFewestTries && watch_.seconds() >= patience) {

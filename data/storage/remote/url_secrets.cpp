@@ -48,7 +48,8 @@ void set_url_secrets_aside(std::span<std::filesystem::path* const> paths) {
     if (query_without_signature(earlier) != query_without_signature(secrets.query)) {
       throw PipelineError(fmt::format(
           "source: two URLs that begin with {} differ in their queries, which are left out of the "
-          "files' names as secrets (give the files paths of their own)", start));
+          "files' names as secrets (give the files paths of their own)",
+          start));
     }
     around.try_emplace(start.substr(0, start.rfind('/') + 1), secrets);
     if (!secrets.user.empty()) around.try_emplace(url.origin() + "/", UrlSecrets{secrets.user, {}});

@@ -1,7 +1,7 @@
 #pragma once
 
-// A source's URLs lose their passwords and queries when it is opened, so that no key, message, index
-// or cache can get them. They are kept here, and put back only into requests.
+// A source's URLs lose their passwords and queries when it is opened, so that no key, message,
+// index or cache can get them. They are kept here, and put back only into requests.
 
 #include <filesystem>
 #include <span>
@@ -10,8 +10,8 @@
 namespace stoker {
 
 /// Takes the secrets out of those paths that are URLs, and keeps them for all that begins as the
-/// path does, up to any pattern, or else lies in its folder. Throws PipelineError if two paths would
-/// then name the same thing, and did not before.
+/// path does, up to any pattern, or else lies in its folder. Throws PipelineError if two paths
+/// would then name the same thing, and did not before.
 void set_url_secrets_aside(std::span<std::filesystem::path* const> paths);
 
 /// Adds what was set aside for it, unless it has secrets of its own.

@@ -18,7 +18,8 @@ constexpr double kSecondsBetweenDenials = 30;
 /// `url` without slashes at its end. Throws unless it is HTTP's, with no secret in it.
 std::string checked_endpoint(std::string url, std::string_view setting) {
   while (url.ends_with('/')) url.pop_back();
-  if (url.empty() || (is_url(url) && UrlParts(url).is_http() && without_secrets(url) == url)) return url;
+  if (url.empty() || (is_url(url) && UrlParts(url).is_http() && without_secrets(url) == url))
+    return url;
   throw LastingFault(fmt::format(
       "{} must start with https:// or http://, and have no password and no query", setting));
 }
@@ -29,7 +30,8 @@ std::string with_query(std::string url, const std::string& query) {
 
 class WebService final : public UrlService {
  public:
-  explicit WebService(const NamedSettings& environment) : authorities_(authorities_in(environment)) {}
+  explicit WebService(const NamedSettings& environment)
+      : authorities_(authorities_in(environment)) {}
 
   [[nodiscard]] std::string endpoint() const override { return {}; }
 
@@ -91,7 +93,8 @@ class GoogleService final : public UrlService {
   std::string advice_on_denial() override {
     const Credentials& sent = credentials_.current();
     if (!sent.is_anonymous()) return "the token is from " + sent.origin;
-    return "no credentials were found: set GOOGLE_APPLICATION_CREDENTIALS or STOKER_GCS_TOKEN_COMMAND";
+    return "no credentials were found: set GOOGLE_APPLICATION_CREDENTIALS or "
+           "STOKER_GCS_TOKEN_COMMAND";
   }
 
  private:
@@ -106,12 +109,13 @@ class S3Service final : public UrlService {
   explicit S3Service(const NamedSettings& environment)
       : credentials_([environment] { return find_aws_credentials(environment); }) {
     const NamedSettings profile = aws_profile(environment);
-    const auto setting = [&](std::initializer_list<std::string_view> variables, std::string_view key) {
+    const auto setting = [&](std::initializer_list<std::string_view> variables,
+                             std::string_view key) {
       const std::string value = environment.get(variables);
       return value.empty() ? profile.get({key}) : value;
     };
-    endpoint_ = checked_endpoint(setting({"AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"}, "endpoint_url"),
-                                 "AWS_ENDPOINT_URL");
+    endpoint_ = checked_endpoint(
+        setting({"AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"}, "endpoint_url"), "AWS_ENDPOINT_URL");
     region_ = setting({"AWS_REGION", "AWS_DEFAULT_REGION"}, "region");
     if (region_.empty()) region_ = "us-east-1";
     authorities_ = setting({"AWS_CA_BUNDLE"}, "ca_bundle");
@@ -130,7 +134,8 @@ class S3Service final : public UrlService {
     return request;
   }
 
-  bool learn(const std::string& url, const HttpRequest& request, const HttpResponse& response) override {
+  bool learn(const std::string& url, const HttpRequest& request,
+             const HttpResponse& response) override {
     if (response.status >= 500 || response.status == 404) return false;
     const std::string_view bucket = UrlParts(url).host;
     std::string region(response.header("x-amz-bucket-region"));
@@ -155,7 +160,8 @@ class S3Service final : public UrlService {
   std::string advice_on_denial() override {
     const Credentials& sent = credentials_.current();
     if (!sent.is_anonymous()) return "the keys are from " + sent.origin;
-    return "no credentials were found: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE";
+    return "no credentials were found: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or "
+           "AWS_PROFILE";
   }
 
  private:
@@ -174,15 +180,16 @@ class S3Service final : public UrlService {
 
   [[nodiscard]] std::string address_of(const UrlParts& url) const {
     const std::string& region = region_of(url.host);
-    const std::string endpoint =
-        endpoint_.empty() ? fmt::format("https://s3.{}.amazonaws.com{}", region,
-                                        region.starts_with("cn-") ? ".cn" : "")
-                          : endpoint_;
+    const std::string endpoint = endpoint_.empty()
+                                     ? fmt::format("https://s3.{}.amazonaws.com{}", region,
+                                                   region.starts_with("cn-") ? ".cn" : "")
+                                     : endpoint_;
     const std::string bucket = percent_encoded(url.host);
     const std::string key = percent_encoded(url.path, "/");
     // Amazon's certificate does not cover a bucket with a dot in its name.
     const bool suits_host = endpoint_.empty() && bucket.find_first_of("._") == kNotFound;
-    if (style_ == "path" || (style_ != "virtual" && !suits_host)) return endpoint + "/" + bucket + key;
+    if (style_ == "path" || (style_ != "virtual" && !suits_host))
+      return endpoint + "/" + bucket + key;
     const UrlParts server(endpoint);
     return fmt::format("{}://{}.{}{}{}", server.scheme, bucket, server.host, server.path,
                        key.empty() ? "/" : key);

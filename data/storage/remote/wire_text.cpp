@@ -58,7 +58,8 @@ std::string without_entities(std::string_view text) {
   std::string plain;
   for (std::size_t at = 0; at < text.size(); ++at) {
     const std::size_t end = text[at] == '&' ? text.substr(at, 8).find(';') : kNotFound;
-    const auto entity = end == kNotFound ? std::nullopt : entity_named(text.substr(at + 1, end - 1));
+    const auto entity =
+        end == kNotFound ? std::nullopt : entity_named(text.substr(at + 1, end - 1));
     plain += entity.value_or(text[at]);
     if (entity) at += end;
   }
@@ -69,7 +70,8 @@ std::string without_entities(std::string_view text) {
 
 void require_readable_name(std::string_view name) {
   if (name != "." && name != ".." && name.find('\0') == kNotFound) return;
-  throw LastingFault(fmt::format("it holds the name \"{}\", which no path can reach", printable(name)));
+  throw LastingFault(
+      fmt::format("it holds the name \"{}\", which no path can reach", printable(name)));
 }
 
 }  // namespace
@@ -149,7 +151,8 @@ std::string query_without_signature(std::string_view query) {
     const std::string_view parameter = take_until(query, "&");
     const std::string name = lower_case(parameter.substr(0, parameter.find('=')));
     if (name.starts_with("x-amz-") || name.starts_with("x-goog-")) continue;
-    if (std::ranges::count(kSigning, name) == 0) rest.append(rest.empty() ? "" : "&").append(parameter);
+    if (std::ranges::count(kSigning, name) == 0)
+      rest.append(rest.empty() ? "" : "&").append(parameter);
   }
   return rest;
 }
@@ -188,7 +191,8 @@ FileStamp object_stamp(std::uint64_t size, std::string_view version, std::string
   if (version.starts_with("W/")) version.remove_prefix(2);
   if (version.starts_with('"')) version.remove_prefix(1);
   if (version.ends_with('"')) version.remove_suffix(1);
-  return {.size = size, .tag = Hash().add(version).add(query_without_signature(query)).value() | 1U};
+  return {.size = size,
+          .tag = Hash().add(version).add(query_without_signature(query)).value() | 1U};
 }
 
 std::string xml_text(std::string_view xml, std::string_view name) {

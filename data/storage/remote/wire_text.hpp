@@ -12,7 +12,8 @@
 
 namespace stoker {
 
-/// Escapes all but letters, digits, "-._~" and `kept`. If that has "%", escapes are left as they are.
+/// Escapes all but letters, digits, "-._~" and `kept`. If that has "%", escapes are left as they
+/// are.
 std::string percent_encoded(std::string_view text, std::string_view kept = {});
 std::string percent_decoded(std::string_view text);
 
@@ -51,8 +52,9 @@ struct ListedObject {
 
 struct BucketPage {
   std::vector<ListedObject> objects;
-  bool has_marker = false;  ///< An object is named as the folder is, as consoles make for empty ones.
-  std::string next_token;   ///< Empty on the last page.
+  bool has_marker =
+      false;  ///< An object is named as the folder is, as consoles make for empty ones.
+  std::string next_token;  ///< Empty on the last page.
 };
 
 /// Reads an answer to ListObjectsV2 with this prefix and the delimiter "/". Throws IoFault.

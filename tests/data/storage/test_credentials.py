@@ -113,7 +113,11 @@ def test_google(minio, files, pipeline, run, error, on_disk, tmp_path, monkeypat
         if len(google.requests) == 4 and kind != "variable":
             token[0] = "second"
             (tmp_path / "token").write_text("second\n")
-        return None if request.headers.pop("authorization", "") == f"Bearer {token[0]}" else Answer(401)
+        return (
+            None
+            if request.headers.pop("authorization", "") == f"Bearer {token[0]}"
+            else Answer(401)
+        )
 
     forms, token = [], ["first"]
     file = pipeline("", source={"path": f"gs://{minio.bucket(files / 'tars', public=True)}/*.tar"})
@@ -174,7 +178,11 @@ def test_secrets_in_urls(nginx, minio, bucket, site, pipeline, traces, on_disk):
             assert (digests, "sesame" in text) == (on_disk(name), False)
         shards = [request.target for request in proxy.requests if ".tar" in request.target]
         assert all(target.endswith("?token=sesame") for target in shards)
-        for path in f"{root}/no.tar?sesame", root.replace("open-", "no-") + "/x", "s3://a:sesame@b/c":
+        for path in (
+            f"{root}/no.tar?sesame",
+            root.replace("open-", "no-") + "/x",
+            "s3://a:sesame@b/c",
+        ):
             digests, text = traces(pipeline("", source={"path": path}))
             assert (digests, "error" in text, "sesame" in text) == ("", True, False)
         for path in [[[root]], "ftp://a:sesame@b/c"]:
@@ -214,11 +222,15 @@ def test_keys_stay_secret(aws_files, s3, bucket, pipeline, traces):
     for command in "echo sesame; echo sesame >&2; false", """echo '{"SessionToken": "sesame" !'""":
         config.write_text(f"[default]\ncredential_process = {command}\n")
         text += traces(pipeline(bucket))[1]
-    assert all(each in text for each in ("access is denied", "failed (run it", "did not print JSON"))
+    assert all(
+        each in text for each in ("access is denied", "failed (run it", "did not print JSON")
+    )
     assert not any(secret in text for secret in ("sesame", SECRET_KEY, ACCESS_KEY))
 
 
-def test_no_credentials_follow_a_redirect_elsewhere(s3, bucket, nginx, site, pipeline, run, on_disk):
+def test_no_credentials_follow_a_redirect_elsewhere(
+    s3, bucket, nginx, site, pipeline, run, on_disk
+):
     with Proxy(nginx.port) as other, Proxy(nginx.port) as first:
 
         def away(request):

@@ -45,7 +45,9 @@ def test_every_source_from_a_failing_web_server(nginx, site, pipeline, run, on_d
 
 @pytest.mark.parametrize("name", ["folder", "manifest", "tar_glob", "npy"])
 @pytest.mark.parametrize(("workers", "room"), [(0, "1G"), (2, "0")])
-def test_without_workers_or_without_a_cache(s3, bucket, pipeline, run, on_disk, name, workers, room):
+def test_without_workers_or_without_a_cache(
+    s3, bucket, pipeline, run, on_disk, name, workers, room
+):
     s3.fault = now_and_then(FAULTS)
     done = run(pipeline(bucket, name), workers=workers, env={"STOKER_CACHE_SIZE": room})
     assert done.stdout == on_disk(name)
@@ -94,11 +96,15 @@ def test_a_second_run_reads_the_cache_and_mends_it(s3, bucket, pipeline, run, on
     for number, file in enumerate(sorted(f for f in cache.rglob("*") if f.is_file())):
         content = file.read_bytes()
         flipped = bytes(byte ^ (at % 1000 == 999) for at, byte in enumerate(content[:200_000]))
-        file.write_bytes(content[: len(content) // 2] if number % 3 else flipped + content[200_000:])
+        file.write_bytes(
+            content[: len(content) // 2] if number % 3 else flipped + content[200_000:]
+        )
     assert ranges_asked_for() > 0
 
 
-def test_a_state_from_disk_resumes_from_a_bucket(s3, bucket, files, pipeline, run, on_disk, tmp_path):
+def test_a_state_from_disk_resumes_from_a_bucket(
+    s3, bucket, files, pipeline, run, on_disk, tmp_path
+):
     state = tmp_path / "state.json"
     for name in "folder", "tar_glob":
         first = run(pipeline(files, name), "--batches", 2, "--save-state", state).stdout
