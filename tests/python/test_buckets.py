@@ -24,7 +24,8 @@ def test_keys_from_botocore(shards, s3, minio, tmp_path, monkeypatch):
     pytest.importorskip("botocore")
     keys = minio.environment()
     (tmp_path / "config").write_text(
-        "[default]\nrole_arn = arn:minio:iam:::role/any\nsource_profile = keys\nregion = us-east-1\n"
+        "[default]\nrole_arn = arn:minio:iam:::role/any\nsource_profile = keys\n"
+        "region = us-east-1\n"
         f"[profile keys]\naws_access_key_id = {keys['AWS_ACCESS_KEY_ID']}\n"
         f"aws_secret_access_key = {keys['AWS_SECRET_ACCESS_KEY']}\n"
     )

@@ -31,7 +31,7 @@ def site(nginx, files):
 
 @pytest.fixture
 def pipeline(tmp_path):
-    """`pipeline(root, name)` writes a file for that entry of `SOURCES`; `source` changes its keys."""
+    """`pipeline(root, name)` writes that entry of `SOURCES`. `source` changes its keys."""
     names = (tmp_path / f"pipeline{number}.json" for number in itertools.count())
 
     def write(root, name="tar_braces", source=None, **keys):

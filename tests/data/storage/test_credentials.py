@@ -150,7 +150,7 @@ def test_google(minio, files, pipeline, run, error, on_disk, tmp_path, monkeypat
 
 @pytest.fixture
 def traces(stoker, run, cache, tmp_path):
-    """`traces(file)` runs, checks and saves a state, and returns the digests and all else written."""
+    """`traces(file)` runs and checks it, and returns the digests and all else that was written."""
 
     def collect(file, **environment):
         environment["STOKER_LOG"] = "debug"

@@ -1,4 +1,4 @@
-"""Each way in which a server can fail for good has an error of its own, whatever `on_error` says."""
+"""Each way in which a server can fail for good has its own error, whatever `on_error` says."""
 
 import itertools
 import os
