@@ -1,6 +1,7 @@
 #include "data/storage/remote/held_ranges.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 #include "base/tensor/packing.hpp"
 #include "data/storage/remote/network.hpp"
@@ -72,10 +73,12 @@ bool HeldRanges::make_room(std::uint64_t bytes) {
 
 std::size_t HeldRanges::read(const Request& object, std::uint64_t offset, MutableBytes out) {
   std::unique_lock lock(mutex_);
-  const auto found = std::find_if(ranges_.rbegin(), ranges_.rend(), [&](const auto& held) {
+  const auto newest_first = std::views::reverse(ranges_);
+  const auto found = std::ranges::find_if(newest_first, [&](const auto& held) {
     return held->state != Range::State::failed && has_byte(held->request, object, offset);
   });
-  if (found == ranges_.rend()) return 0;
+  if (found == newest_first.end()) return 0;
+  // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): it may be evicted meanwhile
   const std::shared_ptr<Range> range = *found;
   range->was_read = true;
   lock.unlock();

@@ -135,7 +135,7 @@ void Network::start(Prefetch::Part part) {
 }
 
 // Ending one call may remove another's handle, and libcurl then drops that one's message.
-bool Network::end_calls() {
+bool Network::end_calls() const {
   bool any = false;
   int left = 0;
   while (const CURLMsg* const message = libcurl().multi_info_read(shared_.multi, &left)) {

@@ -31,7 +31,7 @@ class Network {
   void run();
   void take_work();
   void start(Prefetch::Part part);
-  bool end_calls();
+  [[nodiscard]] bool end_calls() const;
   void stop();
 
   // The lock is for these two.

@@ -91,8 +91,9 @@ def test_a_cache_that_is_damaged_and_cleared_under_a_run(s3, shards, run, stoker
             return
         for file in cache.glob("*/ranges/*/*"):
             with contextlib.suppress(OSError), file.open("r+b") as opened:
-                opened.seek(draw.randrange(file.stat().st_size + 1))
-                opened.write(b"damage")
+                for at in range(draw.randrange(4096), file.stat().st_size, 16384):
+                    opened.seek(at)
+                    opened.write(b"damage")
 
     draw, s3.fault = random.Random(0), meddle
     done = run(shards.remote, "--batches", 200)
