@@ -56,20 +56,8 @@ std::optional<std::vector<std::uint8_t>> decode_jpeg_with(const PackedJpeg& pack
     std::fill_n(array, bytes, 0xa5);
     return array;
   };
-  auto item = stoker::gpu::jpeg::lay_out(frame, channels, packed.bytes.data(), allocate);
-  std::uint32_t rejected = 0;
-  std::uint32_t decode_status = 1;
-  item.rejected = &rejected;
-  item.decode_status = &decode_status;
-  run_stages<Stages>(item);
-  if (decode_status != 0) return std::nullopt;
-
-  std::vector<std::uint8_t> pixels;
-  const stoker::Rect window = frame.window;
-  for (int y = window.y.begin; y < window.y.end; ++y) {
-    pixels.insert(pixels.end(), item.pixels.at(window.x.begin, y), item.pixels.at(window.x.end, y));
-  }
-  return pixels;
+  const auto item = stoker::gpu::jpeg::lay_out(frame, channels, packed.bytes.data(), allocate);
+  return window_by_stages<Stages>(item, frame.window);
 }
 
 /// The pixels of the frame's window, row by row; nothing if the stages reject the image.

@@ -31,22 +31,10 @@ stoker::PngFrame png_frame_of(stoker::Bytes packed) {
 std::optional<std::vector<std::uint8_t>> rgb_by_stages(stoker::Bytes packed) {
   const stoker::PngFrame frame = png_frame_of(packed);
   std::vector<std::vector<std::uint8_t>> arrays;
-  auto item = stoker::gpu::png::lay_out(frame, 3, packed.data(), [&](std::size_t bytes) {
+  const auto item = stoker::gpu::png::lay_out(frame, 3, packed.data(), [&](std::size_t bytes) {
     return arrays.emplace_back(bytes, 0xa5).data();
   });
-  std::uint32_t rejected = 0;
-  std::uint32_t decode_status = 1;
-  item.rejected = &rejected;
-  item.decode_status = &decode_status;
-  run_stages<stoker::gpu::png::AllStages>(item);
-  if (decode_status != 0) return std::nullopt;
-
-  std::vector<std::uint8_t> pixels;
-  const stoker::Rect window = frame.window;
-  for (int y = window.y.begin; y < window.y.end; ++y) {
-    pixels.insert(pixels.end(), item.pixels.at(window.x.begin, y), item.pixels.at(window.x.end, y));
-  }
-  return pixels;
+  return window_by_stages<stoker::gpu::png::AllStages>(item, frame.window);
 }
 
 }  // namespace test

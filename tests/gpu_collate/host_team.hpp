@@ -6,7 +6,11 @@
 #include <array>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <utility>
+#include <vector>
+
+#include "base/tensor/image.hpp"
 
 namespace test {
 
@@ -61,6 +65,24 @@ void run_stages(const typename Stages::Item& item) {
       Stage::run(team, *shared, item, part);
     }
   });
+}
+
+/// Runs the stages, and returns the window's pixels row by row; nothing if they reject the image.
+template <class Stages>
+std::optional<std::vector<std::uint8_t>> window_by_stages(typename Stages::Item item,
+                                                          stoker::Rect window) {
+  std::uint32_t rejected = 0;
+  std::uint32_t decode_status = 1;
+  item.rejected = &rejected;
+  item.decode_status = &decode_status;
+  run_stages<Stages>(item);
+  if (decode_status != 0) return std::nullopt;
+
+  std::vector<std::uint8_t> pixels;
+  for (int y = window.y.begin; y < window.y.end; ++y) {
+    pixels.insert(pixels.end(), item.pixels.at(window.x.begin, y), item.pixels.at(window.x.end, y));
+  }
+  return pixels;
 }
 
 }  // namespace test
