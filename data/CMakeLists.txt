@@ -14,6 +14,12 @@ else()
   message(STATUS "Stoker: no libisal-dev or libprotozero-dev, so TFRecord files will be refused")
   set_property(SOURCE sources/shards/tf_example.cpp PROPERTY HEADER_FILE_ONLY ON)
 endif()
+if(YAML_FOUND)
+  target_link_libraries(stoker_sources PRIVATE YAML::yaml)
+  set_property(SOURCE sources/detection/yolo_settings.cpp PROPERTY COMPILE_DEFINITIONS STOKER_WITH_YAML)
+else()
+  message(STATUS "Stoker: no libyaml-dev, so YOLO datasets with a data.yaml will be refused")
+endif()
 
 target_link_libraries(stoker_sources PRIVATE ${CMAKE_DL_LIBS})
 set_property(SOURCE sources/tables/arrow_module.cpp PROPERTY COMPILE_DEFINITIONS

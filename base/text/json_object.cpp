@@ -49,6 +49,16 @@ class JsonScanner {
     return skip('}') || fail(R"("," or "}")");
   }
 
+  bool take_value(JsonText& value) {
+    skip_blanks();
+    if (take('"')) return take_string(value);
+    const std::size_t begin = at_;
+    if (!(next() == '[' || next() == '{' ? take_nested() : take_scalar())) return false;
+    value.written = text_.substr(begin, at_ - begin);
+    if (value.written == "null") value.kind = JsonText::Kind::null;
+    return true;
+  }
+
  private:
   [[nodiscard]] char next() const { return at_ < text_.size() ? text_[at_] : '\0'; }
 
@@ -144,16 +154,6 @@ class JsonScanner {
     return take_digits();
   }
 
-  bool take_value(JsonText& value) {
-    skip_blanks();
-    if (take('"')) return take_string(value);
-    const std::size_t begin = at_;
-    if (!(next() == '[' || next() == '{' ? take_nested() : take_scalar())) return false;
-    value.written = text_.substr(begin, at_ - begin);
-    if (value.written == "null") value.kind = JsonText::Kind::null;
-    return true;
-  }
-
   /// It does not recurse, so no depth overflows the stack.
   bool take_nested() {
     std::string closers;
@@ -215,6 +215,15 @@ bool JsonObject::read(std::string_view text) {
   expected = {};
   JsonScanner scanner(text, *this);
   const bool is_valid = scanner.take_object();
+  size = scanner.offset();
+  return is_valid;
+}
+
+bool JsonObject::read_value(std::string_view text, JsonText& value) {
+  breaks = 0;
+  expected = {};
+  JsonScanner scanner(text, *this);
+  const bool is_valid = scanner.take_value(value);
   size = scanner.offset();
   return is_valid;
 }

@@ -34,6 +34,9 @@ struct JsonObject {
   /// checked to be UTF-8.
   bool read(std::string_view text);
 
+  /// The same for a value of any kind. It leaves `members` as they are.
+  bool read_value(std::string_view text, JsonText& value);
+
   std::vector<JsonMember> members;
 
   /// The bytes read: all of the object, or else up to the mistake.

@@ -16,7 +16,7 @@ constexpr std::array kOmissionKinds = {
     omission::kTrailing, omission::kUnlisted,   omission::kUnreadable};
 
 constexpr std::array kSuspicionKinds = {suspicion::kCopies, suspicion::kDuplicates,
-                                        suspicion::kFormat, suspicion::kPairing, suspicion::kZeros};
+                                        suspicion::kFormat, suspicion::kPairing, suspicion::kResized, suspicion::kZeros};
 
 }  // namespace
 

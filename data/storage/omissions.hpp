@@ -37,6 +37,7 @@ constexpr std::string_view kCopies = "copies";
 constexpr std::string_view kDuplicates = omission::kDuplicates;
 constexpr std::string_view kFormat = "format";
 constexpr std::string_view kPairing = "pairing";
+constexpr std::string_view kResized = "resized";
 constexpr std::string_view kZeros = "zeros";
 
 }  // namespace suspicion

@@ -1,0 +1,36 @@
+#pragma once
+
+// Works out where a YOLO dataset's images are, from any of the layouts of Ultralytics, Darknet,
+// Roboflow, CVAT and Label Studio.
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "data/storage/progress.hpp"
+#include "stoker/sources.hpp"
+
+namespace stoker::detection {
+
+struct YoloLayout {
+  /// Throws BadData, IoFault and PipelineError.
+  static YoloLayout find(const Yolo& spec, const Advance& advance);
+
+  /// Folders of images, which end with a slash, and text files that list images.
+  std::vector<std::string> places{};
+
+  std::vector<std::string> classes{};
+  std::vector<int> keypoint_shape{};
+
+  /// Whether a `data.yaml` was read, which would have said so if the lines had keypoints.
+  bool has_settings = false;
+};
+
+/// Finds what a dataset's own files call `name`. That was often written on another machine, or for
+/// another working folder, so if it is not in any of `folders`, its first parts are dropped.
+std::optional<std::string> find_as_named(std::string name, const std::vector<std::string>& folders);
+
+/// The folder of labels for a folder of images, which may not exist.
+std::string label_folder_for(const std::string& images);
+
+}  // namespace stoker::detection
