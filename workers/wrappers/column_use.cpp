@@ -1,8 +1,26 @@
 #include "workers/wrappers/column_use.hpp"
 
+#include <algorithm>
+
 #include "pipeline/order/token_count.hpp"
 
 namespace stoker {
+namespace {
+
+/// If fields differ in this, those that others follow decide.
+bool turns_pictures(const std::vector<FieldSpec>& fields) {
+  const bool any_follows =
+      std::ranges::any_of(fields, [](const FieldSpec& field) { return !field.follow.empty(); });
+  return std::ranges::any_of(fields, [&](const FieldSpec& field) {
+    if (any_follows && std::ranges::count(fields, field.name, &FieldSpec::follow) == 0) return false;
+    return std::ranges::any_of(field.ops, [](const OpSpec& op) {
+      const auto* const decode = std::get_if<DecodeImage>(&op);
+      return decode != nullptr && decode->exif;
+    });
+  });
+}
+
+}  // namespace
 
 ColumnUse use_of_columns(const PipelineSpec& pipeline, std::string_view where) {
   const std::string& weights = pipeline.order.weights;
@@ -10,6 +28,7 @@ ColumnUse use_of_columns(const PipelineSpec& pipeline, std::string_view where) {
       .named = {}, .ordered_by = columns_counted(pipeline), .needs_labels = weights == kBalanced};
   if (!weights.empty() && !use.needs_labels) use.ordered_by.push_back(weights);
   for (const FieldSpec& field : pipeline.fields) use.named.push_back(field.from);
+  use.turns_pictures = turns_pictures(pipeline.fields);
 
   SourceSpec outer = pipeline.source;
   for (std::string place = "source"; place != where; place += ".source") {

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <set>
 
 #include "base/system/faults.hpp"
 #include "data/listings/open_index.hpp"
@@ -18,7 +19,7 @@ constexpr std::string_view kManifestKind = "manifest1";
 
 /// Covers the keys that decide what is in the index. Stored listings are named for it, so a key
 /// that is added later must change it only if it is set.
-std::uint64_t options_of(const Manifest& spec) {
+std::uint64_t options_of(const Manifest& spec, const std::vector<std::string>& nested = {}) {
   Hash hash = hash_of_allowances(spec.leave_out, spec.accept);
   const auto add_all = [&](const std::vector<std::string>& names) {
     hash.add(names.size());
@@ -37,7 +38,23 @@ std::uint64_t options_of(const Manifest& spec) {
     hash.add(column);
     add_all(classes);
   }
+  if (!nested.empty()) add_all(nested);
   return hash.value();
+}
+
+/// The names with a dot among those that a pipeline reads, sorted.
+std::vector<std::string> nested_among(const ColumnUse& use) {
+  std::set<std::string> found;
+  for (const auto* names : {&use.named, &use.ordered_by}) {
+    for (std::string_view rest : *names) {
+      while (!rest.empty()) {
+        const std::string_view name = rest.substr(0, rest.find(';'));
+        if (name.find('.') != std::string_view::npos) found.emplace(name);
+        rest.remove_prefix(std::min(rest.size(), name.size() + 1));
+      }
+    }
+  }
+  return {found.begin(), found.end()};
 }
 
 std::uint64_t bytes_in(const std::vector<DataFile>& files) {
@@ -60,7 +77,7 @@ class ManifestSource final : public Source {
     Omissions omissions(spec_.leave_out, spec_.accept);
     std::vector<DataFile> files = find_files("path", spec_.path, progress, omissions);
     const std::string named = files.front().path + (files.size() > 1 ? " and others" : "");
-    const ListingKey key = ListingKey::of_source(files, kManifestKind, options_of(spec_));
+    const ListingKey key = ListingKey::of_source(files, kManifestKind, options_of(spec_, nested_among(column_use())));
 
     std::optional<IndexParts> parts;
     blaming("path", named, [&] {
@@ -151,6 +168,7 @@ class ManifestSource final : public Source {
     Omissions omissions(spec_.leave_out, spec_.accept);
     CellFiles cell_files(files, advance);
     Table table{.kept = spec_.files, .text_bytes = bytes_in(files)};
+    table.nested = nested_among(column_use());
     table.kept.insert(table.kept.end(), spec_.labels.begin(), spec_.labels.end());
     if (table.text_bytes >= kLeastKeptBytes) table.files = &cell_files;
     for (const DataFile& file : files) {

@@ -7,7 +7,7 @@
 #include "base/system/faults.hpp"
 #include "base/text/characters.hpp"
 #include "base/text/encoding.hpp"
-#include "base/text/json_object.hpp"
+#include "base/text/json_path.hpp"
 #include "base/text/text.hpp"
 #include "data/sources/manifest/manifest_columns.hpp"
 #include "data/sources/shards/sample_members.hpp"
@@ -25,24 +25,6 @@ std::size_t end_of_json_suffix(std::string_view name) {
   if (at == kNotFound) return kNotFound;
   const std::string_view key = name.substr(at + 5);
   return key.empty() || key == kGzipSuffix.substr(1) ? kNotFound : at + 4;
-}
-
-/// A key that has dots of its own comes before a path. Of two equal keys the last counts, as in
-/// Python.
-// NOLINTNEXTLINE(misc-no-recursion): each call takes a part off the path.
-std::optional<JsonText> value_at(const JsonObject& object, std::string_view path) {
-  std::optional<JsonText> exact;
-  std::optional<JsonText> nested;
-  std::string room;
-  for (const auto& [written, value] : object.members) {
-    const std::string_view key = written.decoded(room);
-    if (key == path) exact = value;
-    if (!path.starts_with(key) || !path.substr(key.size()).starts_with('.')) continue;
-    JsonObject inner;
-    if (value.kind != JsonText::Kind::other || !inner.read(value.written)) continue;
-    if (const auto found = value_at(inner, path.substr(key.size() + 1))) nested = found;
-  }
-  return exact ? exact : nested;
 }
 
 /// One sample's JSON member, parsed once for all the columns that lie in it.

@@ -91,6 +91,12 @@ Bytes Feature::last_string() const {
   return last;
 }
 
+std::vector<Bytes> Feature::strings() const {
+  std::vector<Bytes> all;
+  for_each_run(*this, [&](Bytes string) { all.push_back(string); });
+  return all;
+}
+
 void Feature::copy_numbers(MutableBytes out) const {
   std::uint8_t* at = out.data();
   for_each_run(*this, [&](Bytes run) { at = copy_bytes(run, at); });
@@ -110,6 +116,11 @@ void parse_example(Bytes example, std::vector<Feature>& features) {
       if (features.size() > kMostFeatures) throw BadData("the record has more than 4096 features");
     });
   });
+}
+
+const Feature* find_feature(const std::vector<Feature>& features, std::string_view name) {
+  const auto found = std::ranges::lower_bound(features, name, {}, &Feature::name);
+  return found != features.end() && found->name == name ? &*found : nullptr;
 }
 
 }  // namespace stoker

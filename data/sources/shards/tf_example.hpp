@@ -21,6 +21,9 @@ struct Feature {
   /// The last of a list of byte strings, or nothing.
   [[nodiscard]] Bytes last_string() const;
 
+  /// All of a list of byte strings.
+  [[nodiscard]] std::vector<Bytes> strings() const;
+
   /// Fills `out` with `count()` float32 or int64.
   void copy_numbers(MutableBytes out) const;
 
@@ -34,5 +37,8 @@ struct Feature {
 /// Replaces `features` by views into `example`, sorted by name. If a name is repeated, the last
 /// one wins.
 void parse_example(Bytes example, std::vector<Feature>& features);
+
+/// Null if the sorted `features` have none of this name.
+const Feature* find_feature(const std::vector<Feature>& features, std::string_view name);
 
 }  // namespace stoker

@@ -10,6 +10,7 @@
 #include "base/system/faults.hpp"
 #include "data/sources/shards/shard_source.hpp"
 #include "data/sources/shards/tf_example.hpp"
+#include "data/sources/shards/tf_objects.hpp"
 #include "data/sources/source_kind.hpp"
 #include "data/storage/inflate.hpp"
 
@@ -103,7 +104,13 @@ class TFRecordSource final : public ShardSource {
   TFRecordSource(const TFRecord& spec, const Limits& limits)
       : ShardSource(spec, "tfrecord2", limits) {}
 
+  [[nodiscard]] const SampleType* sample_type(std::size_t column) const override {
+    return objects_.sample_type(column);
+  }
+
  protected:
+  void complete(Schema& schema) const override { TfObjects::add_columns(schema); }
+
   // A record's length may look like the start of compressed data, so its checksum decides.
   [[nodiscard]] DataFile unpack(const DataFile& file, const Advance& advance) const override {
     const std::string text = ByteReader(file, advance).head(kHeader);
@@ -140,15 +147,21 @@ class TFRecordSource final : public ShardSource {
 
   bool has(const Index& index, std::int64_t sample, std::size_t column) override {
     const Feature* const feature = feature_for(index, sample, column);
+    const Column& wanted = index.catalog().schema[column];
+    if (const auto is_there = TfObjects::has(wanted, feature)) return *is_there;
     // A feature without a type counts as an empty list of any type.
     return feature != nullptr &&
            (feature->type != Type::unset || index.catalog().schema[column].varies());
   }
 
   Value open(const Index& index, std::int64_t sample, std::size_t column) override {
-    const Feature& feature = *feature_for(index, sample, column);
-    if (feature.type == Type::unset) return {};
+    const Feature* const found = feature_for(index, sample, column);
     const Column& expected = index.catalog().schema[column];
+    if (TfObjects::has(expected, found).has_value()) {
+      return Value(objects_.make(expected, column, features_, limits()));
+    }
+    const Feature& feature = *found;
+    if (feature.type == Type::unset) return {};
     const std::optional<DType> dtype = dtype_of(feature.type);
     if (expected.kind == Column::Kind::bytes ? dtype.has_value() : dtype != expected.dtype) {
       throw BadData(fmt::format("\"{}\" holds {} here, and another type in the first record",
@@ -186,9 +199,7 @@ class TFRecordSource final : public ShardSource {
       parse_record(record.read(record_), features_);
       parsed_ = sample;
     }
-    const std::string_view name = index.catalog().schema[column].name;
-    const auto found = std::ranges::lower_bound(features_, name, {}, &Feature::name);
-    return found != features_.end() && found->name == name ? &*found : nullptr;
+    return find_feature(features_, index.catalog().schema[column].name);
   }
 
   std::int64_t hinted_ = -1;
@@ -196,6 +207,7 @@ class TFRecordSource final : public ShardSource {
   Buffer record_;
   std::vector<Feature> features_;
   std::map<std::size_t, Buffer> numbers_;
+  TfObjects objects_;
 };
 
 }  // namespace

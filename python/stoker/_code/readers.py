@@ -5,10 +5,14 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping, Sequence
 
 from stoker._code import values
-from stoker._code.structure import Branch, Leaf, branch_of, items_of, structure_of
+from stoker._code.structure import Branch, Coordinates, Leaf, Records, branch_of, items_of, structure_of
 from stoker._code.values import Packed, PackedType, UnfitError
 
 ALL_AXES = 7
+
+# In place of a number of axes, these say that a column holds coordinates.
+KEYPOINTS = 8
+BOXES = 9
 
 # The loader adds these to a source that has no columns of these names.
 _NAME_COLUMNS = frozenset(("__key__", "__file__"))
@@ -79,13 +83,25 @@ class NamedColumns:
             )
         return branch_of(sample, "", self._make_leaf, names)
 
-    def _make_leaf(self, name: str, value: object) -> Leaf | None:
+    def _make_leaf(self, name: str, value: object) -> Leaf | Branch | None:
         if isinstance(value, Mapping):
             return None
         if name in self._uses:
-            self._is_ambiguous |= isinstance(value, list) and not value
-            return Leaf.of(name, value, self._uses[name])
-        has_parts = items_of(value) is not None and (
-            not values.is_numbers(value) or any(use.startswith(f"{name}.") for use in self._uses)
-        )
+            return self._read_leaf(name, value)
+        inside = [use[len(name) + 1 :] for use in self._uses if use.startswith(f"{name}.")]
+        if inside and Records.are(value) and not any(use[:1].isdecimal() for use in inside):
+            columns = Records.by_key(name, value, {use.partition(".")[0]: None for use in inside})
+            return Records(name, dict, branch_of(columns, name, self._make_leaf).children)
+        has_parts = items_of(value) is not None and (inside or not values.is_numbers(value))
         return None if has_parts else Leaf(name)
+
+    def _read_leaf(self, name: str, value: object) -> Leaf:
+        axes = self._uses[name]
+        if axes == BOXES:
+            return Coordinates(name, "float32", (values.VARIES, 4))
+        # An empty list has no dtype, and an empty array often has only its library's default.
+        is_empty = getattr(value, "shape", None) == (0,) or (isinstance(value, list) and not value)
+        self._is_ambiguous |= is_empty
+        if axes == KEYPOINTS:
+            return Coordinates(name, "float32", Leaf.of(name, value, ALL_AXES).shape)
+        return Leaf.of(name, value, axes)

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
+
+import numpy as np
 
 from stoker._code import values
 from stoker._code.values import VARIES, Packed, PackedType, UnfitError
@@ -69,12 +71,14 @@ class Leaf:
 
     def _tensor_of(self, value: object) -> Packed:
         dtype, array = self._array_of(value)
+        if array.shape == (0,) and self.shape[:1] == (VARIES,):
+            dtype = str(self.dtype)
+            stored = "uint16" if dtype == "bfloat16" else values.stored(dtype)
+            array = np.empty([max(0, extent) for extent in self.shape], stored)
         if dtype != self.dtype:
             raise self._differs(values.describe(dtype, array.shape), "; convert it in the dataset")
         if array.shape == self.shape:
             return values.stored(dtype), array
-        if array.shape == (0,) and self.shape[:1] == (VARIES,):
-            array = array.reshape([max(0, extent) for extent in self.shape])
         if array.ndim != len(self.shape) or any(
             known not in (VARIES, found)
             for known, found in zip(self.shape, array.shape, strict=True)
@@ -91,6 +95,18 @@ class Leaf:
         return UnfitError(
             f'the column "{self.name}" is {found}, and {known} in the first good sample{advice}'
         )
+
+
+class Coordinates(Leaf):
+    """Boxes or keypoints. One sample may have them as whole numbers, and the next as floats."""
+
+    def _array_of(self, value: object) -> tuple[str, values.Array]:
+        dtype, array = super()._array_of(value)
+        if dtype == "bfloat16":
+            return dtype, array
+        if self.shape == (VARIES, 4) and array.ndim == 1 and array.size % 4 == 0:
+            array = array.reshape(array.size // 4, 4)
+        return "float32", array.astype(np.float32, copy=False)
 
 
 @dataclass
@@ -122,7 +138,7 @@ class Branch:
     def with_plain_kinds(self) -> Branch:
         """A copy that names none of the user's classes, so that it can always be pickled."""
         children = {key: child.with_plain_kinds() for key, child in self.children.items()}
-        plain = Branch(self.name, dict if self.is_mapping else tuple, children)
+        plain = type(self)(self.name, dict if self.is_mapping else tuple, children)
         plain._needed = self._needed
         return plain
 
@@ -147,6 +163,26 @@ class Branch:
             child.gather(value[key] if needed is None or key in needed else None, into)
 
 
+class Records(Branch):
+    """A list of dicts, such as a picture's objects. Each key is a column of all their values."""
+
+    @staticmethod
+    def are(value: object) -> bool:
+        return isinstance(value, list | tuple) and all(isinstance(each, Mapping) for each in value)
+
+    @staticmethod
+    def by_key(name: str, records: Any, keys: Iterable[str]) -> dict[str, list[object]]:
+        try:
+            return {key: [each[key] for each in records] for key in keys}
+        except KeyError as error:
+            raise UnfitError(f'one of the dicts in "{name}" has no key {error}') from None
+
+    def gather(self, value: Any, into: list[Packed]) -> None:
+        super().gather(
+            self.by_key(self.name, value, self.children) if self.are(value) else value, into
+        )
+
+
 def _outline(kind: type, items: Any) -> str:
     if issubclass(kind, Mapping):
         return f"a {kind.__name__} of {list(items)!r:.200}"
@@ -163,8 +199,8 @@ def items_of(value: object) -> list[tuple[Any, str, object]] | None:
     return [(at, str(names[at]), item) for at, item in enumerate(value)]
 
 
-MakeLeaf = Callable[[str, object], Leaf | None]
-"""Makes a leaf from a name and a value, or returns None to have the value split into its items."""
+MakeLeaf = Callable[[str, object], Leaf | Branch | None]
+"""Makes a node from a name and a value, or returns None to have the value split into its items."""
 
 
 def structure_of(value: object, name: str, make_leaf: MakeLeaf) -> Leaf | Branch:

@@ -2,7 +2,7 @@
 // once their column's type is known.
 
 #include "base/text/characters.hpp"
-#include "base/text/json_object.hpp"
+#include "base/text/json_path.hpp"
 #include "base/text/text.hpp"
 #include "data/sources/manifest/rows/manifest_text.hpp"
 
@@ -57,7 +57,19 @@ class JsonRows {
           value.kind == JsonText::Kind::string ? Cells::Mark::string : Cells::Mark::plain,
           value.written, value.has_escapes ? Form::json_escapes : Form::verbatim);
     }
+    for (const std::string& path : table_.nested) add_nested(path, line);
     table_.end_row(line);
+  }
+
+  void add_nested(std::string_view path, std::uint64_t line) {
+    const std::optional<JsonText> one = value_at(object_, path);
+    const std::optional<std::string> several = one ? std::nullopt : values_at(object_, path);
+    if (one ? one->kind == JsonText::Kind::null : !several) return;
+    Cells& cells = table_.columns[table_.find_or_add_column(path, line)];
+    if (cells.size() > table_.lines.size()) return;  // It is a key with a dot of its own.
+    const JsonText value = one ? *one : JsonText{*several};
+    cells.add(value.decoded(room_),
+              value.kind == JsonText::Kind::string ? Cells::Mark::string : Cells::Mark::plain);
   }
 
   /// A key is usually in the same place on every line.

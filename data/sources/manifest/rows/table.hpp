@@ -58,6 +58,9 @@ struct Table {
   CellFiles* files = nullptr;
   std::vector<std::string> kept{};
 
+  /// Names such as "objects.bbox" that the pipeline reads. In JSON, they reach inside a cell.
+  std::vector<std::string> nested{};
+
   /// It had no header, and its columns are `path` and perhaps `label`.
   bool is_file_list = false;
 
