@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <tuple>
 
 #include "base/text/text.hpp"
 #include "loader/session/lease.hpp"
@@ -85,6 +86,27 @@ std::vector<std::byte> Batch::to_host(std::string_view field) const {
   const Layout layout = plan.fields[plan.outputs[self.find(field)].field].layout;
   if (layout != Layout::channels_last) return bytes;
   return with_channels_first(bytes, tensor);
+}
+
+std::vector<std::int64_t> Batch::row_shapes(std::string_view field) const {
+  std::ignore = (*this)[field];
+  const Lease& self = lease();
+  const Output& output = self.plan().outputs[self.find(field)];
+  const FieldPlan& planned = self.plan().fields[output.field];
+  if (output.name != planned.name) {
+    throw Error(fmt::format(R"("{}" only describes the rows of "{}")", field, planned.name));
+  }
+  const std::vector<std::int64_t>& rows = index();
+  std::vector<std::int64_t> shapes;
+  for (std::size_t row = 0; row < rows.size(); ++row) {
+    if (rows[row] < 0) continue;
+    const Shape& shape = self.batch().layout.type(output.field, row).shape;
+    shapes.resize(rows.size() * shape.rank);
+    const auto own = std::span(shapes).subspan(row * shape.rank, shape.rank);
+    std::copy_n(shape.extents.begin(), shape.rank, own.begin());
+    if (planned.layout != Layout::nhwc) std::rotate(own.begin(), own.end() - 1, own.end());
+  }
+  return shapes;
 }
 
 std::int64_t Batch::size() const { return std::ssize(index()); }

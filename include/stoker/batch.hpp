@@ -65,6 +65,11 @@ class STOKER_API Batch {
   /// Copies a tensor to the host, in the row-major order of its shape. Waits for the stream.
   [[nodiscard]] std::vector<std::byte> to_host(std::string_view field) const;
 
+  /// The shape that each row of a tensor had before it was padded or joined: row after row, with
+  /// the axes in the tensor's order. A padding row has zeros, and a batch of only those has
+  /// no numbers. This does not wait for the GPU.
+  [[nodiscard]] std::vector<std::int64_t> row_shapes(std::string_view field) const;
+
   /// `size` counts all the rows, and `valid` those that are not padding.
   [[nodiscard]] std::int64_t size() const;
   [[nodiscard]] std::int64_t valid() const;

@@ -19,6 +19,11 @@ nb::tuple tuple_of(const std::vector<std::int64_t>& numbers) {
   return nb::tuple(list);
 }
 
+nb::bytes bytes_from(const std::vector<std::int64_t>& numbers) {
+  return nb::bytes(reinterpret_cast<const char*>(numbers.data()),
+                   numbers.size() * sizeof(std::int64_t));
+}
+
 /// All that is known of a batch on the host, in one call.
 nb::tuple facts_of(const Batch& batch) {
   nb::dict fields;
@@ -27,10 +32,7 @@ nb::tuple facts_of(const Batch& batch) {
   for (const auto& [row, index, message] : batch.errors()) {
     errors.append(nb::make_tuple(row, index, to_text(message)));
   }
-  const std::vector<std::int64_t>& index = batch.index();
-  const nb::bytes indices(reinterpret_cast<const char*>(index.data()),
-                          index.size() * sizeof(std::int64_t));
-  return nb::make_tuple(fields, indices, batch.valid(), errors, batch.epoch(), batch.step(),
+  return nb::make_tuple(fields, bytes_from(batch.index()), batch.valid(), errors, batch.epoch(), batch.step(),
                         from_record(batch.state()));
 }
 
@@ -65,6 +67,10 @@ void bind_batch(nb::module_& module) {
       .def("facts", facts_of)
       .def("tensor", tensor_facts)
       .def("rows", rows_of)
+      .def("row_shapes",
+           [](const Batch& batch, nb::handle field) {
+             return bytes_from(batch.row_shapes(field_from(field)));
+           })
       .def("to_host", copy_to_host)
       .def("record_stream",
            [](const Batch& batch, std::uintptr_t stream) {

@@ -199,6 +199,14 @@ class Batch:
         """A copy of a tensor, in row-major order. bfloat16 becomes float32, which is exact."""
         return self[field]._to_host()
 
+    def row_shapes(self, field: str) -> NDArray[np.int64]:
+        """The shape that each row of a tensor had before it was padded or joined.
+
+        A padding row has zeros. This does not wait for the GPU.
+        """
+        shapes = bytearray(self._lease.row_shapes(require_field(field, self._fields)))
+        return np.frombuffer(shapes, np.int64).reshape(self.size, len(shapes) // 8 // self.size)
+
     def record_stream(self, stream: object) -> None:
         """Lets work on another stream use the tensors. It waits for the batch, and must outlive it.
 
