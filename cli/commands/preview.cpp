@@ -4,11 +4,13 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <limits>
 #include <nlohmann/json.hpp>
 
 #include "cli/commands/commands.hpp"
 #include "cli/input.hpp"
+#include "cli/output/annotations.hpp"
 #include "cli/output/dump.hpp"
 #include "cli/output/output.hpp"
 #include "cli/output/picture.hpp"
@@ -22,6 +24,7 @@ namespace {
 using Json = nlohmann::ordered_json;
 
 constexpr std::size_t kMostTiles = 64;
+constexpr std::size_t kMostAnnotatedTiles = 16;
 
 /// How to get a field's pixels back: `(value * std + mean) * scale`.
 struct ImageField {
@@ -56,11 +59,10 @@ bool gives_pixels(std::string_view op) {
          });
 }
 
-std::vector<ImageField> image_fields(const Pipeline& pipeline, const Batch& batch) {
-  const Json spec = Json::parse(pipeline.to_display_json());
+std::vector<ImageField> image_fields(const Json& specs, const Batch& batch) {
   std::vector<ImageField> fields;
-  for (const auto& [name, field] : spec.at("fields").items()) {
-    if (!batch.has_tensor(name)) continue;
+  for (const auto& [name, field] : specs.items()) {
+    if (!batch.has_tensor(name) || holds_objects(specs, name)) continue;
     ImageField image{.name = name, .stretched = batch[name].dtype() != DType::uint8};
     image.may_be_mask = field.contains("follow") && field.at("interpolation") == "nearest";
     bool is_image = looks_like_pixels(batch[name]) ||
@@ -107,15 +109,22 @@ std::uint8_t level_of_class(float value, std::size_t channel) {
                                    (bits >> 6U & 1U) << 5U);
 }
 
-/// The first `rows` rows of a field.
-std::vector<Picture> tiles_of(const Batch& batch, const ImageField& field, std::size_t rows) {
+/// The first `rows` rows of a field, without their padding, and each passed through `finish`.
+template <class Finish>
+std::vector<Picture> pictures_of(const Batch& batch, const ImageField& field, std::size_t rows,
+                                 const Finish& finish) {
   const std::vector<std::int64_t>& shape = batch[field.name].shape();
   const auto extent = [&](std::size_t axis) {
     return axis < shape.size() ? static_cast<std::size_t>(shape[axis]) : 1;
   };
   const std::size_t channels = extent(field.channels_first ? 1 : 3);
-  Picture picture(extent(field.channels_first ? 3 : 2), extent(field.channels_first ? 2 : 1));
-  const std::size_t pixels = picture.width() * picture.height();
+  const std::size_t down = field.channels_first ? 2 : 1;
+  const std::size_t pixels = extent(down) * extent(down + 1);
+  const std::vector<std::int64_t> sizes = batch.row_shapes(field.name);
+  const auto own_extent = [&](std::size_t row, std::size_t axis) {
+    if (batch.index()[row] < 0 || axis >= shape.size()) return extent(axis);
+    return static_cast<std::size_t>(sizes[(row * (shape.size() - 1)) + axis - 1]);
+  };
   std::vector<float> values = floats_of(batch, field.name);
   const bool is_mask =
       field.may_be_mask && channels == 1 && std::ranges::all_of(values, is_class_number);
@@ -123,33 +132,50 @@ std::vector<Picture> tiles_of(const Batch& batch, const ImageField& field, std::
 
   std::vector<Picture> tiles;
   for (std::size_t row = 0; row < rows; ++row) {
+    Picture picture(own_extent(row, down + 1), own_extent(row, down));
     for (std::size_t shown = 0; shown < Picture::kChannels; ++shown) {
       const std::size_t channel = channels < Picture::kChannels ? 0 : shown;
       const double mean = field.mean[channel % field.mean.size()];
       const double deviation = field.std[channel % field.std.size()];
-      for (std::size_t pixel = 0; pixel < pixels; ++pixel) {
+      for (std::size_t own = 0; own < picture.width() * picture.height(); ++own) {
+        const std::size_t x = own % picture.width();
+        const std::size_t y = own / picture.width();
+        const std::size_t pixel = (y * extent(down + 1)) + x;
         const std::size_t at =
             field.channels_first ? (channel * pixels) + pixel : (pixel * channels) + channel;
         const double value = values[(row * pixels * channels) + at];
         const double level = std::clamp(((value * deviation) + mean) * field.scale, 0.0, 255.0);
-        picture.at(pixel % picture.width(), pixel / picture.width())[shown] =
+        picture.at(x, y)[shown] =
             is_mask ? level_of_class(static_cast<float>(value), shown)
                     : static_cast<std::uint8_t>(std::lround(level));
       }
     }
-    tiles.push_back(as_tile(picture));
+    tiles.push_back(finish(std::move(picture)));
   }
   return tiles;
 }
 
+std::vector<Picture> tiles_of(const Batch& batch, const Json& specs, const ImageField& field,
+                              std::size_t rows, const std::vector<std::string>& classes) {
+  if (!is_annotated(specs, field.name)) {
+    return pictures_of(batch, field, rows, [](const Picture& whole) { return as_tile(whole); });
+  }
+  return annotated_tiles(pictures_of(batch, field, rows, std::identity()), batch, specs, field.name,
+                         classes);
+}
+
 /// Returns what it drew, in words. The fields of one row stand side by side.
-std::string draw(const Batch& batch, const std::vector<ImageField>& fields,
+std::string draw(const Batch& batch, const Json& specs, const std::vector<std::string>& classes,
                  const std::filesystem::path& file) {
+  const std::vector<ImageField> fields = image_fields(specs, batch);
+  const bool has_objects = std::ranges::any_of(
+      fields, [&](const ImageField& field) { return is_annotated(specs, field.name); });
   const std::size_t rows =
-      std::min(static_cast<std::size_t>(batch.size()), kMostTiles / fields.size());
+      std::clamp<std::size_t>((has_objects ? kMostAnnotatedTiles : kMostTiles) / fields.size(), 1,
+                              static_cast<std::size_t>(batch.size()));
   std::vector<Picture> tiles(rows * fields.size(), Picture(0, 0));
   for (std::size_t column = 0; column < fields.size(); ++column) {
-    std::vector<Picture> made = tiles_of(batch, fields[column], rows);
+    std::vector<Picture> made = tiles_of(batch, specs, fields[column], rows, classes);
     for (std::size_t row = 0; row < rows; ++row) {
       tiles[(row * fields.size()) + column] = std::move(made[row]);
     }
@@ -176,7 +202,8 @@ int execute(const PreviewCommand& command) {
 
   Loader loader(pipeline, options);
   take_batches(loader, [&](const Batch& batch) {
-    print(draw(batch, image_fields(pipeline, batch), command.output));
+    const Json specs = Json::parse(pipeline.to_display_json()).at("fields");
+    print(draw(batch, specs, loader.classes(), command.output));
     return false;
   });
   return kSuccess;

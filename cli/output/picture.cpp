@@ -7,9 +7,8 @@
 namespace stoker::cli {
 namespace {
 
-constexpr std::size_t kLargestSide = 256;
-constexpr std::size_t kEnlargedSide = 96;
 constexpr std::size_t kColumns = 8;
+constexpr std::size_t kWidestSheet = 2080;
 constexpr std::size_t kGap = 4;
 constexpr std::uint8_t kBackground = 32;
 
@@ -66,10 +65,10 @@ void Picture::save_png(const std::filesystem::path& file) const {
   write_file(file, {encoded});
 }
 
-Picture as_tile(const Picture& picture) {
-  const std::size_t side = std::max(picture.width(), picture.height());
-  if (side > kLargestSide) return shrink(picture, divide_up(side, kLargestSide));
-  return enlarge(picture, std::max<std::size_t>(1, kEnlargedSide / side));
+Picture as_tile(const Picture& picture, TileSides sides) {
+  const auto side = std::max<std::size_t>({picture.width(), picture.height(), 1});
+  if (side > sides.largest) return shrink(picture, divide_up(side, sides.largest));
+  return enlarge(picture, std::max<std::size_t>(1, sides.enlarged / side));
 }
 
 Picture contact_sheet(const std::vector<Picture>& tiles, std::size_t group) {
@@ -79,8 +78,8 @@ Picture contact_sheet(const std::vector<Picture>& tiles, std::size_t group) {
     cell_width = std::max(cell_width, tile.width() + kGap);
     cell_height = std::max(cell_height, tile.height() + kGap);
   }
-  const std::size_t columns =
-      std::min(tiles.size(), group > kColumns ? kColumns : kColumns / group * group);
+  const std::size_t most = std::min(kColumns, kWidestSheet / cell_width);
+  const std::size_t columns = std::min(tiles.size(), group > most ? most : most / group * group);
   Picture sheet((columns * cell_width) + kGap,
                 (divide_up(tiles.size(), columns) * cell_height) + kGap, kBackground);
   for (std::size_t i = 0; i < tiles.size(); ++i) {

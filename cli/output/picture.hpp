@@ -37,9 +37,14 @@ class Picture {
   std::vector<std::uint8_t> values_;
 };
 
-/// The picture at a size fit for a sheet: shrunk by a whole factor to at most 256 pixels a side,
-/// or, if tiny, enlarged by one.
-Picture as_tile(const Picture& picture);
+/// The longer side of a tile, in pixels.
+struct TileSides {
+  std::size_t largest = 256;
+  std::size_t enlarged = 96;  ///< A small picture grows up to this.
+};
+
+/// The picture at a size fit for a sheet: shrunk or enlarged by a whole factor.
+Picture as_tile(const Picture& picture, TileSides sides = {});
 
 /// Lays out tiles in reading order, in equal cells. Each `group` tiles stay on one line.
 Picture contact_sheet(const std::vector<Picture>& tiles, std::size_t group);
