@@ -3,7 +3,7 @@
 
 test_modules=(pytest xdist PIL numpy matplotlib soundfile tifffile webdataset torch torchvision
   torchaudio nanobind cloudpickle jax ipykernel jupyter_client timm lightning accelerate transformers
-  datasets albumentations pyarrow pandas polars duckdb botocore)
+  datasets albumentations pyarrow pandas polars duckdb botocore pycocotools)
 
 # Put before a test runner, by `sanitize`.
 launcher=()

@@ -2,7 +2,7 @@
 
 import functools
 
-from . import bucket, pictures, recipes
+from . import bucket, detection, pictures, recipes
 from .plan import Contender
 from .programs import (
     COLD_STOKER,
@@ -180,6 +180,7 @@ SUITES = {
         _torch_recipe("modern", "modern recipe"),
         _torch_recipe("two-view", "two views"),
     ],
+    "detection": detection.CONTENDERS,
     "cold": [
         Contender(
             "stoker-cold", "Stoker, cold cache", COLD_STOKER, (), needs_disk, yardstick="disk"

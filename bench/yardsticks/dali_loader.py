@@ -7,10 +7,12 @@ That one is noted in a file beside the folder, so that repeats need not search a
 of JSON.
 """
 
+import functools
 import json
 import os
 import sys
 import time
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -33,6 +35,9 @@ class Settings:
     """The share of the images that go to the GPU's JPEG engines."""
     hybrid_huffman_threshold: int = 1_000_000
     """Other images of more pixels than this are Huffman-decoded on the GPU."""
+
+
+MakePipeline = Callable[[Settings], Any]
 
 
 def make_pipeline(folder: str, settings: Settings) -> Any:
@@ -62,27 +67,27 @@ def make_pipeline(folder: str, settings: Settings) -> Any:
     return pipeline
 
 
-def measure(folder: str, settings: Settings, seconds: float) -> dict[str, float]:
-    pipeline = make_pipeline(folder, settings)
+def measure(make: MakePipeline, settings: Settings, seconds: float) -> dict[str, float]:
+    pipeline = make(settings)
     for _ in range(2 * QUEUE_DEPTH):  # Its buffers grow during the first batches.
         pipeline.run()
     start, cpu_start, samples = time.perf_counter(), time.process_time(), 0
-    while samples <= QUEUE_DEPTH * BATCH_SIZE or time.perf_counter() - start < seconds:
+    while samples <= QUEUE_DEPTH * pipeline.max_batch_size or time.perf_counter() - start < seconds:
         pipeline.run()
-        samples += BATCH_SIZE
+        samples += pipeline.max_batch_size
     return {
         "samples_per_second": samples / (time.perf_counter() - start),
         "cpu_seconds_per_sample": (time.process_time() - cpu_start) / samples,
     }
 
 
-def search(folder: str, cores: int) -> Settings:
+def search(make: MakePipeline, cores: int) -> Settings:
     """Improves one setting after another, starting from DALI's defaults."""
     rates: dict[Settings, float] = {}
 
     def rate(settings: Settings) -> float:
         if settings not in rates:
-            rates[settings] = measure(folder, settings, TRIAL_SECONDS)["samples_per_second"]
+            rates[settings] = measure(make, settings, TRIAL_SECONDS)["samples_per_second"]
         return rates[settings]
 
     best = Settings(cores)
@@ -91,19 +96,24 @@ def search(folder: str, cores: int) -> Settings:
     return max(best, replace(best, threads=max(1, cores // 2)), key=rate)
 
 
-def best_settings(folder: str, cores: int) -> Settings:
-    note = Path(f"{folder}.dali-{cores}.json")
+def best_settings(make: MakePipeline, name: str, cores: int) -> Settings:
+    note = Path(f"{name}.dali-{cores}.json")
     if not note.exists():
-        note.write_text(json.dumps(asdict(search(folder, cores))))
+        note.write_text(json.dumps(asdict(search(make, cores))))
     return Settings(**json.loads(note.read_text()))
 
 
-def main(folder: str, seconds: str, cores: str) -> None:
-    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: int(cores)])
-    settings = best_settings(folder, int(cores))
-    note = ", ".join(f"{name} {value}" for name, value in asdict(settings).items())
+def report_best(make: MakePipeline, name: str, seconds: float, cores: int) -> None:
+    """`name` starts the path of the file that notes the best settings."""
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:cores])
+    settings = best_settings(make, name, cores)
+    note = ", ".join(f"{key} {value}" for key, value in asdict(settings).items())
     details = {"note": note, "versions": {"DALI": dali.__version__}}
-    print(json.dumps(measure(folder, settings, float(seconds)) | details))
+    print(json.dumps(measure(make, settings, seconds) | details))
+
+
+def main(folder: str, seconds: str, cores: str) -> None:
+    report_best(functools.partial(make_pipeline, folder), folder, float(seconds), int(cores))
 
 
 if __name__ == "__main__":

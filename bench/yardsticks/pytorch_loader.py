@@ -137,23 +137,32 @@ def open_loader(folder: str, recipe: Recipe, workers: int) -> Iterator[Iterator[
 def measure(
     folder: str, recipe: Recipe, workers: int, seconds: float, landing: Landing
 ) -> dict[str, Any]:
-    """Times whole rounds, of one batch from each worker, since batches arrive in such bursts."""
     created = time.perf_counter()
     with open_loader(folder, recipe, workers) as batches:
+        opening = time.perf_counter() - created
+        result = time_rounds(batches, landing, workers, BATCH_SIZE, seconds)
+    return result | {"first_batch_seconds": opening + result["first_batch_seconds"]}
 
-        def take(count: int) -> float:
-            for _ in range(count):
-                landing.land(*next(batches))
-            landing.wait()
-            return time.perf_counter()
 
-        first_batch = take(1) - created
-        start = take(PREFETCH_FACTOR * workers - 1)  # All that was ordered before the first batch.
-        rounds, elapsed = 1, take(workers) - start
-        while elapsed + elapsed / rounds / 2 < seconds:  # Ends with the round nearest to `seconds`.
-            rounds, elapsed = rounds + 1, take(workers) - start
+def time_rounds(
+    batches: Iterator[Any], landing: Landing, workers: int, batch_size: int, seconds: float
+) -> dict[str, Any]:
+    """Times whole rounds, of one batch from each worker, since batches arrive in such bursts."""
+
+    def take(count: int) -> float:
+        for _ in range(count):
+            landing.land(*next(batches))
+        landing.wait()
+        return time.perf_counter()
+
+    created = time.perf_counter()
+    first_batch = take(1) - created
+    start = take(PREFETCH_FACTOR * workers - 1)  # All that was ordered before the first batch.
+    rounds, elapsed = 1, take(workers) - start
+    while elapsed + elapsed / rounds / 2 < seconds:  # Ends with the round nearest to `seconds`.
+        rounds, elapsed = rounds + 1, take(workers) - start
     return {
-        "samples_per_second": rounds * workers * BATCH_SIZE / elapsed,
+        "samples_per_second": rounds * workers * batch_size / elapsed,
         "first_batch_seconds": first_batch,
         "workers": workers,
         "rounds": rounds,

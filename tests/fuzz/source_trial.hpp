@@ -32,7 +32,7 @@ inline void try_value(stoker::Source& source, const stoker::Index& index, std::i
   stoker::Buffer buffer;
   const std::size_t size = source.locate(index, sample, {&column, 1}).value.read(buffer).size();
   Column type = index.catalog().schema[column];
-  if (type.kind == Column::Kind::bytes || (type.varies() && !index.has_lengths(column))) return;
+  if (type.kind != Column::Kind::tensor || (type.varies() && !index.has_lengths(column))) return;
   if (type.varies()) type.shape.extents[0] = index.length(sample, column);
   require(size == type.shape.elements() * size_of(type.dtype), "a tensor has its column's shape");
 }

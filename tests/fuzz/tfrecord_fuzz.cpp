@@ -35,7 +35,17 @@ std::vector<std::string> fuzz::seeds() {
                    feature("label", 3, field(1, "\x81\x01")));
   const std::string second =
       field(1, feature("f", 2, "\x0d" + raw(1.0F)) + feature("label", 3, "\x08\x05"));
-  return {"|" + first + "|" + second, record(first) + record(second)};
+  std::string objects = feature("image/encoded", 1, field(1, "P5 2 1 255 ab")) +
+                        feature("image/object/mask", 1, field(1, "P5 2 1 255 cd")) +
+                        feature("image/object/class/text", 1, field(1, "a\"b")) +
+                        feature("image/object/class/label", 3, "\x08\x05");
+  for (const std::string edge : {"xmin", "ymin", "xmax", "ymax"}) {
+    objects += feature("image/object/bbox/" + edge, 2, field(1, raw(0.5F)));
+  }
+  // This message is too long for a length of one byte.
+  const std::string length = {static_cast<char>(objects.size() | 128U),
+                              static_cast<char>(objects.size() >> 7U)};
+  return {"|\n" + length + objects, "|" + first + "|" + second, record(first) + record(second)};
 }
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {

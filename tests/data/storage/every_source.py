@@ -42,6 +42,18 @@ def write_all(folder):
     files["train.idx"] = "".join(f"{i}\t{at}\n" for i, at in enumerate(offsets)).encode()
     examples = [writers.tf_record(image=[picture(i, 4)], label=[i]) for i in range(COUNT)]
     files["train.tfrecord"] = b"".join(examples)
+    files["lists/coco.json"] = json.dumps(
+        {
+            "images": [{"id": i, "file_name": f"../folder/{n}"} for i, n in enumerate(names)],
+            "annotations": [
+                {"image_id": i // 2, "category_id": i, "bbox": [i % 9, 3, 20, 21]}
+                for i in range(COUNT)
+            ],
+        }
+    ).encode()
+    files["yolo/classes.txt"] = b"cat\ndog\n"
+    files |= {f"yolo/images/train/{i}.png": picture(i) for i in range(16)}
+    files |= {f"yolo/labels/train/{i}.txt": b"1 0.5 0.5 0.%d 0.7" % (20 + i) for i in range(12)}
     random = np.random.default_rng(0)
     pixels = random.integers(1, 256, (COUNT, 3072), np.uint8)
     labels = random.integers(0, 10, COUNT, np.uint8)
@@ -60,6 +72,11 @@ def write_all(folder):
 
 _DECODED = {"ops": inputs.AUGMENT}
 _LABELLED = {"image": _DECODED, "label": {}}
+_OBJECTS = {
+    "image": _DECODED,
+    "boxes": {"follow": "image", "ops": [{"op": "as_boxes"}, {"op": "pad"}]},
+    "labels": {"follow": "boxes", "ops": [{"op": "pad"}]},
+}
 _TAR_FIELDS = {"png": _DECODED, "cls": {"ops": [{"op": "parse_int"}]}}
 
 # Each path starts with "@".
@@ -68,6 +85,8 @@ SOURCES = {
     "odd_names": ({"type": "image_folder", "path": "@/odd/"}, _LABELLED),
     "manifest": ({"type": "manifest", "path": "@/lists/rows.csv", "files": ["image"]}, _LABELLED),
     "file_list": ({"type": "file_list", "path": "@/lists/names"}, {"file": _DECODED}),
+    "coco": ({"type": "coco", "path": "@/lists/coco.json"}, _OBJECTS),
+    "yolo": ({"type": "yolo", "path": "@/yolo"}, _OBJECTS),
     "tar_glob": ({"type": "webdataset", "path": "@/t*s/*.tar"}, _TAR_FIELDS),
     "tar_braces": ({"type": "webdataset", "path": "@/tars/part-{00..03}.tar"}, _TAR_FIELDS),
     "tar_gz": ({"type": "webdataset", "path": "@/packed.tar.gz"}, _TAR_FIELDS),

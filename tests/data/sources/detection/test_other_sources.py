@@ -1,0 +1,105 @@
+"""Boxes from sources that are not made for them."""
+
+import io
+import json
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from tests.cli.inputs import write_files
+from tests.data.sources.detection.support import HEIGHT, WIDTH, box_of, objects, picture, rows_of
+from tests.data.sources.writers import tf_record
+from tests.python.package import st
+
+# The first picture has no object, and the next has only whole numbers.
+BOXES = [[], [[10, 6, 30, 15]], [[0, 7.5, 20, 30], [5, 0, 10, 15]]]
+LABELS = [[], [3], [1, 2]]
+SAMPLES = list(zip(BOXES, LABELS, strict=True))
+
+
+def assert_all_there(pipeline):
+    rows = rows_of(pipeline)
+    assert [row["boxes"].tolist() for row in rows] == BOXES
+    assert [row["labels"].tolist() for row in rows] == LABELS
+
+
+def as_records(boxes, labels):
+    return [{"bbox": box, "category": label} for box, label in zip(boxes, labels, strict=True)]
+
+
+def as_columns(boxes, labels):
+    return {"bbox": boxes, "category": labels}
+
+
+def test_a_csv_file(tmp_path):
+    text = "image,boxes,labels\n" + "".join(f'a.png,"{b}","{n}"\n' for b, n in SAMPLES)
+    write_files(tmp_path, {"a.png": picture(), "a.csv": text.encode()})
+    assert_all_there(objects(st.Manifest(tmp_path / "a.csv", files=["image"])))
+
+
+@pytest.mark.parametrize("nest", [as_records, as_columns])
+def test_nested_json_lines(tmp_path, nest):
+    text = "\n".join(json.dumps({"image": "a.png", "objects": nest(*each)}) for each in SAMPLES)
+    write_files(tmp_path, {"a.png": picture(), "a.jsonl": text.encode()})
+    source = st.Manifest(tmp_path / "a.jsonl", files=["image"])
+    assert_all_there(objects(source, "objects.bbox", "objects.category"))
+
+
+@pytest.mark.usefixtures("arrow")
+@pytest.mark.parametrize("nest", [as_records, as_columns])
+def test_the_objects_of_hugging_face(tmp_path, nest):
+    parquet, arrow = pytest.importorskip("pyarrow.parquet"), pytest.importorskip("pyarrow")
+    rows = [{"image": {"bytes": picture(), "path": ""}, "objects": nest(*each)} for each in SAMPLES]
+    parquet.write_table(arrow.Table.from_pylist(rows), tmp_path / "a.parquet")
+    assert_all_there(objects(st.Parquet(tmp_path / "a.parquet"), "objects.bbox", "objects.category"))
+
+
+@pytest.mark.parametrize("nest", [as_records, as_columns])
+def test_a_python_dataset(nest):
+    dataset = [(picture(), nest(*each)) for each in SAMPLES]
+    assert_all_there(objects(st.Dataset(dataset), "target.bbox", "target.category"))
+
+
+def test_empty_arrays_have_any_type():
+    # NumPy makes an empty list float64.
+    items = [{"image": picture(), "boxes": np.array(b), "labels": np.array(n)} for b, n in SAMPLES]
+    assert_all_there(objects(st.Dataset(items)))
+
+
+def test_a_generator_that_starts_with_a_background():
+    items = ({"image": picture(), "boxes": boxes, "labels": labels} for boxes, labels in SAMPLES)
+    assert_all_there(objects(items))
+
+
+def detection_record(boxes, labels, **more):
+    edges = (np.reshape(boxes, (-1, 4)) / ([WIDTH, HEIGHT] * 2)).T.tolist()
+    lists = dict(zip(["bbox/xmin", "bbox/ymin", "bbox/xmax", "bbox/ymax"], edges, strict=True))
+    lists |= {"class/label": labels, "class/text": [b'"%d"' % n for n in labels]}
+    lists |= {"mask": [picture(box=tuple(map(int, box))) for box in boxes]} | more
+    features = {f"image/object/{name}": values for name, values in lists.items() if values}
+    return tf_record(**features, **{"image/encoded": [picture()]})
+
+
+def test_the_detection_layout_of_tensorflow(tmp_path):
+    file = tmp_path / "a.tfrecord"
+    file.write_bytes(b"".join(detection_record(*each) for each in SAMPLES))
+    assert_all_there(objects(st.TFRecord(file)))
+    for sample, (boxes, labels) in zip(st.TFRecord(file), SAMPLES, strict=True):
+        assert json.loads(sample["image/object/class/text"]) == [f'"{n}"' for n in labels]
+        assert [box_of(mask) for mask in sample["masks"]] == np.int64(boxes).tolist()
+
+    file.write_bytes(detection_record(*SAMPLES[1], **{"class/label": [1, 2]}))
+    with pytest.raises(st.SampleError, match='class/label" has 2 items'):
+        st.TFRecord(file)[0]
+
+
+def test_records_that_other_tools_wrote(data):
+    files = sorted((data / "formats/tfrecord/datumaro").rglob("*.tfrecord"))
+    samples = [sample for file in files for sample in st.TFRecord(file) if "boxes" in sample]
+    assert sum(len(sample["boxes"]) for sample in samples) > 2
+    for sample in samples:
+        width = Image.open(io.BytesIO(sample["image/encoded"])).width
+        lefts = np.ravel(sample.get("image/object/bbox/xmin", [])) * width
+        np.testing.assert_allclose(sample["boxes"][:, 0], lefts)
+        assert len(json.loads(sample["image/object/class/text"])) == len(lefts)

@@ -1,0 +1,159 @@
+"""The source `yolo`."""
+
+import codecs
+import random
+
+import numpy as np
+import pytest
+
+from tests.cli.inputs import write_files
+from tests.data.sources.detection.support import HEIGHT, WIDTH, box_of, picture
+from tests.python.package import st
+
+LINE = "1 0.5 0.5 0.25 0.2\n"
+BOX = [15, 12, 25, 18]
+NAMES = "names: [cat, dog]\n"
+
+
+def dataset(folder, files):
+    encoded = {name: text.encode() if isinstance(text, str) else text for name, text in files.items()}
+    return write_files(folder, encoded)
+
+
+def one_file(folder, text, **keys):
+    return st.Yolo(dataset(folder, {"images/a.png": picture(), "labels/a.txt": text}), **keys)
+
+
+def split_in(images, labels):
+    """Two pictures, of which one is a background."""
+    return {f"{images}/a.b.PNG": picture(), f"{images}/c.png": picture(), f"{labels}/a.b.txt": LINE}
+
+
+ULTRALYTICS = split_in("images/val", "labels/val") | {"images/train/x.png": picture()}
+ROBOFLOW = split_in("valid/images", "valid/labels") | {"train/images/x.png": picture()}
+SPLITS = "train: images/train\nval: images/val\n"
+
+# Each is the files, the path and the split.
+LAYOUTS = {
+    "folder": (ULTRALYTICS | {"classes.txt": "cat\r\ndog\r\n\r\n"}, "", "val"),
+    "images": (ULTRALYTICS | {"data.yaml": SPLITS + NAMES}, "images/val", None),
+    "yaml": (
+        ULTRALYTICS | {"set.yml": f"path: ../datasets/gone\n{SPLITS}names:\n  0: cat\n  1: dog\n"},
+        "set.yml",
+        "val",
+    ),
+    "another_machine": (
+        ULTRALYTICS | {"data.yaml": "val: C:\\Users\\me\\set\\images\\val\ntest:\n" + NAMES},
+        "",
+        None,
+    ),
+    "roboflow": (
+        ROBOFLOW | {"data.yaml": "train: ../train/images\nval: ../valid/images\nnc: 2\n" + NAMES},
+        "",
+        "valid",
+    ),
+    "label_studio": (split_in("images", "labels") | {"classes.txt": "cat\ndog"}, "", None),
+    "side_by_side": (
+        split_in(".", ".") | {"classes.txt": "cat\ndog", "README.txt": "Hello", "._c.txt": LINE},
+        "",
+        None,
+    ),
+    "cvat": (
+        split_in("obj_train_data", "obj_train_data")
+        | {"obj.names": "cat\ndog\n"}
+        | {"train.txt": "data/obj_train_data/c.png\r\ndata/obj_train_data/a.b.PNG\r\n"},
+        "",
+        None,
+    ),
+    "list": (
+        ULTRALYTICS
+        | {"val.txt": "./images/val/a.b.PNG\n./images/val/c.png"}
+        | {"data.yaml": "val: [val.txt]\n" + NAMES},
+        "",
+        None,
+    ),
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_every_layout_gives_the_same_samples(tmp_path, layout):
+    files, path, split = LAYOUTS[layout]
+    source = st.Yolo(dataset(tmp_path / "set", files) / path, split=split)
+    first, background = source
+    np.testing.assert_allclose(first["boxes"], [BOX], rtol=1e-6)
+    assert (first["labels"].tolist(), first["crowd"].tolist(), first["image_id"]) == ([1], [0], 0)
+    assert (background["boxes"].shape, background["image"]) == ((0, 4), picture())
+    with st.Loader(st.Pipeline(source).field("labels").batch(1), workers=1, device="cpu") as loader:
+        assert list(loader.classes) == ["cat", "dog"]
+
+
+def test_random_boxes_come_back_however_they_are_written(tmp_path):
+    draw = random.Random(0)
+    files, expected = {}, []
+    for number in range(60):
+        width, height = draw.randint(1, 99), draw.randint(1, 99)
+        rows = [[draw.randrange(80), *(draw.random() for _ in range(4))] for _ in range(number % 5)]
+        blank, mark = draw.choice([(" ", "."), ("\t", "."), (",", "."), (", ", "."), (" ", ",")])
+        end, style = draw.choice(["\n", "\r\n", " \r", "\n\n"]), draw.choice(["", ".9f", ".18e"])
+        text = end.join(blank.join(format(n, style).replace(".", mark) for n in r) for r in rows)
+        encoding = draw.choice(["utf-8", "utf-8-sig", "utf-16"])
+        files[f"images/{number:02}.png"] = picture(width, height)
+        files[f"labels/{number:02}.txt"] = text.encode(encoding)
+        table = np.reshape(rows, (-1, 5))
+        centre, half = table[:, 1:3], table[:, 3:] / 2
+        expected.append((table[:, 0], np.hstack([centre - half, centre + half]) * ([width, height] * 2)))
+    for sample, (labels, boxes) in zip(st.Yolo(dataset(tmp_path, files)), expected, strict=True):
+        np.testing.assert_array_equal(sample["labels"], labels)
+        np.testing.assert_allclose(sample["boxes"], boxes, atol=2e-5)
+
+
+def test_polygons_give_boxes_and_masks(tmp_path):
+    sample = one_file(tmp_path, "0 0.25 0.2 0.75 0.2 0.75 0.6 0.25 0.6")[0]
+    np.testing.assert_allclose(sample["boxes"], [[10, 6, 30, 18]], rtol=1e-6)
+    assert sample["masks"].shape == (1, HEIGHT, WIDTH)
+    assert (box_of(sample["masks"]), sample["masks"].sum()) == ([10, 6, 30, 18], 20 * 12)
+
+
+def test_keypoints_need_their_shape(tmp_path):
+    line = "0 0.5 0.7 0.2 0.2 0.45 0.7 2 0 0 0"
+    with pytest.raises(st.PipelineError, match="keypoint_shape"):
+        len(one_file(tmp_path, line))
+    expected = [[[18, 21, 2], [0, 0, 0]]]
+    np.testing.assert_allclose(one_file(tmp_path, line, keypoint_shape=[2, 3])[0]["keypoints"], expected)
+    (tmp_path / "data.yaml").write_bytes(codecs.BOM_UTF8 + b"nc: 1\r\nkpt_shape: [2, 2]\r\n")
+    np.testing.assert_allclose(one_file(tmp_path, line.replace(" 2 0", ""))[0]["keypoints"], expected)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (LINE + "0 20 15 10 6", r"a\.txt: line 2: it has 10, which is not a fraction"),
+        ("cat 0.5 0.5 0.1 0.1", "not a class's number"),
+        ("2 0.5 0.5 0.1 0.1", "only the classes 0 to 1"),
+        ("0 0.5 0.5 0.1", "has 4 numbers"),
+        ("0 0.5 0.5 0.1 0.1 0.93", "confidence"),
+        (LINE + "\0\0", "zero byte"),
+    ],
+)
+def test_a_wrong_line_is_a_bad_sample(tmp_path, text, message):
+    (tmp_path / "classes.txt").write_text("cat\ndog\n")
+    with pytest.raises(st.SampleError, match=message):
+        one_file(tmp_path, text)[0]
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        (ULTRALYTICS, r'splits "train" and "val" \(name one in source\.split'),
+        ({"images/a.png": picture(), "annotations/a.txt": LINE}, r"no image has.*labels/a\.txt"),
+        (split_in("images", "labels") | {"labels/c.png.txt": LINE}, r"c\.png\.txt has no image"),
+        (split_in("images", "labels") | {"images/a.b.jpg": picture()}, "would share"),
+        (ULTRALYTICS | {"data.yaml": "val: /gone/val/images\n" + NAMES}, "which is not in"),
+        (ULTRALYTICS | {"data.yaml": SPLITS + "nc: 3\n" + NAMES}, "nc is 3"),
+        (ULTRALYTICS | {"data.yaml": "names:\n\t0: cat"}, "line 2 is not valid YAML"),
+        (split_in("images", "labels") | {"train.txt": "images/c.png\nimages/d.png"}, r"d\.png"),
+    ],
+)
+def test_a_dataset_that_is_not_clear_is_refused(tmp_path, files, message):
+    with pytest.raises(st.PipelineError, match=message):
+        len(st.Yolo(dataset(tmp_path / "set", files)))
