@@ -86,7 +86,7 @@ def _folder_for(recipe: str, setup: Setup) -> Path:
     return _photo_set(setup, "coco", _COCO_SIZES, distinct=252, count=max(112, setup.files // 2))
 
 
-def _pipeline(recipe: str, setup: Setup) -> Pipeline:
+def pipeline_of(recipe: str, setup: Setup) -> Pipeline:
     source = {"type": "coco", "path": str(_folder_for(recipe, setup) / "annotations.json")}
     if recipe == "aspect":
         resize = {"op": "resize_to_batch_shape", "crop": "random"}
@@ -115,7 +115,7 @@ _DALI = Program(functools.partial(_yardstick, "dali_detection.py"), extra_second
 
 def _rows(recipe: str, title: str) -> list[Contender]:
     """Their number of workers is the number of cores that the whole loader is confined to."""
-    peer, program = f"torch-{recipe}", confined_stoker(functools.partial(_pipeline, recipe))
+    peer, program = f"torch-{recipe}", confined_stoker(functools.partial(pipeline_of, recipe))
     rows = [
         ("stoker", "Stoker", program, (), needs_pillow),
         ("torch", "PyTorch", _PYTORCH, (recipe,), needs_pytorch),

@@ -9,6 +9,10 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
+from bench.harness import detection
+from bench.harness.machine import describe_machine
+from bench.harness.plan import Setup
+
 ROOT = Path(__file__).resolve().parents[2]
 
 
@@ -105,3 +109,14 @@ def test_the_ceiling_of_a_delayed_server(photos: Path, programs: Path) -> None:
         pytest.skip("no minio")
     (run,) = json.loads((photos.parent / "out/results.json").read_text())["runs"]
     assert 0 < run["value"] < 600 / 0.03
+
+
+def test_the_detection_recipes_load(photos: Path, programs: Path, tmp_path: Path) -> None:
+    setup = Setup(photos, programs, tmp_path, 0.2, describe_machine(programs / "stoker"))
+    for recipe, field in [("multiscale", "boxes"), ("lsj", "boxes"), ("aspect", "image")]:
+        pipeline = detection.pipeline_of(recipe, setup) | {"batch_size": 2}
+        (tmp_path / "pipeline.json").write_text(json.dumps(pipeline))
+        command = [programs / "stoker", "run", tmp_path / "pipeline.json", "--device", "cpu"]
+        command += ["--workers", "1", "--steps", "1", "--dump", tmp_path / recipe]
+        subprocess.run(command, check=True)
+        assert list((tmp_path / recipe).glob(f"*.{field}.npy"))

@@ -285,3 +285,16 @@ def test_a_parquet_dataset_gives_each_split_its_photos(run, tmp_path, capsys):
     for images, labels in batches:
         assert torch.equal(to_pixels(images).mean((1, 2)).argmax(1), labels)
     assert "of 5 correct" in capsys.readouterr().out
+
+
+def test_the_detector_learns_the_shapes(run, capsys):
+    batches = run("detection.py shapes --epochs 8")
+    ((found, total),) = re.findall(r"found (\d+) of (\d+) objects", capsys.readouterr().out)
+    assert int(found) >= 0.8 * int(total) > 16
+
+    # In the middle of each box is its class's colour.
+    for batch in (batches[0], batches[-1]):
+        for image, target in zip(*batch.to_lists(), strict=True):
+            centres = (target["boxes"][:, :2] + target["boxes"][:, 2:]).long() // 2
+            colours = image[:, centres[:, 1], centres[:, 0]]
+            assert torch.equal(colours.argmax(0) + 1, target["labels"])

@@ -270,3 +270,14 @@ def test_bucket(run_page, minio, tmp_path, monkeypatch):
     write_tar(tmp_path / "bucket/imagenet/train-0.tar", members)
     minio.bucket(tmp_path / "bucket", name="datasets")
     assert run_page("guides/bucket.md").steps == [WHOLE_SET] * 2
+
+
+def test_detection(run_page, tmp_path):
+    from tests.data.sources.detection.support import write_coco
+
+    person = {"keypoints": [2, 3, 2] * 17, "segmentation": [[1, 2, 4, 2, 4, 6]]}
+    text = write_coco(tmp_path / "coco/val2017", [person]).read_bytes()
+    names = [f"coco/annotations/{kind}_val2017.json" for kind in ("instances", "person_keypoints")]
+    inputs.write_files(tmp_path, dict.fromkeys(names, text))
+    assert first_batch(run_page("reference/detection-data.md").instances)["masks"].any()
+    assert first_batch(run_page("guides/detection.md").people)["keypoints"].shape == (1, 1, 17, 3)
