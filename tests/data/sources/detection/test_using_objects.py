@@ -60,7 +60,7 @@ def test_lists_have_no_padding_and_do_not_wait(source, device, collate, layout):
 
 def test_the_preview_draws_objects_where_they_are(source, stoker, tmp_path):
     def draw(pipeline):
-        pipeline.batch(3).save(tmp_path / "pipeline.json")
+        (tmp_path / "pipeline.json").write_text(pipeline.batch(3).to_json())
         stoker("preview", tmp_path / "pipeline.json", "-o", tmp_path / "sheet.png", "--workers", 1)
         return np.asarray(Image.open(tmp_path / "sheet.png"))
 
@@ -83,7 +83,7 @@ def test_check_finds_boxes_that_are_wrong(stoker, tmp_path):
     images = [{"id": n, "file_name": f"{n}.png"} for n in range(4)]
     annotations = [{"image_id": n, "bbox": box} for n, box in enumerate(boxes)]
     file = write_coco(tmp_path, annotations, images, {f"{n}.png": picture() for n in range(4)})
-    objects(st.Coco(file)).batch(2).save(tmp_path / "pipeline.json")
+    (tmp_path / "pipeline.json").write_text(objects(st.Coco(file)).batch(2).to_json())
     done = stoker("check", tmp_path / "pipeline.json", "--workers", 1, check=False)
     *lines, summary = done.stdout.splitlines()
     assert (done.returncode, summary) == (1, "4 samples checked: 0 bad, 3 damaged")
