@@ -82,8 +82,7 @@ std::vector<std::byte> Batch::to_host(std::string_view field) const {
   std::vector<std::byte> bytes(tensor.size_bytes());
   self.mailbox().opened().backend->read(tensor.data(), bytes, self.stream());
   const Plan& plan = self.plan();
-  const Layout layout = plan.fields[plan.outputs[self.find(field)].field].layout;
-  if (layout != Layout::channels_last) return bytes;
+  if (plan.layout_of(plan.outputs[self.find(field)]) != Layout::channels_last) return bytes;
   return with_channels_first(bytes, tensor);
 }
 

@@ -5,8 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "pipeline/plan/backend.hpp"
-#include "pipeline/plan/plan.hpp"
+#include "loader/collators/collator.hpp"
 
 namespace stoker {
 
@@ -19,11 +18,7 @@ namespace stoker {
 /// on the order in which rows arrive.
 class BatchLayout {
  public:
-  struct Tensor {
-    DType dtype = DType::uint8;
-    std::vector<std::int64_t> shape;  ///< An image's is N x H x W x C, whatever its layout.
-    std::size_t offset = 0;
-  };
+  using Tensor = PlacedTensor;
 
   /// A row whose type or shape does not match the first row's.
   struct Misfit {
@@ -50,7 +45,7 @@ class BatchLayout {
   [[nodiscard]] const TensorType& type(std::size_t field, std::size_t row) const;
 
   /// The bytes used so far. It saturates at a size that cannot be allocated, so it never overflows.
-  [[nodiscard]] std::size_t bytes() const { return bytes_; }
+  [[nodiscard]] std::size_t bytes() const { return buffer_.bytes(); }
 
   // In `index`, padding rows are negative. All the others must have been placed.
 
@@ -62,40 +57,17 @@ class BatchLayout {
 
   /// Valid after `close`. Empty for a field that stays as bytes on the host.
   [[nodiscard]] const std::optional<Tensor>& tensor(const Output& output) const {
-    return output.is_lengths ? fields_[output.field].lengths : fields_[output.field].tensor;
+    return fields_[output.field].tensors[static_cast<std::size_t>(output.part)];
   }
 
  private:
-  struct Placement {
-    TensorType type;
-    std::size_t offset = 0;
-  };
-
-  struct Field {
-    std::optional<Placement> rows;  ///< The tensor's first row, once all rows have one known size.
-    std::size_t row_bytes = 0;      ///< The size of each row in that tensor.
-    /// Where each row was written. Empty if the plan fixes the type.
-    std::vector<std::optional<Placement>> placements;
-    std::optional<Tensor> tensor;
-    std::optional<Tensor> lengths;
-  };
-
-  std::size_t reserve(std::size_t bytes);
-  std::size_t reserve_tensor(std::size_t count, std::size_t each);
-  void reserve_rows(Field& field, const TensorType& row);
   [[nodiscard]] TensorType batch_type_of(std::size_t field,
                                          std::span<const std::int64_t> index) const;
-  void stack(std::size_t number, std::span<const std::int64_t> index);
-  void collate_sequence(std::size_t number, const Sequence& sequence,
-                        std::span<const std::int64_t> index);
-  void add_move(Move move);
 
   const Plan* plan_;
   std::size_t rows_;
-  std::vector<Field> fields_;
-  std::size_t bytes_ = 0;
-  std::size_t slack_ = 0;  ///< Extra bytes reserved with each tensor, to align it.
-  std::vector<Move> moves_;
+  std::vector<FieldLayout> fields_;
+  BufferPlan buffer_;
 };
 
 }  // namespace stoker

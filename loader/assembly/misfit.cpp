@@ -4,13 +4,9 @@
 #include <vector>
 
 #include "base/text/text.hpp"
+#include "loader/collators/collator.hpp"
 
 namespace stoker {
-
-TensorType common_type(const FieldPlan& field, TensorType row) {
-  if (field.sequence) row.shape.extents[0] = 1;
-  return row;
-}
 
 std::string describe_misfit(const FieldPlan& field, const TensorType& found, std::string_view other,
                             const TensorType& expected) {

@@ -11,9 +11,6 @@
 
 namespace stoker {
 
-/// The type that all rows of a field in one batch have in common. A sequence's length is 1 there.
-TensorType common_type(const FieldPlan& field, TensorType row);
-
 /// The message for a sample of type `found` when the sample `other` is `expected`, with advice.
 std::string describe_misfit(const FieldPlan& field, const TensorType& found, std::string_view other,
                             const TensorType& expected);

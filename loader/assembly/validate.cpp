@@ -5,6 +5,7 @@
 
 #include "base/text/text.hpp"
 #include "gpu_collate/decode/decoder.hpp"
+#include "loader/collators/collator.hpp"
 #include "stoker/errors.hpp"
 
 namespace stoker {
@@ -28,11 +29,8 @@ bool is_side(std::int64_t length) { return length >= 1 && length <= kMaxSide; }
 bool is_type_of(const FieldPlan& field, const TensorType& type, const Limits& limits) {
   if (field.fixed) return type == *field.fixed;
   if (field.form == Form::host_bytes) return type == TensorType{};
-  if (!is_within(type.shape, to_size(limits.sample_bytes)) || !field.type.admits(type))
-    return false;
-  return !field.sequence ||
-         (type.shape.rank > 0 &&
-          type.shape.extents[0] <= field.sequence->pad.length.value_or(INT32_MAX));
+  return is_within(type.shape, to_size(limits.sample_bytes)) && field.type.admits(type) &&
+         collator_of(field).admits(field, type);
 }
 
 /// The bytes of an image's pixels inside a rectangle.

@@ -9,16 +9,16 @@
 namespace stoker {
 namespace {
 
-Tensor tensor_of(const FieldPlan& field, const BatchLayout::Tensor& placed, const Assembled& batch,
+Tensor tensor_of(Layout layout, const BatchLayout::Tensor& placed, const Assembled& batch,
                  Device device) {
   std::vector<std::int64_t> shape = placed.shape;
   const auto channels_first = [](std::vector<std::int64_t>& nhwc) {
     std::rotate(nhwc.begin() + 1, nhwc.end() - 1, nhwc.end());
   };
-  if (field.layout == Layout::nchw) channels_first(shape);
+  if (layout == Layout::nchw) channels_first(shape);
   std::vector<std::int64_t> strides(shape.size(), 1);
   for (std::size_t i = shape.size() - 1; i-- > 0;) strides[i] = strides[i + 1] * shape[i + 1];
-  if (field.layout == Layout::channels_last) {
+  if (layout == Layout::channels_last) {
     channels_first(shape);
     channels_first(strides);
   }
@@ -37,7 +37,7 @@ Batch::Lease::Lease(std::shared_ptr<Mailbox> mailbox, Assembled batch, Stream st
   for (std::size_t number = 0; number < tensors_.size(); ++number) {
     const Output& output = plan().outputs[number];
     if (const auto& placed = batch_.layout.tensor(output)) {
-      tensors_[number] = tensor_of(plan().fields[output.field], *placed, batch_, backend.device());
+      tensors_[number] = tensor_of(plan().layout_of(output), *placed, batch_, backend.device());
     }
   }
   add_stream(stream_);

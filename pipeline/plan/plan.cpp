@@ -36,7 +36,7 @@ std::vector<std::size_t> find_columns(const FieldSpec& field, const Schema& sche
 void add_outputs(const PipelineSpec& spec, Plan& plan) {
   for (std::size_t number = 0; number < plan.fields.size(); ++number) {
     const FieldPlan& field = plan.fields[number];
-    plan.outputs.push_back({field.name, number, false});
+    plan.outputs.push_back({field.name, number});
     if (!field.sequence) continue;
     const bool joined = field.sequence->joined;
     const std::string name = field.name + (joined ? "_offsets" : "_length");
@@ -45,7 +45,7 @@ void add_outputs(const PipelineSpec& spec, Plan& plan) {
              fmt::format("{} in fields.{} adds a tensor of this name; rename one of the fields",
                          joined ? Concat::name : Pad::name, field.name));
     }
-    plan.outputs.push_back({name, number, true});
+    plan.outputs.push_back({name, number, Output::Part::lengths});
   }
 }
 

@@ -157,9 +157,16 @@ struct FieldPlan {
 
 /// One named entry of a batch.
 struct Output {
+  enum class Part : std::uint8_t {
+    values,
+    lengths,  ///< A sequence's `NAME_length` or `NAME_offsets`.
+    sizes,    ///< A padded image's `NAME_size`.
+  };
+  static constexpr std::size_t kParts = 3;
+
   std::string name;
   std::size_t field = 0;
-  bool is_lengths = false;  ///< True for a sequence's `NAME_length` or `NAME_offsets`.
+  Part part = Part::values;
 };
 
 /// A mixup or a cutmix.
@@ -184,6 +191,11 @@ struct Plan {
   std::vector<Output> outputs{};
   std::vector<BatchStep> batch_steps{};
   std::size_t soft_labels = 0;  ///< The number of the field with the labels that batch ops mix.
+
+  /// `nhwc` leaves the axes of a tensor as they are.
+  [[nodiscard]] Layout layout_of(const Output& output) const {
+    return output.part == Output::Part::values ? fields[output.field].layout : Layout::nhwc;
+  }
 
   [[nodiscard]] bool has_images() const {
     return std::ranges::count(fields, FieldPlan::Form::image, &FieldPlan::form) > 0;

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstddef>
+#include <utility>
+#include <vector>
+
+#include "pipeline/plan/backend.hpp"
+
+namespace stoker {
+
+/// Multiplies sizes. The result saturates at a size that cannot be allocated.
+std::size_t capped_product(std::size_t count, std::size_t each);
+
+/// The parts of one batch's buffer that are taken, and the moves that will complete them.
+class BufferPlan {
+ public:
+  /// The bytes taken so far. It saturates as `capped_product` does, so it never overflows.
+  [[nodiscard]] std::size_t bytes() const { return bytes_; }
+
+  /// Takes room for `count` rows that will be moved elsewhere, and returns its offset.
+  std::size_t reserve_rows(std::size_t count, std::size_t each);
+
+  /// The same for a tensor, which is aligned as DLPack asks.
+  std::size_t reserve_tensor(std::size_t count, std::size_t each);
+
+  /// Call this before the first `reserve_rows`. From then on a tensor takes the same room wherever
+  /// it lands, so that `bytes` does not depend on the order in which rows arrive.
+  void expect_rows();
+
+  void add_move(Move move);
+  std::vector<Move> take_moves() { return std::move(moves_); }
+
+ private:
+  std::size_t reserve(std::size_t bytes);
+
+  std::size_t bytes_ = 0;
+  std::size_t slack_ = 0;  ///< Extra bytes reserved with each tensor, to align it.
+  std::vector<Move> moves_;
+};
+
+}  // namespace stoker
