@@ -33,6 +33,20 @@ STOKER_HOST_DEVICE inline double portable_exp(double x) {
   return std::ldexp(sum, static_cast<int>(twos));
 }
 
+constexpr double kPi = 3.141592653589793238463;  // NOLINT(modernize-use-std-numbers): C++17
+
+/// For x within a hundred of 0, where it is right to about the last bit.
+STOKER_HOST_DEVICE inline double portable_sin(double x) {
+  // Pi in two parts. The first has 33 bits, so its multiples are exact.
+  constexpr double pi_high = 3.14159265346825122833;
+  constexpr double pi_low = 1.21542010130123844986e-10;
+  const double half_turns = std::floor((x / kPi) + 0.5);
+  const double rest = (x - (half_turns * pi_high)) - (half_turns * pi_low);
+  double sum = 1;
+  for (int k = 22; k >= 2; k -= 2) sum = 1 - (sum * rest * rest / (k * (k + 1)));
+  return static_cast<int>(half_turns) % 2 == 0 ? rest * sum : -(rest * sum);
+}
+
 /// The finaliser of SplitMix64 (Steele, Lea and Flood, 2014): a bijection that mixes every bit.
 STOKER_HOST_DEVICE constexpr std::uint64_t mix(std::uint64_t x) {
   x = (x ^ (x >> 30U)) * 0xbf58476d1ce4e5b9;

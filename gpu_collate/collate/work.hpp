@@ -88,6 +88,8 @@ struct MoveItem {
   std::size_t copied = 0;
   std::size_t bytes = 0;
   std::uint64_t pattern = 0;
+  std::size_t line = 0;
+  std::size_t source_line = 0;
 };
 
 struct MoveWork {

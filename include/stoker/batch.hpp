@@ -56,7 +56,7 @@ class STOKER_API Batch {
   [[nodiscard]] const std::vector<std::string>& bytes(std::string_view field) const;
 
   /// The names of all fields, in the pipeline's order. `NAME_length` or `NAME_offsets` follows a
-  /// field with `Pad` or `Concat`.
+  /// field with `Pad` or `Concat`, and `NAME_size` one that `PadImage` pads.
   [[nodiscard]] std::vector<std::string> fields() const;
 
   /// Whether `operator[]` has this field. Any other field is in `bytes`.

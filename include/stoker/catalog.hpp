@@ -27,7 +27,7 @@ struct OpTraits {
   };
 
   /// How the field's rows become one tensor. An op that pads or concatenates them comes last.
-  enum class Collation : std::uint8_t { stack, pad, concat };
+  enum class Collation : std::uint8_t { stack, pad, concat, pad_image };
 
   Input input = Input::tensor;
   bool decodes_image = false;

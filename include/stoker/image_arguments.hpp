@@ -15,8 +15,8 @@ namespace stoker {
 enum class ImageMode : std::uint8_t { rgb, gray, unchanged };
 
 /// `random` draws bilinear or bicubic each time, as timm does. Only `RandomResizedCrop` and
-/// `TimmRandAugment` take it.
-enum class Interpolation : std::uint8_t { bilinear, bicubic, nearest, random };
+/// `TimmRandAugment` take it. `lanczos` is only for the ops that resize.
+enum class Interpolation : std::uint8_t { bilinear, bicubic, nearest, random, lanczos };
 
 /// What padding shows: a constant, the nearest pixel, or the image mirrored. `symmetric` repeats
 /// the outermost pixel in the mirror image, and `reflect` does not.
@@ -31,7 +31,7 @@ inline std::span<const std::string_view> names_of(ImageMode /*tag*/) {
 }
 inline std::span<const std::string_view> names_of(Interpolation /*tag*/) {
   static constexpr auto names =
-      std::to_array<std::string_view>({"bilinear", "bicubic", "nearest", "random"});
+      std::to_array<std::string_view>({"bilinear", "bicubic", "nearest", "random", "lanczos"});
   return names;
 }
 inline std::span<const std::string_view> names_of(PaddingMode /*tag*/) {

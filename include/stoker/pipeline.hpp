@@ -18,6 +18,7 @@
 
 #include "stoker/arguments.hpp"
 #include "stoker/batch_ops.hpp"
+#include "stoker/batch_shapes.hpp"
 #include "stoker/export.hpp"
 #include "stoker/ops.hpp"
 
@@ -237,6 +238,10 @@ class STOKER_API Pipeline {
 
   /// Sizes batches by a number of tokens instead of rows. `last` must be `keep` or `discard`.
   [[nodiscard]] Pipeline batch_tokens(TokenBudget budget, std::optional<LastBatch> last = {}) const;
+
+  /// Makes each step's batches from pictures of similar aspect ratio. The rule for the last batch
+  /// then applies to each group, and cannot be `rollover`.
+  [[nodiscard]] Pipeline batch_shapes(BatchShapes shapes = {}) const;
 
   /// Sets what happens to bad samples. An epoch may have 100 of them over all ranks, or the
   /// fraction `max_error_rate` if that is more. If no rate is given it keeps its current value,

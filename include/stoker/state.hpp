@@ -5,6 +5,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "stoker/export.hpp"
 
@@ -53,6 +54,12 @@ struct STOKER_API State {
 
   /// The blocks that are shuffled together, or 0 if each keeps its order.
   std::int64_t window = 0;
+
+  /// Describes the groups of `BatchShapes`, if any. It may differ where `position` is 0.
+  std::string batch_shapes{};
+
+  /// The samples that all ranks have taken from each of those groups. Empty where `position` is 0.
+  std::vector<std::int64_t> groups{};
 
   /// Joins the states that several ranks had after the same step into one that has the snapshots of
   /// all their lanes. Throws `PipelineError` if they differ in anything else.

@@ -6,6 +6,7 @@
 #include "stoker/arguments.hpp"
 #include "stoker/batch.hpp"
 #include "stoker/batch_ops.hpp"
+#include "stoker/batch_shapes.hpp"
 #include "stoker/cache.hpp"
 #include "stoker/catalog.hpp"
 #include "stoker/check.hpp"

@@ -115,6 +115,8 @@ void compile_timm_rand_augment(const TimmRandAugment& op, FieldBuilder& field) {
   if (op.uniform_magnitude && op.magnitude_std > 0) {
     field.refuse("magnitude_std", "it has no meaning with uniform_magnitude; leave it out");
   }
+  // This refuses a filter that cannot warp.
+  if (op.interpolation != Interpolation::random) field.warp_of(op.interpolation, op.fill);
   const TimmPolicy policy(op, field);
   field.add_effects(op.p, op.num_ops, [=](Extent size, Random& random, Effects& effects) {
     for (int i = 0; i < op.num_ops; ++i) policy.draw(size, random, effects);

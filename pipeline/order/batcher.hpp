@@ -24,11 +24,19 @@ struct Cursor {
   /// The next position. With `rollover`, -n means that n positions before this epoch come first.
   std::int64_t position = 0;
 
+  // For an order that needs more than a position. They mean something only to the batcher that gave
+  // them, and are 0 at the start of an epoch.
+  std::int64_t origin = 0;
+  std::int64_t frontier = 0;
+
   friend bool operator==(const Cursor&, const Cursor&) = default;
 };
 
 /// Whether `sample` may replace the bad sample in `row` without breaking the token budget.
 using Fits = std::function<bool(std::size_t row, std::int64_t sample)>;
+
+/// The sample to try in the place of a bad one. None if there is no use in further attempts.
+using Substitute = std::function<std::optional<std::int64_t>(Place place, int attempt)>;
 
 /// One rank's part of one step. One without rows is not a batch: it marks that a stream has failed,
 /// or that its epoch has ended.
@@ -46,6 +54,9 @@ struct Step {
   bool within_stream = false;
   std::string snapshots{};       ///< For the state after this step.
   std::exception_ptr failure{};  ///< Thrown in the place of a step without rows.
+
+  /// Null if any sample may replace a bad one. The batcher must outlive it.
+  Substitute substitute{};
 };
 
 /// Yields this rank's rows for each step. A cursor always gives the same step. `is_known` and
@@ -79,6 +90,13 @@ class Batcher {
 
   /// Throws PipelineError if a state of this order still can't be resumed.
   virtual void admit(const State& /*state*/) const {}
+
+  /// These two are for an order that has a section of its own in the state. `cursor_of` throws
+  /// PipelineError if that section is wrong.
+  [[nodiscard]] virtual Cursor cursor_of(const State& state) const {
+    return {state.epoch, state.step, state.position};
+  }
+  virtual void save(Cursor /*cursor*/, State& /*state*/) const {}
 
   /// Whether the step at a cursor can be planned yet. A stream's items must be drawn first.
   [[nodiscard]] virtual bool is_known(Cursor /*cursor*/) const { return true; }

@@ -31,11 +31,11 @@ class FixedBatcher final : public Batcher {
   [[nodiscard]] std::optional<Cursor> settle(Cursor cursor) const override;
   [[nodiscard]] Step step(Cursor cursor) const override;
 
- private:
-  [[nodiscard]] bool has_step(Cursor cursor) const { return steps_left(cursor) > 0; }
-
   /// The positions that the step at a cursor takes, over all ranks.
   [[nodiscard]] std::int64_t covered_by(Cursor cursor) const;
+
+ private:
+  [[nodiscard]] bool has_step(Cursor cursor) const { return steps_left(cursor) > 0; }
 
   Settings settings_;
   std::int64_t stride_;  ///< The positions that a whole step covers, over all ranks.

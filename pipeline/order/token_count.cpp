@@ -16,7 +16,10 @@ constexpr std::string_view kFields = "batch_tokens.fields";
 /// A length that exceeds any budget, yet can be summed without overflow.
 constexpr double kEndless = 0x1p50;
 
-bool collates(const OpSpec& op) { return traits_of(op).collation != OpTraits::Collation::stack; }
+bool collates(const OpSpec& op) {
+  const OpTraits::Collation collation = traits_of(op).collation;
+  return collation == OpTraits::Collation::pad || collation == OpTraits::Collation::concat;
+}
 bool keeps_length(const OpSpec& op) { return traits_of(op).keeps_length; }
 
 std::vector<std::string> names_to_count(const PipelineSpec& spec) {

@@ -7,11 +7,12 @@
 #include <cstdint>
 
 #include "base/math/host_device.hpp"
+#include "base/math/portable_math.hpp"
 #include "base/tensor/image.hpp"
 
 namespace stoker {
 
-enum class ResampleFilter : std::uint8_t { bilinear, bicubic, nearest };
+enum class ResampleFilter : std::uint8_t { bilinear, bicubic, nearest, lanczos };
 
 /// What a pass shows beyond the ends of its input. The values are those of `PaddingMode`.
 enum class Border : std::uint8_t { none, edge, reflect, symmetric };
@@ -87,7 +88,7 @@ class Resampler {
         filter_(axis.resamples() ? filter : ResampleFilter::nearest),
         scale_(static_cast<double>(axis.in) / axis.scaled),
         stretch_(scale_ < 1 ? 1 : scale_),
-        support_(filter_ == ResampleFilter::bicubic ? 2 * stretch_ : stretch_),
+        support_(radius_of(filter_) * stretch_),
         walked_(scale_ * 0.5) {}
 
   /// No scaled pixel has more taps than this.
@@ -131,9 +132,19 @@ class Resampler {
   }
 
  private:
+  STOKER_HOST_DEVICE static double radius_of(ResampleFilter filter) {
+    if (filter == ResampleFilter::lanczos) return 3;
+    return filter == ResampleFilter::bicubic ? 2 : 1;
+  }
+
+  STOKER_HOST_DEVICE static double sinc(double x) {
+    return x == 0 ? 1 : portable_sin(x * kPi) / (x * kPi);
+  }
+
   [[nodiscard]] STOKER_HOST_DEVICE double curve(double x) const {
     if (x < 0) x = -x;
     if (filter_ == ResampleFilter::bilinear) return x < 1 ? 1 - x : 0;
+    if (filter_ == ResampleFilter::lanczos) return x < 3 ? sinc(x) * sinc(x / 3) : 0;
     // Keys' cubic, with a = -0.5.
     if (x < 1) return ((1.5 * x - 2.5) * x * x) + 1;
     return x < 2 ? (((x - 5) * x + 8) * x - 4) * -0.5 : 0;

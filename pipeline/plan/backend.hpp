@@ -70,6 +70,11 @@ struct Move {
 
   /// Each of the others is byte `offset % 8` of this, for its offset in the buffer.
   std::uint64_t pattern = 0;
+
+  /// If these are not 0, the source is lines of `source_line` bytes, and each is copied to the
+  /// start of a line of `line` bytes. Both `copied` and `bytes` are then whole lines.
+  std::size_t line = 0;
+  std::size_t source_line = 0;
 };
 
 /// Owns a fixed number of buffers, each the memory of one batch. It is used on the loader's thread,

@@ -54,6 +54,14 @@ class FieldBuilder : public ArgumentChecker {
   /// Pads or concatenates the rows. No op can come after this one.
   void collate(const Sequence& sequence);
 
+  /// Pads the height and width of pictures or of a stack of masks. Only `collate` may follow.
+  void pad_pictures(const PadImage& op);
+
+  /// The pipeline's `batch_shapes`. In a check of the ops alone, there are none.
+  [[nodiscard]] const std::optional<BatchShapes>& batch_shapes() const {
+    return spec_.order.batch_shapes;
+  }
+
   FieldPlan finish();
 
   // The rest is for image ops. All but `decode` refuse the op unless its input can be pixels.

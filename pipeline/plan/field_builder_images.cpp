@@ -54,6 +54,12 @@ std::int64_t FieldBuilder::max_pixels() {
   return spec_.limits.sample_bytes / image().channels.value_or(1) / element;
 }
 
+void FieldBuilder::pad_pictures(const PadImage& op) {
+  image();
+  set_image_shape(std::nullopt);
+  field_.pad_image = op;
+}
+
 Extent FieldBuilder::extent_of(const Size& size) {
   if (size.values.size() > 2) refuse("size", "expected one number, or a height and a width");
   for (const int side : size.values) {
@@ -108,6 +114,7 @@ ResampleFilter FieldBuilder::filter_of(Interpolation interpolation) {
                        to_string(type())));
   }
   steps.blends = true;
+  if (interpolation == Interpolation::lanczos) return ResampleFilter::lanczos;
   return interpolation == Interpolation::bicubic ? ResampleFilter::bicubic
                                                  : ResampleFilter::bilinear;
 }
@@ -132,6 +139,9 @@ Margins FieldBuilder::margins_of(const OneOrMore<int>& padding) const {
 Effect FieldBuilder::warp_of(Interpolation interpolation, const OneOrMore<int>& fill) {
   require_colors();
   const ResampleFilter filter = filter_of(interpolation);
+  if (filter == ResampleFilter::lanczos) {
+    refuse("interpolation", R"("lanczos" only resizes, as in Pillow; use "bicubic")");
+  }
   return {.form = Effect::Form::warp,
           .values = {fill_of(fill)},
           .filter = filter,

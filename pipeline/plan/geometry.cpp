@@ -145,7 +145,7 @@ bool only_crops(const Pass& pass) {
 }
 
 bool well_formed(const Pass& pass) {
-  return pass.filter <= ResampleFilter::nearest && pass.border <= Border::symmetric &&
+  return pass.filter <= ResampleFilter::lanczos && pass.border <= Border::symmetric &&
          well_formed(pass.x, pass.border) && well_formed(pass.y, pass.border);
 }
 

@@ -136,6 +136,10 @@ struct FieldPlan {
   bool steps_keep_length = true;  ///< Whether each row is as long after `steps` as in its column.
   std::optional<ImageSteps> image;
   std::optional<Sequence> sequence;
+
+  /// Together with `sequence`, a row is a stack of masks, n x H x W. Otherwise it is an image.
+  std::optional<PadImage> pad_image;
+
   std::optional<std::size_t> leader;  ///< The field that it follows.
   std::optional<int> fill;  ///< What the padding rows of a follower hold, unless it is normalized.
 

@@ -60,6 +60,9 @@
   X(ParseInt) \
   X(ParseFloat) \
   X(Cast) \
+  X(ResizeToBatchShape) \
+  X(SizeAndCrop) \
+  X(PadImage) \
   X(Pad) \
   X(Concat)
 

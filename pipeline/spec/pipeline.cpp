@@ -235,6 +235,12 @@ Pipeline Pipeline::batch_tokens(TokenBudget budget, std::optional<LastBatch> las
   return Pipeline(std::move(spec));
 }
 
+Pipeline Pipeline::batch_shapes(BatchShapes shapes) const {
+  Spec spec = *spec_;
+  spec.order.batch_shapes = std::move(shapes);
+  return Pipeline(std::move(spec));
+}
+
 Pipeline Pipeline::on_error(OnError policy, std::optional<double> max_error_rate) const {
   Spec spec = *spec_;
   spec.on_error = policy;

@@ -94,6 +94,7 @@ struct OrderSpec {
   std::string weights{};  ///< Empty for none.
   std::optional<TokenBudget> batch_tokens{};
   std::optional<std::int64_t> window{};  ///< How many blocks are shuffled together.
+  std::optional<BatchShapes> batch_shapes{};
 
   // These are for streams.
   std::optional<std::int64_t> buffer{};  ///< The items that are shuffled together.

@@ -120,7 +120,8 @@ nb::dict op_traits() {
     if (known.role != BuiltIn::Role::op) continue;
     nb::dict traits;
     traits["decodes"] = known.traits.input != OpTraits::Input::tensor;
-    traits["collates"] = known.traits.collation != OpTraits::Collation::stack;
+    traits["collates"] = known.traits.collation == OpTraits::Collation::pad ||
+                         known.traits.collation == OpTraits::Collation::concat;
     traits["ragged_axes"] = known.traits.ragged_axes;
     all[to_text(known.name)] = traits;
   }
