@@ -33,7 +33,7 @@ std::optional<State> read_matching(const fs::path& file, const State& like) {
   const auto stream = [](const State& state) {
     return std::tie(state.seed, state.shuffle, state.samples, state.fingerprint, state.block,
                     state.window, state.subset, state.weights, state.batch_tokens, state.lanes,
-                    state.buffer);
+                    state.buffer, state.batch_shapes);
   };
   try {
     State state = State::from_file(file);

@@ -19,6 +19,7 @@ constexpr std::uint32_t kMostAttempts = 100;
 OpenBatch::OpenBatch(const AssemblyRules& rules, const Step& step, int buffer)
     : rules_(rules),
       fits_(step.fits),
+      substitute_(step.substitute),
       batch_{buffer, step.at, step.next,
              BatchLayout(rules.plan, step.places.size() + to_size(step.padding))},
       rows_(step.places.size() + to_size(step.padding)),
@@ -54,7 +55,18 @@ void OpenBatch::request(Row& row) {
   (row.retry_on_cpu ? retries_on_cpu_ : requests_).push_back(row.task);
 }
 
+bool OpenBatch::request_substitute(Row& row) {
+  if (!substitute_) return false;
+  const auto found = substitute_(row.task.place, static_cast<int>(row.task.attempt) + 1);
+  if (!found) return false;
+  ++row.task.attempt;
+  row.task.index = *found;
+  request(row);
+  return true;
+}
+
 void OpenBatch::request_another(Row& row) {
+  if (request_substitute(row)) return;
   const auto attempt = static_cast<int>(++row.task.attempt);
   row.task.index =
       stream_items_ ? kExampleItem : rules_.sampler.replacement(row.task.place, attempt);
@@ -188,7 +200,8 @@ void OpenBatch::on_bad(Row& row, const std::string& message) {
     const bool replaces = rules_.on_error == OnError::replace;
     if (replaces && fits_ && request_another_that_fits(row)) return;
     if (replaces && stream_items_ && request_another_of_this_batch(row)) return;
-    if (!replaces || fits_ || stream_items_) {
+    if (replaces && request_substitute(row)) return;
+    if (!replaces || fits_ || substitute_ || stream_items_) {
       row.padding = true;
       settle(row);
       return;

@@ -5,10 +5,12 @@
 #include <mutex>
 #include <thread>
 
+#include "data/storage/remote/network_wait.hpp"
 #include "data/storage/store.hpp"
 #include "shm/ring_set.hpp"
 #include "workers/pool/forecast_queue.hpp"
 #include "workers/program/executor.hpp"
+#include "workers/wrappers/surveyor.hpp"
 
 namespace stoker {
 namespace {
@@ -89,12 +91,26 @@ class InProcessFeed final : public Feed {
     return task;
   }
 
+  std::vector<std::uint8_t> list(Toolkit& toolkit, double timeout) const {
+    const auto alive = [this] { throw_if_closed(); };
+    for (;;) {
+      try {
+        std::vector<std::uint8_t> index = toolkit.list(timeout, alive);
+        toolkit.opener().drop_surveys();
+        return index;
+      } catch (const SurveyNeeded& survey) {
+        const NetworkWait wait({.alive = alive, .timeout = timeout});
+        Surveyor(toolkit.opener(), timeout, alive).answer_alone(survey);
+      }
+    }
+  }
+
   void work() {
     try {
       RingWriter ring(rings_.segment(0).bytes(), rings_.cursor(0), rings_.doorbell());
       Toolkit toolkit(spec_, {}, "your own run only in a worker program, so workers must not be 0");
-      const auto index = std::make_shared<const Segment>(Segment::freeze(
-          "stoker-index", toolkit.list(ring.timeout(), [this] { throw_if_closed(); })));
+      const auto index = std::make_shared<const Segment>(
+          Segment::freeze("stoker-index", list(toolkit, ring.timeout())));
       loop_.post([this, index] { listener_.on_index(index); });
       Executor executor(spec_, toolkit, index->bytes(), ring);
       for (;;) executor.run(next_task());

@@ -27,7 +27,7 @@ ErrorLimit::ErrorLimit(const PipelineSpec& spec, std::int64_t samples, int world
   const OrderSpec& order = spec.order;
   if (order.window) {
     unit_ = Unit::block;
-  } else if (order.batch_tokens) {
+  } else if (order.batch_tokens || order.batch_shapes) {
     unit_ = Unit::batch;
   } else if (order.block > 1 || (!order.shuffle && order.weights.empty())) {
     unit_ = Unit::neighbours;

@@ -45,7 +45,7 @@ std::optional<Cursor> Position::load(const State& state) {
   require_match(state);
   require_epoch(state.epoch);
   const std::int64_t positions = batcher_.positions();
-  const Cursor cursor{state.epoch, state.step, state.position};
+  const Cursor cursor = batcher_.cursor_of(state);
   const bool carry_exists =
       state.position >= 0 ||
       (state.position > -kBeyondAnyStep && (-state.position - 1) / positions < state.epoch);
@@ -87,6 +87,8 @@ void Position::require_match(const State& state) const {
   if (differences.empty() && state.position != 0) {
     compare("batch_tokens, which can change only between epochs,", shown(state.batch_tokens),
             shown(identity_.batch_tokens));
+    compare("batch_shapes, which can change only between epochs,", shown(state.batch_shapes),
+            shown(identity_.batch_shapes));
   }
   if (!differences.empty()) throw PipelineError("the state is of another run: " + differences);
   if (!state.content.empty() && state.content != identity_.content) {
@@ -109,6 +111,7 @@ State Position::state_at(Cursor cursor, std::string snapshots) const {
   state.epoch = cursor.epoch;
   state.step = cursor.step;
   state.position = cursor.position;
+  batcher_.save(cursor, state);
   return state;
 }
 

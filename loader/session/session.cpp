@@ -47,11 +47,12 @@ void Loader::Session::require_batches(std::int64_t epoch) const {
   if (spec_.last_batch != LastBatch::discard || order.batcher->settle(start) == start) return;
   const auto& budget = spec_.order.batch_tokens;
   throw PipelineError(fmt::format(
-      "there is no batch in epoch {}: {} samples do not fill a batch of {}{}, and last_batch "
+      "there is no batch in epoch {}: {} samples do not fill a batch of {}{}{}, and last_batch "
       "\"discard\" drops them all (lower {}, or set last_batch to \"keep\")",
       epoch, order.sampler.size(),
       budget ? fmt::format("{} tokens", budget->max) : std::to_string(spec_.batch_size),
       settings_.options.shard.world > 1 ? " on every rank" : "",
+      spec_.order.batch_shapes ? " in any group of batch_shapes" : "",
       budget ? "batch_tokens.max" : "batch_size"));
 }
 

@@ -6,6 +6,7 @@
 #include "base/text/text.hpp"
 #include "pipeline/order/fixed_batcher.hpp"
 #include "pipeline/order/sample_filter.hpp"
+#include "pipeline/order/shape_order.hpp"
 #include "pipeline/order/token_batcher.hpp"
 #include "stoker/errors.hpp"
 
@@ -109,6 +110,7 @@ Order make_order(const PipelineSpec& spec, const Index& index, int rank, int wor
   if (!filter.tokens) {
     const FixedBatcher::Settings batching{sampler.size(), spec.batch_size, spec.last_batch,
                                           rank,           world,           sampler.tracks()};
+    if (order.batch_shapes) return make_shape_order(spec, index, *subset, {sampler, {}, identity}, batching);
     return {sampler, std::make_shared<const FixedBatcher>(batching), identity};
   }
 
@@ -133,11 +135,11 @@ Order make_order(const PipelineSpec& spec, const Index& index, int rank, int wor
 Order make_requested_order(const PipelineSpec& spec, const Index& index) {
   Order order = make_order(spec, index, 0, 1);
   const State& own = order.identity;
-  if (own.shuffle || !own.subset.empty() || spec.order.batch_tokens ||
+  if (own.shuffle || !own.subset.empty() || spec.order.batch_tokens || spec.order.batch_shapes ||
       spec.last_batch != LastBatch::keep) {
     throw PipelineError(
         "on_request: the requests choose the samples, so the pipeline cannot have shuffle, subset, "
-        "weights, batch_tokens or last_batch");
+        "weights, batch_tokens, batch_shapes or last_batch");
   }
   order.requests = std::make_shared<RequestedBatcher>(index.size(), spec.batch_size);
   order.batcher = order.requests;

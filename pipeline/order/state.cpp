@@ -37,6 +37,8 @@ Arguments members(State& state, bool all) {
   optional("lanes", state.lanes, 0);
   optional("buffer", state.buffer, 1);
   optional("snapshots", state.snapshots, "");
+  optional("batch_shapes", state.batch_shapes, "");
+  optional("groups", state.groups, std::vector<std::int64_t>());
   return member;
 }
 

@@ -5,6 +5,7 @@
 
 #include "base/text/text.hpp"
 #include "base/text/text_file.hpp"
+#include "pipeline/plan/shape_groups.hpp"
 #include "pipeline/spec/early_check.hpp"
 #include "pipeline/spec/pipeline_json.hpp"
 #include "stoker/errors.hpp"
@@ -66,6 +67,15 @@ void validate(const TokenBudget& budget, LastBatch last) {
   }
 }
 
+void validate(const BatchShapes& shapes, const PipelineSpec& spec) {
+  const ShapeGroups checked(shapes);
+  if (spec.order.batch_tokens) refuse("batch_shapes", "give this or batch_tokens, not both");
+  if (spec.last_batch == LastBatch::rollover) {
+    refuse("last_batch", R"(batch_shapes cannot carry samples into the next epoch; use "even", )"
+                         R"("keep" or "discard")");
+  }
+}
+
 void validate(const PipelineSpec& spec) {
   validate(spec.order.subset);
   require_range("shuffle.block", spec.order.block, std::int64_t{1} << 40);
@@ -73,6 +83,7 @@ void validate(const PipelineSpec& spec) {
   if (spec.order.buffer) require_range("shuffle.buffer", *spec.order.buffer, kMaxBuffer);
   if (spec.order.steps) require_range("steps", *spec.order.steps, kMaxSteps);
   if (spec.order.batch_tokens) validate(*spec.order.batch_tokens, spec.last_batch);
+  if (spec.order.batch_shapes) validate(*spec.order.batch_shapes, spec);
   require_range("batch_size", spec.batch_size, kMaxBatchSize);
   if (!(spec.max_error_rate >= 0 && spec.max_error_rate <= 1)) {
     refuse_value("max_error_rate", "a fraction from 0 to 1", spec.max_error_rate);

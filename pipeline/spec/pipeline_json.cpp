@@ -218,6 +218,27 @@ TokenBudget read_budget(const Json& json) {
   return budget;
 }
 
+BatchShapes read_shapes(const Json& json) {
+  if (!json.is_object()) refuse_value("batch_shapes", R"({} or {"resolution": N})", json);
+  BatchShapes shapes;
+  read_arguments(json, arguments_of(shapes), "batch_shapes",
+                 std::array<std::string_view, 1>{"shapes"});
+  const Json* const listed = given(json, "shapes");
+  if (listed == nullptr) return shapes;
+  const auto is_pair = [](const Json& shape) { return shape.is_array() && shape.size() == 2; };
+  if (!listed->is_array() || !std::ranges::all_of(*listed, is_pair)) {
+    refuse_value("batch_shapes.shapes", "a list of [height, width]", *listed);
+  }
+  for (const Json& shape : *listed) {
+    std::vector<int> sides;
+    Arguments arguments;
+    arguments("shapes", sides);
+    read_arguments({{"shapes", shape}}, arguments, "batch_shapes");
+    shapes.shapes.push_back({sides[0], sides[1]});
+  }
+  return shapes;
+}
+
 OrderSpec read_order(const Json& json) {
   OrderSpec order;
   if (const Json shuffle = json.value("shuffle", Json(false)); shuffle.contains("buffer")) {
@@ -248,6 +269,7 @@ OrderSpec read_order(const Json& json) {
     if (json.contains("batch_size")) refuse("batch_tokens", "give this or batch_size, not both");
     order.batch_tokens = read_budget(*budget);
   }
+  if (const Json* shapes = given(json, "batch_shapes")) order.batch_shapes = read_shapes(*shapes);
   return order;
 }
 
@@ -258,6 +280,10 @@ void write_order(OrderSpec& order, Json& json) {
   if (order.steps) json["steps"] = *order.steps;
   if (!order.subset.empty()) json["subset"] = write_subset(order.subset);
   if (!order.weights.empty()) json["weights"] = order.weights;
+  if (order.batch_shapes) {
+    write_arguments(arguments_of(*order.batch_shapes), json["batch_shapes"]);
+    json["batch_shapes"]["shapes"] = order.batch_shapes->shapes;
+  }
   if (!order.batch_tokens) return;
   json.erase("batch_size");
   write_arguments(arguments_of(*order.batch_tokens), json["batch_tokens"]);
@@ -358,7 +384,7 @@ PipelineSpec read_pipeline(const Json& json, const std::filesystem::path& folder
   PipelineSpec spec;
   constexpr auto others =
       std::to_array<std::string_view>({"version", "source", "fields", "limits", "shuffle", "subset",
-                                       "weights", "batch_tokens", "batch_ops", "steps"});
+                                       "weights", "batch_tokens", "batch_shapes", "batch_ops", "steps"});
   read_arguments(json, arguments_of(spec), "", others);
   spec.order = read_order(json);
   spec.source = read_source(required_member(json, "source"), folder);

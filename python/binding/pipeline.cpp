@@ -5,6 +5,7 @@
 #include <span>
 
 #include "catalog.hpp"
+#include "stoker/errors.hpp"
 #include "values.hpp"
 
 namespace stoker::python {
@@ -47,6 +48,16 @@ Pipeline set_budget(const Pipeline& self, const nb::dict& given) {
     budget.lengths[value_from<std::string>(field, where)] = value_from<std::string>(column, where);
   }
   return self.batch_tokens(std::move(budget), optional_member<LastBatch>(given, "last"));
+}
+
+Pipeline set_shapes(const Pipeline& self, const nb::dict& given) {
+  auto shapes = struct_from<BatchShapes>(given, "batch_shapes");
+  for (const nb::handle shape : nb::object(given["shapes"])) {
+    const auto sides = value_from<std::vector<int>>(shape, "batch_shapes: shapes");
+    if (sides.size() != 2) throw PipelineError("batch_shapes: shapes: expected (height, width)");
+    shapes.shapes.push_back({sides[0], sides[1]});
+  }
+  return self.batch_shapes(std::move(shapes));
 }
 
 Pipeline set_indices(const Pipeline& self, const nb::bytes& indices) {
@@ -101,6 +112,7 @@ void bind_pipeline(nb::module_& module) {
                                optional_member<LastBatch>(given, "last"));
            })
       .def("batch_tokens", set_budget)
+      .def("batch_shapes", set_shapes)
       .def("on_error",
            [](Self self, Given given) {
              return self.on_error(member<OnError>(given, "policy"),

@@ -89,6 +89,8 @@ Arguments members(State& state) {
   member("buffer", state.buffer);
   member("snapshots", state.snapshots);
   member("window", state.window);
+  member("batch_shapes", state.batch_shapes);
+  member("groups", state.groups);
   return member;
 }
 

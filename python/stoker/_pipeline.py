@@ -24,7 +24,7 @@ from stoker._urls import without_secrets
 
 __all__ = ["Field", "OneOf", "Pipeline", "TokenBudget"]
 
-Interpolation: TypeAlias = Literal["bilinear", "bicubic", "nearest"]
+Interpolation: TypeAlias = Literal["bilinear", "bicubic", "nearest", "lanczos"]
 AnyOp: TypeAlias = Op | Function | Callable[[Any], object]
 
 _BATCH_OPS = [each.__name__ for each in BatchOp.__subclasses__()]
@@ -251,6 +251,37 @@ class Pipeline:
         given = vars(budget) | {"lengths": dict(budget.lengths or {}), "last": last}
         return self._with(self._core.batch_tokens(given))
 
+    def batch_shapes(
+        self,
+        resolution: SupportsIndex | None = None,
+        *,
+        multiple_of: SupportsIndex = 64,
+        max_ratio: float = 4.0,
+        shapes: Iterable[Sequence[SupportsIndex]] = (),
+        ratios: Sequence[float] = (),
+        field: str = "",
+        sizes: Sequence[str] = (),
+        min_samples: SupportsIndex = 1,
+    ) -> "Pipeline":
+        """Makes each step's batches from pictures of similar aspect ratio.
+
+        For `ResizeToBatchShape`, give a `resolution`, to have shapes of about that many pixels
+        squared, or list the `shapes` as (height, width). For `PadImage`, give widths over heights
+        as `ratios`, or nothing for torchvision's groups. `sizes` names the columns of the pictures'
+        heights and widths; without it their headers are read, once.
+        """
+        given = {
+            "resolution": resolution,
+            "multiple_of": multiple_of,
+            "max_ratio": max_ratio,
+            "shapes": list(shapes),
+            "ratios": ratios,
+            "field": field,
+            "sizes": sizes,
+            "min_samples": min_samples,
+        }
+        return self._with(self._core.batch_shapes(given))
+
     def on_error(
         self,
         policy: Literal["raise", "replace", "mask", "defer"],
@@ -302,6 +333,8 @@ class Pipeline:
             parts.append(f"batches of {spec['batch_tokens']['max']} tokens")
         else:
             parts.append(f"batches of {spec['batch_size']}")
+        if "batch_shapes" in spec:
+            parts.append("grouped by aspect ratio")
         if spec["shuffle"]:
             parts.append(f"shuffled by seed {spec['seed']}")
         return f"<stoker.Pipeline: {'; '.join(parts)}>"

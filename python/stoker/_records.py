@@ -56,8 +56,9 @@ class State:
     """A position in the stream of batches. All ranks have the same one after the same step.
 
     `step` counts the steps already taken in `epoch`, and `position` the samples that all ranks have
-    taken from it. The other members identify the order and the data, and are only compared when the
-    state is loaded. An empty `content` matches any data.
+    taken from it, which `groups` divides among the groups of `batch_shapes`. The other members
+    identify the order and the data, and are only compared when the state is loaded. An empty
+    `content` matches any data.
 
     Only a stream's `snapshots` differ between ranks. They say where this rank's iterators were, and
     hold pickles, so load only states that you trust.
@@ -79,6 +80,8 @@ class State:
     buffer: int = 1
     snapshots: str = field(default="", repr=False)
     window: int = 0
+    batch_shapes: str = ""
+    groups: tuple[int, ...] = ()
 
     def to_json(self) -> str:
         """One line of versioned JSON."""

@@ -16,7 +16,6 @@
 #include "stoker/errors.hpp"
 #include "workers/program/sound_survey.hpp"
 #include "workers/user/user_calls.hpp"
-#include "workers/wrappers/name_columns.hpp"
 
 namespace stoker {
 namespace {
@@ -65,8 +64,7 @@ Toolkit::Toolkit(const PipelineSpec& spec, std::span<const Extension> extensions
 }
 
 std::shared_ptr<Source> Toolkit::open() {
-  if (reads_name_columns(spec_)) return with_name_columns(opener_);
-  return opener_.open(spec_.source, "source");
+  return opener_.open(spec_.source, opener_.outermost_place());
 }
 
 std::vector<std::uint8_t> Toolkit::list(double timeout, const std::function<void()>& alive) {
@@ -88,9 +86,8 @@ std::vector<std::uint8_t> Toolkit::list(double timeout, const std::function<void
 }
 
 std::vector<std::uint8_t> Toolkit::list_once(const std::function<void()>& alive) {
-  std::vector<std::uint8_t> index = reads_name_columns(spec_)
-                                        ? source_->list(alive)
-                                        : opener_.list(*source_, spec_.source, "source", alive);
+  std::vector<std::uint8_t> index =
+      opener_.list(*source_, spec_.source, opener_.outermost_place(), alive);
   const Index listed = open_index(index, alive);
   if (listed.file_bytes() > 0) fetch_for_planning(spec_, listed);
   if (ops_.empty() && !decodes_sound(spec_)) return index;

@@ -9,6 +9,9 @@ ColumnUse use_of_columns(const PipelineSpec& pipeline, std::string_view where) {
   ColumnUse use{
       .named = {}, .ordered_by = columns_counted(pipeline), .needs_labels = weights == kBalanced};
   if (!weights.empty() && !use.needs_labels) use.ordered_by.push_back(weights);
+  if (const auto& shapes = pipeline.order.batch_shapes) {
+    use.ordered_by.insert(use.ordered_by.end(), shapes->sizes.begin(), shapes->sizes.end());
+  }
   for (const FieldSpec& field : pipeline.fields) use.named.push_back(field.from);
 
   SourceSpec outer = pipeline.source;

@@ -9,6 +9,7 @@
 #include "workers/wrappers/column_use.hpp"
 #include "workers/wrappers/filtered_stream.hpp"
 #include "workers/wrappers/name_columns.hpp"
+#include "workers/wrappers/picture_sizes.hpp"
 
 namespace stoker {
 namespace {
@@ -33,7 +34,17 @@ Opener::Opener(const PipelineSpec& spec, std::span<const Extension> extensions,
       filter_offers_(extensions, {Role::function, "function", "function for a filter"},
                      std::string(advice)) {}
 
+std::string Opener::outermost_place() const {
+  return spec_.order.batch_shapes ? kSizesPlace : place_of_samples();
+}
+
+std::string Opener::place_of_samples() const {
+  return reads_name_columns(spec_) ? kNamesPlace : "source";
+}
+
 std::shared_ptr<Source> Opener::open(const SourceSpec& spec, const std::string& where) {
+  if (where == kNamesPlace) return with_name_columns(*this);
+  if (where == kSizesPlace) return reopen(where);
   if (const auto found = user_sources_.find(where); found != user_sources_.end()) {
     return found->second;
   }
@@ -91,6 +102,7 @@ LaneSource& Opener::lanes(const Index& index) const {
 }
 
 std::unique_ptr<Wrapper> Opener::reopen(const std::string& where) {
+  if (where == kSizesPlace) return with_picture_sizes(*this);
   return std::visit(
       [&]<class Spec>(const Spec& spec) -> std::unique_ptr<Wrapper> {
         if constexpr (kIsWrapper<Spec>) return kinds::of(spec).open(*this, spec, where);
@@ -113,6 +125,7 @@ std::vector<std::uint8_t> Opener::list(Source& source, const SourceSpec& spec,
   if (const auto found = surveys_.find(where); found != surveys_.end()) {
     return reopen(where)->conclude(found->second.draft(), found->second.answers());
   }
+  if (where == kNamesPlace || where == kSizesPlace) return source.list(alive);
   source.prepare(use_of_columns(spec_, where));
   source.listings().settings().may_map = may_map_;
   std::vector<std::uint8_t> index = source.list(alive);

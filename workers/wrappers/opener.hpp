@@ -17,10 +17,18 @@ class LaneSource;
 /// the pipeline, such as "source.source". Throws PipelineError.
 class Opener {
  public:
+  /// The places of the wrappers that a pipeline may get around its source, from the inside out.
+  static constexpr const char* kNamesPlace = "__key__";
+  static constexpr const char* kSizesPlace = "batch_shapes";
+
   /// `advice` ends the message about an unknown name. The spec and the extensions must outlive it.
   Opener(const PipelineSpec& spec, std::span<const Extension> extensions, std::string_view advice);
 
   [[nodiscard]] const PipelineSpec& pipeline() const { return spec_; }
+
+  /// The place of the source that fields read, and of the one that gives that its samples.
+  [[nodiscard]] std::string outermost_place() const;
+  [[nodiscard]] std::string place_of_samples() const;
 
   /// A source reads through only one Index object, so each call gives a new one. But the user's own
   /// code is opened once for each place, and shared.

@@ -14,7 +14,7 @@ constexpr std::int64_t kMostSamplesToAsk = std::int64_t{1} << 31;
 SurveySheet SurveySheet::blank(const SurveyNeeded& survey) {
   const std::int64_t samples = Index(survey.draft).size();
   if (samples > kMostSamplesToAsk) {
-    refuse(survey.where, fmt::format("the function must be called for each of {} samples, which is "
+    refuse(survey.where, fmt::format("it must look at each of {} samples, which is "
                                      "more than the limit of {}",
                                      samples, kMostSamplesToAsk));
   }

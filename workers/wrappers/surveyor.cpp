@@ -33,6 +33,16 @@ bool Surveyor::take(Message& message, const Channel& channel) {
   return true;
 }
 
+void Surveyor::answer_alone(const SurveyNeeded& survey) {
+  sheet_.emplace(SurveySheet::blank(survey));
+  source_ = opener_.reopen(survey.where);
+  source_->show_life_with(alive_);
+  answer({.end = sheet_->draft().size()});
+  source_.reset();
+  opener_.add_survey(std::move(*sheet_));
+  sheet_.reset();
+}
+
 void Surveyor::answer(const SurveyRange& range) {
   // Hints cost system calls, so they pay only while this worker spends most of its time waiting.
   for (std::int64_t sample = range.begin + 1; waits_for_storage_ && sample < range.end; ++sample) {

@@ -19,6 +19,9 @@ class Surveyor {
   /// the sample that the survey cannot get past.
   bool take(Message& message, const Channel& channel);
 
+  /// Answers for every sample, where there are no other workers, and gives the opener the result.
+  void answer_alone(const SurveyNeeded& survey);
+
  private:
   void answer(const SurveyRange& range);
   [[noreturn]] void refuse_sample(std::int64_t sample, std::string_view problem) const;

@@ -187,9 +187,10 @@ def _job_of(spec: Mapping[str, Any], code: Sequence[object]) -> Job:
 
 
 def _columns_of_order(spec: Mapping[str, Any]) -> list[str]:
-    """The columns that weights or a token budget may read, though no field does."""
+    """The columns that weights, a token budget or batch_shapes may read, though no field does."""
     budget = spec.get("batch_tokens", {})
     weights = spec.get("weights")
     columns = [name for name in budget.get("fields", ()) if name not in spec["fields"]]
     columns += budget.get("lengths", {}).values()
+    columns += spec.get("batch_shapes", {}).get("sizes", ())
     return columns + (["label"] if weights == "balanced" else [weights] if weights else [])

@@ -54,6 +54,7 @@ def order_settings(loader: Loader, settings: dict[str, Any]) -> dict[str, Any]:
         "the subset": state.subset or "not set",
         "weights": state.weights or "not set",
         "the batch size": state.batch_tokens or settings.get("batch_size"),
+        "batch_shapes": state.batch_shapes or "not set",
         "the last batch": settings.get("last_batch"),
         "steps": settings.get("steps", "not set"),
         "lanes": state.lanes,

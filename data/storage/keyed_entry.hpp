@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/tensor/buffer.hpp"
+#include "data/storage/progress.hpp"
+
+namespace stoker {
+
+/// An entry of the machine's cache that is named by a hash, and not by a file and its stamp. It may
+/// be replaced, so its content must tell a reader whether it still holds. None of this fails: a
+/// cache that cannot be used only lacks the entry.
+class KeyedEntry {
+ public:
+  /// Change `kind` with any change to the format of the content.
+  KeyedEntry(std::string_view kind, std::uint64_t key);
+
+  /// Empty if it is missing or damaged.
+  [[nodiscard]] std::vector<std::uint8_t> read(const Advance& advance) const;
+
+  void write(Bytes content, const Advance& advance) const;
+  void remove() const;
+
+ private:
+  [[nodiscard]] std::string path_in(const std::string& root) const;
+
+  std::string folder_;
+  std::string name_;
+};
+
+}  // namespace stoker
