@@ -16,7 +16,7 @@
 namespace stoker {
 
 /// Raise it with any change to records, rings, messages or the index.
-constexpr int kProtocol = 7;
+constexpr int kProtocol = 8;
 
 /// How far a worker takes a sample before it hands the rest of the work to the back end. Of the
 /// first four, each leaves more work than the one before.
@@ -77,11 +77,10 @@ struct Record {
   std::uint64_t begin = 0;
   std::uint64_t total = 0;
   Shape shape{};  ///< Of the finished value.
-  std::array<std::uint8_t, 80> steps_left{};
+  std::array<std::uint8_t, 104> steps_left{};
 
   /// When the row's own files were last written, in nanoseconds since 1970. 0 if it has none.
   std::int64_t written = 0;
-  std::uint64_t also_unused = 0;
 };
 
 /// What a worker spent since its previous slot.

@@ -33,6 +33,9 @@ struct ColumnUse {
 
   /// Whether the order needs every sample's label.
   bool needs_labels = false;
+
+  /// Whether a field decodes pictures as their EXIF orientation turns them.
+  bool turns_pictures = false;
 };
 
 /// One format of dataset: lists the samples, and reads one. It serves one thread and one index,

@@ -44,6 +44,7 @@ GpuBackend::GpuBackend(std::shared_ptr<Device> device, std::shared_ptr<const Pla
       junction_(device_->make_stream()),
       copied_(device_->make_event(false)),
       workspace_(sizes_.workspace == 0 ? nullptr : device_->allocate(sizes_.workspace)),
+      staging_(sizes_.staging == 0 ? nullptr : device_->allocate(sizes_.staging)),
       canvases_(sizes_.canvases == 0 ? nullptr : device_->allocate(sizes_.canvases)),
       mix_timer_(*device_, kernels_.get(), seconds_) {
   for (int i = 0; i < settings.buffers; ++i) {
@@ -53,7 +54,7 @@ GpuBackend::GpuBackend(std::shared_ptr<Device> device, std::shared_ptr<const Pla
   for (std::size_t i = 0; i < kSubBatches; ++i) {
     scratch_.push_back(
         {SubBatch(*device_, *plan_, sizes_.sub_batch, {workspace_.get(), sizes_.workspace},
-                  {canvases_.get(), sizes_.canvases}),
+                  {staging_.get(), sizes_.staging}, {canvases_.get(), sizes_.canvases}),
          KernelTimer(*device_, kernels_.get(), seconds_), device_->make_stream(),
          device_->make_event(false)});
   }
@@ -147,7 +148,7 @@ void GpuBackend::report(Stats& stats) const {
   stats.stream_wait_seconds = seconds_.waiting;
   stats.kernel_launches = launches_;
   stats.gpu_bytes = (buffers_.size() * sizes_.buffer) + (kSubBatches * sizes_.sub_batch) +
-                    sizes_.workspace + sizes_.canvases;
+                    sizes_.workspace + sizes_.staging + sizes_.canvases;
 }
 
 void GpuBackend::hand_over(int number, Stream stream) {

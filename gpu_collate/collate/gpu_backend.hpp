@@ -100,6 +100,7 @@ class GpuBackend final : public Backend {
   Owned<CUstream_st> junction_;  ///< Waits for all the streams that a batch was used on.
   Owned<CUevent_st> copied_;
   Owned<std::uint8_t> workspace_;
+  Owned<std::uint8_t> staging_;
   Owned<std::uint8_t> canvases_;
   KernelTimer::Seconds seconds_;
   KernelTimer mix_timer_;

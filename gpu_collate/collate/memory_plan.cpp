@@ -16,6 +16,7 @@ constexpr std::size_t kWorkspaceBytes = 320 * kMiB;
 constexpr std::size_t kLeastWorkspaceBytes = 4 * kMiB;
 constexpr std::size_t kBuffersIfBatchesVary = 832 * kMiB;
 constexpr std::size_t kCanvasesBytes = 64 * kMiB;
+constexpr std::size_t kStagingBytes = 128 * kMiB;
 
 /// Each thread block of the effects kernel uses one canvas, and no GPU runs more blocks than this
 /// at once.
@@ -50,8 +51,11 @@ std::size_t photos_in(const Plan& plan, std::size_t rows) {
 std::size_t largest_canvas(const Plan& plan) {
   std::size_t largest = 0;
   for (const FieldPlan& field : plan.fields) {
-    if (!field.image || field.image->effects.empty()) continue;
-    const std::size_t pixels = fixed_pixels(field).value_or(kMostPixelsLeft);
+    if (!field.image) continue;
+    const bool has_early_effects = may_leave_early_effects(*field.image, {1, 1});
+    if (!has_early_effects && field.image->effects.empty()) continue;
+    const std::size_t pixels =
+        has_early_effects ? kMostPixelsLeft : fixed_pixels(field).value_or(kMostPixelsLeft);
     if (pixels > kMostPixelsLeft || field.image->most_effects > kMostEffectsLeft) continue;
     largest = std::max(largest,
                        canvas_bytes(pixels * to_size(field.format.channels), field.image->blurs));
@@ -66,10 +70,18 @@ std::size_t bytes_for_canvases(const Plan& plan, std::optional<std::size_t> budg
   return std::clamp(share, each, kMostCanvases * each);
 }
 
+/// Room for the largest image, or for an eighth of the budget if that is more.
+std::size_t bytes_for_staging(const Plan& plan, std::optional<std::size_t> budget) {
+  std::size_t each = 0;
+  for (const FieldPlan& field : plan.fields) each = std::max(each, most_staging_bytes(field));
+  return each == 0 ? 0 : std::max(each, std::min(kStagingBytes, budget.value_or(SIZE_MAX) / 8));
+}
+
 }  // namespace
 
 MemoryPlan plan_memory(const BackendSettings& settings, const Plan& pipeline) {
   const std::size_t canvases = bytes_for_canvases(pipeline, settings.budget);
+  const std::size_t staging = bytes_for_staging(pipeline, settings.budget);
   const std::size_t buffers = to_size(settings.buffers);
   const std::size_t batch = std::max<std::size_t>(settings.batch_bytes, 1);
   const std::size_t least_sub_batch =
@@ -81,8 +93,8 @@ MemoryPlan plan_memory(const BackendSettings& settings, const Plan& pipeline) {
   const std::size_t best_workspace =
       decoding == DecodeMode::workers ? 0 : kWorkspaceBytes / kUsualPhotos * photos;
   const std::size_t least_workspace = decoding == DecodeMode::gpu ? kLeastWorkspaceBytes : 0;
-  const std::size_t least = (kSubBatches * least_sub_batch) + least_workspace + canvases;
-  const std::size_t best = (kSubBatches * best_sub_batch) + best_workspace + canvases;
+  const std::size_t least = (kSubBatches * least_sub_batch) + least_workspace + canvases + staging;
+  const std::size_t best = (kSubBatches * best_sub_batch) + best_workspace + canvases + staging;
 
   const std::size_t budget = settings.budget.value_or(
       (buffers * batch) + best + (settings.batches_vary ? kBuffersIfBatchesVary : 0));
@@ -101,7 +113,8 @@ MemoryPlan plan_memory(const BackendSettings& settings, const Plan& pipeline) {
   const std::size_t share = std::min(best_workspace - least_workspace, extra / 3 * 2);
   plan.sub_batch = std::min(best_sub_batch, least_sub_batch + ((extra - share) / kSubBatches));
   plan.canvases = canvases;
-  plan.workspace = scratch - canvases - (kSubBatches * plan.sub_batch);
+  plan.staging = staging;
+  plan.workspace = scratch - canvases - staging - (kSubBatches * plan.sub_batch);
   if (plan.workspace < kLeastWorkspaceBytes) plan.workspace = 0;
   if (settings.batches_vary) plan.buffer = (budget - scratch) / buffers;
   return plan;

@@ -33,6 +33,7 @@ struct MemoryPlan {
   std::size_t sub_batch = 0;
   std::size_t workspace = 0;  ///< For decoding; 0 if that is left to the workers.
   std::size_t canvases = 0;   ///< For effects; 0 if there are none.
+  std::size_t staging = 0;    ///< For the work before last passes; 0 if none needs any.
 };
 
 /// Throws PipelineError if the budget is too small.

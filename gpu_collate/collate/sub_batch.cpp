@@ -23,13 +23,26 @@ constexpr std::size_t effect_item_bytes(std::size_t effects) {
   return sizeof(EffectJob) + (effects * sizeof(Effect)) + (2 * kItemAlignment);
 }
 
+/// For the work before an image's last pass, but not for its effects themselves.
+constexpr std::size_t kStagedItemBytes = (2 * kImageItemBytes) + effect_item_bytes(0);
+
 constexpr std::size_t item_bytes_for(std::size_t slot_bytes, std::size_t pieces,
-                                     std::size_t effects) {
-  return (pieces * (kPackedItemBytes + effect_item_bytes(effects))) +
+                                     std::size_t effects, bool stages) {
+  return (pieces *
+          (kPackedItemBytes + effect_item_bytes(effects) + (stages ? kStagedItemBytes : 0))) +
          (slot_bytes / CopyItem::kMostBytes * kImageItemBytes);
 }
-static_assert(item_bytes_for(slot_bytes(kMostRingBytes), kMaxRecords, kMostEffectsLeft) <=
+static_assert(item_bytes_for(slot_bytes(kMostRingBytes), kMaxRecords, kMostEffectsLeft, true) <=
               SubBatch::kItemBytes);
+
+ImageWork place_images(const std::vector<ImageItem>& items, PixelFormat format,
+                       const std::uint32_t* lookup, ItemTable& table) {
+  Extent largest;
+  for (const ImageItem& item : items) {
+    largest = {std::max(largest.width, item.pass.x.out), std::max(largest.height, item.pass.y.out)};
+  }
+  return {table.add(items), static_cast<int>(items.size()), largest, format, lookup};
+}
 
 bool overlap(Bytes a, Bytes b) {
   return !a.empty() && !b.empty() && a.data() < b.data() + b.size() &&
@@ -54,17 +67,21 @@ std::size_t SubBatch::bytes_for(std::size_t slot_bytes, std::size_t pieces) {
 }
 
 SubBatch::SubBatch(Device& device, const Plan& plan, std::size_t bytes, MutableBytes workspace,
-                   MutableBytes canvases)
+                   MutableBytes staging, MutableBytes canvases)
     : device_(device),
       plan_(plan),
       bytes_(bytes),
       workspace_(workspace),
+      staging_(staging),
       canvases_(canvases),
       memory_(device.allocate(bytes)),
       pinned_items_(device.allocate_pinned(kItemBytes)),
       effect_jobs_(plan.fields.size()) {
   for (const FieldPlan& field : plan.fields) {
-    if (field.image) most_effects_ = std::max(most_effects_, field.image->most_effects);
+    if (!field.image) continue;
+    const ImageSteps& steps = *field.image;
+    most_effects_ = std::max(most_effects_, steps.most_early_effects + steps.most_effects);
+    stages_ |= steps.reframes || !steps.early_effects.empty();
   }
   most_effects_ = std::min(most_effects_, kMostEffectsLeft);
   clear({});
@@ -72,7 +89,7 @@ SubBatch::SubBatch(Device& device, const Plan& plan, std::size_t bytes, MutableB
 
 bool SubBatch::has_room(std::size_t slot_bytes, std::size_t pieces) const {
   return used_ + bytes_for(slot_bytes, pieces) <= bytes_ &&
-         item_bytes_ + item_bytes_for(slot_bytes, pieces, most_effects_) <= kItemBytes;
+         item_bytes_ + item_bytes_for(slot_bytes, pieces, most_effects_, stages_) <= kItemBytes;
 }
 
 std::uint8_t* SubBatch::allocate(std::size_t bytes) {
@@ -119,7 +136,7 @@ std::size_t SubBatch::add(std::span<const Move> moves, std::uint8_t* buffer) {
 // be the second wave's, and `begins_outside` would answer for the wrong memory.
 void SubBatch::begin_wave(MutableBytes room) {
   if (waves_.empty() || room_.size() < waves_.back().room.size()) {
-    waves_.push_back({{}, {}, std::vector<std::vector<ImageItem>>(plan_.fields.size())});
+    waves_.push_back({{}, {}, std::vector<std::vector<Round>>(plan_.fields.size())});
   }
   waves_.back().room = room_ = room;
 }
@@ -127,18 +144,14 @@ void SubBatch::begin_wave(MutableBytes room) {
 void SubBatch::add_image(const Piece& piece, ImageView in, std::uint8_t* tables, std::uint8_t* to) {
   const Pass& pass = piece.steps->pass;
   int* const across = reinterpret_cast<int*>(tables);
-  waves_.back().images[piece.field].push_back(
-      {pass, in, across, across + table_entries(pass.x, pass.filter), to});
-
-  // Effects are drawn here, so that no kernel has to trust a worker about them.
   const ImageSteps& steps = *plan_.fields[piece.field].image;
+  const std::size_t early =
+      stage_image(steps, piece, {pass, in, across, across + table_entries(pass.x, pass.filter), to},
+                  staging_, waves_.back().rounds[piece.field]);
+  if (stages_) item_bytes_ += kStagedItemBytes + (early * sizeof(Effect));
   if (steps.effects.empty()) return;
-  auto& [items, effects] = effect_jobs_[piece.field];
-  const Extent size{pass.x.out, pass.y.out};
-  const std::size_t before = effects.size();
-  draw_effects(steps, size, piece.place, effects);
-  items.push_back({size, nullptr, static_cast<int>(effects.size() - before), to, to});
-  item_bytes_ += effect_item_bytes(effects.size() - before);
+  item_bytes_ += effect_item_bytes(
+      effect_jobs_[piece.field].add(steps.effects, {pass.x.out, pass.y.out}, piece.place, to));
 }
 
 // Returns false if the last wave has too little of the workspace left.
@@ -161,10 +174,24 @@ bool SubBatch::add_packed(const Piece& piece, const std::uint8_t* packed, std::u
   return true;
 }
 
-EffectWork SubBatch::place_effects(std::size_t field, const std::uint32_t* lookup,
-                                   ItemTable& table) {
-  const FieldPlan& planned = plan_.fields[field];
-  auto& [items, effects] = effect_jobs_[field];
+void SubBatch::place_round(Round& round, std::size_t field, const std::uint32_t* lookup,
+                           ItemTable& table, std::vector<Work>& launches) {
+  const PixelFormat format = plan_.fields[field].format;
+  const PixelFormat bytes{format.channels};
+  if (!round.trims.empty()) launches.emplace_back(place_images(round.trims, bytes, nullptr, table));
+  if (!round.early.effects.empty()) {
+    launches.emplace_back(place_effects(round.early, field, bytes, nullptr, table));
+  }
+  if (!round.frames.empty())
+    launches.emplace_back(place_images(round.frames, bytes, nullptr, table));
+  const bool converts = effect_jobs_[field].items.empty();
+  launches.emplace_back(
+      place_images(round.images, converts ? format : bytes, converts ? lookup : nullptr, table));
+}
+
+EffectWork SubBatch::place_effects(EffectJobs& jobs, std::size_t field, PixelFormat format,
+                                   const std::uint32_t* lookup, ItemTable& table) {
+  auto& [items, effects] = jobs;
   const Effect* next = table.add(effects);
   std::size_t largest = 0;
   for (EffectJob& item : items) {
@@ -172,10 +199,10 @@ EffectWork SubBatch::place_effects(std::size_t field, const std::uint32_t* looku
     largest = std::max(largest, to_size(item.size.width) * to_size(item.size.height));
   }
   const std::size_t each =
-      canvas_bytes(largest * to_size(planned.format.channels), planned.image->blurs);
+      canvas_bytes(largest * to_size(format.channels), plan_.fields[field].image->blurs);
   return {table.add(items),
           static_cast<int>(items.size()),
-          planned.format,
+          format,
           lookup,
           canvases_.data(),
           each,
@@ -193,24 +220,15 @@ std::vector<Work> SubBatch::upload(std::span<const Owned<std::uint8_t>> lookups,
     for (const auto& [decoder, list] : wave.decoding) {
       if (const DecodeWork work = list->finish(table); work.count > 0) launches.emplace_back(work);
     }
-    for (std::size_t field = 0; field < wave.images.size(); ++field) {
-      const std::vector<ImageItem>& items = wave.images[field];
-      if (items.empty()) continue;
-      Extent largest;
-      for (const ImageItem& item : items) {
-        largest = {std::max(largest.width, item.pass.x.out),
-                   std::max(largest.height, item.pass.y.out)};
-      }
-      const PixelFormat format = plan_.fields[field].format;
-      const bool converts = effect_jobs_[field].items.empty();
-      launches.emplace_back(ImageWork{table.add(items), static_cast<int>(items.size()), largest,
-                                      converts ? format : PixelFormat{format.channels},
-                                      converts ? lookup(field) : nullptr});
+    for (std::size_t field = 0; field < wave.rounds.size(); ++field) {
+      for (Round& round : wave.rounds[field])
+        place_round(round, field, lookup(field), table, launches);
     }
   }
   for (std::size_t field = 0; field < effect_jobs_.size(); ++field) {
-    if (!effect_jobs_[field].items.empty())
-      launches.emplace_back(place_effects(field, lookup(field), table));
+    if (effect_jobs_[field].items.empty()) continue;
+    launches.emplace_back(place_effects(effect_jobs_[field], field, plan_.fields[field].format,
+                                        lookup(field), table));
   }
   if (!copies_.empty()) {
     launches.emplace_back(CopyWork{table.add(copies_), static_cast<int>(copies_.size())});

@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "gpu_collate/collate/staging.hpp"
 #include "gpu_collate/decode/decoder.hpp"
 #include "gpu_collate/device/device.hpp"
 #include "pipeline/plan/backend.hpp"
@@ -20,12 +21,13 @@ class SubBatch {
   static std::size_t bytes_for(std::size_t slot_bytes, std::size_t pieces);
 
   /// The memory for the kernels' lists of items. The rest is for slots and weight tables.
-  static constexpr std::size_t kItemBytes = std::size_t{2304} << 10;
+  static constexpr std::size_t kItemBytes = std::size_t{2432} << 10;
 
-  /// Images are decoded in the `workspace`, and effects are run on the `canvases`, as many at a
-  /// time as fit. These are in use only while kernels run, so sub-batches share them.
+  /// Images are decoded in the `workspace`, prepared for their last pass in `staging`, and
+  /// given their effects on the `canvases`, as many at a time as fit. These are in use only while
+  /// kernels run, so sub-batches share them.
   SubBatch(Device& device, const Plan& plan, std::size_t bytes, MutableBytes workspace,
-           MutableBytes canvases);
+           MutableBytes staging, MutableBytes canvases);
 
   [[nodiscard]] bool has_room(std::size_t slot_bytes, std::size_t pieces) const;
 
@@ -61,26 +63,25 @@ class SubBatch {
   struct Wave {
     MutableBytes room;
     std::map<DeviceDecoder, std::unique_ptr<DecodeList>> decoding;
-    std::vector<std::vector<ImageItem>> images;  ///< By field.
-  };
-
-  /// The images of a field that has effects, and the effects of one image after another.
-  struct EffectJobs {
-    std::vector<EffectJob> items;
-    Effects effects;
+    std::vector<std::vector<Round>> rounds;  ///< By field.
   };
 
   void begin_wave(MutableBytes room);
   void add_image(const Piece& piece, ImageView in, std::uint8_t* tables, std::uint8_t* to);
   bool add_packed(const Piece& piece, const std::uint8_t* packed, std::uint8_t* to);
-  EffectWork place_effects(std::size_t field, const std::uint32_t* lookup, ItemTable& table);
+  void place_round(Round& round, std::size_t field, const std::uint32_t* lookup, ItemTable& table,
+                   std::vector<Work>& launches);
+  EffectWork place_effects(EffectJobs& jobs, std::size_t field, PixelFormat format,
+                           const std::uint32_t* lookup, ItemTable& table);
 
   Device& device_;
   const Plan& plan_;
   std::size_t bytes_;
   MutableBytes workspace_;
+  MutableBytes staging_;
   MutableBytes canvases_;
   std::size_t most_effects_ = 0;  ///< Of any piece.
+  bool stages_ = false;           ///< Whether any piece may have work before its last pass.
   Owned<std::uint8_t> memory_;    ///< A flag for each packed image, items, then slots and tables.
   Owned<std::uint8_t> pinned_items_;  ///< The flags and items, on the host.
 

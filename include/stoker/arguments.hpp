@@ -68,14 +68,16 @@ class STOKER_API Arguments {
   };
 
   /// In a pipeline file, a relative path starts at the file's folder, also in a list or a map.
-  using Target = std::variant<
-      bool*, int*, std::int64_t*, std::uint64_t*, float*, double*, std::string*,
-      std::filesystem::path*, Choice, std::optional<int>*, std::optional<std::int64_t>*,
-      std::optional<double>*, std::optional<std::string>*, std::optional<std::filesystem::path>*,
-      std::array<double, 2>*, OneOrMore<int>*, OneOrMore<double>*, Paths*, std::vector<int>*,
-      std::vector<std::int64_t>*, std::vector<float>*, std::vector<double>*,
-      std::vector<std::string>*, std::vector<std::filesystem::path>*, std::map<std::string, Paths>*,
-      std::map<std::string, std::vector<std::string>>*, NumbersOrWord*, Description*>;
+  using Target =
+      std::variant<bool*, int*, std::int64_t*, std::uint64_t*, float*, double*, std::string*,
+                   std::filesystem::path*, Choice, std::optional<int>*,
+                   std::optional<std::int64_t>*, std::optional<double>*,
+                   std::optional<std::string>*, std::optional<std::filesystem::path>*,
+                   std::array<double, 2>*, OneOrMore<int>*, OneOrMore<double>*, Paths*,
+                   std::vector<int>*, std::vector<std::vector<int>>*, std::vector<std::int64_t>*,
+                   std::vector<float>*, std::vector<double>*, std::vector<std::string>*,
+                   std::vector<std::filesystem::path>*, std::map<std::string, Paths>*,
+                   std::map<std::string, std::vector<std::string>>*, NumbersOrWord*, Description*>;
 
   struct Entry {
     std::string_view key;

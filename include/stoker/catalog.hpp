@@ -18,12 +18,22 @@ namespace stoker {
 struct OpTraits {
   enum class Input : std::uint8_t { tensor, file, text_or_integers, text_or_numbers };
 
-  /// How the op moves pixels. A field that follows this op's field repeats the move.
+  /// How the op moves pixels. The fields that follow this op's field move with it.
   enum class Moves : std::uint8_t {
     nothing,
     resize,        ///< The whole picture stays, so a follower may also have one of its own.
     crop_or_flip,  ///< A follower cannot have one of its own.
-    warp,          ///< Shears or rotates, which a follower cannot repeat.
+    warp,          ///< Shears or rotates. A follower cannot have one of its own either.
+  };
+
+  /// What the op makes of a field that follows another. Without such an op, a field follows a
+  /// picture as pixels, and follows boxes by keeping the same rows.
+  enum class Follows : std::uint8_t {
+    no,
+    boxes,
+    keypoints,
+    masks,
+    transform,  ///< Facts about what was done to the picture.
   };
 
   /// How the field's rows become one tensor. An op that pads or concatenates them comes last.
@@ -32,6 +42,7 @@ struct OpTraits {
   Input input = Input::tensor;
   bool decodes_image = false;
   Moves moves = Moves::nothing;
+  Follows follows = Follows::no;
   Collation collation = Collation::stack;
 
   /// The op lets samples share a batch even if they differ in this many leading axes.

@@ -12,6 +12,7 @@
 
 #include "stoker/arguments.hpp"
 #include "stoker/augmentations.hpp"
+#include "stoker/detection.hpp"
 #include "stoker/dtype.hpp"
 #include "stoker/image_arguments.hpp"
 

@@ -147,13 +147,13 @@ struct Field {
 
   std::vector<Description> ops{};
 
-  /// Another field, whose resizes, crops and flips this one repeats as soon as it is decoded: a
-  /// mask follows its image. Empty means none.
+  /// Another field, which this one moves with: a mask or boxes follow their image. A field that
+  /// follows boxes keeps the same rows as they do. Empty means none.
   std::string follow{};
 
-  /// These two apply only with `follow`. `fill` is the value of padded pixels and padding rows.
-  /// `interpolation` is how the repeated ops resize; `nearest` also applies to the field's own
-  /// `Resize`.
+  /// These two apply only to pixels that `follow`. `fill` is the value of padded pixels and padding
+  /// rows. `interpolation` is how they are resized and warped; `nearest` also applies to the
+  /// field's own `Resize`.
   OneOrMore<int> fill = 0;
   Interpolation interpolation = Interpolation::nearest;
 };

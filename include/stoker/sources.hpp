@@ -331,4 +331,74 @@ struct Arrow {
   }
 };
 
+/// The view of a picture with an EXIF orientation that its annotations were drawn on. `automatic`
+/// goes by the width and height in the annotations, and refuses a picture if those do not tell.
+enum class DrawnOn : std::uint8_t { automatic, upright, stored };
+
+inline std::span<const std::string_view> names_of(DrawnOn /*tag*/) {
+  static constexpr auto names = std::to_array<std::string_view>({"auto", "upright", "stored"});
+  return names;
+}
+
+/// COCO's JSON file of images and their objects. Columns: `image` (bytes), `image_id`, `height` and
+/// `width`, and with a row for each object, `boxes` (float32 xyxy, in pixels), `labels` (the file's
+/// category ids), `crowd`, `area`, and if the file has them, `keypoints` and `masks`.
+struct Coco {
+  std::filesystem::path path{};
+
+  /// Where the images' file names start. By default, the usual places near `path` are tried.
+  std::optional<std::filesystem::path> root{};
+
+  /// Whether to keep the objects that are marked as crowds.
+  bool crowds = true;
+
+  /// Whether to keep the images that have no object.
+  bool backgrounds = true;
+
+  DrawnOn drawn_on = DrawnOn::automatic;
+
+  LeaveOut leave_out{};
+  Accept accept{};
+
+  static constexpr std::string_view name = "coco";
+  void describe(Arguments& argument) {
+    argument.required("path", path);
+    argument("root", root);
+    argument("crowds", crowds);
+    argument("backgrounds", backgrounds);
+    argument("drawn_on", drawn_on);
+    argument("leave_out", leave_out);
+    argument("accept", accept);
+  }
+};
+
+/// Images with YOLO's label files. Columns: `image` (bytes), `image_id`, and with a row for each
+/// object, `boxes` (float32 xyxy, in pixels), `labels`, `crowd`, and if the files have them,
+/// `keypoints` or `masks`.
+struct Yolo {
+  /// A dataset's folder or its `data.yaml`, a folder of images, or a text file that lists images.
+  std::filesystem::path path{};
+
+  /// Which split to read, such as "train". It is required if there are several.
+  std::optional<std::string> split{};
+
+  /// `{count, numbers in each}`, if the lines hold keypoints and no `data.yaml` says so.
+  std::vector<int> keypoint_shape{};
+
+  DrawnOn drawn_on = DrawnOn::upright;
+
+  LeaveOut leave_out{};
+  Accept accept{};
+
+  static constexpr std::string_view name = "yolo";
+  void describe(Arguments& argument) {
+    argument.required("path", path);
+    argument("split", split);
+    argument("keypoint_shape", keypoint_shape);
+    argument("drawn_on", drawn_on);
+    argument("leave_out", leave_out);
+    argument("accept", accept);
+  }
+};
+
 }  // namespace stoker

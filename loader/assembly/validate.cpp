@@ -58,7 +58,16 @@ StepsLeft steps_of(const Record& record, const FieldPlan& field) {
   require(record.shape == Shape::of({pass.y.out, pass.x.out, channels}) &&
               can_blend(field.lookup.empty() ? record.dtype : DType::uint8, channels),
           "output");
-  const Rect needed = input_of(pass, output_of(pass));
+  require(steps.early_effects == 0 ||
+              may_leave_early_effects(*field.image, {held.x.size(), held.y.size()}),
+          "window");
+  Rect needed = input_of(pass, output_of(pass));
+  if (steps.frame.is_used()) {
+    require(field.image->reframes && may_frame(needed), "frame");
+    const Pass first = steps.frame.pass_for(needed);
+    require(well_formed(first), "frame");
+    needed = input_of(first, output_of(first));
+  }
   require(held.x.covers(needed.x) && held.y.covers(needed.y) &&
               (record.kind == Record::Kind::packed || bytes == record.bytes),
           "window");
@@ -93,9 +102,9 @@ CheckedRecord validate(const Record& record, Bytes slot, const Plan& plan, Hando
   }
   const bool is_packed = record.kind == Record::Kind::packed;
   if (is_packed || record.kind == Record::Kind::decoded) {
-    require(
-        handoff >= (is_packed ? Handoff::packed : Handoff::decoded) && field.form == Form::image,
-        "kind");
+    require(handoff >= (is_packed ? Handoff::packed : Handoff::decoded) &&
+                field.form == Form::image && (!is_packed || field.image->decode),
+            "kind");
     require(record.begin == 0 && record.total == record.bytes, "size");
     checked.steps = steps_of(record, field);
     if (is_packed) checked.packed = header_of(record, checked.payload, checked.steps->held);

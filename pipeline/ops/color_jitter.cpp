@@ -1,4 +1,7 @@
+// `color_jitter` and `random_photometric_distort`.
+
 #include <algorithm>
+#include <numeric>
 
 #include "base/text/text.hpp"
 #include "pipeline/plan/field_builder.hpp"
@@ -35,6 +38,16 @@ Effect draw_jitter(const Jitter& jitter, Random& random) {
   return {jitter.form, static_cast<float>(static_cast<int>(amount * 255.0))};
 }
 
+template <std::uint32_t Count>
+std::array<std::uint32_t, Count> draw_order(Random& random) {
+  std::array<std::uint32_t, Count> order{};
+  std::iota(order.begin(), order.end(), 0U);
+  for (std::uint32_t last = Count - 1; last > 0; --last) {
+    std::swap(order[last], order[to_size(random.below(last + 1))]);
+  }
+  return order;
+}
+
 void compile_color_jitter(const ColorJitter& op, FieldBuilder& field) {
   using Form = Effect::Form;
   const std::array jitters = {jitter_of(field, "brightness", op.brightness, Form::brightness),
@@ -42,10 +55,7 @@ void compile_color_jitter(const ColorJitter& op, FieldBuilder& field) {
                               jitter_of(field, "saturation", op.saturation, Form::saturation),
                               jitter_of(field, "hue", op.hue, Form::hue)};
   field.add_effects(op.p, 4, [=](Extent, Random& random, Effects& effects) {
-    std::array<std::size_t, 4> order = {0, 1, 2, 3};
-    for (std::size_t last = 3; last > 0; --last) {
-      std::swap(order[last], order[to_size(random.below(static_cast<std::int64_t>(last) + 1))]);
-    }
+    const auto order = draw_order<4>(random);
     std::array<Effect, 4> drawn;
     for (std::size_t number = 0; number < drawn.size(); ++number) {
       if (jitters[number].is_used) drawn[number] = draw_jitter(jitters[number], random);
@@ -56,7 +66,38 @@ void compile_color_jitter(const ColorJitter& op, FieldBuilder& field) {
   });
 }
 
+void compile_random_photometric_distort(const RandomPhotometricDistort& op, FieldBuilder& field) {
+  using Form = Effect::Form;
+  const auto jitter = [&](std::string_view key, std::array<double, 2> range, Form form) {
+    return jitter_of(field, key, {range[0], range[1]}, form);
+  };
+  const std::array jitters = {jitter("brightness", op.brightness, Form::brightness),
+                              jitter("contrast", op.contrast, Form::contrast),
+                              jitter("saturation", op.saturation, Form::saturation),
+                              jitter("hue", op.hue, Form::hue)};
+  field.require_between("p", op.p, 0, 1);
+  field.add_effects(1, 5, [=, p = op.p](Extent, Random& random, Effects& effects) {
+    std::array<std::optional<Effect>, 4> drawn;
+    for (std::size_t number = 0; number < drawn.size(); ++number) {
+      if (random.uniform() < p) drawn[number] = draw_jitter(jitters[number], random);
+    }
+    // Half the time, the contrast comes last.
+    if (random.uniform() >= 0.5) std::rotate(drawn.begin() + 1, drawn.begin() + 2, drawn.end());
+    for (const std::optional<Effect>& effect : drawn) {
+      if (effect) effects.push_back(*effect);
+    }
+    if (random.uniform() >= p) return;
+    const auto order = draw_order<3>(random);
+    effects.push_back({.form = Form::reorder, .values = {order[0], order[1], order[2]}});
+  });
+}
+
 }  // namespace
+
+const OpKind<RandomPhotometricDistort> kinds::kRandomPhotometricDistort{
+    .summary = "SSD's changes of brightness, contrast, saturation, hue and the order of channels.",
+    .compile = compile_random_photometric_distort,
+};
 
 const OpKind<ColorJitter> kinds::kColorJitter{
     .summary = "Changes brightness, contrast, saturation and hue.",

@@ -14,14 +14,14 @@ Effect mirroring(Direction direction, Extent size) {
 }
 
 // After a colour op the flip is an effect, and otherwise it is geometry. Both use the same random
-// draw, so that a mask flips together with its image in either case.
+// draw, so adding a colour op does not change which samples flip.
 void add_flip(Direction direction, double p, FieldBuilder& field) {
   field.require_between("p", p, 0, 1);
   if (field.has_effects()) {
-    field.add_effects(p, 1, [=](Extent size, Random&, Effects& effects) {
+    const auto draw = [=](Extent size, Random&, Effects& effects) {
       effects.push_back(mirroring(direction, size));
-    });
-    field.note_move();
+    };
+    field.add_effects(p, 1, draw, direction);
     return;
   }
   field.move_pixels(std::nullopt, [=](Geometry& image, Random& random) {

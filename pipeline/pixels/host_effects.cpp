@@ -1,5 +1,7 @@
 #include "pipeline/pixels/host_effects.hpp"
 
+#include <algorithm>
+
 #include "pipeline/pixels/effects/effect_runner.hpp"
 
 namespace stoker {
@@ -39,6 +41,19 @@ void apply_effects(std::span<const Effect> effects, const ImageView& image, std:
   } else {
     EffectRunner<3, OneThread>({}, scratch, job, canvas, own, lookup.data()).run();
   }
+}
+
+void warp_nearest(std::span<const double, 6> matrix, const ImageView& in, const std::uint8_t* fill,
+                  std::uint8_t* out) {
+  Effect effect{Effect::Form::warp};
+  std::ranges::copy(matrix, effect.matrix);
+  const Warp<1> warp(effect, {nullptr, {in.rect.x.size(), in.rect.y.size()}});
+  const bool in_fixed_point = warp.is_in_fixed_point();
+  OneThread().each(in.rect, [&](int x, int y) {
+    const std::int64_t number = warp.nearest_number(x, y, in_fixed_point);
+    const std::uint8_t* const from = number < 0 ? fill : in.data + (number * in.channels);
+    for (int byte = 0; byte < in.channels; ++byte) *out++ = from[byte];
+  });
 }
 
 }  // namespace stoker

@@ -13,4 +13,9 @@ void apply_effects(std::span<const Effect> effects, const ImageView& image, std:
                    const PixelFormat& format, std::span<const std::uint32_t> lookup,
                    std::uint8_t* out);
 
+/// Warps a whole image into `out` by taking the nearest pixel, so its elements may be of any type.
+/// `in.channels` counts a pixel's bytes, and `fill` has that many.
+void warp_nearest(std::span<const double, 6> matrix, const ImageView& in, const std::uint8_t* fill,
+                  std::uint8_t* out);
+
 }  // namespace stoker

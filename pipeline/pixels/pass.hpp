@@ -51,6 +51,9 @@ struct Pass {
   Border border = Border::none;
 };
 
+/// The longest side of an image that a worker leaves to the back end.
+constexpr int kLongestSideLeft = 16384;
+
 /// The memory layout of finished pixels in a row of a batch.
 struct PixelFormat {
   int channels = 0;

@@ -11,6 +11,7 @@
 #include "pipeline/order/sampler.hpp"
 #include "pipeline/pixels/mix.hpp"
 #include "pipeline/pixels/packed_image.hpp"
+#include "pipeline/plan/frame.hpp"
 #include "pipeline/plan/geometry.hpp"
 #include "stoker/device.hpp"
 #include "stoker/stats.hpp"
@@ -21,7 +22,12 @@ namespace stoker {
 /// are left too, and follow from the plan and the row's place.
 struct StepsLeft {
   Pass pass;
-  Rect held;  ///< The part of the pass's input that was decoded.
+  Rect held;  ///< The part of the pass's input that was decoded, or of the frame's if that is used.
+
+  Frame frame{};  ///< Makes the pass's input.
+
+  /// If not 0, `held` is the whole picture, and its early effects are left too.
+  std::uint32_t early_effects = 0;
 };
 
 /// The weight tables of a pass may take this much, or as much as its pixels if that is more.
@@ -30,8 +36,7 @@ constexpr std::size_t kFreeTableBytes = 16384;
 /// Whether a pass may be left to the back end. This bounds a slot's scratch memory, and the time
 /// that one GPU thread spends on a table.
 inline bool may_leave(const Pass& pass, std::size_t pixel_bytes) {
-  constexpr int longest = 16384;
-  return std::max({pass.x.in, pass.y.in, pass.x.scaled, pass.y.scaled}) <= longest &&
+  return std::max({pass.x.in, pass.y.in, pass.x.scaled, pass.y.scaled}) <= kLongestSideLeft &&
          table_bytes(pass) <= std::max(kFreeTableBytes, pixel_bytes);
 }
 

@@ -89,6 +89,12 @@ std::vector<std::size_t> BatchOpBuilder::find_images(const std::vector<std::stri
   if (images.empty()) refuse("images", "no field ends in an image op, so name those to mix");
   for (std::size_t number = 0; number < plan_.fields.size(); ++number) {
     const FieldPlan& field = plan_.fields[number];
+    const bool is_leader_mixed = field.leader && std::ranges::count(images, *field.leader) > 0;
+    if (is_leader_mixed && field.annotation != Annotation::none) {
+      refuse("", fmt::format(R"(it would mix the pictures of "{}", and the objects in "{}" would )"
+                             "then describe only one of each pair",
+                             plan_.fields[*field.leader].name, field.name));
+    }
     if (field.leader &&
         std::ranges::count(images, number) != std::ranges::count(images, *field.leader)) {
       refuse("images", fmt::format(R"("{}" follows "{}", so mix both or neither)", field.name,

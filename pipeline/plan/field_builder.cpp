@@ -7,19 +7,20 @@
 
 namespace stoker {
 
-FieldBuilder::FieldBuilder(const PipelineSpec& spec, const FieldSpec& field, const ValueType& input)
-    : spec_(spec), own_(field), owner_(&field) {
+FieldBuilder::FieldBuilder(const PipelineSpec& spec, const FieldSpec& field, const ValueType& input,
+                           const FieldPlan* leader)
+    : spec_(spec), own_(field), leader_(leader) {
   field_.name = field.name;
   field_.type = input;
 }
 
-void FieldBuilder::begin_op(const FieldSpec& owner, std::size_t at) {
-  owner_ = &owner;
+void FieldBuilder::begin_op(std::size_t at) {
   at_ = at;
-  const OpSpec& op = owner.ops[at];
-  set_current_op(fmt::format("fields.{}.ops[{}]", owner.name, at), op_name(op));
+  has_filter_ = false;
+  const OpSpec& op = own_.ops[at];
+  set_current_op(fmt::format("fields.{}.ops[{}]", own_.name, at), op_name(op));
   if (field_.sequence) {
-    refuse("", fmt::format("put it before {}, which must come last", op_name(owner.ops[at - 1])));
+    refuse("", fmt::format("put it before {}, which must come last", op_name(own_.ops[at - 1])));
   }
   if (!field_.lookup.empty() && !traits_of(op).may_follow_normalize) {
     refuse("", "put it before normalize, which must come last but for random_erasing");
@@ -42,9 +43,9 @@ void FieldBuilder::require_tensor() const {
 }
 
 std::uint64_t FieldBuilder::key() const {
-  const std::string_view name = op_name(owner_->ops[at_]);
-  const auto occurrence = std::ranges::count(std::span(owner_->ops).first(at_), name, op_name);
-  return Hash().add(spec_.seed).add(owner_->name).add(name).add(to_size(occurrence)).value();
+  const std::string_view name = op_name(own_.ops[at_]);
+  const auto occurrence = std::ranges::count(std::span(own_.ops).first(at_), name, op_name);
+  return Hash().add(spec_.seed).add(own_.name).add(name).add(to_size(occurrence)).value();
 }
 
 void FieldBuilder::end_image() {
@@ -83,13 +84,7 @@ FieldPlan FieldBuilder::finish() {
   using Form = FieldPlan::Form;
   field_.form = field_.image ? Form::image : type().is_tensor ? Form::tensor : Form::host_bytes;
   field_.fixed = type().fixed();
-  if (!own_.follow.empty() && field_.lookup.empty()) {
-    set_current_op("fields." + own_.name, "follow");
-    for (const int value : own_.fill.values) {
-      require_between("fill", value, 0, 255);
-      field_.fill = std::max(field_.fill.value_or(0), value);
-    }
-  }
+  finish_following();
   if (const auto& image = field_.image) {
     // If the channels depend on the sample, guess: files decoded as `unchanged` are mostly masks,
     // and arrays are mostly in colour.

@@ -26,14 +26,13 @@ struct FilterChoice {
 /// say what it does. It tracks the value's type from op to op.
 class FieldBuilder : public ArgumentChecker {
  public:
-  /// `input` is the type of the column.
-  FieldBuilder(const PipelineSpec& spec, const FieldSpec& field, const ValueType& input);
+  /// `input` is the type of the column. `leader` is the field that this one follows, if it is
+  /// known.
+  FieldBuilder(const PipelineSpec& spec, const FieldSpec& field, const ValueType& input,
+               const FieldPlan* leader = nullptr);
 
-  /// Makes `owner.ops[at]` the current op. `owner` is this field, or the field that it follows.
-  void begin_op(const FieldSpec& owner, std::size_t at);
-
-  /// Call this once, before the ops that are repeated from the field that this one follows.
-  void begin_following();
+  /// Makes the field's op number `at` the current one.
+  void begin_op(std::size_t at);
 
   [[nodiscard]] const ValueType& type() const { return field_.type; }
 
@@ -56,6 +55,30 @@ class FieldBuilder : public ArgumentChecker {
 
   FieldPlan finish();
 
+  // These are for a field that follows another.
+
+  /// If no op says how: keeps the same rows as boxes do, or else moves pixels as a picture does.
+  void follow_by_default();
+
+  /// Refuses the op unless the field follows a picture, or the boxes of one. `places_points` also
+  /// refuses a picture that may show an object more than once.
+  void require_leader(bool places_points) const;
+
+  /// Adds the step of an op whose `traits.follows` is set.
+  void follow_with(ValueStep step, Annotation annotation, const ValueType& result);
+
+  /// The final size of the picture, if all have the same.
+  [[nodiscard]] std::optional<Extent> leader_size() const;
+
+  /// The type, with a first axis that varies if the field follows boxes.
+  [[nodiscard]] ValueType with_rows_dropped(ValueType type) const;
+
+  /// The field's key `fill`, as one number.
+  [[nodiscard]] int own_fill() const;
+
+  /// Whether the value is objects x height x width, from `as_masks`.
+  [[nodiscard]] bool is_mask_stack() const { return field_.annotation == Annotation::masks; }
+
   // The rest is for image ops. All but `decode` refuse the op unless its input can be pixels.
 
   void decode(const DecodeImage& op);
@@ -63,8 +86,8 @@ class FieldBuilder : public ArgumentChecker {
   /// Checks a `size` argument of one number or two.
   Extent extent_of(const Size& size);
 
-  /// These check the op's argument. In an op that is repeated from another field, this field's own
-  /// `interpolation` and `fill` apply instead, so that a mask is not blended.
+  /// These check the op's argument. In a mask that follows another field, the filter is always the
+  /// nearest pixel.
   ResampleFilter filter_of(Interpolation interpolation);
   FilterChoice filters_of(Interpolation interpolation);  ///< It also takes `random`.
   std::uint32_t fill_of(const OneOrMore<int>& fill);
@@ -89,17 +112,24 @@ class FieldBuilder : public ArgumentChecker {
   /// the size that the op gives every image, if that is fixed.
   void move_pixels(std::optional<Extent> result, std::function<void(Geometry&, Random&)> draw);
 
-  /// Records that the op moves pixels although it runs as an effect, as a flip after a colour op
-  /// does.
-  void note_move();
+  /// The same for an op whose result has a random size.
+  void move_pixels_to_drawn_size(std::function<void(Geometry&, Random&)> draw);
+
+  /// An op with a `padding_mode` calls this, since boxes can follow only a constant.
+  void note_padding(PaddingMode mode);
+
+  /// Lets the op's `draw` call `Geometry::boxes`. `name` is that of their field, if it is given.
+  void look_at_boxes(const std::optional<std::string>& name);
 
   /// Refuses the op unless its input is uint8 colours, which effects need.
   void require_colors();
 
   /// Adds an op that keeps the image's size. With probability `p`, `draw` is called for an image,
-  /// and appends up to `most` effects. If a later op moves pixels, the worker runs these effects
-  /// instead of the back end.
-  void add_effects(double p, int most, std::function<void(Extent, Random&, Effects&)> draw);
+  /// and appends up to `most` effects. If ops that move pixels come both before and after,
+  /// the worker runs these effects instead of the back end. A flip gives its direction in
+  /// `mirrors`.
+  void add_effects(double p, int most, std::function<void(Extent, Random&, Effects&)> draw,
+                   std::optional<Direction> mirrors = {});
   void need_room_to_blur() { image().blurs = true; }
   [[nodiscard]] bool has_effects() const { return field_.image && !field_.image->effects.empty(); }
 
@@ -114,6 +144,12 @@ class FieldBuilder : public ArgumentChecker {
  private:
   ImageSteps& image();
   void end_image();
+  ImageSteps& image_to_move();
+  void add_move(std::optional<Extent> result, std::function<void(Geometry&, Random&)> draw);
+  void note_move();
+  void follow_as_pixels();
+  void finish_following();
+  [[nodiscard]] bool follows_boxes() const;
   void set_image_shape(std::optional<Extent> extent);
   [[nodiscard]] std::optional<Extent> extent() const;
   std::int64_t max_pixels();
@@ -121,13 +157,16 @@ class FieldBuilder : public ArgumentChecker {
 
   const PipelineSpec& spec_;
   const FieldSpec& own_;
+  const FieldPlan* leader_;
   FieldPlan field_;
 
   // The current op.
-  const FieldSpec* owner_;
   std::size_t at_ = 0;
+  bool has_filter_ = false;
 
   bool has_moved_ = false;
+  bool began_with_filter_ =
+      false;  ///< Whether the first move of the current image steps resamples.
 };
 
 }  // namespace stoker

@@ -13,6 +13,7 @@ void FieldBuilder::decode(const DecodeImage& op) {
   require_bytes("a file");
   ImageSteps& steps = field_.image.emplace(ImageSteps{op});
   field_.type.is_tensor = true;
+  field_.published.gives_size = true;
   if (op.mode != ImageMode::unchanged) {
     steps.channels = op.mode == ImageMode::gray ? 1 : 3;
     field_.type.dtype = DType::uint8;
@@ -21,7 +22,11 @@ void FieldBuilder::decode(const DecodeImage& op) {
 }
 
 ImageSteps& FieldBuilder::image() {
+  field_.published.has_picture = true;
   if (field_.image) return *field_.image;
+  if (field_.annotation != Annotation::none) {
+    refuse("", "it needs a picture, and the field has a row for each object in one");
+  }
   if (!type().is_tensor) refuse("", "it needs pixels: put decode_image before it");
   ImageSteps steps;
   if (const std::optional<Shape>& shape = type().shape) {
@@ -68,19 +73,10 @@ Extent FieldBuilder::extent_of(const Size& size) {
   return extent;
 }
 
-void FieldBuilder::begin_following() {
-  set_current_op("fields." + own_.name, "follow");
-  if (!type().is_tensor) refuse("", R"(it needs pixels: give the field the op decode_image)");
-  const ResampleFilter filter = filter_of(own_.interpolation);
-  fill_of(own_.fill);
-  image().follows = filter;
-  set_image_shape(std::nullopt);
-}
-
 std::uint32_t FieldBuilder::fill_of(const OneOrMore<int>& fill) {
   std::uint32_t colour = 0;
   unsigned shift = 0;
-  for (const int value : per_channel("fill", owner_ == &own_ ? fill : own_.fill)) {
+  for (const int value : per_channel("fill", fill)) {
     require_between("fill", value, 0, 255);
     colour |= static_cast<std::uint32_t>(value) << shift;
     shift += 8;
@@ -91,8 +87,8 @@ std::uint32_t FieldBuilder::fill_of(const OneOrMore<int>& fill) {
 ResampleFilter FieldBuilder::filter_of(Interpolation interpolation) {
   ImageSteps& steps = image();
   const bool is_mask = !own_.follow.empty() && own_.interpolation == Interpolation::nearest;
-  if (owner_ != &own_ || is_mask) interpolation = own_.interpolation;
-  if (interpolation == Interpolation::nearest) return ResampleFilter::nearest;
+  has_filter_ = true;
+  if (is_mask || interpolation == Interpolation::nearest) return ResampleFilter::nearest;
   if (interpolation == Interpolation::random) {
     refuse("interpolation", R"("random" is only for random_resized_crop and timm_rand_augment)");
   }
@@ -159,11 +155,22 @@ std::size_t FieldBuilder::require_per_channel(std::string_view key, std::size_t 
                           given));
 }
 
+// Effects that come before any move become early effects. Any others end the image steps.
+ImageSteps& FieldBuilder::image_to_move() {
+  if (!has_effects()) return image();
+  ImageSteps& steps = image();
+  if (steps.geometry.empty() && !steps.follows) {
+    steps.early_effects = std::exchange(steps.effects, {});
+    steps.most_early_effects = std::exchange(steps.most_effects, 0);
+    return steps;
+  }
+  end_image();
+  return image();
+}
+
 void FieldBuilder::move_pixels(std::optional<Extent> result,
                                std::function<void(Geometry&, Random&)> draw) {
-  if (has_effects()) end_image();
-  note_move();
-  ImageSteps& steps = image();
+  image_to_move();
   // All images have one size, so a trial draw finds the errors now.
   if (const auto size = extent()) {
     try {
@@ -176,16 +183,31 @@ void FieldBuilder::move_pixels(std::optional<Extent> result,
       refuse("", fault.what());
     }
   }
+  add_move(result, std::move(draw));
+}
+
+void FieldBuilder::move_pixels_to_drawn_size(std::function<void(Geometry&, Random&)> draw) {
+  add_move(std::nullopt, std::move(draw));
+}
+
+void FieldBuilder::add_move(std::optional<Extent> result,
+                            std::function<void(Geometry&, Random&)> draw) {
+  ImageSteps& steps = image_to_move();
   set_image_shape(result);
+  note_move();
+  if (steps.geometry.empty()) began_with_filter_ = has_filter_;
+  if (has_filter_ && !began_with_filter_) steps.reframes = field_.published.reframes = true;
   steps.geometry.push_back({key(), std::move(draw)});
 }
 
 void FieldBuilder::note_move() {
-  // Without the trait, a mask would silently fail to repeat the op.
-  if (traits_of(owner_->ops[at_]).moves == OpTraits::Moves::nothing) {
+  // Without the trait, a mask could have the op as its own, and get out of line with its image.
+  if (traits_of(own_.ops[at_]).moves == OpTraits::Moves::nothing) {
     throw std::logic_error(place_of("") + " moves pixels, so its OpKind must set traits.moves");
   }
   if (!std::exchange(has_moved_, true)) image().leads = true;
+  field_.published.gives_size = true;
+  field_.published.size = extent();
 }
 
 void FieldBuilder::require_colors() {
@@ -203,10 +225,14 @@ void FieldBuilder::require_colors() {
 }
 
 void FieldBuilder::add_effects(double p, int most,
-                               std::function<void(Extent, Random&, Effects&)> draw) {
+                               std::function<void(Extent, Random&, Effects&)> draw,
+                               std::optional<Direction> mirrors) {
   require_colors();
   require_between("p", p, 0, 1);
-  image().effects.push_back({key(), p, std::move(draw)});
+  const bool warps = traits_of(own_.ops[at_]).moves == OpTraits::Moves::warp;
+  if (warps || mirrors) note_move();
+  field_.published.warps |= warps;
+  image().effects.push_back({key(), p, std::move(draw), warps || mirrors.has_value(), mirrors});
   image().most_effects += to_size(most);
 }
 

@@ -1,48 +1,77 @@
 #include "pipeline/plan/follow.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 #include "base/text/json.hpp"
 #include "base/text/text.hpp"
+#include "pipeline/plan/op_kind.hpp"
+#include "pipeline/spec/argument_checker.hpp"
 
 namespace stoker {
 namespace {
 
 using Moves = OpTraits::Moves;
 
-bool is_repeated(const OpSpec& op) {
-  const Moves moves = traits_of(op).moves;
-  return moves == Moves::resize || moves == Moves::crop_or_flip;
+bool moves_pixels(const OpSpec& op) { return traits_of(op).moves != Moves::nothing; }
+
+bool has_boxes(const FieldSpec& field) {
+  return std::ranges::any_of(field.ops, [](const OpSpec& op) {
+    return traits_of(op).follows == OpTraits::Follows::boxes;
+  });
 }
 
-void require_followable(const FieldSpec& leader, const std::string& where) {
+std::size_t number_of_leader(const PipelineSpec& spec, const FieldSpec& field) {
+  return find_field(spec, field.follow, fmt::format("fields.{}.follow", field.name));
+}
+
+void require_followable(const PipelineSpec& spec, const FieldSpec& leader,
+                        const std::string& where) {
   if (!leader.follow.empty()) {
-    refuse(where, fmt::format(R"("{}" follows "{}" itself; name a field that follows none)",
+    const auto above = std::ranges::find(spec.fields, leader.follow, &FieldSpec::name);
+    if (has_boxes(leader) && (above == spec.fields.end() || above->follow.empty())) return;
+    refuse(where, fmt::format(R"("{}" follows "{}" itself; name a field that follows none, or the )"
+                              "boxes of one",
                               leader.name, leader.follow));
   }
   for (auto op = leader.ops.begin(); op != leader.ops.end(); ++op) {
-    const auto name =
-        fmt::format("fields.{}.ops[{}] ({})", leader.name, op - leader.ops.begin(), op_name(*op));
-    if (traits_of(*op).moves == Moves::warp) {
-      refuse(where, fmt::format("{} shears and rotates, which a field cannot follow; use "
-                                "color_jitter in its place",
-                                name));
-    }
-    if (std::holds_alternative<UserSpec>(*op) && std::any_of(leader.ops.begin(), op, is_repeated) &&
-        std::any_of(op, leader.ops.end(), is_repeated)) {
-      refuse(where, fmt::format("{} may move pixels, which a field cannot follow; put it before or "
-                                "after all the resizes, crops and flips",
-                                name));
+    if (std::holds_alternative<UserSpec>(*op) &&
+        std::any_of(leader.ops.begin(), op, moves_pixels) &&
+        std::any_of(op, leader.ops.end(), moves_pixels)) {
+      refuse(where, fmt::format("fields.{}.ops[{}] ({}) may move pixels, which a field cannot "
+                                "follow; put it before or after all the resizes, crops and flips",
+                                leader.name, op - leader.ops.begin(), op_name(*op)));
     }
   }
+}
+
+/// Finds the boxes that the field's ops look at.
+BoxStep& find_guide(Plan& plan, std::size_t picture) {
+  const Published::WantedBoxes& wanted = plan.fields[picture].published.wanted_boxes.value();
+  std::vector<BoxStep*> found;
+  for (FieldPlan& field : plan.fields) {
+    if (field.leader != picture || wanted.field.value_or(field.name) != field.name) continue;
+    for (ValueStep& step : field.steps) {
+      if (auto* const boxes = std::get_if<BoxStep>(&step)) found.push_back(boxes);
+    }
+  }
+  if (found.size() == 1) return *found.front();
+  const std::string& name = plan.fields[picture].name;
+  if (!found.empty()) {
+    refuse(wanted.where,
+           fmt::format(R"(several fields of boxes follow "{}", so name one with the key "boxes")",
+                       name));
+  }
+  refuse(wanted.where,
+         fmt::format(R"(it needs boxes, and no field{} follows "{}" and has the op as_boxes)",
+                     wanted.field ? fmt::format(R"( called "{}")", *wanted.field) : "", name));
 }
 
 }  // namespace
 
 std::size_t find_leader(const PipelineSpec& spec, const FieldSpec& field) {
-  const std::string where = fmt::format("fields.{}.follow", field.name);
-  const std::size_t leader = find_field(spec, field.follow, where);
-  require_followable(spec.fields[leader], where);
+  const std::size_t leader = number_of_leader(spec, field);
+  require_followable(spec, spec.fields[leader], fmt::format("fields.{}.follow", field.name));
   for (std::size_t at = 0; at < field.ops.size(); ++at) {
     const OpSpec& op = field.ops[at];
     const Moves moves = traits_of(op).moves;
@@ -56,16 +85,31 @@ std::size_t find_leader(const PipelineSpec& spec, const FieldSpec& field) {
   return leader;
 }
 
-void repeat_moves(const FieldSpec& leader, FieldBuilder& follower) {
-  const auto gives_size = [](const OpSpec& op) {
-    return is_repeated(op) || traits_of(op).decodes_image;
-  };
-  if (std::ranges::none_of(leader.ops, gives_size)) return;
-  follower.begin_following();
-  for (std::size_t at = 0; at < leader.ops.size(); ++at) {
-    if (!is_repeated(leader.ops[at])) continue;
-    follower.begin_op(leader, at);
-    compile_op(leader.ops[at], follower);
+bool says_how_to_follow(const FieldSpec& field) {
+  return std::ranges::any_of(
+      field.ops, [](const OpSpec& op) { return traits_of(op).follows != OpTraits::Follows::no; });
+}
+
+std::vector<std::size_t> leaders_first(const PipelineSpec& spec) {
+  std::vector<int> depths;
+  for (const FieldSpec& field : spec.fields) {
+    if (field.follow.empty()) {
+      depths.push_back(0);
+    } else {
+      depths.push_back(spec.fields[find_leader(spec, field)].follow.empty() ? 1 : 2);
+    }
+  }
+  std::vector<std::size_t> order(depths.size());
+  std::iota(order.begin(), order.end(), std::size_t{0});
+  std::ranges::stable_sort(order, {}, [&](std::size_t number) { return depths[number]; });
+  return order;
+}
+
+void link_followers(Plan& plan) {
+  for (std::size_t number = 0; number < plan.fields.size(); ++number) {
+    const FieldPlan& field = plan.fields[number];
+    if (field.leader) plan.fields[*field.leader].is_followed = true;
+    if (field.published.wanted_boxes) find_guide(plan, number).guides = true;
   }
 }
 

@@ -1,6 +1,7 @@
 #include "pipeline/plan/geometry.hpp"
 
 #include <algorithm>
+#include <stdexcept>
 
 #include "base/system/faults.hpp"
 #include "base/text/text.hpp"
@@ -68,6 +69,8 @@ void Geometry::reset(Extent extent, std::int64_t max_pixels) {
 
 void Geometry::window(Rect rect, std::uint32_t fill, PaddingMode mode) {
   require_size(rect.x.size(), rect.y.size());
+  publish({.form = Motion::Form::window, .rect = rect, .padding = mode},
+          {rect.x.size(), rect.y.size()});
   const Rect image = Rect::whole(extent());
   if (!image.x.covers(rect.x) || !image.y.covers(rect.y)) {
     if (mode != PaddingMode::constant) {
@@ -100,6 +103,7 @@ void Geometry::extend(Rect rect, Border border) {
 }
 
 void Geometry::mirror(Direction direction) {
+  publish({.form = Motion::Form::mirror, .direction = direction}, extent());
   Axis& axis = direction == Direction::across ? passes_.back().x : passes_.back().y;
   if (axis.shown.empty()) return;
   axis.origin += axis.step * (axis.out - 1);
@@ -110,12 +114,38 @@ void Geometry::mirror(Direction direction) {
 void Geometry::resample(Extent to, ResampleFilter filter) {
   const Extent from = extent();
   if (to.width == from.width && to.height == from.height) return;
+  publish({.form = Motion::Form::resample}, to);
   // A pass resamples rows and then columns. For a very tall image Pillow uses the opposite order,
   // which takes two passes here.
   if (from.height > std::int64_t{100} * from.width && to.height < from.height) {
     begin_pass({from.width, to.height}, filter);
   }
   begin_pass(to, filter);
+}
+
+std::span<const Box> Geometry::boxes() const {
+  return leader_ != nullptr && leader_->boxes ? leader_->boxes() : std::span<const Box>();
+}
+
+void Geometry::crop_to_centres(Rect rect) {
+  window(rect);
+  if (leader_ != nullptr) leader_->transform.motions.back().needs_centres = true;
+}
+
+void Geometry::repeat(const Motion& motion, ResampleFilter filter, std::uint32_t fill) {
+  switch (motion.form) {
+    case Motion::Form::window: window(motion.rect, fill, motion.padding); break;
+    case Motion::Form::mirror: mirror(motion.direction); break;
+    case Motion::Form::resample: resample(motion.to, filter); break;
+    case Motion::Form::warp: throw std::logic_error("a warp cannot be fused into a pass");
+  }
+}
+
+void Geometry::publish(Motion motion, Extent to) {
+  if (leader_ == nullptr) return;
+  motion.from = extent();
+  motion.to = to;
+  leader_->transform.motions.push_back(motion);
 }
 
 void Geometry::begin_pass(Extent to, ResampleFilter filter) {

@@ -1,14 +1,15 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
+#include <span>
 #include <vector>
 
 #include "pipeline/pixels/pass.hpp"
+#include "pipeline/plan/transform.hpp"
 #include "stoker/ops.hpp"
 
 namespace stoker {
-
-enum class Direction : std::uint8_t { across, down };
 
 /// Padding on each side of an image.
 struct Margins {
@@ -27,6 +28,13 @@ struct Margins {
 /// Throws BadData if the image would outgrow its limit.
 class Geometry {
  public:
+  /// Has every later window, mirror and resample added to the transform of `leader`, if not null.
+  void publish_to(Leader* leader) { leader_ = leader; }
+
+  /// The size that this image's batch has, in a pipeline with `batch_shapes`. `reset` keeps it.
+  [[nodiscard]] std::optional<Extent> batch_shape() const { return batch_shape_; }
+  void set_batch_shape(std::optional<Extent> shape) { batch_shape_ = shape; }
+
   /// Starts again, with an image that nothing has been done to.
   void reset(Extent extent, std::int64_t max_pixels);
 
@@ -38,16 +46,28 @@ class Geometry {
   void mirror(Direction direction = Direction::across);
   void resample(Extent to, ResampleFilter filter);
 
+  /// The boxes that follow the image, where they are now. The op must have called `look_at_boxes`.
+  [[nodiscard]] std::span<const Box> boxes() const;
+
+  /// Keeps a rectangle inside the image, and only the boxes whose centres are in it.
+  void crop_to_centres(Rect rect);
+
+  /// Repeats what was done to another image of this size. It must not be a warp.
+  void repeat(const Motion& motion, ResampleFilter filter, std::uint32_t fill);
+
   /// There is always at least one pass. Each takes the output of the one before.
   [[nodiscard]] const std::vector<Pass>& passes() const { return passes_; }
 
  private:
+  void publish(Motion motion, Extent to);
   void extend(Rect rect, Border border);
   void begin_pass(Extent to, ResampleFilter filter);
   void require_size(std::int64_t width, std::int64_t height) const;
 
   std::vector<Pass> passes_;
   std::int64_t max_pixels_ = 0;
+  Leader* leader_ = nullptr;
+  std::optional<Extent> batch_shape_;
 };
 
 inline Rect output_of(const Pass& pass) { return Rect::whole({pass.x.out, pass.y.out}); }

@@ -61,44 +61,53 @@ void require_sound(std::span<const RequiredSound> required, Plan& plan) {
   }
 }
 
-/// Whether two sizes have the same aspect ratio, allowing for the rounding of each side.
-bool have_one_shape(Extent a, Extent b) {
-  const std::int64_t skew = (std::int64_t{a.width} * b.height) - (std::int64_t{a.height} * b.width);
-  return std::abs(skew) <= std::max(a.width + a.height, b.width + b.height);
+bool is_users(const OpSpec& op) { return std::holds_alternative<UserSpec>(op); }
+
+/// The field that it follows, if any, must be in the plan already.
+FieldPlan compile_field(const PipelineSpec& spec, std::size_t number, const Schema& schema,
+                        const UserResult& user_result, const Plan& plan) {
+  const FieldSpec& field = spec.fields[number];
+  std::size_t user_ops = 0;
+  for (const FieldSpec& earlier : std::span(spec.fields).first(number)) {
+    user_ops += to_size(std::ranges::count_if(earlier.ops, is_users));
+  }
+  const auto leader = field.follow.empty() ? std::nullopt : std::optional(find_leader(spec, field));
+  std::vector<std::size_t> columns = find_columns(field, schema);
+  FieldBuilder builder(spec, field, ValueType::of(schema[columns.front()]),
+                       leader ? &plan.fields[*leader] : nullptr);
+  bool has_to_follow = leader && !says_how_to_follow(field);
+  for (std::size_t at = 0; at <= field.ops.size(); ++at) {
+    const bool is_end = at == field.ops.size();
+    if ((builder.type().is_tensor || is_end) && std::exchange(has_to_follow, false)) {
+      builder.follow_by_default();
+    }
+    if (is_end) break;
+    builder.begin_op(at);
+    if (const auto* const user = std::get_if<UserSpec>(&field.ops[at])) {
+      const ValueType result = user_result(user_ops, builder.type());
+      builder.add_step(
+          UserStep{user->name, user_ops++, builder.key(), builder.type().is_tensor, result},
+          result);
+    } else {
+      compile_op(field.ops[at], builder);
+    }
+  }
+  FieldPlan planned = builder.finish();
+  planned.columns = std::move(columns);
+  planned.leader = leader;
+  return planned;
 }
 
 }  // namespace
 
 Plan compile(const PipelineSpec& spec, const Schema& schema, const UserResult& user_result) {
   if (spec.fields.empty()) refuse("fields", "there are none, so there is nothing to load");
-  Plan plan{{}, spec.limits};
-  std::size_t user_ops = 0;
-  for (const FieldSpec& field : spec.fields) {
-    const auto leader =
-        field.follow.empty() ? std::nullopt : std::optional(find_leader(spec, field));
-    std::vector<std::size_t> columns = find_columns(field, schema);
-    FieldBuilder builder(spec, field, ValueType::of(schema[columns.front()]));
-    bool has_to_follow = leader.has_value();
-    for (std::size_t at = 0; at <= field.ops.size(); ++at) {
-      const bool is_end = at == field.ops.size();
-      if ((builder.type().is_tensor || is_end) && std::exchange(has_to_follow, false)) {
-        repeat_moves(spec.fields[*leader], builder);
-      }
-      if (is_end) break;
-      builder.begin_op(field, at);
-      if (const auto* const user = std::get_if<UserSpec>(&field.ops[at])) {
-        const ValueType result = user_result(user_ops, builder.type());
-        builder.add_step(
-            UserStep{user->name, user_ops++, builder.key(), builder.type().is_tensor, result},
-            result);
-      } else {
-        compile_op(field.ops[at], builder);
-      }
-    }
-    FieldPlan& planned = plan.fields.emplace_back(builder.finish());
-    planned.columns = std::move(columns);
-    planned.leader = leader;
+  Plan plan{std::vector<FieldPlan>(spec.fields.size()), spec.limits};
+  plan.leaders_first = leaders_first(spec);
+  for (const std::size_t number : plan.leaders_first) {
+    plan.fields[number] = compile_field(spec, number, schema, user_result, plan);
   }
+  link_followers(plan);
   add_outputs(spec, plan);
   return plan;
 }
@@ -127,16 +136,13 @@ Plan compile(const PipelineSpec& spec, const Index& index) {
 }
 
 void draw(const ImageSteps& steps, std::int64_t max_pixels, Extent image, Place place,
-          Geometry& geometry, Extent leader) {
+          Geometry& geometry, const Leader* leader) {
   geometry.reset(image, max_pixels);
   if (steps.follows) {
-    if (!have_one_shape(image, leader)) {
-      throw BadData(fmt::format(
-          "a field is {}, and cannot be lined up with the one that it follows, "
-          "which is {}",
-          format_size(image.width, image.height), format_size(leader.width, leader.height)));
-    }
-    geometry.resample(leader, *steps.follows);
+    const auto [filter, fill] = *steps.follows;
+    require_same_aspect(image, leader->transform);
+    geometry.resample(leader->transform.original, filter);
+    for (const Motion& motion : leader->transform.motions) geometry.repeat(motion, filter, fill);
   }
   for (const GeometryStep& step : steps.geometry) {
     Random random(step.key, place.epoch, place.position);
@@ -144,10 +150,26 @@ void draw(const ImageSteps& steps, std::int64_t max_pixels, Extent image, Place 
   }
 }
 
-void draw_effects(const ImageSteps& steps, Extent size, Place place, Effects& effects) {
-  for (const EffectStep& step : steps.effects) {
+void draw_effects(std::span<const EffectStep> steps, Extent size, Place place, Effects& effects) {
+  for (const EffectStep& step : steps) {
     Random random(step.key, place.epoch, place.position);
     if (random.uniform() < step.p) step.draw(size, random, effects);
+  }
+}
+
+void publish_effects(std::span<const EffectStep> steps, Place place, Transform& transform) {
+  const Extent size = transform.size();
+  for (const EffectStep& step : steps) {
+    Effects effects;
+    if (step.warps) draw_effects({&step, 1}, size, place, effects);
+    for (const Effect& effect : effects) {
+      if (effect.form != Effect::Form::warp) continue;
+      transform.motions.push_back({.form = step.mirrors ? Motion::Form::mirror : Motion::Form::warp,
+                                   .from = size,
+                                   .to = size,
+                                   .direction = step.mirrors.value_or(Direction::across),
+                                   .matrix = std::to_array(effect.matrix)});
+    }
   }
 }
 

@@ -32,24 +32,37 @@ struct EffectStep {
   std::uint64_t key;
   double p;
   std::function<void(Extent, Random&, Effects&)> draw;
+  bool warps = false;                  ///< Whether any of its effects may move pixels.
+  std::optional<Direction> mirrors{};  ///< Set if they do that only as a flip does.
 };
 
-/// Consecutive image ops: first those that move pixels, then those that are effects.
+/// How pixels follow another field: the filter that resizes and warps them, and what pads them.
+struct Following {
+  ResampleFilter filter = ResampleFilter::nearest;
+  std::uint32_t fill = 0;
+};
+
+/// Consecutive image ops: effects on the whole picture, ops that move pixels, and more effects.
 struct ImageSteps {
   static constexpr int kMostChannels = 4;
 
   std::optional<DecodeImage> decode{};  ///< None if the value is already pixels.
+  std::vector<EffectStep> early_effects{};
+  std::size_t most_early_effects = 0;
   std::vector<GeometryStep> geometry{};
   std::vector<EffectStep> effects{};
   std::size_t most_effects = 0;  ///< The most effects that one image can get.
   bool blurs = false;
 
-  /// Whether the field's first move is in these steps. A follower is first resized to the size that
-  /// these steps start from, or to that of the field's first image if nothing moves.
+  /// Whether the image may be padded or mirrored before it is resized. See `Frame`.
+  bool reframes = false;
+
+  /// Whether the field's first move is in these steps. The field's transform starts there, or
+  /// at its first image if nothing moves.
   bool leads = false;
 
-  /// In a follower, the filter that first resizes the image to its leader's size.
-  std::optional<ResampleFilter> follows{};
+  /// Set if the image takes its leader's size and transform before `geometry`.
+  std::optional<Following> follows{};
 
   // What the ops require of the pixels. It may be possible to check that only once a sample is
   // read.
@@ -70,6 +83,12 @@ constexpr std::int64_t kMostPixelsLeft = std::int64_t{1} << 21;
 inline bool may_leave_effects(const ImageSteps& steps, Extent size) {
   return steps.effects.empty() || (steps.most_effects <= kMostEffectsLeft &&
                                    std::int64_t{size.width} * size.height <= kMostPixelsLeft);
+}
+
+inline bool may_leave_early_effects(const ImageSteps& steps, Extent size) {
+  return !steps.early_effects.empty() && std::max(size.width, size.height) <= kLongestSideLeft &&
+         steps.most_early_effects + steps.most_effects <= kMostEffectsLeft &&
+         std::int64_t{size.width} * size.height <= kMostPixelsLeft;
 }
 
 /// The highest rate, in Hz, that sound is resampled from or to. It bounds the filter's table.
@@ -112,14 +131,56 @@ struct UserStep {
   ValueType result{};
 };
 
+struct BoxStep {
+  AsBoxes op;
+  bool guides = false;  ///< Whether one of the picture's ops looks at these boxes.
+};
+
+struct KeypointStep {
+  AsKeypoints op;
+};
+
+struct MaskStep {
+  AsMasks op;
+  std::uint8_t fill = 0;
+};
+
+/// Keeps the rows of the boxes that the leader has kept.
+struct RowStep {};
+
+/// Takes pixels through a transform that may have warps, which `ImageSteps::follows` cannot.
+struct WarpStep {
+  Following following;
+};
+
 /// A step that a worker runs. Each has a `make_value` in workers/program/values/.
 using ValueStep =
-    std::variant<AudioStep, DecodeNpy, ParseInt, ParseFloat, Cast, ImageSteps, UserStep, SoftLabel>;
+    std::variant<AudioStep, DecodeNpy, ParseInt, ParseFloat, Cast, ImageSteps, UserStep, SoftLabel,
+                 BoxStep, KeypointStep, MaskStep, RowStep, WarpStep>;
 
 /// How rows whose first extents differ become one tensor.
 struct Sequence {
   bool joined = false;  ///< True for `concat`, false for `pad`.
   Pad pad{};
+};
+
+/// What a field says about the objects in a picture. `rows` are any values, one for each box.
+enum class Annotation : std::uint8_t { none, boxes, keypoints, masks, rows };
+
+/// What is known of a field's transforms before any sample is read.
+struct Published {
+  struct WantedBoxes {
+    std::string where;  ///< The op that looks at them, for messages.
+    std::optional<std::string> field;
+  };
+
+  bool has_picture = false;  ///< Whether the field has pixels, at any step.
+  bool gives_size = false;   ///< Whether it decodes or moves them. If not, masks stay as they are.
+  std::optional<Extent> size{};  ///< After the last move, if that is the same for all samples.
+  bool warps = false;
+  bool reframes = false;
+  std::string repeats_pixels_at{};  ///< An op that pads with anything but a constant, if any does.
+  std::optional<WantedBoxes> wanted_boxes{};
 };
 
 /// A column goes through `steps` in the worker, and then through `image` or `sequence`, if either.
@@ -137,6 +198,9 @@ struct FieldPlan {
   std::optional<ImageSteps> image;
   std::optional<Sequence> sequence;
   std::optional<std::size_t> leader;  ///< The field that it follows.
+  Annotation annotation = Annotation::none;
+  bool is_followed = false;
+  Published published;
   std::optional<int> fill;  ///< What the padding rows of a follower hold, unless it is normalized.
 
   Form form = Form::host_bytes;
@@ -185,6 +249,9 @@ struct Plan {
   std::vector<BatchStep> batch_steps{};
   std::size_t soft_labels = 0;  ///< The number of the field with the labels that batch ops mix.
 
+  /// The numbers of all the fields, each after the one that it follows.
+  std::vector<std::size_t> leaders_first{};
+
   [[nodiscard]] bool has_images() const {
     return std::ranges::count(fields, FieldPlan::Form::image, &FieldPlan::form) > 0;
   }
@@ -205,13 +272,16 @@ std::vector<std::uint8_t> pack_user_op_types(const std::vector<ValueType>& user_
 /// needs neither the user's code nor the data.
 Plan compile(const PipelineSpec& spec, const Index& index);
 
-/// Draws the geometry of the image at `place` in the order. In a follower, `leader` is the size
-/// that the leader's image starts from. Throws BadData.
+/// Draws the geometry of the image at `place` in the order. A follower needs its `leader`'s
+/// transform. Throws BadData.
 void draw(const ImageSteps& steps, std::int64_t max_pixels, Extent image, Place place,
-          Geometry& geometry, Extent leader = {});
+          Geometry& geometry, const Leader* leader = nullptr);
 
-/// Draws the effects of the image at `place`. `size` is its size after the geometry.
-void draw_effects(const ImageSteps& steps, Extent size, Place place, Effects& effects);
+/// Draws the effects of the image at `place`. `size` is its size when they run.
+void draw_effects(std::span<const EffectStep> steps, Extent size, Place place, Effects& effects);
+
+/// Draws those of the same effects that move pixels, and adds them to a transform.
+void publish_effects(std::span<const EffectStep> steps, Place place, Transform& transform);
 
 /// Draws a uniformly random position for a window inside an image.
 Rect draw_position(Extent window, Extent image, Random& random);

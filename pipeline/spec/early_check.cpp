@@ -29,7 +29,7 @@ void check_runs(const FieldSpec& field) {
     while (end < ops.size() && !std::holds_alternative<UserSpec>(ops[end])) ++end;
     FieldBuilder builder(widest_limits, field, assumed_input(ops.subspan(at, end - at)));
     for (; at < end; ++at) {
-      builder.begin_op(field, at);
+      builder.begin_op(at);
       compile_op(ops[at], builder);
     }
   }

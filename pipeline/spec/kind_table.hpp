@@ -20,14 +20,16 @@
   X(Cifar) \
   X(Tokens) \
   X(Parquet) \
-  X(Arrow)
+  X(Arrow) \
+  X(Coco) \
+  X(Yolo)
 
 /// From stoker/wrappers.hpp. Their constants are `WrapperKind`s, in workers/wrappers/.
 #define STOKER_WRAPPERS(X) \
   X(Map) \
   X(Filter)
 
-/// From stoker/ops.hpp and augmentations.hpp. Their constants are `OpKind`s, in pipeline/ops/.
+/// From stoker/ops.hpp and the headers that it includes. Their constants are `OpKind`s, in pipeline/ops/.
 #define STOKER_OPS(X) \
   X(DecodeImage) \
   X(Resize) \
@@ -37,7 +39,13 @@
   X(RandomResizedCrop) \
   X(RandomFlip) \
   X(RandomVerticalFlip) \
+  X(RandomShortestSize) \
+  X(ScaleJitter) \
+  X(FixedSizeCrop) \
+  X(RandomZoomOut) \
+  X(RandomIoUCrop) \
   X(ColorJitter) \
+  X(RandomPhotometricDistort) \
   X(RandomGrayscale) \
   X(GaussianBlur) \
   X(RandomSolarize) \
@@ -60,6 +68,9 @@
   X(ParseInt) \
   X(ParseFloat) \
   X(Cast) \
+  X(AsBoxes) \
+  X(AsKeypoints) \
+  X(AsMasks) \
   X(Pad) \
   X(Concat)
 

@@ -27,12 +27,12 @@ Executor::Executor(const PipelineSpec& spec, const Toolkit& toolkit, Bytes index
       backoff_(ring.timeout()),
       grace_(std::min(ring.timeout(), kMissingFileGrace)) {
   source_.show_life_with([&ring] { ring.beat(); });
+  published_.resize(plan_.fields.size());
   for (const FieldPlan& field : plan_.fields) {
-    fields_.emplace_back(field, column_for(field),
-                         WorkerContext{plan_.limits, meter_, toolkit.ops()});
-  }
-  for (std::size_t number = 0; number < fields_.size(); ++number) {
-    if (const auto leader = plan_.fields[number].leader) fields_[number].follow(fields_[*leader]);
+    const WorkerContext context{plan_.limits, meter_, toolkit.ops(),
+                                field.leader ? &published_[*field.leader] : nullptr,
+                                field.is_followed ? &published_[fields_.size()] : nullptr};
+    fields_.emplace_back(field, column_for(field), context);
   }
 }
 
@@ -186,11 +186,8 @@ std::size_t Executor::footprints(Handoff handoff) const {
 }
 
 void Executor::open_fields(Handoff handoff, Place place) {
-  for (const bool followers : {false, true}) {
-    for (FieldLoader& field : fields_) {
-      if (field.follows() == followers) field.open(handoff, place);
-    }
-  }
+  for (FieldLoader& field : fields_) field.open_guide(place);
+  for (const std::size_t number : plan_.leaders_first) fields_[number].open(handoff, place);
 }
 
 void Executor::make_room(std::size_t footprints, std::size_t records) {

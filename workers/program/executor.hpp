@@ -54,6 +54,7 @@ class Executor {
   RingWriter& ring_;
   Meter meter_;
   std::deque<ColumnValue> columns_;  ///< Those in use. Fields may share one.
+  std::vector<Leader> published_;    ///< By field.
   std::vector<FieldLoader> fields_;
 
   ReadAhead read_ahead_;

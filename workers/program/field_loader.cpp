@@ -2,13 +2,38 @@
 
 #include <algorithm>
 #include <cstring>
+#include <functional>
 
 namespace stoker {
+namespace {
+
+/// Whether an op has resized a picture, wherever it has put the channels.
+bool changes_sides(Shape before, Shape after) {
+  if (before.rank < 2) return false;
+  for (Shape* const shape : {&before, &after}) {
+    std::ranges::sort(std::span(shape->extents).first(shape->rank), std::greater());
+  }
+  return after.rank < 2 || before.extents[0] != after.extents[0] ||
+         before.extents[1] != after.extents[1];
+}
+
+/// The size of an array that no image op has seen. It is empty unless that can be pixels.
+Extent size_of_array(const TensorType& type) {
+  const Shape& shape = type.shape;
+  const bool is_pixels =
+      shape.rank == 2 || (shape.rank == 3 && shape.extents[2] <= ImageSteps::kMostChannels);
+  return is_pixels ? Extent{shape.extents[1], shape.extents[0]} : Extent{};
+}
+
+}  // namespace
 
 using Kind = Record::Kind;
 
 FieldLoader::FieldLoader(const FieldPlan& field, LazyValue& column, WorkerContext context)
-    : last_(&column) {
+    : field_(field),
+      column_(column),
+      published_(field.leader ? nullptr : context.published),
+      last_(&column) {
   const auto add = [&](const auto& step) {
     last_ = chain_.emplace_back(make_value(step, *last_, context)).get();
   };
@@ -20,19 +45,40 @@ FieldLoader::FieldLoader(const FieldPlan& field, LazyValue& column, WorkerContex
     last_ = image_ = image.get();
     chain_.push_back(std::move(image));
   }
-  for (const OwnedValue& value : chain_) {
-    auto* const image = dynamic_cast<ImageValue*>(value.get());
-    if (image != nullptr && (image->steps().leads || leading_ == nullptr)) leading_ = image;
-    if (image != nullptr && image->steps().follows) following_ = image;
+  for (std::size_t at = 0; at < field.steps.size(); ++at) {
+    const auto* const boxes = std::get_if<BoxStep>(&field.steps[at]);
+    if (boxes != nullptr && boxes->guides) guide_steps_ = at;
   }
 }
 
-void FieldLoader::follow(const FieldLoader& leader) {
-  if (follows()) following_->follow(*leader.leading_);
+void FieldLoader::open_guide(Place place) {
+  for (const OwnedValue& value : std::span(chain_).first(guide_steps_)) value->open(place);
+}
+
+// The image steps add to the transform as they are opened.
+void FieldLoader::open_and_publish(Place place) {
+  Transform& transform = published_->transform;
+  transform.original = {};
+  transform.motions.clear();
+  published_->is_resized_by_user = false;
+  const LazyValue* input = &column_;
+  for (std::size_t at = 0; at < chain_.size(); ++at) {
+    chain_[at]->open(place);
+    if (at < field_.steps.size() && std::holds_alternative<UserStep>(field_.steps[at])) {
+      published_->is_resized_by_user |=
+          changes_sides(input->type().shape, chain_[at]->type().shape);
+    }
+    input = chain_[at].get();
+  }
+  if (transform.original.width == 0) transform.original = size_of_array(last_->type());
 }
 
 void FieldLoader::open(Handoff handoff, Place place) {
-  for (const OwnedValue& value : chain_) value->open(place);
+  if (published_ != nullptr) {
+    open_and_publish(place);
+  } else {
+    for (const OwnedValue& value : std::span(chain_).subspan(guide_steps_)) value->open(place);
+  }
   if (image_ == nullptr) return;
   const bool only_cheap = handoff == Handoff::packed_if_cheap;
   packing_ = only_cheap || handoff == Handoff::packed ? image_->open_packing() : std::nullopt;

@@ -14,12 +14,12 @@ class FieldLoader {
  public:
   FieldLoader(const FieldPlan& field, LazyValue& column, WorkerContext context);
 
-  /// For a field that follows another, which must then be opened first.
-  void follow(const FieldLoader& leader);
-  [[nodiscard]] bool follows() const { return following_ != nullptr; }
+  /// If the picture's ops look at this field's boxes, opens the steps before `as_boxes`. Call it
+  /// for every field, before any is opened.
+  void open_guide(Place place);
 
-  /// Starts on the column's current sample. The calls that follow may name this handoff, or one
-  /// that leaves less work to the back end.
+  /// Starts on the column's current sample, which the field's leader must have opened. The calls
+  /// that follow may name this handoff, or one that leaves less work to the back end.
   void open(Handoff handoff, Place place);
 
   /// The size of the result. A sample that can't be handed off so early is taken further instead.
@@ -40,13 +40,16 @@ class FieldLoader {
 
  private:
   [[nodiscard]] Record::Kind kind_at(Handoff handoff) const;
+  void open_and_publish(Place place);
 
+  const FieldPlan& field_;
+  LazyValue& column_;
+  Leader* published_;  ///< Null unless this is a picture that fields follow.
   std::vector<OwnedValue> chain_;
+  std::size_t guide_steps_ = 0;  ///< How many of them `open_guide` opens.
   LazyValue* last_;
   ImageValue* image_ = nullptr;  ///< The last, if the field ends in image steps.
   LazyValue* before_image_ = nullptr;
-  ImageValue* leading_ = nullptr;
-  ImageValue* following_ = nullptr;
   std::optional<Packing> packing_;
   std::optional<std::size_t> window_bytes_;
 };

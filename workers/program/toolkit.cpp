@@ -100,13 +100,13 @@ std::vector<std::uint8_t> Toolkit::list_once(const std::function<void()>& alive)
 
 std::vector<std::uint8_t> Toolkit::user_op_types_for(const Index& index,
                                                      const std::function<void()>& alive) {
-  std::vector<ValueType> results;
+  std::vector<ValueType> results(ops_.size());
   const Plan plan =
       compile(spec_, index.catalog().schema, [&](std::size_t number, const ValueType& input) {
         const std::string& where = places_[number];
         const DatumType result =
             ask(where, [&] { return ops_[number]->result(public_type(input)); });
-        return results.emplace_back(declared_type(result, where));
+        return results[number] = declared_type(result, where);
       });
   // A built-in source can read through only one Index object, and tasks will use another. So the
   // survey opens the source a second time.

@@ -63,4 +63,10 @@ STOKER_HOST_DEVICE inline Color<3> hue_turned(Color<3> rgb, int turn) {
   return rgb;
 }
 
+STOKER_HOST_DEVICE inline Color<3> reordered(Color<3> rgb, const std::uint32_t* order) {
+  Color<3> result{};
+  for (int c = 0; c < 3; ++c) result[c] = order[c] == 0 ? rgb[0] : order[c] == 1 ? rgb[1] : rgb[2];
+  return result;
+}
+
 }  // namespace stoker

@@ -2,7 +2,7 @@
 
 // An effect is one change to an image that keeps its size, with its random parameters already
 // drawn. Colour ops, affine ops and erasing all compile to effects, so the back ends need no code
-// for the ops themselves. Effects run after the image's last pass.
+// for the ops themselves. Effects run before the image's first pass or after its last.
 
 #include <cstddef>
 #include <cstdint>
@@ -24,6 +24,7 @@ struct Effect {
     equalize,       ///< Flattens each channel's histogram.
     saturation,     ///< By the factor `amount`.
     hue,            ///< Turns by `amount` 256ths of a circle.
+    reorder,        ///< Channel c takes the levels of channel `values[c]`.
     sharpen,        ///< By the factor `amount`.
     blur,           ///< `amount` is sigma, and `values` are the radii across and down.
     warp,           ///< By `matrix` and `filter`. `values[0]` is the fill, as in a pass.

@@ -121,6 +121,9 @@ class EffectRunner {
       case Form::hue:
         map_rgb([=](Color<3> rgb) { return hue_turned(rgb, static_cast<int>(amount)); });
         break;
+      case Form::reorder:
+        map_rgb([&](Color<3> rgb) { return reordered(rgb, effect.values); });
+        break;
       case Form::sharpen:
         redraw([=, in = current_pixels()](int x, int y) { return sharpened(in, x, y, amount); });
         break;

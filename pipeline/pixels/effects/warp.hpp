@@ -30,6 +30,14 @@ class Warp {
     return color_at(across_.walked_pixel(x, y), down_.walked_pixel(x, y));
   }
 
+  /// The number of the pixel that one of those two reads, or -1 for the fill. This reads no pixel.
+  [[nodiscard]] std::int64_t nearest_number(int x, int y, bool in_fixed_point) const {
+    const std::int64_t column = in_fixed_point ? across_.pixel(x, y) : across_.walked_pixel(x, y);
+    const std::int64_t row = in_fixed_point ? down_.pixel(x, y) : down_.walked_pixel(x, y);
+    if (column < 0 || column >= in_.size.width || row < 0 || row >= in_.size.height) return -1;
+    return (row * in_.size.width) + column;
+  }
+
   /// From `Taps` by `Taps` pixels: 2 for bilinear, 4 for bicubic.
   template <int Taps>
   [[nodiscard]] STOKER_HOST_DEVICE Color<Channels> interpolated(int x, int y) const {

@@ -23,16 +23,24 @@ std::size_t area(Rect rect) { return to_size(rect.x.size()) * to_size(rect.y.siz
 
 ImageValue::ImageValue(const ImageSteps& steps, const FieldPlan* field, LazyValue& input,
                        WorkerContext context)
-    : LazyValue(context), steps_(steps), field_(field), input_(input) {}
+    : LazyValue(context),
+      steps_(steps),
+      field_(field),
+      input_(input),
+      leader_(context.leader),
+      published_(context.leader == nullptr ? context.published : nullptr) {
+  geometry_.publish_to(published_);
+}
 
 void ImageValue::begin(Place place) {
   extent_ = steps_.decode ? open_file(*steps_.decode, steps_.decode->strict) : open_array();
   pixel_bytes_ = pixel_.bytes();
   require_suitable_pixels();
-  draw(steps_, limits().sample_bytes / pixel_bytes_, extent_, place, geometry_,
-       leader_ == nullptr ? Extent{} : leader_->extent_);
   place_ = place;
-  if (!steps_.effects.empty() && area(Rect::whole(geometry_.extent())) > kMostEffectPixels) {
+  draw_and_publish();
+  const bool has_early_effects = !steps_.early_effects.empty();
+  if ((has_early_effects && area(Rect::whole(extent_)) > kMostEffectPixels) ||
+      (!steps_.effects.empty() && area(Rect::whole(geometry_.extent())) > kMostEffectPixels)) {
     throw BadData(
         fmt::format("colour ops take at most {} pixels; resize first", kMostEffectPixels));
   }
@@ -43,7 +51,18 @@ void ImageValue::begin(Place place) {
   needed_.back() = output_of(passes.back());
   for (std::size_t i = passes.size(); i-- > 0;) needed_[i] = input_of(passes[i], needed_[i + 1]);
   window_ = needed_[0].empty() ? Rect::whole({1, 1}) : needed_[0];
+  if (has_early_effects) window_ = Rect::whole(extent_);
   decoded_ = widen(window_);
+}
+
+void ImageValue::draw_and_publish() {
+  Transform* const transform = published_ == nullptr ? nullptr : &published_->transform;
+  if (transform != nullptr) {
+    if (steps_.leads || transform->original.width == 0) transform->original = extent_;
+    publish_effects(steps_.early_effects, place_, *transform);
+  }
+  draw(steps_, limits().sample_bytes / pixel_bytes_, extent_, place_, geometry_, leader_);
+  if (transform != nullptr) publish_effects(steps_.effects, place_, *transform);
 }
 
 Extent ImageValue::open_file(const DecodeImage& op, bool minds_damage) {
@@ -81,7 +100,8 @@ void ImageValue::require_suitable_pixels() const {
   if (steps_.channels && *steps_.channels != pixel_.channels) {
     refuse(fmt::format("the ops have values for {} channels", *steps_.channels));
   }
-  if (!steps_.effects.empty() && !can_blend(pixel_.dtype, pixel_.channels)) {
+  const bool has_effects = !steps_.effects.empty() || !steps_.early_effects.empty();
+  if (has_effects && !can_blend(pixel_.dtype, pixel_.channels)) {
     refuse("colour ops and erasing need uint8 of 1 or 3 channels");
   }
   if (steps_.blends && !can_blend(pixel_.dtype, pixel_.channels)) {
@@ -127,6 +147,7 @@ void ImageValue::make(MutableBytes out) {
   ImageView image = image_in(images_[0], decoded_);
   decode(image);
   meter().enter(Meter::kTransform);
+  run_early_effects(image);
   const std::vector<Pass>& passes = geometry_.passes();
   const bool has_effects = !steps_.effects.empty();
   std::size_t holder = 0;
@@ -151,9 +172,18 @@ void ImageValue::make(MutableBytes out) {
   }
 }
 
+void ImageValue::run_early_effects(const ImageView& image) {
+  effects_.clear();
+  draw_effects(steps_.early_effects, extent_, place_, effects_);
+  if (effects_.empty()) return;
+  meter().enter(Meter::kTransform);
+  std::uint8_t* const canvas = canvas_.take(canvas_bytes(image.bytes(), steps_.blurs)).data();
+  apply_effects(effects_, image, canvas, {}, {}, image.data);
+}
+
 void ImageValue::run_effects(const ImageView& image, MutableBytes out) {
   effects_.clear();
-  draw_effects(steps_, geometry_.extent(), place_, effects_);
+  draw_effects(steps_.effects, geometry_.extent(), place_, effects_);
   std::uint8_t* const canvas = canvas_.take(canvas_bytes(image.bytes(), steps_.blurs)).data();
   if (converts()) {
     apply_effects(effects_, image, canvas, field_->format, field_->lookup, out.data());
@@ -169,18 +199,33 @@ std::string ImageValue::inspect() {
   return codec_->damage();
 }
 
+std::optional<Frame> ImageValue::frame() const {
+  const std::vector<Pass>& passes = geometry_.passes();
+  if (!steps_.reframes || passes.size() != 2 || only_crops(passes[0]) || !may_frame(needed_[1])) {
+    return std::nullopt;
+  }
+  return Frame::of(passes[0]);
+}
+
 bool ImageValue::may_leave_with(Rect held) const {
   const std::vector<Pass>& passes = geometry_.passes();
   return pixel_.channels == field_->format.channels && can_blend(pixel_.dtype, pixel_.channels) &&
-         std::all_of(passes.begin(), passes.end() - 1, only_crops) &&
+         (std::all_of(passes.begin(), passes.end() - 1, only_crops) || frame()) &&
          may_leave(passes.back(), area(held) * to_size(pixel_bytes_)) &&
          may_leave_effects(steps_, geometry_.extent());
 }
 
 StepsLeft ImageValue::steps_left(Rect held) const {
   const std::vector<Pass>& passes = geometry_.passes();
-  for (std::size_t i = 0; i + 1 < passes.size(); ++i) held = renumbered(held, passes[i]);
-  return {passes.back(), held};
+  const std::optional<Frame> first = frame();
+  for (std::size_t i = 0; !first && i + 1 < passes.size(); ++i) held = renumbered(held, passes[i]);
+  return {passes.back(), held, first.value_or(Frame{}), leaves_early_effects() ? 1U : 0U};
+}
+
+void ImageValue::write_window(MutableBytes out) {
+  const ImageView image{out.data(), decoded_, pixel_bytes_};
+  decode(image);
+  if (!leaves_early_effects()) run_early_effects(image);
 }
 
 std::optional<std::size_t> ImageValue::window_bytes() const {
@@ -190,6 +235,7 @@ std::optional<std::size_t> ImageValue::window_bytes() const {
 
 std::optional<Packing> ImageValue::open_packing() {
   if (codec_ == nullptr || !steps_.decode || !may_leave_with(window_)) return std::nullopt;
+  if (!steps_.early_effects.empty() && !leaves_early_effects()) return std::nullopt;
   return codec_->open_packing({.window = window_,
                                .strict = steps_.decode->strict,
                                .unchanged = steps_.decode->mode == ImageMode::unchanged});

@@ -20,18 +20,13 @@ class ImageValue final : public LazyValue {
 
   std::string inspect() override;
 
-  [[nodiscard]] const ImageSteps& steps() const { return steps_; }
-
-  /// Repeats the geometry of another field, which must be opened first for each sample.
-  void follow(const ImageValue& leader) { leader_ = &leader; }
-
   // In place of `write`, the last pass and the effects may be left to the back end. It then gets
   // either the decoded window or a packed image. The sizes are none if this sample does not allow
   // that.
 
   [[nodiscard]] std::optional<std::size_t> window_bytes() const;
   [[nodiscard]] StepsLeft steps_after_window() const { return steps_left(decoded_); }
-  void write_window(MutableBytes out) { decode({out.data(), decoded_, pixel_bytes_}); }
+  void write_window(MutableBytes out);
 
   std::optional<Packing> open_packing();
   [[nodiscard]] StepsLeft steps_after_packing() const { return steps_left(window_); }
@@ -46,18 +41,25 @@ class ImageValue final : public LazyValue {
   Extent open_file(const DecodeImage& op, bool minds_damage);
   Extent open_array();
   void require_suitable_pixels() const;
+  void draw_and_publish();
   [[nodiscard]] bool converts() const { return field_ != nullptr && !field_->lookup.empty(); }
   [[nodiscard]] Rect widen(Rect window) const;
+  [[nodiscard]] bool leaves_early_effects() const {
+    return may_leave_early_effects(steps_, extent_);
+  }
+  [[nodiscard]] std::optional<Frame> frame() const;
   [[nodiscard]] bool may_leave_with(Rect held) const;
   [[nodiscard]] StepsLeft steps_left(Rect held) const;
   ImageView image_in(Buffer& buffer, Rect rect) const;
   void decode(const ImageView& out);
+  void run_early_effects(const ImageView& image);
   void run_effects(const ImageView& image, MutableBytes out);
 
   const ImageSteps& steps_;
   const FieldPlan* field_;
   LazyValue& input_;
-  const ImageValue* leader_ = nullptr;
+  const Leader* leader_;
+  Leader* published_;
   Place place_;
 
   std::optional<ImageDecoder> decoder_;
@@ -68,8 +70,8 @@ class ImageValue final : public LazyValue {
 
   Geometry geometry_;
   std::vector<Rect> needed_;  ///< Of each pass's input, and last the whole output.
-  Rect window_;               ///< The first of those, or one pixel if that is empty.
-  Rect decoded_;              ///< What is decoded for it.
+  Rect window_;   ///< The first of those, but at least a pixel, or all for early effects.
+  Rect decoded_;  ///< What is decoded for it.
   HostPass host_pass_;
   std::array<Buffer, 2> images_;
   Effects effects_;

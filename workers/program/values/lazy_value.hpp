@@ -13,11 +13,15 @@ namespace stoker {
 
 class UserOp;
 
-/// What all the values of one worker share.
+/// What the values of one worker share.
 struct WorkerContext {
   const Limits& limits;
   Meter& meter;
   std::span<const std::unique_ptr<UserOp>> user_ops{};  ///< By `UserStep::number`.
+
+  // These two belong to one field.
+  Leader* leader = nullptr;     ///< What the field that it follows has published.
+  Leader* published = nullptr;  ///< Null if no field follows this one.
 };
 
 /// A column, or what a step makes of the value before it, for one sample after another. Its size is
@@ -113,6 +117,11 @@ OwnedValue make_value(const Cast& step, LazyValue& input, WorkerContext context)
 OwnedValue make_value(const ImageSteps& step, LazyValue& input, WorkerContext context);
 OwnedValue make_value(const UserStep& step, LazyValue& input, WorkerContext context);
 OwnedValue make_value(const SoftLabel& step, LazyValue& input, WorkerContext context);
+OwnedValue make_value(const BoxStep& step, LazyValue& input, WorkerContext context);
+OwnedValue make_value(const KeypointStep& step, LazyValue& input, WorkerContext context);
+OwnedValue make_value(const MaskStep& step, LazyValue& input, WorkerContext context);
+OwnedValue make_value(const RowStep& step, LazyValue& input, WorkerContext context);
+OwnedValue make_value(const WarpStep& step, LazyValue& input, WorkerContext context);
 OwnedValue make_value(const Sequence& step, LazyValue& input, WorkerContext context);
 
 }  // namespace stoker
