@@ -197,6 +197,10 @@ struct FieldPlan {
   bool steps_keep_length = true;  ///< Whether each row is as long after `steps` as in its column.
   std::optional<ImageSteps> image;
   std::optional<Sequence> sequence;
+
+  /// Together with `sequence`, a row is a stack of masks, n x H x W. Otherwise it is an image.
+  std::optional<PadImage> pad_image;
+
   std::optional<std::size_t> leader;  ///< The field that it follows.
   Annotation annotation = Annotation::none;
   bool is_followed = false;
@@ -221,9 +225,16 @@ struct FieldPlan {
 
 /// One named entry of a batch.
 struct Output {
+  enum class Part : std::uint8_t {
+    values,
+    lengths,  ///< A sequence's `NAME_length` or `NAME_offsets`.
+    sizes,    ///< A padded image's `NAME_size`.
+  };
+  static constexpr std::size_t kParts = 3;
+
   std::string name;
   std::size_t field = 0;
-  bool is_lengths = false;  ///< True for a sequence's `NAME_length` or `NAME_offsets`.
+  Part part = Part::values;
 };
 
 /// A mixup or a cutmix.
@@ -251,6 +262,11 @@ struct Plan {
 
   /// The numbers of all the fields, each after the one that it follows.
   std::vector<std::size_t> leaders_first{};
+
+  /// `nhwc` leaves the axes of a tensor as they are.
+  [[nodiscard]] Layout layout_of(const Output& output) const {
+    return output.part == Output::Part::values ? fields[output.field].layout : Layout::nhwc;
+  }
 
   [[nodiscard]] bool has_images() const {
     return std::ranges::count(fields, FieldPlan::Form::image, &FieldPlan::form) > 0;

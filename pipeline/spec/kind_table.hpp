@@ -71,6 +71,9 @@
   X(AsBoxes) \
   X(AsKeypoints) \
   X(AsMasks) \
+  X(ResizeToBatchShape) \
+  X(SizeAndCrop) \
+  X(PadImage) \
   X(Pad) \
   X(Concat)
 
