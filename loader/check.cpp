@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <deque>
+#include <map>
 
 #include "base/system/log.hpp"
 #include "base/text/text.hpp"
@@ -12,6 +13,7 @@
 #include "loader/streams/drawn/drawing.hpp"
 #include "loader/streams/supply.hpp"
 #include "pipeline/order/sample_filter.hpp"
+#include "pipeline/plan/shape_groups.hpp"
 #include "stoker/errors.hpp"
 
 namespace stoker {
@@ -58,7 +60,6 @@ class Checker final : Feed::Listener {
     index_ = std::make_unique<Index>(open_index(segment_->bytes()));
     for (const std::string& note : index_->catalog().notes) log::info(note);
     plan_ = compile(spec_, *index_);
-    for (const FieldPlan& field : plan_.fields) types_.emplace_back(field);
     if (index_->catalog().is_stream) {
       supply_ =
           make_supply({loop_, *feed_, spec_, *index_, settings_.options, [this] { advance(); }});
@@ -106,7 +107,12 @@ class Checker final : Feed::Listener {
     std::uint32_t& typed = runs_.at(record.batch_id - first_batch_id_).fields_typed.at(record.row);
     if (record.field != typed) return;
     ++typed;
-    types_[record.field].add(sample_at(record.batch_id, record.row), checked.type());
+    const std::int64_t sample = sample_at(record.batch_id, record.row);
+    const GroupNumber group =
+        spec_.order.batch_shapes ? index_->items<GroupNumber>(ShapeTables::kGroups)[to_size(sample)]
+                                 : GroupNumber{0};
+    types_.try_emplace({record.field, group}, plan_.fields[record.field])
+        .first->second.add(sample, checked.type());
   }
 
   void note(std::uint64_t batch_id, std::uint32_t row, bool bad, const std::string& text) {
@@ -125,8 +131,8 @@ class Checker final : Feed::Listener {
 
   void add_misfits(std::vector<Finding>& findings) const {
     if (spec_.batch_size == 1 && !spec_.order.batch_tokens) return;
-    for (const TypeCensus& field : types_) {
-      const std::string misfits = field.misfits(*index_);
+    for (const auto& [rows, census] : types_) {
+      const std::string misfits = census.misfits(*index_);
       if (!misfits.empty()) findings.push_back({Finding::kWholeSource, true, printable(misfits)});
     }
   }
@@ -201,7 +207,7 @@ class Checker final : Feed::Listener {
   std::shared_ptr<const Segment> segment_;
   std::unique_ptr<Index> index_;
   Plan plan_;
-  std::vector<TypeCensus> types_;  ///< By field.
+  std::map<std::pair<std::size_t, GroupNumber>, TypeCensus> types_;  ///< By field and group.
   std::optional<Subset> subset_;
   std::optional<SampleFilter> filter_;
   std::unique_ptr<Supply> supply_;  ///< For a stream, in the place of those two.

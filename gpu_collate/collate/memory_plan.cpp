@@ -30,6 +30,10 @@ constexpr std::size_t kMostPhotos = 2048;
 /// An image that ends with fewer pixels is likely to be a small file, and counts for less.
 constexpr std::size_t kPhotoPixels = std::size_t{128} * 128;
 
+/// A large picture of varying shape counts as one photo for each so many of its pixels. Two batches
+/// of them can then be decoded side by side, from files with four times those pixels.
+constexpr std::size_t kPixelsForPhoto = 32768;
+
 /// The pixels in each of a field's images, unless that depends on the sample.
 std::optional<std::size_t> fixed_pixels(const FieldPlan& field) {
   const auto& sides = field.type.shape->extents;
@@ -37,14 +41,16 @@ std::optional<std::size_t> fixed_pixels(const FieldPlan& field) {
   return to_size(sides[0]) * to_size(sides[1]);
 }
 
-std::size_t photos_in(const Plan& plan, std::size_t rows) {
+std::size_t photos_in(const Plan& plan, const BackendSettings& settings) {
+  const std::size_t rows = settings.rows;
   std::size_t pixels = 0;
   for (const FieldPlan& field : plan.fields) {
     if (!field.image) continue;
     pixels = std::max(pixels, fixed_pixels(field).value_or(kPhotoPixels));
   }
-  return std::clamp(rows * std::min(pixels, kPhotoPixels) / kPhotoPixels, kUsualPhotos,
-                    kMostPhotos);
+  const std::size_t photos = std::max(rows * std::min(pixels, kPhotoPixels) / kPhotoPixels,
+                                      rows * (settings.picture_pixels / kPixelsForPhoto));
+  return std::clamp(photos, kUsualPhotos, kMostPhotos);
 }
 
 /// The canvas of the largest image whose effects may be left to the back end.
@@ -86,7 +92,7 @@ MemoryPlan plan_memory(const BackendSettings& settings, const Plan& pipeline) {
   const std::size_t batch = std::max<std::size_t>(settings.batch_bytes, 1);
   const std::size_t least_sub_batch =
       SubBatch::kItemBytes + SubBatch::bytes_for(settings.slot_bytes, kMaxRecords);
-  const std::size_t photos = photos_in(pipeline, settings.rows);
+  const std::size_t photos = photos_in(pipeline, settings);
   const std::size_t best_sub_batch =
       std::max(least_sub_batch, kSubBatchBytes / kUsualPhotos * photos);
   const DecodeMode decoding = pipeline.has_images() ? settings.decoding : DecodeMode::workers;
@@ -96,8 +102,9 @@ MemoryPlan plan_memory(const BackendSettings& settings, const Plan& pipeline) {
   const std::size_t least = (kSubBatches * least_sub_batch) + least_workspace + canvases + staging;
   const std::size_t best = (kSubBatches * best_sub_batch) + best_workspace + canvases + staging;
 
-  const std::size_t budget = settings.budget.value_or(
-      (buffers * batch) + best + (settings.batches_vary ? kBuffersIfBatchesVary : 0));
+  const std::size_t for_varying =
+      settings.batches_vary ? kBuffersIfBatchesVary + (buffers * settings.picture_bytes) : 0;
+  const std::size_t budget = settings.budget.value_or((buffers * batch) + best + for_varying);
   if (budget < (buffers * batch) + least) {
     throw PipelineError(fmt::format(
         "gpu_memory: {} cannot hold {} batches of {} and {} of scratch; raise it, or lower "

@@ -22,6 +22,11 @@ struct BackendSettings {
   DecodeMode decoding = DecodeMode::workers;
 
   std::size_t rows = 1;  ///< The most in a batch.
+
+  /// If pictures change their shape from batch to batch: the bytes that those of one batch are
+  /// likely to take, and the pixels in the largest.
+  std::size_t picture_bytes = 0;
+  std::size_t picture_pixels = 0;
 };
 
 /// One sub-batch fills while the other is collated.

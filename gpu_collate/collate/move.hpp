@@ -34,4 +34,21 @@ STOKER_HOST_DEVICE inline void move_share(const MoveItem& item, std::size_t firs
   }
 }
 
+/// Does the share of thread `thread` of `threads`, in team `team` of `teams`. In an item with
+/// lines, each team takes whole lines.
+STOKER_HOST_DEVICE inline void move_item(const MoveItem& item, std::size_t team, std::size_t teams,
+                                         std::size_t thread, std::size_t threads) {
+  if (item.line == 0) {
+    move_share(item, (team * threads) + thread, teams * threads);
+    return;
+  }
+  for (std::size_t y = team; y * item.line < item.bytes; y += teams) {
+    const bool is_copied = y * item.source_line < item.copied;
+    const MoveItem line{is_copied ? item.from + (y * item.source_line) : nullptr,
+                        item.to + (y * item.line), is_copied ? item.source_line : 0, item.line,
+                        item.pattern};
+    move_share(line, thread, threads);
+  }
+}
+
 }  // namespace stoker::gpu

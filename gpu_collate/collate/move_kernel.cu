@@ -16,7 +16,7 @@ constexpr std::size_t kMostBlocks = 16384;
 /// A column of blocks does one item, which the host has laid out inside the batch's buffer.
 __global__ void __launch_bounds__(kThreads) move_items(const MoveItem* items) {
   const MoveItem item = items[blockIdx.x];
-  move_share(item, blockIdx.y * kThreads + threadIdx.x, gridDim.y * kThreads);
+  move_item(item, blockIdx.y, gridDim.y, threadIdx.x, kThreads);
 }
 
 }  // namespace

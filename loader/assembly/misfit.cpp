@@ -13,10 +13,11 @@ std::string describe_misfit(const FieldPlan& field, const TensorType& found, std
   const auto size = [](const TensorType& image) {
     return format_size(image.shape.extents[1], image.shape.extents[0]);
   };
-  if (field.image && size(found) != size(expected)) {
+  if (field.image && !field.pad_image && size(found) != size(expected)) {
     return fmt::format(
         "its image is {}, but that of {} is {}; end fields.{}.ops "
-        "with one size for all, by a crop or by a resize to a height and a width",
+        "with one size for all, by a crop or by a resize to a height and a width, or with "
+        "pad_image",
         size(found), other, size(expected), field.name);
   }
   const bool only_lengths_differ = found.shape.rank == expected.shape.rank &&

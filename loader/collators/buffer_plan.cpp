@@ -39,7 +39,8 @@ void BufferPlan::add_move(Move move) {
   if (move.bytes == 0) return;
   if (move.copied == 0 && !moves_.empty()) {
     Move& last = moves_.back();
-    if (last.destination + last.bytes == move.destination && last.pattern == move.pattern) {
+    if (last.destination + last.bytes == move.destination && last.pattern == move.pattern &&
+        last.line == 0) {
       last.bytes += move.bytes;
       return;
     }

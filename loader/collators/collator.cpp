@@ -21,6 +21,7 @@ void Collation::set_number(Output::Part part, std::size_t at, std::size_t value)
 }
 
 const Collator& collator_of(const FieldPlan& field) {
+  if (field.pad_image) return pad_image_collator();
   return field.sequence ? sequence_collator() : stack_collator();
 }
 
@@ -31,7 +32,8 @@ TensorType common_type(const FieldPlan& field, TensorType row) {
 
 std::optional<TensorType> known_common_type(const FieldPlan& field) {
   ValueType type = field.type;
-  if (type.shape) std::fill_n(type.shape->extents.begin(), collator_of(field).ragged_axes(field), 1);
+  if (type.shape)
+    std::fill_n(type.shape->extents.begin(), collator_of(field).ragged_axes(field), 1);
   return type.fixed();
 }
 

@@ -93,6 +93,7 @@ class Collator {
 
 const Collator& stack_collator();
 const Collator& sequence_collator();  ///< For `pad` and `concat`.
+const Collator& pad_image_collator();
 
 const Collator& collator_of(const FieldPlan& field);
 

@@ -59,6 +59,20 @@ void fill(std::uint8_t* memory, std::size_t begin, std::size_t end, std::uint64_
   if (begin < end) std::memcpy(memory + begin, &pattern, end - begin);
 }
 
+void run_move(const Move& move, std::uint8_t* memory) {
+  std::size_t to = move.destination;
+  if (move.line == 0) {
+    std::memcpy(memory + to, memory + move.source, move.copied);
+    to += move.copied;
+  } else {
+    for (std::size_t done = 0; done < move.copied; done += move.source_line, to += move.line) {
+      std::memcpy(memory + to, memory + move.source + done, move.source_line);
+      fill(memory, to + move.source_line, to + move.line, move.pattern);
+    }
+  }
+  fill(memory, to, move.destination + move.bytes, move.pattern);
+}
+
 class CpuBackend final : public Backend {
  public:
   CpuBackend(int buffers, std::size_t capacity) : buffers_(to_size(buffers)), capacity_(capacity) {}
@@ -81,10 +95,7 @@ class CpuBackend final : public Backend {
   std::optional<std::uint8_t*> finish(int buffer, std::size_t bytes, std::span<const Move>& moves,
                                       std::span<const Mix> mixes) override {
     std::uint8_t* const memory = buffers_[to_size(buffer)].at_least(bytes);
-    for (const Move& move : std::exchange(moves, {})) {
-      std::memcpy(memory + move.destination, memory + move.source, move.copied);
-      fill(memory, move.destination + move.copied, move.destination + move.bytes, move.pattern);
-    }
+    for (const Move& move : std::exchange(moves, {})) run_move(move, memory);
     for (const Mix& mix : mixes) run_mix(mix, memory);
     return memory;
   }

@@ -10,6 +10,7 @@
 #include "data/storage/cache/range_cache.hpp"
 #include "gpu_collate/collate/gpu_backend.hpp"
 #include "gpu_collate/device/cuda.hpp"
+#include "loader/assembly/picture_room.hpp"
 #include "loader/cpu/cpu_backend.hpp"
 #include "loader/session/effort.hpp"
 #include "pipeline/order/stream/stream_order.hpp"
@@ -104,13 +105,16 @@ void Engine::make_backend() {
                                       varies ? std::nullopt : std::optional(bytes), gpu_ != nullptr,
                                       stats_.workers);
   if (gpu_) {
+    const PictureRoom pictures = estimate_picture_room(spec_, *opened_.plan, rows);
     const gpu::BackendSettings sizes{.buffers = opened_.buffers,
                                      .batch_bytes = bytes,
                                      .batches_vary = varies,
                                      .slot_bytes = feed_->size().slot_bytes,
                                      .budget = settings_.options.gpu_memory,
                                      .decoding = settings_.options.decode,
-                                     .rows = rows};
+                                     .rows = rows,
+                                     .picture_bytes = pictures.bytes,
+                                     .picture_pixels = pictures.pixels};
     auto backend = std::make_shared<gpu::GpuBackend>(gpu_, opened_.plan, sizes);
     opened_.gpu_backend = backend.get();
     opened_.backend = std::move(backend);

@@ -12,12 +12,14 @@ void compile_pad_image(const PadImage& op, FieldBuilder& field) {
     if (!side) continue;
     field.require_between(key, *side, 1, kMaxSide);
     if (*side % op.multiple_of == 0) continue;
-    field.refuse(key, fmt::format("{} is not a multiple of multiple_of, {}", *side, op.multiple_of));
+    field.refuse(key,
+                 fmt::format("{} is not a multiple of multiple_of, {}", *side, op.multiple_of));
   }
   try {
     if (const auto dtype = field.type().dtype; dtype && op.value) pattern_of(*op.value, *dtype);
   } catch (const BadData& fault) {
-    field.refuse("value", fmt::format("{}: put normalize or a cast before pad_image", fault.what()));
+    field.refuse("value",
+                 fmt::format("{}: put normalize or a cast before pad_image", fault.what()));
   }
   field.pad_pictures(op);
 }

@@ -110,7 +110,8 @@ Order make_order(const PipelineSpec& spec, const Index& index, int rank, int wor
   if (!filter.tokens) {
     const FixedBatcher::Settings batching{sampler.size(), spec.batch_size, spec.last_batch,
                                           rank,           world,           sampler.tracks()};
-    if (order.batch_shapes) return make_shape_order(spec, index, *subset, {sampler, {}, identity}, batching);
+    if (order.batch_shapes)
+      return make_shape_order(spec, index, *subset, {sampler, {}, identity}, batching);
     return {sampler, std::make_shared<const FixedBatcher>(batching), identity};
   }
 

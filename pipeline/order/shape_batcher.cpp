@@ -185,7 +185,8 @@ Substitute ShapeBatcher::substitute_from(Epoch epoch, std::size_t group) const {
     if (attempt > kMostSubstitutes || attempt > std::ssize(members)) return sample;
     Random random(Hash().add(settings_.seed).add("substitute").value(), place.epoch,
                   place.position);
-    const std::size_t member = to_size(random.below(std::ssize(members)) + attempt) % members.size();
+    const std::size_t member =
+        to_size(random.below(std::ssize(members)) + attempt) % members.size();
     sample = sampler_.at({place.epoch, members[member]});
     return sample;
   };

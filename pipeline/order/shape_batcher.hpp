@@ -56,8 +56,8 @@ class ShapeBatcher final : public Batcher {
   [[nodiscard]] Step step(Cursor cursor) const override;
 
  private:
-  using Counts = std::vector<std::int64_t>;         ///< By group.
-  using Members = std::vector<std::uint32_t>;       ///< A group's positions, in order.
+  using Counts = std::vector<std::int64_t>;    ///< By group.
+  using Members = std::vector<std::uint32_t>;  ///< A group's positions, in order.
   using Epoch = std::shared_ptr<const std::vector<Members>>;
 
   [[nodiscard]] Epoch sorted(std::int64_t epoch) const;

@@ -22,8 +22,15 @@ void FieldBuilder::begin_op(std::size_t at) {
   if (field_.sequence) {
     refuse("", fmt::format("put it before {}, which must come last", op_name(own_.ops[at - 1])));
   }
+  const OpTraits::Collation collation = traits_of(op).collation;
+  const bool collates_masks = is_mask_stack() && (collation == OpTraits::Collation::pad ||
+                                                  collation == OpTraits::Collation::concat);
+  if (field_.pad_image && !collates_masks) {
+    refuse("", "put it before pad_image, which must come last");
+  }
   if (!field_.lookup.empty() && !traits_of(op).may_follow_normalize) {
-    refuse("", "put it before normalize, which must come last but for random_erasing");
+    refuse("",
+           "put it before normalize, which must come last but for random_erasing and pad_image");
   }
 }
 
@@ -59,6 +66,7 @@ void FieldBuilder::add_step(ValueStep step, const ValueType& result) {
   end_image();
   field_.steps.push_back(std::move(step));
   field_.type = result;
+  is_in_line_ = false;
   field_.steps_keep_length = false;
 }
 
@@ -80,8 +88,28 @@ void FieldBuilder::collate(const Sequence& sequence) {
   }
 }
 
+void FieldBuilder::pad_pictures(const PadImage& op) {
+  if (!is_in_line_ && !is_mask_stack()) image();
+  field_.pad_image = field_.published.padding = op;
+  if (std::optional<Shape>& shape = field_.type.shape) {
+    std::fill_n(shape->extents.begin() + (is_mask_stack() ? 1 : 0), 2, kVaries);
+  }
+}
+
+void FieldBuilder::finish_padding() {
+  const bool can_be_padded =
+      is_in_line_ && leader_ != nullptr && (is_mask_stack() || !field_.sequence);
+  if (!field_.pad_image && can_be_padded && leader_->published.padding) {
+    PadImage alike = *leader_->published.padding;
+    alike.value.reset();
+    pad_pictures(alike);
+  }
+  if (field_.pad_image && is_mask_stack() && !field_.sequence) collate({});
+}
+
 FieldPlan FieldBuilder::finish() {
   using Form = FieldPlan::Form;
+  finish_padding();
   field_.form = field_.image ? Form::image : type().is_tensor ? Form::tensor : Form::host_bytes;
   field_.fixed = type().fixed();
   finish_following();

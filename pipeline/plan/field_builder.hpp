@@ -56,11 +56,6 @@ class FieldBuilder : public ArgumentChecker {
   /// Pads the height and width of pictures or of a stack of masks. Only `collate` may follow.
   void pad_pictures(const PadImage& op);
 
-  /// The pipeline's `batch_shapes`. In a check of the ops alone, there are none.
-  [[nodiscard]] const std::optional<BatchShapes>& batch_shapes() const {
-    return spec_.order.batch_shapes;
-  }
-
   FieldPlan finish();
 
   // These are for a field that follows another.
@@ -157,6 +152,7 @@ class FieldBuilder : public ArgumentChecker {
   void note_move();
   void follow_as_pixels();
   void finish_following();
+  void finish_padding();
   [[nodiscard]] bool follows_boxes() const;
   void set_image_shape(std::optional<Extent> extent);
   [[nodiscard]] std::optional<Extent> extent() const;
@@ -173,6 +169,7 @@ class FieldBuilder : public ArgumentChecker {
   bool has_filter_ = false;
 
   bool has_moved_ = false;
+  bool is_in_line_ = false;  ///< Whether it holds pixels of the size of its leader's.
   bool began_with_filter_ =
       false;  ///< Whether the first move of the current image steps resamples.
 };

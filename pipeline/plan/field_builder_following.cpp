@@ -16,7 +16,7 @@ void FieldBuilder::follow_by_default() {
              "field an op such as decode_npy");
     }
     follow_with(RowStep{}, Annotation::rows, with_rows_dropped(type()));
-  } else if (leader_->published.gives_size) {
+  } else if (leader_->published.gives_size || leader_->published.padding) {
     follow_as_pixels();
   }
 }
@@ -33,6 +33,7 @@ void FieldBuilder::follow_as_pixels() {
     image().follows = following;
     image().reframes = leader.reframes;
   }
+  is_in_line_ = true;
 }
 
 void FieldBuilder::require_leader(bool places_points) const {
@@ -72,6 +73,7 @@ ValueType FieldBuilder::with_rows_dropped(ValueType type) const {
 void FieldBuilder::follow_with(ValueStep step, Annotation annotation, const ValueType& result) {
   add_step(std::move(step), result);
   field_.annotation = annotation;
+  is_in_line_ = is_mask_stack();
 }
 
 int FieldBuilder::own_fill() const {

@@ -59,12 +59,6 @@ std::int64_t FieldBuilder::max_pixels() {
   return spec_.limits.sample_bytes / image().channels.value_or(1) / element;
 }
 
-void FieldBuilder::pad_pictures(const PadImage& op) {
-  image();
-  set_image_shape(std::nullopt);
-  field_.pad_image = op;
-}
-
 Extent FieldBuilder::extent_of(const Size& size) {
   if (size.values.size() > 2) refuse("size", "expected one number, or a height and a width");
   for (const int side : size.values) {
@@ -216,6 +210,7 @@ void FieldBuilder::note_move() {
     throw std::logic_error(place_of("") + " moves pixels, so its OpKind must set traits.moves");
   }
   if (!std::exchange(has_moved_, true)) image().leads = true;
+  is_in_line_ = false;
   field_.published.gives_size = true;
   field_.published.size = extent();
 }

@@ -8,6 +8,7 @@
 #include "pipeline/plan/batch_ops.hpp"
 #include "pipeline/plan/field_builder.hpp"
 #include "pipeline/plan/follow.hpp"
+#include "pipeline/plan/shape_groups.hpp"
 #include "stoker/errors.hpp"
 
 namespace stoker {
@@ -36,16 +37,22 @@ std::vector<std::size_t> find_columns(const FieldSpec& field, const Schema& sche
 void add_outputs(const PipelineSpec& spec, Plan& plan) {
   for (std::size_t number = 0; number < plan.fields.size(); ++number) {
     const FieldPlan& field = plan.fields[number];
+    const auto add = [&](Output::Part part, const char* suffix, std::string_view op) {
+      const std::string name = field.name + suffix;
+      if (std::ranges::count(spec.fields, name, &FieldSpec::name) > 0) {
+        refuse(member_path("fields", name),
+               fmt::format("{} in fields.{} adds a tensor of this name; rename one of the fields",
+                           op, field.name));
+      }
+      plan.outputs.push_back({name, number, part});
+    };
     plan.outputs.push_back({field.name, number});
-    if (!field.sequence) continue;
-    const bool joined = field.sequence->joined;
-    const std::string name = field.name + (joined ? "_offsets" : "_length");
-    if (std::ranges::count(spec.fields, name, &FieldSpec::name) > 0) {
-      refuse(member_path("fields", name),
-             fmt::format("{} in fields.{} adds a tensor of this name; rename one of the fields",
-                         joined ? Concat::name : Pad::name, field.name));
+    if (field.sequence && field.sequence->joined) {
+      add(Output::Part::lengths, "_offsets", Concat::name);
+    } else if (field.sequence) {
+      add(Output::Part::lengths, "_length", Pad::name);
     }
-    plan.outputs.push_back({name, number, Output::Part::lengths});
+    if (field.pad_image) add(Output::Part::sizes, "_size", PadImage::name);
   }
 }
 
@@ -72,7 +79,10 @@ FieldPlan compile_field(const PipelineSpec& spec, std::size_t number, const Sche
     user_ops += to_size(std::ranges::count_if(earlier.ops, is_users));
   }
   const auto leader = field.follow.empty() ? std::nullopt : std::optional(find_leader(spec, field));
-  std::vector<std::size_t> columns = find_columns(field, schema);
+  // A field of facts about its leader has no column of its own.
+  std::vector<std::size_t> columns = leader && has_op<SizeAndCrop>(field)
+                                         ? plan.fields[*leader].columns
+                                         : find_columns(field, schema);
   FieldBuilder builder(spec, field, ValueType::of(schema[columns.front()]),
                        leader ? &plan.fields[*leader] : nullptr);
   bool has_to_follow = leader && !says_how_to_follow(field);
@@ -108,6 +118,8 @@ Plan compile(const PipelineSpec& spec, const Schema& schema, const UserResult& u
     plan.fields[number] = compile_field(spec, number, schema, user_result, plan);
   }
   link_followers(plan);
+  // Workers compare each picture with the size by which it was grouped.
+  if (const auto grouped = find_grouped_field(spec)) plan.fields[*grouped].is_followed = true;
   add_outputs(spec, plan);
   return plan;
 }

@@ -156,7 +156,7 @@ struct WarpStep {
 /// A step that a worker runs. Each has a `make_value` in workers/program/values/.
 using ValueStep =
     std::variant<AudioStep, DecodeNpy, ParseInt, ParseFloat, Cast, ImageSteps, UserStep, SoftLabel,
-                 BoxStep, KeypointStep, MaskStep, RowStep, WarpStep>;
+                 BoxStep, KeypointStep, MaskStep, RowStep, WarpStep, SizeAndCrop>;
 
 /// How rows whose first extents differ become one tensor.
 struct Sequence {
@@ -181,6 +181,7 @@ struct Published {
   bool reframes = false;
   std::string repeats_pixels_at{};  ///< An op that pads with anything but a constant, if any does.
   std::optional<WantedBoxes> wanted_boxes{};
+  std::optional<PadImage> padding{};  ///< Masks that follow are padded alike.
 };
 
 /// A column goes through `steps` in the worker, and then through `image` or `sequence`, if either.

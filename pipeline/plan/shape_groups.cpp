@@ -146,7 +146,12 @@ std::optional<std::size_t> find_grouped_field(const PipelineSpec& spec) {
            R"("shapes")");
   }
   if (!shapes) return std::nullopt;
-  if (!shapes->field.empty()) return find_field(spec, shapes->field, "batch_shapes.field");
+  if (!shapes->field.empty()) {
+    const std::size_t named = find_field(spec, shapes->field, "batch_shapes.field");
+    if (spec.fields[named].follow.empty()) return named;
+    refuse("batch_shapes.field", fmt::format(R"("{}" follows "{}", so name that one)",
+                                             shapes->field, spec.fields[named].follow));
+  }
   const auto first = std::ranges::find_if(spec.fields, [](const FieldSpec& field) {
     return field.follow.empty() && varies_shape(field);
   });

@@ -382,9 +382,9 @@ PipelineSpec read_pipeline(const Json& json, const std::filesystem::path& folder
                                   kPipelineVersion, quote(json.at("version"))));
   }
   PipelineSpec spec;
-  constexpr auto others =
-      std::to_array<std::string_view>({"version", "source", "fields", "limits", "shuffle", "subset",
-                                       "weights", "batch_tokens", "batch_shapes", "batch_ops", "steps"});
+  constexpr auto others = std::to_array<std::string_view>(
+      {"version", "source", "fields", "limits", "shuffle", "subset", "weights", "batch_tokens",
+       "batch_shapes", "batch_ops", "steps"});
   read_arguments(json, arguments_of(spec), "", others);
   spec.order = read_order(json);
   spec.source = read_source(required_member(json, "source"), folder);

@@ -291,12 +291,15 @@ void FakeDevice::run(const gpu::CopyWork& work) {
 }
 
 void FakeDevice::run(const gpu::MoveWork& work) {
+  constexpr std::size_t teams = 2;
   constexpr std::size_t threads = 3;
   // Backwards, since no move may depend on another.
   for (int i = work.count; i-- > 0;) {
     const gpu::MoveItem& item = work.items[i];
     if (!accessible(item.from, item.copied) || !accessible(item.to, item.bytes)) continue;
-    for (std::size_t thread = 0; thread < threads; ++thread) gpu::move_share(item, thread, threads);
+    for (std::size_t worker = 0; worker < teams * threads; ++worker) {
+      gpu::move_item(item, worker / threads, teams, worker % threads, threads);
+    }
   }
 }
 

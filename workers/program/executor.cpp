@@ -23,15 +23,19 @@ Executor::Executor(const PipelineSpec& spec, const Toolkit& toolkit, Bytes index
     : source_(toolkit.source()),
       index_(open_index(index, [&ring] { ring.beat(); })),
       plan_(compile(spec, index_)),
+      shapes_(RowShapes::of(spec, index_)),
       ring_(ring),
       backoff_(ring.timeout()),
       grace_(std::min(ring.timeout(), kMissingFileGrace)) {
   source_.show_life_with([&ring] { ring.beat(); });
   published_.resize(plan_.fields.size());
   for (const FieldPlan& field : plan_.fields) {
-    const WorkerContext context{plan_.limits, meter_, toolkit.ops(),
+    const WorkerContext context{plan_.limits,
+                                meter_,
+                                toolkit.ops(),
                                 field.leader ? &published_[*field.leader] : nullptr,
-                                field.is_followed ? &published_[fields_.size()] : nullptr};
+                                field.is_followed ? &published_[fields_.size()] : nullptr,
+                                shapes_ ? &batch_shape_ : nullptr};
     fields_.emplace_back(field, column_for(field), context);
   }
 }
@@ -160,7 +164,11 @@ void Executor::try_to_load(Handoff handoff, const TaskRow& row, Record record) {
     column.locate(row.index);
     record.written = std::max(record.written, column.written(index_.digests().listed));
   }
+  if (shapes_) batch_shape_ = shapes_->shape_of(row.index);
   open_fields(handoff, row.place);
+  if (shapes_) {
+    shapes_->require_grouped_by(row.index, published_[shapes_->field()].transform.original);
+  }
   if (handoff == Handoff::inspected) {
     inspect(record);
   } else {

@@ -12,6 +12,7 @@
 #include "shm/ring_writer.hpp"
 #include "workers/program/field_loader.hpp"
 #include "workers/program/read_ahead.hpp"
+#include "workers/program/row_shapes.hpp"
 #include "workers/program/toolkit.hpp"
 #include "workers/program/values/column.hpp"
 
@@ -51,6 +52,8 @@ class Executor {
   Source& source_;
   Index index_;
   Plan plan_;
+  std::optional<RowShapes> shapes_;
+  Extent batch_shape_;  ///< The current row's, if there are `shapes_`.
   RingWriter& ring_;
   Meter meter_;
   std::deque<ColumnValue> columns_;  ///< Those in use. Fields may share one.

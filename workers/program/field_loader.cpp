@@ -4,6 +4,8 @@
 #include <cstring>
 #include <functional>
 
+#include "pipeline/plan/padded_picture.hpp"
+
 namespace stoker {
 namespace {
 
@@ -79,6 +81,7 @@ void FieldLoader::open(Handoff handoff, Place place) {
   } else {
     for (const OwnedValue& value : std::span(chain_).subspan(guide_steps_)) value->open(place);
   }
+  if (field_.pad_image) require_paddable(field_, last_->type());
   if (image_ == nullptr) return;
   const bool only_cheap = handoff == Handoff::packed_if_cheap;
   packing_ = only_cheap || handoff == Handoff::packed ? image_->open_packing() : std::nullopt;

@@ -1,8 +1,8 @@
 // Sizes come from two columns, or else from a survey that reads each picture's header.
 //
-// The survey's answers are cached. That of a picture in a local file of its own holds as long as the
-// file's stamp, which each later survey compares. Any other holds as long as the source's digests,
-// so a source of shards or objects needs no second survey.
+// The survey's answers are cached. That of a picture in a local file of its own holds as long as
+// the file's stamp, which each later survey compares. Any other holds as long as the source's
+// digests, so a source of shards or objects needs no second survey.
 
 #include "workers/wrappers/picture_sizes.hpp"
 
@@ -186,11 +186,8 @@ class SizedSource final : public Wrapper {
     const std::shared_ptr<Source> spare = open_spare(alive);
     SizeReader reader(*spare, index, field_, limits());
     if (is_users_source(pipeline_.source)) return {};
-    const std::uint64_t key = Hash()
-                                  .add(index.catalog().root)
-                                  .add(index.fingerprint())
-                                  .add(reader.identity())
-                                  .value();
+    const std::uint64_t key =
+        Hash().add(index.catalog().root).add(index.fingerprint()).add(reader.identity()).value();
     Hash version = Hash().add(index.content()).add(index.digests().versions);
     for (std::int64_t i = 0; i < kProbedSizes && has_own_code(pipeline_.source); ++i) {
       alive();

@@ -40,7 +40,9 @@ SizeReader::SizeReader(Source& source, const Index& index, const FieldSpec& fiel
 std::uint64_t SizeReader::identity() const {
   return Hash()
       .add(field_.from)
-      .add(decode_ == nullptr ? "array" : decode_->exif ? "upright" : "stored")
+      .add(decode_ == nullptr ? "array"
+           : decode_->exif    ? "upright"
+                              : "stored")
       .add(to_size(limits_.image_pixels))
       .add(to_size(limits_.jpeg_scans))
       .add(to_size(limits_.sample_bytes))

@@ -133,6 +133,8 @@ def uses_of(spec: Mapping[str, Any]) -> dict[str, int]:
     """The columns that the fields read, and in how many leading axes samples may differ in each."""
     uses: dict[str, int] = {}
     for name, each in spec["fields"].items():
+        if any(op["op"] == "size_and_crop" for op in each["ops"]):  # It reads no column.
+            continue
         columns = each.get("from", name).split(";")
         axes = max((_RAGGED_AXES.get(op["op"], 0) for op in each["ops"]), default=0)
         axes = ALL_AXES if spec.get("batch_size") == 1 else max(axes, 2 * bool(each.get("follow")))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import weakref
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -84,8 +85,15 @@ class PipelineLoader(TrainingLoader[Batch]):
         return None if self.batch_size is None else self.batch_size * self.shard.world
 
     @property
+    def is_grouped(self) -> bool:
+        """Whether it has `batch_shapes`, in which each group ends with a short step."""
+        return bool(self.loader.state().batch_shapes)
+
+    @property
     def length_varies(self) -> bool:
         """Whether epochs can have different numbers of steps."""
+        if self.is_grouped:
+            return bool(self.loader.state().weights)
         if self.stride is None:
             return self.loader.state().shuffle
         return self.last_batch == "rollover" and self.loader.samples % self.stride > 0
@@ -108,7 +116,7 @@ class PipelineLoader(TrainingLoader[Batch]):
         loaded, epoch = self._loaded, self.next_epoch
         if self.stride is None or self.last_batch == "rollover" or step == 0:
             return
-        if self.loader.is_stream:  # Its position after a step is found only by reading.
+        if self.loader.is_stream or self.is_grouped:  # The position does not follow from the step.
             return
         if loaded is None or self._resumed or loaded.epoch < epoch:
             step = max(0, min(step, self.loader.steps(epoch) - 2))  # The last two may be short.
@@ -165,6 +173,10 @@ class PipelineLoader(TrainingLoader[Batch]):
             pipeline, settings = self.pipeline, settings_of(self.pipeline)
             if "batch_size" in settings and (wanted.batch_size or wanted.last):
                 last = wanted.last if settings["last_batch"] == "keep" else None
+                if last == "wrap" and "batch_shapes" in json.loads(
+                    pipeline._core.to_display_json()
+                ):
+                    last = "even"  # "wrap" would fill a whole step from each small group.
                 pipeline = pipeline.batch(wanted.batch_size or settings["batch_size"], last)
             self._arranged = wanted, pipeline.shuffle(False) if wanted.is_unshuffled else pipeline
         return self._arranged[1]

@@ -37,6 +37,7 @@ void ImageValue::begin(Place place) {
   pixel_bytes_ = pixel_.bytes();
   require_suitable_pixels();
   place_ = place;
+  if (const Extent* const shape = batch_shape()) geometry_.set_batch_shape(*shape);
   draw_and_publish();
   const bool has_early_effects = !steps_.early_effects.empty();
   if ((has_early_effects && area(Rect::whole(extent_)) > kMostEffectPixels) ||

@@ -22,6 +22,9 @@ struct WorkerContext {
   // These two belong to one field.
   Leader* leader = nullptr;     ///< What the field that it follows has published.
   Leader* published = nullptr;  ///< Null if no field follows this one.
+
+  /// The shape of the current sample's group, if a field is resized to that.
+  const Extent* batch_shape = nullptr;
 };
 
 /// A column, or what a step makes of the value before it, for one sample after another. Its size is
@@ -93,6 +96,7 @@ class LazyValue {
   void set_limited_type(const TensorType& type);
 
   [[nodiscard]] const Limits& limits() const { return context_.limits; }
+  [[nodiscard]] const Extent* batch_shape() const { return context_.batch_shape; }
   [[nodiscard]] Meter& meter() const { return context_.meter; }
 
  private:
@@ -122,6 +126,7 @@ OwnedValue make_value(const KeypointStep& step, LazyValue& input, WorkerContext 
 OwnedValue make_value(const MaskStep& step, LazyValue& input, WorkerContext context);
 OwnedValue make_value(const RowStep& step, LazyValue& input, WorkerContext context);
 OwnedValue make_value(const WarpStep& step, LazyValue& input, WorkerContext context);
+OwnedValue make_value(const SizeAndCrop& step, LazyValue& input, WorkerContext context);
 OwnedValue make_value(const Sequence& step, LazyValue& input, WorkerContext context);
 
 }  // namespace stoker
