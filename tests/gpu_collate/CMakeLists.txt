@@ -8,7 +8,7 @@ set_source_files_properties(
 stoker_add_test(jpeg_stages SOURCES jpeg_stages_test.cpp USES stoker_test_device)
 
 set(sources backend_test.cpp jpeg_loader_test.cpp kernel_timer_test.cpp png_loader_test.cpp
-  png_stages_test.cpp who_decodes_test.cpp)
+  png_stages_test.cpp shapes_loader_test.cpp who_decodes_test.cpp)
 if(NOT STOKER_WITH_CUDA)
   stoker_add_test(gpu_collate SOURCES ${sources} USES stoker_test_device)
   return()

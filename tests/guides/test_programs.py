@@ -13,6 +13,7 @@ import pytest
 from PIL import Image, ImageOps
 
 from tests.cli.inputs import encode, noise, write_files
+from tests.data.sources.writers import write_tar
 from tests.guides.pages import PROGRAMS
 from tests.python.package import run_python
 
@@ -169,6 +170,30 @@ def test_each_image_keeps_its_caption(run, tmp_path):
             assert tokens.tolist() == (expected + [0] * 77)[:77]
     assert len(numbers) == 8
     assert set(numbers) == set(range(8)) - {5}
+
+
+def test_aspect_groups_keep_each_picture_with_its_caption(run, tmp_path, monkeypatch, capsys):
+    monkeypatch.setenv("STOKER_CACHE_DIR", str(tmp_path / "cache"))
+    sizes = [(40, 40), (30, 60), (66, 36)] * 4
+    members = {}
+    for n, size in enumerate(sizes):
+        members[f"{n:02}.png"] = encode(np.full((*size, 3), 20 * n, np.uint8))
+        members[f"{n:02}.txt"] = f"Gray number {n}".encode()
+    write_tar(tmp_path / "0.tar", members)
+    batches = run("aspect_groups.py 0.tar --epochs 6 --batch-size 3 --resolution 32 --multiple-of 8")
+
+    seen = []
+    for batch in batches:
+        shape = list(batch["image"].shape[2:])
+        rows = zip(batch["image"], batch["caption"], batch["time_ids"].tolist(), strict=True)
+        for image, caption, ids in rows:
+            n = round((image.unique().item() + 1) * 127.5) // 20
+            assert (caption, tuple(ids[:2]), ids[4:]) == (b"Gray number %d" % n, sizes[n], shape)
+            assert shape == [[32, 32], [24, 40], [40, 24]][n % 3]
+            seen.append(n)
+    assert sorted(seen) == sorted([*range(12)] * 6)
+    losses = [float(line.split()[-1]) for line in capsys.readouterr().out.splitlines()]
+    assert losses[-1] < losses[0] / 2
 
 
 def test_each_mask_lines_up_with_its_image(run, tmp_path):

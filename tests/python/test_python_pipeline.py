@@ -163,7 +163,7 @@ MISTAKES = {
     "st.Resize([8, 'a'])": (TypeError, r"Resize: size\[1\]: expected a whole number, found 'a'"),
     "st.Resize(8.5)": (TypeError, "size: expected a whole number"),
     "st.Resize(2**40)": (st.PipelineError, "size: expected a whole number from"),
-    "st.Resize(8, 'lanczos')": (st.PipelineError, 'one of "bilinear", "bicubic", "nearest"'),
+    "st.Resize(8, 'hamming')": (st.PipelineError, 'one of "bilinear", "bicubic", "nearest"'),
     "st.RandomErasing(scale=[1])": (TypeError, "scale: expected two numbers"),
     "st.Manifest('a', files='path')": (TypeError, "files: expected a list"),
     "st.ImageFolder(None)": (TypeError, "path: expected a path"),

@@ -7,7 +7,7 @@ from PIL import Image
 from tests.data.codecs.pictures import noise, noise_files, saved
 from tests.pipeline.pixels.runs import assert_equal_to_pillow, gray, op, rgb
 
-INTERPOLATIONS = ("bilinear", "bicubic", "nearest")
+INTERPOLATIONS = ("bilinear", "bicubic", "nearest", "lanczos")
 
 TINY = [(1, 1), (1, 9), (9, 1), (2, 2), (3, 5)]
 

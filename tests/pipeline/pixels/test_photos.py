@@ -18,6 +18,7 @@ def test_decoded_and_resized_photos_equal_pillows(stoker, device, photos):
         "decoded": rgb(),
         "gray": gray(),
         "bilinear": rgb(op("resize", size=128)),
+        "lanczos": rgb(op("resize", size=130, interpolation="lanczos")),
         "bicubic": rgb(op("resize", size=120, max_size=150, interpolation="bicubic")),
         "nearest": rgb(op("resize", size=111, interpolation="nearest")),
     }
