@@ -27,7 +27,9 @@ class Denoiser(nn.Module):
         self.first = nn.Conv2d(3, 16, 3, padding=1)
         self.last = nn.Conv2d(16, 3, 3, padding=1)
 
-    def forward(self, noisy: torch.Tensor, captions: list[bytes], ids: torch.Tensor) -> torch.Tensor:
+    def forward(
+        self, noisy: torch.Tensor, captions: list[bytes], ids: torch.Tensor
+    ) -> torch.Tensor:
         tokens = [torch.tensor([[0, *caption]], device=noisy.device) for caption in captions]
         condition = torch.cat([self.text(each) for each in tokens]) + self.sizes(ids / 1024)
         hidden = self.first(noisy) + condition[:, :, None, None]

@@ -179,8 +179,10 @@ def test_aspect_groups_keep_each_picture_with_its_caption(run, tmp_path, monkeyp
     for n, size in enumerate(sizes):
         members[f"{n:02}.png"] = encode(np.full((*size, 3), 20 * n, np.uint8))
         members[f"{n:02}.txt"] = f"Gray number {n}".encode()
-    write_tar(tmp_path / "0.tar", members)
-    batches = run("aspect_groups.py 0.tar --epochs 6 --batch-size 3 --resolution 32 --multiple-of 8")
+    write_tar(tmp_path / "0.tar", members.items())
+    batches = run(
+        "aspect_groups.py 0.tar --epochs 6 --batch-size 3 --resolution 32 --multiple-of 8"
+    )
 
     seen = []
     for batch in batches:

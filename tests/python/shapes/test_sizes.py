@@ -75,7 +75,7 @@ class Turn:
 
 
 def test_shards_are_surveyed_once_and_a_changed_function_is_noticed(tmp_path):
-    write_tar(tmp_path / "0.tar", {f"{n:03}.txt": str(n).encode() for n in range(200)})
+    write_tar(tmp_path / "0.tar", [(f"{n:03}.txt", b"%d" % n) for n in range(200)])
     log = tmp_path / "calls"
 
     def pipeline(turned):
