@@ -112,5 +112,5 @@ def test_mistakes(folder, ops, message):
 
 def test_a_field_cannot_have_the_name_of_the_sizes(folder):
     pipeline = st.Pipeline(st.ImageFolder(folder)).field("image", st.DecodeImage(), st.PadImage())
-    with pytest.raises(st.PipelineError, match="pad_image in fields.image adds a tensor"):
+    with pytest.raises(st.PipelineError, match=r"pad_image in fields\.image adds a tensor"):
         load(pipeline.field("image_size", from_="label"))
