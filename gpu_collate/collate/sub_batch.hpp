@@ -21,7 +21,7 @@ class SubBatch {
   static std::size_t bytes_for(std::size_t slot_bytes, std::size_t pieces);
 
   /// The memory for the kernels' lists of items. The rest is for slots and weight tables.
-  static constexpr std::size_t kItemBytes = std::size_t{2432} << 10;
+  static constexpr std::size_t kItemBytes = std::size_t{2560} << 10;
 
   /// Images are decoded in the `workspace`, prepared for their last pass in `staging`, and
   /// given their effects on the `canvases`, as many at a time as fit. These are in use only while
