@@ -58,13 +58,16 @@ std::size_t largest_canvas(const Plan& plan) {
   std::size_t largest = 0;
   for (const FieldPlan& field : plan.fields) {
     if (!field.image) continue;
-    const bool has_early_effects = may_leave_early_effects(*field.image, {1, 1});
-    if (!has_early_effects && field.image->effects.empty()) continue;
-    const std::size_t pixels =
-        has_early_effects ? kMostPixelsLeft : fixed_pixels(field).value_or(kMostPixelsLeft);
-    if (pixels > kMostPixelsLeft || field.image->most_effects > kMostEffectsLeft) continue;
-    largest = std::max(largest,
-                       canvas_bytes(pixels * to_size(field.format.channels), field.image->blurs));
+    const ImageSteps& steps = *field.image;
+    std::size_t pixels = fixed_pixels(field).value_or(kMostPixelsLeft);
+    if (steps.effects.empty() || pixels > kMostPixelsLeft ||
+        steps.most_effects > kMostEffectsLeft) {
+      pixels = 0;
+    }
+    if (may_leave_early_effects(steps, {1, 1})) {
+      pixels = std::max(pixels, to_size(steps.most_early_pixels));
+    }
+    largest = std::max(largest, canvas_bytes(pixels * to_size(field.format.channels), steps.blurs));
   }
   return largest;
 }
@@ -76,11 +79,12 @@ std::size_t bytes_for_canvases(const Plan& plan, std::optional<std::size_t> budg
   return std::clamp(share, each, kMostCanvases * each);
 }
 
-/// Room for the largest image, or for an eighth of the budget if that is more.
+/// Room for as many of the largest images as fit in an eighth of the budget, but at least one.
 std::size_t bytes_for_staging(const Plan& plan, std::optional<std::size_t> budget) {
   std::size_t each = 0;
   for (const FieldPlan& field : plan.fields) each = std::max(each, most_staging_bytes(field));
-  return each == 0 ? 0 : std::max(each, std::min(kStagingBytes, budget.value_or(SIZE_MAX) / 8));
+  const std::size_t share = std::min(kStagingBytes, budget.value_or(SIZE_MAX) / 8);
+  return std::clamp(share, each, kMostPhotos * each);
 }
 
 }  // namespace

@@ -44,12 +44,13 @@ std::size_t EffectJobs::add(std::span<const EffectStep> steps, Extent size, Plac
 
 std::size_t most_staging_bytes(const FieldPlan& field) {
   if (!field.image) return 0;
-  const auto bytes = [&](std::int64_t pixels) {
-    return staged_bytes(to_size(pixels), 2 * to_size(kLongestSideLeft), field.format.channels);
+  const auto bytes = [&](std::int64_t pixels) -> std::size_t {
+    if (pixels == 0) return 0;
+    const std::int64_t sides = std::min<std::int64_t>(pixels + 1, 2 * kLongestSideLeft);
+    return staged_bytes(to_size(pixels), to_size(sides), field.format.channels);
   };
-  const bool trims = field.image->decode && !field.image->early_effects.empty();
-  return (trims ? bytes(kMostPixelsLeft) : 0) +
-         (field.image->reframes ? bytes(kMostFramePixels) : 0);
+  const ImageSteps& steps = *field.image;
+  return (steps.decode ? bytes(steps.most_early_pixels) : 0) + bytes(steps.most_frame_pixels);
 }
 
 std::size_t stage_image(const ImageSteps& steps, const Piece& piece, ImageItem image,

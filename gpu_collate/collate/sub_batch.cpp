@@ -81,7 +81,7 @@ SubBatch::SubBatch(Device& device, const Plan& plan, std::size_t bytes, MutableB
     if (!field.image) continue;
     const ImageSteps& steps = *field.image;
     most_effects_ = std::max(most_effects_, steps.most_early_effects + steps.most_effects);
-    stages_ |= steps.reframes || !steps.early_effects.empty();
+    stages_ |= steps.most_early_pixels + steps.most_frame_pixels > 0;
   }
   most_effects_ = std::min(most_effects_, kMostEffectsLeft);
   clear({});

@@ -61,7 +61,7 @@ StepsLeft steps_of(const Record& record, const FieldPlan& field) {
           "window");
   Rect needed = input_of(pass, output_of(pass));
   if (steps.frame.is_used()) {
-    require(field.image->reframes && may_frame(needed), "frame");
+    require(may_leave_frame(*field.image, needed), "frame");
     const Pass first = steps.frame.pass_for(needed);
     require(well_formed(first), "frame");
     needed = input_of(first, output_of(first));

@@ -59,6 +59,7 @@ void FieldBuilder::end_image() {
   if (!field_.image) return;
   field_.steps.emplace_back(std::move(*field_.image));
   field_.image.reset();
+  has_resized_ = false;
   field_.steps_keep_length = false;
 }
 

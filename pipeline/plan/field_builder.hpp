@@ -169,9 +169,8 @@ class FieldBuilder : public ArgumentChecker {
   bool has_filter_ = false;
 
   bool has_moved_ = false;
-  bool is_in_line_ = false;  ///< Whether it holds pixels of the size of its leader's.
-  bool began_with_filter_ =
-      false;  ///< Whether the first move of the current image steps resamples.
+  bool is_in_line_ = false;   ///< Whether it holds pixels of the size of its leader's.
+  bool has_resized_ = false;  ///< In the current image steps.
 };
 
 }  // namespace stoker

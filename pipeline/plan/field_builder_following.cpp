@@ -31,7 +31,7 @@ void FieldBuilder::follow_as_pixels() {
     image();
   } else {
     image().follows = following;
-    image().reframes = leader.reframes;
+    image().most_frame_pixels = leader.most_frame_pixels;
   }
   is_in_line_ = true;
 }

@@ -6,8 +6,17 @@
 #include "base/system/faults.hpp"
 #include "base/text/text.hpp"
 #include "pipeline/plan/field_builder.hpp"
+#include "pipeline/plan/frame.hpp"
 
 namespace stoker {
+namespace {
+
+/// The pixels of an image, up to `most`, which is also the answer if its size is not known.
+std::int64_t pixels_up_to(std::optional<Extent> size, std::int64_t most) {
+  return size ? std::min(std::int64_t{size->width} * size->height, most) : most;
+}
+
+}  // namespace
 
 void FieldBuilder::decode(const DecodeImage& op) {
   require_bytes("a file");
@@ -166,6 +175,7 @@ ImageSteps& FieldBuilder::image_to_move() {
   if (steps.geometry.empty() && !steps.follows) {
     steps.early_effects = std::exchange(steps.effects, {});
     steps.most_early_effects = std::exchange(steps.most_effects, 0);
+    steps.most_early_pixels = pixels_up_to(extent(), kMostPixelsLeft);
     return steps;
   }
   end_image();
@@ -197,10 +207,12 @@ void FieldBuilder::move_pixels_to_drawn_size(std::function<void(Geometry&, Rando
 void FieldBuilder::add_move(std::optional<Extent> result,
                             std::function<void(Geometry&, Random&)> draw) {
   ImageSteps& steps = image_to_move();
+  if (has_filter_ && !std::exchange(has_resized_, true) && !steps.geometry.empty()) {
+    steps.most_frame_pixels = pixels_up_to(extent(), kMostFramePixels);
+    field_.published.most_frame_pixels = steps.most_frame_pixels;
+  }
   set_image_shape(result);
   note_move();
-  if (steps.geometry.empty()) began_with_filter_ = has_filter_;
-  if (has_filter_ && !began_with_filter_) steps.reframes = field_.published.reframes = true;
   steps.geometry.push_back({key(), std::move(draw)});
 }
 

@@ -36,9 +36,4 @@ struct Frame {
   [[nodiscard]] Pass pass_for(Rect part) const;
 };
 
-/// Whether the back end may make this part of a frame's output.
-inline bool may_frame(Rect part) {
-  return !part.empty() && std::int64_t{part.x.size()} * part.y.size() <= kMostFramePixels;
-}
-
 }  // namespace stoker

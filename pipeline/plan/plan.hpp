@@ -54,8 +54,10 @@ struct ImageSteps {
   std::size_t most_effects = 0;  ///< The most effects that one image can get.
   bool blurs = false;
 
-  /// Whether the image may be padded or mirrored before it is resized. See `Frame`.
-  bool reframes = false;
+  /// The largest picture whose early effects, and the largest `Frame`, that a worker may leave to
+  /// the back end. Each is 0 if the ops make none.
+  std::int64_t most_early_pixels = 0;
+  std::int64_t most_frame_pixels = 0;
 
   /// Whether the field's first move is in these steps. The field's transform starts there, or
   /// at its first image if nothing moves.
@@ -86,9 +88,14 @@ inline bool may_leave_effects(const ImageSteps& steps, Extent size) {
 }
 
 inline bool may_leave_early_effects(const ImageSteps& steps, Extent size) {
-  return !steps.early_effects.empty() && std::max(size.width, size.height) <= kLongestSideLeft &&
-         steps.most_early_effects + steps.most_effects <= kMostEffectsLeft &&
-         std::int64_t{size.width} * size.height <= kMostPixelsLeft;
+  return std::int64_t{size.width} * size.height <= steps.most_early_pixels &&
+         std::max(size.width, size.height) <= kLongestSideLeft &&
+         steps.most_early_effects + steps.most_effects <= kMostEffectsLeft;
+}
+
+/// `part` is what the last pass needs of the frame's output.
+inline bool may_leave_frame(const ImageSteps& steps, Rect part) {
+  return !part.empty() && std::int64_t{part.x.size()} * part.y.size() <= steps.most_frame_pixels;
 }
 
 /// The highest rate, in Hz, that sound is resampled from or to. It bounds the filter's table.
@@ -178,7 +185,7 @@ struct Published {
   bool gives_size = false;   ///< Whether it decodes or moves them. If not, masks stay as they are.
   std::optional<Extent> size{};  ///< After the last move, if that is the same for all samples.
   bool warps = false;
-  bool reframes = false;
+  std::int64_t most_frame_pixels = 0;
   std::string repeats_pixels_at{};  ///< An op that pads with anything but a constant, if any does.
   std::optional<WantedBoxes> wanted_boxes{};
   std::optional<PadImage> padding{};  ///< Masks that follow are padded alike.

@@ -202,7 +202,7 @@ std::string ImageValue::inspect() {
 
 std::optional<Frame> ImageValue::frame() const {
   const std::vector<Pass>& passes = geometry_.passes();
-  if (!steps_.reframes || passes.size() != 2 || only_crops(passes[0]) || !may_frame(needed_[1])) {
+  if (passes.size() != 2 || only_crops(passes[0]) || !may_leave_frame(steps_, needed_[1])) {
     return std::nullopt;
   }
   return Frame::of(passes[0]);
