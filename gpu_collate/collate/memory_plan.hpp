@@ -22,6 +22,11 @@ struct BackendSettings {
   DecodeMode decoding = DecodeMode::workers;
 
   std::size_t rows = 1;  ///< The most in a batch.
+
+  /// If pictures change their shape from batch to batch: the bytes that those of one batch are
+  /// likely to take, and the pixels in the largest.
+  std::size_t picture_bytes = 0;
+  std::size_t picture_pixels = 0;
 };
 
 /// One sub-batch fills while the other is collated.
@@ -33,6 +38,7 @@ struct MemoryPlan {
   std::size_t sub_batch = 0;
   std::size_t workspace = 0;  ///< For decoding; 0 if that is left to the workers.
   std::size_t canvases = 0;   ///< For effects; 0 if there are none.
+  std::size_t staging = 0;    ///< For the work before last passes; 0 if none needs any.
 };
 
 /// Throws PipelineError if the budget is too small.

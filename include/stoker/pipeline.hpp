@@ -18,6 +18,7 @@
 
 #include "stoker/arguments.hpp"
 #include "stoker/batch_ops.hpp"
+#include "stoker/batch_shapes.hpp"
 #include "stoker/export.hpp"
 #include "stoker/ops.hpp"
 
@@ -147,13 +148,13 @@ struct Field {
 
   std::vector<Description> ops{};
 
-  /// Another field, whose resizes, crops and flips this one repeats as soon as it is decoded: a
-  /// mask follows its image. Empty means none.
+  /// Another field, which this one moves with: a mask or boxes follow their image. A field that
+  /// follows boxes keeps the same rows as they do. Empty means none.
   std::string follow{};
 
-  /// These two apply only with `follow`. `fill` is the value of padded pixels and padding rows.
-  /// `interpolation` is how the repeated ops resize; `nearest` also applies to the field's own
-  /// `Resize`.
+  /// These two apply only to pixels that `follow`. `fill` is the value of padded pixels and padding
+  /// rows. `interpolation` is how they are resized and warped; `nearest` also applies to the
+  /// field's own `Resize`.
   OneOrMore<int> fill = 0;
   Interpolation interpolation = Interpolation::nearest;
 };
@@ -237,6 +238,10 @@ class STOKER_API Pipeline {
 
   /// Sizes batches by a number of tokens instead of rows. `last` must be `keep` or `discard`.
   [[nodiscard]] Pipeline batch_tokens(TokenBudget budget, std::optional<LastBatch> last = {}) const;
+
+  /// Makes each step's batches from pictures of similar aspect ratio. The rule for the last batch
+  /// then applies to each group, and cannot be `rollover`.
+  [[nodiscard]] Pipeline batch_shapes(BatchShapes shapes = {}) const;
 
   /// Sets what happens to bad samples. An epoch may have 100 of them over all ranks, or the
   /// fraction `max_error_rate` if that is more. If no rate is given it keeps its current value,

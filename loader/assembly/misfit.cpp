@@ -4,23 +4,20 @@
 #include <vector>
 
 #include "base/text/text.hpp"
+#include "loader/collators/collator.hpp"
 
 namespace stoker {
-
-TensorType common_type(const FieldPlan& field, TensorType row) {
-  if (field.sequence) row.shape.extents[0] = 1;
-  return row;
-}
 
 std::string describe_misfit(const FieldPlan& field, const TensorType& found, std::string_view other,
                             const TensorType& expected) {
   const auto size = [](const TensorType& image) {
     return format_size(image.shape.extents[1], image.shape.extents[0]);
   };
-  if (field.image && size(found) != size(expected)) {
+  if (field.image && !field.pad_image && size(found) != size(expected)) {
     return fmt::format(
         "its image is {}, but that of {} is {}; end fields.{}.ops "
-        "with one size for all, by a crop or by a resize to a height and a width",
+        "with one size for all, by a crop or by a resize to a height and a width, or with "
+        "pad_image",
         size(found), other, size(expected), field.name);
   }
   const bool only_lengths_differ = found.shape.rank == expected.shape.rank &&

@@ -5,6 +5,7 @@
 
 #include "base/text/text.hpp"
 #include "gpu_collate/decode/decoder.hpp"
+#include "loader/collators/collator.hpp"
 #include "stoker/errors.hpp"
 
 namespace stoker {
@@ -28,11 +29,8 @@ bool is_side(std::int64_t length) { return length >= 1 && length <= kMaxSide; }
 bool is_type_of(const FieldPlan& field, const TensorType& type, const Limits& limits) {
   if (field.fixed) return type == *field.fixed;
   if (field.form == Form::host_bytes) return type == TensorType{};
-  if (!is_within(type.shape, to_size(limits.sample_bytes)) || !field.type.admits(type))
-    return false;
-  return !field.sequence ||
-         (type.shape.rank > 0 &&
-          type.shape.extents[0] <= field.sequence->pad.length.value_or(INT32_MAX));
+  return is_within(type.shape, to_size(limits.sample_bytes)) && field.type.admits(type) &&
+         collator_of(field).admits(field, type);
 }
 
 /// The bytes of an image's pixels inside a rectangle.
@@ -58,7 +56,16 @@ StepsLeft steps_of(const Record& record, const FieldPlan& field) {
   require(record.shape == Shape::of({pass.y.out, pass.x.out, channels}) &&
               can_blend(field.lookup.empty() ? record.dtype : DType::uint8, channels),
           "output");
-  const Rect needed = input_of(pass, output_of(pass));
+  require(steps.early_effects == 0 ||
+              may_leave_early_effects(*field.image, {held.x.size(), held.y.size()}),
+          "window");
+  Rect needed = input_of(pass, output_of(pass));
+  if (steps.frame.is_used()) {
+    require(may_leave_frame(*field.image, needed), "frame");
+    const Pass first = steps.frame.pass_for(needed);
+    require(well_formed(first), "frame");
+    needed = input_of(first, output_of(first));
+  }
   require(held.x.covers(needed.x) && held.y.covers(needed.y) &&
               (record.kind == Record::Kind::packed || bytes == record.bytes),
           "window");
@@ -93,9 +100,9 @@ CheckedRecord validate(const Record& record, Bytes slot, const Plan& plan, Hando
   }
   const bool is_packed = record.kind == Record::Kind::packed;
   if (is_packed || record.kind == Record::Kind::decoded) {
-    require(
-        handoff >= (is_packed ? Handoff::packed : Handoff::decoded) && field.form == Form::image,
-        "kind");
+    require(handoff >= (is_packed ? Handoff::packed : Handoff::decoded) &&
+                field.form == Form::image && (!is_packed || field.image->decode),
+            "kind");
     require(record.begin == 0 && record.total == record.bytes, "size");
     checked.steps = steps_of(record, field);
     if (is_packed) checked.packed = header_of(record, checked.payload, checked.steps->held);

@@ -23,16 +23,20 @@ Executor::Executor(const PipelineSpec& spec, const Toolkit& toolkit, Bytes index
     : source_(toolkit.source()),
       index_(open_index(index, [&ring] { ring.beat(); })),
       plan_(compile(spec, index_)),
+      shapes_(RowShapes::of(spec, index_)),
       ring_(ring),
       backoff_(ring.timeout()),
       grace_(std::min(ring.timeout(), kMissingFileGrace)) {
   source_.show_life_with([&ring] { ring.beat(); });
+  published_.resize(plan_.fields.size());
   for (const FieldPlan& field : plan_.fields) {
-    fields_.emplace_back(field, column_for(field),
-                         WorkerContext{plan_.limits, meter_, toolkit.ops()});
-  }
-  for (std::size_t number = 0; number < fields_.size(); ++number) {
-    if (const auto leader = plan_.fields[number].leader) fields_[number].follow(fields_[*leader]);
+    const WorkerContext context{plan_.limits,
+                                meter_,
+                                toolkit.ops(),
+                                field.leader ? &published_[*field.leader] : nullptr,
+                                field.is_followed ? &published_[fields_.size()] : nullptr,
+                                shapes_ ? &batch_shape_ : nullptr};
+    fields_.emplace_back(field, column_for(field), context);
   }
 }
 
@@ -160,7 +164,11 @@ void Executor::try_to_load(Handoff handoff, const TaskRow& row, Record record) {
     column.locate(row.index);
     record.written = std::max(record.written, column.written(index_.digests().listed));
   }
+  if (shapes_) batch_shape_ = shapes_->shape_of(row.index);
   open_fields(handoff, row.place);
+  if (shapes_) {
+    shapes_->require_grouped_by(row.index, published_[shapes_->field()].transform.original);
+  }
   if (handoff == Handoff::inspected) {
     inspect(record);
   } else {
@@ -186,11 +194,8 @@ std::size_t Executor::footprints(Handoff handoff) const {
 }
 
 void Executor::open_fields(Handoff handoff, Place place) {
-  for (const bool followers : {false, true}) {
-    for (FieldLoader& field : fields_) {
-      if (field.follows() == followers) field.open(handoff, place);
-    }
-  }
+  for (FieldLoader& field : fields_) field.open_guide(place);
+  for (const std::size_t number : plan_.leaders_first) fields_[number].open(handoff, place);
 }
 
 void Executor::make_room(std::size_t footprints, std::size_t records) {

@@ -16,7 +16,6 @@
 #include "stoker/errors.hpp"
 #include "workers/program/sound_survey.hpp"
 #include "workers/user/user_calls.hpp"
-#include "workers/wrappers/name_columns.hpp"
 
 namespace stoker {
 namespace {
@@ -65,8 +64,7 @@ Toolkit::Toolkit(const PipelineSpec& spec, std::span<const Extension> extensions
 }
 
 std::shared_ptr<Source> Toolkit::open() {
-  if (reads_name_columns(spec_)) return with_name_columns(opener_);
-  return opener_.open(spec_.source, "source");
+  return opener_.open(spec_.source, opener_.outermost_place());
 }
 
 std::vector<std::uint8_t> Toolkit::list(double timeout, const std::function<void()>& alive) {
@@ -88,9 +86,8 @@ std::vector<std::uint8_t> Toolkit::list(double timeout, const std::function<void
 }
 
 std::vector<std::uint8_t> Toolkit::list_once(const std::function<void()>& alive) {
-  std::vector<std::uint8_t> index = reads_name_columns(spec_)
-                                        ? source_->list(alive)
-                                        : opener_.list(*source_, spec_.source, "source", alive);
+  std::vector<std::uint8_t> index =
+      opener_.list(*source_, spec_.source, opener_.outermost_place(), alive);
   const Index listed = open_index(index, alive);
   if (listed.file_bytes() > 0) fetch_for_planning(spec_, listed);
   if (ops_.empty() && !decodes_sound(spec_)) return index;
@@ -100,13 +97,13 @@ std::vector<std::uint8_t> Toolkit::list_once(const std::function<void()>& alive)
 
 std::vector<std::uint8_t> Toolkit::user_op_types_for(const Index& index,
                                                      const std::function<void()>& alive) {
-  std::vector<ValueType> results;
+  std::vector<ValueType> results(ops_.size());
   const Plan plan =
       compile(spec_, index.catalog().schema, [&](std::size_t number, const ValueType& input) {
         const std::string& where = places_[number];
         const DatumType result =
             ask(where, [&] { return ops_[number]->result(public_type(input)); });
-        return results.emplace_back(declared_type(result, where));
+        return results[number] = declared_type(result, where);
       });
   // A built-in source can read through only one Index object, and tasks will use another. So the
   // survey opens the source a second time.

@@ -134,6 +134,8 @@ def uses_of(spec: Mapping[str, Any]) -> dict[str, int]:
     """The columns that the fields read, and in how many leading axes samples may differ in each."""
     uses: dict[str, int] = {}
     for name, each in spec["fields"].items():
+        if any(op["op"] == "size_and_crop" for op in each["ops"]):  # It reads no column.
+            continue
         columns = each.get("from", name).split(";")
         axes = max((_RAGGED_AXES.get(op["op"], 0) for op in each["ops"]), default=0)
         axes = ALL_AXES if spec.get("batch_size") == 1 else max(axes, 2 * bool(each.get("follow")))
@@ -190,9 +192,10 @@ def _job_of(spec: Mapping[str, Any], code: Sequence[object]) -> Job:
 
 
 def _columns_of_order(spec: Mapping[str, Any]) -> list[str]:
-    """The columns that weights or a token budget may read, though no field does."""
+    """The columns that weights, a token budget or batch_shapes may read, though no field does."""
     budget = spec.get("batch_tokens", {})
     weights = spec.get("weights")
     columns = [name for name in budget.get("fields", ()) if name not in spec["fields"]]
     columns += budget.get("lengths", {}).values()
+    columns += spec.get("batch_shapes", {}).get("sizes", ())
     return columns + (["label"] if weights == "balanced" else [weights] if weights else [])
