@@ -82,7 +82,9 @@ def _photo_set(setup: Setup, name: str, sizes: list[Size], *, distinct: int, cou
 
 def _folder_for(recipe: str, setup: Setup) -> Path:
     if recipe == "aspect":
-        return _photo_set(setup, "large", _LARGE_SIZES, distinct=48, count=max(96, setup.files // 8))
+        return _photo_set(
+            setup, "large", _LARGE_SIZES, distinct=48, count=max(96, setup.files // 8)
+        )
     return _photo_set(setup, "coco", _COCO_SIZES, distinct=252, count=max(112, setup.files // 2))
 
 

@@ -145,9 +145,8 @@ std::vector<Picture> pictures_of(const Batch& batch, const ImageField& field, st
             field.channels_first ? (channel * pixels) + pixel : (pixel * channels) + channel;
         const double value = values[(row * pixels * channels) + at];
         const double level = std::clamp(((value * deviation) + mean) * field.scale, 0.0, 255.0);
-        picture.at(x, y)[shown] =
-            is_mask ? level_of_class(static_cast<float>(value), shown)
-                    : static_cast<std::uint8_t>(std::lround(level));
+        picture.at(x, y)[shown] = is_mask ? level_of_class(static_cast<float>(value), shown)
+                                          : static_cast<std::uint8_t>(std::lround(level));
       }
     }
     tiles.push_back(finish(std::move(picture)));

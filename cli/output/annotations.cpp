@@ -66,7 +66,8 @@ class ObjectRows {
   [[nodiscard]] std::vector<std::span<const T>> objects(const std::vector<T>& all,
                                                         std::size_t row) const {
     std::size_t first = is_joined_ ? 0 : row * padded_count_;
-    for (std::size_t earlier = 0; is_joined_ && earlier < row; ++earlier) first += extent(earlier, 0);
+    for (std::size_t earlier = 0; is_joined_ && earlier < row; ++earlier)
+      first += extent(earlier, 0);
     std::vector<std::span<const T>> found;
     for (std::size_t at = 0; at < extent(row, 0); ++at) {
       found.push_back(std::span(all).subspan((first + at) * object_size_, object_size_));
@@ -110,7 +111,8 @@ class Annotator {
     const ObjectRows rows(batch_, name);
     const std::vector<float> all = floats_of(batch_, name);
     const std::optional<std::string> labelled = labels_of(name);
-    const std::vector<float> all_labels = labelled ? floats_of(batch_, *labelled) : std::vector<float>();
+    const std::vector<float> all_labels =
+        labelled ? floats_of(batch_, *labelled) : std::vector<float>();
     for (std::size_t row = 0; row < tiles.size(); ++row) {
       std::vector<std::span<const float>> labels;
       if (labelled) labels = ObjectRows(batch_, *labelled).objects(all_labels, row);
@@ -154,7 +156,8 @@ class Annotator {
       for (std::size_t x = 0; x < tile.width(); ++x) {
         if (!covers(x, y)) continue;
         std::uint8_t* const pixel = tile.at(x, y);
-        std::transform(paint.begin(), paint.end(), pixel, pixel, [](std::uint8_t a, std::uint8_t b) { return std::midpoint(a, b); });
+        std::transform(paint.begin(), paint.end(), pixel, pixel,
+                       [](std::uint8_t a, std::uint8_t b) { return std::midpoint(a, b); });
       }
     }
   }
@@ -179,10 +182,12 @@ class Annotator {
   [[nodiscard]] int on_tile(double pixels, std::size_t row, std::size_t axis) const {
     constexpr double kFar = 1e6;
     const double scaled = pixels * side_of(tiles[row], axis) / side_of(pictures_[row], axis);
-    return static_cast<int>(std::lround(std::isnan(scaled) ? -kFar : std::clamp(scaled, -kFar, kFar)));
+    return static_cast<int>(
+        std::lround(std::isnan(scaled) ? -kFar : std::clamp(scaled, -kFar, kFar)));
   }
 
-  [[nodiscard]] Area area_of(std::span<const float> box, const FieldSpecs& op, std::size_t row) const {
+  [[nodiscard]] Area area_of(std::span<const float> box, const FieldSpecs& op,
+                             std::size_t row) const {
     const auto format = op.at("output").get<std::string>();
     std::array<int, 4> edges{};
     for (std::size_t axis = 0; axis < 2; ++axis) {

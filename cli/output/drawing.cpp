@@ -50,7 +50,8 @@ void fill(Picture& picture, Area area, Paint paint) {
   const int bottom = std::min(area.bottom, static_cast<int>(picture.height()));
   for (int y = std::max(area.top, 0); y < bottom; ++y) {
     for (int x = std::max(area.left, 0); x < right; ++x) {
-      std::ranges::copy(paint, picture.at(static_cast<std::size_t>(x), static_cast<std::size_t>(y)));
+      std::ranges::copy(paint,
+                        picture.at(static_cast<std::size_t>(x), static_cast<std::size_t>(y)));
     }
   }
 }

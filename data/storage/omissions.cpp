@@ -15,8 +15,9 @@ constexpr std::array kOmissionKinds = {
     omission::kLinks,    omission::kLooseFiles, omission::kMissing,
     omission::kTrailing, omission::kUnlisted,   omission::kUnreadable};
 
-constexpr std::array kSuspicionKinds = {suspicion::kCopies, suspicion::kDuplicates,
-                                        suspicion::kFormat, suspicion::kPairing, suspicion::kResized, suspicion::kZeros};
+constexpr std::array kSuspicionKinds = {suspicion::kCopies,  suspicion::kDuplicates,
+                                        suspicion::kFormat,  suspicion::kPairing,
+                                        suspicion::kResized, suspicion::kZeros};
 
 }  // namespace
 

@@ -32,8 +32,8 @@ nb::tuple facts_of(const Batch& batch) {
   for (const auto& [row, index, message] : batch.errors()) {
     errors.append(nb::make_tuple(row, index, to_text(message)));
   }
-  return nb::make_tuple(fields, bytes_from(batch.index()), batch.valid(), errors, batch.epoch(), batch.step(),
-                        from_record(batch.state()));
+  return nb::make_tuple(fields, bytes_from(batch.index()), batch.valid(), errors, batch.epoch(),
+                        batch.step(), from_record(batch.state()));
 }
 
 nb::tuple tensor_facts(const Batch& batch, nb::handle field) {

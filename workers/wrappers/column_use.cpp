@@ -12,7 +12,8 @@ bool turns_pictures(const std::vector<FieldSpec>& fields) {
   const bool any_follows =
       std::ranges::any_of(fields, [](const FieldSpec& field) { return !field.follow.empty(); });
   return std::ranges::any_of(fields, [&](const FieldSpec& field) {
-    if (any_follows && std::ranges::count(fields, field.name, &FieldSpec::follow) == 0) return false;
+    if (any_follows && std::ranges::count(fields, field.name, &FieldSpec::follow) == 0)
+      return false;
     return std::ranges::any_of(field.ops, [](const OpSpec& op) {
       const auto* const decode = std::get_if<DecodeImage>(&op);
       return decode != nullptr && decode->exif;

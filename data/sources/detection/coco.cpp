@@ -42,7 +42,8 @@ class CocoSource final : public AnnotatedSource {
       if (!missing.empty()) {
         const std::string example = file_path(root, *missing.begin());
         if (std::ssize(missing) == index.size()) {
-          throw BadData(fmt::format("all its images are missing, such as {} (see source.root)", example));
+          throw BadData(
+              fmt::format("all its images are missing, such as {} (see source.root)", example));
         }
         omissions.note(omission::kMissing, example + " is missing", missing.size());
         if (drops) parts = index_without(missing, file, advance);
@@ -140,7 +141,8 @@ class CocoSource final : public AnnotatedSource {
 
   void draw_mask(const Index& index, std::size_t number, const MaskView& mask) override {
     const CocoObject& object = listed_[number];
-    if ((object.flaws & CocoObject::kBadOutline) != 0) throw BadData(text_in(index, object.outline));
+    if ((object.flaws & CocoObject::kBadOutline) != 0)
+      throw BadData(text_in(index, object.outline));
     try {
       if (object.outline.size == 0) throw BadData(R"(it has no "segmentation")");
       draw_outline(items_in<std::int32_t>(index, coco_index::kOutlines, object.outline), mask);

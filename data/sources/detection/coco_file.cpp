@@ -47,7 +47,8 @@ std::optional<std::int64_t> whole_number(const JsonText& value) {
 std::int64_t required_whole(const JsonObject& object, std::string_view key) {
   const JsonText& value = required_member(object, key);
   if (const auto whole = whole_number(value)) return *whole;
-  throw BadData(fmt::format(R"(its "{}" is {}, and not a whole number)", key, shown(value.written)));
+  throw BadData(
+      fmt::format(R"(its "{}" is {}, and not a whole number)", key, shown(value.written)));
 }
 
 /// An image's id is a number, also as "12", or else text, which "0012" is.
@@ -110,8 +111,8 @@ class CocoReader {
   void add_object(const JsonObject& item) {
     for (const char* const other : {"caption", "segments_info"}) {
       if (member_of(item, "category_id") != nullptr || member_of(item, other) == nullptr) continue;
-      throw BadData(fmt::format(R"(it has "{}", and only files of instances or keypoints are read)",
-                                other));
+      throw BadData(
+          fmt::format(R"(it has "{}", and only files of instances or keypoints are read)", other));
     }
     CocoObject object{.image = key_of(required_member(item, "image_id")),
                       .label = required_whole(item, "category_id")};
@@ -148,7 +149,8 @@ class CocoReader {
   std::string name_of(const JsonObject& item) {
     const JsonText* const url = member_of(item, "coco_url");
     const bool has_only_url = url != nullptr && member_of(item, "file_name") == nullptr;
-    std::string name(trimmed((has_only_url ? *url : required_member(item, "file_name")).decoded(room_)));
+    std::string name(
+        trimmed((has_only_url ? *url : required_member(item, "file_name")).decoded(room_)));
     // LVIS names an image only by a URL, which ends with its folder and its file.
     if (has_only_url) name.erase(0, name.rfind('/', name.rfind('/') - 1) + 1);
     std::ranges::replace(name, '\\', '/');

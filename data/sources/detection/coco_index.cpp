@@ -60,9 +60,8 @@ class CocoIndexer {
 
   void sort_images() {
     Spill<CocoImage>& images = file_.images;
-    std::ranges::sort(images, {}, [](const CocoImage& image) {
-      return std::pair(image.id, image.name.begin);
-    });
+    std::ranges::sort(images, {},
+                      [](const CocoImage& image) { return std::pair(image.id, image.name.begin); });
     std::size_t kept = 1;
     for (const CocoImage& image : std::span(images).subspan(1)) {
       const CocoImage& last = images[kept - 1];
@@ -72,9 +71,9 @@ class CocoIndexer {
         omissions_.note(omission::kDuplicates, fmt::format("{} is listed twice, with the id {}",
                                                            file_.text(image.name), id_of(image)));
       } else {
-        throw BadData(fmt::format(
-            "{} and {} both have the id {}, so their objects cannot be told apart",
-            file_.text(last.name), file_.text(image.name), id_of(image)));
+        throw BadData(
+            fmt::format("{} and {} both have the id {}, so their objects cannot be told apart",
+                        file_.text(last.name), file_.text(image.name), id_of(image)));
       }
     }
     images.resize(kept);
@@ -88,8 +87,9 @@ class CocoIndexer {
           std::ranges::lower_bound(file_.images, object.image, {}, &CocoImage::id);
       const bool has_image = image != file_.images.end() && image->id == object.image;
       if (!has_image) {
-        omissions_.note(omission::kUnlisted,
-                        fmt::format(R"(annotations[{}] has an image_id that is not in "images")", at));
+        omissions_.note(
+            omission::kUnlisted,
+            fmt::format(R"(annotations[{}] has an image_id that is not in "images")", at));
       } else if (!file_.categories.empty() && !file_.categories.contains(object.label)) {
         omissions_.suspect(
             suspicion::kPairing,
@@ -100,7 +100,8 @@ class CocoIndexer {
       object.image = is_kept ? image - file_.images.begin() : -1;
       if (is_kept) ++counts_[to_size(object.image)];
       if ((object.flaws & CocoObject::kBadKeypoints) == 0) {
-        optional_.keypoints = std::max(optional_.keypoints, static_cast<int>(object.keypoints.size));
+        optional_.keypoints =
+            std::max(optional_.keypoints, static_cast<int>(object.keypoints.size));
       }
       optional_.has_masks = optional_.has_masks || object.outline.size > 0;
       pace(++at);

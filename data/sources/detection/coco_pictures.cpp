@@ -88,8 +88,8 @@ std::string find_picture_root(const std::string& json, const Index& index, const
       if (!has_pictures(folder)) continue;
       if (root.empty()) root = folder;
       if (real_path(folder) == real_path(root)) continue;
-      throw BadData(fmt::format("both {} and {} have its images (name one in source.root)", root,
-                                folder));
+      throw BadData(
+          fmt::format("both {} and {} have its images (name one in source.root)", root, folder));
     }
     if (!root.empty()) return root;
   }

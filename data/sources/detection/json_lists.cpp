@@ -22,7 +22,9 @@ constexpr std::size_t kLongestJsonWord = 16;
 class JsonLists {
  public:
   explicit JsonLists(ByteReader& file)
-      : file_(file), encoding_(declared_encoding(file.head(4))), decoder_("UTF-8", encoding_.c_str()) {}
+      : file_(file),
+        encoding_(declared_encoding(file.head(4))),
+        decoder_("UTF-8", encoding_.c_str()) {}
 
   void read(const TakeListed& take) {
     extend();

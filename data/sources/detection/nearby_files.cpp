@@ -26,7 +26,8 @@ std::string as_folder(std::string path) {
 
 std::string folder_above(std::string_view path) {
   const std::string_view above = path.substr(0, without_last_slash(path).rfind('/') + 1);
-  return above.empty() || above.ends_with("://") ? as_folder(std::string(path)) : std::string(above);
+  return above.empty() || above.ends_with("://") ? as_folder(std::string(path))
+                                                 : std::string(above);
 }
 
 std::string last_name(std::string_view path) {

@@ -51,7 +51,8 @@ bool may_be_pose(const std::vector<double>& numbers) {
     const bool is_visibility = numbers[at] == 0 || numbers[at] == 1 || numbers[at] == 2;
     if (!is_visibility && std::abs(numbers[at] - numbers[at % 2]) > reach) return false;
   }
-  // The corners of a small polygon lie near each other, but a box's size need not be near its centre.
+  // The corners of a small polygon lie near each other, but a box's size need not be near its
+  // centre.
   return std::abs(numbers[2] - numbers[0]) + std::abs(numbers[3] - numbers[1]) >
          2 * (std::abs(numbers[4] - numbers[0]) + std::abs(numbers[5] - numbers[1]));
 }
@@ -129,7 +130,8 @@ class YoloSource final : public AnnotatedSource {
       : AnnotatedSource(spec.drawn_on, spec.accept, limits), spec_(std::move(spec)) {}
 
   std::vector<std::uint8_t> list(const std::function<void()>& alive) override {
-    if (spec_.path.empty()) throw PipelineError("source.path: it is empty; name a dataset's folder");
+    if (spec_.path.empty())
+      throw PipelineError("source.path: it is empty; name a dataset's folder");
     Progress progress(spec_.path.string(), alive);
     IndexParts parts;
     blaming("path", spec_.path.string(), [&] { parts = make_index(progress.advance()); });
@@ -158,17 +160,20 @@ class YoloSource final : public AnnotatedSource {
     }
     if (std::ranges::all_of(pairs, [](const YoloPair& pair) { return pair.labels.path.empty(); })) {
       const std::string& image = pairs.front().image.path;
-      omissions.suspect(suspicion::kPairing,
-                        fmt::format("no image has a label file, which for {} would be {}{}.txt", image,
-                                    label_folder_for(folder_above(image)), stem_of(last_name(image))),
-                        pairs.size());
+      omissions.suspect(
+          suspicion::kPairing,
+          fmt::format("no image has a label file, which for {} would be {}{}.txt", image,
+                      label_folder_for(folder_above(image)), stem_of(last_name(image))),
+          pairs.size());
     }
     const auto polygons = some_polygons(pairs, format, advance);
     if (!layout.has_settings) suspect_poses(polygons, omissions);
 
     Catalog catalog{
         schema_of_objects({.has_masks = !polygons.empty(), .keypoints = format.keypoints}),
-        layout.classes, folder_of_all(pairs), {}};
+        layout.classes,
+        folder_of_all(pairs),
+        {}};
     omissions.report(catalog);
     IndexBuilder index = index_of_pairs(pairs, catalog.root.size());
     index.set_table(kYoloFormat, std::vector{format});

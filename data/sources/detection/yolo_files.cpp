@@ -71,13 +71,15 @@ class YoloLister {
       const std::size_t name = line.find_last_of("/\\") + 1;
       std::string& folder = folders[std::string(line.substr(0, name))];
       if (folder.empty()) {
-        if (const auto found = find_as_named(std::string(line), starts)) folder = folder_above(*found);
+        if (const auto found = find_as_named(std::string(line), starts))
+          folder = folder_above(*found);
       }
       const YoloFile* const file = folder.empty() ? nullptr : file_in(folder, line.substr(name));
       if (file != nullptr) {
         pairs_.push_back({*file});
       } else {
-        omissions_.note(omission::kMissing, fmt::format("{} lists {}, which is missing", path, line));
+        omissions_.note(omission::kMissing,
+                        fmt::format("{} lists {}, which is missing", path, line));
       }
     }
   }

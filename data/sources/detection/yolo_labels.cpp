@@ -91,7 +91,8 @@ void add_line(std::span<const double> numbers, const YoloFormat& format, YoloLab
   objects.crowd.push_back(0);
   std::vector<double>& polygon = labels.polygons.emplace_back();
   const std::span<const double> rest = numbers.subspan(1);
-  const std::size_t expected = 4 + to_size(std::int64_t{format.keypoints} * format.numbers_in_keypoint);
+  const std::size_t expected =
+      4 + to_size(std::int64_t{format.keypoints} * format.numbers_in_keypoint);
   if (rest.size() == expected) {
     objects.boxes.push_back(box_around_centre(rest));
     add_keypoints(rest.subspan(4), to_size(format.numbers_in_keypoint), objects);
@@ -133,8 +134,8 @@ std::string read_small_text(const StoredFile& file, std::uint64_t most_bytes) {
   std::vector<std::uint8_t> bytes(file.size());
   if (!bytes.empty()) file.read(0, bytes);
   const bool is_ascii = std::ranges::all_of(bytes, [](std::uint8_t byte) { return byte < 0x80; });
-  std::string text =
-      is_ascii ? std::string(text_of(bytes)) : to_utf8(text_of(bytes), declared_encoding(text_of(bytes)));
+  std::string text = is_ascii ? std::string(text_of(bytes))
+                              : to_utf8(text_of(bytes), declared_encoding(text_of(bytes)));
   if (text.ends_with('\x1a')) text.pop_back();
   if (text.find('\0') != kNotFound) {
     throw BadData("it has a zero byte, so it is damaged, or is not text in UTF-8");

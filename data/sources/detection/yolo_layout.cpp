@@ -19,7 +19,9 @@ constexpr std::uint64_t kLargestYaml = 1 << 20;
 
 using Splits = std::map<std::string, std::vector<std::string>>;
 
-bool is_yaml(std::string_view name) { return suffix_of(name) == ".yaml" || suffix_of(name) == ".yml"; }
+bool is_yaml(std::string_view name) {
+  return suffix_of(name) == ".yaml" || suffix_of(name) == ".yml";
+}
 
 bool is_images_folder(std::string_view name) {
   return lower_case(name) == "images" || name == "JPEGImages";
@@ -31,7 +33,8 @@ bool is_list_of_classes(std::string_view name) {
 }
 
 /// "val" also finds "valid" and "val2017", if only one of those is there.
-const Splits::value_type& choose_split(const Splits& splits, const std::optional<std::string>& wanted) {
+const Splits::value_type& choose_split(const Splits& splits,
+                                       const std::optional<std::string>& wanted) {
   if (!wanted && splits.size() == 1) return *splits.begin();
   if (const auto exact = splits.find(wanted.value_or("")); exact != splits.end()) return *exact;
   const auto is_alike = [&](const Splits::value_type& split) {
@@ -226,7 +229,8 @@ YoloLayout YoloLayout::find(const Yolo& spec, const Advance& advance) {
   return LayoutFinder(spec, advance).find();
 }
 
-std::optional<std::string> find_as_named(std::string name, const std::vector<std::string>& folders) {
+std::optional<std::string> find_as_named(std::string name,
+                                         const std::vector<std::string>& folders) {
   constexpr int kMostDropped = 16;
   std::ranges::replace(name, '\\', '/');
   // A dataset in a bucket never means a file of this machine.

@@ -35,7 +35,8 @@ class YamlDocument {
     yaml_parser_t parser{};
     if (::yaml_parser_initialize(&parser) == 0) throw std::bad_alloc();
     ::yaml_parser_set_input_string(
-        &parser, reinterpret_cast<const unsigned char*>(text.empty() ? "" : text.data()), text.size());
+        &parser, reinterpret_cast<const unsigned char*>(text.empty() ? "" : text.data()),
+        text.size());
     const bool is_valid = ::yaml_parser_load(&parser, &document_) != 0;
     const char* const problem = parser.problem != nullptr ? parser.problem : "it is too large";
     const std::size_t line = parser.problem_mark.line + 1;
@@ -53,7 +54,8 @@ class YamlDocument {
     if (node->type != YAML_SCALAR_NODE) return "";
     const auto& scalar = node->data.scalar;
     const std::string value(reinterpret_cast<const char*>(scalar.value), scalar.length);
-    const bool is_null = scalar.style == YAML_PLAIN_SCALAR_STYLE && (value == "null" || value == "~");
+    const bool is_null =
+        scalar.style == YAML_PLAIN_SCALAR_STYLE && (value == "null" || value == "~");
     return is_null ? "" : value;
   }
 
@@ -125,7 +127,8 @@ std::optional<YoloSettings> YoloSettings::read(std::string_view text) {
     if (!count || *count >= kMostNamedClasses) return std::nullopt;
     for (std::size_t at = 0; at < *count; ++at) settings.classes.push_back(std::to_string(at));
   } else if (count && *count != settings.classes.size()) {
-    throw BadData(fmt::format("its nc is {}, and it has {} names", *count, settings.classes.size()));
+    throw BadData(
+        fmt::format("its nc is {}, and it has {} names", *count, settings.classes.size()));
   }
   return settings;
 }

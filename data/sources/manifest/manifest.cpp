@@ -77,7 +77,8 @@ class ManifestSource final : public Source {
     Omissions omissions(spec_.leave_out, spec_.accept);
     std::vector<DataFile> files = find_files("path", spec_.path, progress, omissions);
     const std::string named = files.front().path + (files.size() > 1 ? " and others" : "");
-    const ListingKey key = ListingKey::of_source(files, kManifestKind, options_of(spec_, nested_among(column_use())));
+    const ListingKey key =
+        ListingKey::of_source(files, kManifestKind, options_of(spec_, nested_among(column_use())));
 
     std::optional<IndexParts> parts;
     blaming("path", named, [&] {

@@ -20,11 +20,13 @@ constexpr auto kTfEdges =
                                      "image/object/bbox/xmax", "image/object/bbox/ymax"});
 
 /// Writers leave out the lists of a picture without objects, or give them no type.
-Feature list_named(const std::vector<Feature>& features, std::string_view name, Feature::Type type) {
+Feature list_named(const std::vector<Feature>& features, std::string_view name,
+                   Feature::Type type) {
   const Feature* const found = find_feature(features, name);
   if (found == nullptr || found->type == Feature::Type::unset) return {name, type, {}};
   if (found->type == type) return *found;
-  throw BadData(fmt::format(R"("{}" holds another type than the detection layout has there)", name));
+  throw BadData(
+      fmt::format(R"("{}" holds another type than the detection layout has there)", name));
 }
 
 std::size_t object_count(const std::vector<Feature>& features) {
@@ -37,7 +39,8 @@ void require_one_each(const Feature& list, const std::vector<Feature>& features)
                             kTfEdges[0], object_count(features)));
 }
 
-std::vector<std::uint8_t> integers_named(const std::vector<Feature>& features, std::string_view name) {
+std::vector<std::uint8_t> integers_named(const std::vector<Feature>& features,
+                                         std::string_view name) {
   const Feature list = list_named(features, name, Feature::Type::integers);
   if (list.count() > 0 || name != kTfCrowd) require_one_each(list, features);
   std::vector<std::uint8_t> bytes(object_count(features) * sizeof(std::int64_t));
@@ -133,7 +136,8 @@ TfObjects::Made TfObjects::boxes(const std::vector<Feature>& features, const Lim
         throw BadData(fmt::format(R"("{}" has {}, which is not a fraction of the picture's size)",
                                   list.name, edges[at]));
       }
-      all[(4 * at) + side] = edges[at] * static_cast<float>(side % 2 == 0 ? size.width : size.height);
+      all[(4 * at) + side] =
+          edges[at] * static_cast<float>(side % 2 == 0 ? size.width : size.height);
     }
   }
   const Bytes bytes = bytes_of(all);

@@ -5,7 +5,15 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping, Sequence
 
 from stoker._code import values
-from stoker._code.structure import Branch, Coordinates, Leaf, Records, branch_of, items_of, structure_of
+from stoker._code.structure import (
+    Branch,
+    Coordinates,
+    Leaf,
+    Records,
+    branch_of,
+    items_of,
+    structure_of,
+)
 from stoker._code.values import Packed, PackedType, UnfitError
 
 ALL_AXES = 7

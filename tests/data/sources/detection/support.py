@@ -57,7 +57,10 @@ def rows_of(pipeline, size=64):
         names = [name for name in batch.fields if not name.endswith(("_length", "_size"))]
         fields = {name: (batch.to_host(name), batch.row_shapes(name)) for name in names}
         return [
-            {name: whole[(row, *map(slice, shapes[row]))] for name, (whole, shapes) in fields.items()}
+            {
+                name: whole[(row, *map(slice, shapes[row]))]
+                for name, (whole, shapes) in fields.items()
+            }
             for row in range(batch.size)
         ]
 

@@ -80,7 +80,9 @@ def test_it_reads_as_pycocotools_does(tmp_path):
         }
         for name, values in expected.items():
             np.testing.assert_array_equal(sample[name], values, f"{name} {image}", strict=True)
-    with st.Loader(st.Pipeline(source).field("image_id").batch(1), workers=1, device="cpu") as loader:
+    with st.Loader(
+        st.Pipeline(source).field("image_id").batch(1), workers=1, device="cpu"
+    ) as loader:
         assert list(loader.classes[:4]) == ["N/A", "cat", "N/A", "é"]
         assert loader.classes[90] == "brush"
 
@@ -164,7 +166,10 @@ OBJECT = '"bbox": [1, 2, 3, 4], "image_id": 0, "category_id"'
         ("{" + ONE + ', "annotations": [{"image_id": 0, "caption": "x"}]}', 'has "caption"'),
         ("{" + ONE + ', "annotations": [{' + OBJECT + ': "cat"}]}', r'annotations\[0\].*"cat"'),
         ("{" + ONE + ', "annotations": [{"image_id": 5, "category_id": 1}]}', '"unlisted"'),
-        ("{" + ONE + ', "annotations": [{' + OBJECT + ': 0}], "categories": [{"id": 1}]}', "pairing"),
+        (
+            "{" + ONE + ', "annotations": [{' + OBJECT + ': 0}], "categories": [{"id": 1}]}',
+            "pairing",
+        ),
         ("{" + ONE[:-1] + ', {"id": 0, "file_name": "1.png"}]}', "both have the id 0"),
         ('{"images": [{"id": 0, "file_name": "1.png"}]}', r"source\.root"),
     ],

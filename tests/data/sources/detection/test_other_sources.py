@@ -52,7 +52,9 @@ def test_the_objects_of_hugging_face(tmp_path, nest):
     parquet, arrow = pytest.importorskip("pyarrow.parquet"), pytest.importorskip("pyarrow")
     rows = [{"image": {"bytes": picture(), "path": ""}, "objects": nest(*each)} for each in SAMPLES]
     parquet.write_table(arrow.Table.from_pylist(rows), tmp_path / "a.parquet")
-    assert_all_there(objects(st.Parquet(tmp_path / "a.parquet"), "objects.bbox", "objects.category"))
+    assert_all_there(
+        objects(st.Parquet(tmp_path / "a.parquet"), "objects.bbox", "objects.category")
+    )
 
 
 @pytest.mark.parametrize("nest", [as_records, as_columns])

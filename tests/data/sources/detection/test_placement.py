@@ -42,7 +42,9 @@ def turned_set(folder, drawn_on, orientations, kind="PNG"):
 
 
 @pytest.mark.parametrize("exif", [False, True])
-@pytest.mark.parametrize(("drawn_on", "kind"), [("upright", "PNG"), ("stored", "PNG"), ("stored", "TIFF")])
+@pytest.mark.parametrize(
+    ("drawn_on", "kind"), [("upright", "PNG"), ("stored", "PNG"), ("stored", "TIFF")]
+)
 def test_every_orientation(tmp_path, drawn_on, kind, exif):
     source = st.Coco(turned_set(tmp_path, drawn_on, TURNS, kind), drawn_on=drawn_on)
     pipeline = objects(source, exif=exif).field("masks", st.AsMasks(), st.Pad(), follow="boxes")

@@ -28,7 +28,9 @@ def source(tmp_path):
 def everything(source, collate, layout="nchw", **as_boxes):
     return (
         st.Pipeline(source)
-        .field("image", st.DecodeImage(), st.Normalize(0, 1, layout=layout), st.PadImage(multiple_of=8))
+        .field(
+            "image", st.DecodeImage(), st.Normalize(0, 1, layout=layout), st.PadImage(multiple_of=8)
+        )
         .field("boxes", st.AsBoxes(**as_boxes), collate, follow="image")
         .field("labels", collate, follow="boxes")
         .field("keypoints", st.AsKeypoints(), collate, follow="boxes")
@@ -37,7 +39,9 @@ def everything(source, collate, layout="nchw", **as_boxes):
     )
 
 
-@pytest.mark.parametrize(("collate", "layout"), [(st.Pad(), "nchw"), (st.Concat(), "channels_last")])
+@pytest.mark.parametrize(
+    ("collate", "layout"), [(st.Pad(), "nchw"), (st.Concat(), "channels_last")]
+)
 def test_lists_have_no_padding_and_do_not_wait(source, device, collate, layout):
     torch, stoker_torch = pytest.importorskip("torch"), pytest.importorskip("stoker.torch")
     pipeline = everything(source, collate, layout).batch(4, "pad")
@@ -86,7 +90,7 @@ def test_check_finds_boxes_that_are_wrong(stoker, tmp_path):
     (tmp_path / "pipeline.json").write_text(objects(st.Coco(file)).batch(2).to_json())
     done = stoker("check", tmp_path / "pipeline.json", "--workers", 1, check=False)
     *lines, summary = done.stdout.splitlines()
-    assert (done.returncode, summary) == (1, "4 samples checked: 0 bad, 3 damaged")
+    assert (done.returncode, summary) == (1, "4 samples checked: 2 bad, 1 damaged")
     for number, problem in enumerate(["inverted", "outside", "fractions"], 1):
         assert f"{number}.png" in lines[number - 1]
         assert problem in lines[number - 1]

@@ -16,7 +16,9 @@ NAMES = "names: [cat, dog]\n"
 
 
 def dataset(folder, files):
-    encoded = {name: text.encode() if isinstance(text, str) else text for name, text in files.items()}
+    encoded = {
+        name: text.encode() if isinstance(text, str) else text for name, text in files.items()
+    }
     return write_files(folder, encoded)
 
 
@@ -101,7 +103,9 @@ def test_random_boxes_come_back_however_they_are_written(tmp_path):
         files[f"labels/{number:02}.txt"] = text.encode(encoding)
         table = np.reshape(rows, (-1, 5))
         centre, half = table[:, 1:3], table[:, 3:] / 2
-        expected.append((table[:, 0], np.hstack([centre - half, centre + half]) * ([width, height] * 2)))
+        expected.append(
+            (table[:, 0], np.hstack([centre - half, centre + half]) * ([width, height] * 2))
+        )
     for sample, (labels, boxes) in zip(st.Yolo(dataset(tmp_path, files)), expected, strict=True):
         np.testing.assert_array_equal(sample["labels"], labels)
         np.testing.assert_allclose(sample["boxes"], boxes, atol=2e-5)
@@ -119,9 +123,13 @@ def test_keypoints_need_their_shape(tmp_path):
     with pytest.raises(st.PipelineError, match="keypoint_shape"):
         len(one_file(tmp_path, line))
     expected = [[[18, 21, 2], [0, 0, 0]]]
-    np.testing.assert_allclose(one_file(tmp_path, line, keypoint_shape=[2, 3])[0]["keypoints"], expected)
+    np.testing.assert_allclose(
+        one_file(tmp_path, line, keypoint_shape=[2, 3])[0]["keypoints"], expected
+    )
     (tmp_path / "data.yaml").write_bytes(codecs.BOM_UTF8 + b"nc: 1\r\nkpt_shape: [2, 2]\r\n")
-    np.testing.assert_allclose(one_file(tmp_path, line.replace(" 2 0", ""))[0]["keypoints"], expected)
+    np.testing.assert_allclose(
+        one_file(tmp_path, line.replace(" 2 0", ""))[0]["keypoints"], expected
+    )
 
 
 @pytest.mark.parametrize(
