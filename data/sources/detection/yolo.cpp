@@ -46,9 +46,10 @@ YoloFormat format_of(const Yolo& spec, const YoloLayout& layout) {
 /// Whether a polygon would do as a box and keypoints inside it.
 bool may_be_pose(const std::vector<double>& numbers) {
   constexpr double kMargin = 0.02;
+  if (std::ranges::count(numbers, 2.0) > 0) return true;  // Only a visibility is that large.
   for (std::size_t at = 4; at < numbers.size(); ++at) {
     const double reach = (numbers[2 + (at % 2)] / 2) + kMargin;
-    const bool is_visibility = numbers[at] == 0 || numbers[at] == 1 || numbers[at] == 2;
+    const bool is_visibility = numbers[at] == 0 || numbers[at] == 1;
     if (!is_visibility && std::abs(numbers[at] - numbers[at % 2]) > reach) return false;
   }
   // The corners of a small polygon lie near each other, but a box's size need not be near its

@@ -9,14 +9,11 @@
 #include "base/text/text.hpp"
 #include "data/sources/detection/nearby_files.hpp"
 #include "data/sources/detection/yolo_labels.hpp"
-#include "data/sources/folder/image_names.hpp"
 #include "data/sources/folder/image_tree.hpp"
 #include "data/storage/data_file.hpp"
 
 namespace stoker::detection {
 namespace {
-
-constexpr std::uint64_t kLargestImageList = std::uint64_t{1} << 30;
 
 YoloFile file_stamped(std::string path, const std::vector<FileStamp>& stamps, std::size_t at) {
   if (stamps.empty()) return {std::move(path)};
@@ -65,7 +62,7 @@ class YoloLister {
         line = line.substr(1, line.size() - 2);
       }
       if (line.empty() || line.starts_with('#')) continue;
-      if (kind_of_name(last_name(line)) != NameKind::image && !line.starts_with(".\\")) {
+      if (!is_image_name(line)) {
         throw BadData(fmt::format("{} is not the name of an image", shown(line)));
       }
       const std::size_t name = line.find_last_of("/\\") + 1;

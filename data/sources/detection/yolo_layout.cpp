@@ -10,6 +10,7 @@
 #include "data/sources/detection/nearby_files.hpp"
 #include "data/sources/detection/yolo_labels.hpp"
 #include "data/sources/detection/yolo_settings.hpp"
+#include "data/sources/folder/image_names.hpp"
 #include "data/storage/data_file.hpp"
 
 namespace stoker::detection {
@@ -163,14 +164,15 @@ class LayoutFinder {
       if (!splits.empty()) break;
     }
     if (!splits.empty()) {
+      if (!spec_.split && splits.size() == 1)
+        require_no_other_images(images, splits.begin()->first);
       layout_.places = {images_in(choose_split(splits, spec_.split).second.front())};
       return;
     }
     // Darknet keeps all the images together, and lists those of each split.
     for (const std::string& name : names_in(folder, FolderEntry::Kind::file)) {
       const std::string stem = stem_of(name);
-      const bool is_split = std::ranges::none_of(stem, is_digit) || images != folder;
-      if (is_split && suffix_of(name) == ".txt" && split_named(stem) != SplitName::none &&
+      if (suffix_of(name) == ".txt" && split_named(stem) != SplitName::none &&
           lists_images(folder + name)) {
         splits[stem] = {folder + name};
       }
@@ -182,13 +184,22 @@ class LayoutFinder {
     }
   }
 
+  void require_no_other_images(const std::string& folder, const std::string& split) {
+    const bool has_others =
+        std::ranges::any_of(names_in(folder, FolderEntry::Kind::file), is_image_name) ||
+        (is_images_folder(last_name(folder)) &&
+         names_in(folder, FolderEntry::Kind::folder).size() > 1);
+    if (!has_others) return;
+    throw BadData(fmt::format(
+        "it has the split {}, and {} has more than that (to read only the split, set source.split)",
+        shown(split), folder));
+  }
+
   /// Tells "train.txt" from the labels of a picture of a train.
   static bool lists_images(const std::string& path) {
-    const auto file = open_file(path);
-    std::vector<std::uint8_t> start(std::min<std::uint64_t>(file->size(), 4096));
-    if (!start.empty()) file->read(0, start);
-    return std::ranges::any_of(start, [](std::uint8_t c) { return c > 'e' && c <= 'z'; }) ||
-           std::ranges::count(start, 'G') > 0;
+    const std::string whole = read_small_text(*open_file(path), kLargestImageList);
+    std::string_view text = trimmed(whole);
+    return is_image_name(take_line(text));
   }
 
   void take_whole(const std::string& place) {
@@ -251,6 +262,10 @@ std::optional<std::string> find_as_named(std::string name,
     rest.remove_prefix(slash + 1);
   }
   return std::nullopt;
+}
+
+bool is_image_name(std::string_view path) {
+  return kind_of_name(trimmed(path.substr(path.find_last_of("/\\") + 1))) == NameKind::image;
 }
 
 std::string label_folder_for(const std::string& images) {

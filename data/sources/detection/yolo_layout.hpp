@@ -12,6 +12,8 @@
 
 namespace stoker::detection {
 
+constexpr std::uint64_t kLargestImageList = std::uint64_t{1} << 30;
+
 struct YoloLayout {
   /// Throws BadData, IoFault and PipelineError.
   static YoloLayout find(const Yolo& spec, const Advance& advance);
@@ -29,6 +31,8 @@ struct YoloLayout {
 /// Finds what a dataset's own files call `name`. That was often written on another machine, or for
 /// another working folder, so if it is not in any of `folders`, its first parts are dropped.
 std::optional<std::string> find_as_named(std::string name, const std::vector<std::string>& folders);
+
+bool is_image_name(std::string_view path);
 
 /// The folder of labels for a folder of images, which may not exist.
 std::string label_folder_for(const std::string& images);

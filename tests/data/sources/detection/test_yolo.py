@@ -153,6 +153,7 @@ def test_a_wrong_line_is_a_bad_sample(tmp_path, text, message):
     ("files", "message"),
     [
         (ULTRALYTICS, r'splits "train" and "val" \(name one in source\.split'),
+        (split_in(".", ".") | split_in("test", "test"), 'the split "test", and .* has more'),
         ({"images/a.png": picture(), "annotations/a.txt": LINE}, r"no image has.*labels/a\.txt"),
         (split_in("images", "labels") | {"labels/c.png.txt": LINE}, r"c\.png\.txt has no image"),
         (split_in("images", "labels") | {"images/a.b.jpg": picture()}, "would share"),
