@@ -31,9 +31,9 @@ TEST_CASE("the GPU back end augments to the CPU's bytes, whoever decodes") {
   for (const auto& [name, pipeline] : pipelines) {
     INFO(name);
     FakeRig rig(pipeline,
-                {.workers = 2, .decode = jpeg, .memory = 2 << 20, .gpu_memory = 64 << 20});
+                {.workers = 2, .decode = jpeg, .memory = 2 << 20, .gpu_memory = 96 << 20});
     CHECK(load(*rig.loader, 0, 3, rig.stream.get()) == load_on_cpu(pipeline, 3));
-    CHECK(rig.loader->stats().gpu_bytes <= 64 << 20);
+    CHECK(rig.loader->stats().gpu_bytes <= 96 << 20);
     rig.finish();
     CHECK(rig.device->faults() == 0);
   }

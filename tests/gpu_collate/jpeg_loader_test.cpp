@@ -88,6 +88,28 @@ void large_files(On device) {
   CHECK(stats.gpu_images == folder.count() - 1);
 }
 
+void effects_and_frames(On device) {
+  Folder folder;
+  for (int i = 0; i < 20; ++i)
+    folder.add(encode({{40 + i, 61 - i}, kSamplings.at(stoker::to_size(i % 5))}));
+  const st::Pipeline source = st::Pipeline(st::ImageFolder{.path = folder.path()}).batch(20);
+  const st::RandomPhotometricDistort distort;
+  const st::Resize resize{{9, 11}};
+  const st::Stats stats = compare(
+      device, source.field("image", st::DecodeImage{}, distort, st::RandomZoomOut{{1, 2, 3}},
+                           st::RandomCrop{37}, st::RandomFlip{}, resize));
+  CHECK(stats.gpu_images == folder.count());
+
+  // These frames are the largest that their field can have, so they fill the staging area in
+  // rounds.
+  const st::Pipeline large = source.field("image", st::DecodeImage{}, st::RandomCrop{400, 190},
+                                          st::Resize{{40, 40}, st::Interpolation::nearest});
+  const st::Options tight{.workers = 1, .prefetch = 0, .memory = 1 << 20, .gpu_memory = 48 << 20};
+  const st::Stats in_rounds = compare(device, large, tight);
+  CHECK(in_rounds.gpu_images == folder.count());
+  CHECK(in_rounds.gpu_bytes <= 48 << 20);
+}
+
 void flat_backgrounds(On device, int side) {
   Folder folder;
   for (const stoker::Extent sampling : kSamplings) {
@@ -199,6 +221,15 @@ TEST_CASE("the kernels decode every sampling, size and quality as workers do", "
 TEST_CASE("the kernels decode large files in waves, or leave them to a worker", "[gpu][long]") {
   STOKER_REQUIRE_GPU();
   large_files(On::cuda);
+}
+
+TEST_CASE("images that the GPU decodes get effects and padding before their resize") {
+  effects_and_frames(On::fake);
+}
+
+TEST_CASE("the kernels run effects and padding before a resize", "[gpu]") {
+  STOKER_REQUIRE_GPU();
+  effects_and_frames(On::cuda);
 }
 
 TEST_CASE("the kernels decode flat backgrounds, and give none back", "[gpu][long]") {

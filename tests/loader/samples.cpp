@@ -25,6 +25,29 @@ st::Field view(std::string name, std::vector<st::Description> ops) {
   return {std::move(name), "image", std::move(ops)};
 }
 
+/// Colours come before the crop, and the canvas before the resize, so the GPU stages both.
+st::Pipeline ssd_recipe(const Samples& samples) {
+  std::string lines;
+  for (int i = 0; i < 12; ++i) {
+    lines += R"({"image": "class)" + std::to_string(i % 4 % 3) + "/100" + std::to_string(i % 4) +
+             R"(.jpg", "boxes": [2, 3, 30, 21, 20, 24, 39, 38], "labels": [7, 8]})" + "\n";
+  }
+  const st::DecodeImage rgb;
+  const st::RandomPhotometricDistort distort;
+  const st::RandomZoomOut zoom{.fill = {123, 117, 104}, .side_range = {1, 2}};
+  return st::Pipeline(st::Manifest{.path = samples.write(".objects/rows.jsonl", lines),
+                                   .files = {"image"},
+                                   .root = samples.path()})
+      .field("image", rgb, distort, zoom, st::RandomIoUCrop{}, st::RandomFlip{},
+             st::RandomVerticalFlip{}, st::Resize{{23, 19}}, st::RandomInvert{}, st::Normalize{})
+      .field({"boxes", "", {st::AsBoxes{}, st::Pad{}}, "image"})
+      .field({"labels", "", {st::Concat{}}, "boxes"})
+      .field({"mask", "image", {st::DecodeImage{.mode = st::ImageMode::gray}}, "image", 255})
+      .field(view("padded", {rgb, distort, zoom, st::RandomFlip{}, st::PadImage{}}))
+      .field(
+          view("jittered", {rgb, st::RandomFlip{}, st::ScaleJitter{32}, st::FixedSizeCrop{32, 9}}));
+}
+
 }  // namespace
 
 Samples::Samples(int count, int least, bool same_size) {
@@ -173,6 +196,7 @@ std::vector<std::pair<std::string, st::Pipeline>> every_augmentation(const Sampl
           .field(view("tiled", {rgb, st::CenterCrop{{3, 5}}, st::RandomVerticalFlip{},
                                 st::PadEdges{35, 0, PaddingMode::symmetric}, st::PadEdges{1, 7}}));
   return {
+      {"SSD's recipe, with boxes", ssd_recipe(samples).batch(5, st::LastBatch::pad)},
       {"warped and padded", warped.batch(7)},
       {"augmented, with padding rows", augmented.batch(5, st::LastBatch::pad)},
       {"effects on sizes that differ",

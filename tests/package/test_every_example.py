@@ -12,6 +12,7 @@ RUN_BY = {
             "cifar.json imagenet_eval.json imagenet_modern.json segmentation.json two_view.json"
         ),
     },
+    "pipeline/ops/test_boxes.py": {"test_a_recipe_equals_torchvisions": "detection/*.json"},
     "cli/test_examples.py": {
         "test_the_checkpointed_model_ends_the_same": "checkpoint.cpp",
         "test_the_generated_folder_is_sound": "make_folder/*",

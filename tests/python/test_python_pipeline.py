@@ -101,7 +101,8 @@ def test_positional_arguments_are_in_the_order_of_torchvision():
     names = "Resize CenterCrop RandomCrop RandomResizedCrop RandomVerticalFlip ColorJitter"
     names += " RandomGrayscale GaussianBlur RandomSolarize RandAugment RandomErasing Normalize"
     names += " RandomPosterize RandomInvert RandomAutocontrast RandomEqualize RandomAdjustSharpness"
-    names += " RandomAffine AutoAugment"
+    names += " RandomAffine AutoAugment RandomShortestSize ScaleJitter RandomZoomOut"
+    names += " RandomIoUCrop RandomPhotometricDistort"
     for name in [*names.split(), *renamed]:
         ours = list(inspect.signature(getattr(st, name)).parameters)
         known = list(inspect.signature(getattr(theirs, renamed.get(name, name))).parameters)

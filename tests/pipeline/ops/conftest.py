@@ -15,6 +15,11 @@ def oracle():
     return importlib.import_module("tests.pipeline.ops.oracle")
 
 
+@pytest.fixture(scope="session")
+def detection_oracle(oracle):
+    return importlib.import_module("tests.pipeline.ops.detection_oracle")
+
+
 @pytest.fixture
 def arrays(tmp_path):
     """`arrays(name=rows, ...)` is a source with those columns."""

@@ -8,6 +8,8 @@ from tests.pipeline.pixels.runs import op
 
 NORMALIZE = op("normalize")
 MIXUP = op("mixup", num_classes=3)
+AS_BOXES = op("as_boxes")
+IOU_CROP = op("random_iou_crop")
 
 
 def image(*ops, **fields):
@@ -20,6 +22,10 @@ def mixing(*ops, **fields):
 
 def mask(**keys):
     return {"mask": {"from": "image", "follow": "image", **keys}}
+
+
+def boxes(*ops, **keys):
+    return {"boxes": {"from": "boxes", "follow": "image", "ops": ops or [AS_BOXES], **keys}}
 
 
 MISTAKES = {
@@ -63,16 +69,40 @@ MISTAKES = {
     ),
     'mask.follow: there is no field "imag"': image(**mask(follow="imag")),
     '"mask" follows "mask" itself': image(**mask(follow="mask")),
-    "shears and rotates": image(op("rand_augment"), **mask()),
     "out of line": image(op("random_flip"), **mask(ops=[op("random_flip")])),
     "mask.fill (follow): expected 0 to 255": image(op("random_flip"), **mask(fill=256)),
     'only with "follow"': image(**mask(follow="", fill=255)),
+    'give the field the key "follow"': image(**boxes(follow="")),
+    "needs four numbers for each box": image(**boxes(**{"from": "image"})),
+    'needs a picture to follow, and "label" holds int64': image(**boxes(follow="label")),
+    "an earlier op says how": image(**boxes(AS_BOXES, op("as_keypoints"))),
+    "the field has a row for each object": image(**boxes(AS_BOXES, op("resize", size=4))),
+    "point 1 is there twice": image(**boxes(op("as_keypoints", shape=[4, 2], flip_pairs=[[1, 1]]))),
+    "flip_pairs (as_keypoints): expected 0 to 1": image(
+        **boxes(op("as_keypoints", shape=[2, 2], flip_pairs=[[0, 2]]))
+    ),
+    'points of 2 or 3 numbers, or else the key "shape"': image(**boxes(op("as_keypoints"))),
+    "needs [objects, height, width]": image(**boxes(op("as_masks"))),
+    "ops[0] (pad_edges) pads with copies of the picture": image(
+        op("pad_edges", padding=1, padding_mode="reflect"), **boxes()
+    ),
+    "would then describe only one of each pair": mixing(MIXUP, **boxes()),
+    '(random_iou_crop): it needs boxes, and no field follows "image"': image(IOU_CROP),
+    'name one with the key "boxes"': image(IOU_CROP, **boxes(), more=boxes()["boxes"]),
+    "sampler_options (random_iou_crop): the list is empty": image(
+        IOU_CROP | {"sampler_options": []}, **boxes()
+    ),
+    "side_range (random_zoom_out)": image(op("random_zoom_out", side_range=[0.5, 2])),
+    "min_size (random_shortest_size)": image(op("random_shortest_size", min_size=[4, 0])),
+    "hue (random_photometric_distort)": image(op("random_photometric_distort", hue=[0, 0.6])),
 }
 
 
 @pytest.mark.parametrize("message", MISTAKES)
 def test_a_mistake_is_named(stoker, arrays, write, message):
-    source = arrays(image=np.zeros((2, 8, 8, 3), np.uint8), label=np.arange(2))
+    source = arrays(
+        image=np.zeros((2, 8, 8, 3), np.uint8), label=np.arange(2), boxes=np.ones((2, 2, 4))
+    )
     file = write(source, **MISTAKES[message])
     done = stoker("run", file, "--device", "cpu", "--workers", 0, check=False)
     assert message in error_line(done, 2)
