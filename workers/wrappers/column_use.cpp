@@ -1,8 +1,27 @@
 #include "workers/wrappers/column_use.hpp"
 
+#include <algorithm>
+
 #include "pipeline/order/token_count.hpp"
 
 namespace stoker {
+namespace {
+
+/// If fields differ in this, those that others follow decide.
+bool turns_pictures(const std::vector<FieldSpec>& fields) {
+  const bool any_follows =
+      std::ranges::any_of(fields, [](const FieldSpec& field) { return !field.follow.empty(); });
+  return std::ranges::any_of(fields, [&](const FieldSpec& field) {
+    if (any_follows && std::ranges::count(fields, field.name, &FieldSpec::follow) == 0)
+      return false;
+    return std::ranges::any_of(field.ops, [](const OpSpec& op) {
+      const auto* const decode = std::get_if<DecodeImage>(&op);
+      return decode != nullptr && decode->exif;
+    });
+  });
+}
+
+}  // namespace
 
 ColumnUse use_of_columns(const PipelineSpec& pipeline, std::string_view where) {
   const std::string& weights = pipeline.order.weights;
@@ -13,6 +32,7 @@ ColumnUse use_of_columns(const PipelineSpec& pipeline, std::string_view where) {
     use.ordered_by.insert(use.ordered_by.end(), shapes->sizes.begin(), shapes->sizes.end());
   }
   for (const FieldSpec& field : pipeline.fields) use.named.push_back(field.from);
+  use.turns_pictures = turns_pictures(pipeline.fields);
 
   SourceSpec outer = pipeline.source;
   for (std::string place = "source"; place != where; place += ".source") {
