@@ -14,7 +14,7 @@ namespace {
 /// The loader's thread may be an epoch ahead of the one that takes the batches.
 constexpr std::size_t kSortedEpochs = 2;
 
-constexpr std::int64_t kPlacesAtOnce = 4096;
+constexpr std::int64_t kPlacesPerCheck = 4096;
 constexpr int kMostSubstitutes = 64;
 
 Cursor in_group(std::int64_t taken) { return {0, 0, taken}; }
@@ -42,9 +42,9 @@ ShapeBatcher::Epoch ShapeBatcher::sorted(std::int64_t epoch) const {
     members[group].reserve(to_size(settings_.totals[group]));
   }
   std::vector<Place> places;
-  for (std::int64_t first = 0; first < positions(); first += kPlacesAtOnce) {
+  for (std::int64_t first = 0; first < positions(); first += kPlacesPerCheck) {
     places.clear();
-    for (std::int64_t at = first; at < std::min(first + kPlacesAtOnce, positions()); ++at) {
+    for (std::int64_t at = first; at < std::min(first + kPlacesPerCheck, positions()); ++at) {
       places.push_back({epoch, at});
     }
     auto position = static_cast<std::uint32_t>(first);
