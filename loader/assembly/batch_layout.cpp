@@ -103,7 +103,6 @@ std::vector<Move> BatchLayout::close(std::span<const std::int64_t> index) {
     if (!is_tensor(planned)) continue;
     collator_of(planned).close(
         {planned, index, batch_type_of(field, index), fields_[field], buffer_});
-    fields_[field].rows = {};
   }
   return buffer_.take_moves();
 }

@@ -48,6 +48,14 @@ std::vector<std::uint8_t> integers_named(const std::vector<Feature>& features,
   return bytes;
 }
 
+int stated_side(const std::vector<Feature>& features, std::string_view name) {
+  const Feature list = list_named(features, name, Feature::Type::integers);
+  std::int64_t side = 0;
+  if (list.count() == 1) list.copy_numbers({reinterpret_cast<std::uint8_t*>(&side), sizeof side});
+  if (side > 0 && side <= kMaxSide) return static_cast<int>(side);
+  throw BadData(fmt::format(R"(it has neither a picture nor "{}")", name));
+}
+
 std::vector<std::uint8_t> strings_as_json(const Feature& list) {
   std::string json = "[";
   for (const Bytes string : list.strings()) {
@@ -119,7 +127,9 @@ const Source::SampleType* TfObjects::sample_type(std::size_t number) const {
 
 Extent TfObjects::picture_size(const std::vector<Feature>& features, const Limits& limits) {
   const Bytes file = list_named(features, kTfPicture, Feature::Type::bytes).last_string();
-  return decoder_.codec_for(file).open(file, limits);
+  if (!file.empty()) return decoder_.codec_for(file).open(file, limits);
+  // Some tools export the annotations alone.
+  return {stated_side(features, "image/width"), stated_side(features, "image/height")};
 }
 
 TfObjects::Made TfObjects::boxes(const std::vector<Feature>& features, const Limits& limits) {

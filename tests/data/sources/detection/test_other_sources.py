@@ -1,11 +1,9 @@
 """Boxes from sources that are not made for them."""
 
-import io
 import json
 
 import numpy as np
 import pytest
-from PIL import Image
 
 from tests.cli.inputs import write_files
 from tests.data.sources.detection.support import HEIGHT, WIDTH, box_of, objects, picture, rows_of
@@ -101,7 +99,7 @@ def test_records_that_other_tools_wrote(data):
     samples = [sample for file in files for sample in st.TFRecord(file) if "boxes" in sample]
     assert sum(len(sample["boxes"]) for sample in samples) > 2
     for sample in samples:
-        width = Image.open(io.BytesIO(sample["image/encoded"])).width
+        width = sample["image/width"]
         lefts = np.ravel(sample.get("image/object/bbox/xmin", [])) * width
         np.testing.assert_allclose(sample["boxes"][:, 0], lefts)
         assert len(json.loads(sample["image/object/class/text"])) == len(lefts)
