@@ -8,7 +8,7 @@ from typing import Literal, SupportsIndex
 from stoker._described import BatchOp, Described, Op, Source
 from stoker._records import AnyPath
 
-__all__ = ["Arrow", "AutoAugment", "BlockShuffle", "BufferShuffle", "Cast", "CenterCrop", "Cifar", "ColorJitter", "Concat", "CutMix", "DecodeAudio", "DecodeImage", "DecodeNpy", "FileList", "GaussianBlur", "Idx", "ImageFolder", "Limits", "Manifest", "MapLevels", "MixUp", "Normalize", "Npy", "Pad", "PadEdges", "Parquet", "ParseFloat", "ParseInt", "RandAugment", "RandomAdjustSharpness", "RandomAffine", "RandomAutocontrast", "RandomCrop", "RandomEqualize", "RandomErasing", "RandomFlip", "RandomGrayscale", "RandomInvert", "RandomPosterize", "RandomResizedCrop", "RandomRotation", "RandomSolarize", "RandomVerticalFlip", "RecordIO", "Resize", "Split", "TFRecord", "TimmRandAugment", "Tokens", "TrivialAugment", "WebDataset"]
+__all__ = ["Arrow", "AsBoxes", "AsKeypoints", "AsMasks", "AutoAugment", "BlockShuffle", "BufferShuffle", "Cast", "CenterCrop", "Cifar", "Coco", "ColorJitter", "Concat", "CutMix", "DecodeAudio", "DecodeImage", "DecodeNpy", "FileList", "FixedSizeCrop", "GaussianBlur", "Idx", "ImageFolder", "Limits", "Manifest", "MapLevels", "MixUp", "Normalize", "Npy", "Pad", "PadEdges", "PadImage", "Parquet", "ParseFloat", "ParseInt", "RandAugment", "RandomAdjustSharpness", "RandomAffine", "RandomAutocontrast", "RandomCrop", "RandomEqualize", "RandomErasing", "RandomFlip", "RandomGrayscale", "RandomInvert", "RandomIoUCrop", "RandomPhotometricDistort", "RandomPosterize", "RandomResizedCrop", "RandomRotation", "RandomShortestSize", "RandomSolarize", "RandomVerticalFlip", "RandomZoomOut", "RecordIO", "Resize", "ResizeToBatchShape", "ScaleJitter", "SizeAndCrop", "Split", "TFRecord", "TimmRandAugment", "Tokens", "TrivialAugment", "WebDataset", "Yolo"]
 
 class ImageFolder(Source):
     """A folder with a folder of images for each class."""
@@ -117,6 +117,27 @@ class Arrow(Source):
     accept: Sequence[str]
     def __init__(self, path: AnyPath | Sequence[AnyPath], split: str | None = None, leave_out: Sequence[str] = (), accept: Sequence[str] = ()) -> None: ...
 
+class Coco(Source):
+    """Images with boxes, keypoints and masks, from COCO's JSON."""
+    path: str
+    root: str | None
+    crowds: bool
+    backgrounds: bool
+    drawn_on: Literal["auto", "upright", "stored"]
+    leave_out: Sequence[str]
+    accept: Sequence[str]
+    def __init__(self, path: AnyPath, root: AnyPath | None = None, crowds: bool = True, backgrounds: bool = True, drawn_on: Literal["auto", "upright", "stored"] = "auto", leave_out: Sequence[str] = (), accept: Sequence[str] = ()) -> None: ...
+
+class Yolo(Source):
+    """Images with boxes, keypoints or masks, from YOLO's label files."""
+    path: str
+    split: str | None
+    keypoint_shape: Sequence[int]
+    drawn_on: Literal["auto", "upright", "stored"]
+    leave_out: Sequence[str]
+    accept: Sequence[str]
+    def __init__(self, path: AnyPath, split: str | None = None, keypoint_shape: Sequence[SupportsIndex] = (), drawn_on: Literal["auto", "upright", "stored"] = "upright", leave_out: Sequence[str] = (), accept: Sequence[str] = ()) -> None: ...
+
 class DecodeImage(Op):
     """Turns a file's bytes into pixels, H x W x C."""
     mode: Literal["rgb", "gray", "unchanged"]
@@ -127,9 +148,9 @@ class DecodeImage(Op):
 class Resize(Op):
     """Resizes to (height, width), or the shorter side to a length."""
     size: int | Sequence[int]
-    interpolation: Literal["bilinear", "bicubic", "nearest", "random"]
+    interpolation: Literal["bilinear", "bicubic", "nearest", "random", "lanczos"]
     max_size: int | None
-    def __init__(self, size: SupportsIndex | Sequence[SupportsIndex], interpolation: Literal["bilinear", "bicubic", "nearest", "random"] = "bilinear", max_size: SupportsIndex | None = None) -> None: ...
+    def __init__(self, size: SupportsIndex | Sequence[SupportsIndex], interpolation: Literal["bilinear", "bicubic", "nearest", "random", "lanczos"] = "bilinear", max_size: SupportsIndex | None = None) -> None: ...
 
 class CenterCrop(Op):
     """Crops the centre."""
@@ -157,8 +178,8 @@ class RandomResizedCrop(Op):
     size: int | Sequence[int]
     scale: Sequence[float]
     ratio: Sequence[float]
-    interpolation: Literal["bilinear", "bicubic", "nearest", "random"]
-    def __init__(self, size: SupportsIndex | Sequence[SupportsIndex], scale: Sequence[float] = (0.08, 1.0), ratio: Sequence[float] = (0.75, 1.3333333333333333), interpolation: Literal["bilinear", "bicubic", "nearest", "random"] = "bilinear") -> None: ...
+    interpolation: Literal["bilinear", "bicubic", "nearest", "random", "lanczos"]
+    def __init__(self, size: SupportsIndex | Sequence[SupportsIndex], scale: Sequence[float] = (0.08, 1.0), ratio: Sequence[float] = (0.75, 1.3333333333333333), interpolation: Literal["bilinear", "bicubic", "nearest", "random", "lanczos"] = "bilinear") -> None: ...
 
 class RandomFlip(Op):
     """Mirrors left to right."""
@@ -170,6 +191,45 @@ class RandomVerticalFlip(Op):
     p: float
     def __init__(self, p: float = 0.5) -> None: ...
 
+class RandomShortestSize(Op):
+    """Resizes the shorter side to a length drawn from a list."""
+    min_size: int | Sequence[int]
+    max_size: int | None
+    interpolation: Literal["bilinear", "bicubic", "nearest", "random", "lanczos"]
+    def __init__(self, min_size: SupportsIndex | Sequence[SupportsIndex], max_size: SupportsIndex | None = None, interpolation: Literal["bilinear", "bicubic", "nearest", "random", "lanczos"] = "bilinear") -> None: ...
+
+class ScaleJitter(Op):
+    """Resizes to fit `target_size`, times a drawn factor."""
+    target_size: int | Sequence[int]
+    scale_range: Sequence[float]
+    interpolation: Literal["bilinear", "bicubic", "nearest", "random", "lanczos"]
+    def __init__(self, target_size: SupportsIndex | Sequence[SupportsIndex], scale_range: Sequence[float] = (0.1, 2.0), interpolation: Literal["bilinear", "bicubic", "nearest", "random", "lanczos"] = "bilinear") -> None: ...
+
+class FixedSizeCrop(Op):
+    """Crops at a drawn place, or pads the right and the bottom, to reach `size`."""
+    size: int | Sequence[int]
+    fill: int | Sequence[int]
+    padding_mode: Literal["constant", "edge", "reflect", "symmetric"]
+    def __init__(self, size: SupportsIndex | Sequence[SupportsIndex], fill: SupportsIndex | Sequence[SupportsIndex] = 0, padding_mode: Literal["constant", "edge", "reflect", "symmetric"] = "constant") -> None: ...
+
+class RandomZoomOut(Op):
+    """Puts the image at a drawn place on a larger canvas."""
+    fill: int | Sequence[int]
+    side_range: Sequence[float]
+    p: float
+    def __init__(self, fill: SupportsIndex | Sequence[SupportsIndex] = 0, side_range: Sequence[float] = (1.0, 4.0), p: float = 0.5) -> None: ...
+
+class RandomIoUCrop(Op):
+    """Crops a drawn window that overlaps one of the boxes enough."""
+    min_scale: float
+    max_scale: float
+    min_aspect_ratio: float
+    max_aspect_ratio: float
+    sampler_options: Sequence[float]
+    trials: int
+    boxes: str | None
+    def __init__(self, min_scale: float = 0.3, max_scale: float = 1.0, min_aspect_ratio: float = 0.5, max_aspect_ratio: float = 2.0, sampler_options: Sequence[float] = (0.0, 0.1, 0.3, 0.5, 0.7, 0.9, 1.0), trials: SupportsIndex = 40, boxes: str | None = None) -> None: ...
+
 class ColorJitter(Op):
     """Changes brightness, contrast, saturation and hue."""
     brightness: float | Sequence[float]
@@ -178,6 +238,15 @@ class ColorJitter(Op):
     hue: float | Sequence[float]
     p: float
     def __init__(self, brightness: float | Sequence[float] = 0.0, contrast: float | Sequence[float] = 0.0, saturation: float | Sequence[float] = 0.0, hue: float | Sequence[float] = 0.0, p: float = 1.0) -> None: ...
+
+class RandomPhotometricDistort(Op):
+    """SSD's changes of brightness, contrast, saturation, hue and the order of channels."""
+    brightness: Sequence[float]
+    contrast: Sequence[float]
+    saturation: Sequence[float]
+    hue: Sequence[float]
+    p: float
+    def __init__(self, brightness: Sequence[float] = (0.875, 1.125), contrast: Sequence[float] = (0.5, 1.5), saturation: Sequence[float] = (0.5, 1.5), hue: Sequence[float] = (-0.05, 0.05), p: float = 0.5) -> None: ...
 
 class RandomGrayscale(Op):
     """Sets every channel to the luma."""
@@ -227,22 +296,22 @@ class RandomAdjustSharpness(Op):
 class TrivialAugment(Op):
     """torchvision's `TrivialAugmentWide`."""
     num_magnitude_bins: int
-    interpolation: Literal["bilinear", "bicubic", "nearest", "random"]
+    interpolation: Literal["bilinear", "bicubic", "nearest", "random", "lanczos"]
     fill: int | Sequence[int]
     p: float
     version: int
-    def __init__(self, num_magnitude_bins: SupportsIndex = 31, interpolation: Literal["bilinear", "bicubic", "nearest", "random"] = "nearest", fill: SupportsIndex | Sequence[SupportsIndex] = 0, p: float = 1.0, version: SupportsIndex = 2) -> None: ...
+    def __init__(self, num_magnitude_bins: SupportsIndex = 31, interpolation: Literal["bilinear", "bicubic", "nearest", "random", "lanczos"] = "nearest", fill: SupportsIndex | Sequence[SupportsIndex] = 0, p: float = 1.0, version: SupportsIndex = 2) -> None: ...
 
 class RandAugment(Op):
     """Several colour and affine operations in turn."""
     num_ops: int
     magnitude: int
     num_magnitude_bins: int
-    interpolation: Literal["bilinear", "bicubic", "nearest", "random"]
+    interpolation: Literal["bilinear", "bicubic", "nearest", "random", "lanczos"]
     fill: int | Sequence[int]
     p: float
     version: int
-    def __init__(self, num_ops: SupportsIndex = 2, magnitude: SupportsIndex = 9, num_magnitude_bins: SupportsIndex = 31, interpolation: Literal["bilinear", "bicubic", "nearest", "random"] = "nearest", fill: SupportsIndex | Sequence[SupportsIndex] = 0, p: float = 1.0, version: SupportsIndex = 2) -> None: ...
+    def __init__(self, num_ops: SupportsIndex = 2, magnitude: SupportsIndex = 9, num_magnitude_bins: SupportsIndex = 31, interpolation: Literal["bilinear", "bicubic", "nearest", "random", "lanczos"] = "nearest", fill: SupportsIndex | Sequence[SupportsIndex] = 0, p: float = 1.0, version: SupportsIndex = 2) -> None: ...
 
 class TimmRandAugment(Op):
     """timm's RandAugment: several colour and affine operations, of a noisy magnitude."""
@@ -253,28 +322,28 @@ class TimmRandAugment(Op):
     magnitude_max: float
     increasing: bool
     op_p: float
-    interpolation: Literal["bilinear", "bicubic", "nearest", "random"]
+    interpolation: Literal["bilinear", "bicubic", "nearest", "random", "lanczos"]
     fill: int | Sequence[int]
     p: float
-    def __init__(self, num_ops: SupportsIndex = 2, magnitude: float = 10.0, magnitude_std: float = 0.0, uniform_magnitude: bool = False, magnitude_max: float = 10.0, increasing: bool = False, op_p: float = 0.5, interpolation: Literal["bilinear", "bicubic", "nearest", "random"] = "random", fill: SupportsIndex | Sequence[SupportsIndex] = 128, p: float = 1.0) -> None: ...
+    def __init__(self, num_ops: SupportsIndex = 2, magnitude: float = 10.0, magnitude_std: float = 0.0, uniform_magnitude: bool = False, magnitude_max: float = 10.0, increasing: bool = False, op_p: float = 0.5, interpolation: Literal["bilinear", "bicubic", "nearest", "random", "lanczos"] = "random", fill: SupportsIndex | Sequence[SupportsIndex] = 128, p: float = 1.0) -> None: ...
 
 class AutoAugment(Op):
     """Two colour or affine operations from a learned policy."""
     policy: Literal["imagenet", "cifar10", "svhn"]
-    interpolation: Literal["bilinear", "bicubic", "nearest", "random"]
+    interpolation: Literal["bilinear", "bicubic", "nearest", "random", "lanczos"]
     fill: int | Sequence[int]
     p: float
     version: int
-    def __init__(self, policy: Literal["imagenet", "cifar10", "svhn"] = "imagenet", interpolation: Literal["bilinear", "bicubic", "nearest", "random"] = "nearest", fill: SupportsIndex | Sequence[SupportsIndex] = 0, p: float = 1.0, version: SupportsIndex = 2) -> None: ...
+    def __init__(self, policy: Literal["imagenet", "cifar10", "svhn"] = "imagenet", interpolation: Literal["bilinear", "bicubic", "nearest", "random", "lanczos"] = "nearest", fill: SupportsIndex | Sequence[SupportsIndex] = 0, p: float = 1.0, version: SupportsIndex = 2) -> None: ...
 
 class RandomRotation(Op):
     """Rotates anticlockwise by a uniformly drawn angle."""
     degrees: float | Sequence[float]
-    interpolation: Literal["bilinear", "bicubic", "nearest", "random"]
+    interpolation: Literal["bilinear", "bicubic", "nearest", "random", "lanczos"]
     center: Sequence[float]
     fill: int | Sequence[int]
     p: float
-    def __init__(self, degrees: float | Sequence[float], interpolation: Literal["bilinear", "bicubic", "nearest", "random"] = "nearest", center: Sequence[float] = (), fill: SupportsIndex | Sequence[SupportsIndex] = 0, p: float = 1.0) -> None: ...
+    def __init__(self, degrees: float | Sequence[float], interpolation: Literal["bilinear", "bicubic", "nearest", "random", "lanczos"] = "nearest", center: Sequence[float] = (), fill: SupportsIndex | Sequence[SupportsIndex] = 0, p: float = 1.0) -> None: ...
 
 class RandomAffine(Op):
     """Rotates, shifts, scales and shears by uniformly drawn amounts."""
@@ -282,11 +351,11 @@ class RandomAffine(Op):
     translate: Sequence[float]
     scale: Sequence[float]
     shear: float | Sequence[float]
-    interpolation: Literal["bilinear", "bicubic", "nearest", "random"]
+    interpolation: Literal["bilinear", "bicubic", "nearest", "random", "lanczos"]
     fill: int | Sequence[int]
     center: Sequence[float]
     p: float
-    def __init__(self, degrees: float | Sequence[float], translate: Sequence[float] = (0.0, 0.0), scale: Sequence[float] = (1.0, 1.0), shear: float | Sequence[float] = 0.0, interpolation: Literal["bilinear", "bicubic", "nearest", "random"] = "nearest", fill: SupportsIndex | Sequence[SupportsIndex] = 0, center: Sequence[float] = (), p: float = 1.0) -> None: ...
+    def __init__(self, degrees: float | Sequence[float], translate: Sequence[float] = (0.0, 0.0), scale: Sequence[float] = (1.0, 1.0), shear: float | Sequence[float] = 0.0, interpolation: Literal["bilinear", "bicubic", "nearest", "random", "lanczos"] = "nearest", fill: SupportsIndex | Sequence[SupportsIndex] = 0, center: Sequence[float] = (), p: float = 1.0) -> None: ...
 
 class RandomErasing(Op):
     """Overwrites a random rectangle."""
@@ -333,6 +402,47 @@ class Cast(Op):
     """Converts to another type of element."""
     dtype: Literal["uint8", "int8", "uint16", "int16", "uint32", "int32", "uint64", "int64", "float16", "bfloat16", "float32", "float64"]
     def __init__(self, dtype: Literal["uint8", "int8", "uint16", "int16", "uint32", "int32", "uint64", "int64", "float16", "bfloat16", "float32", "float64"]) -> None: ...
+
+class AsBoxes(Op):
+    """Moves boxes with the picture that they follow, and drops those that vanish."""
+    format: Literal["xyxy", "xywh", "cxcywh", "yxyx"]
+    min_size: float
+    min_area: float
+    min_visibility: float
+    normalized: bool
+    output: Literal["xyxy", "xywh", "cxcywh", "yxyx"]
+    normalize_output: bool
+    def __init__(self, format: Literal["xyxy", "xywh", "cxcywh", "yxyx"] = "xyxy", min_size: float = 1.0, min_area: float = 1.0, min_visibility: float = 0.0, normalized: bool = False, output: Literal["xyxy", "xywh", "cxcywh", "yxyx"] = "xyxy", normalize_output: bool = False) -> None: ...
+
+class AsKeypoints(Op):
+    """Moves points with the picture that they follow."""
+    flip_pairs: Sequence[Sequence[int]]
+    shape: Sequence[int]
+    normalized: bool
+    def __init__(self, flip_pairs: Sequence[Sequence[SupportsIndex]] = (), shape: Sequence[SupportsIndex] = (), normalized: bool = False) -> None: ...
+
+class AsMasks(Op):
+    """Moves a mask for each object with the picture that they follow."""
+    nearest_exact: bool
+    def __init__(self, nearest_exact: bool = False) -> None: ...
+
+class ResizeToBatchShape(Op):
+    """Resizes and crops to the shape of the picture's group in `batch_shapes`."""
+    interpolation: Literal["bilinear", "bicubic", "nearest", "random", "lanczos"]
+    crop: Literal["center", "random"]
+    def __init__(self, interpolation: Literal["bilinear", "bicubic", "nearest", "random", "lanczos"] = "bilinear", crop: Literal["center", "random"] = "center") -> None: ...
+
+class SizeAndCrop(Op):
+    """Gives the followed picture's original size, its crop's corner and its final size."""
+    def __init__(self) -> None: ...
+
+class PadImage(Op):
+    """Pads a batch's pictures to the largest, and adds the field `NAME_size`."""
+    value: float | None
+    multiple_of: int
+    height: int | None
+    width: int | None
+    def __init__(self, value: float | None = None, multiple_of: SupportsIndex = 1, height: SupportsIndex | None = None, width: SupportsIndex | None = None) -> None: ...
 
 class Pad(Op):
     """Pads each row's first axis, and adds the field `NAME_length`."""

@@ -84,7 +84,7 @@ def detection_record(boxes, labels, **more):
 def test_the_detection_layout_of_tensorflow(tmp_path):
     file = tmp_path / "a.tfrecord"
     file.write_bytes(b"".join(detection_record(*each) for each in SAMPLES))
-    assert_all_there(objects(st.TFRecord(file)))
+    assert_all_there(objects(st.TFRecord(file), image="image/encoded"))
     for sample, (boxes, labels) in zip(st.TFRecord(file), SAMPLES, strict=True):
         assert json.loads(sample["image/object/class/text"]) == [f'"{n}"' for n in labels]
         assert [box_of(mask) for mask in sample["masks"]] == np.int64(boxes).tolist()
