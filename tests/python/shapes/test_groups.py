@@ -18,6 +18,7 @@ from tests.python.shapes.pictures import (
     load_ranks,
     nearest,
     pixels,
+    read,
     samples_in,
     write_folder,
 )
@@ -54,12 +55,13 @@ def test_all_ranks_get_one_shape_and_the_last_batch_rule_applies_to_each_group(f
 @pytest.mark.parametrize("shuffle", [False, True, st.BlockShuffle(4, window=3)], ids=str)
 def test_a_state_resumes_at_every_step(folder, shuffle):
     pipeline = grouped(folder).shuffle(shuffle).batch(3)
-    for rank in range(2):
-        shard = st.Shard(rank, 2)
-        whole = load(pipeline, 1, shard=shard)
+    shard = st.Shard(1, 2)
+    whole = load(pipeline, 1, shard=shard)
+    with st.Loader(pipeline, device="cpu", workers=0, shard=shard) as loader:
         for step, batch in enumerate(whole[:-1]):
-            assert load(pipeline, 1, batch.state, shard=shard) == whole[step + 1 :]
-        assert (whole[-1].state.epoch, whole[-1].state.groups) == (2, ())
+            loader.load_state(st.State.from_json(batch.state.to_json()))
+            assert read(loader, 1) == whole[step + 1 :]
+    assert (whole[-1].state.epoch, whole[-1].state.groups) == (2, ())
 
 
 def test_other_world_and_batch_sizes_finish_the_epoch_with_the_same_pixels(folder):

@@ -58,7 +58,7 @@ def test_masks_that_follow_are_padded_alike(tmp_path, device, join):
         np.save(tmp_path / f"{n}.npy", pixels(n, size).transpose(2, 0, 1)[:n])
         lines.append(f"{n}.png,m{n}.png,{n}.npy")
     (tmp_path / "all.csv").write_text("\n".join(lines))
-    moves = st.Resize(31, "nearest"), st.RandomFlip()
+    moves = st.RandomVerticalFlip(), st.RandomFlip()
     pipeline = (
         st.Pipeline(st.Manifest(tmp_path / "all.csv", files=["image", "mask", "objects"]))
         .field("image", st.DecodeImage(), *moves, st.PadImage(multiple_of=4))

@@ -12,6 +12,7 @@ from tests.python.package import st
 from tests.python.shapes.pictures import SHAPES, SIZES, grouped, load, nearest, pixels, write_folder
 
 TALL, WIDE = (40, 20), (20, 40)
+FILES = [encode(pixels(0, size)) for size in (TALL, WIDE)]
 RESIZE = st.ResizeToBatchShape()
 
 
@@ -70,8 +71,7 @@ class Turn:
     def __call__(self, sample):
         with self.log.open("a") as log:
             log.write(".")
-        picture = pixels(0, WIDE if int(sample["txt"]) in self.turned else TALL)
-        return {"png": encode(picture)}
+        return {"png": FILES[int(sample["txt"]) in self.turned]}
 
 
 def test_shards_are_surveyed_once_and_a_changed_function_is_noticed(tmp_path):
