@@ -119,6 +119,8 @@ def transformed(name, arguments, sample, draws):
         draws.uniform()  # Stoker's own `p`.
     if name == "scale_jitter":
         arguments["target_size"] = np.broadcast_to(arguments["target_size"], 2).tolist()
+    if name == "normalize":
+        arguments = {key: [number] * 3 for key, number in arguments.items()}
     if name in MOVES:
         return whole(MOVES[name], sample, draws, **arguments)
     if name == "random_photometric_distort":
@@ -128,7 +130,7 @@ def transformed(name, arguments, sample, draws):
 
 
 def apply(ops, scene, *, seed, position):
-    """The scene after the ops and `SanitizeBoundingBoxes`, as arrays."""
+    """The scene after the ops, clamping and `SanitizeBoundingBoxes`, as arrays."""
     canvas = {"canvas_size": (scene["image"].height, scene["image"].width)}
     sample = {
         "image": scene["image"],
@@ -149,7 +151,9 @@ def apply(ops, scene, *, seed, position):
                 order[pair] = order[pair[::-1]]
         if name != "pad_image":
             sample = transformed(name, arguments, sample, Draws(key, 0, position))
-    boxes, kept = functional.sanitize_bounding_boxes(sample["boxes"])
+    # A resize can round a box's edge to just outside the picture, and sanitizing would drop it.
+    clamped = functional.clamp_bounding_boxes(sample["boxes"])
+    boxes, kept = functional.sanitize_bounding_boxes(clamped)
     return {
         "image": np.asarray(sample["image"]),
         "classes": np.asarray(sample["classes"])[..., None],

@@ -2,6 +2,8 @@
 
 import json
 import re
+import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -91,9 +93,31 @@ def test_a_recipe_equals_torchvisions(detection_oracle, scenes, write, load, dev
     text = (ROOT / "examples" / "detection" / f"{name}.json").read_text()
     ops = json.loads(re.sub(r"//.*", "", text))["fields"]["image"]["ops"][1:]
     rows = [2, 1] if name in ("multi_scale", "large_scale_jitter") else list(range(15))
-    file = write(scenes[1], fields_for(ops), batch_size=len(rows), subset=rows)
+    file = write(scenes[1], fields_for(ops), batch_size=len(rows), subset={"indices": rows})
     (batch,) = load(file, device=device)
     assert_equal_to_torchvision(detection_oracle, batch, ops, scenes[0])
+
+
+@pytest.mark.parametrize("name", RECIPES)
+def test_a_recipe_keeps_a_box_on_its_object(tmp_path, load, device, name):
+    picture = Image.new("RGB", (64, 48))
+    picture.paste("white", (8, 12, 40, 36))
+    for folder in ("train2017", "annotations"):
+        (tmp_path / "coco" / folder).mkdir(parents=True)
+    picture.save(tmp_path / "coco" / "train2017" / "a.png")
+    annotations = {
+        "images": [{"id": 1, "file_name": "a.png", "width": 64, "height": 48}],
+        "annotations": [{"id": 1, "image_id": 1, "category_id": 5, "bbox": [8, 12, 32, 24]}],
+        "categories": [{"id": 5, "name": "square"}],
+    }
+    (tmp_path / "coco/annotations/instances_train2017.json").write_text(json.dumps(annotations))
+    file = Path(shutil.copy(ROOT / "examples" / "detection" / f"{name}.json", tmp_path))
+    (batch,) = load(file, device=device)
+    assert batch["labels"].tolist() == [[5]]
+    red = batch["image"][0, 0]
+    rows, columns = np.nonzero(red > (red.min() + red.max()) / 2)
+    around = [columns.min(), rows.min(), columns.max() + 1, rows.max() + 1]
+    np.testing.assert_allclose(batch["boxes"][0, 0], around, atol=2)
 
 
 @pytest.mark.parametrize(
@@ -121,7 +145,11 @@ def test_followers_take_the_warps_of_a_policy(arrays, write, load, device, polic
         rows, columns = np.nonzero(found)
         if len(rows) > 300:
             around = [columns.min(), rows.min(), columns.max() + 1, rows.max() + 1]
-            np.testing.assert_allclose(box, around, atol=2)
+            # The box around a box's corners is tight after one warp, and grows with each further one.
+            slack = (np.array(around) - box) * [1, 1, -1, -1]
+            assert (
+                -1.5 < slack.min() <= slack.max() < (2 if policy["op"] == "trivial_augment" else 20)
+            )
         aligned += np.array_equal(image[..., 0] > image.max() // 2, found)
     assert aligned > 15  # The others were inverted, solarized or sharpened.
 
