@@ -67,12 +67,16 @@ def _photo_set(setup: Setup, name: str, sizes: list[Size], *, distinct: int, cou
             kind = number % len(files)
             width, height = sizes[kind % len(sizes)]
             (folder / f"images/{number}.jpg").write_bytes(files[kind])
-            images += [dict(id=number, file_name=f"{number}.jpg", width=width, height=height)]
+            images += [
+                {"id": number, "file_name": f"{number}.jpg", "width": width, "height": height}
+            ]
             for _ in range(draw.randint(0, _MOST_OBJECTS)):
                 w, h = (side * draw.uniform(0.03, 0.6) for side in (width, height))
                 box = [draw.uniform(0, width - w), draw.uniform(0, height - h), w, h]
                 label = draw.randint(1, 80)
-                objects += [dict(id=len(objects), image_id=number, category_id=label, bbox=box)]
+                objects += [
+                    {"id": len(objects), "image_id": number, "category_id": label, "bbox": box}
+                ]
         categories = [{"id": label, "name": str(label)} for label in range(1, 81)]
         whole = {"images": images, "annotations": objects, "categories": categories}
         (folder / "annotations.json").write_text(json.dumps(whole))

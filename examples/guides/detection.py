@@ -37,7 +37,9 @@ def draw_dataset(folder: Path, count: int) -> Path:
         images += [{"id": number, "file_name": name}]
     categories = [{"id": label, "name": name} for label, name in COLOURS.items()]
     file = folder / "annotations.json"
-    file.write_text(json.dumps(dict(images=images, annotations=objects, categories=categories)))
+    file.write_text(
+        json.dumps({"images": images, "annotations": objects, "categories": categories})
+    )
     return file
 
 
@@ -65,6 +67,7 @@ model = FCOS(
     anchor_generator=AnchorGenerator(((8,),), ((1.0,),)),
     head=FCOSHead(32, num_anchors=1, num_classes=4, num_convs=1),
 )
+torch.nn.init.ones_(model.head.regression_head.bbox_reg.bias)  # So that no box starts empty.
 
 with DataLoader(train) as loader:
     optimizer = torch.optim.AdamW(model.to(loader.device).parameters(), lr=0.01)

@@ -117,6 +117,6 @@ def test_the_detection_recipes_load(photos: Path, programs: Path, tmp_path: Path
         pipeline = detection.pipeline_of(recipe, setup) | {"batch_size": 2}
         (tmp_path / "pipeline.json").write_text(json.dumps(pipeline))
         command = [programs / "stoker", "run", tmp_path / "pipeline.json", "--device", "cpu"]
-        command += ["--workers", "1", "--steps", "1", "--dump", tmp_path / recipe]
+        command += ["--workers", "1", "--batches", "1", "--dump", tmp_path / recipe]
         subprocess.run(command, check=True)
         assert list((tmp_path / recipe).glob(f"*.{field}.npy"))

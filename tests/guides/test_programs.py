@@ -315,7 +315,7 @@ def test_a_parquet_dataset_gives_each_split_its_photos(run, tmp_path, capsys):
 
 
 def test_the_detector_learns_the_shapes(run, capsys):
-    batches = run("detection.py shapes --epochs 8")
+    batches = run("detection.py shapes --epochs 4")
     ((found, total),) = re.findall(r"found (\d+) of (\d+) objects", capsys.readouterr().out)
     assert int(found) >= 0.8 * int(total) > 16
 

@@ -35,7 +35,9 @@ def turned_set(folder, drawn_on, orientations, kind="PNG"):
     images, annotations, files = [], [], {}
     for number in orientations:
         view = upright if drawn_on == "upright" else upright.transpose(TURNS[number])
-        images += [dict(id=number, file_name=str(number), width=view.width, height=view.height)]
+        images += [
+            {"id": number, "file_name": str(number), "width": view.width, "height": view.height}
+        ]
         annotations += [annotation(*box_of(view)) | {"image_id": number}]
         files[str(number)] = picture(box=BOX, orientation=number, kind=kind)
     return write_coco(folder, annotations, images, files)
