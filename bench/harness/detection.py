@@ -5,7 +5,6 @@ import io
 import itertools
 import json
 import random
-import sys
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -13,10 +12,9 @@ from typing import Any
 
 from .dataset import list_images
 from .plan import Contender, Job, Program, Setup
-from .programs import confined_stoker, needs_dali, needs_pillow, needs_pytorch
+from .programs import confined_stoker, needs_dali, needs_pillow, needs_pytorch, python_module
 from .recipes import Pipeline, made_once
 
-_SCRIPTS = Path(__file__).parent.parent / "yardsticks"
 _BATCHES = {"batch_size": 32, "shuffle": True, "seed": 42, "last_batch": "discard"}
 _NORMALIZE = {"op": "normalize", "dtype": "bfloat16"}
 
@@ -112,11 +110,11 @@ def _yardstick(script: str, setup: Setup, jobs: Sequence[Job]) -> list[str]:
     (job,) = jobs
     (recipe,) = job.contender.arguments
     arguments = [_folder_for(recipe, setup), recipe, setup.seconds, job.workers]
-    return [sys.executable, str(_SCRIPTS / script), *map(str, arguments)]
+    return [*python_module(setup, f"bench.yardsticks.{script}"), *map(str, arguments)]
 
 
-_PYTORCH = Program(functools.partial(_yardstick, "pytorch_detection.py"), extra_seconds=60)
-_DALI = Program(functools.partial(_yardstick, "dali_detection.py"), extra_seconds=180)
+_PYTORCH = Program(functools.partial(_yardstick, "pytorch_detection"), extra_seconds=60)
+_DALI = Program(functools.partial(_yardstick, "dali_detection"), extra_seconds=180)
 
 
 def _rows(recipe: str, title: str) -> list[Contender]:

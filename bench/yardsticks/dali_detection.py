@@ -1,6 +1,6 @@
 """NVIDIA DALI on a detection recipe, ending in float16 on the GPU.
 
-usage: dali_detection.py FOLDER multiscale|lsj SECONDS CORES
+usage: python3 -m bench.yardsticks.dali_detection FOLDER multiscale|lsj SECONDS CORES
 
 FOLDER has annotations.json and images/. Its settings are searched as in dali_loader.py. DALI has no
 op that drops the boxes which a crop leaves empty, so those stay, and boxes stay fractions of the
@@ -11,9 +11,10 @@ import functools
 import sys
 from typing import Any
 
-from dali_loader import MEAN, QUEUE_DEPTH, STD, Settings, report_best
 from nvidia import dali
 from nvidia.dali import fn, types
+
+from bench.yardsticks.dali_loader import MEAN, QUEUE_DEPTH, STD, Settings, report_best
 
 BATCH_SIZE = 32
 SIDE = 1024

@@ -1,6 +1,6 @@
 """PyTorch's DataLoader on pictures of many sizes, ending in bfloat16 on the GPU if there is one.
 
-usage: pytorch_detection.py FOLDER multiscale|lsj|aspect SECONDS CORES
+usage: python3 -m bench.yardsticks.pytorch_detection FOLDER multiscale|lsj|aspect SECONDS CORES
 
 FOLDER has annotations.json and images/. It is confined to that many cores, with a worker for each.
 Like the tuned loader of pytorch_loader.py, it decodes with torchvision, sends uint8 from the
@@ -19,9 +19,10 @@ from typing import Any
 
 import torch
 import torchvision
-from pytorch_loader import DEVICE, PREFETCH_FACTOR, Landing, time_rounds
 from torchvision import tv_tensors
 from torchvision.transforms import v2
+
+from bench.yardsticks.pytorch_loader import DEVICE, PREFETCH_FACTOR, Landing, time_rounds
 
 BATCH_SIZE = 32
 SIDE = 1024

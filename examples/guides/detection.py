@@ -74,7 +74,7 @@ with DataLoader(train) as loader:
     for epoch in range(args.epochs):
         for batch in loader:
             images, targets = batch.to_lists()
-            loss = sum(model(images, targets).values())
+            loss = torch.stack(list(model(images, targets).values())).sum()
             optimizer.zero_grad()
             loss.backward()
             optimizer.step()
