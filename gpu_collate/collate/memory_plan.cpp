@@ -79,19 +79,20 @@ std::size_t bytes_for_canvases(const Plan& plan, std::optional<std::size_t> budg
   return std::clamp(share, each, kMostCanvases * each);
 }
 
-/// Room for as many of the largest images as fit in an eighth of the budget, but at least one.
-std::size_t bytes_for_staging(const Plan& plan, std::optional<std::size_t> budget) {
-  std::size_t each = 0;
-  for (const FieldPlan& field : plan.fields) each = std::max(each, most_staging_bytes(field));
-  const std::size_t share = std::min(kStagingBytes, budget.value_or(SIZE_MAX) / 8);
-  return std::clamp(share, each, kMostPhotos * each);
+/// The staging area holds at least the largest image of any field.
+std::size_t least_staging_bytes(const Plan& plan) {
+  std::size_t largest = 0;
+  for (const FieldPlan& field : plan.fields) largest = std::max(largest, most_staging_bytes(field));
+  return largest;
 }
 
 }  // namespace
 
 MemoryPlan plan_memory(const BackendSettings& settings, const Plan& pipeline) {
   const std::size_t canvases = bytes_for_canvases(pipeline, settings.budget);
-  const std::size_t staging = bytes_for_staging(pipeline, settings.budget);
+  const std::size_t staging = least_staging_bytes(pipeline);
+  const std::size_t more_staging =
+      std::clamp(kStagingBytes, staging, kMostPhotos * staging) - staging;
   const std::size_t buffers = to_size(settings.buffers);
   const std::size_t batch = std::max<std::size_t>(settings.batch_bytes, 1);
   const std::size_t least_sub_batch =
@@ -104,7 +105,8 @@ MemoryPlan plan_memory(const BackendSettings& settings, const Plan& pipeline) {
       decoding == DecodeMode::workers ? 0 : kWorkspaceBytes / kUsualPhotos * photos;
   const std::size_t least_workspace = decoding == DecodeMode::gpu ? kLeastWorkspaceBytes : 0;
   const std::size_t least = (kSubBatches * least_sub_batch) + least_workspace + canvases + staging;
-  const std::size_t best = (kSubBatches * best_sub_batch) + best_workspace + canvases + staging;
+  const std::size_t best =
+      (kSubBatches * best_sub_batch) + best_workspace + canvases + staging + more_staging;
 
   const std::size_t for_varying =
       settings.batches_vary ? kBuffersIfBatchesVary + (buffers * settings.picture_bytes) : 0;
@@ -118,14 +120,16 @@ MemoryPlan plan_memory(const BackendSettings& settings, const Plan& pipeline) {
   const std::size_t spare = budget - (buffers * batch);
   const std::size_t scratch = std::clamp(settings.batches_vary ? spare / 2 : spare, least, best);
 
-  // The workspace gets two thirds of what is over the minimum, and all that sub-batches can't use.
+  // Staging gets a quarter of what is over the minimum, or more if nothing else lacks any. The
+  // workspace gets two thirds of the rest, and all that sub-batches can't use.
   MemoryPlan plan{batch};
-  const std::size_t extra = scratch - least;
+  plan.staging = staging + std::max(std::min(more_staging, (scratch - least) / 4),
+                                    more_staging - std::min(more_staging, best - scratch));
+  const std::size_t extra = scratch - least - (plan.staging - staging);
   const std::size_t share = std::min(best_workspace - least_workspace, extra / 3 * 2);
   plan.sub_batch = std::min(best_sub_batch, least_sub_batch + ((extra - share) / kSubBatches));
   plan.canvases = canvases;
-  plan.staging = staging;
-  plan.workspace = scratch - canvases - staging - (kSubBatches * plan.sub_batch);
+  plan.workspace = scratch - canvases - plan.staging - (kSubBatches * plan.sub_batch);
   if (plan.workspace < kLeastWorkspaceBytes) plan.workspace = 0;
   if (settings.batches_vary) plan.buffer = (budget - scratch) / buffers;
   return plan;

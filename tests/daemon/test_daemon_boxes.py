@@ -8,7 +8,7 @@ from tests.pipeline.pixels.runs import op
 
 def test_ssds_recipe_for_clients_of_two_batch_sizes(place, serve, connect, digests, device):
     source = write_scenes(place, [scene(number) for number in range(12)])
-    names = "random_photometric_distort random_zoom_out random_iou_crop random_flip".split()
+    names = ["random_photometric_distort", "random_zoom_out", "random_iou_crop", "random_flip"]
     fields = fields_for([*map(op, names), op("resize", size=[30, 30])])
     daemon = serve()
     clients = []

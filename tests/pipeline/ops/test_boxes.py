@@ -122,8 +122,12 @@ def test_a_recipe_keeps_a_box_on_its_object(tmp_path, load, device, name):
 
 @pytest.mark.parametrize(
     "policy",
-    [op("rand_augment", num_ops=6), op("trivial_augment"), op("auto_augment", policy="svhn")]
-    + [op("timm_rand_augment", num_ops=5, interpolation="nearest", fill=0)],
+    [
+        op("rand_augment", num_ops=6),
+        op("trivial_augment"),
+        op("auto_augment", policy="svhn"),
+        op("timm_rand_augment", num_ops=5, interpolation="nearest", fill=0),
+    ],
     ids=lambda policy: policy["op"],
 )
 def test_followers_take_the_warps_of_a_policy(arrays, write, load, device, policy):
@@ -139,13 +143,13 @@ def test_followers_take_the_warps_of_a_policy(arrays, write, load, device, polic
     }
     (batch,) = load(write(source, fields, batch_size=40), device=device)
     np.testing.assert_array_equal(batch["depth"][..., 0], batch["masks"][:, 0] * 255)
-    assert 4 < (batch["masks"] != mask).any(axis=(1, 2, 3)).sum()
+    assert (batch["masks"] != mask).any(axis=(1, 2, 3)).sum() > 4
     aligned = 0
     for image, (found,), (box,) in zip(batch["image"], batch["masks"], batch["boxes"], strict=True):
         rows, columns = np.nonzero(found)
         if len(rows) > 300:
             around = [columns.min(), rows.min(), columns.max() + 1, rows.max() + 1]
-            # The box around a box's corners is tight after one warp, and grows with each further one.
+            # A box is tight after one warp, and grows with each further one.
             slack = (np.array(around) - box) * [1, 1, -1, -1]
             assert (
                 -1.5 < slack.min() <= slack.max() < (2 if policy["op"] == "trivial_augment" else 20)
@@ -300,3 +304,14 @@ def test_digests_are_equal_whoever_loads_and_after_a_resume(
     state = tmp_path / "state.json"
     first = digests("--workers", 1, "--batches", 3, "--save-state", state)
     assert first + digests("--workers", 2, "--resume", state) == expected
+
+
+def test_boxes_follow_past_a_users_op_that_keeps_the_size(bin_folder, arrays, write, load):
+    source = arrays(image=np.zeros((1, 9, 12, 3), np.uint8), boxes=[[1, 2, 5, 6]])
+    fields = {
+        "boxes": {"follow": "image", "ops": [op("keep"), op("as_boxes"), op("keep")]},
+        "image": {"ops": [op("keep"), op("random_flip", p=1), op("keep")]},
+    }
+    own = ["--worker-program", bin_folder.parent / "tests" / "extended_worker"]
+    (batch,) = load(write(source, fields), *own)
+    assert batch["boxes"].tolist() == [[[7, 2, 11, 6]]]
