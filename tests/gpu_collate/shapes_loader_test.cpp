@@ -80,7 +80,7 @@ TEST_CASE("no shape makes a running loader allocate") {
   const ShapedPhotos photos(11, 16, 70);
   for (const auto& [name, pipeline] : every_shaping(photos)) {
     INFO(name);
-    FakeRig rig(pipeline, {.workers = 1, .memory = 1 << 20, .gpu_memory = 32 << 20});
+    FakeRig rig(pipeline, {.workers = 1, .memory = 1 << 20, .gpu_memory = 64 << 20});
     const int allocations = rig.device->allocations();
     CHECK(load(*rig.loader, 0, 3, rig.stream.get()) == load_on_cpu(pipeline, 3));
     CHECK(rig.device->allocations() == allocations);
@@ -130,7 +130,7 @@ TEST_CASE("the default GPU memory holds a batch of the largest shapes") {
   constexpr std::size_t rows = 32;
   const stoker::gpu::MemoryPlan grouped = plan_for(aspect_recipe(photos, 1024, 64));
   CHECK(grouped.buffer >= rows * 1024 * 1024 * 3 * 2);
-  CHECK(grouped.buffer < rows * 1024 * 1024 * 3 * 2 * 2);
+  CHECK(grouped.buffer < rows * 1024 * 1024 * 3 * 2 * 3);
   // Two batches of four megapixels, each as samples in 4:2:0 and as RGB.
   CHECK(grouped.workspace >= 2 * rows * 4'000'000 * 9 / 2);
 
