@@ -42,9 +42,22 @@ STOKER_HOST_DEVICE inline double portable_sin(double x) {
   constexpr double pi_low = 1.21542010130123844986e-10;
   const double half_turns = std::floor((x / kPi) + 0.5);
   const double rest = (x - (half_turns * pi_high)) - (half_turns * pi_low);
-  double sum = 1;
-  for (int k = 22; k >= 2; k -= 2) sum = 1 - (sum * rest * rest / (k * (k + 1)));
-  return static_cast<int>(half_turns) % 2 == 0 ? rest * sum : -(rest * sum);
+  const double square = rest * rest;
+  // The reciprocals of 21!, 19!, ... 3!. Dividing instead would take several times as long.
+  constexpr double terms[] = {1 / 51090942171709440000.0,
+                              1 / 121645100408832000.0,
+                              1 / 355687428096000.0,
+                              1 / 1307674368000.0,
+                              1 / 6227020800.0,
+                              1 / 39916800.0,
+                              1 / 362880.0,
+                              1 / 5040.0,
+                              1 / 120.0,
+                              1 / 6.0};
+  double sum = 0;
+  for (const double term : terms) sum = term - (sum * square);
+  const double sine = rest - (rest * square * sum);
+  return static_cast<int>(half_turns) % 2 == 0 ? sine : -sine;
 }
 
 /// The finaliser of SplitMix64 (Steele, Lea and Flood, 2014): a bijection that mixes every bit.
