@@ -33,6 +33,8 @@ RUN_BY = {
         "test_timm_fine_tuning": "guides/timm_fine_tuning.py",
     },
     "guides/test_programs.py": {
+        "test_aspect_groups_keep_each_picture_with_its_caption": "guides/aspect_groups.py",
+        "test_the_detector_learns_the_shapes": "guides/detection.py",
         "test_classification_learns_the_colours": "guides/classification.py",
         "test_each_image_keeps_its_caption": "guides/image_text.py",
         "test_each_mask_lines_up_with_its_image": "guides/segmentation.py",
