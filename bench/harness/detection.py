@@ -119,6 +119,7 @@ _DALI = Program(functools.partial(_yardstick, "dali_detection"), extra_seconds=1
 
 def _rows(recipe: str, title: str) -> list[Contender]:
     """Their number of workers is the number of cores that the whole loader is confined to."""
+    title = f"{title}, batches of {_BATCHES['batch_size']}"
     peer, program = f"torch-{recipe}", confined_stoker(functools.partial(pipeline_of, recipe))
     rows = [
         ("stoker", "Stoker", program, (), needs_pillow),
