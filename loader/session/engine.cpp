@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/system/file_clock.hpp"
 #include "base/system/log.hpp"
 #include "base/text/text.hpp"
 #include "gpu_collate/collate/gpu_backend.hpp"
@@ -81,11 +82,13 @@ Order Engine::choose_order() {
   return make_order(spec_, index, options.shard.rank, options.shard.world);
 }
 
-// A file dated after this has changed since the loader was made. But if the listing already saw
-// such dates, the storage's clock is ahead of this machine's, and no date counts as a change.
+// A file dated after this has changed under the loader. It is called before any row is read.
 std::int64_t Engine::last_written() const {
-  const bool is_ahead = opened_.index->digests().last_written > made_;
-  return is_ahead ? std::numeric_limits<std::int64_t>::max() : made_;
+  const std::int64_t now = separate_file_times();
+  const std::int64_t seen = opened_.index->digests().last_written;
+  // The storage's clock is ahead of this machine's, so no date shows a change.
+  if (seen > now) return std::numeric_limits<std::int64_t>::max();
+  return seen > made_ ? now : made_;
 }
 
 void Engine::make_backend() {
