@@ -54,9 +54,6 @@ class Source {
   explicit Source(const Limits& limits = {}) : limits_(limits) {}
   virtual ~Source() = default;
 
-  /// Called before `list` if the source is a pipeline's. Its index then need serve no other use.
-  virtual void expect(const ColumnUse& /*use*/) {}
-
   /// Lists the samples, and returns the bytes of an `Index` that has at least one. It calls `alive`
   /// often, and only on this thread, to show that it is not hung. Throws PipelineError.
   virtual std::vector<std::uint8_t> list(const std::function<void()>& alive) = 0;
@@ -92,11 +89,8 @@ class Source {
   /// that are in the page cache. It ignores read errors, and leaves located values valid.
   void prefetch(const Index& index, std::int64_t sample, std::size_t column);
 
-  /// Calls `expect`, and remembers the use, in case the source must be listed again.
-  void prepare(ColumnUse use) {
-    use_ = std::move(use);
-    expect(use_);
-  }
+  /// Called before `list` if the source is a pipeline's. Its index then need serve no other use.
+  void prepare(ColumnUse use) { use_ = std::move(use); }
 
   Listings& listings() { return listings_; }
   [[nodiscard]] const Listings& listings() const { return listings_; }
