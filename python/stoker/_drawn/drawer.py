@@ -103,7 +103,14 @@ class _Drawer:
             try:
                 if self._gpu is not None:  # Each thread has a current GPU of its own.
                     sys.modules["torch"].cuda.set_device(self._gpu)
-                begun = Pass(self._iterable, self._select, history, epoch, self._has_steps)
+                begun = Pass(
+                    self._iterable,
+                    self._select,
+                    history,
+                    epoch,
+                    has_steps=self._has_steps,
+                    restarts=self._stream.source.restarts,
+                )
                 with contextlib.closing(begun) as items:
                     self._draw(items, first, marks_every, resumed, saved)
             except BaseException as error:
@@ -132,7 +139,7 @@ class _Drawer:
         """Items before `first` are skipped. The pass is `resumed` at that item, or else -1."""
         queue, pack = self._queue, self._packer.pack
         number = resumed if saved else 0
-        items.open(saved, is_at_start=number == 0)
+        items.open(saved, is_at_start=number == 0, is_replay=number < resumed)
         is_wanted = True
         while is_wanted:
             is_marked = number % marks_every == 0 or number == resumed

@@ -62,9 +62,11 @@ class Pass:
         select: Callable[[Iterator[Any]], object],
         history: History,
         epoch: int,
+        *,
         has_steps: bool,
+        restarts: bool,
     ) -> None:
-        """`select` takes the next item from an iterator, or gives `END`."""
+        """`select` takes the next item from an iterator, or gives `END`. `restarts` is Drawn's."""
         self._is_copy = is_hugging_face(iterable)
         # A state that is loaded into such a dataset would stay for every later loop.
         self._iterable: Any = copy.copy(iterable) if self._is_copy else iterable
@@ -74,7 +76,7 @@ class Pass:
         self._has_steps = has_steps
         self._can_restart = can_restart(iterable)
         if self._can_restart and history.restarts is None:
-            history.restarts = Restarts(iterable)
+            history.restarts = Restarts(iterable, restarts)
         self._has_state = keeps_state(iterable) and not state_loses_items(iterable)
         self._iterator: Iterator[Any] = iter(())
         self._start = self._saved_at_start = ""
@@ -86,8 +88,8 @@ class Pass:
         self._digest: int | None = None  # Of the stream's first item, if it can start again.
         self._left: Pass | None = None  # The pass before, until this one has its first item.
 
-    def open(self, saved: str, is_at_start: bool) -> None:
-        """`saved` is from `state` or `state_between`, or empty."""
+    def open(self, saved: str, is_at_start: bool, is_replay: bool) -> None:
+        """`saved` is from `state` or `state_between`, or empty. The loader checks a replay."""
         iterable, last = self._iterable, self._history.last
         states = _loaded(saved)
         is_undone = last is not None and last._calls <= 1 and bool(last._start)
@@ -100,7 +102,7 @@ class Pass:
         self._is_from_start = is_at_start
         if last is not None and not (states or last._has_ended) and self._history.restarts:
             self._history.restarts.rewind()
-            self._left = last
+            self._left = None if is_replay else last
         if callable(getattr(iterable, "set_epoch", None)):
             iterable.set_epoch(self._epoch)
         if "iterable" in states:
@@ -167,10 +169,10 @@ class Pass:
         left, self._left, restarts = self._left, None, self._history.restarts
         if left is None or left._digest is None or restarts is None:
             return
-        is_same = left._digest == self._digest
-        restarts.require_nothing_lost(is_same)
-        if left._calls > 1 and left._epoch != self._epoch and self._digest:
-            restarts.tell(is_same, self._has_steps)
+        if left._digest != self._digest:
+            restarts.require_fresh_start()
+        elif self._has_steps and left._calls > 1 and left._epoch != self._epoch and self._digest:
+            restarts.warn_of_repeats()
 
     def state(self) -> str:
         """From which `open` goes on with the next item. Empty if the pass must be replayed."""

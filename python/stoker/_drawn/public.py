@@ -37,6 +37,9 @@ class Drawn:
     classes: Sequence[str] | None = None
     """The names of the classes, by label."""
 
+    restarts: bool = False
+    """That each loop over the iterable starts afresh, even if it begins with another item."""
+
     def __post_init__(self) -> None:
         if not isinstance(self.iterable, Iterable) or isinstance(self.iterable, str | bytes):
             raise TypeError(f"Drawn: expected an iterable, found {self.iterable!r:.80}")

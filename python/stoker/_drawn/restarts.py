@@ -25,8 +25,10 @@ _REPEATS = (
 )
 
 _MAY_GO_ON = (
-    "the stream has started again with another item; if its __iter__ goes on from where it was, "
-    "use Pipeline(iter(source)), or the items that were drawn ahead are skipped"
+    "the last loop did not reach the stream's end, and this one begins with another item, so the "
+    "items that were drawn ahead may be lost; if __iter__ goes on from where it was, use "
+    "Pipeline(iter(source)); if it starts afresh in another order, use "
+    "Pipeline(Drawn(source, restarts=True))"
 )
 
 
@@ -38,30 +40,36 @@ def can_restart(iterable: object) -> bool:
     return code is not None and bool(code.co_names)
 
 
+def _is_known_to_restart(iterable: object) -> bool:
+    packages = {base.__module__.partition(".")[0] for base in type(iterable).__mro__}
+    return hasattr(iterable, "set_epoch") or "webdataset" in packages
+
+
 class Restarts:
     """Make it before the iterable's first loop."""
 
-    def __init__(self, iterable: object) -> None:
+    def __init__(self, iterable: object, is_declared: bool) -> None:
+        """`is_declared` is the user's word that each loop starts afresh."""
         self._iterable = iterable
+        self._is_declared = is_declared
         self._holdings = Holdings(iterable)
-        self._has_told = False
+        self._has_warned = False
 
     def rewind(self) -> None:
         if not keeps_state(self._iterable):
             self._holdings.rewind_files()
 
-    def require_nothing_lost(self, is_same: bool) -> None:
-        """`is_same` says whether the new pass has the first item of the one that was left."""
-        if is_same:
+    def require_fresh_start(self) -> None:
+        """For a pass whose first item is not that of the pass that was left."""
+        if self._is_declared:
             return
         is_own = isinstance(self._iterable, Iterator)
         if self._holdings.is_one_shot if is_own else self._holdings.may_be_used_up:
             raise PipelineError(LOST)
+        if not _is_known_to_restart(self._iterable):
+            raise PipelineError(_MAY_GO_ON)
 
-    def tell(self, is_same: bool, has_steps: bool) -> None:
-        """Logs, once, what may or may not be meant."""
-        takes_epoch = hasattr(self._iterable, "set_epoch")
-        if self._has_told or not (has_steps if is_same else not takes_epoch):
-            return
-        self._has_told = True
-        log(_REPEATS if is_same else _MAY_GO_ON, "warning" if is_same else "info")
+    def warn_of_repeats(self) -> None:
+        if not self._has_warned:
+            self._has_warned = True
+            log(_REPEATS, "warning")

@@ -297,7 +297,7 @@ def test_an_object_that_holds_a_file_starts_again_and_repeated_epochs_are_told(t
     assert capfd.readouterr().err.count("the later items are never loaded") == 1
 
 
-def test_an_object_that_may_go_on_from_where_it_was_is_told_of(capfd):
+def test_an_object_that_may_go_on_from_where_it_was_must_say_what_it_does():
     class Simulator:
         time = 0
 
@@ -307,8 +307,11 @@ def test_an_object_that_may_go_on_from_where_it_was_is_told_of(capfd):
                 yield self.time
 
     with opened(numbers(Simulator()).steps(1)) as loader:
-        assert rows(loader.epoch(0)) != rows(loader.epoch(1))
-    assert "drawn ahead are skipped" in capfd.readouterr().err
+        assert rows(loader.epoch(0)) == [[1, 2, 3, 4]]
+        with pytest.raises(st.PipelineError, match=r"may be lost.*iter\(source\).*restarts=True"):
+            next(loader.epoch(1))
+    with opened(numbers(st.Drawn(Simulator(), restarts=True)).steps(1)) as loader:
+        assert rows(loader.epoch(0)) < rows(loader.epoch(1))
     with opened(numbers(iter(Simulator())).steps(1)) as loader:
         assert rows(loader.epoch(0)) + rows(loader.epoch(1)) == [[1, 2, 3, 4], [5, 6, 7, 8]]
 
