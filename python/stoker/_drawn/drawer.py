@@ -139,7 +139,7 @@ class _Drawer:
         """Items before `first` are skipped. The pass is `resumed` at that item, or else -1."""
         queue, pack = self._queue, self._packer.pack
         number = resumed if saved else 0
-        items.open(saved, is_at_start=number == 0, is_replay=number < resumed)
+        items.open(saved, is_at_start=number == 0, is_replay=resumed >= 0)
         is_wanted = True
         while is_wanted:
             is_marked = number % marks_every == 0 or number == resumed
