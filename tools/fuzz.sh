@@ -1,16 +1,6 @@
 # shellcheck shell=bash
 # Fuzzing with libFuzzer.
 
-# Sets `llvm_tool` to a Clang that has libFuzzer.
-need_libfuzzer() {
-  need_llvm_tool clang
-  local runtime version
-  runtime=$("${llvm_tool:?}" --print-resource-dir)
-  version=${llvm_tool#clang}
-  [[ -n $(find -L "$runtime" -name 'libclang_rt.fuzzer*') ]] ||
-    apt_install "libclang-rt$version-dev"
-}
-
 # fuzz [NAME...] [--seconds S]
 fuzz() {
   local folder=build/libfuzzer seconds=600 names=() failed=() name
@@ -30,8 +20,8 @@ fuzz() {
   fi
 
   need_build_tools
-  need_libfuzzer
-  CXX=${llvm_tool/clang/clang++} configure $folder -DSTOKER_FUZZ=ON -DSTOKER_BUILD_TESTS=OFF \
+  need_clang
+  CXX=${clang:?} configure $folder -DSTOKER_FUZZ=ON -DSTOKER_BUILD_TESTS=OFF \
     -DSTOKER_SANITIZE=address,undefined -DSTOKER_CUDA=OFF -DSTOKER_BUILD_EXTRAS=OFF \
     -DSTOKER_WERROR=OFF -DCMAKE_BUILD_TYPE=None "-DCMAKE_CXX_FLAGS=-O1 -g1"
   compile $folder "${names[@]/#/fuzz_}"

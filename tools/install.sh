@@ -145,6 +145,15 @@ need_llvm_tool() {
   has "$1" || apt_install "$1"
 }
 
+# Sets `clang` to a C++ compiler that has the sanitizers' runtimes and libFuzzer.
+need_clang() {
+  need_llvm_tool clang
+  [[ -n $(find -L "$("$llvm_tool" --print-resource-dir)" -name 'libclang_rt.fuzzer*') ]] ||
+    apt_install "libclang-rt${llvm_tool#clang}-dev"
+  # shellcheck disable=SC2034 # Its callers read it.
+  clang=${llvm_tool/clang/clang++}
+}
+
 venv=$PWD/build/venv
 
 # The pixel tests compare with this release of Pillow. The linters are pinned so that a new rule

@@ -65,11 +65,13 @@ sanitize() {
     *) misuse "sanitize takes \"address\" or \"thread\", not \"$1\"" ;;
   esac
   if [[ $1 == address ]]; then need_python "${test_modules[@]}"; fi
-  configure_with_tests $folder -DSTOKER_SANITIZE=$checks -DSTOKER_CUDA=OFF \
-    -DSTOKER_BUILD_EXTRAS=OFF -DCMAKE_BUILD_TYPE=None "-DCMAKE_CXX_FLAGS=-O1 -g1" \
-    -DCMAKE_UNITY_BUILD_BATCH_SIZE=0
+  # Clang compiles these checks in less than half of GCC's time.
+  need_clang
+  CXX=${clang:?} configure_with_tests $folder -DSTOKER_SANITIZE=$checks -DSTOKER_CUDA=OFF \
+    -DSTOKER_BUILD_EXTRAS=OFF -DSTOKER_WERROR=OFF -DCMAKE_BUILD_TYPE=None \
+    "-DCMAKE_CXX_FLAGS=-O1 -g1" -DCMAKE_UNITY_BUILD_BATCH_SIZE=0
 
-  # GCC 12's runtimes cannot place their shadow memory under a recent kernel's randomisation.
+  # Older runtimes cannot place their shadow memory under a recent kernel's randomisation.
   if setarch -R true &>/dev/null; then launcher=(setarch -R); fi
 
   # A worker that a sanitizer stops is replaced, and its test passes: so reports go to files, and
@@ -77,7 +79,6 @@ sanitize() {
   local reports=$PWD/$folder/reports
   local options="log_path='$reports/report':handle_segv=0:handle_sigbus=0:handle_sigfpe=0"
   local -x ASAN_OPTIONS=$options TSAN_OPTIONS=$options
-  # Beside ASan, GCC's UBSan writes to stderr, and only its summary reaches the file.
   local -x UBSAN_OPTIONS=$options:print_stacktrace=1:print_summary=1:report_error_type=1
   rm -rf "$reports"
   mkdir "$reports"
