@@ -301,6 +301,18 @@ struct Parquet {
   /// Which split of a folder to read, such as "train". It is required if there are several.
   std::optional<std::string> split{};
 
+  /// Which of the configurations in the folder's README.md to read. By default, the default one.
+  std::optional<std::string> config{};
+
+  /// The columns of text that name classes. They give int64 labels.
+  std::vector<std::string> labels{};
+
+  /// The classes of the first of `labels`, in label order. Empty means those found, sorted.
+  std::vector<std::string> classes{};
+
+  /// The same for others of `labels`, by column.
+  std::map<std::string, std::vector<std::string>> other_classes{};
+
   LeaveOut leave_out{};
   Accept accept{};
 
@@ -308,6 +320,10 @@ struct Parquet {
   void describe(Arguments& argument) {
     argument.required("path", path);
     argument("split", split);
+    argument("config", config);
+    argument("labels", labels);
+    argument("classes", classes);
+    argument("other_classes", other_classes);
     argument("leave_out", leave_out);
     argument("accept", accept);
   }
@@ -318,6 +334,10 @@ struct Parquet {
 struct Arrow {
   Paths path{};
   std::optional<std::string> split{};
+  std::optional<std::string> config{};
+  std::vector<std::string> labels{};
+  std::vector<std::string> classes{};
+  std::map<std::string, std::vector<std::string>> other_classes{};
 
   LeaveOut leave_out{};
   Accept accept{};
@@ -326,6 +346,10 @@ struct Arrow {
   void describe(Arguments& argument) {
     argument.required("path", path);
     argument("split", split);
+    argument("config", config);
+    argument("labels", labels);
+    argument("classes", classes);
+    argument("other_classes", other_classes);
     argument("leave_out", leave_out);
     argument("accept", accept);
   }
