@@ -3,8 +3,8 @@
 #include <unistd.h>
 
 #include "data/storage/cache/cache_files.hpp"
+#include "data/storage/cache/cache_folder.hpp"
 #include "data/storage/cache/cache_room.hpp"
-#include "data/storage/cache_folder.hpp"
 
 namespace stoker {
 

@@ -10,8 +10,8 @@
 
 #include "base/system/faults.hpp"
 #include "data/storage/cache/cache_files.hpp"
+#include "data/storage/cache/cache_folder.hpp"
 #include "data/storage/cache/cache_room.hpp"
-#include "data/storage/cache_folder.hpp"
 
 namespace stoker {
 

@@ -16,7 +16,7 @@
 
 #include "base/system/descriptor.hpp"
 #include "data/listings/listing_file.hpp"
-#include "data/storage/cache.hpp"
+#include "data/storage/cache/cache.hpp"
 
 namespace stoker {
 

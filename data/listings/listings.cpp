@@ -9,7 +9,7 @@
 #include "base/system/log.hpp"
 #include "data/listings/mapped_index.hpp"
 #include "data/listings/stored_listing.hpp"
-#include "data/storage/cache_folder.hpp"
+#include "data/storage/cache/cache_folder.hpp"
 #include "data/storage/file_set.hpp"
 
 namespace stoker {

@@ -7,9 +7,9 @@
 #include <map>
 
 #include "base/system/faults.hpp"
-#include "data/storage/cache.hpp"
+#include "data/storage/cache/cache.hpp"
+#include "data/storage/cache/cache_file.hpp"
 #include "data/storage/cache/memory_copy.hpp"
-#include "data/storage/cache_file.hpp"
 #include "data/storage/path_pattern.hpp"
 #include "data/storage/remote/remote_folders.hpp"
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "data/storage/byte_reader.hpp"
-#include "data/storage/cache.hpp"
+#include "data/storage/cache/cache.hpp"
 #include "stoker/pipeline.hpp"
 
 namespace stoker {

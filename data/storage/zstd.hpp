@@ -3,7 +3,7 @@
 #include <string_view>
 
 #include "data/storage/byte_reader.hpp"
-#include "data/storage/cache.hpp"
+#include "data/storage/cache/cache.hpp"
 
 namespace stoker {
 

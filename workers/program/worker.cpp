@@ -13,7 +13,7 @@
 #include "base/text/parse.hpp"
 #include "base/text/text.hpp"
 #include "data/sources/tables/arrow_module.hpp"
-#include "data/storage/cache_folder.hpp"
+#include "data/storage/cache/cache_folder.hpp"
 #include "data/storage/remote/network_wait.hpp"
 #include "data/storage/storage_guard.hpp"
 #include "shm/channel.hpp"

@@ -6,7 +6,7 @@
 #include "base/text/characters.hpp"
 #include "data/sources/arrays/pickle.hpp"
 #include "data/sources/arrays/stored_array.hpp"
-#include "data/storage/cache.hpp"
+#include "data/storage/cache/cache.hpp"
 
 namespace stoker {
 namespace {

@@ -9,7 +9,7 @@
 #include "base/system/faults.hpp"
 #include "data/codecs/container.hpp"
 #include "data/sources/shards/shard_listing.hpp"
-#include "data/storage/cache.hpp"
+#include "data/storage/cache/cache.hpp"
 
 namespace stoker {
 namespace {

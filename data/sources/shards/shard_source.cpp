@@ -9,7 +9,7 @@
 #include "base/system/faults.hpp"
 #include "data/sources/shards/json_columns.hpp"
 #include "data/sources/shards/shard_joiner.hpp"
-#include "data/storage/cache_folder.hpp"
+#include "data/storage/cache/cache_folder.hpp"
 #include "data/storage/inflate.hpp"
 #include "stoker/errors.hpp"
 

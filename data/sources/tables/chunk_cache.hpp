@@ -6,8 +6,8 @@
 #include <string>
 
 #include "data/sources/tables/table_file.hpp"
-#include "data/storage/cache.hpp"
-#include "data/storage/cache_file.hpp"
+#include "data/storage/cache/cache.hpp"
+#include "data/storage/cache/cache_file.hpp"
 
 namespace stoker {
 

@@ -9,7 +9,7 @@
 #include "data/sources/tables/arrow_module.hpp"
 #include "data/sources/tables/chunk.hpp"
 #include "data/storage/byte_reader.hpp"
-#include "data/storage/cache.hpp"
+#include "data/storage/cache/cache.hpp"
 #include "data/storage/checksum.hpp"
 
 namespace stoker {

@@ -8,7 +8,7 @@
 #include "base/text/text.hpp"
 #include "data/sources/tables/arrow_module.hpp"
 #include "data/sources/tables/column_builder.hpp"
-#include "data/storage/cache_folder.hpp"
+#include "data/storage/cache/cache_folder.hpp"
 
 namespace stoker::table_index {
 namespace {

@@ -14,7 +14,7 @@
 #include "base/system/clock.hpp"
 #include "base/system/traffic.hpp"
 #include "data/storage/cache/cache_files.hpp"
-#include "data/storage/cache_folder.hpp"
+#include "data/storage/cache/cache_folder.hpp"
 #include "data/storage/checksum.hpp"
 
 namespace stoker {

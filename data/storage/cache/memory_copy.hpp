@@ -8,7 +8,7 @@
 #include <string>
 #include <string_view>
 
-#include "data/storage/cache_folder.hpp"
+#include "data/storage/cache/cache_folder.hpp"
 #include "data/storage/data_file.hpp"
 
 namespace stoker {

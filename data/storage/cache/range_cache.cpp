@@ -10,8 +10,8 @@
 #include "base/system/clock.hpp"
 #include "base/system/log.hpp"
 #include "base/system/traffic.hpp"
+#include "data/storage/cache/cache_folder.hpp"
 #include "data/storage/cache/cache_room.hpp"
-#include "data/storage/cache_folder.hpp"
 
 namespace stoker {
 namespace {

@@ -10,8 +10,8 @@
 
 #include "base/math/random.hpp"
 #include "base/system/clock.hpp"
+#include "data/storage/cache/cache_folder.hpp"
 #include "data/storage/cache/file_times.hpp"
-#include "data/storage/cache_folder.hpp"
 #include "data/storage/checksum.hpp"
 
 namespace stoker {

@@ -9,8 +9,8 @@
 
 #include "base/math/random.hpp"
 #include "base/system/traffic.hpp"
+#include "data/storage/cache/cache_file.hpp"
 #include "data/storage/cache/cache_files.hpp"
-#include "data/storage/cache_file.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/scratch.hpp"
 

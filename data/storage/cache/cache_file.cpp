@@ -1,4 +1,4 @@
-#include "data/storage/cache_file.hpp"
+#include "data/storage/cache/cache_file.hpp"
 
 #include <sys/file.h>
 

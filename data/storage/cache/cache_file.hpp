@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "data/storage/cache_folder.hpp"
+#include "data/storage/cache/cache_folder.hpp"
 #include "data/storage/local_file.hpp"
 
 namespace stoker {

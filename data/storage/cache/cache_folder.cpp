@@ -1,4 +1,4 @@
-#include "data/storage/cache_folder.hpp"
+#include "data/storage/cache/cache_folder.hpp"
 
 #include <fcntl.h>
 #include <sys/file.h>

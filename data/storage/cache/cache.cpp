@@ -1,4 +1,4 @@
-#include "data/storage/cache.hpp"
+#include "data/storage/cache/cache.hpp"
 
 #include <fmt/core.h>
 
@@ -12,9 +12,9 @@
 #include "base/math/random.hpp"
 #include "base/system/faults.hpp"
 #include "base/system/log.hpp"
+#include "data/storage/cache/cache_file.hpp"
 #include "data/storage/cache/cache_files.hpp"
 #include "data/storage/cache/memory_copy.hpp"
-#include "data/storage/cache_file.hpp"
 
 namespace stoker {
 namespace {
