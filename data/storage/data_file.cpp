@@ -12,6 +12,7 @@
 #include "data/storage/cache/memory_copy.hpp"
 #include "data/storage/path_pattern.hpp"
 #include "data/storage/remote/remote_folders.hpp"
+#include "data/storage/unpacking_file.hpp"
 
 namespace stoker {
 
@@ -52,10 +53,11 @@ DataFile examine(const std::string& path) {
 }
 
 std::shared_ptr<const StoredFile> open_data(const DataFile& file) {
+  if (file.copy.empty()) return open_file(file.path, {file.stamp, file.excerpt, file.identity});
+  if (auto unpacking = open_copy_on_demand(file)) return unpacking;
   // A copy's name depends on its content, so there is no stamp to compare.
   require_own_copy(file);
-  if (!file.copy.empty()) return std::make_shared<const CacheFile>(file.copy);
-  return open_file(file.path, {file.stamp, file.excerpt, file.identity});
+  return std::make_shared<const CacheFile>(file.copy);
 }
 
 void blaming(std::string_view key, const std::string& path, const std::function<void()>& work) {

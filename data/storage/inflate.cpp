@@ -4,11 +4,15 @@
 #include <zlib.h>
 
 #include <algorithm>
+#include <atomic>
+#include <functional>
 #include <new>
 #include <utility>
 
 #include "base/system/faults.hpp"
+#include "base/system/log.hpp"
 #include "base/text/text.hpp"
+#include "data/storage/unpacking_file.hpp"
 #include "data/storage/zstd.hpp"
 
 namespace stoker {
@@ -22,29 +26,37 @@ constexpr std::uint64_t kFreelyInflated = std::uint64_t{256} << 20;
 /// tar pads its compressed output to a block with zeros. More zeros than this mean lost data.
 constexpr std::uint64_t kMostGzipPadding = 10240;
 
-class Inflater {
+class Inflater final : public Decompressor {
  public:
-  explicit Inflater(ByteReader& packed) : packed_(packed) {
+  Inflater() {
     constexpr int kEitherHeader = 32;
     if (inflateInit2(&stream_, MAX_WBITS + kEitherHeader) != Z_OK) throw std::bad_alloc();
   }
-  Inflater(const Inflater&) = delete;
+  Inflater(const Inflater& other)
+      : Decompressor(), offset_(other.offset_), between_members_(other.between_members_) {
+    if (::inflateCopy(&stream_, &other.stream_) != Z_OK) throw std::bad_alloc();
+    stream_.avail_in = 0;  // That input lies in the other's reader.
+  }
   Inflater& operator=(const Inflater&) = delete;
-  ~Inflater() { ::inflateEnd(&stream_); }
+  ~Inflater() override { ::inflateEnd(&stream_); }
 
-  std::size_t read(MutableBytes out) {
+  [[nodiscard]] std::unique_ptr<Decompressor> copy() const override {
+    return std::make_unique<Inflater>(*this);
+  }
+
+  std::size_t read(ByteReader& packed, MutableBytes out) override {
     const auto room = static_cast<uInt>(std::min(out.size(), kInflateChunk));
     stream_.next_out = out.data();
     stream_.avail_out = room;
-    while (stream_.avail_out == room && (!between_members_ || begin_member())) step();
+    while (stream_.avail_out == room && (!between_members_ || begin_member(packed))) step(packed);
     return room - stream_.avail_out;
   }
 
  private:
-  void step() {
-    packed_.forget_before(offset_);
+  void step(ByteReader& packed) {
+    packed.forget_before(offset_);
     if (stream_.avail_in == 0) {
-      const Bytes in = packed_.some(offset_, kInflateChunk);
+      const Bytes in = packed.some(offset_, kInflateChunk);
       stream_.next_in = in.data();
       stream_.avail_in = static_cast<uInt>(in.size());
     }
@@ -52,7 +64,7 @@ class Inflater {
     const int status = ::inflate(&stream_, Z_NO_FLUSH);
     offset_ += before - stream_.avail_in;
     if (status == Z_MEM_ERROR) throw std::bad_alloc();
-    if (status == Z_BUF_ERROR) refuse_cut(packed_, "compressed data", 0);
+    if (status == Z_BUF_ERROR) refuse_cut(packed, "compressed data", 0);
     if (status != Z_OK && status != Z_STREAM_END) {
       throw BadData(fmt::format("the compressed data is damaged before offset {}: {}", offset_,
                                 stream_.msg == nullptr ? "it needs a dictionary" : stream_.msg));
@@ -61,10 +73,10 @@ class Inflater {
   }
 
   /// Skips the padding after a member, and returns whether another follows.
-  bool begin_member() {
+  bool begin_member(ByteReader& packed) {
     for (const std::uint64_t end = offset_;; ++offset_) {
-      if (stream_.avail_in == 0 && !packed_.holds(offset_, 1)) return false;
-      if ((stream_.avail_in == 0 ? packed_.at(offset_, 1)[0] : *stream_.next_in) != 0) break;
+      if (stream_.avail_in == 0 && !packed.holds(offset_, 1)) return false;
+      if ((stream_.avail_in == 0 ? packed.at(offset_, 1)[0] : *stream_.next_in) != 0) break;
       stream_.avail_in = 0;
       if (offset_ - end < kMostGzipPadding) continue;
       throw BadData(fmt::format(
@@ -75,8 +87,7 @@ class Inflater {
     return true;
   }
 
-  ByteReader& packed_;
-  z_stream stream_{};
+  mutable z_stream stream_{};  ///< zlib copies only from one that is not const.
   std::uint64_t offset_ = 0;
   bool between_members_ = false;
 };
@@ -84,14 +95,14 @@ class Inflater {
 }  // namespace
 
 Pull inflating(ByteReader& packed) {
-  return std::bind_front(&Inflater::read, std::make_shared<Inflater>(packed));
+  return std::bind_front(&Inflater::read, std::make_shared<Inflater>(), std::ref(packed));
 }
 
-void inflate_all(ByteReader& packed, const Sink& sink) {
-  Inflater inflater(packed);
-  Buffer buffer;
-  const MutableBytes out = buffer.take(kInflateChunk);
-  while (const std::size_t size = inflater.read(out)) sink(out.first(size));
+void inflate_all(ByteReader& packed, const Sink& sink) { Inflater().read_all(packed, sink); }
+
+std::unique_ptr<Decompressor> decompressor_for(ByteReader& packed) {
+  if (is_zstd(packed.head(4))) return zstd_decompressor();
+  return std::make_unique<Inflater>();
 }
 
 DataFile inflated(const DataFile& file, const Limits& limits, const Advance& advance,
@@ -106,13 +117,30 @@ DataFile inflated(const DataFile& file, const Limits& limits, const Advance& adv
   const auto make = [&](const Sink& sink, const Advance& working) {
     ByteReader packed(file, working);
     std::uint64_t size = 0;
-    (is_zstd(packed.head(4)) ? decompress_zstd : inflate_all)(packed, [&](Bytes bytes) {
+    decompressor_for(packed)->read_all(packed, [&](Bytes bytes) {
       if (size == 0 && check_start) check_start(bytes);
       require_room(size += bytes.size());
       sink(bytes);
     });
   };
-  return cached_file(file, "inflated", advance, make);
+  try {
+    return cached_file(file, "inflated", advance, make);
+  } catch (const NoRoomForCopy& fault) {
+    static std::atomic_flag warned;
+    if (!warned.test_and_set()) {
+      log::warn(fmt::format("{} is unpacked again at every read, which is slow: {}", file.path,
+                            fault.what()));
+    }
+  }
+  DataFile result = file;
+  result.size = 0;
+  const Sink counting = [&](Bytes bytes) {
+    result.size += bytes.size();
+    advance(0);
+  };
+  make(counting, advance);
+  result.copy = copy_on_demand(result.size);
+  return result;
 }
 
 DataFile inflated_if_gzip(const DataFile& file, const Limits& limits, const Advance& advance,

@@ -18,6 +18,7 @@
 #include "base/system/faults.hpp"
 #include "base/text/text.hpp"
 #include "data/storage/checksum.hpp"
+#include "data/storage/file_times.hpp"
 #include "data/storage/storage_guard.hpp"
 #include "data/storage/store.hpp"
 
@@ -39,15 +40,9 @@ Descriptor open_for_reading(const std::string& path) {
   return file || errno != EWOULDBLOCK ? std::move(file) : open_guarded(path, O_RDONLY | O_NOCTTY);
 }
 
-std::int64_t nanoseconds(const timespec& time) {
-  // Unsigned, since a file may claim any year.
-  return static_cast<std::int64_t>((static_cast<std::uint64_t>(time.tv_sec) * 1'000'000'000) +
-                                   static_cast<std::uint64_t>(time.tv_nsec));
-}
-
 FileStamp stamp_of(const struct stat& status) {
-  return {static_cast<std::uint64_t>(status.st_size), nanoseconds(status.st_mtim),
-          nanoseconds(status.st_ctim)};
+  return {static_cast<std::uint64_t>(status.st_size), nanoseconds_in(status.st_mtim),
+          nanoseconds_in(status.st_ctim)};
 }
 
 FolderEntry::Kind kind_in(const struct stat& status) {

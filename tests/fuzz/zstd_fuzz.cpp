@@ -19,7 +19,7 @@ std::optional<std::string> decompressed(std::string_view packed) {
   stoker::ByteReader reader(stoker::bytes_of(packed));
   std::string content;
   try {
-    stoker::decompress_zstd(reader, [&](stoker::Bytes bytes) {
+    stoker::zstd_decompressor()->read_all(reader, [&](stoker::Bytes bytes) {
       if (content.size() > 1 << 20) throw stoker::BadData("enough");
       content += stoker::text_of(bytes);
     });

@@ -15,6 +15,7 @@
 #include "data/storage/cache/cache_file.hpp"
 #include "data/storage/cache/cache_files.hpp"
 #include "data/storage/cache/memory_copy.hpp"
+#include "data/storage/checksum.hpp"
 
 namespace stoker {
 namespace {
@@ -50,15 +51,8 @@ class Entry {
       : file_(file),
         role_(role),
         prefix_(std::string(kind) + "."),
-        folder_(folder_name_for(file.path)) {
-    const auto [size, modified, changed, tag] = file.stamp;
-    Hash version = Hash()
-                       .add(size)
-                       .add(static_cast<std::uint64_t>(modified))
-                       .add(static_cast<std::uint64_t>(changed));
-    if (tag != 0) version.add(tag);
-    name_ = fmt::format("{}{:016x}", prefix_, version.value());
-  }
+        folder_(folder_name_for(file.path)),
+        name_(fmt::format("{}{:016x}", prefix_, hash_of(file.stamp))) {}
 
   /// Calls `read` on the entry if it exists, and otherwise makes it with `fill`. Returns the
   /// entry's path. Throws CacheFault if no cache folder can be written.
@@ -197,8 +191,7 @@ DataFile cached_file(const DataFile& file, std::string_view kind, const Advance&
     try {
       result.copy = entry.find_or_make_in_memory(advance, read, fill);
     } catch (const CacheFault& second) {
-      throw LastingFault(
-          fmt::format("it must be unpacked once, {}, and {}", second.what(), fault.what()));
+      throw NoRoomForCopy(fmt::format("its unpacked copy {}, and {}", second.what(), fault.what()));
     }
     static std::atomic_flag warned;
     if (!warned.test_and_set()) {

@@ -12,6 +12,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/system/faults.hpp"
 #include "base/system/spill.hpp"
 #include "data/storage/data_file.hpp"
 
@@ -19,8 +20,13 @@ namespace stoker {
 
 using Sink = std::function<void(Bytes)>;
 
+class NoRoomForCopy : public LastingFault {
+ public:
+  using LastingFault::LastingFault;
+};
+
 /// Returns `file` with `copy` set to a cached file, which `make` writes if it is not there yet.
-/// Throws IoFault if no cache folder can be written, and it is too large for memory.
+/// Throws NoRoomForCopy if no cache folder can be written, and it is too large for memory.
 DataFile cached_file(const DataFile& file, std::string_view kind, const Advance& advance,
                      const std::function<void(const Sink&, const Advance&)>& make);
 

@@ -11,7 +11,7 @@
 
 #include "base/math/random.hpp"
 #include "base/system/clock.hpp"
-#include "data/storage/cache/file_times.hpp"
+#include "data/storage/file_times.hpp"
 
 namespace stoker {
 namespace {

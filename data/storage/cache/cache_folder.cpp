@@ -33,6 +33,8 @@ constexpr std::uint64_t kFlushBytes = std::uint64_t{64} << 20;
 constexpr std::uint64_t kLeastRoom = 8 << 10;
 constexpr std::uint64_t kMostRoom = 4 << 20;
 
+constexpr const char* kTooLargeForMemory = "is too large for the memory";
+
 [[noreturn]] void fail_in_cache(const std::string& path) {
   const int error = errno;
   throw CacheFault(fmt::format("{}: {}", path, system_message(error)));
@@ -182,14 +184,17 @@ CacheDraft::~CacheDraft() {
 void CacheDraft::write(Bytes bytes) {
   size_ += bytes.size();
   if (size_ > room_) {
-    if (root_.empty()) throw CacheFault("it is too large to be kept in memory instead");
+    if (root_.empty()) throw CacheFault(kTooLargeForMemory);
     const std::uint64_t more = size_ - room_ + std::clamp(size_ / 8, kLeastRoom, kMostRoom);
     make_room_for_entry(root_, more);
     room_ += more;
   }
   while (!bytes.empty()) {
     const ssize_t written = ::write(file_.get(), bytes.data(), bytes.size());
-    if (written < 0 && errno != EINTR) fail_in_cache(path_);
+    if (written < 0 && errno != EINTR) {
+      if (root_.empty()) throw CacheFault(kTooLargeForMemory);
+      fail_in_cache(path_);
+    }
     if (written > 0) bytes = bytes.subspan(static_cast<std::size_t>(written));
   }
   if (size_ - flushed_ < kFlushBytes) return;

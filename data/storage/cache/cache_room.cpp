@@ -189,7 +189,10 @@ std::uint64_t cache_limit(const std::string& root, std::optional<std::uint64_t> 
   }
   const std::uint64_t room = used + (disk.f_bavail * disk.f_frsize);
   const std::uint64_t spare = std::min(std::uint64_t{1} << 30, disk.f_blocks * disk.f_frsize / 20);
-  return std::min(setting.value_or(room / 2), room - std::min(room, spare));
+  const std::uint64_t limit = std::min(setting.value_or(room / 2), room - std::min(room, spare));
+  // Each small object is a file, so the disk may run out of inodes long before it does of bytes.
+  const bool lacks_inodes = disk.f_favail < std::min<std::uint64_t>(disk.f_files / 20, 1 << 17);
+  return lacks_inodes ? std::min(limit, used) : limit;
 }
 
 bool make_room_for_range(const std::string& root, std::optional<std::uint64_t> setting,

@@ -10,6 +10,7 @@
 
 #include "base/math/random.hpp"
 #include "base/system/faults.hpp"
+#include "data/storage/checksum.hpp"
 #include "data/storage/storage_guard.hpp"
 
 namespace stoker {
@@ -18,10 +19,7 @@ namespace {
 constexpr std::uint64_t kMostCopiedToMemory = std::uint64_t{1} << 30;
 
 std::string memory_name_of(const DataFile& file) {
-  const auto [size, modified, changed, tag] = file.stamp;
-  Hash hash = Hash().add(file.path).add(size).add(tag);
-  hash.add(static_cast<std::uint64_t>(modified)).add(static_cast<std::uint64_t>(changed));
-  return fmt::format("stoker-copy-{:016x}", hash.value());
+  return fmt::format("stoker-copy-{:016x}", Hash().add(file.path).add(hash_of(file.stamp)).value());
 }
 
 }  // namespace
@@ -31,7 +29,7 @@ std::string copy_in_memory(const DataFile& file, std::string_view kind,
   static std::mutex mutex;
   static auto& copies = *new std::map<std::string, Descriptor>;
   static std::uint64_t taken = 0;
-  if (is_confined()) throw CacheFault("a daemon with --root keeps none in memory");
+  if (is_confined()) throw CacheFault("cannot be kept in memory by a daemon with --root");
 
   const std::string name = memory_name_of(file);
   const std::scoped_lock lock(mutex);

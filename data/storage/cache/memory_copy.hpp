@@ -14,7 +14,8 @@
 namespace stoker {
 
 /// Returns the path of the copy, which `write` makes unless this process has it already. Throws
-/// CacheFault if this process's copies would take more than 1 GiB.
+/// CacheFault if this process's copies would take more than 1 GiB. Its message goes after "its
+/// copy".
 std::string copy_in_memory(const DataFile& file, std::string_view kind,
                            const std::function<void(CacheDraft&)>& write);
 

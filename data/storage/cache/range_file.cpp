@@ -11,8 +11,8 @@
 #include "base/math/random.hpp"
 #include "base/system/clock.hpp"
 #include "data/storage/cache/cache_folder.hpp"
-#include "data/storage/cache/file_times.hpp"
 #include "data/storage/checksum.hpp"
+#include "data/storage/file_times.hpp"
 
 namespace stoker {
 namespace {

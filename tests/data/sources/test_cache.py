@@ -1,6 +1,8 @@
 import fcntl
+import gzip
 import json
 import os
+import random
 import resource
 import subprocess
 import time
@@ -70,6 +72,37 @@ def test_without_a_writable_home(tmp_path, load):
     assert load(packed, "a", env=no_home) == [b"y"]
     assert "unpacked into memory" in load.log
     assert "set STOKER_CACHE_DIR" in load.log
+
+
+@pytest.mark.parametrize("packing", ["gzip", "zstd"])
+def test_a_copy_with_no_room_anywhere_is_unpacked_at_each_read(tmp_path, stoker, packing):
+    """A limit on the size of files stands for a full disk, and for 1 GiB of copies in memory."""
+    draw = random.Random(0)
+    rows = [f"{i} {draw.randbytes(20).hex() * draw.randrange(500, 3000)}" for i in range(100)]
+    text = "".join(f'{{"text": "{row}"}}\n' for row in rows).encode()
+    compress = (
+        gzip.compress
+        if packing == "gzip"
+        else pytest.importorskip("pyarrow").Codec("zstd").compress
+    )
+    (tmp_path / "plain.jsonl").write_bytes(text)
+    (tmp_path / "packed.jsonl").write_bytes(b"".join(map(compress, [text[:999], text[999:]])))
+
+    def run(name):
+        source = {"type": "manifest", "path": str(tmp_path / name)}
+        spec = {"source": source, "fields": {"text": {}}, "batch_size": 1, "shuffle": True}
+        (tmp_path / "pipeline.json").write_text(json.dumps(spec))
+        flags = ["--digest", "--device", "cpu", "--workers", 0, "--memory", "2M"]
+        return stoker(
+            "run", tmp_path / "pipeline.json", *flags, preexec_fn=limit, restore_signals=False
+        )
+
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (4 << 20, 4 << 20))
+
+    done = run("packed.jsonl")
+    assert "unpacked again at every read" in done.stderr
+    assert done.stdout == run("plain.jsonl").stdout
 
 
 def test_many_ranks_at_once(tmp_path, pipeline, run, cache):
