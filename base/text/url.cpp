@@ -4,19 +4,34 @@
 #include <filesystem>
 
 namespace stoker {
+namespace {
+
+/// The offset of the "@" after the user, in a URL without its scheme. A password should have its
+/// "/" and "?" escaped. If it does not, what would be the port is no number.
+std::size_t end_of_user(std::string_view url, bool has_query) {
+  constexpr std::size_t kNone = std::string_view::npos;
+  const std::string_view start = url.substr(0, url.find_first_of(has_query ? "/?" : "/"));
+  if (const std::size_t at = start.rfind('@'); at != kNone) return at;
+  const std::size_t colon = start.find(':');
+  if (colon == kNone || start.starts_with('[')) return kNone;
+  const std::string_view port = start.substr(colon + 1);
+  return port.empty() || port.find_first_not_of("0123456789") != kNone ? url.find('@') : kNone;
+}
+
+}  // namespace
 
 UrlParts::UrlParts(std::string_view url) : scheme(url.substr(0, url.find("://"))) {
   url.remove_prefix(std::min(scheme.size() + 3, url.size()));
+  if (const std::size_t at = end_of_user(url, is_http()); at != std::string_view::npos) {
+    user = url.substr(0, at);
+    url.remove_prefix(at + 1);
+  }
   if (const std::size_t mark = url.find('?'); is_http() && mark != std::string_view::npos) {
     query = url.substr(mark + 1);
     url = url.substr(0, mark);
   }
   host = url.substr(0, url.find('/'));
   path = url.substr(host.size());
-  if (const std::size_t at = host.rfind('@'); at != std::string_view::npos) {
-    user = host.substr(0, at);
-    host.remove_prefix(at + 1);
-  }
 }
 
 std::string UrlParts::origin() const { return std::string(scheme).append("://").append(host); }

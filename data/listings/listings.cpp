@@ -241,9 +241,12 @@ IndexParts Listings::keep(const ListingKey& key, const Advance& advance,
                           const MakeIndex& make) const {
   for (const DataFile& file : key.files) wait_for_next_tick(file.stamp, advance);
   std::optional<Made> made;
-  const auto is_kept = [&] { return made->is_reusable && made->parts.catalog.refusals.empty(); };
+  const auto is_kept = [&] {
+    return made->is_reusable && !made->has_secrets && made->parts.catalog.refusals.empty();
+  };
   if (settings_.writer != nullptr) {
     made = make(advance);
+    if (made->has_secrets) log::warn("the index is not stored, since it holds the secrets of URLs");
     const LaidOut laid(made->parts);
     if (!is_kept()) return std::move(made->parts);
     settings_.writer->write(key, laid.parts.pack(), ListingArrays(laid.arrays, advance), advance);
@@ -271,7 +274,8 @@ IndexParts Listings::keep(const ListingKey& key, const Advance& advance,
     if (!made) made = make(advance);
   }
   if (result) return std::move(*result);
-  return is_kept() ? std::move(made->parts) : share(std::move(made->parts), advance);
+  if (is_kept() || made->has_secrets) return std::move(made->parts);
+  return share(std::move(made->parts), advance);
 }
 
 IndexParts Listings::share(IndexParts parts, const Advance& advance) const {

@@ -70,6 +70,9 @@ class Listings {
 
     /// False if it depends on more than the key covers, such as which other files exist.
     bool is_reusable = true;
+
+    /// True if it has URLs with passwords or signatures. Then it is written to no file.
+    bool has_secrets = false;
   };
   using MakeIndex = std::function<Made(const Advance&)>;
 

@@ -49,3 +49,6 @@ def test_a_repr_has_no_secrets():
     source = st.WebDataset("https://user:sesame@127.0.0.1/a.tar?key=sesame")
     for shown in repr(source), repr(st.Pipeline(source).field("cls")):
         assert "'https://127.0.0.1/a.tar'" in shown
+    for start in "https://user:ses/ame?@", "s3://key:ses/ame@":
+        assert "ame" not in repr(st.WebDataset(f"{start}127.0.0.1/a.tar"))
+    assert "http://127.0.0.1:80/a@b" in repr(st.WebDataset("http://127.0.0.1:80/a@b"))

@@ -9,6 +9,7 @@
 #include "base/text/characters.hpp"
 #include "base/text/text.hpp"
 #include "data/sources/shards/shard_listing.hpp"
+#include "data/storage/remote/url_secrets.hpp"
 
 namespace stoker::manifest_index {
 namespace {
@@ -66,20 +67,24 @@ void ColumnWriter::digest(const Spill<T>& numbers) {
 void ColumnWriter::write_text(Cells cells) {
   catalog_.schema[column_].is_text = true;
   CellFlaws flaws;
+  std::string room;
   for (std::size_t row = 0; row < cells.size(); ++row) {
     if (row % 65536 == 0) advance_(0);
     if (cells.marks[row] >= Cells::Mark::missing) flaws.add(row, cells.stored(row));
-    if (content_ != nullptr) add_with_plain_line_ends(cells[row], *content_);
+    if (content_ != nullptr)
+      add_with_plain_line_ends(without_signature(cells[row], room), *content_);
   }
   write_flaws(std::move(flaws));
   index_.set_table(table_of(column_, CellPart::data), std::move(cells.text));
   index_.set_table(table_of(column_, CellPart::ends), std::move(cells.ends));
 }
 
+// A state must still fit once the URLs have been signed again.
 void ColumnWriter::write_files(Cells names) {
+  std::string room;
   for (std::size_t row = 0; row < names.size(); ++row) {
     if (row % 65536 == 0) advance_(0);
-    index_.fingerprint().add(names[row]);
+    index_.fingerprint().add(without_signature(names[row], room));
   }
   write_text(std::move(names));
   catalog_.schema[column_].is_text = false;

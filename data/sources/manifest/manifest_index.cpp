@@ -14,6 +14,7 @@
 #include "data/sources/manifest/cell_files.hpp"
 #include "data/sources/manifest/cell_numbers.hpp"
 #include "data/sources/manifest/manifest_columns.hpp"
+#include "data/storage/remote/url_secrets.hpp"
 
 namespace stoker::manifest_index {
 namespace {
@@ -84,6 +85,19 @@ void require_no_other_mark(const Cells& cells, char mark, const RowLines& lines,
                   mark == ',' ? "point" : "comma", rows.size()));
 }
 
+/// Any query in the name of a file may be a secret. Other text is often public URLs, with queries
+/// that only choose a picture's size.
+bool holds_secrets(const Cells& cells, bool names_files, const Advance& advance) {
+  for (std::size_t row = 0; row < cells.size(); ++row) {
+    if (row % 65536 == 0) advance(0);
+    const std::string_view cell = trimmed(cells.stored(row));
+    if (!is_url(cell)) continue;
+    const UrlParts url(cell);
+    if (is_signed(url) || (names_files && !url.query.empty())) return true;
+  }
+  return false;
+}
+
 class Builder {
  public:
   Builder(Table table, const ManifestReading& reading)
@@ -121,7 +135,7 @@ class Builder {
     drop_rows(table_.lines.numbers, dropped_);
     index_.set_numbers(std::move(table_.lines.numbers));
     reading_.omissions.report(catalog_);
-    return {index_.parts(catalog_), is_reusable_};
+    return {index_.parts(catalog_), is_reusable_, has_secrets_};
   }
 
  private:
@@ -214,6 +228,7 @@ class Builder {
     }
     if (role == Role::text) cells.finish_as_text();
     cells.drop(dropped_);
+    has_secrets_ = has_secrets_ || holds_secrets(cells, role == Role::file, reading_.advance);
     if (cells.has_references) index_.set_table(kHasReferences, std::string(1, '1'));
     role == Role::file ? writer.write_files(std::move(cells)) : writer.write_text(std::move(cells));
   }
@@ -287,6 +302,7 @@ class Builder {
   std::map<std::size_t, const Names*> given_;
 
   bool is_reusable_ = true;
+  bool has_secrets_ = false;
 
   /// The rows that are left out for a missing file.
   RowMask dropped_;

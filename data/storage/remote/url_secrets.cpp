@@ -77,4 +77,15 @@ std::string with_url_secrets(const std::string& url) {
   return url;
 }
 
+bool is_signed(const UrlParts& url) {
+  return !url.user.empty() ||
+         (!url.query.empty() && query_without_signature(url.query) != url.query);
+}
+
+std::string_view without_signature(std::string_view text, std::string& room) {
+  if (!is_url(text) || !is_signed(UrlParts(text))) return text;
+  const std::string query = query_without_signature(UrlParts(text).query);
+  return room = without_secrets(text) + (query.empty() ? "" : "?") + query;
+}
+
 }  // namespace stoker
