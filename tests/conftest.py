@@ -131,7 +131,7 @@ def nginx(tmp_path_factory: pytest.TempPathFactory) -> Iterator[servers.Nginx]:
 @pytest.fixture
 def s3(minio: servers.Minio, monkeypatch: pytest.MonkeyPatch) -> Iterator[Proxy]:
     """A proxy in front of MinIO, to which s3:// leads during this test."""
-    monkeypatch.delenv("STOKER_AWS_CREDENTIAL_PROCESS", raising=False)
+    monkeypatch.delenv("STOKER_AWS_BOTOCORE", raising=False)
     with Proxy(minio.port) as proxy:
         for name, value in minio.environment(proxy.url).items():
             monkeypatch.setenv(name, value)

@@ -324,8 +324,9 @@ void Engine::submit_tasks() {
 }
 
 void Engine::forecast(std::span<const Task> tasks) {
-  const std::uint64_t room =
-      machine_cache().room_ahead() / to_size(settings_.options.shard.local_world);
+  // Finding it reads the environment, which another thread of the user's may be changing.
+  if (cache_ == nullptr) cache_ = &machine_cache();
+  const std::uint64_t room = cache_->room_ahead() / to_size(settings_.options.shard.local_world);
   for (auto& round : forecaster_->follow(assembler_->cursor(), tasks, room)) {
     feed_->forecast(std::move(round));
   }

@@ -15,6 +15,8 @@
 
 namespace stoker {
 
+class RangeCache;
+
 /// Wires a feed, the assembler and a back end together. It lives on the loader's thread, and never
 /// blocks there once it is open. Faults are thrown out of the event loop.
 ///
@@ -100,6 +102,7 @@ class Engine final : Feed::Listener {
   std::unique_ptr<Supply> supply_;  ///< Only for a stream.
   std::unique_ptr<Assembler> assembler_;
   std::optional<Forecaster> forecaster_;  ///< Not for a stream, nor with the daemon.
+  RangeCache* cache_ = nullptr;           ///< From the first forecast.
 
   std::deque<HeldSlot> slots_;  ///< Oldest first, so the waiting ones are at the back.
   std::uint64_t slots_released_ = 0;

@@ -13,11 +13,11 @@ import shlex
 import sys
 from typing import Any
 
-_VARIABLE = "STOKER_AWS_CREDENTIAL_PROCESS"
+_VARIABLE = "STOKER_AWS_BOTOCORE"
 
 
 def _command() -> str | None:
-    if _VARIABLE in os.environ or not sys.executable:
+    if not sys.executable:
         return None
     if "botocore" not in sys.modules and importlib.util.find_spec("botocore") is None:
         return None

@@ -34,6 +34,10 @@ Executor::Executor(const PipelineSpec& spec, const Toolkit& toolkit, Bytes index
   for (std::size_t number = 0; number < fields_.size(); ++number) {
     if (const auto leader = plan_.fields[number].leader) fields_[number].follow(fields_[*leader]);
   }
+  // What a listing downloaded counts. But it waited and read on many threads, and for no batch.
+  Traffic& listing = ring.effort().traffic;
+  take_traffic(listing);
+  listing.network_wait_nanoseconds = listing.cache_hit_bytes = 0;
 }
 
 ColumnValue& Executor::column_for(const FieldPlan& field) {
@@ -47,10 +51,12 @@ ColumnValue& Executor::column_for(const FieldPlan& field) {
 }
 
 void Executor::run(const Task& task) {
-  const NetworkWait wait(network_rules());
+  const NetworkWait wait(network_rules(task));
   ring_.begin_task(task);
   meter_.enter(Meter::kRead);
   if (read_ahead_.pays()) announce_reads(task);
+  // Before the rows, which may have to wait for a server. Their own requests still go first.
+  if (!task.forecast.empty() && ring_.wanted(task)) prefetch_forecast(task);
   // Small slots speed up copying, which hardly matters beside decoding an image. There they would
   // only give the loader's thread more to do.
   const bool has_images = plan_.has_images();
@@ -65,13 +71,14 @@ void Executor::run(const Task& task) {
   meter_.enter(Meter::kNone);
   ring_.end_task(task);
   read_ahead_.end_task();
-  if (!task.forecast.empty() && ring_.wanted(task)) prefetch_forecast(task);
 }
 
-NetworkWait::Rules Executor::network_rules() const {
-  const auto alive = [this] {
+// A batch fails only once all its rows have ended, so the others must not each wait out an outage.
+NetworkWait::Rules Executor::network_rules(const Task& task) const {
+  const auto alive = [this, batch = task.batch_id] {
     ring_.beat();
     ring_.throw_if_closed();
+    if (lost_batch_ == batch) throw IoFault("its server has failed for an earlier sample");
   };
   return {.alive = alive, .timeout = ring_.timeout(), .run = index_.digests().listed};
 }
@@ -81,7 +88,7 @@ void Executor::prefetch_forecast(const Task& task) {
     url_store().drop_forecasts();
   }
   if (!url_store().shares_prefetches()) return;
-  NetworkWait::Rules rules = network_rules();
+  NetworkWait::Rules rules = NetworkWait::rules();
   rules.is_forecast = true;
   const NetworkWait forecasting(std::move(rules));
   for (const std::int64_t sample : task.forecast) {
@@ -136,7 +143,8 @@ void Executor::load(const Task& task, const TaskRow& row) {
     } catch (const LastingFault& fault) {
       write_text(record, Record::Kind::unreadable, fault.what());
     } catch (const IoFault& fault) {
-      if (wait_for_storage(task, backoff_, first_try)) continue;
+      if (lost_batch_ != task.batch_id && wait_for_storage(task, backoff_, first_try)) continue;
+      lost_batch_ = task.batch_id;
       write_text(record, Record::Kind::unreadable, fault.what());
     }
     return;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -32,7 +33,7 @@ class Executor {
 
  private:
   ColumnValue& column_for(const FieldPlan& field);
-  [[nodiscard]] NetworkWait::Rules network_rules() const;
+  [[nodiscard]] NetworkWait::Rules network_rules(const Task& task) const;
   void prefetch_forecast(const Task& task);
   void announce_reads(const Task& task);
   void report_effort();
@@ -58,6 +59,7 @@ class Executor {
 
   ReadAhead read_ahead_;
   std::uint64_t forecast_since_ = 0;
+  std::optional<std::uint64_t> lost_batch_;  ///< The last with a row that storage never gave.
   Backoff backoff_;
   Backoff grace_;  ///< For files that are missing.
   Stopwatch clock_;

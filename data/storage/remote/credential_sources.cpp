@@ -177,6 +177,10 @@ Credentials find_aws_credentials(const NamedSettings& environment) {
       !command.empty()) {
     return from_aws_process(command, "the command in STOKER_AWS_CREDENTIAL_PROCESS");
   }
+  // The Python package sets this.
+  if (const std::string command = environment.get({"STOKER_AWS_BOTOCORE"}); !command.empty()) {
+    return from_aws_process(command, "the command \"python -m stoker._botocore\"");
+  }
   if (!needs_sdk) return {};
   throw LastingFault(fmt::format(
       "{} takes a role or single sign-on (install botocore if you use Python, or else set "

@@ -50,7 +50,7 @@ struct Credentials {
 };
 
 /// Keeps credentials, and looks for new ones shortly before they expire, or when a server refuses
-/// them. It is for one thread. Looking may block, and throws IoFault.
+/// them. It is for one thread at a time. Looking may block, and throws IoFault.
 class RenewedCredentials {
  public:
   explicit RenewedCredentials(std::function<Credentials()> find) : find_(std::move(find)) {}

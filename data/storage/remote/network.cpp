@@ -2,11 +2,14 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdlib>
+#include <system_error>
 #include <utility>
 
 #include "base/system/blocked_signals.hpp"
 #include "data/storage/remote/network_wait.hpp"
+#include "data/storage/storage_guard.hpp"
 
 namespace stoker {
 namespace {
@@ -14,6 +17,9 @@ namespace {
 // The bytes that may be in flight. Every worker has forecasts, but only one lists the data.
 constexpr std::uint64_t kForecastBytes = std::uint64_t{32} << 20;
 constexpr std::uint64_t kPrefetchBytes = std::uint64_t{128} << 20;
+
+constexpr unsigned kMostNetworkThreads = 8;
+constexpr std::uint64_t kLeastForHelper = 512 << 10;
 
 constexpr long kIdleConnections = 96;
 
@@ -53,6 +59,8 @@ void Network::stop() {
   if (process_ != ::getpid() || is_stopping_.exchange(true)) return;
   libcurl().multi_wakeup(shared_.multi);
   thread_.join();
+  const std::scoped_lock lock(mutex_);
+  for (const auto& [number, helper] : helpers_) helper->stop();
 }
 
 std::future<Reply> Network::send(Request request) {
@@ -70,6 +78,29 @@ std::future<Reply> Network::send(Request request) {
 }
 
 void Network::prefetch(Prefetch prefetch) {
+  Network& thread = thread_for(prefetch.request);
+  thread.enqueue(std::move(prefetch));
+}
+
+// A thread that started in a confined process might not be able to read certificates.
+Network& Network::thread_for(const Request& range) {
+  if (!range.is_in_listing || range.size < kLeastForHelper || is_confined()) return *this;
+  static const unsigned threads =
+      std::clamp(std::thread::hardware_concurrency() / 2, 2U, kMostNetworkThreads);
+  const std::size_t number =
+      (std::hash<std::string>()(range.url) + (range.offset / PrefetchQueue::kLongestRequest)) %
+      threads;
+  const std::scoped_lock lock(mutex_);
+  if (number == 0 || is_stopping_) return *this;
+  try {
+    if (!helpers_.contains(number)) helpers_.emplace(number, new Network);
+  } catch (const std::system_error&) {
+    return *this;
+  }
+  return *helpers_[number];
+}
+
+void Network::enqueue(Prefetch prefetch) {
   std::unique_lock lock(mutex_);
   const bool was_empty = queue_.empty();
   queue_.add(std::move(prefetch), shared_.clock.seconds());
@@ -87,10 +118,11 @@ void Network::drop_forecasts() {
 void Network::run() {
   while (!is_stopping_) {
     take_work();
-    for (Transfer& transfer : transfers_) transfer.advance();
     int running = 0;
     libcurl().multi_perform(shared_.multi, &running);
     const bool any_ended = end_calls();
+    // Only now, or a pause of this thread would hedge requests whose answers are here already.
+    for (Transfer& transfer : transfers_) transfer.advance();
     if (transfers_.remove_if([](const Transfer& one) { return one.is_finished(); }) > 0 ||
         any_ended) {
       continue;

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <future>
 #include <list>
+#include <map>
 #include <mutex>
 #include <thread>
 #include <vector>
@@ -12,8 +13,11 @@
 
 namespace stoker {
 
-/// The one thread of a process that talks to servers, on libcurl's multi interface. Any thread may
-/// give it work. A request that somebody waits for starts at once, and prefetches as there is room.
+/// The thread of a process that talks to servers, on libcurl's multi interface. Any thread may give
+/// it work. A request that somebody waits for starts at once, and prefetches as there is room.
+///
+/// A listing may download whole shards, and only one worker lists. One thread could not receive and
+/// cache them as fast as a server sends them, so it passes some on to helpers of the same kind.
 class Network {
  public:
   /// Starts the thread on first use. Throws LastingFault without libcurl.
@@ -28,14 +32,18 @@ class Network {
  private:
   Network();
 
+  Network& thread_for(const Request& range);
+  void enqueue(Prefetch prefetch);
+
   void run();
   void take_work();
   void start(Prefetch::Part part);
   [[nodiscard]] bool end_calls() const;
   void stop();
 
-  // The lock is for these two.
+  // The lock is for these three.
   std::mutex mutex_;
+  std::map<std::size_t, Network*> helpers_;  ///< Never destroyed, and neither is this.
   std::vector<std::pair<Request, Transfer::Finish>> inbox_;
   PrefetchQueue queue_;
 

@@ -27,6 +27,12 @@ std::optional<ObjectVersion> ask_for_version(const std::string& url) {
   return reply.version;
 }
 
+bool is_listed_as_folder(const std::string& url) try {
+  return is_bucket_folder(url);
+} catch (const LastingFault&) {
+  return false;  // Objects may be readable where listing is forbidden.
+}
+
 }  // namespace
 
 RemoteFile::RemoteFile(const std::string& url, const ObjectVersion& version, HeldRanges& held)
@@ -95,12 +101,12 @@ std::optional<FolderEntry::Kind> RemoteStore::kind_of(const std::string& path) {
     }
     return ask_for_version(path) ? Kind::file : Kind::folder;
   } catch (const MissingFile&) {
-    if (url.is_http()) return std::nullopt;
-  }
-  try {
-    return is_bucket_folder(path) ? std::optional(Kind::folder) : std::nullopt;
-  } catch (const LastingFault&) {
-    return std::nullopt;  // Objects may be readable where listing is forbidden.
+    if (!url.is_http() && is_listed_as_folder(path)) return Kind::folder;
+    return std::nullopt;
+  } catch (const AccessDenied&) {
+    // A policy that allows "train/*" denies the name "train" itself.
+    if (!url.is_http() && is_listed_as_folder(path)) return Kind::folder;
+    throw;
   }
 }
 

@@ -136,7 +136,7 @@ void refuse_status(UrlService& service, const HttpResponse& response) {
     throw LastingFault(message);
   }
   if (status == 401 || status == 403 || code == "InvalidToken") {
-    throw LastingFault(fmt::format("access is denied ({}; {})", said, service.advice_on_denial()));
+    throw AccessDenied(fmt::format("access is denied ({}; {})", said, service.advice_on_denial()));
   }
   if ((status >= 500 && status != 501) || status == 408 || status == 429 ||
       code == "RequestTimeout") {

@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 
+#include "base/system/faults.hpp"
 #include "data/storage/storage.hpp"
 
 namespace stoker {
@@ -54,6 +55,11 @@ struct Reply {
 
   /// The range that was asked for, as far as the object reaches.
   std::string body{};
+};
+
+class AccessDenied : public LastingFault {
+ public:
+  using LastingFault::LastingFault;
 };
 
 /// Whether a status says that the server has done what was asked.

@@ -39,9 +39,11 @@ Transfer::Transfer(Shared& shared, Request request, Finish finish)
 void Transfer::advance() {
   if (is_finished()) return;
   if (calls_.empty() && watch_.seconds() >= next_call_) {
+    was_hedged_ = false;
     guarded([this] { call(); });
-  } else if (calls_.size() == 1 && request_.size > 0 &&
+  } else if (!calls_.empty() && !was_hedged_ && request_.size > 0 &&
              shared_.pacing.hedges(request_.size, calls_.front()->seconds())) {
+    was_hedged_ = true;
     count_traffic(&Traffic::hedged_requests);
     guarded([this] { call(); });
   }
@@ -69,8 +71,15 @@ void Transfer::guarded(const std::function<void()>& step) {
   }
 }
 
+HttpRequest Transfer::prepare() const {
+  const auto lock = service_->lock();
+  return service_->prepare(url_, request_.query);
+}
+
 void Transfer::call() {
-  HttpRequest http = service_->prepare(url_, request_.query);
+  HttpRequest http = prepare();
+  // So that a server's log can tell it from a second download.
+  if (!calls_.empty()) http.headers.emplace_back("X-Stoker-Hedge: 1");
   if (request_.size > 0) {
     http.headers.push_back(
         fmt::format("Range: bytes={}-{}", request_.offset, request_.offset + request_.size - 1));
@@ -82,12 +91,17 @@ void Transfer::call() {
   calls_.push_back(std::move(one));
 }
 
+bool Transfer::learns_from(HttpCall& refused) {
+  const auto lock = service_->lock();
+  return service_->learn(url_, refused.request(), refused.response());
+}
+
 void Transfer::take_answer(HttpCall& call) {
   HttpResponse& response = call.response();
   if (is_answer(request_, response.status)) {
     shared_.pacing.on_answer(response.body.size(), call.seconds_to_answer(), call.seconds());
     finish(reply_in(request_, std::move(response), call.seconds()), nullptr);
-  } else if (corrections_ < kMostCorrections && service_->learn(url_, call.request(), response)) {
+  } else if (corrections_ < kMostCorrections && learns_from(call)) {
     ++corrections_;
     calls_.clear();
   } else if (is_redirect(response.status) && !response.header("location").empty()) {
@@ -96,12 +110,13 @@ void Transfer::take_answer(HttpCall& call) {
     if (response.status == 503 || response.status == 429) {
       shared_.pacing.on_throttle(shared_.clock.seconds());
     }
+    const auto lock = service_->lock();
     refuse_status(*service_, response);
   }
 }
 
 void Transfer::follow(std::string_view location) {
-  const std::string from = service_->prepare(url_, request_.query).url;
+  const std::string from = prepare().url;
   std::string target = redirect_target(from, location);
   if (!is_url(target) || !UrlParts(target).is_http()) {
     throw LastingFault("the server redirects to something other than HTTP");
@@ -137,7 +152,9 @@ void Transfer::retry_or_give_up(const std::exception& fault) {
       request_.is_in_listing && !shared_.servers_that_answered.contains(server());
   const double patience =
       std::min(request_.timeout / 2, is_stranger ? kPatienceWithStranger : kMostPatience);
-  if (++failures_ >= kFewestTries && watch_.seconds() >= patience) {
+  const bool is_known_silent = is_stranger && shared_.strangers_given_up.contains(server());
+  if (++failures_ >= kFewestTries && (watch_.seconds() >= patience || is_known_silent)) {
+    if (is_stranger) shared_.strangers_given_up.insert(server());
     finish({}, is_stranger ? std::make_exception_ptr(LastingFault(fault.what()))
                            : std::make_exception_ptr(IoFault(fault.what())));
     return;

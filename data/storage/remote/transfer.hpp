@@ -24,6 +24,7 @@ class Transfer {
     Stopwatch clock{};
     std::minstd_rand random{std::random_device()()};
     std::set<std::string> servers_that_answered{};
+    std::set<std::string> strangers_given_up{};  ///< A listing asks several things before it ends.
   };
 
   /// Gets the reply, or else an IoFault. It must not throw.
@@ -41,7 +42,9 @@ class Transfer {
 
  private:
   void guarded(const std::function<void()>& step);
+  [[nodiscard]] HttpRequest prepare() const;
   void call();
+  bool learns_from(HttpCall& refused);
   void take_answer(HttpCall& call);
   void follow(std::string_view location);
   void retry_or_give_up(const std::exception& fault);
@@ -59,6 +62,7 @@ class Transfer {
   int redirects_ = 0;
 
   std::vector<std::unique_ptr<HttpCall>> calls_;  ///< One, or two when it is hedged.
+  bool was_hedged_ = false;                       ///< Since the last time that there was no call.
   double next_call_ = 0;
   int failures_ = 0;
   int corrections_ = 0;

@@ -3,6 +3,7 @@
 // What differs between S3, GCS and plain HTTP: the address of an object, and how to prove who asks.
 
 #include <memory>
+#include <mutex>
 #include <string>
 #include <string_view>
 
@@ -11,13 +12,15 @@ namespace stoker {
 struct HttpRequest;
 struct HttpResponse;
 
-/// Only the network's thread may call what is not const.
+/// Only a network thread may call what is not const, and only while it holds `lock()`.
 class UrlService {
  public:
   UrlService() = default;
   UrlService(const UrlService&) = delete;
   UrlService& operator=(const UrlService&) = delete;
   virtual ~UrlService() = default;
+
+  [[nodiscard]] std::unique_lock<std::mutex> lock() { return std::unique_lock(mutex_); }
 
   /// Tells apart buckets of one name on different servers. It holds no secret.
   [[nodiscard]] virtual std::string endpoint() const = 0;
@@ -37,6 +40,9 @@ class UrlService {
 
   /// Says what credentials were sent, or how to give some.
   virtual std::string advice_on_denial() = 0;
+
+ private:
+  std::mutex mutex_;
 };
 
 /// The service for a URL's scheme, as the environment was at the last `reread_network_settings`.
