@@ -14,6 +14,8 @@ from tests.data.sources.writers import write_tar
 from tests.python.package import FOLDER
 from tests.support import servers
 
+pytestmark = pytest.mark.unsanitized
+
 SAMPLES = 54
 
 # When the first process of a PID namespace ends, the kernel ends all that it started.

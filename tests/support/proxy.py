@@ -24,6 +24,11 @@ class Request:
     """The names are in lower case."""
     body: bytes = b""
 
+    @property
+    def is_hedge(self) -> bool:
+        """A busy machine makes these at any time, so a count of requests must leave them out."""
+        return "x-stoker-hedge" in self.headers
+
 
 @dataclass
 class Answer:
@@ -67,16 +72,15 @@ def _read_chunks(stream: BinaryIO) -> bytes:
 
 
 class Proxy:
-    """`fault` is asked about each request, one at a time. `edit` may change an answer's headers."""
+    """`fault` is asked about each request, one at a time. Then `hold` may keep it waiting, while
+    others go on. `edit` may change an answer's headers."""
 
     def __init__(self, server_port: int, latency: float = 0, host: str = "127.0.0.1") -> None:
-        self.latency = latency
         self.fault: Callable[[Request], Fault] = lambda _: None
+        self.hold: Callable[[Request], object] = lambda _: time.sleep(latency)
         self.edit: Callable[[dict[str, str]], object] = lambda _: None
         self.requests: list[Request] = []
         self.sent_bytes = 0
-        self.most_at_once = 0
-        self._at_once = 0
         self._server_port = server_port
         self._lock = threading.Lock()
         self._listener = socket.create_server((host, 0), backlog=4096)
@@ -90,6 +94,12 @@ class Proxy:
     def __exit__(self, *_: object) -> None:
         self._listener.shutdown(socket.SHUT_RDWR)
         self._listener.close()
+
+    def ranges(self) -> list[int]:
+        """The size of each range that was asked for, hedges aside."""
+        headers = [each.headers.get("range") for each in self.requests if not each.is_hedge]
+        ends = [header.removeprefix("bytes=").split("-") for header in headers if header]
+        return [int(last) - int(first) + 1 for first, last in ends]
 
     def _accept(self) -> None:
         with contextlib.suppress(OSError):
@@ -137,11 +147,7 @@ class Proxy:
         with self._lock:
             self.requests.append(request)
             fault = self.fault(request)
-            self._at_once += 1
-            self.most_at_once = max(self.most_at_once, self._at_once)
-        time.sleep(self.latency)
-        with self._lock:
-            self._at_once -= 1
+        self.hold(request)
         return fault
 
     def _relay(self, answered: BinaryIO, client: socket.socket, whole: bool) -> bool:

@@ -168,12 +168,12 @@ class Minio:
         with ThreadPoolExecutor(4) as threads:
             list(threads.map(put, filter(Path.is_file, folder.rglob("*"))))
 
-    def presigned(self, path: str, port: int | None = None) -> str:
+    def presigned(self, path: str, port: int | None = None, seconds: int = 3600) -> str:
         now, credential = _now_and_credential("s3")
         host = f"127.0.0.1:{port or self.port}"
         query = (
             f"X-Amz-Algorithm=AWS4-HMAC-SHA256&X-Amz-Credential={quote(credential, safe='')}"
-            f"&X-Amz-Date={now}&X-Amz-Expires=3600&X-Amz-SignedHeaders=host"
+            f"&X-Amz-Date={now}&X-Amz-Expires={seconds}&X-Amz-SignedHeaders=host"
         )
         canonical = ["GET", quote(path), query, f"host:{host}", "", "host", "UNSIGNED-PAYLOAD"]
         return f"http://{host}{path}?{query}&X-Amz-Signature={_signature(now, 's3', canonical)}"

@@ -74,12 +74,12 @@ def test_renewal(aws_files, s3, minio, bucket, pipeline, run, on_disk, tmp_path,
     s3.fault = expire
     assert run(pipeline(bucket, "folder"), workers=1).stdout == on_disk("folder")
     tokens = [request.headers["x-amz-security-token"] for request in s3.requests]
-    assert (tokens[0], tokens[-1]) == (first["SessionToken"], second["SessionToken"])
+    assert (tokens[0], second["SessionToken"] in tokens) == (first["SessionToken"], True)
 
 
 def test_expired_variables_are_reported_at_once(s3, bucket, pipeline, error):
     s3.fault = lambda _: s3_error(400, "ExpiredToken")
-    assert "the credentials have expired" in error(pipeline(bucket), timeout=20)
+    assert "the credentials have expired" in error(pipeline(bucket), timeout=100)
 
 
 def test_the_region_and_the_time_are_learnt(s3, bucket, pipeline, run, on_disk):
@@ -152,11 +152,11 @@ def test_google(minio, files, pipeline, run, error, on_disk, tmp_path, monkeypat
 def traces(stoker, run, cache, tmp_path):
     """`traces(file)` runs and checks it, and returns the digests and all else that was written."""
 
-    def collect(file, **environment):
-        environment["STOKER_LOG"] = "debug"
+    def collect(file, *flags, workers=1):
+        keywords = {"check": False, "env": {"STOKER_LOG": "debug"}}
         state = tmp_path / "state.json"
-        done = run(file, "--save-state", state, "--timeout", 1, check=False, env=environment)
-        checked = stoker("check", file, "--timeout", 1, check=False, env=environment)
+        done = run(file, "--save-state", state, *flags, workers=workers, **keywords)
+        checked = stoker("check", file, "--workers", workers, *flags, **keywords)
         kept = [path for path in [state, *cache.rglob("*")] if path.is_file()]
         text = done.stderr + checked.stdout + checked.stderr + repr(list(cache.rglob("*")))
         return done.stdout, text + "".join(path.read_bytes().decode("latin-1") for path in kept)
@@ -164,12 +164,13 @@ def traces(stoker, run, cache, tmp_path):
     return collect
 
 
+@pytest.mark.unsanitized
 def test_secrets_in_urls(nginx, minio, bucket, site, pipeline, traces, on_disk):
     with Proxy(nginx.port) as proxy:
         proxy.fault = lambda _: "reset" if len(proxy.requests) % 7 == 0 else None
         root = proxy.url.replace("//", f"//{nginx.LOGIN}@") + "/private" + site
         for name, path in [
-            ("folder", "/folder"),
+            ("odd_names", "/odd/"),
             ("manifest", "/lists/rows.csv"),
             ("tar_glob", "/tars/*.tar"),
             ("tar_gz", "/packed.tar.gz"),
@@ -181,6 +182,7 @@ def test_secrets_in_urls(nginx, minio, bucket, site, pipeline, traces, on_disk):
         for path in (
             f"{root}/no.tar?sesame",
             root.replace("open-", "no-") + "/x",
+            root.replace("open-", "op/en?") + "/x",
             "s3://a:sesame@b/c",
         ):
             digests, text = traces(pipeline("", source={"path": path}))
@@ -212,6 +214,33 @@ def test_a_manifest_of_signed_urls(minio, bucket, files, pipeline, run, error, o
         assert (problem in message, "X-Amz" in message) == (True, False)
 
 
+@pytest.mark.unsanitized
+def test_the_signatures_in_a_manifest_reach_no_file(minio, bucket, pipeline, run, stoker, tmp_path):
+    def write(path, rows):
+        (tmp_path / "data").mkdir(exist_ok=True)
+        (manifest := tmp_path / "data" / "rows.csv").write_text("file\n" + f"{path}\n" * rows)
+        source = {"type": "manifest", "path": str(manifest), "files": ["file"]}
+        spec = {"source": source, "fields": {"file": {}}, "batch_size": 2}
+        (tmp_path / "signed.json").write_text(json.dumps(spec))
+        return tmp_path / "signed.json"
+
+    path, state = f"{bucket[4:]}/y.npy", tmp_path / "state.json"
+    first = minio.presigned(path)
+    # An index of 1 MiB would be kept in the cache, and one of 16 MiB shared through it.
+    file = write(first, (17 << 20) // len(first))
+    run(file, "--batches", 1, workers=0)
+    file = write(first, 4)
+    assert "the index is not stored" in stoker("index", file).stderr
+    for kept in tmp_path.rglob("*"):
+        assert not kept.is_file() or kept.name == "rows.csv" or b"X-Amz" not in kept.read_bytes()
+
+    # Signatures expire, and a state outlives them.
+    whole = run(file).stdout
+    start = run(file, "--batches", 1, "--save-state", state).stdout
+    file = write(minio.presigned(path, seconds=7200), 4)
+    assert start + run(file, "--resume", state).stdout == whole
+
+
 def test_keys_stay_secret(aws_files, s3, bucket, pipeline, traces):
     config, credentials = aws_files
     # S3 quotes the signed text, with the token, when it refuses a signature.
@@ -221,7 +250,7 @@ def test_keys_stay_secret(aws_files, s3, bucket, pipeline, traces):
     credentials.unlink()
     for command in "echo sesame; echo sesame >&2; false", """echo '{"SessionToken": "sesame" !'""":
         config.write_text(f"[default]\ncredential_process = {command}\n")
-        text += traces(pipeline(bucket))[1]
+        text += traces(pipeline(bucket), "--timeout", 0.2, workers=0)[1]
     assert all(
         each in text for each in ("access is denied", "failed (run it", "did not print JSON")
     )

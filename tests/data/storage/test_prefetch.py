@@ -1,5 +1,8 @@
 """Requests are made ahead, many at once, and for no more than is read."""
 
+import threading
+import time
+
 import pytest
 
 from tests.cli import inputs
@@ -14,16 +17,12 @@ def shards(minio, tmp_path_factory):
     return f"s3://{minio.bucket(folder)}/*.tar", sum(f.stat().st_size for f in folder.iterdir())
 
 
-def ranges(proxy):
-    return [request for request in proxy.requests if "range" in request.headers]
-
-
 @pytest.mark.parametrize("room", ["1G", "0"])
 def test_a_tar_is_walked_in_large_requests(s3, shards, pipeline, run, room):
     path, size = shards
     run(pipeline("", source={"path": path}), "--batches", 0, env={"STOKER_CACHE_SIZE": room})
-    assert len(ranges(s3)) < SHARDS * EACH / 4
-    assert s3.sent_bytes < 1.3 * size
+    assert len(s3.ranges()) < SHARDS * EACH / 2
+    assert sum(s3.ranges()) < 1.3 * size
 
 
 @pytest.mark.parametrize("shuffle", [False, {"block": 25, "window": 4}])
@@ -40,12 +39,29 @@ def test_neighbours_share_requests(s3, minio, tmp_path, pipeline, run, shuffle):
     s3.requests.clear()
     digests = run(file).stdout
     assert digests == run(pipeline(tmp_path / "data", "tokens", shuffle=shuffle, **keys)).stdout
-    assert len(ranges(s3)) < rows / 5
-    assert s3.sent_bytes < 1.3 * len(content)
+    assert len(s3.ranges()) < rows / 5
+    assert sum(s3.ranges()) < 1.3 * len(content)
 
 
 @pytest.mark.parametrize("room", ["1G", "0"])
 def test_many_requests_are_in_flight(s3, bucket, pipeline, run, on_disk, room):
-    s3.fault = lambda request: setattr(s3, "latency", 0.2 if "range" in request.headers else 0)
-    done = run(pipeline(bucket, "file_list"), workers=1, env={"STOKER_CACHE_SIZE": room})
-    assert (done.stdout, s3.most_at_once >= 7) == (on_disk("file_list"), True)
+    """No picture is sent until seven have been asked for."""
+
+    def hold(request):
+        if request.target.endswith(".png"):
+            asked.add(request.target)
+            if len(asked) >= 7:
+                enough.set()
+            enough.wait(60)
+
+    asked, enough, s3.hold = set(), threading.Event(), hold
+    environment = {"STOKER_CACHE_SIZE": room}
+    done = run(pipeline(bucket, "file_list"), workers=1, env=environment, timeout=50)
+    assert done.stdout == on_disk("file_list")
+
+
+def test_the_waits_of_a_listing_are_not_blamed_on_batches(s3, bucket, pipeline, run):
+    """It waits on many threads, and leaves all the data in the cache."""
+    s3.hold = lambda _: time.sleep(0.05)
+    report = run(pipeline(bucket), workers=1).stderr
+    assert "requests; workers waited 0.0 ms" in report

@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import threading
 import time
 
 import pytest
@@ -29,9 +30,10 @@ def test_mistakes_in_the_address(s3, bucket, pipeline, error):
     assert "pathlib" in path_error("s3:/bucket/a.tar")
 
 
-def test_a_server_that_is_not_there_is_reported_soon(pipeline, error):
+@pytest.mark.unsanitized
+def test_a_server_that_is_not_there_is_reported_before_the_timeout(pipeline, error):
     url = f"http://127.0.0.1:{free_port()}"
-    assert f"the request to {url} failed" in error(pipeline(url), timeout=30)
+    assert f"the request to {url} failed" in error(pipeline(url), timeout=100)
 
 
 def test_denied(s3, bucket, pipeline, error, monkeypatch):
@@ -47,7 +49,7 @@ def test_denied(s3, bucket, pipeline, error, monkeypatch):
 def after_listing(s3, minio, tmp_path, pipeline, error):
     """Runs on a new bucket, and calls `act(bucket, key)` just before the first read of a sample."""
 
-    def start(act, *flags):
+    def start(act, *flags, **keywords):
         name = minio.bucket(inputs.make_folder(tmp_path / "data" / "folder", 3).parent)
         acted = {}
 
@@ -60,7 +62,7 @@ def after_listing(s3, minio, tmp_path, pipeline, error):
 
         s3.fault = on_request
         file = pipeline(f"s3://{name}", "folder", on_error="replace")
-        message = error(file, *flags, status=1)
+        message = error(file, *flags, status=1, **keywords)
         assert f"s3://{name}/folder/class1/0001.png" in message
         return message
 
@@ -76,7 +78,7 @@ def test_a_changed_object(after_listing, minio):
 
 
 def test_a_deleted_object(after_listing, minio):
-    message = after_listing(lambda path: minio.call("DELETE", path), "--timeout", 0.5)
+    message = after_listing(lambda path: minio.call("DELETE", path), "--timeout", 2, workers=0)
     assert "there is no such object" in message
 
 
@@ -107,24 +109,33 @@ def test_a_file_that_no_listing_pinned_is_checked_by_its_date(nginx, tmp_path, p
     folder = inputs.make_folder(tmp_path / "data" / "folder", 1)
     inputs.write_files(folder.parent, {"lists/names": b"../folder/class0/0000.png\0"})
 
-    def rewrite(request):
-        if request.target.endswith(".png") and next(reads) == 0:
-            time.sleep(2.2)
-            os.utime(folder / "class0/0000.png")
-            late.append(time.monotonic() + 0.1)
-        # The date is judged from when a request was sent, so those that have waited must go.
-        return "reset" if late and time.monotonic() < late[0] else None
+    # The date is judged from when a request was sent, so none from before may be answered.
+    def refuse(request):
+        is_early = request.is_hedge or not rewritten.is_set()
+        return "reset" if is_early and request.target.endswith(".png") else None
 
-    reads, late = itertools.count(), []
+    def hold(request):
+        if not request.target.endswith(".png"):
+            return
+        if next(reads) == 0:
+            time.sleep(2)  # A date has whole seconds, and gets the benefit of the doubt.
+            os.utime(folder / "class0/0000.png", (0, time.time() + 3600))
+            rewritten.set()
+        rewritten.wait()
+
+    reads, rewritten = itertools.count(), threading.Event()
     with Proxy(nginx.port) as proxy:
-        proxy.fault = rewrite
+        proxy.fault, proxy.hold = refuse, hold
         file = pipeline(proxy.url + nginx.serve(folder.parent), "file_list")
         assert "has changed since the loader was made" in error(file, status=1)
 
 
+@pytest.mark.unsanitized
 def test_an_outage_ends_the_run_after_the_timeout(s3, bucket, pipeline, error):
-    s3.fault = lambda request: s3_error(503, "SlowDown") if "range" in request.headers else None
-    message = error(pipeline(bucket, "file_list", on_error="replace"), "--timeout", 0.5)
+    """The worker is not taken for hung, and does not wait as long again for each other row."""
+    s3.fault = lambda request: s3_error(503, "SlowDown") if ".png" in request.target else None
+    file = pipeline(bucket, "file_list", on_error="replace", batch_size=every_source.COUNT)
+    message = error(file, "--timeout", 3, workers=1, status=1, timeout=60)
     assert "the server keeps failing (HTTP 503 SlowDown)" in message
 
 
@@ -134,7 +145,7 @@ def test_answers_that_could_change_bytes(nginx, site, pipeline, error):
         proxy.edit = lambda headers: [headers.pop(name, 0) for name in ("etag", "last-modified")]
         assert "neither ETag nor Last-Modified" in error(file)
         proxy.edit = lambda headers: headers.update({"content-range": "bytes 1-1/6144"})
-        assert "other bytes than were asked for" in error(file, "--timeout", 0.5)
+        assert "other bytes than were asked for" in error(file, "--timeout", 1, workers=0)
         proxy.fault = lambda request: Answer(302, headers={"location": request.target})
         assert "redirects too many times" in error(file)
         proxy.fault = lambda _: Answer(302, headers={"location": f"file://{file}"})

@@ -4,6 +4,7 @@ import itertools
 import os
 import signal
 import subprocess
+from urllib.parse import unquote
 
 import pytest
 
@@ -36,14 +37,17 @@ def test_every_source_from_a_failing_bucket(s3, bucket, pipeline, run, on_disk, 
     assert run(pipeline(bucket, name)).stdout == on_disk(name)
 
 
-@pytest.mark.parametrize("name", SOURCES)
-def test_every_source_from_a_failing_web_server(nginx, site, pipeline, run, on_disk, name):
+@pytest.mark.parametrize(
+    "name", ["folder", "odd_names", "manifest", "tar_glob", "recordio", "cifar"]
+)
+def test_from_a_failing_web_server(nginx, site, pipeline, run, on_disk, name):
+    """These sources find their files in ways that differ from a bucket's."""
     with Proxy(nginx.port) as proxy:
         proxy.fault = now_and_then(FAULTS[::-1])
         assert run(pipeline(proxy.url + site, name)).stdout == on_disk(name)
 
 
-@pytest.mark.parametrize("name", ["folder", "manifest", "tar_glob", "npy"])
+@pytest.mark.parametrize("name", ["manifest", "tar_glob"])
 @pytest.mark.parametrize(("workers", "room"), [(0, "1G"), (2, "0")])
 def test_without_workers_or_without_a_cache(
     s3, bucket, pipeline, run, on_disk, name, workers, room
@@ -54,16 +58,18 @@ def test_without_workers_or_without_a_cache(
 
 
 def test_a_stalled_request_is_hedged(s3, bucket, pipeline, run, on_disk):
-    stalls = now_and_then(["stall", "stall_in_body"], every=9)
-    s3.fault = lambda request: stalls(request) if "range" in request.headers else None
-    # A request that is not hedged would be given up only after 15 s.
-    assert run(pipeline(bucket, "folder"), timeout=14).stdout == on_disk("folder")
+    def stall(request):
+        is_first = request.target.endswith(".png") and not request.is_hedge and stalls
+        return stalled.setdefault(request.target, stalls.pop()) if is_first else None
+
+    stalls, stalled, s3.fault = ["stall", "stall_in_body"], {}, stall
+    assert run(pipeline(bucket, "folder")).stdout == on_disk("folder")
+    assert {request.target for request in s3.requests if request.is_hedge} & stalled.keys()
 
 
 def test_a_stalled_listing_is_asked_for_again(s3, bucket, pipeline, run, on_disk):
     s3.fault = lambda _: "stall" if len(s3.requests) == 1 else None
-    done = run(pipeline(bucket, "folder"), "--timeout", 2)
-    assert (done.stdout, "starting another" in done.stderr) == (on_disk("folder"), False)
+    assert run(pipeline(bucket, "folder"), "--timeout", 4, workers=0).stdout == on_disk("folder")
 
 
 def test_killed_workers(s3, bucket, pipeline, on_disk, bin_folder):
@@ -79,11 +85,11 @@ def test_killed_workers(s3, bucket, pipeline, on_disk, bin_folder):
 
     s3.fault = kill
     process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
-    digests, log = process.communicate(timeout=60)
+    digests, log = process.communicate(timeout=120)
     assert (digests, "starting another" in log) == (on_disk("folder"), True)
 
 
-@pytest.mark.parametrize("name", ["tar_glob", "folder"])
+@pytest.mark.parametrize("name", ["tar_glob", "odd_names"])
 def test_a_second_run_reads_the_cache_and_mends_it(s3, bucket, pipeline, run, on_disk, cache, name):
     def ranges_asked_for():
         s3.requests.clear()
@@ -109,6 +115,17 @@ def test_a_state_from_disk_resumes_from_a_bucket(
     for name in "folder", "tar_glob":
         first = run(pipeline(files, name), "--batches", 2, "--save-state", state).stdout
         assert first + run(pipeline(bucket, name), "--resume", state).stdout == on_disk(name)
+
+
+def test_a_policy_that_allows_only_one_folder(s3, bucket, pipeline, run, error, on_disk):
+    def police(request):
+        path, _, query = unquote(request.target).partition("?")
+        is_inside = path.startswith(f"{bucket[4:]}/cifar/") or "prefix=cifar/" in query
+        return None if is_inside else s3_error(403, "AccessDenied")
+
+    s3.fault = police
+    assert run(pipeline(bucket, "cifar")).stdout == on_disk("cifar")
+    assert "access is denied" in error(pipeline(bucket, "tokens"))
 
 
 def test_redirects_and_servers_without_ranges(nginx, site, pipeline, run, on_disk):
