@@ -84,13 +84,24 @@ std::int64_t Sampler::at(Place place) const {
 std::vector<std::int64_t> Sampler::at_each(std::span<const Place> places) const {
   std::vector<std::int64_t> samples(places.size());
   const auto is_of_first_epoch = [&](Place place) { return place.epoch == places[0].epoch; };
-  if (places.empty() || !settings_.shuffle || settings_.block > 1 || windows_ ||
-      !std::ranges::all_of(places, is_of_first_epoch)) {
+  if (places.empty() || !std::ranges::all_of(places, is_of_first_epoch)) {
     std::ranges::transform(places, samples.begin(), [&](Place place) { return at(place); });
     return samples;
   }
-  std::ranges::transform(places, samples.begin(), &Place::position);
-  permute(key_of(places[0].epoch), size_, samples);
+  const auto has_gap = [](Place one, Place next) { return next.position != one.position + 1; };
+  if (!settings_.shuffle || (!windows_ && settings_.block == 1)) {
+    std::ranges::transform(places, samples.begin(), &Place::position);
+    if (settings_.shuffle) permute(key_of(places[0].epoch), size_, samples);
+  } else if (windows_ && std::ranges::adjacent_find(places, has_gap) == places.end()) {
+    windows_->fill(key_of(places[0].epoch), places[0].position, samples);
+  } else {
+    for (std::size_t i = 0; i < places.size(); ++i) {
+      const std::int64_t next = i == 0 ? 0 : samples[i - 1] + 1;
+      const bool is_in_same_block = !windows_ && next % settings_.block != 0 && next != size_ &&
+                                    !has_gap(places[i - 1], places[i]);
+      samples[i] = is_in_same_block ? next : shuffled_position(places[i]);
+    }
+  }
   const Subset& subset = *settings_.subset;
   const bool is_whole = subset.identity().empty() && subset.at(size_ - 1) == size_ - 1;
   if (is_whole && !settings_.weight_ends) return samples;

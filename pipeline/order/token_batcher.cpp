@@ -19,6 +19,9 @@ constexpr int kFewRanks = 256;
 /// Samples are looked up this many at a time, which fits the processor's cache.
 constexpr std::int64_t kPlacesAtOnce = 1024;
 
+/// A windowed shuffle is fast only with several places for each of its tracks.
+constexpr std::int64_t kPlacesForTrack = 64;
+
 std::size_t batches_before(const TokenWindow& window, std::int64_t taken) {
   return to_size(std::ranges::upper_bound(window.ends, taken) - window.ends.begin());
 }
@@ -53,9 +56,10 @@ TokenWindow TokenBatcher::plan(Place first, bool with_offsets) const {
   const std::int64_t end = std::min(first.position + settings_.window, sampler_.size());
   std::vector<std::int64_t> samples;
   samples.reserve(to_size(end - first.position));
+  const std::int64_t at_once = std::max(kPlacesAtOnce, kPlacesForTrack * sampler_.tracks());
   std::vector<Place> places;
   for (std::int64_t position = first.position; position < end;) {
-    places.resize(to_size(std::min(kPlacesAtOnce, end - position)));
+    places.resize(to_size(std::min(at_once, end - position)));
     for (Place& place : places) place = {first.epoch, position++};
     const std::vector<std::int64_t> some = sampler_.at_each(places);
     samples.insert(samples.end(), some.begin(), some.end());

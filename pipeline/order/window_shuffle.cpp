@@ -81,7 +81,9 @@ class WindowedBlockShuffle::Epoch {
     if (row == last_block_row_ && offset >= ((last_column_ + 1) * block) - lacking_) {
       offset += lacking_;
     }
-    return (block_at(row, offset / block) * block) + (offset % block);
+    const std::int64_t column = offset / block;
+    if (row != found_.row || column != found_.column) found_ = {row, column, block_at(row, column)};
+    return (found_.block * block) + (offset % block);
   }
 
  private:
@@ -106,6 +108,13 @@ class WindowedBlockShuffle::Epoch {
   std::int64_t last_column_;  ///< That block's column, which is also the last of the last row.
   std::int64_t last_block_row_ = 0;
   std::int64_t first_row_ = 0;
+
+  struct Cell {
+    std::int64_t row = -1;
+    std::int64_t column = 0;
+    std::int64_t block = 0;
+  };
+  mutable Cell found_;  ///< The block that was looked up last.
 };
 
 WindowedBlockShuffle::WindowedBlockShuffle(const Settings& settings)
@@ -129,6 +138,34 @@ std::int64_t WindowedBlockShuffle::at(std::uint64_t key, std::int64_t position) 
   const std::int64_t piece = places_[to_size(position % tracks_)];
   const std::uint64_t piece_key = key_for(key, "piece", (row * tracks_) + piece);
   return epoch.sample_in(row, (piece * piece_size) + permute(piece_key, piece_size, round));
+}
+
+void WindowedBlockShuffle::fill(std::uint64_t key, std::int64_t first,
+                                std::span<std::int64_t> out) const {
+  const Epoch epoch(*this, key);
+  std::vector<std::int64_t> rounds;
+  while (!out.empty()) {
+    const auto [row, size, offset] = epoch.window_at(first);
+    const std::int64_t count = std::min<std::int64_t>(size - offset, std::ssize(out));
+    const std::int64_t piece_size = size / tracks_;
+    const std::int64_t in_pieces =
+        std::clamp<std::int64_t>((piece_size * tracks_) - offset, 0, count);
+    for (std::int64_t lead = 0; lead < std::min(tracks_, in_pieces); ++lead) {
+      const std::int64_t piece = places_[to_size((first + lead) % tracks_)];
+      rounds.resize(to_size(divided_up(in_pieces - lead, tracks_)));
+      std::iota(rounds.begin(), rounds.end(), (offset + lead) / tracks_);
+      permute(key_for(key, "piece", (row * tracks_) + piece), piece_size, rounds);
+      for (std::int64_t at = lead; const std::int64_t round : rounds) {
+        out[to_size(at)] = epoch.sample_in(row, (piece * piece_size) + round);
+        at += tracks_;
+      }
+    }
+    for (std::int64_t at = in_pieces; at < count; ++at) {
+      out[to_size(at)] = epoch.sample_in(row, offset + at);
+    }
+    first += count;
+    out = out.subspan(to_size(count));
+  }
 }
 
 std::int64_t WindowedBlockShuffle::window_start(std::uint64_t key, std::int64_t position) const {

@@ -9,6 +9,7 @@
 // window's blocks, and the same ones in every epoch.
 
 #include <cstdint>
+#include <span>
 #include <vector>
 
 namespace stoker {
@@ -33,6 +34,9 @@ class WindowedBlockShuffle {
 
   /// `key` stands for the epoch.
   [[nodiscard]] std::int64_t at(std::uint64_t key, std::int64_t position) const;
+
+  /// The same for the positions from `first` on. With many for each track, it is much faster.
+  void fill(std::uint64_t key, std::int64_t first, std::span<std::int64_t> out) const;
 
   /// The first position of the window that has this one. Up to two windows of an epoch are short.
   [[nodiscard]] std::int64_t window_start(std::uint64_t key, std::int64_t position) const;

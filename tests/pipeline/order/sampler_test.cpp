@@ -6,6 +6,7 @@
 #include <set>
 #include <vector>
 
+#include "pipeline/order/subset.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/sampler.hpp"
 
@@ -47,6 +48,28 @@ TEST_CASE("many places at once give the samples that each gives alone") {
     places.push_back({4, 0});
     alone.push_back(sampler.at({4, 0}));
     CHECK(sampler.at_each(places) == alone);
+  }
+}
+
+TEST_CASE("runs of places give the samples that each gives alone, with blocks and windows") {
+  for (const std::int64_t size : {1, 7, 48, 49, 1000}) {
+    for (const std::int64_t block : {1, 3, 8, 200}) {
+      for (const std::int64_t window : {0, 1, 3, 6}) {
+        const Sampler sampler({.subset = std::make_shared<Subset>(SubsetSpec(), size),
+                               .shuffle = true,
+                               .block = block,
+                               .window = window});
+        for (const std::int64_t stride : {1, 2}) {
+          std::vector<Place> places;
+          Order alone;
+          for (std::int64_t position = size / 5; position < size; position += stride) {
+            alone.push_back(sampler.at(places.emplace_back(Place{block, position})));
+          }
+          CAPTURE(size, block, window, stride);
+          CHECK(sampler.at_each(places) == alone);
+        }
+      }
+    }
   }
 }
 
