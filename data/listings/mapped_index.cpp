@@ -47,7 +47,6 @@ class MappedBlocks {
     }
     mapping_ = {static_cast<std::uint8_t*>(start), offset + size};
     bytes_ = mapping_.subspan(offset);
-    ::madvise(start, mapping_.size(), MADV_DONTFORK);
     ::madvise(start, mapping_.size(), MADV_DONTDUMP);
   }
   MappedBlocks(const MappedBlocks&) = delete;

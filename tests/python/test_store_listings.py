@@ -1,7 +1,8 @@
 import numpy as np
 
+from tests.data.listings.test_mapped_index import write_records
 from tests.data.sources.writers import write_tar
-from tests.python.package import st
+from tests.python.package import run_python, st
 
 
 def test_listings_are_stored_for_the_source_inside_a_map(tmp_path, monkeypatch):
@@ -14,6 +15,27 @@ def test_listings_are_stored_for_the_source_inside_a_map(tmp_path, monkeypatch):
     again = st.store_listings(pipeline, tmp_path / "out")
     assert (len(again.written), again.kept) == (1, 1)
     assert again.written[0].startswith(f"{tmp_path}/out/.stoker/")
+
+
+FORKED = """
+import os, sys
+import stoker as st
+
+source = st.RecordIO(sys.argv[1])
+len(source)
+if os.fork() == 0:
+    os._exit(int(source[70_003]["label"]))
+print(os.waitstatus_to_exitcode(os.wait()[1]))
+"""
+
+
+def test_a_forked_child_reads_through_a_mapped_index(tmp_path, monkeypatch):
+    """As the workers of PyTorch's own loader do."""
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    write_records(tmp_path / "a.rec", 80_000)
+    (tmp_path / "script.py").write_text(FORKED)
+    assert run_python(tmp_path / "script.py", tmp_path / "a.rec").stdout == "3\n"
+    assert len(list((tmp_path / "cache").rglob("whole.*"))) == 1
 
 
 def is_third(sample):
