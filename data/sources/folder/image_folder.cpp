@@ -238,7 +238,7 @@ class FolderLister {
   Omissions omissions_;
   ImageTree tree_;
   IndexBuilder index_;
-  std::vector<ImageVersion> versions_;
+  Spill<ImageVersion> versions_;
   std::vector<std::string> empty_classes_;
   bool has_top_class_ = false;
   bool lacks_class_ = false;
@@ -268,7 +268,7 @@ class ImageFolderSource final : public Source {
  protected:
   Value open(const Index& index, std::int64_t sample, std::size_t column) override {
     if (column == kLabelColumn) return Value(index.label(sample));
-    const auto versions = index.table<ImageVersion>(kImageVersions);
+    const auto versions = index.items<ImageVersion>(kImageVersions);
     if (versions.empty()) return whole(open_file(index.location(sample)));
     const auto [size, tag] = versions[to_size(sample)];
     return whole(open_file(index.location(sample), {.stamp = {.size = size, .tag = tag}}));
@@ -276,7 +276,7 @@ class ImageFolderSource final : public Source {
 
   void hint(const Index& index, std::int64_t sample, std::size_t column) override {
     if (column == kLabelColumn) return;
-    if (index.table<ImageVersion>(kImageVersions).empty()) {
+    if (index.items<ImageVersion>(kImageVersions).empty()) {
       prefetch_file(index.location(sample));
     } else {
       Source::hint(index, sample, column);
