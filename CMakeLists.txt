@@ -33,6 +33,7 @@ find_package(nlohmann_json REQUIRED)
 find_package(OpenSSL 3 REQUIRED)
 find_package(Protozero QUIET)
 find_package(spdlog REQUIRED)
+find_package(Yaml QUIET)
 unset(CMAKE_FIND_USE_SYSTEM_ENVIRONMENT_PATH)
 find_package(Threads REQUIRED)
 

@@ -78,7 +78,7 @@ want_codecs() {
   local missing=() pair
   for pair in webp/demux.h=libwebp-dev tiffio.h=libtiff-dev gif_lib.h=libgif-dev \
     avif/avif.h=libavif-dev sndfile.h=libsndfile1-dev isa-l/crc.h=libisal-dev \
-    protozero/pbf_reader.hpp=libprotozero-dev; do
+    protozero/pbf_reader.hpp=libprotozero-dev yaml.h=libyaml-dev; do
     has_header "${pair%=*}" || missing+=("${pair#*=}")
   done
   ((${#missing[@]} > 0)) || return 0

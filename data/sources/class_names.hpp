@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -31,6 +32,11 @@ enum class SplitName : std::uint8_t { none, train, validation, test };
 SplitName split_named(std::string_view name);
 
 using ClassNames = std::vector<std::string>;
+
+/// Says how the labels of `classes` differ from those in `trained`, which `training` has, or is
+/// empty if they do not. Returns nullopt if the two have no class in common.
+std::optional<std::string> compare_labels(std::string_view training, const ClassNames& trained,
+                                          const ClassNames& classes);
 
 /// A model must be evaluated with the labels that it was trained on. If `path` is in a validation
 /// or test split, this compares its `classes` with those of the training split beside it, and

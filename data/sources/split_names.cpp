@@ -63,6 +63,28 @@ SplitName split_named(std::string_view name) {
   return SplitName::none;
 }
 
+std::optional<std::string> compare_labels(std::string_view training, const ClassNames& trained,
+                                          const ClassNames& classes) {
+  std::map<std::string_view, std::size_t> labels;
+  for (const std::string& name : trained) labels.emplace(name, labels.size());
+  std::size_t shared = 0;
+  std::size_t shifted = 0;
+  std::string example;
+  for (std::size_t label = 0; label < classes.size(); ++label) {
+    const auto there = labels.find(classes[label]);
+    if (there == labels.end()) continue;
+    ++shared;
+    if (there->second == label || shifted++ > 0) continue;
+    example = fmt::format("\"{}\" is {} here and {} there", there->first, label, there->second);
+  }
+  if (shared == 0) return std::nullopt;
+  if (shifted == 0) return "";
+  return fmt::format(
+      "{} has other classes, so {} of the labels differ: {} (give both the same list in "
+      "source.classes)",
+      training, shifted, example);
+}
+
 std::string compare_with_training(const fs::path& path, const ClassNames& classes,
                                   const std::function<ClassNames(const fs::path&)>& classes_at,
                                   const std::function<void()>& alive) {
@@ -74,25 +96,10 @@ std::string compare_with_training(const fs::path& path, const ClassNames& classe
   }
   std::string mismatch;
   for (const fs::path& training : counterparts) {
-    std::map<std::string, std::size_t> trained;
-    for (std::string& name : classes_at(training)) trained.emplace(std::move(name), trained.size());
-    std::size_t shared = 0;
-    std::size_t shifted = 0;
-    std::string example;
-    for (std::size_t label = 0; label < classes.size(); ++label) {
-      const auto there = trained.find(classes[label]);
-      if (there == trained.end()) continue;
-      ++shared;
-      if (there->second == label || shifted++ > 0) continue;
-      example = fmt::format("\"{}\" is {} here and {} there", there->first, label, there->second);
-    }
+    const auto compared = compare_labels(training.string(), classes_at(training), classes);
     // If there are several training splits, it is enough that one agrees.
-    if (shared > 0 && shifted == 0) return {};
-    if (shifted == 0) continue;
-    mismatch = fmt::format(
-        "{} has other classes, so {} of the labels differ: {} (give both the same list in "
-        "source.classes)",
-        training.string(), shifted, example);
+    if (compared == "") return {};
+    if (compared) mismatch = *compared;
   }
   return mismatch;
 }

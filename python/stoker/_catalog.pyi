@@ -105,17 +105,25 @@ class Parquet(Source):
     """Parquet files, or a folder of them such as a Hugging Face dataset."""
     path: str | Sequence[str]
     split: str | None
+    config: str | None
+    labels: Sequence[str]
+    classes: Sequence[str]
+    other_classes: Mapping[str, Sequence[str]]
     leave_out: Sequence[str]
     accept: Sequence[str]
-    def __init__(self, path: AnyPath | Sequence[AnyPath], split: str | None = None, leave_out: Sequence[str] = (), accept: Sequence[str] = ()) -> None: ...
+    def __init__(self, path: AnyPath | Sequence[AnyPath], split: str | None = None, config: str | None = None, labels: Sequence[str] = (), classes: Sequence[str] = (), other_classes: Mapping[str, Sequence[str]] = {}, leave_out: Sequence[str] = (), accept: Sequence[str] = ()) -> None: ...
 
 class Arrow(Source):
     """Arrow or Feather files, or a folder that Hugging Face's `save_to_disk` wrote."""
     path: str | Sequence[str]
     split: str | None
+    config: str | None
+    labels: Sequence[str]
+    classes: Sequence[str]
+    other_classes: Mapping[str, Sequence[str]]
     leave_out: Sequence[str]
     accept: Sequence[str]
-    def __init__(self, path: AnyPath | Sequence[AnyPath], split: str | None = None, leave_out: Sequence[str] = (), accept: Sequence[str] = ()) -> None: ...
+    def __init__(self, path: AnyPath | Sequence[AnyPath], split: str | None = None, config: str | None = None, labels: Sequence[str] = (), classes: Sequence[str] = (), other_classes: Mapping[str, Sequence[str]] = {}, leave_out: Sequence[str] = (), accept: Sequence[str] = ()) -> None: ...
 
 class DecodeImage(Op):
     """Turns a file's bytes into pixels, H x W x C."""

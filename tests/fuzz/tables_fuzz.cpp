@@ -1,9 +1,10 @@
-// What Stoker itself parses for Parquet and Arrow files: Hugging Face's features, and chunks, which
-// may come from a listing that is stored beside the data. The files' own formats are Arrow's to
-// parse, and tests/data/sources/tables/test_reading.py mutates those.
+// What Stoker itself parses for Parquet and Arrow files: Hugging Face's features and cards, and
+// chunks, which may come from a listing that is stored beside the data. The files' own formats are
+// Arrow's to parse, and tests/data/sources/tables/test_reading.py mutates those.
 
 #include "base/system/faults.hpp"
 #include "data/sources/tables/chunk.hpp"
+#include "data/sources/tables/dataset_card.hpp"
 #include "data/sources/tables/features.hpp"
 #include "tests/fuzz/fuzz.hpp"
 
@@ -53,13 +54,17 @@ void require_round_trip(std::string_view text) {
 }  // namespace
 
 std::vector<std::string> fuzz::seeds() {
-  return {"ab cd ef",
-          "fa fb fc",
-          "n n n",
-          "a n fbc  d",
-          chunk_of(cells_in("a n fbc  d")),
-          R"({"info": {"features": {"a": {"_type": "ClassLabel", "names": ["x", 1]}, "b": [{"c":
-             {"_type": "List", "feature": {"_type": "ClassLabel", "names": []}}}]}}})"};
+  return {
+      "ab cd ef",
+      "fa fb fc",
+      "n n n",
+      "a n fbc  d",
+      chunk_of(cells_in("a n fbc  d")),
+      R"({"info": {"features": {"a": {"_type": "ClassLabel", "names": ["x", 1]}, "b": [{"c":
+             {"_type": "List", "feature": {"_type": "ClassLabel", "names": []}}}]}}})",
+      "---\nconfigs:\n- &a {config_name: b, data_dir: c, data_files: ['**', {split: d, path: e}]}"
+      "\n- {<<: *a, config_name: default}\ndataset_info:\n  features:\n  - name: f\n"
+      "    list: [{name: g, dtype: {class_label: {names: {'0': h, 1: ~}}}}]\n---\n"};
 }
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
@@ -67,6 +72,10 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   try {
     stoker::class_labels_in(fuzz::as_text(data, size));
   } catch (const stoker::BadData&) {  // NOLINT(bugprone-empty-catch): it was refused
+  }
+  try {
+    stoker::DatasetCard::read(fuzz::as_text(data, size), std::nullopt);
+  } catch (const stoker::BadData&) {  // NOLINT(bugprone-empty-catch)
   }
   try {
     const stoker::Chunk chunk(stoker::Bytes(data, size));

@@ -75,8 +75,8 @@ class ManifestSource final : public Source {
       }
       for (std::size_t table = 0; table < FileSet::kTables; ++table) parts->table(table) = {};
       if (has_references(*parts)) place_files(files, *parts);
-      if (spec_.classes.empty() && files.size() == 1) {
-        require_labels_of_training(named, parts->catalog.classes, advance);
+      if (spec_.classes.empty()) {
+        require_labels_of_training(files.front().path, parts->catalog.classes, advance);
       }
     });
     parts->catalog.root = key.folder;

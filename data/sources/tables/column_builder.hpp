@@ -7,6 +7,7 @@
 #include "data/sources/tables/file_lister.hpp"
 #include "data/sources/tables/table_columns.hpp"
 #include "data/sources/tables/table_index.hpp"
+#include "data/sources/tables/text_classes.hpp"
 
 namespace stoker {
 
@@ -16,39 +17,49 @@ struct ScannedColumn {
   static ScannedColumn of(const JoinedColumn& column, std::size_t file, const TableOutline& outline,
                           FileLister& lister);
 
-  [[nodiscard]] std::size_t bytes() const { return chunks.size() + bytes_of(lengths).size(); }
+  /// About what it adds to the index.
+  [[nodiscard]] std::size_t bytes() const {
+    return chunks.size() + bytes_of(lengths).size() +
+           (sizes.size() * sizeof(table_index::ChunkEntry));
+  }
 
   /// The groups' chunks, end to end, and the size of each.
-  std::vector<std::uint8_t> chunks;
+  Spill<std::uint8_t> chunks;
   std::vector<std::uint64_t> sizes;
 
-  std::vector<std::int32_t> lengths;
+  Spill<std::int32_t> lengths;
   std::optional<Shape> shape;
 };
 
 /// Joins what was found about one column, file by file, into its part of the index.
 class ColumnBuilder {
  public:
-  /// `joined` must outlive it.
-  ColumnBuilder(const JoinedColumns& joined, std::size_t number);
+  /// `joined` and `advance` must outlive it.
+  ColumnBuilder(const JoinedColumns& joined, std::size_t number, const Advance& advance);
 
   /// Throws BadData.
-  void add(std::size_t file, const TableOutline& outline, const ScannedColumn& found);
+  void add(std::size_t file, const std::string& path, const TableOutline& outline,
+           const ScannedColumn& found);
 
-  /// Returns the column's type. Nothing may be added afterwards.
-  Column finish(IndexBuilder& index);
+  /// Adds the column to the index and the catalog. Throws BadData.
+  void finish(IndexBuilder& index, Catalog& catalog);
 
   [[nodiscard]] table_index::ColumnFacts facts() const;
 
  private:
+  void add_chunk(Bytes chunk);
   void add_numbers(const Chunk& chunk);
+  void add_text_classes(Catalog& catalog);
+  [[nodiscard]] Column type() const;
 
   const JoinedColumn& column_;
   std::size_t number_;
+  const Advance& advance_;
   bool gives_labels_;
   bool gives_values_;
   double classes_;
 
+  TextClasses text_classes_;
   Shape shape_;
   Spill<table_index::ChunkEntry> entries_;
   Spill<std::uint8_t> chunks_;

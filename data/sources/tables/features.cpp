@@ -10,8 +10,7 @@ namespace {
 
 // A feature is an object with a "_type", an object of a struct's members, or in older files a list
 // of the one feature that its elements have. The list types keep theirs in "feature".
-void find_class_labels(const Json& feature, const std::string& column,
-                       std::map<std::string, ClassNames>& found) {
+void find_class_labels(const Json& feature, const std::string& column, ClassLabels& found) {
   if (feature.is_array() && feature.size() == 1) find_class_labels(feature[0], column, found);
   if (!feature.is_object()) return;
   const auto type = feature.find("_type");
@@ -31,13 +30,12 @@ void find_class_labels(const Json& feature, const std::string& column,
 
 }  // namespace
 
-std::map<std::string, ClassNames> class_labels_in(std::string_view features) try {
-  std::map<std::string, ClassNames> found;
+ClassLabels class_labels_in(std::string_view features) try {
+  ClassLabels found;
   if (features.empty()) return found;
   const Json json = parse_json(features);
-  if (json.contains("info") && json["info"].contains("features")) {
-    find_class_labels(json["info"]["features"], "", found);
-  }
+  const Json& info = json.contains("info") ? json["info"] : json;
+  if (info.contains("features")) find_class_labels(info["features"], "", found);
   return found;
 } catch (const PipelineError& error) {
   throw BadData(std::string("its Hugging Face features cannot be read: ") + error.what());

@@ -8,8 +8,11 @@
 
 namespace stoker {
 
-/// The classes of each `ClassLabel`, by the name of its column, from the JSON that Hugging Face
-/// keeps with a file's schema. Throws BadData.
-std::map<std::string, ClassNames> class_labels_in(std::string_view features);
+/// The classes of each `ClassLabel`, by the name of its column.
+using ClassLabels = std::map<std::string, ClassNames>;
+
+/// Reads the JSON that Hugging Face keeps with a file's schema, or in dataset_info.json. Throws
+/// BadData.
+ClassLabels class_labels_in(std::string_view features);
 
 }  // namespace stoker

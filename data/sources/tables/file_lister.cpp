@@ -6,6 +6,7 @@
 #include <ranges>
 
 #include "base/system/faults.hpp"
+#include "data/sources/shards/shard_listing.hpp"
 #include "data/sources/tables/arrow_module.hpp"
 #include "data/sources/tables/chunk.hpp"
 #include "data/storage/byte_reader.hpp"
@@ -138,15 +139,24 @@ void narrow_shape(Shape& common, const Shape& other) {
 
 Spill<std::uint8_t> FileLister::kept(std::string_view kind, std::string_view leaf,
                                      const std::function<void(Packer&)>& make) {
+  return kept_large(kind, leaf, [&](Spill<std::uint8_t>& packed) {
+    Packer out;
+    make(out);
+    packed.append(out.finish());
+  });
+}
+
+Spill<std::uint8_t> FileLister::kept_large(std::string_view kind, std::string_view leaf,
+                                           const std::function<void(Spill<std::uint8_t>&)>& make) {
   const std::string name =
       fmt::format("{}-{}-{:016x}", format_ == TableFormat::parquet ? "parquet" : "arrow", kind,
                   Hash().add(leaf).value());
   return listings_.of_file(file_, name, advance_, [&](const Advance& working) {
     working_ = working;
     prefetched_ = 0;
-    Packer out;
-    make(out);
-    return Spill<std::uint8_t>(out.finish());
+    Spill<std::uint8_t> packed;
+    make(packed);
+    return packed;
   });
 }
 
@@ -196,11 +206,10 @@ void FileLister::read(const TableOutline& outline, std::size_t group, std::size_
 
 // Returns no bytes if a cell that should lie in the file does not.
 std::vector<std::uint8_t> FileLister::make_chunk(const TableOutline& outline, std::size_t group,
-                                                 std::size_t leaf) {
+                                                 std::size_t leaf, bool copies) {
   std::vector<std::uint8_t> chunk;
   ChunkWriter writer(0, most_decoded(file_.size, limits_),
                      [&](Bytes bytes) { chunk.insert(chunk.end(), bytes.begin(), bytes.end()); });
-  const bool copies = outline.leaves[leaf].is_single_number();
   bool fits = true;
   read(outline, group, leaf, [&](Cell cell) {
     if (copies) cell.offset.reset();
@@ -213,54 +222,56 @@ std::vector<std::uint8_t> FileLister::make_chunk(const TableOutline& outline, st
   return chunk;
 }
 
-void FileLister::chunks(const TableOutline& outline, std::size_t leaf,
+void FileLister::chunks(const TableOutline& outline, std::size_t leaf, bool copies,
                         const std::function<void(Bytes)>& take) {
   const auto may_be_held = [&](std::size_t group) {
-    return outline.leaves[leaf].is_single_number() ||
-           outline.range(group, leaf).may_be_verbatim != 0;
+    return copies || outline.range(group, leaf).may_be_verbatim != 0;
   };
   const auto groups = std::views::iota(std::size_t{0}, outline.groups.size());
   if (std::ranges::none_of(groups, may_be_held)) {
     for (std::size_t left = groups.size(); left > 0; --left) take({});
     return;
   }
-  const auto make = [&](Packer& out) {
+  const auto make = [&](Spill<std::uint8_t>& out) {
     // Whether an Arrow file is compressed shows only in reading it, and then all of it is.
     bool is_compressed = false;
     for (const std::size_t group : groups) {
       const bool tries = !is_compressed && may_be_held(group);
-      const auto chunk = tries ? make_chunk(outline, group, leaf) : std::vector<std::uint8_t>();
+      const auto chunk =
+          tries ? make_chunk(outline, group, leaf, copies) : std::vector<std::uint8_t>();
       if (tries && chunk.empty() && format_ == TableFormat::arrow) is_compressed = true;
-      out.array(chunk);
+      pack_arrays({chunk}, out);
     }
   };
-  unpacked(kept("cells1", outline.leaves[leaf].name, make), [&](Unpacker& in) {
+  const std::string_view kind = copies ? "values1" : "places1";
+  unpacked(kept_large(kind, outline.leaves[leaf].name, make), [&](Unpacker& in) {
     for (const std::int64_t rows : outline.groups) {
       const Bytes chunk = in.array<std::uint8_t>();
       if (!chunk.empty() && Chunk(chunk).rows() != to_size(rows)) refuse_listing();
       take(chunk);
+      advance_(0);
     }
   });
 }
 
-std::vector<std::int32_t> FileLister::lengths(const TableOutline& outline, std::size_t leaf) {
-  const auto make = [&](Packer& out) {
-    std::vector<std::int32_t> found;
+Spill<std::int32_t> FileLister::lengths(const TableOutline& outline, std::size_t leaf) {
+  const auto make = [&](Spill<std::uint8_t>& out) {
+    Spill<std::int32_t> found;
     for (std::size_t group = 0; group < outline.groups.size(); ++group) {
       read(outline, group, leaf, [&](const Cell& cell) {
         found.push_back(cell.shape.extents[0]);
         return true;
       });
     }
-    out.array(found);
+    pack_arrays({bytes_of(found)}, out);
   };
-  return unpacked(kept("lengths1", outline.leaves[leaf].name, make), [&](Unpacker& in) {
+  return unpacked(kept_large("lengths1", outline.leaves[leaf].name, make), [&](Unpacker& in) {
     const auto found = in.array<std::int32_t>();
     if (std::ssize(found) != outline.rows() ||
         std::ranges::any_of(found, [](std::int32_t length) { return length < 0; })) {
       refuse_listing();
     }
-    return std::vector(found.begin(), found.end());
+    return Spill<std::int32_t>(found);
   });
 }
 

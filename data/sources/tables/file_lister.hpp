@@ -36,13 +36,13 @@ class FileLister {
 
   ListedTable table();
 
-  /// Gives `take` each group's `Chunk`, if the leaf has single numbers or its cells lie verbatim in
-  /// the file. For a chunk that is left to be decoded when it is first read, it gives no bytes.
-  void chunks(const TableOutline& outline, std::size_t leaf,
+  /// Gives `take` each group's `Chunk`. With `copies`, that holds the cells themselves. Otherwise
+  /// it has their places if they lie verbatim in the file, and else `take` gets no bytes.
+  void chunks(const TableOutline& outline, std::size_t leaf, bool copies,
               const std::function<void(Bytes)>& take);
 
   /// The first extent of each cell, which is 0 if it is null or bad.
-  std::vector<std::int32_t> lengths(const TableOutline& outline, std::size_t leaf);
+  Spill<std::int32_t> lengths(const TableOutline& outline, std::size_t leaf);
 
   /// The extents that all the cells have, but for empty lists. The others are `Column::kVaries`.
   Shape common_shape(const TableOutline& outline, std::size_t leaf);
@@ -50,9 +50,11 @@ class FileLister {
  private:
   Spill<std::uint8_t> kept(std::string_view kind, std::string_view leaf,
                            const std::function<void(Packer&)>& make);
+  Spill<std::uint8_t> kept_large(std::string_view kind, std::string_view leaf,
+                                 const std::function<void(Spill<std::uint8_t>&)>& make);
   TableFile& open();
   std::vector<std::uint8_t> make_chunk(const TableOutline& outline, std::size_t group,
-                                       std::size_t leaf);
+                                       std::size_t leaf, bool copies);
   void read(const TableOutline& outline, std::size_t group, std::size_t leaf,
             const TableFile::TakeCell& take);
 

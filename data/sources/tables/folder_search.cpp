@@ -1,7 +1,7 @@
-#include "data/sources/tables/table_paths.hpp"
+#include "data/sources/tables/folder_search.hpp"
 
 #include <algorithm>
-#include <charconv>
+#include <array>
 #include <nlohmann/json.hpp>
 #include <set>
 
@@ -19,21 +19,18 @@ namespace {
 constexpr std::size_t kMostTableFiles = 1'000'000;
 constexpr std::size_t kDeepestFolder = 32;
 
-struct FoundFile {
-  std::string name;   ///< Its path inside the folder.
-  std::string split;  ///< Empty if nothing names one.
+/// The split of a file, or of all in a folder.
+struct FoundSplit {
+  std::string name{};  ///< Empty if nothing names one.
 
-  /// Whether it is named as Hugging Face's shards are. Each folder of those is another dataset.
-  bool is_shard = false;
+  /// The folder in which it is named. Each of those has another dataset.
+  std::string home{};
 };
 
-bool has_suffix_of(TableFormat format, std::string_view name) {
-  const std::string suffix = suffix_of(name);
-  if (format == TableFormat::parquet) {
-    return suffix == ".parquet" || suffix == ".parq" || suffix == ".pq";
-  }
-  return suffix == ".arrow" || suffix == ".arrows" || suffix == ".feather" || suffix == ".ipc";
-}
+struct FoundFile {
+  std::string name;  ///< Its path inside the folder.
+  FoundSplit split;
+};
 
 /// "train" for "train-00003-of-00010-5f2c.parquet", and nullopt for a name of another form.
 std::optional<std::string> before_shard_number(std::string_view name) {
@@ -57,28 +54,13 @@ std::string split_in(std::string_view name) {
   }
 }
 
-std::string unescaped(std::string_view text) {
-  std::string plain;
-  for (std::size_t at = 0; at < text.size(); ++at) {
-    unsigned char code = 0;
-    const char* const digits = std::to_address(text.begin()) + at + 1;
-    const bool is_escape = text[at] == '%' && at + 2 < text.size() &&
-                           std::from_chars(digits, digits + 2, code, 16).ptr == digits + 2;
-    plain += is_escape ? static_cast<char>(code) : text[at];
-    if (is_escape) at += 2;
+/// A folder's path without its partitions, which divide one dataset.
+std::string home_of(std::string_view folder) {
+  std::string home;
+  for (std::size_t end = 0; (end = folder.find('/')) != kNotFound; folder.remove_prefix(end + 1)) {
+    if (folder.find('=') > end) home += folder.substr(0, end + 1);
   }
-  return plain;
-}
-
-TablePaths::Partitions partitions_in(std::string_view name) {
-  TablePaths::Partitions found;
-  for (std::size_t end = 0; (end = name.find('/')) != kNotFound; name.remove_prefix(end + 1)) {
-    const std::size_t equals = name.find('=');
-    if (equals == 0 || equals > end) continue;
-    found.emplace_back(unescaped(name.substr(0, equals)),
-                       unescaped(name.substr(equals + 1, end - equals - 1)));
-  }
-  return found;
+  return home;
 }
 
 class FolderSearch {
@@ -90,7 +72,7 @@ class FolderSearch {
         wanted_(std::move(wanted)),
         alive_(alive),
         omissions_(omissions) {
-    walk("", "");
+    walk("", {});
   }
 
   /// The files of the split that is wanted, or of the only one, by their paths inside the folder.
@@ -101,13 +83,16 @@ class FolderSearch {
                         : "the folder has no .arrow or .feather file (for .parquet files, use the "
                           "source parquet)");
     }
-    const std::string split = chosen_split();
+    std::vector<std::string_view> splits;
+    splits.reserve(found_.size());
+    for (const FoundFile& file : found_) splits.emplace_back(file.split.name);
+    const std::string split = choose_split(std::move(splits), wanted_);
     std::vector<std::string> names;
     std::set<std::string> homes;
     for (const FoundFile& file : found_) {
-      if (file.split != split) continue;
+      if (file.split.name != split) continue;
       names.push_back(file.name);
-      if (file.is_shard) homes.insert(file.name.substr(0, file.name.rfind('/') + 1));
+      homes.insert(file.split.home.empty() ? "./" : file.split.home);
     }
     if (homes.size() > 1) {
       throw BadData(fmt::format(
@@ -119,7 +104,7 @@ class FolderSearch {
   }
 
  private:
-  void walk(const std::string& inside, const std::string& split) {
+  void walk(const std::string& inside, const FoundSplit& split) {
     if (std::ranges::count(inside, '/') > std::int64_t{kDeepestFolder}) {
       throw BadData(fmt::format("{} is more than {} folders deep", inside, kDeepestFolder));
     }
@@ -141,10 +126,11 @@ class FolderSearch {
       if (kind == FolderEntry::Kind::folder) {
         const bool is_split = name == wanted_ || has_splits;
         const std::string own = is_split ? name : split_of_folder(name);
-        walk(inside + name + "/", own.empty() ? split : own);
+        const bool is_new = !own.empty() && own != split.name;
+        walk(inside + name + "/", is_new ? FoundSplit{own, home_of(inside)} : split);
       } else if (has_suffix_of(format_, name)) {
         // Beside a dataset that it has loaded, Hugging Face keeps the results of `map`.
-        if (!is_dataset || !name.starts_with("cache-")) add_file(inside, name, split);
+        if (!is_dataset || !name.starts_with("cache-")) add_file(inside, name, split, is_dataset);
       } else if (kind == FolderEntry::Kind::broken_link && name.find('.') == kNotFound) {
         omissions_.note(omission::kLinks, folder_ + inside + name + " is a link to nowhere");
       }
@@ -165,51 +151,32 @@ class FolderSearch {
     return name.find('=') == kNotFound ? split_in(name) : "";
   }
 
-  void add_file(const std::string& inside, const std::string& name, const std::string& split) {
+  void add_file(const std::string& inside, const std::string& name, FoundSplit split,
+                bool is_dataset) {
     if (found_.size() == kMostTableFiles) throw BadData("it has more than a million files");
     const auto shard = before_shard_number(name);
     std::string own = shard.value_or(name.substr(0, name.find('.')));
     // In Hugging Face's cache, the dataset's name comes first, as in "food-train".
     if (format_ == TableFormat::arrow) own.erase(0, own.rfind('-') + 1);
-    const bool is_split = own == wanted_ || (shard && split.empty() && own != "data");
-    if (!is_split) own = split.empty() ? split_in(name) : split;
-    found_.push_back({inside + name, own, shard.has_value()});
+    const bool is_split = own == wanted_ || (shard && split.name.empty() && own != "data");
+    if (!is_split) own = split.name.empty() ? split_in(name) : split.name;
+    if (own != split.name || shard || is_dataset) split = {own, home_of(inside)};
+    found_.push_back({inside + name, std::move(split)});
   }
 
   /// A folder that `save_to_disk` wrote lists its files.
-  void add_saved(const std::string& inside, const std::string& split) try {
-    const Advance advance = [&](std::uint64_t /*bytes*/) { alive_(); };
-    constexpr std::size_t kLargestState = 64 << 20;
-    const Json state = parse_json(
-        ByteReader(examine(folder_ + inside + "state.json"), advance).head(kLargestState));
-    const bool has_split = split.empty() && state.contains("_split") && state["_split"].is_string();
+  void add_saved(const std::string& inside, const FoundSplit& split) try {
+    const Json state = parse_json(read_description(folder_ + inside + "state.json", alive_));
+    const bool has_split =
+        split.name.empty() && state.contains("_split") && state["_split"].is_string();
     for (const Json& file : state.at("_data_files")) {
       found_.push_back({inside + file.at("filename").get<std::string>(),
-                        has_split ? state["_split"].get<std::string>() : split, true});
+                        {has_split ? state["_split"].get<std::string>() : split.name, inside}});
     }
   } catch (const PipelineError& error) {
     throw BadData(fmt::format("{}state.json: {}", inside, error.what()));
   } catch (const Json::exception&) {
     throw BadData(inside + "state.json does not list the files, as Hugging Face's does");
-  }
-
-  [[nodiscard]] std::string chosen_split() const {
-    std::set<std::string_view> splits;
-    for (const FoundFile& file : found_) splits.insert(file.split);
-    if (wanted_.empty() && splits.size() == 1) return std::string(*splits.begin());
-    const bool has_others = splits.erase("") > 0;
-    if (splits.contains(wanted_)) return wanted_;
-    if (splits.empty()) {
-      throw BadData("the names of its files and folders show no split (leave out source.split)");
-    }
-    const std::vector<std::string_view> names(splits.begin(), splits.end());
-    if (!wanted_.empty()) {
-      throw BadData(
-          fmt::format(R"(it has no split "{}"; it has {})", wanted_, list_of(names, "and")));
-    }
-    throw BadData(fmt::format(
-        "it has files of {}{} (choose one with source.split, or name the files with a pattern)",
-        list_of(names, "and"), has_others ? ", and files of no split" : ""));
   }
 
   TableFormat format_;
@@ -222,35 +189,54 @@ class FolderSearch {
 
 }  // namespace
 
-TablePaths find_table_paths(TableFormat format, const Paths& paths,
-                            const std::optional<std::string>& split,
-                            const std::function<void()>& alive, Omissions& omissions) {
-  TablePaths found;
-  for (const std::filesystem::path& path : paths.values) {
-    blaming("path", path, [&] {
-      const auto kind = kind_of(path);
-      if (kind != FolderEntry::Kind::folder) {
-        if (split && !kind) throw BadData("there is no such folder, and source.split needs one");
-        if (split) throw BadData("it is a file, and source.split needs a folder");
-        found.files.values.push_back(path);
-        return;
-      }
-      const std::string folder = path / "";
-      std::vector<std::string> files =
-          FolderSearch(format, folder, split.value_or(""), alive, omissions).files();
-      std::ranges::sort(files);
-      for (std::string& file : files) {
-        found.partitions[folder + file] = partitions_in(file);
-        found.files.values.emplace_back(file.insert(0, folder));
-      }
-      if (const auto gap = find_gap(files, "*")) {
-        omissions.note(omission::kMissing,
-                       gap->first + " is missing among the files that are numbered like it",
-                       gap->count);
-      }
-    });
+bool has_suffix_of(TableFormat format, std::string_view name) {
+  const std::string suffix = suffix_of(name);
+  if (format == TableFormat::arrow) {
+    return suffix == ".arrow" || suffix == ".arrows" || suffix == ".feather" || suffix == ".ipc";
   }
-  return found;
+  // The manual of pandas names a file for the codec inside it, as in "df.parquet.gzip".
+  constexpr auto kCodecs = std::to_array<std::string_view>(
+      {".br", ".brotli", ".gz", ".gzip", ".lz4", ".snappy", ".zst", ".zstd"});
+  if (std::ranges::count(kCodecs, suffix) > 0) {
+    return suffix_of(name.substr(0, name.size() - suffix.size())) == ".parquet";
+  }
+  return suffix == ".parquet" || suffix == ".parq" || suffix == ".pq";
+}
+
+std::string choose_split(std::vector<std::string_view> splits, const std::string& wanted) {
+  std::ranges::sort(splits);
+  splits.erase(std::ranges::unique(splits).begin(), splits.end());
+  if (wanted.empty() && splits.size() == 1) return std::string(splits.front());
+  const bool has_others = std::erase(splits, "") > 0;
+  if (std::ranges::count(splits, wanted) > 0) return wanted;
+  if (splits.empty()) {
+    throw BadData("the names of its files and folders show no split (leave out source.split)");
+  }
+  if (!wanted.empty()) {
+    throw BadData(
+        fmt::format(R"(it has no split "{}"; it has {})", wanted, list_of(splits, "and")));
+  }
+  throw BadData(fmt::format(
+      "it has files of {}{} (choose one with source.split, or name the files with a pattern)",
+      list_of(splits, "and"), has_others ? ", and files of no split" : ""));
+}
+
+std::vector<std::string> search_folder(TableFormat format, const std::string& folder,
+                                       const std::string& split, const std::function<void()>& alive,
+                                       Omissions& omissions) {
+  std::vector<std::string> files = FolderSearch(format, folder, split, alive, omissions).files();
+  std::ranges::sort(files);
+  if (const auto gap = find_gap(files, "*")) {
+    omissions.note(omission::kMissing,
+                   gap->first + " is missing among the files that are numbered like it",
+                   gap->count);
+  }
+  return files;
+}
+
+std::string read_description(const std::string& path, const std::function<void()>& alive) {
+  constexpr std::size_t kLargest = 64 << 20;
+  return ByteReader(examine(path), [&](std::uint64_t /*bytes*/) { alive(); }).head(kLargest);
 }
 
 }  // namespace stoker

@@ -2,14 +2,11 @@
 
 #include <algorithm>
 #include <map>
-#include <set>
 
 #include "base/system/faults.hpp"
 #include "base/text/json.hpp"
 #include "base/text/parse.hpp"
 #include "base/text/text.hpp"
-#include "data/sources/tables/features.hpp"
-#include "data/storage/data_file.hpp"
 
 namespace stoker {
 namespace {
@@ -39,8 +36,10 @@ bool says_no_more(const Leaf& leaf, const Leaf& other) {
                            ? other.kind == LeafKind::numbers || other.kind == LeafKind::nulls
                            : leaf.kind == other.kind && leaf.dtype == other.dtype;
   // The same integers may count seconds in one file, and nanoseconds in another.
-  const bool is_time = leaf.type.ends_with(']') || other.type.ends_with(']');
-  return is_like && leaf.shape == other.shape &&
+  const bool is_time = (leaf.type + other.type).find('[') != kNotFound;
+  // The lists around text are no part of its shape.
+  const bool is_as_deep = std::ranges::count(leaf.type, '<') == std::ranges::count(other.type, '<');
+  return is_like && is_as_deep && leaf.shape == other.shape &&
          (leaf.kind != LeafKind::numbers || !is_time || leaf.type == other.type);
 }
 
@@ -48,7 +47,7 @@ class ColumnJoiner {
  public:
   explicit ColumnJoiner(std::span<const TablePart> parts) : parts_(parts) {
     for (std::size_t file = 0; file < parts.size(); ++file) {
-      for (std::size_t leaf = 0; leaf < parts[file].outline.leaves.size(); ++leaf) {
+      for (std::size_t leaf = 0; leaf < parts[file].outline->leaves.size(); ++leaf) {
         add_leaf(file, leaf);
       }
     }
@@ -70,7 +69,7 @@ class ColumnJoiner {
   }
 
   void add_leaf(std::size_t file, std::size_t number) {
-    const Leaf& leaf = parts_[file].outline.leaves[number];
+    const Leaf& leaf = parts_[file].outline->leaves[number];
     Candidate& column = named(leaf, file);
     if (!column.problem.empty()) return;
     if (column.leaves[file] != JoinedColumn::kAbsent) {
@@ -95,7 +94,7 @@ class ColumnJoiner {
     const std::size_t stored = found_.size();
     for (std::size_t file = 0; file < parts_.size(); ++file) {
       for (const auto& [name, value] : parts_[file].partitions) {
-        Candidate& column = named({name, LeafKind::numbers, DType::int32}, file);
+        Candidate& column = named({name, LeafKind::numbers, DType::int32, {}, "int32"}, file);
         if (numbers_[name] < stored) continue;
         column.constants.resize(parts_.size());
         if (value == "__HIVE_DEFAULT_PARTITION__") continue;
@@ -184,50 +183,6 @@ JoinedColumns choose_columns(std::vector<Candidate> found, bool knows_use) {
   return joined;
 }
 
-/// The classes of each `ClassLabel`. A column that is used must have the same ones in all files.
-std::map<std::size_t, ClassNames> find_classes(std::span<const TablePart> parts,
-                                               const std::vector<JoinedColumn>& columns) {
-  std::map<std::size_t, ClassNames> found;
-  std::map<std::size_t, const TablePart*> firsts;
-  std::set<std::string_view> seen;
-  for (const TablePart& part : parts) {
-    if (!seen.insert(part.outline.features).second) continue;
-    std::map<std::string, ClassNames> labels;
-    blaming("path", part.name, [&] { labels = class_labels_in(part.outline.features); });
-    for (std::size_t column = 0; column < columns.size(); ++column) {
-      const auto label = labels.find(columns[column].type.name);
-      if (label == labels.end() || columns[column].type.kind != LeafKind::numbers) continue;
-      const TablePart* const first = firsts.try_emplace(column, &part).first->second;
-      const ClassNames& classes = found.try_emplace(column, label->second).first->second;
-      if (classes == label->second || columns[column].use == Need::none) continue;
-      refuse("source", fmt::format(R"(the column "{}" has other classes in {} than in {}, so its )"
-                                   "numbers would mean two things",
-                                   label->first, part.name, first->name));
-    }
-  }
-  return found;
-}
-
-/// The one `ClassLabel` that is read, or that there is; or else the column "label" or "labels".
-std::optional<std::size_t> label_among(const std::vector<JoinedColumn>& columns,
-                                       const std::map<std::size_t, ClassNames>& classes) {
-  std::vector<std::size_t> found;
-  for (const Need least : {Need::always, Need::none}) {
-    for (const auto& [column, names] : classes) {
-      if (columns[column].use >= least) found.push_back(column);
-    }
-    if (!found.empty()) break;
-  }
-  if (found.size() == 1) return found[0];
-  for (const std::string_view name : {"label", "labels"}) {
-    for (std::size_t column = 0; column < columns.size(); ++column) {
-      const bool is_among = found.empty() || std::ranges::count(found, column) > 0;
-      if (is_among && columns[column].type.name == name) return column;
-    }
-  }
-  return std::nullopt;
-}
-
 }  // namespace
 
 JoinedColumns join_columns(std::span<const TablePart> parts, const ColumnUse& use) {
@@ -236,15 +191,6 @@ JoinedColumns join_columns(std::span<const TablePart> parts, const ColumnUse& us
   JoinedColumns joined = choose_columns(std::move(found), use.reads_all || !use.named.empty());
   if (joined.columns.empty()) refuse("source.path", "the files have no column that can be read");
   if (!use.reads_all && !use.named.empty()) joined.notes.clear();
-
-  auto classes = find_classes(parts, joined.columns);
-  const auto label = label_among(joined.columns, classes);
-  if (!label) return joined;
-  joined.classes = std::move(classes[*label]);
-  JoinedColumn& column = joined.columns[*label];
-  if (!column.type.is_single_number()) return joined;
-  if (use.needs_labels) column.use = Need::always;
-  if (column.use == Need::always) joined.label = label;
   return joined;
 }
 

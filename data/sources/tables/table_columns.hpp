@@ -2,6 +2,7 @@
 
 // Joins the leaves of a table's files into the source's columns.
 
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -15,7 +16,10 @@ namespace stoker {
 
 struct TablePart {
   std::string name;  ///< The file's path, for messages.
-  TableOutline outline;
+
+  /// Only its leaves and features. Files that have the same share them.
+  std::shared_ptr<const TableOutline> outline;
+
   TablePaths::Partitions partitions;
 };
 
@@ -41,6 +45,9 @@ struct JoinedColumn {
 
   /// For an image or audio struct, the column with the file to read where it has no bytes.
   std::optional<std::size_t> paths{};
+
+  /// Set if its text names classes, which it gives as int64. Empty means those that are found.
+  std::optional<ClassNames> text_classes{};
 
   Use use = Use::none;
   bool is_ordered_by = false;

@@ -4,10 +4,8 @@
 // read, it has an entry for every row group, and the chunks that were made while listing. It may
 // have been stored by anyone, so a reader checks what it finds there.
 
-#include <optional>
-
 #include "data/sources/source.hpp"
-#include "data/sources/tables/table_file.hpp"
+#include "data/sources/tables/table_spec.hpp"
 #include "data/storage/file_set.hpp"
 
 namespace stoker::table_index {
@@ -46,17 +44,8 @@ constexpr std::size_t kColumnFacts = kGroups + 1;
 constexpr std::size_t entries_of(std::size_t column) { return kColumnFacts + 1 + (2 * column); }
 constexpr std::size_t chunks_of(std::size_t column) { return entries_of(column) + 1; }
 
-/// The arguments of `Parquet` or `Arrow`.
-struct Spec {
-  TableFormat format;
-  Paths path;
-  std::optional<std::string> split;
-  LeaveOut leave_out;
-  Accept accept;
-};
-
 /// As `Source::list`. If `use` is empty, it reads only the files' metadata.
-std::vector<std::uint8_t> list(const Spec& spec, const ColumnUse& use, const Limits& limits,
+std::vector<std::uint8_t> list(const TableSpec& spec, const ColumnUse& use, const Limits& limits,
                                const Listings& listings, const std::function<void()>& alive);
 
 }  // namespace stoker::table_index

@@ -8,6 +8,7 @@
 #include "data/sources/source_kind.hpp"
 #include "data/sources/tables/decoded_chunks.hpp"
 #include "data/sources/tables/table_index.hpp"
+#include "data/sources/tables/training_classes.hpp"
 #include "pipeline/plan/value_type.hpp"
 
 namespace stoker {
@@ -19,13 +20,19 @@ using table_index::Group;
 
 class TableSource final : public Source {
  public:
-  TableSource(table_index::Spec spec, const Limits& limits)
+  TableSource(TableSpec spec, const Limits& limits)
       : Source(limits),
         spec_(std::move(spec)),
         decoded_(spec_.format, limits, [this] { show_life(); }) {}
 
   std::vector<std::uint8_t> list(const std::function<void()>& alive) override {
-    return table_index::list(spec_, column_use(), limits(), listings(), alive);
+    std::vector<std::uint8_t> index =
+        table_index::list(spec_, column_use(), limits(), listings(), alive);
+    if (!spec_.labels.empty() && spec_.classes.empty()) {
+      require_labels_of_training(spec_, Index(index).catalog().classes, limits(), listings(),
+                                 alive);
+    }
+    return index;
   }
 
   // Excerpts of samples would decode a row group each. The listing's digests cover the files.
@@ -161,7 +168,7 @@ class TableSource final : public Source {
     }
   }
 
-  table_index::Spec spec_;
+  TableSpec spec_;
   FileSet files_{[this] { return list_again(); }};
   DecodedChunks decoded_;
 
@@ -174,8 +181,9 @@ class TableSource final : public Source {
 
 template <TableFormat Format, class Spec>
 std::unique_ptr<Source> open_table_source(const Spec& spec, const Limits& limits) {
-  return std::make_unique<TableSource>(
-      table_index::Spec{Format, spec.path, spec.split, spec.leave_out, spec.accept}, limits);
+  const Parquet keys{spec.path,    spec.split,         spec.config,    spec.labels,
+                     spec.classes, spec.other_classes, spec.leave_out, spec.accept};
+  return std::make_unique<TableSource>(TableSpec{keys, Format}, limits);
 }
 
 }  // namespace

@@ -119,6 +119,7 @@ def test_without_room_in_the_cache(file, digests, cache):
     assert "each rank holds an index of its own" in digests.log
 
 
+@pytest.mark.unsanitized
 def test_a_large_stored_listing_is_copied_as_it_is_used(tmp_path, stoker, pipeline, digests, cache):
     write_records(tmp_path / "00.rec", 250_000)
     for part in range(1, 28):

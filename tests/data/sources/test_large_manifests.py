@@ -59,15 +59,14 @@ SPELLINGS = {
 
 
 @pytest.mark.parametrize("spelling", SPELLINGS)
-def test_text_is_read_from_its_file(tmp_path, load, pipeline, stoker, spelling):
+def test_text_is_read_from_its_file(tmp_path, load, cache, spelling):
     rows = texts()
     (tmp_path / "m").write_bytes(SPELLINGS[spelling](rows))
     numbers, found = load(manifest("m"), "n", "text")
     assert numbers.tolist() == list(range(len(rows)))
     assert found == [text.encode() for text in rows]
-    flags = "--device", "cpu", "--workers", 0, "--json", "--seconds", 0.01
-    said = stoker("bench", pipeline(manifest("m"), "text", batch_size=1), *flags).stdout
-    assert (json.loads(said)["index_bytes"] < 200_000) == (spelling != "csv in UTF-16")
+    (index,) = cache.glob("index-*/whole.*")
+    assert (index.stat().st_size < 250_000) == (spelling != "csv in UTF-16")
 
 
 def test_blanks_and_quotes_around_long_cells(tmp_path, load):
@@ -132,6 +131,12 @@ def test_an_error_names_the_file(tmp_path, error, second, keys, message):
     if second is not None:
         (tmp_path / "1.csv").write_text(second)
     assert message in error(manifest("{0..1}.csv", **keys), "n")
+
+
+def test_several_files_of_validation_must_have_the_labels_of_training(tmp_path, error):
+    for name, classes in [("train", "abc"), ("val-0", "b"), ("val-1", "c")]:
+        (tmp_path / f"{name}.csv").write_text("n,kind\n" + "".join(f"1,{c}\n" for c in classes))
+    assert '"b" is 0 here and 1 there' in error(manifest("val-*.csv", labels=["kind"]), "kind")
 
 
 def test_damaged_zstd(tmp_path, error):

@@ -30,11 +30,11 @@ std::size_t RowLines::file_of(std::size_t row) const {
 }
 
 std::string RowLines::place(std::size_t row) const {
-  return fmt::format("{}, line {}", paths[file_of(row)], numbers[row]);
+  return fmt::format("{}, {} {}", paths[file_of(row)], unit, numbers[row]);
 }
 
 std::string RowLines::name(std::size_t row) const {
-  return paths.size() > 1 ? place(row) : fmt::format("line {}", numbers[row]);
+  return paths.size() > 1 ? place(row) : fmt::format("{} {}", unit, numbers[row]);
 }
 
 void RowLines::refuse(std::size_t row, std::string_view problem) const {

@@ -32,11 +32,14 @@ struct RowLines {
   [[noreturn]] void refuse(std::size_t row, std::string_view problem) const;
 
   /// The line on which each row begins in its file, counted from 1.
-  Spill<std::uint64_t> numbers;
+  Spill<std::uint64_t> numbers{};
 
   /// Each file's path and first row.
-  std::vector<std::string> paths;
-  std::vector<std::size_t> starts;
+  std::vector<std::string> paths{};
+  std::vector<std::size_t> starts{};
+
+  /// What `numbers` count, for messages.
+  std::string_view unit = "line";
 };
 
 struct Table {

@@ -21,3 +21,23 @@ def datasets(tmp_path, monkeypatch):
 def decoded(cache):
     """`decoded()` gives the chunks that have been decoded into the cache, with their inodes."""
     return lambda: {file: file.stat().st_ino for file in cache.rglob("chunk*")}
+
+
+@pytest.fixture(scope="session")
+def yaml(bin_folder):
+    if b"install libyaml-dev" in (bin_folder / "stoker-worker").read_bytes():
+        pytest.skip("the build has no libyaml")
+
+
+@pytest.fixture
+def classes(pipeline):
+    """`classes(source, column)` is what a loader that reads the column gives as its classes."""
+    from tests.python.package import st
+
+    def call(source, column):
+        with st.Loader(
+            st.Pipeline.from_file(pipeline(source, column)), workers=0, device="cpu"
+        ) as one:
+            return list(one.classes)
+
+    return call

@@ -110,6 +110,17 @@ def test_a_column_that_cannot_be_read_matters_only_if_it_is_used(two_files, load
     assert "a.parquet, but timestamp[us] in" in error(source, "at")
 
 
+@pytest.mark.parametrize(
+    "types", [("list<timestamp[ms]>", "list<timestamp[us]>"), ("string", "list<string>")]
+)
+def test_types_that_look_the_same_once_read_still_differ(two_files, error, types):
+    def table(name):
+        inner = pa.type_for_alias(name.removeprefix("list<").removesuffix(">"))
+        return pa.table({"x": pa.nulls(1, pa.list_(inner) if "<" in name else inner)})
+
+    assert f"a.parquet, but {types[1]} in" in error(two_files(*map(table, types)), "x")
+
+
 def test_a_file_of_nulls_or_empty_lists_fits_any_type(two_files, pipeline, run, load):
     first = pa.table({"text": [None], "other": ["a"], "ids": [[]]})
     source = two_files(first, pa.table({"text": ["b"], "ids": [[7]]}))

@@ -15,7 +15,7 @@ def folder(tmp_path):
 
     def write(*names):
         for name in names:
-            write = tables.parquet if name.endswith(".parquet") else tables.arrow
+            write = tables.parquet if ".parquet" in name else tables.arrow
             source = write(tmp_path / "data" / name, pa.table({"name": [name]}))
         return source | {"path": tmp_path / "data"}
 
@@ -37,7 +37,8 @@ def shards(stem, count, end=".parquet"):
         ("b", ["split=b/part-0.parquet"], ["split=a/part-0.parquet"]),
         ("train", shards("food-train", 2, ".arrow"), ["food-test.arrow"]),
         (None, shards("data/train", 2), ["_hidden.parquet", ".cache/a.parquet"]),
-        (None, ["a.parquet", "b/c.parquet"], []),
+        (None, ["a.parquet", "b/c.parquet", "d.parquet.gzip"], []),
+        ("train", ["year=1/train.parquet", "year=2/train.parquet"], ["year=1/test.parquet"]),
     ],
 )
 def test_a_split_is_found_by_its_name(folder, load, split, wanted, others):
@@ -53,6 +54,8 @@ def test_a_split_is_found_by_its_name(folder, load, split, wanted, others):
         (["train.parquet"], {"split": "test"}, 'it has no split "test"; it has "train"'),
         (["a.parquet"], {"split": "test"}, "show no split"),
         ([*shards("en/train", 1), *shards("fr/train", 1)], {}, 'such as "en/" and "fr/"'),
+        (["en/train/0.parquet", "fr/train/0.parquet"], {}, 'such as "en/" and "fr/"'),
+        (["train.parquet", "fr/train.parquet"], {}, 'such as "./" and "fr/"'),
         (shards("train", 3)[:2], {}, "train-00002-of-00003.parquet is missing"),
         (["_delta_log/0.parquet", "a.parquet"], {}, "Delta or Iceberg"),
         (["a.arrow"], {"type": "parquet"}, "use the source arrow"),
@@ -60,6 +63,13 @@ def test_a_split_is_found_by_its_name(folder, load, split, wanted, others):
 )
 def test_an_unclear_folder_is_refused(folder, error, names, keys, message):
     assert message in error(folder(*names) | keys, "name")
+
+
+def test_two_datasets_in_hugging_faces_cache_are_not_joined(tmp_path, folder, error):
+    source = folder("cola/1.0/glue-train.arrow", "sst2/1.0/glue-train.arrow")
+    for name in "cola", "sst2":
+        (tmp_path / f"data/{name}/1.0/dataset_info.json").write_text("{}")
+    assert "2 folders in it have a dataset's files" in error(source, "name")
 
 
 def test_a_split_needs_a_folder(tmp_path, folder, error):

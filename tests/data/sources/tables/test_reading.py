@@ -52,6 +52,13 @@ def test_a_large_index_is_kept_and_mapped(tmp_path, pipeline, run, cache):
             spoil(index, 100_000, index.stat().st_size - 200_000)
 
 
+def test_an_index_of_many_row_groups_is_kept(tmp_path, pipeline, run, cache):
+    table = pa.table({"text": ["a"] * 15_000})
+    source = tables.parquet(tmp_path / "table", table, row_group_size=1, write_statistics=False)
+    assert run(pipeline(source, "text", subset={"indices": [14_999]}), "--digest").stdout
+    assert len(list(cache.glob("index-*/whole.*"))) == 1
+
+
 def test_a_row_group_is_decoded_once_for_all_workers_and_runs(tmp_path, pipeline, stoker, decoded):
     source = tables.parquet(tmp_path / "table", pa.table({"blob": BLOBS, "unused": PHOTOS}))
     file = pipeline(source, "blob", shuffle=True, batch_size=2)
@@ -65,7 +72,7 @@ def test_a_row_group_is_decoded_once_for_all_workers_and_runs(tmp_path, pipeline
     again = load()
     assert (again.stderr.count("decoding row group"), again.stdout) == (0, first.stdout)
 
-    spoil(min(decoded()), 20_000, 1)
+    spoil(min(decoded(), key=lambda chunk: chunk.name), 20_000, 8)
     mended = load()
     assert mended.stdout == first.stdout
     assert "was damaged, and is made again" in mended.stderr
@@ -136,6 +143,7 @@ def test_a_file_without_rows_is_harmless_but_one_without_bytes_is_not(tmp_path, 
     assert load(source | {"leave_out": ["empty"]}, "image") == PHOTOS
 
 
+@pytest.mark.unsanitized
 def test_a_chunk_that_decodes_to_too_much_is_refused(tmp_path, error):
     repeated = pa.DictionaryArray.from_arrays([0] * 300, [bytes(1 << 20)])
     source = tables.parquet(tmp_path / "table", pa.table({"a": repeated}), row_group_size=300)
@@ -149,6 +157,7 @@ def test_without_arrow_the_error_has_the_remedy(tmp_path, error):
     assert "pip install pyarrow" in message
 
 
+@pytest.mark.unsanitized
 def test_no_program_links_arrow(bin_folder):
     files = [*bin_folder.glob("stoker*"), *bin_folder.parent.glob("lib/libstoker*")]
     assert [file for file in files if b"libarrow.so" in file.read_bytes()] == [] != files
