@@ -112,7 +112,7 @@ def test_a_file_that_no_listing_pinned_is_checked_by_its_date(nginx, tmp_path, p
     # The date is judged from when a request was sent, so none from before may be answered.
     def refuse(request):
         is_early = request.is_hedge or not rewritten.is_set()
-        return "reset" if is_early and request.target.endswith(".png") else None
+        return Answer(500) if is_early and request.target.endswith(".png") else None
 
     def hold(request):
         if not request.target.endswith(".png"):
