@@ -31,3 +31,6 @@ stoker_add_part(stoker_codecs
   FOLDERS codecs
   USES stoker_base
   PRIVATE stoker_codec_libraries Boost::headers)
+if(STOKER_SANITIZE)  # Such a build is unoptimised, and decoding would take most of its tests' time.
+  target_compile_options(stoker_codecs PRIVATE -O1)
+endif()

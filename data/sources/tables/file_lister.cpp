@@ -19,7 +19,7 @@ namespace {
 /// With up to a million files, the rows of all of them can then be counted.
 constexpr std::int64_t kMostRowsInFile = std::int64_t{1} << 33;
 
-[[noreturn]] void refuse_listing() { throw BadData("its stored listing is damaged"); }
+[[noreturn]] void refuse_table_listing() { throw BadData("its stored listing is damaged"); }
 
 void require_table_format(TableFormat format, ByteReader& reader) {
   const std::string head = reader.head(6);
@@ -69,7 +69,7 @@ void pack_shape(const Shape& shape, Packer& out) {
 Shape unpack_shape(Unpacker& in) {
   Shape shape;
   for (const std::int32_t extent : in.array<std::int32_t>()) {
-    if (extent < FileLister::kUnseen) refuse_listing();
+    if (extent < FileLister::kUnseen) refuse_table_listing();
     shape.extents.at(shape.rank++) = extent;
   }
   return shape;
@@ -95,11 +95,11 @@ TableOutline unpack_outline(Unpacker& in) {
     const Leaf& leaf = outline.leaves.emplace_back(
         Leaf{std::string(in.text()), static_cast<Leaf::Kind>(in.number()),
              static_cast<DType>(in.number()), unpack_shape(in), std::string(in.text())});
-    if (leaf.kind > Leaf::Kind::unreadable || leaf.dtype > DType::float64) refuse_listing();
+    if (leaf.kind > Leaf::Kind::unreadable || leaf.dtype > DType::float64) refuse_table_listing();
   }
   const auto groups = in.array<std::int64_t>();
   const auto ranges = in.array<ChunkRange>();
-  if (ranges.size() != groups.size() * outline.leaves.size()) refuse_listing();
+  if (ranges.size() != groups.size() * outline.leaves.size()) refuse_table_listing();
   outline.groups.assign(groups.begin(), groups.end());
   outline.ranges.assign(ranges.begin(), ranges.end());
   outline.features = in.text();
@@ -117,7 +117,7 @@ auto unpacked(Bytes bytes, const Unpack& unpack) try {
   Unpacker in(bytes);
   return unpack(in);
 } catch (const std::out_of_range&) {
-  refuse_listing();
+  refuse_table_listing();
 }
 
 }  // namespace
@@ -247,7 +247,7 @@ void FileLister::chunks(const TableOutline& outline, std::size_t leaf, bool copi
   unpacked(kept_large(kind, outline.leaves[leaf].name, make), [&](Unpacker& in) {
     for (const std::int64_t rows : outline.groups) {
       const Bytes chunk = in.array<std::uint8_t>();
-      if (!chunk.empty() && Chunk(chunk).rows() != to_size(rows)) refuse_listing();
+      if (!chunk.empty() && Chunk(chunk).rows() != to_size(rows)) refuse_table_listing();
       take(chunk);
       advance_(0);
     }
@@ -269,7 +269,7 @@ Spill<std::int32_t> FileLister::lengths(const TableOutline& outline, std::size_t
     const auto found = in.array<std::int32_t>();
     if (std::ssize(found) != outline.rows() ||
         std::ranges::any_of(found, [](std::int32_t length) { return length < 0; })) {
-      refuse_listing();
+      refuse_table_listing();
     }
     return Spill<std::int32_t>(found);
   });

@@ -17,7 +17,7 @@ using Need = JoinedColumn::Use;
 constexpr std::size_t kMostTableColumns = 65'536;
 
 /// A column, before it is known whether the pipeline needs it.
-struct Candidate : JoinedColumn {
+struct ColumnDraft : JoinedColumn {
   /// The file that gave it its type.
   std::size_t first = 0;
 
@@ -55,22 +55,22 @@ class ColumnJoiner {
     add_media();
   }
 
-  std::vector<Candidate> finish() { return std::move(found_); }
+  std::vector<ColumnDraft> finish() { return std::move(found_); }
 
  private:
-  Candidate& named(const Leaf& leaf, std::size_t file) {
+  ColumnDraft& named(const Leaf& leaf, std::size_t file) {
     const auto [known, is_new] = numbers_.try_emplace(leaf.name, found_.size());
     if (!is_new) return found_[known->second];
     if (found_.size() == kMostTableColumns) {
       refuse("source.path", fmt::format("the files have more than {} columns", kMostTableColumns));
     }
     return found_.emplace_back(
-        Candidate{{leaf, std::vector(parts_.size(), JoinedColumn::kAbsent)}, file});
+        ColumnDraft{{leaf, std::vector(parts_.size(), JoinedColumn::kAbsent)}, file});
   }
 
   void add_leaf(std::size_t file, std::size_t number) {
     const Leaf& leaf = parts_[file].outline->leaves[number];
-    Candidate& column = named(leaf, file);
+    ColumnDraft& column = named(leaf, file);
     if (!column.problem.empty()) return;
     if (column.leaves[file] != JoinedColumn::kAbsent) {
       column.problem = fmt::format("{} has two columns of that name", parts_[file].name);
@@ -94,7 +94,7 @@ class ColumnJoiner {
     const std::size_t stored = found_.size();
     for (std::size_t file = 0; file < parts_.size(); ++file) {
       for (const auto& [name, value] : parts_[file].partitions) {
-        Candidate& column = named({name, LeafKind::numbers, DType::int32, {}, "int32"}, file);
+        ColumnDraft& column = named({name, LeafKind::numbers, DType::int32, {}, "int32"}, file);
         if (numbers_[name] < stored) continue;
         column.constants.resize(parts_.size());
         if (value == "__HIVE_DEFAULT_PARTITION__") continue;
@@ -102,7 +102,7 @@ class ColumnJoiner {
         if (!parse_number<std::int32_t>(value)) column.type = {name, LeafKind::text};
       }
     }
-    for (Candidate& column : found_) {
+    for (ColumnDraft& column : found_) {
       for (std::optional<std::string>& value : column.constants) {
         if (!value || column.type.kind != LeafKind::numbers) continue;
         const std::int32_t number = *parse_number<std::int32_t>(*value);
@@ -113,11 +113,11 @@ class ColumnJoiner {
 
   void add_media() {
     constexpr std::string_view kMember = ".bytes";
-    const auto holds = [](const Candidate& column, LeafKind kind) {
+    const auto holds = [](const ColumnDraft& column, LeafKind kind) {
       return column.type.kind == kind || column.type.type == "null";
     };
-    std::vector<Candidate> all;
-    for (Candidate& column : found_) {
+    std::vector<ColumnDraft> all;
+    for (ColumnDraft& column : found_) {
       const std::string& name = column.type.name;
       const std::string outer = name.substr(0, name.size() - kMember.size());
       const auto paths = numbers_.find(outer + ".path");
@@ -134,14 +134,14 @@ class ColumnJoiner {
   }
 
   std::span<const TablePart> parts_;
-  std::vector<Candidate> found_;
+  std::vector<ColumnDraft> found_;
   std::map<std::string, std::size_t> numbers_;
 };
 
-void mark_use(const ColumnUse& use, std::vector<Candidate>& found) {
+void mark_use(const ColumnUse& use, std::vector<ColumnDraft>& found) {
   Schema names;
-  for (const Candidate& column : found) names.push_back({column.type.name});
-  for (Candidate& column : found) {
+  for (const ColumnDraft& column : found) names.push_back({column.type.name});
+  for (ColumnDraft& column : found) {
     const bool counts = !column.is_alias && (column.problem.empty() || column.differs);
     if (use.reads_all && counts) column.use = Need::always;
   }
@@ -156,10 +156,10 @@ void mark_use(const ColumnUse& use, std::vector<Candidate>& found) {
   }
 }
 
-JoinedColumns choose_columns(std::vector<Candidate> found, bool knows_use) {
+JoinedColumns choose_columns(std::vector<ColumnDraft> found, bool knows_use) {
   JoinedColumns joined;
   std::map<std::string, std::size_t> numbers;
-  for (Candidate& column : found) {
+  for (ColumnDraft& column : found) {
     const bool is_used = column.use == Need::always;
     if (!column.problem.empty()) {
       const std::string message =
@@ -186,7 +186,7 @@ JoinedColumns choose_columns(std::vector<Candidate> found, bool knows_use) {
 }  // namespace
 
 JoinedColumns join_columns(std::span<const TablePart> parts, const ColumnUse& use) {
-  std::vector<Candidate> found = ColumnJoiner(parts).finish();
+  std::vector<ColumnDraft> found = ColumnJoiner(parts).finish();
   mark_use(use, found);
   JoinedColumns joined = choose_columns(std::move(found), use.reads_all || !use.named.empty());
   if (joined.columns.empty()) refuse("source.path", "the files have no column that can be read");
