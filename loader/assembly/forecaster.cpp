@@ -12,6 +12,9 @@ constexpr std::int64_t kMostRowsAhead = 1 << 18;
 /// Several seconds of a fast link. Only a window of blocks calls for more.
 constexpr std::uint64_t kUsualBytesAhead = std::uint64_t{1} << 30;
 
+/// The size that the manual advises for a block. It serves until a row has been loaded.
+constexpr std::int64_t kUsualBlockBytes = 8 << 20;
+
 /// After this many rows with no request, the data is taken to be in the cache.
 constexpr std::int64_t kQuietRows = 1 << 16;
 
@@ -43,9 +46,11 @@ void Forecaster::restart() {
 }
 
 std::int64_t Forecaster::rows_in(std::uint64_t bytes) const {
-  const auto each =
-      static_cast<std::uint64_t>(std::max<std::int64_t>(bytes_loaded_ / rows_loaded_, 1));
-  return static_cast<std::int64_t>(std::min<std::uint64_t>(bytes / each, kMostRowsAhead));
+  const std::int64_t block = order_.sampler.window_size() / order_.sampler.tracks();
+  const std::int64_t each =
+      rows_loaded_ > 0 ? bytes_loaded_ / rows_loaded_ : kUsualBlockBytes / block;
+  const std::uint64_t rows = bytes / to_size(std::max<std::int64_t>(each, 1));
+  return static_cast<std::int64_t>(std::min<std::uint64_t>(rows, kMostRowsAhead));
 }
 
 std::vector<std::vector<std::int64_t>> Forecaster::follow(Cursor opened,
@@ -66,11 +71,19 @@ std::vector<std::vector<std::int64_t>> Forecaster::follow(Cursor opened,
   }
   // A loader opens the first batches of an epoch that may never be asked for.
   const bool is_under_way = opened.epoch == first_epoch_ || opened.step > settings_.buffers;
-  if (rows_loaded_ == 0 || !is_under_way || order_.requests) return rounds;
+  if (!is_under_way || order_.requests) return rounds;
 
-  const std::int64_t batch = order_.batcher->most_rows();
   const std::int64_t window_rows = order_.sampler.window_size() / settings_.world;
   const bool fits_window = 3 * window_rows <= 2 * rows_in(room);
+  if (fits_window && order_.sampler.tracks() > 1 && !rounds.empty()) {
+    // These rows lie all over their window, and can share requests only with the rest of it.
+    for (const auto& round : rounds)
+      next_window_.insert(next_window_.end(), round.begin(), round.end());
+    rounds = {plan_round(0, /*in_windows=*/true, opened.epoch)};
+  }
+  if (rows_loaded_ == 0) return rounds;
+
+  const std::int64_t batch = order_.batcher->most_rows();
   std::int64_t horizon = std::min(4 * rows_opened_, rows_in(kUsualBytesAhead));
   if (fits_window) horizon = std::max(horizon, 2 * window_rows);
   horizon = std::min(horizon, rows_in(room));

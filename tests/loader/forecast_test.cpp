@@ -61,6 +61,21 @@ TEST_CASE("each sample is forecast once, before its batch opens and within the r
   CHECK(std::ssize(run.forecast) == ForecastRun::kSamples + (3 * ForecastRun::kBatch));
 }
 
+TEST_CASE("the first batch is forecast together with the rest of its window, if that fits") {
+  const bool fits = GENERATE(false, true);
+  ForecastRun run(true);
+  run.order.sampler =
+      Sampler({.subset = std::make_shared<const Subset>(SubsetSpec(), ForecastRun::kSamples),
+               .shuffle = true,
+               .block = 25,
+               .window = 4});
+  run.open_batch(fits ? 1 << 30 : 1 << 20);
+  CHECK(run.forecast.size() == (fits ? 100 : 10));
+  for (int step = 1; step < 200; ++step) run.open_batch(1 << 30);
+  CHECK(std::ssize(run.forecast) == ForecastRun::kSamples);
+  CHECK(std::ranges::adjacent_find(run.forecast) == run.forecast.end());
+}
+
 TEST_CASE("forecasts begin with a request, and rest once there are none") {
   ForecastRun run(false);
   CHECK_FALSE(run.forecaster.is_active());

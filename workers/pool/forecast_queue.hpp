@@ -17,6 +17,7 @@ class ForecastQueue {
   void add(std::vector<std::int64_t> samples) {
     std::ranges::sort(samples);
     samples_.insert(samples_.end(), samples.begin(), samples.end());
+    to_deal_ = samples_.size();
   }
 
   /// The work before this batch is cancelled, and so is what was forecast until now.
@@ -25,11 +26,11 @@ class ForecastQueue {
     since_ = batch_id;
   }
 
-  /// Gives the task one of so many workers' share.
+  /// Gives the task one of so many workers' share, so that one task for each takes all.
   void attach_to(Task& task, std::size_t workers) {
     constexpr std::size_t kFewest = 32;
     const std::size_t most = std::min(samples_.size(), kMaxForecast);
-    std::size_t count = std::min(std::max(samples_.size() / workers, kFewest), most);
+    std::size_t count = std::min(std::max((to_deal_ + workers - 1) / workers, kFewest), most);
     while (count < most && samples_[count] == samples_[count - 1] + 1) ++count;
     const auto end = samples_.begin() + static_cast<std::ptrdiff_t>(count);
     task.forecast.assign(samples_.begin(), end);
@@ -39,6 +40,7 @@ class ForecastQueue {
 
  private:
   std::deque<std::int64_t> samples_;
+  std::size_t to_deal_ = 0;  ///< How many there were after the last `add`.
   std::uint64_t since_ = 0;
 };
 
