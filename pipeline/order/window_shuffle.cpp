@@ -6,7 +6,7 @@
 
 #include "base/math/permutation.hpp"
 #include "base/math/random.hpp"
-#include "base/tensor/buffer.hpp"
+#include "base/tensor/shape.hpp"
 
 namespace stoker {
 namespace {

@@ -29,6 +29,7 @@ print(os.waitstatus_to_exitcode(os.wait()[1]))
 """
 
 
+@pytest.mark.unsanitized
 def test_a_forked_child_reads_through_a_mapped_index(tmp_path, monkeypatch):
     """As the workers of PyTorch's own loader do."""
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))

@@ -94,6 +94,7 @@ def test_a_filter_and_a_map_read_only_their_columns(tmp_path):
     assert len(list((tmp_path / "cache").rglob("chunk*"))) == 5
 
 
+@pytest.mark.unsanitized
 @pytest.mark.parametrize("when", ["before", "after"])
 def test_beside_the_users_pyarrow(tmp_path, when):
     """STOKER_OTHER_PYARROW names a folder that has another version than the build's."""

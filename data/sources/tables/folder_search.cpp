@@ -18,6 +18,7 @@ namespace {
 
 constexpr std::size_t kMostTableFiles = 1'000'000;
 constexpr std::size_t kDeepestFolder = 32;
+constexpr std::size_t kMostSniffedTables = 16;
 
 /// The split of a file, or of all in a folder.
 struct FoundSplit {
@@ -78,6 +79,7 @@ class FolderSearch {
   /// The files of the split that is wanted, or of the only one, by their paths inside the folder.
   [[nodiscard]] std::vector<std::string> files() const {
     if (found_.empty()) {
+      omissions_.stop_if_refused();
       throw BadData(format_ == TableFormat::parquet
                         ? "the folder has no .parquet file (for .arrow files, use the source arrow)"
                         : "the folder has no .arrow or .feather file (for .parquet files, use the "
@@ -131,10 +133,25 @@ class FolderSearch {
       } else if (has_suffix_of(format_, name)) {
         // Beside a dataset that it has loaded, Hugging Face keeps the results of `map`.
         if (!is_dataset || !name.starts_with("cache-")) add_file(inside, name, split, is_dataset);
+      } else if (kind == FolderEntry::Kind::file) {
+        note_misnamed(inside, name);
       } else if (kind == FolderEntry::Kind::broken_link && name.find('.') == kNotFound) {
         omissions_.note(omission::kLinks, folder_ + inside + name + " is a link to nowhere");
       }
     }
+  }
+
+  /// Hive and Athena give Parquet files no suffix, and a download that is not done has one more.
+  void note_misnamed(const std::string& inside, const std::string& name) {
+    const bool may_be_table = name.find('.') == kNotFound || name.find(".parquet.") != kNotFound;
+    if (format_ != TableFormat::parquet || !may_be_table || sniffed_++ >= kMostSniffedTables)
+      return;
+    const std::string path = folder_ + inside + name;
+    if (ByteReader(examine(path), [&](std::uint64_t /*bytes*/) { alive_(); }).head(4) != "PAR1")
+      return;
+    omissions_.note(omission::kUnlisted, path +
+                                             " is a Parquet file, but its name does not end as "
+                                             "one's does; a pattern can name it");
   }
 
   static void refuse_table_with_history(const std::vector<FolderEntry>& entries) {
@@ -185,6 +202,7 @@ class FolderSearch {
   const std::function<void()>& alive_;
   Omissions& omissions_;
   std::vector<FoundFile> found_;
+  std::size_t sniffed_ = 0;
 };
 
 }  // namespace

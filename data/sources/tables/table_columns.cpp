@@ -146,7 +146,11 @@ void mark_use(const ColumnUse& use, std::vector<Candidate>& found) {
     if (use.reads_all && counts) column.use = Need::always;
   }
   for (const std::string& name : use.named) {
-    for (const std::size_t column : columns_named(names, name)) found[column].use = Need::always;
+    const std::vector<std::size_t> columns = columns_named(names, name);
+    for (const std::size_t column : columns) found[column].use = Need::always;
+    // A list of images is no column, but its bytes can say why.
+    const std::size_t bytes = column_named(names, name + ".bytes");
+    if (columns.empty() && bytes < found.size()) found[bytes].use = Need::always;
   }
   for (const std::string& name : use.ordered_by) {
     for (const std::size_t column : columns_named(names, name)) {

@@ -77,6 +77,7 @@ def test_blanks_and_quotes_around_long_cells(tmp_path, load):
     assert load(manifest("*.csv"), "text") == [cell.encode() for cell in [long] * 700 + cells]
 
 
+@pytest.mark.unsanitized
 def test_a_state_resumes_however_the_rows_are_spelt_or_divided(tmp_path, pipeline, run):
     rows = texts()
     (tmp_path / "whole").write_bytes(as_json_lines(rows).encode("utf-16"))

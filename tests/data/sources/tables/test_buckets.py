@@ -1,5 +1,6 @@
 """Parquet and Arrow files in a bucket."""
 
+import functools
 import json
 import random
 import shutil
@@ -42,6 +43,7 @@ def load(pipeline, run):
     )
 
 
+@pytest.mark.unsanitized
 @pytest.mark.parametrize("form", WRITERS)
 def test_a_failing_bucket_gives_the_same_batches_and_state(
     tmp_path, minio, s3, dataset, load, form
@@ -80,10 +82,12 @@ def test_an_object_that_changes_before_it_is_decoded_is_an_error(tmp_path, minio
     bucket = minio.bucket(tmp_path / "old")
     tables.parquet(tmp_path / "new/table", table.take(list(reversed(range(ROWS)))))
 
+    upload = functools.cache(lambda: minio.upload(tmp_path / "new", bucket))
+
     def replace(request):
         first, _, last = request.headers.get("range", "bytes=0-0")[6:].partition("-")
         if last and int(last) - int(first) > 500_000:
-            minio.upload(tmp_path / "new", bucket)
+            upload()
 
     s3.fault = replace
     done = load(source | {"path": f"s3://{bucket}/table"}, check=False)

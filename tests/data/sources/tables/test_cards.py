@@ -43,6 +43,7 @@ def hub(tmp_path):
     return write
 
 
+@pytest.mark.unsanitized
 def test_a_card_assigns_the_files_as_in_datasets(hub, load, datasets):
     source = hub()
     for config, split in [(None, "train"), ("en", "held_out"), ("fr", "train"), ("de", "test")]:

@@ -110,6 +110,11 @@ def test_a_column_that_cannot_be_read_matters_only_if_it_is_used(two_files, load
     assert "a.parquet, but timestamp[us] in" in error(source, "at")
 
 
+def test_a_list_of_images_is_refused_with_the_reason(write, error):
+    source = write(pa.table({"image": [b""], "images": [[{"bytes": b"", "path": ""}]]}))
+    assert "it holds list<binary>" in error(source, "images")
+
+
 @pytest.mark.parametrize(
     "types", [("list<timestamp[ms]>", "list<timestamp[us]>"), ("string", "list<string>")]
 )

@@ -72,6 +72,14 @@ def test_two_datasets_in_hugging_faces_cache_are_not_joined(tmp_path, folder, er
     assert "2 folders in it have a dataset's files" in error(source, "name")
 
 
+def test_a_parquet_file_without_its_suffix_is_not_skipped(tmp_path, folder, error, load):
+    source = folder("a.parquet")
+    (tmp_path / "data/LICENSE").write_text("MIT")
+    shutil.copy(tmp_path / "data/a.parquet", tmp_path / "data/000000_0")
+    assert "000000_0 is a Parquet file" in error(source, "name")
+    assert load(source | {"leave_out": ["unlisted"]}, "name") == [b"a.parquet"]
+
+
 def test_a_split_needs_a_folder(tmp_path, folder, error):
     source = folder("train.parquet") | {"path": tmp_path / "data/train.parquet", "split": "train"}
     assert "source.split needs a folder" in error(source, "name")
