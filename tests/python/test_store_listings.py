@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 
 from tests.data.listings.test_mapped_index import write_records
 from tests.data.sources.writers import write_tar

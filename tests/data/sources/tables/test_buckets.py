@@ -55,7 +55,7 @@ def test_a_failing_bucket_gives_the_same_batches_and_state(
     assert load(source, "--save-state", tmp_path / "bucket.json").stdout == on_disk
     states = [json.loads((tmp_path / f"{name}.json").read_text()) for name in ("disk", "bucket")]
     assert states[0] == states[1]
-    assert s3.sent_bytes < 0.5 * 2 * sum(map(len, UNUSED))
+    assert sum(s3.ranges()) < 0.25 * 2 * sum(map(len, UNUSED))
 
 
 def test_with_stored_listings_a_sample_costs_only_its_own_bytes(
@@ -68,10 +68,9 @@ def test_with_stored_listings_a_sample_costs_only_its_own_bytes(
     stoker("index", file, "--output", tmp_path / "listings/data")
     minio.upload(tmp_path / "listings", bucket)
     shutil.rmtree(cache)
-    s3.sent_bytes = 0
+    before = sum(s3.ranges())
     assert run(file, "--digest").stdout == on_disk
-    # A slow request may be sent again.
-    assert s3.sent_bytes < 10 * len(UNUSED[7])
+    assert sum(s3.ranges()) - before < 2 * len(UNUSED[7])
 
 
 def test_an_object_that_changes_before_it_is_decoded_is_an_error(tmp_path, minio, s3, load):
