@@ -33,6 +33,7 @@ class Inflater final : public Decompressor {
     if (inflateInit2(&stream_, MAX_WBITS + kEitherHeader) != Z_OK) throw std::bad_alloc();
   }
   Inflater(const Inflater& other)
+      // NOLINTNEXTLINE(readability-redundant-member-init): GCC asks for it
       : Decompressor(), offset_(other.offset_), between_members_(other.between_members_) {
     if (::inflateCopy(&stream_, &other.stream_) != Z_OK) throw std::bad_alloc();
     stream_.avail_in = 0;  // That input lies in the other's reader.
