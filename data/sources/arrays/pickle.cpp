@@ -10,7 +10,7 @@
 namespace stoker {
 namespace {
 
-using Kind = Pickle::Node::Kind;
+using PickleKind = Pickle::Node::Kind;
 
 /// Bounds the memory used. A batch of CIFAR needs only a few opcodes for each image.
 constexpr std::size_t kMostSteps = 2'000'000;
@@ -31,17 +31,18 @@ Pickle::Pickle(ByteReader& reader, std::uint64_t offset, std::uint64_t size)
 }
 
 std::string Pickle::text(const Node& node) const {
-  const Node& string = node.kind == Kind::global ? node.at(1) : node;
-  if ((string.kind != Kind::bytes && string.kind != Kind::text) || string.size > 1024) return {};
+  const Node& string = node.kind == PickleKind::global ? node.at(1) : node;
+  if ((string.kind != PickleKind::bytes && string.kind != PickleKind::text) || string.size > 1024)
+    return {};
   return std::string(text_of(reader_.at(string.offset, string.size)));
 }
 
 const Pickle::Node* Pickle::find(std::string_view key) const {
-  if (root().kind != Kind::dict) return nullptr;
+  if (root().kind != PickleKind::dict) return nullptr;
   for (std::size_t i = 0; i + 1 < root().items.size(); i += 2) {
     // Python 3 writes b"key" in old protocols as a call of encode("key", "latin1").
     const Node& name = root().at(i);
-    const bool encoded = name.kind == Kind::call && text(name.at(0)) == "encode";
+    const bool encoded = name.kind == PickleKind::call && text(name.at(0)) == "encode";
     if (text(encoded ? name.at(1).at(0) : name) == key) return &root().at(i + 1);
   }
   return nullptr;
@@ -56,7 +57,7 @@ bool Pickle::step() {
 
 // clang-format off
 bool Pickle::push_value(std::uint8_t opcode) {
-  const auto integer = [&](auto value) { push({Kind::integer, static_cast<std::int64_t>(value)}); };
+  const auto integer = [&](auto value) { push({PickleKind::integer, static_cast<std::int64_t>(value)}); };
   switch (opcode) {
     case 'N':  push({}); break;
     case 'G':  take_number(8); push({}); break;  // a float
@@ -68,23 +69,23 @@ bool Pickle::push_value(std::uint8_t opcode) {
     case 0x8a: take_long(); break;
     case 'I':  // Protocol 1 writes the booleans as the lines "00" and "01".
       take_line();
-      top() = {Kind::integer, text(top()) == "00" ? 0 : text(top()) == "01" ? 1 : -1};
+      top() = {PickleKind::integer, text(top()) == "00" ? 0 : text(top()) == "01" ? 1 : -1};
       break;
-    case 'U': case 'C':   take_string(Kind::bytes, take_number(1)); break;
-    case 'T': case 'B':   take_string(Kind::bytes, take_number(4)); break;
-    case 0x8e: case 0x96: take_string(Kind::bytes, take_number(8)); break;
-    case 0x8c: take_string(Kind::text, take_number(1)); break;
-    case 'X':  take_string(Kind::text, take_number(4)); break;
-    case 0x8d: take_string(Kind::text, take_number(8)); break;
-    case ']': case ')': push({Kind::list}); break;
-    case '}':  push({Kind::dict}); break;
+    case 'U': case 'C':   take_string(PickleKind::bytes, take_number(1)); break;
+    case 'T': case 'B':   take_string(PickleKind::bytes, take_number(4)); break;
+    case 0x8e: case 0x96: take_string(PickleKind::bytes, take_number(8)); break;
+    case 0x8c: take_string(PickleKind::text, take_number(1)); break;
+    case 'X':  take_string(PickleKind::text, take_number(4)); break;
+    case 0x8d: take_string(PickleKind::text, take_number(8)); break;
+    case ']': case ')': push({PickleKind::list}); break;
+    case '}':  push({PickleKind::dict}); break;
     default:   return false;
   }
   return true;
 }
 
 bool Pickle::arrange(std::uint8_t opcode) {
-  const auto gather = [&](Kind kind, std::vector<Node*> items) {
+  const auto gather = [&](PickleKind kind, std::vector<Node*> items) {
     push({.kind = kind, .items = std::move(items)});
   };
   const auto remember = [&](std::uint64_t key) { memo_[key] = &top(); };
@@ -96,15 +97,15 @@ bool Pickle::arrange(std::uint8_t opcode) {
     case 0x80: take_number(1); break;  // the protocol
     case 0x95: take_number(8); break;  // a frame
     case '(':  marks_.push_back(stack_.size()); break;
-    case 't': case 'l': gather(Kind::list, pop_to_mark()); break;
-    case 'd':  gather(Kind::dict, pop_to_mark()); break;
-    case 0x85: case 0x86: case 0x87: gather(Kind::list, pop(opcode - 0x84U)); break;
+    case 't': case 'l': gather(PickleKind::list, pop_to_mark()); break;
+    case 'd':  gather(PickleKind::dict, pop_to_mark()); break;
+    case 0x85: case 0x86: case 0x87: gather(PickleKind::list, pop(opcode - 0x84U)); break;
     case 'a': case 'b': extend(pop(1)); break;  // an item, or an object's state
     case 's':  extend(pop(2)); break;
     case 'e': case 'u': extend(pop_to_mark()); break;
-    case 'c':  take_line(); take_line(); gather(Kind::global, pop(2)); break;
-    case 0x93: gather(Kind::global, pop(2)); break;
-    case 'R': case 0x81: gather(Kind::call, pop(2)); break;
+    case 'c':  take_line(); take_line(); gather(PickleKind::global, pop(2)); break;
+    case 0x93: gather(PickleKind::global, pop(2)); break;
+    case 'R': case 0x81: gather(PickleKind::call, pop(2)); break;
     case 'q':  remember(take_number(1)); break;
     case 'r':  remember(take_number(4)); break;
     case 0x94: remember(memo_.size()); break;
@@ -124,7 +125,7 @@ std::uint64_t Pickle::take_number(std::uint64_t bytes) {
   return value;
 }
 
-void Pickle::take_string(Kind kind, std::uint64_t size) {
+void Pickle::take_string(PickleKind kind, std::uint64_t size) {
   if (size > end_ - at_) refuse_cut(reader_, "pickled string", at_);
   push({kind, 0, at_, size});
   at_ += size;
@@ -134,14 +135,14 @@ void Pickle::take_line() {
   const std::uint64_t begin = at_;
   std::uint64_t size = 0;
   while (take_number(1) != '\n') ++size;
-  push({Kind::text, 0, begin, size});
+  push({PickleKind::text, 0, begin, size});
 }
 
 void Pickle::take_long() {
   const std::uint64_t bytes = take_number(1);
   if (bytes > 8) refuse();
   const std::uint64_t sign = bytes == 0 ? 0 : std::uint64_t{1} << ((8 * bytes) - 1);
-  push({Kind::integer, static_cast<std::int64_t>((take_number(bytes) ^ sign) - sign)});
+  push({PickleKind::integer, static_cast<std::int64_t>((take_number(bytes) ^ sign) - sign)});
 }
 
 void Pickle::push(Node node) { stack_.push_back(&nodes_.emplace_back(std::move(node))); }
