@@ -12,7 +12,7 @@ namespace stoker {
 namespace {
 
 using Node = Pickle::Node;
-using Kind = Node::Kind;
+using PickleKind = Node::Kind;
 
 constexpr std::uint64_t kImageBytes = 3 * 32 * 32;
 
@@ -28,16 +28,16 @@ std::int32_t checked_label(std::int64_t label, std::int64_t classes, std::size_t
 
 /// In protocol 2, Python 3 writes bytes as a call that encodes text as Latin-1.
 const Node& string_in(const Pickle& pickle, const Node& node) {
-  const bool encoded = node.kind == Kind::call && pickle.text(node.at(0)) == "encode";
+  const bool encoded = node.kind == PickleKind::call && pickle.text(node.at(0)) == "encode";
   const Node& string = encoded ? node.at(1).at(0) : node;
-  if (string.kind == Kind::bytes || string.kind == Kind::text) return string;
+  if (string.kind == PickleKind::bytes || string.kind == PickleKind::text) return string;
   throw BadData("the pickle has another object where a string is expected");
 }
 
 /// The bytes of a string. Text holds them as Latin-1 characters, which the pickle has in UTF-8.
 std::vector<std::uint8_t> bytes_in(ByteReader& reader, const Node& string) {
   const Bytes stored = reader.at(string.offset, string.size);
-  if (string.kind == Kind::bytes) return {stored.begin(), stored.end()};
+  if (string.kind == PickleKind::bytes) return {stored.begin(), stored.end()};
   std::vector<std::uint8_t> bytes;
   for (const std::uint8_t byte : stored) {
     if (byte < 0x80 || byte > 0xbf || bytes.empty()) {
@@ -52,7 +52,7 @@ std::vector<std::uint8_t> bytes_in(ByteReader& reader, const Node& string) {
 /// A NumPy array or scalar, in one of the three ways that NumPy pickles them.
 struct Numbers {
   Numbers(const Pickle& pickle, const Node& node) {
-    const std::string maker = node.kind == Kind::call ? pickle.text(node.at(0)) : "";
+    const std::string maker = node.kind == PickleKind::call ? pickle.text(node.at(0)) : "";
     const Node* dtype = nullptr;
     if (maker == "_reconstruct") {  // The state is: version, shape, dtype, Fortran order, data.
       const Node& state = node.at(2);
@@ -100,9 +100,9 @@ std::vector<std::int32_t> labels_in(const Pickle& pickle, ByteReader& reader, co
       add(numbers.type.integer_in(std::span(bytes).subspan(at, item)));
     }
   };
-  if (node.kind == Kind::list) {
+  if (node.kind == PickleKind::list) {
     for (const Node* item : node.items)
-      item->kind == Kind::integer ? add(item->number) : add_all(*item);
+      item->kind == PickleKind::integer ? add(item->number) : add_all(*item);
   } else {
     add_all(node);
   }
@@ -150,7 +150,7 @@ CifarBatch read_pickled_batch(const CifarFile& batch, Cifar::Labels labels,
   const Node& stored = *pixels.data;
   CifarBatch result{{batch.file, 0, stored.offset, kImageBytes, RowBlock::Form::cifar_planes}, {}};
   std::uint64_t bytes = stored.size;
-  if (stored.kind == Kind::text) {
+  if (stored.kind == PickleKind::text) {
     const auto decode = [&](const Sink& sink, const Advance& /*advance*/) {
       sink(bytes_in(reader, stored));
     };
