@@ -22,9 +22,11 @@ std::size_t end_of_user(std::string_view url, bool has_query) {
 
 UrlParts::UrlParts(std::string_view url) : scheme(url.substr(0, url.find("://"))) {
   url.remove_prefix(std::min(scheme.size() + 3, url.size()));
-  if (const std::size_t at = end_of_user(url, is_http()); at != std::string_view::npos) {
-    user = url.substr(0, at);
+  const std::string_view whole = url;
+  // A password may also hold an unescaped "@", before its "/".
+  for (std::size_t at = 0; (at = end_of_user(url, is_http())) != std::string_view::npos;) {
     url.remove_prefix(at + 1);
+    user = whole.substr(0, whole.size() - url.size() - 1);
   }
   if (const std::size_t mark = url.find('?'); is_http() && mark != std::string_view::npos) {
     query = url.substr(mark + 1);

@@ -130,7 +130,7 @@ st::Stats survive_chaos(const test::Rig& rig, On device, st::DecodeMode jpeg, in
   CAPTURE(seed, variant);
   const test::Target target(device, static_cast<unsigned>(seed + variant));
   const std::vector<test::Digests> calm = {rig.calm(0), rig.calm(1), rig.calm(2)};
-  st::Options options = test::Rig::options(kWorkers, /*timeout=*/0.25);
+  st::Options options = test::Rig::options(kWorkers, /*timeout=*/test::kSanitized ? 0.75 : 0.25);
   options.prefetch = kPrefetch;
   options.decode = jpeg;
 
