@@ -78,19 +78,21 @@ sanitize() {
   # any report fails the run. Tests send workers fatal signals on purpose; those are no reports.
   local reports=$PWD/$folder/reports
   local options="log_path='$reports/report':handle_segv=0:handle_sigbus=0:handle_sigfpe=0"
-  local -x ASAN_OPTIONS=$options TSAN_OPTIONS=$options
+  # The tests start thousands of processes, and separate stacks would make each a quarter dearer.
+  local -x ASAN_OPTIONS=$options:detect_stack_use_after_return=0 TSAN_OPTIONS=$options
   local -x UBSAN_OPTIONS=$options:print_stacktrace=1:print_summary=1:report_error_type=1
   rm -rf "$reports"
   mkdir "$reports"
 
   if [[ $1 == address ]]; then
-    need_mpirun
     want_servers
     compile $folder
     run_ctest $folder --parallel "$cores" --label-exclude gpu --exclude-regex public_headers || status=1
+    # The first need another build. The rest repeat, in many processes, what test_pipeline has run.
+    local left_out=(libtorch python bench install package cli/test_examples.py
+      pipeline/order/test_{order,tokens}.py cli/test_{resume,shards,same_stream}.py)
     run_pytest $folder -m "not gpu and not unsanitized" --numprocesses "${cores:?}" \
-      --ignore tests/libtorch --ignore tests/python \
-      --ignore tests/bench --ignore tests/install --ignore tests/cli/test_examples.py || status=1
+      "${left_out[@]/#/--ignore=tests/}" || status=1
   else
     compile $folder stoker-worker "${threaded[@]/#/test_}" test_gpu_collate
     run_ctest $folder --tests-regex "^($(IFS='|' && echo "${threaded[*]}"))\$" || status=1

@@ -37,6 +37,7 @@ RUN_BY = {
         "test_each_mask_lines_up_with_its_image": "guides/segmentation.py",
         "test_inference_writes_each_file_beside_its_own_result": "guides/inference.py",
         "test_two_ranks_count_each_sample_once": "guides/distributed_evaluation.py",
+        "test_a_parquet_dataset_gives_each_split_its_photos": "guides/parquet_dataset.py",
         "test_a_generator_feeds_each_photo_with_its_label": "guides/generator.py",
         "test_albumentations_moves_each_mask_with_its_image": "guides/joint_augmentation.py",
         "test_a_streamed_dataset_resumes_from_its_checkpoint": "guides/streamed_dataset.py",
