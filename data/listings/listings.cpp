@@ -27,9 +27,9 @@ constexpr std::uint64_t kArraysAtOnce = std::uint64_t{8} << 20;
 
 /// An index as it goes into a listing file.
 struct LaidOut {
-  /// `whole` must outlive this. Arrays with no more than an item for each group stay where they
-  /// are.
-  explicit LaidOut(const IndexParts& whole) : parts(whole) {
+  /// The arrays of `whole` must outlive this. Those with no more than an item for each group stay
+  /// where they are.
+  explicit LaidOut(IndexParts whole) : parts(std::move(whole)) {
     for (IndexPart& part : parts.arrays) {
       if (part.bytes.size() <= std::max<std::size_t>(4096, 8 * parts.groups.size())) continue;
       arrays.push_back(part.bytes);

@@ -139,15 +139,16 @@ std::unique_ptr<Source> open_source(const SourceSpec& spec, const Limits& limits
   reread_network_settings();
   bool accepts_copies = false;
   std::unique_ptr<Source> source = std::visit(
-      [&]<class Spec>(Spec one) -> std::unique_ptr<Source> {
-        if constexpr (requires { one.accept; }) {
-          accepts_copies = std::ranges::count(one.accept, suspicion::kCopies) > 0;
+      [&]<class Spec>(const Spec& given) -> std::unique_ptr<Source> {
+        if constexpr (requires { given.accept; }) {
+          accepts_copies = std::ranges::count(given.accept, suspicion::kCopies) > 0;
         }
         if constexpr (Described<Spec> && !kIsWrapper<Spec>) {
+          Spec one = given;
           set_url_secrets_aside(paths_among(arguments_of(one)));
           return kinds::of(one).open(one, limits);
         }
-        throw std::invalid_argument(fmt::format("{} is not a built-in source", one.name));
+        throw std::invalid_argument(fmt::format("{} is not a built-in source", given.name));
       },
       spec);
   source->opened_from_ = spec;

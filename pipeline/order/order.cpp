@@ -60,7 +60,7 @@ LengthSummary summarize_lengths(const TokenCount& count, const Subset& subset) {
   const auto add = [&](std::int64_t sample) {
     found.least_tokens = std::min(found.least_tokens, count.alone(sample));
     for (const TokenCount::Counted& field : count.fields()) {
-      found.widths.add(to_size(count.width(field, sample)));
+      found.widths.add(to_size(TokenCount::width(field, sample)));
     }
   };
   count.varies() ? subset.for_each(add) : add(subset.at(0));

@@ -134,7 +134,7 @@ TokenCount::TokenCount(const PipelineSpec& spec, const Index& index)
 
 bool TokenCount::varies() const { return std::ranges::count(fields_, 0, &Counted::fixed) > 0; }
 
-std::int64_t TokenCount::width(const Counted& field, std::int64_t sample) const {
+std::int64_t TokenCount::width(const Counted& field, std::int64_t sample) {
   return padded_width(field, counted_length(field, sample));
 }
 

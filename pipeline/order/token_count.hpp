@@ -38,7 +38,7 @@ class TokenCount {
 
   /// The tokens that a sample would take in a batch of its own, with padding. `width` counts one
   /// field, and is at least 1. `alone` is the sum over all the fields.
-  [[nodiscard]] std::int64_t width(const Counted& field, std::int64_t sample) const;
+  [[nodiscard]] static std::int64_t width(const Counted& field, std::int64_t sample);
   [[nodiscard]] std::int64_t alone(std::int64_t sample) const;
 
   /// Each sample's width in each field, sample after sample.

@@ -59,6 +59,7 @@ class Feed {
 
   /// These samples will be asked for, after those of earlier calls. Workers fetch those that lie on
   /// servers. `cancel_before` drops the forecasts so far.
+  // NOLINTNEXTLINE(performance-unnecessary-value-param): overriders keep the samples
   virtual void forecast(std::vector<std::int64_t> /*samples*/) {}
 
   /// How long tasks can wait from now on; at first, not at all. As far as that allows, those with

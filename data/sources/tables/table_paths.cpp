@@ -104,6 +104,7 @@ class PathFinder {
   [[nodiscard]] std::vector<std::string> files_of_card(const DatasetCard& card,
                                                        const std::string& folder) const {
     std::vector<std::string_view> names;
+    names.reserve(card.splits.size());
     for (const DatasetCard::Split& split : card.splits) names.emplace_back(split.name);
     const std::string chosen = choose_split(names, spec_.split.value_or(""));
     std::vector<std::string> files;

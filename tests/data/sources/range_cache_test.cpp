@@ -117,6 +117,7 @@ TEST_CASE("threads that evict each other's ranges read the right bytes") {
   std::atomic<int> wrong = 0;
   {
     std::vector<std::jthread> threads;
+    threads.reserve(4);
     for (unsigned seed = 0; seed < 4; ++seed) {
       threads.emplace_back([&, seed] {
         Random random(seed, 0, 0);
