@@ -87,6 +87,7 @@ TEST_CASE("forecasts begin with a request, and rest once there are none") {
 
 TEST_CASE("a run of samples is forecast to one worker") {
   std::vector<std::int64_t> samples;
+  samples.reserve(200);
   for (std::int64_t i = 0; i < 200; ++i) samples.push_back((i % 4 * 1000) + (i / 4));
   ForecastQueue queue;
   queue.add(samples);
