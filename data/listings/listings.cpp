@@ -9,7 +9,7 @@
 #include "base/system/log.hpp"
 #include "data/listings/mapped_index.hpp"
 #include "data/listings/stored_listing.hpp"
-#include "data/storage/cache_folder.hpp"
+#include "data/storage/cache/cache_folder.hpp"
 #include "data/storage/file_set.hpp"
 
 namespace stoker {
@@ -27,9 +27,9 @@ constexpr std::uint64_t kArraysAtOnce = std::uint64_t{8} << 20;
 
 /// An index as it goes into a listing file.
 struct LaidOut {
-  /// `whole` must outlive this. Arrays with no more than an item for each group stay where they
-  /// are.
-  explicit LaidOut(const IndexParts& whole) : parts(whole) {
+  /// The arrays of `whole` must outlive this. Those with no more than an item for each group stay
+  /// where they are.
+  explicit LaidOut(IndexParts whole) : parts(std::move(whole)) {
     for (IndexPart& part : parts.arrays) {
       if (part.bytes.size() <= std::max<std::size_t>(4096, 8 * parts.groups.size())) continue;
       arrays.push_back(part.bytes);
@@ -241,9 +241,12 @@ IndexParts Listings::keep(const ListingKey& key, const Advance& advance,
                           const MakeIndex& make) const {
   for (const DataFile& file : key.files) wait_for_next_tick(file.stamp, advance);
   std::optional<Made> made;
-  const auto is_kept = [&] { return made->is_reusable && made->parts.catalog.refusals.empty(); };
+  const auto is_kept = [&] {
+    return made->is_reusable && !made->has_secrets && made->parts.catalog.refusals.empty();
+  };
   if (settings_.writer != nullptr) {
     made = make(advance);
+    if (made->has_secrets) log::warn("the index is not stored, since it holds the secrets of URLs");
     const LaidOut laid(made->parts);
     if (!is_kept()) return std::move(made->parts);
     settings_.writer->write(key, laid.parts.pack(), ListingArrays(laid.arrays, advance), advance);
@@ -271,7 +274,8 @@ IndexParts Listings::keep(const ListingKey& key, const Advance& advance,
     if (!made) made = make(advance);
   }
   if (result) return std::move(*result);
-  return is_kept() ? std::move(made->parts) : share(std::move(made->parts), advance);
+  if (is_kept() || made->has_secrets) return std::move(made->parts);
+  return share(std::move(made->parts), advance);
 }
 
 IndexParts Listings::share(IndexParts parts, const Advance& advance) const {

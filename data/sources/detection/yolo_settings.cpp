@@ -1,103 +1,44 @@
 #include "data/sources/detection/yolo_settings.hpp"
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 
 #include "base/system/faults.hpp"
 #include "base/text/characters.hpp"
 #include "base/text/parse.hpp"
 #include "base/text/text.hpp"
 #include "data/sources/class_names.hpp"
-
-#ifdef STOKER_WITH_YAML
-#include <yaml.h>
-#endif
+#include "data/sources/yaml_text.hpp"
 
 namespace stoker::detection {
-
-#ifdef STOKER_WITH_YAML
 namespace {
 
 constexpr std::size_t kMostNamedClasses = 1 << 17;
 
-/// libyaml takes quadratic time over brackets and anchors.
-constexpr std::ptrdiff_t kMostYamlMarks = 4096;
+/// Empty for a null, and for anything but a scalar.
+std::string scalar_text(const nlohmann::json& node) {
+  return node.is_string() ? node.get<std::string>() : "";
+}
 
-// NOLINTBEGIN(cppcoreguidelines-pro-type-union-access): libyaml's nodes are unions.
-class YamlDocument {
- public:
-  using Node = const yaml_node_t*;
-
-  explicit YamlDocument(std::string_view text) {
-    const auto is_mark = [](char c) { return c == '[' || c == '{' || c == '&'; };
-    if (std::ranges::count_if(text, is_mark) > kMostYamlMarks) {
-      throw BadData(fmt::format("it has more than {} brackets and anchors", kMostYamlMarks));
-    }
-    yaml_parser_t parser{};
-    if (::yaml_parser_initialize(&parser) == 0) throw std::bad_alloc();
-    ::yaml_parser_set_input_string(
-        &parser, reinterpret_cast<const unsigned char*>(text.empty() ? "" : text.data()),
-        text.size());
-    const bool is_valid = ::yaml_parser_load(&parser, &document_) != 0;
-    const char* const problem = parser.problem != nullptr ? parser.problem : "it is too large";
-    const std::size_t line = parser.problem_mark.line + 1;
-    ::yaml_parser_delete(&parser);
-    if (!is_valid) throw BadData(fmt::format("line {} is not valid YAML: {}", line, problem));
-  }
-  YamlDocument(const YamlDocument&) = delete;
-  YamlDocument& operator=(const YamlDocument&) = delete;
-  ~YamlDocument() { ::yaml_document_delete(&document_); }
-
-  Node root() { return ::yaml_document_get_root_node(&document_); }
-
-  /// Empty for a null, and for anything but a scalar.
-  static std::string text(Node node) {
-    if (node->type != YAML_SCALAR_NODE) return "";
-    const auto& scalar = node->data.scalar;
-    const std::string value(reinterpret_cast<const char*>(scalar.value), scalar.length);
-    const bool is_null =
-        scalar.style == YAML_PLAIN_SCALAR_STYLE && (value == "null" || value == "~");
-    return is_null ? "" : value;
-  }
-
-  /// The items of a list, or a lone scalar.
-  std::vector<std::string> texts(Node node) {
-    std::vector<std::string> all;
-    if (node->type == YAML_SEQUENCE_NODE) {
-      const auto& items = node->data.sequence.items;
-      for (const int item : std::span(items.start, items.top)) all.push_back(text(at(item)));
-    } else if (!text(node).empty()) {
-      all.push_back(text(node));
-    }
-    return all;
-  }
-
-  std::vector<std::pair<std::string, Node>> members(Node node) {
-    std::vector<std::pair<std::string, Node>> all;
-    if (node == nullptr || node->type != YAML_MAPPING_NODE) return all;
-    const auto& pairs = node->data.mapping.pairs;
-    for (const auto& [key, value] : std::span(pairs.start, pairs.top)) {
-      all.emplace_back(text(at(key)), at(value));
-    }
-    return all;
-  }
-
- private:
-  Node at(int number) { return ::yaml_document_get_node(&document_, number); }
-
-  yaml_document_t document_{};
-};
-// NOLINTEND(cppcoreguidelines-pro-type-union-access)
+/// The items of a list, or a lone scalar.
+std::vector<std::string> item_texts(const nlohmann::json& node) {
+  std::vector<std::string> all;
+  if (node.is_array()) std::ranges::transform(node, std::back_inserter(all), scalar_text);
+  if (!scalar_text(node).empty()) all.push_back(scalar_text(node));
+  return all;
+}
 
 /// `names` is a list, or a map from the classes' numbers.
-std::vector<std::string> names_of_classes(YamlDocument& yaml, YamlDocument::Node names) {
-  std::vector<std::string> classes = yaml.texts(names);
-  for (const auto& [key, name] : yaml.members(names)) {
+std::vector<std::string> names_of_classes(const nlohmann::json& names) {
+  if (!names.is_object()) return item_texts(names);
+  std::vector<std::string> classes;
+  for (const auto& [key, name] : names.items()) {
     const auto number = parse_number<std::size_t>(key);
     if (!number || *number >= kMostNamedClasses) {
       throw BadData(fmt::format("names has the key {}, which is not a class's number", shown(key)));
     }
     classes.resize(std::max(classes.size(), *number + 1), "N/A");
-    classes[*number] = YamlDocument::text(name);
+    classes[*number] = scalar_text(name);
   }
   return classes;
 }
@@ -105,22 +46,23 @@ std::vector<std::string> names_of_classes(YamlDocument& yaml, YamlDocument::Node
 }  // namespace
 
 std::optional<YoloSettings> YoloSettings::read(std::string_view text) {
-  YamlDocument yaml(text);
+  const nlohmann::json yaml = parse_yaml(text);
+  if (!yaml.is_object()) return std::nullopt;
   YoloSettings settings;
   std::optional<std::size_t> count;
-  for (const auto& [key, value] : yaml.members(yaml.root())) {
+  for (const auto& [key, value] : yaml.items()) {
     if (key == "path") {
-      settings.path = YamlDocument::text(value);
+      settings.path = scalar_text(value);
     } else if (key == "names") {
-      settings.classes = names_of_classes(yaml, value);
+      settings.classes = names_of_classes(value);
     } else if (key == "nc") {
-      count = parse_number<std::size_t>(YamlDocument::text(value));
+      count = parse_number<std::size_t>(scalar_text(value));
     } else if (key == "kpt_shape") {
-      for (const std::string& number : yaml.texts(value)) {
+      for (const std::string& number : item_texts(value)) {
         settings.keypoint_shape.push_back(parse_number<int>(number).value_or(0));
       }
-    } else if (split_named(key) != SplitName::none && !yaml.texts(value).empty()) {
-      settings.splits[key] = yaml.texts(value);
+    } else if (split_named(key) != SplitName::none && !item_texts(value).empty()) {
+      settings.splits[key] = item_texts(value);
     }
   }
   if (settings.classes.empty()) {
@@ -132,13 +74,5 @@ std::optional<YoloSettings> YoloSettings::read(std::string_view text) {
   }
   return settings;
 }
-
-#else
-
-std::optional<YoloSettings> YoloSettings::read(std::string_view /*text*/) {
-  throw BadData("this build of Stoker cannot read YAML (install libyaml-dev, and build it again)");
-}
-
-#endif
 
 }  // namespace stoker::detection

@@ -9,8 +9,8 @@
 
 #include "base/math/random.hpp"
 #include "base/system/traffic.hpp"
+#include "data/storage/cache/cache_file.hpp"
 #include "data/storage/cache/cache_files.hpp"
-#include "data/storage/cache_file.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/scratch.hpp"
 
@@ -117,6 +117,7 @@ TEST_CASE("threads that evict each other's ranges read the right bytes") {
   std::atomic<int> wrong = 0;
   {
     std::vector<std::jthread> threads;
+    threads.reserve(4);
     for (unsigned seed = 0; seed < 4; ++seed) {
       threads.emplace_back([&, seed] {
         Random random(seed, 0, 0);

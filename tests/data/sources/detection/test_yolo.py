@@ -159,7 +159,7 @@ def test_a_wrong_line_is_a_bad_sample(tmp_path, text, message):
         (split_in("images", "labels") | {"images/a.b.jpg": picture()}, "would share"),
         (ULTRALYTICS | {"data.yaml": "val: /gone/val/images\n" + NAMES}, "which is not in"),
         (ULTRALYTICS | {"data.yaml": SPLITS + "nc: 3\n" + NAMES}, "nc is 3"),
-        (ULTRALYTICS | {"data.yaml": "names:\n\t0: cat"}, "line 2 is not valid YAML"),
+        (ULTRALYTICS | {"data.yaml": "names:\n\t0: cat"}, "line 2: its YAML cannot be read"),
         (split_in("images", "labels") | {"train.txt": "images/c.png\nimages/d.png"}, r"d\.png"),
     ],
 )

@@ -1,5 +1,6 @@
 """Parquet and Arrow files in a bucket."""
 
+import functools
 import json
 import random
 import shutil
@@ -42,6 +43,7 @@ def load(pipeline, run):
     )
 
 
+@pytest.mark.unsanitized
 @pytest.mark.parametrize("form", WRITERS)
 def test_a_failing_bucket_gives_the_same_batches_and_state(
     tmp_path, minio, s3, dataset, load, form
@@ -53,7 +55,7 @@ def test_a_failing_bucket_gives_the_same_batches_and_state(
     assert load(source, "--save-state", tmp_path / "bucket.json").stdout == on_disk
     states = [json.loads((tmp_path / f"{name}.json").read_text()) for name in ("disk", "bucket")]
     assert states[0] == states[1]
-    assert s3.sent_bytes < 0.25 * 2 * sum(map(len, UNUSED))
+    assert sum(s3.ranges()) < 0.25 * 2 * sum(map(len, UNUSED))
 
 
 def test_with_stored_listings_a_sample_costs_only_its_own_bytes(
@@ -66,9 +68,9 @@ def test_with_stored_listings_a_sample_costs_only_its_own_bytes(
     stoker("index", file, "--output", tmp_path / "listings/data")
     minio.upload(tmp_path / "listings", bucket)
     shutil.rmtree(cache)
-    s3.sent_bytes = 0
+    before = sum(s3.ranges())
     assert run(file, "--digest").stdout == on_disk
-    assert s3.sent_bytes < 2 * len(UNUSED[7])
+    assert sum(s3.ranges()) - before < 2 * len(UNUSED[7])
 
 
 def test_an_object_that_changes_before_it_is_decoded_is_an_error(tmp_path, minio, s3, load):
@@ -79,10 +81,12 @@ def test_an_object_that_changes_before_it_is_decoded_is_an_error(tmp_path, minio
     bucket = minio.bucket(tmp_path / "old")
     tables.parquet(tmp_path / "new/table", table.take(list(reversed(range(ROWS)))))
 
+    upload = functools.cache(lambda: minio.upload(tmp_path / "new", bucket))
+
     def replace(request):
         first, _, last = request.headers.get("range", "bytes=0-0")[6:].partition("-")
         if last and int(last) - int(first) > 500_000:
-            minio.upload(tmp_path / "new", bucket)
+            upload()
 
     s3.fault = replace
     done = load(source | {"path": f"s3://{bucket}/table"}, check=False)
