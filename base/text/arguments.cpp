@@ -127,6 +127,15 @@ class Reader {
 
   void operator()(Description* target) const { *target = DescriptionJson::read(json_, where_); }
 
+  void operator()(Arguments::Objects objects) const {
+    expect(json_.is_array(), "a list");
+    objects.reset(objects.vector, json_.size());
+    for (std::size_t i = 0; i < json_.size(); ++i) {
+      read_arguments(json_[i], objects.arguments(objects.vector, i),
+                     fmt::format("{}[{}]", where_, i), {}, folder_);
+    }
+  }
+
   void operator()(Arguments::Choice choice) const {
     expect(json_.is_string(), list_of(choice.names));
     const auto& text = json_.get_ref<const std::string&>();
@@ -215,6 +224,13 @@ struct Writer {
     return value->word ? Json(*value->word) : (*this)(&value->numbers);
   }
   Json operator()(Description* value) const { return DescriptionJson::write(*value); }
+  Json operator()(Arguments::Objects objects) const {
+    Json list = Json::array();
+    for (std::size_t i = 0; i < objects.size(objects.vector); ++i) {
+      write_arguments(objects.arguments(objects.vector, i), list.emplace_back(Json::object()));
+    }
+    return list;
+  }
   Json operator()(Arguments::Choice choice) const {
     if (*choice.value == Arguments::Choice::kUnset) return nullptr;
     return *choice.value < choice.names.size() ? Json(choice.names[*choice.value])

@@ -31,7 +31,8 @@ std::optional<IndexLocation> list_by_recipe(Bytes recipe, std::optional<FileIden
 }  // namespace
 
 Index open_index(Bytes bytes, std::function<void()> alive) try {
-  return Index(bytes, [&](Bytes description) {
+  // The parts of a mixture are opened later, so this may be called after the return.
+  return Index(bytes, [alive = std::move(alive)](Bytes description) {
     IndexLocation location = IndexLocation::unpack(description);
     ListIndexAgain list_again = [recipe = std::move(location.recipe),
                                  alive](std::optional<FileIdentity> damaged) {

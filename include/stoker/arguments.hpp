@@ -2,6 +2,7 @@
 
 #include <array>
 #include <concepts>
+#include <cstddef>
 #include <cstdint>
 #include <filesystem>
 #include <initializer_list>
@@ -67,6 +68,14 @@ class STOKER_API Arguments {
     std::span<const std::string_view> names;
   };
 
+  /// An argument that is a vector of objects, each of which has a `describe` of its own.
+  struct Objects {
+    void* vector;
+    std::size_t (*size)(void* vector);
+    void (*reset)(void* vector, std::size_t size);  ///< Leaves that many default objects.
+    Arguments (*arguments)(void* vector, std::size_t number);
+  };
+
   /// In a pipeline file, a relative path starts at the file's folder, also in a list or a map.
   using Target = std::variant<
       bool*, int*, std::int64_t*, std::uint64_t*, float*, double*, std::string*,
@@ -75,7 +84,8 @@ class STOKER_API Arguments {
       std::array<double, 2>*, OneOrMore<int>*, OneOrMore<double>*, Paths*, std::vector<int>*,
       std::vector<std::int64_t>*, std::vector<float>*, std::vector<double>*,
       std::vector<std::string>*, std::vector<std::filesystem::path>*, std::map<std::string, Paths>*,
-      std::map<std::string, std::vector<std::string>>*, NumbersOrWord*, Description*>;
+      std::map<std::string, std::vector<std::string>>*, NumbersOrWord*, Description*,
+      std::map<std::string, double>*, Objects>;
 
   struct Entry {
     std::string_view key;
@@ -106,6 +116,20 @@ class STOKER_API Arguments {
       static_assert(std::is_constructible_v<Target, T*>, "see Arguments::Target for the types");
       return &value;
     }
+  }
+
+  template <class T>
+    requires requires(T object, Arguments& arguments) { object.describe(arguments); }
+  static Target target(std::vector<T>& objects) {
+    using Vector = std::vector<T>;
+    return Objects{
+        &objects, [](void* vector) { return static_cast<Vector*>(vector)->size(); },
+        [](void* vector, std::size_t size) { *static_cast<Vector*>(vector) = Vector(size); },
+        [](void* vector, std::size_t number) {
+          Arguments arguments;
+          static_cast<Vector*>(vector)->at(number).describe(arguments);
+          return arguments;
+        }};
   }
 
   void add(const Entry& entry);

@@ -5,10 +5,35 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
+#include "stoker/arguments.hpp"
 #include "stoker/export.hpp"
 
 namespace stoker {
+
+/// How far one part of a mixture has got.
+struct PartState {
+  std::string name{};
+
+  /// The samples that all ranks have taken from it since the run began, over all its passes.
+  std::int64_t taken = 0;
+
+  // These identify its data, as in `State`. Clear `content` to resume after a change on purpose.
+  std::int64_t samples = 0;  ///< In one pass.
+  std::string fingerprint{};
+  std::string content{};
+
+  void describe(Arguments& argument) {
+    argument.required("name", name);
+    argument.required("taken", taken);
+    argument.required("samples", samples);
+    argument.required("fingerprint", fingerprint);
+    argument("content", content);
+  }
+
+  friend bool operator==(const PartState&, const PartState&) = default;
+};
 
 /// A position in the stream of batches, to be saved with a checkpoint. All ranks have the same
 /// state after the same step, except for a stream's `snapshots`.
@@ -53,6 +78,10 @@ struct STOKER_API State {
 
   /// The blocks that are shuffled together, or 0 if each keeps its order.
   std::int64_t window = 0;
+
+  // These are for a mixture, whose parts identify the data in the place of `samples` and `content`.
+  std::int64_t drawn = 0;          ///< The samples taken since the run began, which stages count.
+  std::vector<PartState> parts{};  ///< The mixture's, and then any that it had earlier in the run.
 
   /// Joins the states that several ranks had after the same step into one that has the snapshots of
   /// all their lanes. Throws `PipelineError` if they differ in anything else.

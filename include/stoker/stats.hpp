@@ -6,7 +6,9 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
+#include "stoker/arguments.hpp"
 #include "stoker/export.hpp"
 
 namespace stoker {
@@ -39,6 +41,23 @@ inline std::span<const std::string_view> names_of(Transfer /*tag*/) {
   static constexpr auto names = std::to_array<std::string_view>({"host", "pinned", "staged"});
   return names;
 }
+
+/// What one part of a mixture has given.
+struct PartStats {
+  std::string name{};
+  std::int64_t samples = 0;  ///< Handed out by this loader.
+  double share = 0;          ///< Their fraction of all that it has handed out.
+
+  /// How often all ranks have been through the part since the run began, before any resume too.
+  double passes = 0;
+
+  void describe(Arguments& argument) {
+    argument("name", name);
+    argument("samples", samples);
+    argument("share", share);
+    argument("passes", passes);
+  }
+};
 
 /// Where a loader's time and memory go. Counts and times run from when it was made.
 struct STOKER_API Stats {
@@ -94,7 +113,18 @@ struct STOKER_API Stats {
   std::int64_t cache_refused_bytes = 0;  ///< Not kept, for lack of room.
   std::int64_t cache_repairs = 0;        ///< Damaged parts that were found and dropped.
 
+  // Sequences that were handed out.
+  std::int64_t tokens = 0;          ///< Without padding.
+  std::int64_t padding_tokens = 0;  ///< The places that padding fills.
+
+  /// The parts of a mixture, in its order. Empty for any other source.
+  std::vector<PartStats> parts{};
+
   [[nodiscard]] double samples_per_second() const;
+  [[nodiscard]] double tokens_per_second() const;
+
+  /// The fraction of the sequences' places that padding fills.
+  [[nodiscard]] double padding_share() const;
 
   /// The fraction of the images that the GPU decoded.
   [[nodiscard]] double gpu_share() const;

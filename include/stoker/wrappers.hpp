@@ -2,6 +2,9 @@
 
 // Sources around sources. The inner one may be built in, your own, or another of these.
 
+#include <cstdint>
+#include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -35,6 +38,63 @@ struct Map {
     argument("columns", columns);
     argument("changes", changes);
     argument("classes", classes);
+  }
+};
+
+/// Several sources, drawn from in fixed proportions. Each runs through shuffles of its own, on
+/// across epochs. Columns: those that all parts have, and `part` (int64), the number in `parts`.
+struct Mixture {
+  struct Part {
+    /// A saved state knows the part by this.
+    std::string name{};
+
+    Description source{};
+
+    /// Its share of the samples, relative to the other weights. If no part has one, they are the
+    /// parts' sizes.
+    std::optional<double> weight{};
+
+    void describe(Arguments& argument) {
+      argument.required("name", name);
+      argument.required("source", source);
+      argument("weight", weight);
+    }
+  };
+
+  /// The weights from some point of the run on.
+  struct Stage {
+    /// The samples that come before it, over all ranks and epochs.
+    std::int64_t start = 0;
+
+    /// Every part's, by name.
+    std::map<std::string, double> weights{};
+
+    void describe(Arguments& argument) {
+      argument.required("start", start);
+      argument.required("weights", weights);
+    }
+  };
+
+  std::vector<Part> parts{};
+
+  /// In an epoch. By default, as many as the parts have together.
+  std::optional<std::int64_t> samples{};
+
+  std::vector<Stage> stages{};
+
+  /// The classes in label order, for parts whose own differ. Labels are renumbered by name.
+  std::vector<std::string> classes{};
+
+  /// With `"classes"`, labels keep their numbers even if the parts' classes differ.
+  std::vector<std::string> accept{};
+
+  static constexpr std::string_view name = "mixture";
+  void describe(Arguments& argument) {
+    argument.required("parts", parts);
+    argument("samples", samples);
+    argument("stages", stages);
+    argument("classes", classes);
+    argument("accept", accept);
   }
 };
 

@@ -19,6 +19,7 @@ constexpr std::uint32_t kMostAttempts = 100;
 OpenBatch::OpenBatch(const AssemblyRules& rules, const Step& step, int buffer)
     : rules_(rules),
       fits_(step.fits),
+      replacement_(step.replacement),
       batch_{buffer, step.at, step.next,
              BatchLayout(rules.plan, step.places.size() + to_size(step.padding))},
       rows_(step.places.size() + to_size(step.padding)),
@@ -56,8 +57,12 @@ void OpenBatch::request(Row& row) {
 
 void OpenBatch::request_another(Row& row) {
   const auto attempt = static_cast<int>(++row.task.attempt);
-  row.task.index =
-      stream_items_ ? kExampleItem : rules_.sampler.replacement(row.task.place, attempt);
+  if (replacement_) {
+    row.task.index = replacement_(row.task.index, row.task.place, attempt);
+  } else {
+    row.task.index =
+        stream_items_ ? kExampleItem : rules_.sampler.replacement(row.task.place, attempt);
+  }
   request(row);
 }
 

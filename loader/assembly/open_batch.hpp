@@ -45,6 +45,8 @@ struct Assembled {
   std::int64_t images = 0;
   std::int64_t gpu_images = 0;
   std::int64_t doubted_images = 0;
+  std::int64_t tokens = 0;
+  std::int64_t padding_tokens = 0;
 
   /// If set, this is thrown in the batch's place.
   std::exception_ptr failure{};
@@ -122,6 +124,7 @@ class OpenBatch {
 
   const AssemblyRules& rules_;
   Fits fits_;
+  decltype(Step::replacement) replacement_;
   std::optional<std::vector<std::int64_t>> stream_items_;  ///< The step's samples, for a stream.
   Assembled batch_;
   std::vector<Row> rows_;

@@ -144,6 +144,8 @@ void Loader::Session::count(const Assembled& batch, double waited) {
   stats_.images += batch.images;
   stats_.gpu_images += batch.gpu_images;
   stats_.doubted_images += batch.doubted_images;
+  stats_.tokens += batch.tokens;
+  stats_.padding_tokens += batch.padding_tokens;
   stats_.wait_seconds += waited;
   stats_.seconds = clock_.seconds() - first_asked_.value_or(0);
 }
@@ -157,6 +159,8 @@ Stats Loader::Session::stats() const {
   stats.images = stats_.images;
   stats.gpu_images = stats_.gpu_images;
   stats.doubted_images = stats_.doubted_images;
+  stats.tokens = stats_.tokens;
+  stats.padding_tokens = stats_.padding_tokens;
   stats.seconds = stats_.seconds;
   stats.wait_seconds = stats_.wait_seconds;
   return stats;

@@ -77,6 +77,15 @@ double Stats::samples_per_second() const {
   return seconds > 0 ? static_cast<double>(samples) / seconds : 0;
 }
 
+double Stats::tokens_per_second() const {
+  return seconds > 0 ? static_cast<double>(tokens) / seconds : 0;
+}
+
+double Stats::padding_share() const {
+  return fraction(static_cast<double>(padding_tokens),
+                  static_cast<double>(tokens + padding_tokens));
+}
+
 double Stats::gpu_share() const {
   return fraction(static_cast<double>(gpu_images), static_cast<double>(images));
 }
@@ -149,12 +158,26 @@ std::string Stats::summary() const {
 
 Stats Stats::since(const Stats& earlier) const {
   Stats result = *this;
-  for (const auto count :
-       {&Stats::batches, &Stats::samples, &Stats::bad_samples, &Stats::images, &Stats::gpu_images,
-        &Stats::doubted_images, &Stats::worker_restarts, &Stats::read_bytes, &Stats::copied_bytes,
-        &Stats::kernel_launches, &Stats::downloaded_bytes, &Stats::requests,
-        &Stats::retried_requests, &Stats::hedged_requests, &Stats::cache_hit_bytes,
-        &Stats::cache_evicted_bytes, &Stats::cache_refused_bytes, &Stats::cache_repairs}) {
+  for (const auto count : {&Stats::batches,
+                           &Stats::samples,
+                           &Stats::bad_samples,
+                           &Stats::images,
+                           &Stats::gpu_images,
+                           &Stats::doubted_images,
+                           &Stats::worker_restarts,
+                           &Stats::read_bytes,
+                           &Stats::copied_bytes,
+                           &Stats::kernel_launches,
+                           &Stats::downloaded_bytes,
+                           &Stats::requests,
+                           &Stats::retried_requests,
+                           &Stats::hedged_requests,
+                           &Stats::cache_hit_bytes,
+                           &Stats::cache_evicted_bytes,
+                           &Stats::cache_refused_bytes,
+                           &Stats::cache_repairs,
+                           &Stats::tokens,
+                           &Stats::padding_tokens}) {
     result.*count -= earlier.*count;
   }
   for (const auto time :
@@ -163,6 +186,12 @@ Stats Stats::since(const Stats& earlier) const {
         &Stats::collate_seconds, &Stats::gpu_seconds, &Stats::stream_wait_seconds,
         &Stats::network_wait_seconds}) {
     result.*time -= earlier.*time;
+  }
+  for (std::size_t number = 0; number < std::min(parts.size(), earlier.parts.size()); ++number) {
+    PartStats& part = result.parts[number];
+    part.samples -= earlier.parts[number].samples;
+    part.share = fraction(static_cast<double>(part.samples), static_cast<double>(result.samples));
+    part.passes -= earlier.parts[number].passes;
   }
   return result;
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/math/random.hpp"
 #include "base/system/log.hpp"
 #include "base/text/characters.hpp"
 #include "stoker/errors.hpp"
@@ -35,6 +36,12 @@ std::vector<std::size_t> columns_named(const Schema& schema, std::string_view al
     alternatives.remove_prefix(std::min(alternatives.size(), name.size() + 1));
   }
   return columns;
+}
+
+std::uint32_t hash_of_classes(const std::vector<std::string>& names) {
+  Hash hash;
+  for (const std::string& name : names) hash.add(name);
+  return static_cast<std::uint32_t>(hash.value()) | 1U;
 }
 
 void admit(const Catalog& catalog) {

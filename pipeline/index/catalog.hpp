@@ -33,6 +33,9 @@ struct Column {
   /// The bytes are text, and not a file, so a Python function gets them as a `str`.
   bool is_text = false;
 
+  /// If its numbers stand for classes, their `hash_of_classes`. It may be 0 for `Catalog::classes`.
+  std::uint32_t classes = 0;
+
   [[nodiscard]] bool varies() const { return shape.rank > 0 && shape.extents[0] == kVaries; }
 };
 
@@ -53,6 +56,9 @@ std::size_t column_named(const Schema& schema, std::string_view name);
 
 /// Looks up each name in a list such as "jpg;png", and returns the columns found, in that order.
 std::vector<std::size_t> columns_named(const Schema& schema, std::string_view alternatives);
+
+/// Never 0.
+std::uint32_t hash_of_classes(const std::vector<std::string>& names);
 
 /// What is known about a source as a whole.
 struct Catalog {

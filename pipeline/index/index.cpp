@@ -1,6 +1,8 @@
 #include "pipeline/index/index.hpp"
 
 #include <algorithm>
+#include <array>
+#include <mutex>
 
 #include "base/text/json.hpp"
 #include "base/text/text.hpp"
@@ -44,6 +46,16 @@ void IndexBuilder::wrap(const Index& inner, std::optional<std::vector<std::int64
   if (members) set<std::int64_t>(IndexParts::kMembers, std::move(*members));
 }
 
+void IndexBuilder::join(const std::vector<std::string>& names, std::span<const Bytes> parts) {
+  for (std::size_t part = 0; part < parts.size(); ++part) {
+    begin_group(names[part]);
+    add_numbered(to_size(Index(parts[part]).size()));
+  }
+  Packer out;
+  out.arrays(parts);
+  arrays_[IndexParts::kMembers] = IndexPart::of(out.finish());
+}
+
 bool IndexBuilder::fingerprint_labels(std::span<const std::int32_t> labels) {
   if (std::ranges::all_of(labels, [](std::int32_t label) { return label == Index::kNoLabel; })) {
     return false;
@@ -67,7 +79,35 @@ IndexParts IndexBuilder::parts(const Catalog& catalog) const {
   return parts;
 }
 
-// NOLINTNEXTLINE(misc-no-recursion): a pipeline has only a few sources around sources.
+/// Keeps only a few parts' indexes open, since there may be thousands, each with a file.
+class Index::Parts {
+ public:
+  Parts(Bytes packed, OpenIndexFile open) : open_(std::move(open)) {
+    for (Unpacker in(packed); !in.empty();) bytes_.push_back(in.array<std::uint8_t>());
+  }
+
+  [[nodiscard]] std::shared_ptr<const Index> at(std::size_t number) const {
+    const std::scoped_lock lock(mutex_);
+    Recent& recent = recent_.at(number % recent_.size());
+    if (!recent.index || recent.number != number) {
+      recent = {number, std::make_shared<const Index>(bytes_.at(number), open_)};
+    }
+    return recent.index;
+  }
+
+ private:
+  struct Recent {
+    std::size_t number = 0;
+    std::shared_ptr<const Index> index;
+  };
+
+  std::vector<Bytes> bytes_;
+  OpenIndexFile open_;
+  mutable std::mutex mutex_;
+  mutable std::array<Recent, 32> recent_;
+};
+
+// NOLINTBEGIN(misc-no-recursion): a pipeline has only a few sources around sources.
 Index::Index(Bytes bytes, const OpenIndexFile& open) try : bytes_(bytes) {
   Unpacker in(bytes);
   IndexParts parts = IndexParts::unpack(in);
@@ -81,6 +121,8 @@ Index::Index(Bytes bytes, const OpenIndexFile& open) try : bytes_(bytes) {
   if (open && !parts.file.empty()) file_ = open(parts.file);
   if (const Bytes inner = parts.arrays[IndexParts::kInner].bytes; !inner.empty()) {
     inner_ = std::make_shared<const Index>(inner, open);
+  } else if (const Bytes mixed = parts.arrays[IndexParts::kMembers].bytes; !mixed.empty()) {
+    parts_ = std::make_shared<const Parts>(mixed, open);
   }
   for (const IndexPart& part : parts.arrays) {
     if (part.home == IndexPart::Home::file) {
@@ -119,8 +161,25 @@ std::size_t Index::group(std::int64_t sample) const {
   return to_size(std::ranges::upper_bound(group_starts_, sample) - group_starts_.begin() - 1);
 }
 
+std::shared_ptr<const Index> Index::part(std::size_t group) const { return parts_->at(group); }
+
+std::string Index::location(std::int64_t sample) const {
+  if (parts_) {
+    const std::size_t at = group(sample);
+    return fmt::format("part \"{}\", {}", groups_[at],
+                       part(at)->location(sample - group_start(at)));
+  }
+  const Index* around = this;
+  while (around->inner_) around = around->inner_.get();
+  return around->parts_ ? inner_->location(inner_sample(sample)) : catalog_.root + key(sample);
+}
+
 std::string Index::key(std::int64_t sample) const {
   if (inner_) return inner_->key(inner_sample(sample));
+  if (parts_) {
+    const std::size_t at = group(sample);
+    return groups_[at] + "/" + part(at)->key(sample - group_start(at));
+  }
   if (catalog_.is_stream) {
     const std::int64_t lanes = catalog_.lanes;
     if (sample == kExampleItem) return "its first item";
@@ -136,6 +195,7 @@ std::string Index::key(std::int64_t sample) const {
   if (ends.empty()) return key + std::to_string(sample - group_starts_[at]);
   return key.append(text_of(array<std::uint8_t>(IndexParts::kNames).row(ends, to_size(sample))));
 }
+// NOLINTEND(misc-no-recursion)
 
 std::span<const double> require_values(const Index& index, std::string_view key,
                                        std::string_view name) {

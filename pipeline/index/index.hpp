@@ -47,6 +47,9 @@ class IndexBuilder {
   /// `inner` must outlive the builder.
   void wrap(const Index& inner, std::optional<std::vector<std::int64_t>> members = {});
 
+  /// The samples are those of each of these indexes in turn, and each part is a group.
+  void join(const std::vector<std::string>& names, std::span<const Bytes> parts);
+
   // These take a vector or a `Spill` with one item for each sample.
 
   /// Gives numbered samples their numbers. Without this they count from 0 in each group.
@@ -154,12 +157,20 @@ class Index {
   [[nodiscard]] std::uint64_t file_bytes() const;
 
   [[nodiscard]] std::string key(std::int64_t sample) const;
-  [[nodiscard]] std::string location(std::int64_t sample) const {
-    return catalog_.root + key(sample);
-  }
+  [[nodiscard]] std::string location(std::int64_t sample) const;
   [[nodiscard]] std::size_t group(std::int64_t sample) const;
   [[nodiscard]] std::size_t groups() const { return groups_.size(); }
   [[nodiscard]] const std::string& group_name(std::size_t group) const { return groups_.at(group); }
+  [[nodiscard]] std::int64_t group_start(std::size_t group) const {
+    return group < groups() ? group_starts_[group] : size_;
+  }
+
+  /// In a mixture, each group is a part with an index of its own. That is opened when it is asked
+  /// for, which may throw IoFault.
+  [[nodiscard]] bool has_parts() const { return parts_ != nullptr; }
+  [[nodiscard]] std::shared_ptr<const Index> part(std::size_t group) const;
+
+  [[nodiscard]] bool has_inner() const { return inner_ != nullptr; }
 
   /// In a source around a source: that one's index, and the number that a sample has there.
   [[nodiscard]] const Index& inner() const { return *inner_; }
@@ -219,6 +230,7 @@ class Index {
 
  private:
   friend class IndexBuilder;
+  class Parts;
 
   template <class T>
   [[nodiscard]] IndexArray<T> array(std::size_t number) const {
@@ -236,6 +248,7 @@ class Index {
   std::span<const std::int64_t> group_starts_;
   std::shared_ptr<const IndexFile> file_;
   std::shared_ptr<const Index> inner_;
+  std::shared_ptr<const Parts> parts_;
   std::vector<IndexBytes> arrays_;
   std::size_t first_table_ = 0;
   Bytes user_op_types_;

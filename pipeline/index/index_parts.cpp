@@ -23,7 +23,7 @@ void pack_catalog(const Catalog& catalog, Packer& out) {
     out.array(column.name);
     out.number(static_cast<std::uint64_t>(column.kind));
     out.number(static_cast<std::uint64_t>(column.dtype));
-    out.number(column.is_text ? 1 : 0);
+    out.number((std::uint64_t{column.classes} << 32U) | (column.is_text ? 1U : 0U));
     out.array(std::span(column.shape.extents).first(column.shape.rank));
   }
 }
@@ -41,7 +41,9 @@ Catalog unpack_catalog(Unpacker& in) {
     column.name = in.text();
     column.kind = static_cast<Column::Kind>(in.number());
     column.dtype = static_cast<DType>(in.number());
-    column.is_text = in.number() != 0;
+    const std::uint64_t meaning = in.number();
+    column.is_text = (meaning & 1U) != 0;
+    column.classes = static_cast<std::uint32_t>(meaning >> 32U);
     for (const std::int32_t extent : in.array<std::int32_t>()) {
       column.shape.extents.at(column.shape.rank++) = extent;
     }

@@ -68,7 +68,7 @@ struct IndexParts {
     kNumbers,
     kLabels,
     kInner,
-    kMembers,
+    kMembers,  ///< Without `kInner`, it holds the packed indexes of a mixture's parts.
     kFirstColumn,
   };
 

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <exception>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -16,6 +17,8 @@ namespace stoker {
 /// Random draws have 32 bits for the epoch.
 constexpr std::int64_t kMaxEpoch = (std::int64_t{1} << 31) - 1;
 
+struct MixtureOffsets;
+
 /// A point between two steps, the same on every rank.
 struct Cursor {
   std::int64_t epoch = 0;
@@ -23,6 +26,9 @@ struct Cursor {
 
   /// The next position. With `rollover`, -n means that n positions before this epoch come first.
   std::int64_t position = 0;
+
+  /// What a mixture's order has taken over from a state. Null if it runs as from its start.
+  std::shared_ptr<const MixtureOffsets> offsets{};
 
   friend bool operator==(const Cursor&, const Cursor&) = default;
 };
@@ -41,6 +47,10 @@ struct Step {
 
   /// The sample at each place. Empty if that is for the sampler to say.
   std::vector<std::int64_t> samples{};
+
+  /// Draws a sample to replace a bad one. Null if that is for the sampler to do. The batcher must
+  /// outlive it.
+  std::function<std::int64_t(std::int64_t bad, Place place, int attempt)> replacement{};
 
   /// The sampler knows no samples, so a bad one is replaced by another of this step.
   bool within_stream = false;
@@ -79,6 +89,14 @@ class Batcher {
 
   /// Throws PipelineError if a state of this order still can't be resumed.
   virtual void admit(const State& /*state*/) const {}
+
+  /// Where a state of this order goes on. Throws PipelineError.
+  [[nodiscard]] virtual Cursor cursor_of(const State& state) const {
+    return {state.epoch, state.step, state.position};
+  }
+
+  /// Adds to the state at a cursor what only this batcher knows. That may take time.
+  virtual void complete(const Cursor& /*cursor*/, State& /*state*/) const {}
 
   /// Whether the step at a cursor can be planned yet. A stream's items must be drawn first.
   [[nodiscard]] virtual bool is_known(Cursor /*cursor*/) const { return true; }

@@ -21,6 +21,9 @@ struct Order {
 
   /// The batcher again, if it takes its batches from the caller.
   std::shared_ptr<RequestedBatcher> requests{};
+
+  /// For a mixture, the first sample of each part.
+  std::vector<std::int64_t> part_starts{};
 };
 
 /// The index must outlive the result. With weights or a token budget this looks at every sample's

@@ -24,6 +24,7 @@
 
 /// From stoker/wrappers.hpp. Their constants are `WrapperKind`s, in workers/wrappers/.
 #define STOKER_WRAPPERS(X) \
+  X(Mixture) \
   X(Map) \
   X(Filter)
 

@@ -122,6 +122,12 @@ Json write_tagged(Variant& value, const std::string& tag) {
 void complete_nested(const Arguments& arguments, const std::string& where,
                      const std::filesystem::path& folder) {
   for (const Arguments::Entry& entry : arguments.entries()) {
+    if (const auto* const objects = std::get_if<Arguments::Objects>(&entry.target)) {
+      for (std::size_t i = 0; i < objects->size(objects->vector); ++i) {
+        complete_nested(objects->arguments(objects->vector, i),
+                        fmt::format("{}[{}]", member_path(where, entry.key), i), folder);
+      }
+    }
     Description* const* const nested = std::get_if<Description*>(&entry.target);
     if (nested == nullptr) continue;
     if (std::ranges::count(where, '.') >= kMostNestedSources) {
@@ -299,6 +305,9 @@ bool is_wrapper(const SourceSpec& spec) {
 
 std::vector<SourceSpec> inner_sources(SourceSpec spec) {
   std::vector<SourceSpec> inner;
+  if (const auto* const mixture = std::get_if<Mixture>(&spec)) {
+    for (const Mixture::Part& part : mixture->parts) inner.push_back(source_of(part.source));
+  }
   const Arguments arguments = arguments_in(spec);
   for (const Arguments::Entry& entry : arguments.entries()) {
     Description* const* const nested = std::get_if<Description*>(&entry.target);

@@ -125,6 +125,19 @@ class Setter {
 
   void operator()(Description* target) const { *target = description_from(given_); }
 
+  /// Each object is a dict, or has its arguments as attributes.
+  void operator()(Arguments::Objects objects) const {
+    expect(is_list(), "a list");
+    objects.reset(objects.vector, nb::len(given_));
+    for (std::size_t i = 0; i < objects.size(objects.vector); ++i) {
+      const nb::object item = given_[i];
+      const nb::object members = nb::getattr(item, "__dict__", item);
+      const std::string where = where_ + "[" + std::to_string(i) + "]";
+      Setter(item, where).expect(nb::isinstance<nb::dict>(members), "a dict");
+      assign(objects.arguments(objects.vector, i), nb::borrow<nb::dict>(members), where);
+    }
+  }
+
   /// Besides words, this takes what other libraries use for the same: `InterpolationMode.BICUBIC`,
   /// `numpy.float16` or `torch.bfloat16`.
   void operator()(Arguments::Choice choice) const {
@@ -196,6 +209,13 @@ struct Getter {
   }
   /// Python keeps the object that it was given.
   nb::object operator()(Description* /*value*/) const { return nb::none(); }
+  nb::object operator()(Arguments::Objects objects) const {
+    nb::list list;
+    for (std::size_t i = 0; i < objects.size(objects.vector); ++i) {
+      list.append(to_dict(objects.arguments(objects.vector, i)));
+    }
+    return nb::tuple(list);
+  }
   nb::object operator()(Arguments::Choice choice) const {
     if (*choice.value >= choice.names.size()) return nb::none();
     return to_text(choice.names[*choice.value]);
@@ -216,6 +236,7 @@ struct Annotator {
   std::string operator()(std::array<double, 2>* /*tag*/) const { return "Sequence[float]"; }
   std::string operator()(NumbersOrWord* /*tag*/) const { return "float | Sequence[float] | str"; }
   std::string operator()(Description* /*tag*/) const { return "Source"; }
+  std::string operator()(Arguments::Objects /*tag*/) const { return "Sequence[object]"; }
   std::string operator()(Arguments::Choice choice) const {
     return "Literal[" + quoted_names(choice) + "]";
   }

@@ -6,6 +6,8 @@
 
 namespace stoker {
 
+Wrapper::Wrapper(Opener& opener) : Source(opener.pipeline().limits), opener_(opener) {}
+
 Wrapper::Wrapper(Opener& opener, SourceSpec inner, std::string where)
     : Source(opener.pipeline().limits),
       opener_(opener),

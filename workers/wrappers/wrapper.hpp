@@ -38,6 +38,9 @@ class Wrapper : public Source {
   virtual void announce(const Index& /*index*/, std::int64_t /*sample*/) {}
 
  protected:
+  /// For one that opens its inner sources itself, and so overrides all that reads `inner`.
+  explicit Wrapper(Opener& opener);
+
   /// `where` is the place of the inner source in the pipeline. The opener must outlive this.
   Wrapper(Opener& opener, SourceSpec inner, std::string where);
 

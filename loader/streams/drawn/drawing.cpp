@@ -32,7 +32,7 @@ bool is_drawn_items(const SourceSpec& source) {
 Description around_items(SourceSpec source, const StoredItems& items) {
   return std::visit(
       [&]<class Spec>(Spec& one) -> Description {
-        if constexpr (kIsWrapper<Spec>) {
+        if constexpr (requires { one.source; }) {
           one.source = around_items(source_of(one.source), items);
           return one;
         } else {
