@@ -93,6 +93,7 @@ const std::vector<std::int64_t>& Batch::index() const { return lease().batch().i
 const std::vector<BadSample>& Batch::errors() const { return lease().batch().errors; }
 std::int64_t Batch::epoch() const { return lease().batch().at.epoch; }
 std::int64_t Batch::step() const { return lease().batch().at.step; }
-State Batch::state() const { return lease().after(); }
+State Batch::state() const { return lease().after().get(); }
+DeferredState Batch::deferred_state() const { return lease().after(); }
 
 }  // namespace stoker

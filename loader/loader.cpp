@@ -24,7 +24,7 @@ Epoch Loader::epoch(std::int64_t epoch, Stream stream) {
   return {session_, range};
 }
 
-State Loader::state() const { return session().position().state(); }
+State Loader::state() const { return session().position().state().get(); }
 void Loader::load_state(const State& state) { session().load_state(state); }
 void Loader::request(std::span<const std::int64_t> samples, std::uint64_t key) {
   session().request(samples, key);

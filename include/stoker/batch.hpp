@@ -81,6 +81,9 @@ class STOKER_API Batch {
   /// epoch.
   [[nodiscard]] State state() const;
 
+  /// The same, for a loop that keeps it at every step, and has a mixture of very many parts.
+  [[nodiscard]] DeferredState deferred_state() const;
+
   /// For the library's own use.
   class Lease;
   explicit Batch(std::shared_ptr<Lease> lease);

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -98,6 +99,19 @@ struct STOKER_API State {
   static State from_file(const std::filesystem::path& file);
 
   friend bool operator==(const State&, const State&) = default;
+};
+
+/// A state whose `parts` are worked out only when it is needed, since there may be thousands.
+/// It may outlive its batch and its loader.
+struct DeferredState {
+  State without_parts{};
+  std::function<std::vector<PartState>()> parts{};  ///< Null unless the source is a mixture.
+
+  [[nodiscard]] State get() const {
+    State state = without_parts;
+    if (parts) state.parts = parts();
+    return state;
+  }
 };
 
 }  // namespace stoker

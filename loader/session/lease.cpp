@@ -27,7 +27,8 @@ Tensor tensor_of(const FieldPlan& field, const BatchLayout::Tensor& placed, cons
 
 }  // namespace
 
-Batch::Lease::Lease(std::shared_ptr<Mailbox> mailbox, Assembled batch, Stream stream, State after)
+Batch::Lease::Lease(std::shared_ptr<Mailbox> mailbox, Assembled batch, Stream stream,
+                    DeferredState after)
     : mailbox_(std::move(mailbox)),
       batch_(std::move(batch)),
       stream_(stream),

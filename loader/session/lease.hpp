@@ -14,7 +14,7 @@ namespace stoker {
 /// What a Batch and its shares own. The loader cannot reuse the buffer until this is destroyed.
 class [[gnu::visibility("hidden")]] Batch::Lease : public std::enable_shared_from_this<Lease> {
  public:
-  Lease(std::shared_ptr<Mailbox> mailbox, Assembled batch, Stream stream, State after);
+  Lease(std::shared_ptr<Mailbox> mailbox, Assembled batch, Stream stream, DeferredState after);
   Lease(const Lease&) = delete;
   Lease& operator=(const Lease&) = delete;
   ~Lease();
@@ -29,7 +29,7 @@ class [[gnu::visibility("hidden")]] Batch::Lease : public std::enable_shared_fro
   [[nodiscard]] const Plan& plan() const { return *mailbox_->opened().plan; }
   [[nodiscard]] const Assembled& batch() const { return batch_; }
   [[nodiscard]] Stream stream() const { return stream_; }
-  [[nodiscard]] const State& after() const { return after_; }
+  [[nodiscard]] const DeferredState& after() const { return after_; }
 
   /// None for a field without a decoder, whose bytes stay on the host.
   [[nodiscard]] const std::optional<Tensor>& tensor(std::size_t output) const {
@@ -40,7 +40,7 @@ class [[gnu::visibility("hidden")]] Batch::Lease : public std::enable_shared_fro
   std::shared_ptr<Mailbox> mailbox_;
   Assembled batch_;
   Stream stream_;
-  State after_;
+  DeferredState after_;
   std::vector<std::optional<Tensor>> tensors_;
   std::mutex mutex_;
   std::vector<Stream> streams_;  ///< `stream_`, and then the others.

@@ -26,7 +26,7 @@ Position::Position(const Batcher& batcher, State identity, bool waits_for_seek)
       identity_(std::move(identity)),
       waits_for_seek_(waits_for_seek),
       upcoming_(batcher.settle({})),
-      reached_(identity_) {}
+      reached_(state_at({}, identity_.snapshots)) {}
 
 std::optional<Cursor> Position::begin_epoch(std::int64_t epoch) {
   require_epoch(epoch);
@@ -45,11 +45,11 @@ std::optional<Cursor> Position::load(const State& state) {
   require_match(state);
   require_epoch(state.epoch);
   const std::int64_t positions = batcher_.positions();
-  const Cursor cursor{state.epoch, state.step, state.position};
+  const Cursor cursor = batcher_.cursor_of(state);
   const bool carry_exists =
       state.position >= 0 ||
       (state.position > -kBeyondAnyStep && (-state.position - 1) / positions < state.epoch);
-  if (state.step < 0 || state.step > kBeyondAnyStep || state.position > positions ||
+  if (state.step < 0 || state.step > kBeyondAnyStep || cursor.position > positions ||
       !carry_exists || !batcher_.is_between_batches(cursor)) {
     throw PipelineError(
         fmt::format("the state is at step {} and position {}, which epoch {} of {} "
@@ -64,6 +64,11 @@ std::optional<Cursor> Position::load(const State& state) {
 }
 
 void Position::require_match(const State& state) const {
+  if (const bool is_mixed = reached_.parts != nullptr; state.parts.empty() == is_mixed) {
+    throw PipelineError(fmt::format("the state is of another run: {}",
+                                    is_mixed ? "its source was not a mixture"
+                                             : "its source was a mixture, and this one is not"));
+  }
   std::string differences;
   const auto compare = [&](std::string_view key, const auto& saved, const auto& here) {
     if (saved == here) return;
@@ -103,13 +108,15 @@ std::optional<Cursor> Position::enter(Cursor cursor) {
   return cursor;
 }
 
-State Position::state_at(Cursor cursor, std::string snapshots) const {
-  State state = identity_;
+DeferredState Position::state_at(Cursor cursor, std::string snapshots) const {
+  DeferredState deferred{identity_};
+  State& state = deferred.without_parts;
   state.snapshots = std::move(snapshots);
   state.epoch = cursor.epoch;
   state.step = cursor.step;
   state.position = cursor.position;
-  return state;
+  batcher_.complete(cursor, deferred);
+  return deferred;
 }
 
 std::int64_t Position::steps(std::int64_t epoch) const {

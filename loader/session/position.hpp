@@ -29,10 +29,10 @@ class Position {
   void add(Cursor step) { upcoming_ = upcoming_.value_or(step); }
 
   /// That batch reached the caller, so `state` moves past it.
-  void handed_out(State after) { reached_ = std::move(after); }
+  void handed_out(DeferredState after) { reached_ = std::move(after); }
 
-  [[nodiscard]] const State& state() const { return reached_; }
-  [[nodiscard]] State state_at(Cursor cursor, std::string snapshots) const;
+  [[nodiscard]] const DeferredState& state() const { return reached_; }
+  [[nodiscard]] DeferredState state_at(Cursor cursor, std::string snapshots) const;
   [[nodiscard]] std::int64_t steps(std::int64_t epoch) const;
 
  private:
@@ -46,7 +46,7 @@ class Position {
   bool resuming_ = false;
   Cursor entry_;                    ///< Where the current epoch was entered.
   std::optional<Cursor> upcoming_;  ///< Of the next batch that the mailbox will give.
-  State reached_;                   ///< After the last batch that was handed out.
+  DeferredState reached_;           ///< After the last batch that was handed out.
 };
 
 }  // namespace stoker

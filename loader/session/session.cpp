@@ -104,7 +104,7 @@ Batch Loader::Session::next(std::uint64_t range) {
   if (const auto& requests = opened().order->requests) requests->forget_before(next);
   try {
     if (batch.failure) std::rethrow_exception(batch.failure);
-    State after = position_.state_at(next, std::move(batch.snapshots));
+    DeferredState after = position_.state_at(next, std::move(batch.snapshots));
     if (batch.index.empty()) {  // It only marks the end of a stream's epoch.
       position_.handed_out(std::move(after));
       mailbox_->recycle(buffer);

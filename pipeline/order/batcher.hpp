@@ -95,8 +95,8 @@ class Batcher {
     return {state.epoch, state.step, state.position};
   }
 
-  /// Adds to the state at a cursor what only this batcher knows. That may take time.
-  virtual void complete(const Cursor& /*cursor*/, State& /*state*/) const {}
+  /// Adds to the state at a cursor what only this batcher knows.
+  virtual void complete(const Cursor& /*cursor*/, DeferredState& /*state*/) const {}
 
   /// Whether the step at a cursor can be planned yet. A stream's items must be drawn first.
   [[nodiscard]] virtual bool is_known(Cursor /*cursor*/) const { return true; }
