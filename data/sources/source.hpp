@@ -151,10 +151,6 @@ std::unique_ptr<Source> open_source(const SourceSpec& spec, const Limits& limits
 /// Opens and prepares a source like the one whose `Listings::Settings::recipe` gave these bytes.
 std::unique_ptr<Source> open_by_recipe(Bytes recipe);
 
-/// A quicker check of the bytes than `add_excerpts`: a hash of the excerpts of only a few samples.
-std::uint64_t hash_few_excerpts(const SourceSpec& spec, const Index& index,
-                                const std::function<void()>& alive);
-
 /// Adds to the content digest of `index`, which a built-in source listed: for up to 1,024 evenly
 /// spread samples, the size of each stored value and 4 KiB from its middle. Throws PipelineError.
 void add_excerpts(const SourceSpec& spec, std::vector<std::uint8_t>& index,
