@@ -84,6 +84,11 @@ struct STOKER_API State {
   std::int64_t drawn = 0;          ///< The samples taken since the run began, which stages count.
   std::vector<PartState> parts{};  ///< The mixture's, and then any that it had earlier in the run.
 
+  /// The epoch and the position at which those two were counted. If you change `epoch` or
+  /// `position`, the mixture goes on as if it had run from here to there.
+  std::int64_t drawn_epoch = 0;
+  std::int64_t drawn_position = 0;
+
   /// Joins the states that several ranks had after the same step into one that has the snapshots of
   /// all their lanes. Throws `PipelineError` if they differ in anything else.
   static State merge(std::span<const State> states);
