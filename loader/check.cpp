@@ -12,6 +12,7 @@
 #include "loader/streams/drawn/drawing.hpp"
 #include "loader/streams/supply.hpp"
 #include "pipeline/order/sample_filter.hpp"
+#include "pipeline/spec/mixture_spec.hpp"
 #include "stoker/errors.hpp"
 
 namespace stoker {
@@ -64,7 +65,9 @@ class Checker final : Feed::Listener {
           make_supply({loop_, *feed_, spec_, *index_, settings_.options, [this] { advance(); }});
       supply_->seek({}, "");
     } else {
-      subset_ = Subset(spec_.order.subset, index_->size()).each_once();
+      // A mixture splits each part by itself, so all of it is checked.
+      const bool is_mixed = mixture_in(spec_.source).has_value();
+      subset_ = Subset(is_mixed ? SubsetSpec() : spec_.order.subset, index_->size()).each_once();
       filter_.emplace(spec_, *index_);
     }
     CheckProgress start{0, samples(), {}};

@@ -25,18 +25,19 @@ class Run {
       : command_(command),
         dump_(for_rank(command.dump, command.input.options.shard.rank)),
         loader_(loader),
-        position_(loader.state()) {}
+        position_{loader.state()} {}
 
   void take_all() {
-    for (std::int64_t epoch = position_.epoch; epoch < command_.epochs && !has_enough(); ++epoch) {
+    for (std::int64_t epoch = next_epoch(); epoch < command_.epochs && !has_enough(); ++epoch) {
       throw_if_stopped();
       take_epoch(epoch);
     }
   }
 
-  [[nodiscard]] const State& position() const { return position_; }
+  [[nodiscard]] State position() const { return position_.get(); }
 
  private:
+  [[nodiscard]] std::int64_t next_epoch() const { return position_.without_parts.epoch; }
   [[nodiscard]] bool has_enough() const { return batches_ == command_.batches; }
 
   void take_epoch(std::int64_t epoch) {
@@ -45,17 +46,17 @@ class Run {
     const std::int64_t steps = bar_.enabled() && !loader_.is_stream() ? loader_.steps(epoch) : 0;
     for (const Batch& batch : loader_.epoch(epoch)) {
       write(batch);
-      position_ = batch.state();
+      position_ = batch.deferred_state();
       ++batches_;
       samples_ += batch.valid();
       bar_.show(label, batch.step() + 1, steps, samples_);
-      if (has_enough() || position_.epoch >= command_.epochs) {
+      if (has_enough() || next_epoch() >= command_.epochs) {
         wait_until_finished(batch);
         return;
       }
       throw_if_stopped();
     }
-    position_ = loader_.state();  // A stream's end may be found only after its last batch.
+    position_ = {loader_.state()};  // A stream's end may be found only after its last batch.
   }
 
   void write(const Batch& batch) {
@@ -70,7 +71,7 @@ class Run {
   const RunCommand& command_;
   std::filesystem::path dump_;
   Loader& loader_;
-  State position_;
+  DeferredState position_;
   std::int64_t batches_ = 0;
   std::int64_t samples_ = 0;
   ProgressBar bar_;

@@ -47,6 +47,41 @@ std::string images_row(const Stats& stats) {
   return table_row("images", text);
 }
 
+std::string tokens_row(const Stats& stats, double seconds) {
+  if (stats.tokens + stats.padding_tokens == 0) return {};
+  return table_row("tokens", fmt::format("{} tokens/s, {} in all; {:.2f}% padding",
+                                         rate_text(stats.tokens, seconds), grouped(stats.tokens),
+                                         100 * stats.padding_share()));
+}
+
+std::string passes_text(const PartStats& part) {
+  return part.passes < 1 ? fmt::format("{:.3g}", part.passes) : fmt::format("{:.2f}", part.passes);
+}
+
+/// Of very many parts, those that gave the most, and the one that has been through most often.
+std::string part_rows(std::vector<PartStats> parts) {
+  constexpr std::size_t kMostShown = 20;
+  std::string rest;
+  if (parts.size() > kMostShown) {
+    std::ranges::stable_sort(parts, std::greater(), &PartStats::samples);
+    const auto others = std::span(parts).subspan(kMostShown - 1);
+    double share = 0;
+    for (const PartStats& part : others) share += part.share;
+    const PartStats& most = *std::ranges::max_element(others, {}, &PartStats::passes);
+    rest =
+        table_row("parts", fmt::format("{} others: {:.1f}% of the samples, at most {} passes ({})",
+                                       grouped(std::ssize(others)), 100 * share, passes_text(most),
+                                       most.name));
+    parts.resize(kMostShown - 1);
+  }
+  std::string text;
+  for (const PartStats& part : parts) {
+    text += table_row("part", fmt::format("{}: {:.1f}% of the samples, {} passes", part.name,
+                                          100 * part.share, passes_text(part)));
+  }
+  return text + rest;
+}
+
 std::string bytes_text(std::int64_t bytes) { return size_text(static_cast<std::size_t>(bytes)); }
 
 std::string network_row(const Stats& stats) {
@@ -122,6 +157,7 @@ std::string report(const Stats& stats, double seconds, Device device, std::strin
     std::string start = "first batch after " + time_text(stats.first_batch_seconds);
     if (device.is_cuda()) start += ", CUDA ready after " + time_text(stats.device_ready_seconds);
     text += table_row("start", start) + workers_row(stats, seconds) + loader_row(stats, seconds);
+    text += tokens_row(stats, seconds) + part_rows(stats.parts);
     text += images_row(stats) + network_row(stats) + cache_row(stats);
     text += table_row("loop", percent(stats.wait_seconds, seconds) + " waiting for batches");
     text += memory_row(stats);

@@ -10,6 +10,7 @@
 #include "base/system/faults.hpp"
 #include "base/text/url.hpp"
 #include "data/listings/open_index.hpp"
+#include "data/sources/few_excerpts.hpp"
 #include "data/sources/source.hpp"
 #include "data/storage/checksum.hpp"
 #include "data/storage/progress.hpp"
@@ -20,6 +21,7 @@ namespace {
 // States hold the digest, so these must never change.
 constexpr std::int64_t kExcerptedSamples = 1024;
 constexpr std::int64_t kExcerptsInRun = 64;
+constexpr std::int64_t kFewExcerptedSamples = 16;
 constexpr std::size_t kExcerptBytes = 4096;
 
 void prefetch_excerpts(Source& source, const Index& index, std::int64_t sample) try {
@@ -46,38 +48,43 @@ struct Excerpts {
   }
 };
 
+/// Reads one run, from `first` on, of `count` evenly spread samples.
+Excerpts read_excerpts(const SourceSpec& spec, const Index& index, std::int64_t listed,
+                       std::int64_t count, std::int64_t first, const Advance& advance) {
+  // The first and the last sample are among them. An index has fewer than 2^53 samples.
+  const auto sample_at = [&](std::int64_t i) {
+    return i * (index.size() - 1) / std::max<std::int64_t>(count - 1, 1);
+  };
+  const auto source = open_source(spec, {});
+  source->show_life_with([&] { advance(0); });
+  const std::int64_t end = std::min(first + kExcerptsInRun, count);
+  for (std::int64_t i = first; i < end && is_url(index.catalog().root); ++i) {
+    advance(0);
+    prefetch_excerpts(*source, index, sample_at(i));
+  }
+  Excerpts excerpts{listed};
+  Buffer buffer;
+  for (std::int64_t i = first; i < end; ++i) {
+    advance(0);
+    try {
+      excerpts.add(*source, index, sample_at(i), buffer);
+    } catch (const IoFault& fault) {
+      throw ListingFault(fmt::format("source: {}: {}", index.location(sample_at(i)), fault.what()));
+    }
+  }
+  return excerpts;
+}
+
 /// Opens an index for one thread, so that threads do not wait for each other's blocks of it.
 using OpenIndex = std::function<Index(const Advance&)>;
 
 void digest_excerpts(const SourceSpec& spec, std::int64_t samples, const OpenIndex& open,
                      Index::Digests& digests, const Advance& waiting) {
   const std::int64_t count = std::min(samples, kExcerptedSamples);
-  // The first and the last sample are among them. An index has fewer than 2^53 samples.
-  const auto sample_at = [&](std::int64_t i) {
-    return i * (samples - 1) / std::max<std::int64_t>(count - 1, 1);
-  };
-  std::vector<Excerpts> runs(to_size((count + kExcerptsInRun - 1) / kExcerptsInRun),
-                             {digests.listed});
+  std::vector<Excerpts> runs(to_size((count + kExcerptsInRun - 1) / kExcerptsInRun));
   const auto read_run = [&](std::size_t run, const Advance& advance) {
-    const Index listed = open(advance);
-    const auto source = open_source(spec, {});
-    source->show_life_with([&] { advance(0); });
-    Buffer buffer;
-    const std::int64_t first = static_cast<std::int64_t>(run) * kExcerptsInRun;
-    const std::int64_t end = std::min(first + kExcerptsInRun, count);
-    for (std::int64_t i = first; i < end && is_url(listed.catalog().root); ++i) {
-      advance(0);
-      prefetch_excerpts(*source, listed, sample_at(i));
-    }
-    for (std::int64_t i = first; i < end; ++i) {
-      advance(0);
-      try {
-        runs[run].add(*source, listed, sample_at(i), buffer);
-      } catch (const IoFault& fault) {
-        throw ListingFault(
-            fmt::format("source: {}: {}", listed.location(sample_at(i)), fault.what()));
-      }
-    }
+    runs[run] = read_excerpts(spec, open(advance), digests.listed, count,
+                              static_cast<std::int64_t>(run) * kExcerptsInRun, advance);
   };
   in_parallel(runs.size(), waiting, read_run);
 
@@ -100,6 +107,14 @@ void add_excerpts(const SourceSpec& spec, std::vector<std::uint8_t>& index,
     digest_excerpts(spec, listed.size(), open, digests, [&](std::uint64_t /*bytes*/) { alive(); });
   }
   set_digests(index, digests);
+}
+
+FewExcerpts read_few_excerpts(const SourceSpec& spec, const Index& index,
+                              const std::function<void()>& alive) {
+  const Excerpts found = read_excerpts(spec, index, index.digests().listed,
+                                       std::min(index.size(), kFewExcerptedSamples), 0,
+                                       [&](std::uint64_t /*bytes*/) { alive(); });
+  return {found.digest.value() | 1U, found.last_written};
 }
 
 void Source::keep_excerpts(IndexParts& parts, const std::vector<DataFile>& files,

@@ -16,6 +16,8 @@ constexpr std::size_t kLongZeros = kPage / 4;
 /// An interrupted parallel download leaves a few holes. More runs of zeros than this are data.
 constexpr std::size_t kMostHoles = 16;
 
+thread_local std::size_t sources_sharing_checks = 1;
+
 struct Page {
   std::uint64_t offset = 0;
   std::size_t longest_zeros = 0;
@@ -101,10 +103,14 @@ bool has_natural_zeros(const ZeroSurvey& survey, RowKind kind) {
 
 }  // namespace
 
+SharedZeroChecks::SharedZeroChecks(std::size_t sources) { sources_sharing_checks = sources; }
+SharedZeroChecks::~SharedZeroChecks() { sources_sharing_checks = 1; }
+
 void look_for_zero_runs(std::string_view key, const std::vector<StoredRows>& column, RowKind kind,
                         const Advance& advance, Omissions& omissions) {
   if (omissions.accepts(suspicion::kZeros)) return;
-  const std::uint64_t pages = std::clamp<std::uint64_t>(4096 / column.size(), 4, 256);
+  const std::uint64_t pages =
+      std::clamp<std::uint64_t>(4096 / (column.size() * sources_sharing_checks), 4, 256);
   std::vector<ZeroSurvey> surveys(column.size());
   in_parallel(column.size(), advance, [&](std::size_t i, const Advance& working) {
     blaming(key, column[i].file.path,

@@ -26,6 +26,16 @@ struct StoredRows {
   std::uint64_t row_bytes = 0;
 };
 
+/// While it lives, a source that this thread lists is one of several that count together as many
+/// files.
+class SharedZeroChecks {
+ public:
+  explicit SharedZeroChecks(std::size_t sources);
+  SharedZeroChecks(const SharedZeroChecks&) = delete;
+  SharedZeroChecks& operator=(const SharedZeroChecks&) = delete;
+  ~SharedZeroChecks();
+};
+
 /// Looks at up to 256 evenly spread pages of each file, and fewer if there are many files. Notes
 /// what looks like such a run as the suspicion "zeros". Throws PipelineError.
 void look_for_zero_runs(std::string_view key, const std::vector<StoredRows>& column, RowKind kind,

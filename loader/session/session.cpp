@@ -27,7 +27,8 @@ Loader::Session::Session(const Pipeline& pipeline, const Options& options, const
       mailbox_(std::make_shared<Mailbox>()),
       thread_(*mailbox_, spec_, settings_, clock_),
       position_(open(opener)),
-      error_limit_(spec_, opened().order->sampler.size(), options.shard.world) {
+      error_limit_(spec_, opened().order->sampler.size(), options.shard.world),
+      parts_(opened().order->part_starts, position_.state()) {
   require_batches(0);
 }
 
@@ -76,6 +77,7 @@ void Loader::Session::load_state(const State& state) {
     throw Error("a loader with on_request has no position to load; make the requests again");
   }
   seek(position_.load(state), state.snapshots);
+  parts_.move_to(position_.state());
 }
 
 void Loader::Session::request(std::span<const std::int64_t> samples, std::uint64_t key) {
@@ -111,6 +113,7 @@ Batch Loader::Session::next(std::uint64_t range) {
       return {};
     }
     count(batch, clock_.seconds() - asked);
+    parts_.add(batch.index, after);
     auto lease = std::make_shared<Batch::Lease>(mailbox_, std::move(batch), stream_, after);
     position_.handed_out(std::move(after));
     return Batch(std::move(lease));
@@ -152,6 +155,7 @@ void Loader::Session::count(const Assembled& batch, double waited) {
 
 Stats Loader::Session::stats() const {
   Stats stats = mailbox_->stats();
+  stats.parts = parts_.report();
   const std::scoped_lock lock(stats_mutex_);
   stats.batches = stats_.batches;
   stats.samples = stats_.samples;

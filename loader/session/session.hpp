@@ -6,6 +6,7 @@
 
 #include "loader/session/error_limit.hpp"
 #include "loader/session/loader_thread.hpp"
+#include "loader/session/part_tally.hpp"
 #include "loader/session/position.hpp"
 #include "loader/streams/drawn/drawing.hpp"
 #include "stoker/loader.hpp"
@@ -57,6 +58,7 @@ class [[gnu::visibility("hidden")]] Loader::Session {
   std::optional<double> first_asked_;
   mutable std::mutex stats_mutex_;
   Stats stats_;  ///< The members that are counted as batches are handed out.
+  PartTally parts_;
 };
 
 }  // namespace stoker

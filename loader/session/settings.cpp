@@ -44,6 +44,9 @@ std::string name_of(const SourceSpec& spec) {
   if (const auto* const own = std::get_if<UserSpec>(&spec)) {
     return fmt::format("source \"{}\"", own->name);
   }
+  if (const auto* const mixture = std::get_if<Mixture>(&spec)) {
+    return fmt::format("a mixture of {} parts", mixture->parts.size());
+  }
   if (is_wrapper(spec)) return name_of(inner_sources(spec).front());
   return std::visit(
       [](const auto& source) {

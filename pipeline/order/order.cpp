@@ -5,8 +5,10 @@
 #include "base/system/log.hpp"
 #include "base/text/text.hpp"
 #include "pipeline/order/fixed_batcher.hpp"
+#include "pipeline/order/mixture/mixture_order.hpp"
 #include "pipeline/order/sample_filter.hpp"
 #include "pipeline/order/token_batcher.hpp"
+#include "pipeline/spec/mixture_spec.hpp"
 #include "stoker/errors.hpp"
 
 namespace stoker {
@@ -81,6 +83,9 @@ Order make_order(const PipelineSpec& spec, const Index& index, int rank, int wor
         "shuffle.buffer: only a stream needs a buffer; set shuffle to true to shuffle all of this "
         "source");
   }
+  if (const auto mixture = mixture_in(spec.source)) {
+    return make_mixture_order(spec, *mixture, index, rank, world);
+  }
   const SampleFilter filter(spec, index);
   const auto subset = std::make_shared<Subset>(order.subset, index.size());
   leave_out_faults(spec, index, filter, *subset);
@@ -132,6 +137,9 @@ Order make_order(const PipelineSpec& spec, const Index& index, int rank, int wor
 
 Order make_requested_order(const PipelineSpec& spec, const Index& index) {
   Order order = make_order(spec, index, 0, 1);
+  if (!order.part_starts.empty()) {
+    throw PipelineError("on_request: the requests choose the samples, so a mixture could not");
+  }
   const State& own = order.identity;
   if (own.shuffle || !own.subset.empty() || spec.order.batch_tokens ||
       spec.last_batch != LastBatch::keep) {

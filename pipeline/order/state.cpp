@@ -37,6 +37,12 @@ Arguments members(State& state, bool all) {
   optional("lanes", state.lanes, 0);
   optional("buffer", state.buffer, 1);
   optional("snapshots", state.snapshots, "");
+  if (all || !state.parts.empty()) {
+    member("drawn", state.drawn);
+    member("drawn_epoch", state.drawn_epoch);
+    member("drawn_position", state.drawn_position);
+    member("parts", state.parts);
+  }
   return member;
 }
 

@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/text/text.hpp"
+#include "pipeline/spec/mixture_spec.hpp"
 
 namespace stoker {
 namespace {
@@ -91,6 +92,7 @@ Variant read_tagged(const Json& json, const std::string& tag, const std::string&
     if (text == OneOf::name) others.emplace_back("ops");
     read_arguments(json, arguments_in(value), where, others, folder);
     complete_nested(arguments_in(value), where, folder);
+    if constexpr (std::is_same_v<Variant, SourceSpec>) check_mixing(value, where);
     return value;
   }
   if constexpr (kTakesUsers<Variant>) {

@@ -31,7 +31,7 @@ nb::tuple facts_of(const Batch& batch) {
   const nb::bytes indices(reinterpret_cast<const char*>(index.data()),
                           index.size() * sizeof(std::int64_t));
   return nb::make_tuple(fields, indices, batch.valid(), errors, batch.epoch(), batch.step(),
-                        from_record(batch.state()));
+                        from_deferred(batch.deferred_state()));
 }
 
 nb::tuple tensor_facts(const Batch& batch, nb::handle field) {

@@ -54,6 +54,8 @@ nb::dict judge(const nb::dict& given) {
   const auto stats = to_record<Stats>(given, "Stats");
   nb::dict dict;
   dict["samples_per_second"] = stats.samples_per_second();
+  dict["tokens_per_second"] = stats.tokens_per_second();
+  dict["padding_share"] = stats.padding_share();
   dict["gpu_share"] = stats.gpu_share();
   dict["bottleneck"] = to_text(name_of(stats.bottleneck()));
   dict["summary"] = to_text(stats.summary());
@@ -89,6 +91,10 @@ Arguments members(State& state) {
   member("buffer", state.buffer);
   member("snapshots", state.snapshots);
   member("window", state.window);
+  member("drawn", state.drawn);
+  member("parts", state.parts);
+  member("drawn_epoch", state.drawn_epoch);
+  member("drawn_position", state.drawn_position);
   return member;
 }
 
@@ -130,7 +136,19 @@ Arguments members(Stats& stats) {
   member("cache_evicted_bytes", stats.cache_evicted_bytes);
   member("cache_refused_bytes", stats.cache_refused_bytes);
   member("cache_repairs", stats.cache_repairs);
+  member("tokens", stats.tokens);
+  member("padding_tokens", stats.padding_tokens);
+  member("parts", stats.parts);
   return member;
+}
+
+nb::dict from_deferred(DeferredState state) {
+  nb::dict dict = from_record(std::move(state.without_parts));
+  if (!state.parts) return dict;
+  dict["parts"] = nb::cpp_function([parts = std::move(state.parts)] {
+    return nb::object(from_record(State{.parts = parts()})["parts"]);
+  });
+  return dict;
 }
 
 void bind_records(nb::module_& module) {

@@ -18,6 +18,9 @@ nb::dict from_record(Record record) {
   return to_dict(members(record));
 }
 
+/// Like `from_record`, but a mixture's "parts" are a function that gives them.
+nb::dict from_deferred(DeferredState state);
+
 template <class Record>
 Record to_record(const nb::dict& given, std::string_view owner) {
   Record record;

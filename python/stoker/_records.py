@@ -1,8 +1,9 @@
 """Plain values, and what can be asked about the machine."""
 
+import functools
 import json
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, TypeAlias, cast
@@ -14,6 +15,8 @@ __all__ = [
     "CheckProgress",
     "Finding",
     "GpuInfo",
+    "PartState",
+    "PartStats",
     "Shard",
     "State",
     "Stats",
@@ -52,6 +55,52 @@ class Shard:
 
 
 @dataclass(frozen=True)
+class PartState:
+    """How far one part of a mixture has got: all ranks have `taken` this many samples from it.
+
+    One pass has `samples`. The other members identify its data, as in `State`.
+    """
+
+    name: str
+    taken: int
+    samples: int
+    fingerprint: str
+    content: str = ""
+
+
+def _records_of(kind: type, given: Iterable[Any]) -> tuple[Any, ...]:
+    return tuple(kind(**each) if isinstance(each, Mapping) else each for each in given)
+
+
+class _DeferredParts(Sequence[PartState]):
+    """Stands for a tuple that is made at its first use, so that a step's cost does not grow with
+    the number of parts.
+    """
+
+    def __init__(self, make: Callable[[], Iterable[Any]]) -> None:
+        self._make = make
+
+    @functools.cached_property
+    def _parts(self) -> tuple[PartState, ...]:
+        return _records_of(PartState, self._make())
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._parts[index]
+
+    def __len__(self) -> int:
+        return len(self._parts)
+
+    def __eq__(self, other: object) -> bool:
+        return self._parts == (other._parts if isinstance(other, _DeferredParts) else other)
+
+    def __hash__(self) -> int:
+        return hash(self._parts)
+
+    def __repr__(self) -> str:
+        return repr(self._parts)
+
+
+@dataclass(frozen=True)
 class State:
     """A position in the stream of batches. All ranks have the same one after the same step.
 
@@ -80,6 +129,25 @@ class State:
     snapshots: str = field(default="", repr=False)
     window: int = 0
 
+    drawn: int = 0
+    """The samples that a mixture has given since the run began, which its stages count."""
+
+    parts: Sequence[PartState] = ()
+    """A mixture's parts, and then any that it had earlier in the run."""
+
+    drawn_epoch: int = 0
+    drawn_position: int = 0
+    """Where those two were counted, so that a changed `epoch` or `position` moves a mixture too."""
+
+    def __post_init__(self) -> None:
+        if callable(self.parts):
+            object.__setattr__(self, "parts", _DeferredParts(self.parts))
+        elif not isinstance(self.parts, _DeferredParts):
+            object.__setattr__(self, "parts", _records_of(PartState, self.parts))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"parts": tuple(self.parts)}
+
     def to_json(self) -> str:
         """One line of versioned JSON."""
         return _core.state_to_json(vars(self))
@@ -100,6 +168,19 @@ class State:
     @staticmethod
     def from_file(file: AnyPath) -> "State":
         return State(**_core.state_from_file(file))
+
+
+@dataclass(frozen=True)
+class PartStats:
+    """The `samples` of one part of a mixture that a loader has handed out, and their `share`.
+
+    `passes` is how often all ranks have been through the part since the run began.
+    """
+
+    name: str
+    samples: int
+    share: float
+    passes: float
 
 
 @dataclass(frozen=True)
@@ -142,10 +223,25 @@ class Stats:
     cache_evicted_bytes: int
     cache_refused_bytes: int
     cache_repairs: int
+    tokens: int
+    padding_tokens: int
+    parts: tuple[PartStats, ...]
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "parts", _records_of(PartStats, self.parts))
 
     @property
     def samples_per_second(self) -> float:
         return float(_core.judge_stats(vars(self))["samples_per_second"])
+
+    @property
+    def tokens_per_second(self) -> float:
+        return float(_core.judge_stats(vars(self))["tokens_per_second"])
+
+    @property
+    def padding_share(self) -> float:
+        """The fraction of the sequences' places that padding fills."""
+        return float(_core.judge_stats(vars(self))["padding_share"])
 
     @property
     def gpu_share(self) -> float:

@@ -28,7 +28,7 @@ __all__ = ["Batch", "DataLoader"]
 
 # Without this, `torch.load` would refuse a checkpoint that holds a `batch.state`.
 if hasattr(torch.serialization, "add_safe_globals"):
-    torch.serialization.add_safe_globals([stoker.State])
+    torch.serialization.add_safe_globals([stoker.State, stoker.PartState])
 
 _T_co = TypeVar("_T_co", covariant=True, default=Any)
 _V = TypeVar("_V")

@@ -16,11 +16,13 @@
 #include "data/storage/cache_folder.hpp"
 #include "data/storage/remote/network_wait.hpp"
 #include "data/storage/storage_guard.hpp"
+#include "pipeline/spec/mixture_spec.hpp"
 #include "shm/channel.hpp"
 #include "shm/segment.hpp"
 #include "stoker/errors.hpp"
 #include "workers/launch.hpp"
 #include "workers/program/executor.hpp"
+#include "workers/wrappers/mixture/open_parts.hpp"
 #include "workers/wrappers/surveyor.hpp"
 
 namespace stoker {
@@ -90,6 +92,7 @@ void serve(Channel& channel, std::size_t number, const DaemonArguments& daemon, 
                   doorbell.get(), std::move(probe));
   if (on_ring) on_ring(ring);
   const PipelineSpec spec = inherit_pipeline();
+  if (mixture_in(spec.source)) allow_most_open_files();
   if (!daemon.roots.empty()) confine_storage(daemon.roots);
   if (!daemon.roots.empty() && !extensions.empty() && runs_own_code(spec)) {
     load_modules_for(spec.source);

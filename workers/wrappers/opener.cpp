@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "base/system/clock.hpp"
 #include "base/text/json.hpp"
+#include "pipeline/spec/mixture_spec.hpp"
 #include "workers/user/drawn_source.hpp"
 #include "workers/user/lanes/lane_source.hpp"
 #include "workers/user/user_source.hpp"
@@ -45,7 +47,7 @@ std::shared_ptr<Source> Opener::open(const SourceSpec& spec, const std::string& 
     return user_sources_[where] = adapt(source_offers_.make(*own, where), own->name, spec_);
   }
   if (!is_wrapper(spec)) return open_source(spec, spec_.limits);
-  wrappers_.emplace(where, spec);
+  wrappers_.try_emplace(where, spec);
   return reopen(where);
 }
 
@@ -113,11 +115,18 @@ std::vector<std::uint8_t> Opener::list(Source& source, const SourceSpec& spec,
   if (const auto found = surveys_.find(where); found != surveys_.end()) {
     return reopen(where)->conclude(found->second.draft(), found->second.answers());
   }
-  source.prepare(use_of_columns(spec_, where));
+  const std::optional<PartPlace> part = part_around(where);
+  source.prepare(part ? use_inside(parts_.sources[part->number], part->place, parts_.use, where)
+                      : use_of_columns(spec_, where));
   source.listings().settings().may_map = may_map_;
   std::vector<std::uint8_t> index = source.list(alive);
-  if (!is_wrapper(spec) && !std::holds_alternative<UserSpec>(spec)) {
+  if (is_wrapper(spec) || std::holds_alternative<UserSpec>(spec)) return index;
+  if (!part || parts_.with_excerpts) {
     add_excerpts(spec, index, alive);
+  } else {
+    Index::Digests digests = Index(index).digests();
+    digests.listed = nanoseconds_since_1970();
+    set_digests(index, digests);
   }
   return index;
 }

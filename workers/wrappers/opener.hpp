@@ -39,6 +39,15 @@ class Opener {
   std::vector<std::uint8_t> list(Source& source, const SourceSpec& spec, const std::string& where,
                                  const std::function<void()>& alive);
 
+  /// What a mixture tells before it lists its parts. Those that have been opened before, and have
+  /// none of the user's code, may then be opened and listed on several threads.
+  struct Parts {
+    std::span<const SourceSpec> sources;
+    ColumnUse use;
+    bool with_excerpts = true;
+  };
+  void expect_parts(Parts parts) { parts_ = std::move(parts); }
+
   /// For an index that goes to other users: it will refer to no file in this user's cache.
   void keep_index_whole() { may_map_ = false; }
 
@@ -53,6 +62,7 @@ class Opener {
 
   const PipelineSpec& spec_;
   bool may_map_ = true;
+  Parts parts_;
   Offers<Extension::MakeSource> source_offers_;
   Offers<Extension::MakeStream> stream_offers_;
   Offers<Extension::MakeMap> map_offers_;

@@ -90,16 +90,18 @@ void ColumnWriter::write_classes(CellClasses classes) {
     if (content_ != nullptr) content_->add(name);
   }
   if (is_label_) catalog_.classes = classes.names;
+  const std::uint32_t hash = hash_of_classes(classes.names);
   if (classes.has_lists()) {
     write_lists(std::move(classes));
-    return;
+  } else {
+    CellNumbers numbers;
+    for_each_item(classes.labels, advance_, [&](std::int32_t label) {
+      if (label == Index::kNoLabel) numbers.flaws.add(numbers.integers.size());
+      numbers.integers.push_back(label);
+    });
+    write_numbers(std::move(numbers));
   }
-  CellNumbers numbers;
-  for_each_item(classes.labels, advance_, [&](std::int32_t label) {
-    if (label == Index::kNoLabel) numbers.flaws.add(numbers.integers.size());
-    numbers.integers.push_back(label);
-  });
-  write_numbers(std::move(numbers));
+  catalog_.schema[column_].classes = hash;
 }
 
 void ColumnWriter::write_lists(CellClasses classes) {

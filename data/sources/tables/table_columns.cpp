@@ -238,6 +238,8 @@ JoinedColumns join_columns(std::span<const TablePart> parts, const ColumnUse& us
   if (!use.reads_all && !use.named.empty()) joined.notes.clear();
 
   auto classes = find_classes(parts, joined.columns);
+  for (const auto& [column, names] : classes)
+    joined.columns[column].classes = hash_of_classes(names);
   const auto label = label_among(joined.columns, classes);
   if (!label) return joined;
   joined.classes = std::move(classes[*label]);

@@ -44,6 +44,7 @@ struct JoinedColumn {
 
   Use use = Use::none;
   bool is_ordered_by = false;
+  std::uint32_t classes = 0;  ///< As in `Column`.
 };
 
 struct JoinedColumns {

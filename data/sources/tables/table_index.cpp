@@ -152,7 +152,8 @@ class TableLister {
     Catalog catalog{{}, joined_.classes, folder, joined_.notes};
     std::vector<ColumnFacts> facts;
     for (ColumnBuilder& column : columns) {
-      catalog.schema.push_back(column.finish(index));
+      catalog.schema.emplace_back(column.finish(index)).classes =
+          joined_.columns[facts.size()].classes;
       facts.push_back(column.facts());
     }
     index.set_table(kGroups, std::move(groups));

@@ -18,8 +18,11 @@ namespace {
 constexpr std::int64_t kMostItemsHeld = std::int64_t{1} << 27;
 constexpr double kSilentWaitSeconds = 10;
 
+/// It stops at a mixture, none of whose parts can be a stream.
 SourceSpec innermost_source(SourceSpec source) {
-  while (is_wrapper(source)) source = inner_sources(source).front();
+  while (is_wrapper(source) && !std::holds_alternative<Mixture>(source)) {
+    source = inner_sources(source).front();
+  }
   return source;
 }
 

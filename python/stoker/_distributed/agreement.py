@@ -7,6 +7,7 @@ costs each rank about five calls of the store, for any number of ranks.
 from __future__ import annotations
 
 import hashlib
+import json
 import os
 import sys
 import threading
@@ -23,6 +24,7 @@ from stoker._drawn.stream import Stream
 from stoker._errors import Error
 from stoker._loader import Loader
 from stoker._log import log
+from stoker._records import State
 
 # A rank that is far ahead has a claim for each epoch. The oldest are the first to be decided.
 _MOST_CLAIMS = 64
@@ -57,8 +59,26 @@ def order_settings(loader: Loader, settings: dict[str, Any]) -> dict[str, Any]:
         "the last batch": settings.get("last_batch"),
         "steps": settings.get("steps", "not set"),
         "lanes": state.lanes,
+        **(_mixture_settings(loader, state) if state.parts else {}),
         **({"the checksum of the stream's first item": first} if first else {}),
         **_view_settings(getattr(next(iter(loader.pipeline._code), None), "dataset", None)),
+    }
+
+
+def _mixture_settings(loader: Loader, state: State) -> dict[str, Any]:
+    mixture = json.loads(loader.pipeline._core.to_display_json())["source"]
+    while mixture["type"] != "mixture":
+        mixture = mixture["source"]
+    parts = state.parts[: len(mixture["parts"])]
+    return {
+        "the seed": state.seed,
+        "the number of samples": loader.samples,
+        "the digest of the mixture's weights and stages": _digest(
+            [[(part["name"], part["weight"]) for part in mixture["parts"]], mixture["stages"]]
+        ),
+        "the digest of the data of the mixture's parts": _digest(
+            [(part.samples, part.fingerprint, part.content) for part in parts]
+        ),
     }
 
 

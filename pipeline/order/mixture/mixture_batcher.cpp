@@ -1,0 +1,62 @@
+#include "pipeline/order/mixture/mixture_batcher.hpp"
+
+#include <algorithm>
+
+namespace stoker {
+
+// Going back may reach a point where the offsets would take a part to before its first sample. The
+// order there is that of a new run.
+Cursor MixtureBatcher::with_offsets_of(const Cursor& known, Cursor cursor) const {
+  cursor.offsets = known.offsets;
+  if (!cursor.offsets || draws_->drawn(cursor) >= draws_->drawn(known)) return cursor;
+  const auto is_begun = [](const PartState& part) { return part.taken >= 0; };
+  if (draws_->drawn(cursor) < 0 || !std::ranges::all_of(draws_->parts_at(cursor), is_begun)) {
+    cursor.offsets = nullptr;
+  }
+  return cursor;
+}
+
+Cursor MixtureBatcher::start(std::int64_t epoch, Cursor known) const {
+  draws_->require_reachable({epoch, 0});
+  return with_offsets_of(known, places_.start(epoch, known));
+}
+
+std::optional<Cursor> MixtureBatcher::settle(Cursor cursor) const {
+  std::optional<Cursor> settled = places_.settle(cursor);
+  if (settled) settled->offsets = std::move(cursor.offsets);
+  return settled;
+}
+
+Cursor MixtureBatcher::cursor_of(const State& state) const {
+  const Place place{state.epoch, state.position};
+  const Place counted_at{state.drawn_epoch, state.drawn_position};
+  draws_->require_reachable(place);
+  draws_->require_reachable(counted_at);
+  // If epochs have become shorter, this one may be over. No draw is lost by that.
+  Cursor counted{counted_at.epoch, state.step, std::min(counted_at.position, positions())};
+  counted.offsets = draws_->offsets_for(state, counted);
+  if (place == counted_at) return counted;
+  return with_offsets_of(counted, {place.epoch, state.step, place.position});
+}
+
+void MixtureBatcher::complete(const Cursor& cursor, DeferredState& state) const {
+  state.without_parts.drawn = draws_->drawn(cursor);
+  state.without_parts.drawn_epoch = cursor.epoch;
+  state.without_parts.drawn_position = cursor.position;
+  state.parts = [draws = draws_, cursor] { return draws->parts_at(cursor); };
+}
+
+Step MixtureBatcher::step(Cursor cursor) const {
+  Step step = places_.step(cursor);
+  step.next.offsets = cursor.offsets;
+  step.samples.reserve(step.places.size());
+  for (const Place place : step.places) {
+    step.samples.push_back(draws_->sample_at(place, cursor.offsets.get()));
+  }
+  step.replacement = [this](std::int64_t bad, Place place, int attempt) {
+    return draws_->replacement(bad, place, attempt);
+  };
+  return step;
+}
+
+}  // namespace stoker
