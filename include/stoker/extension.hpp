@@ -156,6 +156,10 @@ class STOKER_API UserMap : public UserFunction {
   /// Must depend only on its arguments. `random` is keyed by the seed, the map's place in the
   /// pipeline, the index, the epoch and the position.
   virtual NamedSample apply(NamedSample sample, Random& random) = 0;
+
+  /// Text that changes whenever the results may, other than through the function's arguments or a
+  /// built-in source's data. Unless it is empty, the lengths that a survey finds are cached.
+  virtual std::string identity() { return {}; }
 };
 
 class STOKER_API UserFilter : public UserFunction {

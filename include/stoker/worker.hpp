@@ -194,6 +194,10 @@ class ErasedMap final : public Erased<UserMap, T> {
   NamedSample apply(NamedSample sample, Random& random) override {
     return this->code()(std::move(sample), random);
   }
+  std::string identity() override {
+    if constexpr (requires { is_function(&T::identity); }) return this->code().identity();
+    return {};
+  }
 };
 
 template <class T>
