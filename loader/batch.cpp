@@ -5,6 +5,7 @@
 
 #include "base/text/text.hpp"
 #include "loader/session/lease.hpp"
+#include "pipeline/plan/packed_form.hpp"
 #include "stoker/errors.hpp"
 
 namespace stoker {
@@ -25,6 +26,10 @@ std::vector<std::byte> with_channels_first(const std::vector<std::byte>& nhwc,
     }
   }
   return nchw;
+}
+
+std::string is_a_number(std::string_view field) {
+  return fmt::format("the field \"{}\" is a number on the host: use number()", field);
 }
 
 }  // namespace
@@ -48,6 +53,7 @@ void Batch::record_stream(Stream stream) const { lease().add_stream(stream); }
 const Tensor& Batch::operator[](std::string_view field) const {
   const Lease& self = lease();
   if (const auto& tensor = self.tensor(self.find(field))) return *tensor;
+  if (has_number(field)) throw Error(is_a_number(field));
   throw Error(
       fmt::format("the field \"{}\" has no decoder, so it is not a tensor: use bytes(), or add a "
                   "decoder such as decode_image or parse_int",
@@ -60,7 +66,15 @@ const std::vector<std::string>& Batch::bytes(std::string_view field) const {
   if (self.tensor(number)) {
     throw Error(fmt::format("the field \"{}\" is a tensor: use [] or to_host()", field));
   }
+  if (has_number(field)) throw Error(is_a_number(field));
   return self.batch().host_bytes[self.plan().outputs[number].field];
+}
+
+std::int64_t Batch::number(std::string_view field) const {
+  const Lease& self = lease();
+  const Output& output = self.plan().outputs[self.find(field)];
+  if (has_number(field)) return self.batch().packed.value().number(output.made.value());
+  throw Error(fmt::format("the field \"{}\" is not a number: use [] or bytes()", field));
 }
 
 std::vector<std::string> Batch::fields() const {
@@ -72,7 +86,16 @@ std::vector<std::string> Batch::fields() const {
 bool Batch::has_tensor(std::string_view field) const {
   const Plan& plan = lease().plan();
   return std::ranges::any_of(plan.outputs, [&](const Output& known) {
-    return known.name == field && plan.fields[known.field].form != FieldPlan::Form::host_bytes;
+    if (known.name != field) return false;
+    if (known.made) return plan.packed->made[*known.made].is_tensor();
+    return plan.fields[known.field].form != FieldPlan::Form::host_bytes;
+  });
+}
+
+bool Batch::has_number(std::string_view field) const {
+  const Plan& plan = lease().plan();
+  return std::ranges::any_of(plan.outputs, [&](const Output& known) {
+    return known.name == field && known.made && !plan.packed->made[*known.made].is_tensor();
   });
 }
 

@@ -6,18 +6,18 @@
 #include "data/storage/remote/listing_memory.hpp"
 #include "data/storage/remote/network_wait.hpp"
 #include "stoker/errors.hpp"
+#include "workers/wrappers/opener.hpp"
 #include "workers/wrappers/sample_reader.hpp"
 
 namespace stoker {
 namespace {
 
-std::unique_ptr<Source> open_built_in(const Description& source) {
-  const Pipeline pipeline(source);
-  const PipelineSpec& spec = spec_of(pipeline);
+std::shared_ptr<Source> open_built_in(Opener& opener) {
+  const PipelineSpec& spec = opener.pipeline();
   if (has_own_code(spec.source)) {
     throw PipelineError("source: your own code runs only in a worker program; make a Loader");
   }
-  return open_source(spec.source, spec.limits);
+  return opener.open(spec.source, "source");
 }
 
 std::vector<std::uint8_t> list_here(Source& source, const std::function<bool()>& interrupt) {
@@ -25,20 +25,28 @@ std::vector<std::uint8_t> list_here(Source& source, const std::function<bool()>&
     if (interrupt && interrupt()) throw Interrupted();
   };
   const NetworkWait wait({.alive = alive, .listing = std::make_shared<ListingMemory>()});
-  return source.list(alive);
+  try {
+    return source.list(alive);
+  } catch (const SurveyNeeded& survey) {
+    throw PipelineError(survey.where + ": " + survey.activity + " takes workers; make a Loader");
+  }
 }
 
 }  // namespace
 
 struct SourceReader::Listed {
   Listed(const Description& description, const std::function<bool()>& interrupt)
-      : source(open_built_in(description)),
+      : pipeline(description),
+        opener(spec_of(pipeline), {}, {}),
+        source(open_built_in(opener)),
         bytes(list_here(*source, interrupt)),
         index(open_index(bytes)) {
     admit(index.catalog());
   }
 
-  std::unique_ptr<Source> source;
+  Pipeline pipeline;
+  Opener opener;
+  std::shared_ptr<Source> source;
   std::vector<std::uint8_t> bytes;
   Index index;
 };

@@ -56,6 +56,10 @@ uLong extend(uLong crc, std::span<const std::byte> bytes) {
 
 uLong crc_of(const Batch& batch, const std::string& field) {
   if (batch.has_tensor(field)) return extend(0, batch.to_host(field));
+  if (batch.has_number(field)) {
+    const std::int64_t number = batch.number(field);
+    return extend(0, std::as_bytes(std::span(&number, 1)));
+  }
   uLong crc = 0;
   for (const std::string& row : batch.bytes(field))
     crc = extend(crc, std::as_bytes(std::span(row)));
@@ -77,7 +81,9 @@ void prepare_dump_folder(const fs::path& folder) {
 void dump_batch(const Batch& batch, const fs::path& folder, std::int64_t number) {
   for (const std::string& field : batch.fields()) {
     const std::string stem = folder / fmt::format("{:06}.{}", number, field);
-    if (!batch.has_tensor(field)) {
+    if (batch.has_number(field)) {
+      write_npy(stem, DType::int64, {}, std::vector{batch.number(field)});
+    } else if (!batch.has_tensor(field)) {
       write_rows(stem, batch.bytes(field));
     } else if (const Tensor& tensor = batch[field]; tensor.dtype() == DType::bfloat16) {
       write_npy(stem, DType::float32, tensor.shape(), floats_of(batch, field));

@@ -62,6 +62,11 @@ Source::Located Source::locate(const Index& index, std::int64_t sample,
                             found.empty() ? "nothing" : list_of(found, "and")));
 }
 
+Value Source::locate_for_slice(const Index& index, std::int64_t sample, std::size_t column) {
+  if (has(index, sample, column)) return open(index, sample, column);
+  return locate(index, sample, {&column, 1}).value;  // This throws, and lists what the sample has.
+}
+
 std::vector<Value> Source::stored_values(const Index& index, std::int64_t sample) {
   std::vector<Value> values;
   for (std::size_t column = 0; column < index.catalog().schema.size(); ++column) {

@@ -78,6 +78,9 @@ class Source {
   /// the BadData lists those that it has.
   Located locate(const Index& index, std::int64_t sample, std::span<const std::size_t> columns);
 
+  /// The same for a caller that reads only a slice, so `limits.sample_bytes` does not apply.
+  Value locate_for_slice(const Index& index, std::int64_t sample, std::size_t column);
+
   /// A sample's values as they are stored, neither read nor parsed yet. By default, its columns.
   virtual std::vector<Value> stored_values(const Index& index, std::int64_t sample);
 

@@ -23,6 +23,11 @@ void Value::read(MutableBytes out) const {
   }
 }
 
+Value Value::slice(std::size_t offset, std::size_t size) const {
+  if (file_) return {file_, offset_ + offset, size, convert_};
+  return number_ ? *this : Value(memory_.subspan(offset, size), written_);
+}
+
 Value Value::middle(std::size_t most) const {
   if (number_) return *this;
   const std::size_t size = std::min(size_, most);

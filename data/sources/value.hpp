@@ -46,6 +46,9 @@ class Value {
     return out;
   }
 
+  /// Part of a value that is not a number. It must lie within it, and hold whole elements.
+  [[nodiscard]] Value slice(std::size_t offset, std::size_t size) const;
+
   /// At most `most` bytes from the middle, as they are stored.
   [[nodiscard]] Value middle(std::size_t most) const;
 

@@ -18,9 +18,12 @@ STOKER_HOST_DEVICE void move_words(const MoveItem& item, std::size_t first, std:
 }
 
 /// Sets every `stride`-th word from `first` on, in the widest words that the item is aligned to.
-/// It reads only `copied` bytes at `from`, and writes only `bytes` bytes at `to`.
-STOKER_HOST_DEVICE inline void move_share(const MoveItem& item, std::size_t first,
-                                          std::size_t stride) {
+/// It reads at most `copied` bytes at `from`, and writes only `bytes` bytes at `to`.
+STOKER_HOST_DEVICE inline void move_share(MoveItem item, std::size_t first, std::size_t stride) {
+  if (item.widening.is_set()) {
+    widen(item.widening, item.from, item.to, item.copied, first, stride);
+    item = {nullptr, item.to + item.copied, 0, item.bytes - item.copied, item.pattern};
+  }
   const std::uintptr_t all = reinterpret_cast<std::uintptr_t>(item.from) |
                              reinterpret_cast<std::uintptr_t>(item.to) | item.copied | item.bytes;
   if (all % 8 == 0) {

@@ -109,8 +109,8 @@ std::size_t SubBatch::add(std::span<const Move> moves, std::uint8_t* buffer) {
   moves = moves.first(std::min(moves.size(), (kItemBytes - item_bytes_) / each));
   item_bytes_ += moves.size() * each;
   for (const Move& move : moves) {
-    moves_.push_back(
-        {buffer + move.source, buffer + move.destination, move.copied, move.bytes, move.pattern});
+    moves_.push_back({buffer + move.source, buffer + move.destination, move.copied, move.bytes,
+                      move.pattern, move.widening});
   }
   return moves.size();
 }

@@ -9,6 +9,7 @@
 #include "pipeline/pixels/mix.hpp"
 #include "pipeline/pixels/packed_image.hpp"
 #include "pipeline/pixels/pass.hpp"
+#include "pipeline/pixels/widening.hpp"
 
 namespace stoker::gpu {
 
@@ -88,6 +89,7 @@ struct MoveItem {
   std::size_t copied = 0;
   std::size_t bytes = 0;
   std::uint64_t pattern = 0;
+  Widening widening{};
 };
 
 struct MoveWork {

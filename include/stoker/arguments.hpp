@@ -75,7 +75,8 @@ class STOKER_API Arguments {
       std::array<double, 2>*, OneOrMore<int>*, OneOrMore<double>*, Paths*, std::vector<int>*,
       std::vector<std::int64_t>*, std::vector<float>*, std::vector<double>*,
       std::vector<std::string>*, std::vector<std::filesystem::path>*, std::map<std::string, Paths>*,
-      std::map<std::string, std::vector<std::string>>*, NumbersOrWord*, Description*>;
+      std::map<std::string, std::vector<std::string>>*, std::map<std::string, double>*,
+      NumbersOrWord*, Description*>;
 
   struct Entry {
     std::string_view key;

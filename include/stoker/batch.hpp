@@ -55,12 +55,16 @@ class STOKER_API Batch {
   /// The raw bytes of each row, in host memory, for a field that has no decoder.
   [[nodiscard]] const std::vector<std::string>& bytes(std::string_view field) const;
 
+  /// A whole number on the host, such as the `max_length_q` of packed rows.
+  [[nodiscard]] std::int64_t number(std::string_view field) const;
+
   /// The names of all fields, in the pipeline's order. `NAME_length` or `NAME_offsets` follows a
   /// field with `Pad` or `Concat`.
   [[nodiscard]] std::vector<std::string> fields() const;
 
-  /// Whether `operator[]` has this field. Any other field is in `bytes`.
+  /// Whether `operator[]` or `number` has this field. Any other field is in `bytes`.
   [[nodiscard]] bool has_tensor(std::string_view field) const;
+  [[nodiscard]] bool has_number(std::string_view field) const;
 
   /// Copies a tensor to the host, in the row-major order of its shape. Waits for the stream.
   [[nodiscard]] std::vector<std::byte> to_host(std::string_view field) const;

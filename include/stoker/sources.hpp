@@ -266,13 +266,15 @@ inline std::span<const std::string_view> names_of(Cifar::Labels /*tag*/) {
   return names;
 }
 
-/// Windows over flat files of tokens. Column: `tokens` (`length` of `dtype`).
+/// Files of tokens with no index. A sample is a window of `length` tokens, or with `separator` a
+/// document. Column: `tokens`.
 struct Tokens {
   Paths path{};
 
   /// Required, since the files do not record it. A pipeline refuses this default.
   DType dtype = static_cast<DType>(Arguments::Choice::kUnset);
 
+  /// Required, unless there is a `separator`.
   std::int64_t length = 0;
 
   /// From the start of one window to the next. By default, `length`.
@@ -281,12 +283,33 @@ struct Tokens {
   LeaveOut leave_out{};
   Accept accept{};
 
+  /// The token that ends each document, such as GPT-2's 50256.
+  std::optional<std::int64_t> separator{};
+
   static constexpr std::string_view name = "tokens";
   void describe(Arguments& argument) {
     argument.required("path", path);
     argument.required("dtype", dtype);
-    argument.required("length", length);
+    argument("length", length);
     argument("stride", stride);
+    argument("leave_out", leave_out);
+    argument("accept", accept);
+    argument("separator", separator);
+  }
+};
+
+/// Megatron's `.bin` and `.idx` files, of which a sample is one document. Columns: `tokens`, and
+/// `sequence_lengths` (int32) and, if the files are multimodal, `sequence_modes` (int8).
+struct Megatron {
+  /// Prefixes, either file of a pair, patterns of these, or folders.
+  Paths path{};
+
+  LeaveOut leave_out{};
+  Accept accept{};
+
+  static constexpr std::string_view name = "megatron";
+  void describe(Arguments& argument) {
+    argument.required("path", path);
     argument("leave_out", leave_out);
     argument("accept", accept);
   }

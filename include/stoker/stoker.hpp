@@ -29,6 +29,7 @@
 #include "stoker/sources.hpp"
 #include "stoker/state.hpp"
 #include "stoker/stats.hpp"
+#include "stoker/stream_packer.hpp"
 #include "stoker/system.hpp"
 #include "stoker/tensor.hpp"
 #include "stoker/worker.hpp"

@@ -2,6 +2,10 @@
 
 // Sources around sources. The inner one may be built in, your own, or another of these.
 
+#include <array>
+#include <cstdint>
+#include <map>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -37,6 +41,47 @@ struct Map {
     argument("classes", classes);
   }
 };
+
+/// Rows of one length, filled with the documents of a source of sequences. Columns: the packed
+/// ones, `position_ids` (int64, from 0 in each document) and `segment_ids` (int32, the documents of
+/// a row counted from 1). Both are 0 in the padding, which is at the end of a row.
+struct Packed {
+  enum class Method : std::uint8_t {
+    best_fit,  ///< Keeps documents whole, and cuts only those that are longer than a row.
+    split,     ///< Joins the documents, and cuts wherever a row ends.
+  };
+
+  Description source{};
+  std::int64_t length = 0;
+
+  /// The columns to pack, which have one length in each document. Empty means those that the
+  /// pipeline reads, or else all sequences.
+  std::vector<std::string> columns{};
+
+  Method method = Method::best_fit;
+
+  /// Decides which documents share a row. The pipeline's own seed has no effect on that.
+  std::uint64_t seed = 0;
+
+  /// The value of each column's padding. The default is 0, and for `labels` -100. The first of each
+  /// document's `labels` gets this value too, since nothing in its document comes before it.
+  std::map<std::string, double> pad{};
+
+  static constexpr std::string_view name = "packed";
+  void describe(Arguments& argument) {
+    argument.required("source", source);
+    argument.required("length", length);
+    argument("columns", columns);
+    argument("method", method);
+    argument("seed", seed);
+    argument("pad", pad);
+  }
+};
+
+inline std::span<const std::string_view> names_of(Packed::Method /*tag*/) {
+  static constexpr auto names = std::to_array<std::string_view>({"best_fit", "split"});
+  return names;
+}
 
 /// The samples of a source for which a function of your worker program is true, in their order and
 /// numbered from 0. All workers find them when the loader is made.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "loader/assembly/misfit.hpp"
+#include "loader/assembly/packed_batch.hpp"
 #include "pipeline/pixels/elements.hpp"
 
 namespace stoker {
@@ -85,6 +86,7 @@ std::optional<std::size_t> longest_row(const FieldPlan& field, const Index& inde
 
 BatchLayout::BatchLayout(const Plan& plan, std::size_t rows)
     : plan_(&plan), rows_(rows), fields_(plan.fields.size()) {
+  if (plan.packed) reserve(PackedBatch::bytes_for(*plan.packed, rows));
   for (std::size_t number = 0; number < fields_.size(); ++number) {
     const FieldPlan& planned = plan.fields[number];
     Field& field = fields_[number];

@@ -23,6 +23,7 @@ OpenBatch::OpenBatch(const AssemblyRules& rules, const Step& step, int buffer)
              BatchLayout(rules.plan, step.places.size() + to_size(step.padding))},
       rows_(step.places.size() + to_size(step.padding)),
       values_(rows_.size() * rules.plan.fields.size()) {
+  if (rules.plan.packed) batch_.packed.emplace(*rules.plan.packed, rows_.size());
   batch_.snapshots = step.snapshots;
   batch_.failure = step.failure;
   if (step.within_stream) stream_items_ = step.samples;
@@ -145,13 +146,16 @@ bool OpenBatch::has_changed(const Value& value, const CheckedRecord& checked) co
 std::optional<Piece> OpenBatch::place(const CheckedRecord& checked, std::size_t skipped) {
   const Record& record = checked.record;
   const Bytes fresh = checked.payload.subspan(skipped);
-  if (rules_.plan.fields[record.field].form == FieldPlan::Form::host_bytes) {
+  const auto narrow =
+      batch_.packed ? batch_.packed->place(record.field, record.row, record.total) : std::nullopt;
+  if (!narrow && rules_.plan.fields[record.field].form == FieldPlan::Form::host_bytes) {
     std::string& bytes = batch_.host_bytes[record.field][record.row];
     bytes.resize(record.begin + skipped);
     bytes.append(reinterpret_cast<const char*>(fresh.data()), fresh.size());
     return std::nullopt;
   }
-  const std::size_t offset = batch_.layout.place(record.field, record.row, checked.type());
+  const std::size_t offset =
+      narrow ? *narrow : batch_.layout.place(record.field, record.row, checked.type());
   // Past the capacity, the batch will fail when it closes.
   if (record.bytes == 0 || batch_.layout.bytes() > rules_.capacity) return std::nullopt;
   return Piece{batch_.buffer,
@@ -257,6 +261,7 @@ std::exception_ptr OpenBatch::lay_out() {
   }
   std::vector<Move> moves = batch_.layout.close(batch_.index);
   if (batch_.layout.bytes() <= rules_.capacity) {
+    if (batch_.packed) batch_.packed->close(batch_.host_bytes, moves);
     batch_.moves = std::move(moves);
     if (!rules_.plan.batch_steps.empty()) batch_.mixes = mixes();
     return nullptr;

@@ -82,7 +82,11 @@ class CpuBackend final : public Backend {
                                       std::span<const Mix> mixes) override {
     std::uint8_t* const memory = buffers_[to_size(buffer)].at_least(bytes);
     for (const Move& move : std::exchange(moves, {})) {
-      std::memcpy(memory + move.destination, memory + move.source, move.copied);
+      if (move.widening.is_set()) {
+        widen(move.widening, memory + move.source, memory + move.destination, move.copied, 0, 1);
+      } else {
+        std::memcpy(memory + move.destination, memory + move.source, move.copied);
+      }
       fill(memory, move.destination + move.copied, move.destination + move.bytes, move.pattern);
     }
     for (const Mix& mix : mixes) run_mix(mix, memory);

@@ -36,7 +36,9 @@ Batch::Lease::Lease(std::shared_ptr<Mailbox> mailbox, Assembled batch, Stream st
   const Backend& backend = *mailbox_->opened().backend;
   for (std::size_t number = 0; number < tensors_.size(); ++number) {
     const Output& output = plan().outputs[number];
-    if (const auto& placed = batch_.layout.tensor(output)) {
+    const auto placed =
+        output.made ? batch_.packed.value().tensor(*output.made) : batch_.layout.tensor(output);
+    if (placed) {
       tensors_[number] = tensor_of(plan().fields[output.field], *placed, batch_, backend.device());
     }
   }

@@ -38,8 +38,10 @@ void IndexBuilder::add_numbered(std::uint64_t count) {
   fingerprint_.add(count);
 }
 
+void IndexBuilder::hold(const Index& inner) { arrays_[IndexParts::kInner] = {inner.bytes_}; }
+
 void IndexBuilder::wrap(const Index& inner, std::optional<std::vector<std::int64_t>> members) {
-  arrays_[IndexParts::kInner] = {inner.bytes_};
+  hold(inner);
   size_ = members ? members->size() : to_size(inner.size());
   if (members) set<std::int64_t>(IndexParts::kMembers, std::move(*members));
 }
@@ -120,7 +122,7 @@ std::size_t Index::group(std::int64_t sample) const {
 }
 
 std::string Index::key(std::int64_t sample) const {
-  if (inner_) return inner_->key(inner_sample(sample));
+  if (inner_ && groups_.empty()) return inner_->key(inner_sample(sample));
   if (catalog_.is_stream) {
     const std::int64_t lanes = catalog_.lanes;
     if (sample == kExampleItem) return "its first item";

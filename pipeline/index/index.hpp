@@ -47,6 +47,9 @@ class IndexBuilder {
   /// `inner` must outlive the builder.
   void wrap(const Index& inner, std::optional<std::vector<std::int64_t>> members = {});
 
+  /// Holds `inner` for a source that makes samples of its own from that one's.
+  void hold(const Index& inner);
+
   // These take a vector or a `Spill` with one item for each sample.
 
   /// Gives numbered samples their numbers. Without this they count from 0 in each group.
@@ -190,6 +193,11 @@ class Index {
     return lengths_in(column).all();
   }
 
+  /// The same, read only as far as it is used.
+  [[nodiscard]] IndexArray<std::int32_t> lengths_in(std::size_t column) const {
+    return array<std::int32_t>(IndexParts::lengths_of(column));
+  }
+
   /// Whether `length` may be called for a column.
   [[nodiscard]] bool has_lengths(std::size_t column) const {
     const Column& found = catalog_.schema[column];
@@ -223,9 +231,6 @@ class Index {
   template <class T>
   [[nodiscard]] IndexArray<T> array(std::size_t number) const {
     return IndexArray<T>(arrays_[number]);
-  }
-  [[nodiscard]] IndexArray<std::int32_t> lengths_in(std::size_t column) const {
-    return array<std::int32_t>(IndexParts::lengths_of(column));
   }
 
   Bytes bytes_;

@@ -11,6 +11,7 @@
 #include "pipeline/order/sampler.hpp"
 #include "pipeline/pixels/mix.hpp"
 #include "pipeline/pixels/packed_image.hpp"
+#include "pipeline/pixels/widening.hpp"
 #include "pipeline/plan/geometry.hpp"
 #include "stoker/device.hpp"
 #include "stoker/stats.hpp"
@@ -70,6 +71,9 @@ struct Move {
 
   /// Each of the others is byte `offset % 8` of this, for its offset in the buffer.
   std::uint64_t pattern = 0;
+
+  /// If set, the first `copied` bytes are integers that are made from narrower ones, or counted.
+  Widening widening{};
 };
 
 /// Owns a fixed number of buffers, each the memory of one batch. It is used on the loader's thread,

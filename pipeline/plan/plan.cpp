@@ -8,6 +8,7 @@
 #include "pipeline/plan/batch_ops.hpp"
 #include "pipeline/plan/field_builder.hpp"
 #include "pipeline/plan/follow.hpp"
+#include "pipeline/plan/packed_form.hpp"
 #include "stoker/errors.hpp"
 
 namespace stoker {
@@ -123,6 +124,7 @@ Plan compile(const PipelineSpec& spec, const Index& index) {
       });
   if (!user_op_types.empty()) require_sound(user_op_types.array<RequiredSound>(), plan);
   add_batch_ops(spec, index.catalog().classes.size(), plan);
+  add_packed_form(spec, index.catalog().schema, plan);
   return plan;
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <variant>
@@ -112,9 +113,15 @@ struct UserStep {
   ValueType result{};
 };
 
+/// Turns a packed row's integers into the bytes of the narrowest type that holds them.
+struct NarrowRow {};
+
+/// Turns a packed row's `segment_ids` into the bytes of its documents' lengths, as int32.
+struct DocumentLengths {};
+
 /// A step that a worker runs. Each has a `make_value` in workers/program/values/.
-using ValueStep =
-    std::variant<AudioStep, DecodeNpy, ParseInt, ParseFloat, Cast, ImageSteps, UserStep, SoftLabel>;
+using ValueStep = std::variant<AudioStep, DecodeNpy, ParseInt, ParseFloat, Cast, ImageSteps,
+                               UserStep, SoftLabel, NarrowRow, DocumentLengths>;
 
 /// How rows whose first extents differ become one tensor.
 struct Sequence {
@@ -125,7 +132,7 @@ struct Sequence {
 /// A column goes through `steps` in the worker, and then through `image` or `sequence`, if either.
 struct FieldPlan {
   enum class Form : std::uint8_t {
-    host_bytes,  ///< Kept on the host.
+    host_bytes,  ///< Kept on the host, unless the `PackedForm` makes tensors of them.
     tensor,      ///< Finished by the worker, and collated.
     image,       ///< The back end may do the last pass and the effects, and writes it in `format`.
   };
@@ -160,6 +167,9 @@ struct Output {
   std::string name;
   std::size_t field = 0;
   bool is_lengths = false;  ///< True for a sequence's `NAME_length` or `NAME_offsets`.
+
+  /// Its number in `PackedForm::made`, if the loader makes it of packed rows.
+  std::optional<std::size_t> made{};
 };
 
 /// A mixup or a cutmix.
@@ -177,6 +187,8 @@ struct BatchStep {
   std::vector<MixChoice> choices;
 };
 
+struct PackedForm;
+
 /// A pipeline, checked against its data and ready to run. Parent and workers compile the same one.
 struct Plan {
   std::vector<FieldPlan> fields;
@@ -184,6 +196,9 @@ struct Plan {
   std::vector<Output> outputs{};
   std::vector<BatchStep> batch_steps{};
   std::size_t soft_labels = 0;  ///< The number of the field with the labels that batch ops mix.
+
+  /// Null unless the samples are packed rows.
+  std::shared_ptr<const PackedForm> packed{};
 
   [[nodiscard]] bool has_images() const {
     return std::ranges::count(fields, FieldPlan::Form::image, &FieldPlan::form) > 0;

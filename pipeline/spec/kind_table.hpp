@@ -19,12 +19,14 @@
   X(Idx) \
   X(Cifar) \
   X(Tokens) \
+  X(Megatron) \
   X(Parquet) \
   X(Arrow)
 
 /// From stoker/wrappers.hpp. Their constants are `WrapperKind`s, in workers/wrappers/.
 #define STOKER_WRAPPERS(X) \
   X(Map) \
+  X(Packed) \
   X(Filter)
 
 /// From stoker/ops.hpp and augmentations.hpp. Their constants are `OpKind`s, in pipeline/ops/.

@@ -22,7 +22,12 @@ nb::tuple tuple_of(const std::vector<std::int64_t>& numbers) {
 /// All that is known of a batch on the host, in one call.
 nb::tuple facts_of(const Batch& batch) {
   nb::dict fields;
-  for (const std::string& name : batch.fields()) fields[to_text(name)] = batch.has_tensor(name);
+  nb::dict numbers;
+  for (const std::string& name : batch.fields()) {
+    const bool is_tensor = batch.has_tensor(name);
+    fields[to_text(name)] = is_tensor;
+    if (!is_tensor && batch.has_number(name)) numbers[to_text(name)] = batch.number(name);
+  }
   nb::list errors;
   for (const auto& [row, index, message] : batch.errors()) {
     errors.append(nb::make_tuple(row, index, to_text(message)));
@@ -30,7 +35,7 @@ nb::tuple facts_of(const Batch& batch) {
   const std::vector<std::int64_t>& index = batch.index();
   const nb::bytes indices(reinterpret_cast<const char*>(index.data()),
                           index.size() * sizeof(std::int64_t));
-  return nb::make_tuple(fields, indices, batch.valid(), errors, batch.epoch(), batch.step(),
+  return nb::make_tuple(fields, numbers, indices, batch.valid(), errors, batch.epoch(), batch.step(),
                         from_record(batch.state()));
 }
 

@@ -74,6 +74,7 @@ std::vector<Class> list_classes() {
   all.push_back({"Drawn", nullptr, "", make<Drawn>});
   all.push_back({"Function", nullptr, "", make<PythonFunction>});
   all.push_back({"Map", nullptr, "", make<Map>});
+  all.push_back({"Packed", nullptr, "", make<Packed>});
   all.push_back({"Filter", nullptr, "", make<Filter>});
   return all;
 }

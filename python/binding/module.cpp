@@ -43,4 +43,5 @@ NB_MODULE(_core, module) {  // NOLINT
   bind_item_queue(module);
   bind_loader(module);
   bind_source_reader(module);
+  bind_stream_packer(module);
 }

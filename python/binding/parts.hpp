@@ -12,6 +12,7 @@ void bind_batch(nb::module_& module);
 void bind_catalog(nb::module_& module);
 void bind_item_queue(nb::module_& module);
 void bind_source_reader(nb::module_& module);
+void bind_stream_packer(nb::module_& module);
 void bind_loader(nb::module_& module);
 void bind_pipeline(nb::module_& module);
 void bind_records(nb::module_& module);

@@ -6,7 +6,17 @@ Importing this package imports neither of them, and makes no CUDA call.
 import importlib as _importlib
 import typing as _typing
 
-from stoker import _batch, _catalog, _core, _described, _errors, _loader, _pipeline, _records
+from stoker import (
+    _batch,
+    _catalog,
+    _core,
+    _described,
+    _errors,
+    _loader,
+    _packed,
+    _pipeline,
+    _records,
+)
 from stoker._batch import *
 from stoker._catalog import *
 from stoker._code import generated as _generated
@@ -20,6 +30,7 @@ from stoker._drawn import public as _drawn_public
 from stoker._drawn.public import *
 from stoker._errors import *
 from stoker._loader import *
+from stoker._packed import *
 from stoker._pipeline import *
 from stoker._records import *
 
@@ -35,6 +46,7 @@ if not _typing.TYPE_CHECKING:
         _errors,
         _generated,
         _loader,
+        _packed,
         _pipeline,
         _public,
         _records,

@@ -147,7 +147,7 @@ class Batch:
     of one number holds -100, or the greatest number if its type is unsigned.
     """
 
-    __slots__ = ("_fields", "_lease", "epoch", "errors", "index", "state", "step", "valid")
+    __slots__ = ("_fields", "_lease", "_numbers", "epoch", "errors", "index", "state", "step", "valid")
 
     index: NDArray[np.int64]
     """Each row's index in the whole source."""
@@ -164,7 +164,8 @@ class Batch:
 
     def __init__(self, lease: _core.Lease) -> None:
         self._lease = lease
-        self._fields, index, self.valid, errors, self.epoch, self.step, state = lease.facts()
+        facts = lease.facts()
+        self._fields, self._numbers, index, self.valid, errors, self.epoch, self.step, state = facts
         self.index = np.frombuffer(bytearray(index), np.int64)
         self.errors = tuple([BadSample(*error) for error in errors])
         self.state = State(**state)
@@ -180,8 +181,17 @@ class Batch:
         return len(self.index)
 
     def has_tensor(self, field: str) -> bool:
-        """Whether `[]` has this field. Any other field is in `bytes`."""
+        """Whether `[]` has this field. Any other field is in `number` or in `bytes`."""
         return self._fields.get(field, False)
+
+    def has_number(self, field: str) -> bool:
+        return field in self._numbers
+
+    def number(self, field: str) -> int:
+        """A whole number on the host, such as the `max_length_q` of packed rows."""
+        if require_field(field, self._fields) not in self._numbers:
+            raise TypeError(f"the field {field!r} is not a number; use [] or bytes()")
+        return self._numbers[field]
 
     def __contains__(self, field: object) -> bool:
         return field in self._fields
@@ -215,7 +225,9 @@ class Batch:
 
     def __repr__(self) -> str:
         fields = ", ".join(
-            f"{name} {self[name].dtype}{list(self[name].shape)}" if is_tensor else f"{name} bytes"
+            f"{name} {self[name].dtype}{list(self[name].shape)}"
+            if is_tensor
+            else f"{name} {self._numbers.get(name, 'bytes')}"
             for name, is_tensor in self._fields.items()
         )
         return f"<stoker.Batch: step {self.step} of epoch {self.epoch}; {fields}>"

@@ -69,6 +69,10 @@ class Described:
 class Source(Described):
     """Where samples come from. docs/reference/sources.md describes each."""
 
+    def _describe(self, code: list[object]) -> tuple[str, dict[str, Any]]:
+        """As `_core` takes it. A source around others adds their Python objects to `code`."""
+        return self._described()
+
     def __len__(self) -> int:
         """The first call lists the source in this process. A loader lists it afresh."""
         return self._stored.size()

@@ -90,8 +90,12 @@ def _require(thing: object, kind: type | tuple[type, ...], where: str, expected:
     raise TypeError(message)
 
 
-def _describe(thing: Any, role: type[Described], code: list[object]) -> tuple[str, dict[str, Any]]:
+def _describe(
+    thing: Any, role: type[Described], code: list[object], owner: str = "Pipeline"
+) -> tuple[str, dict[str, Any]]:
     """A source or an op as `_core` takes it. Python objects that it needs are added to `code`."""
+    if role is Source and isinstance(thing, Source):
+        return thing._describe(code)
     if role is Source and is_drawn(thing):
         return describe_drawn(thing, code)
     if role is Source and isinstance(thing, Wrapper):
@@ -106,7 +110,7 @@ def _describe(thing: Any, role: type[Described], code: list[object]) -> tuple[st
         code.append(thing)
         return "Function", {"function": len(code) - 1}
     where, expected = (
-        ("Pipeline", 'a source such as ImageFolder("train")')
+        (owner, 'a source such as ImageFolder("train")')
         if role is Source
         else ("field", "an op such as DecodeImage()")
     )

@@ -107,6 +107,15 @@ def _default_jax_settings() -> Iterator[None]:
         yield
 
 
+def _without_boundaries(batch: stoker.Batch) -> tuple[str, ...]:
+    """The fields, without those that packed rows add last for FlashAttention.
+
+    Their shapes change with each batch, and JAX would compile anew for each.
+    """
+    fields = batch.fields
+    return fields[: fields.index("cu_seq_lens_q")] if batch.has_number("max_length_q") else fields
+
+
 def _refuse_wrapped_integers(batch: stoker.Batch) -> None:
     """Without `jax_enable_x64`, JAX keeps the low 32 bits of an integer, and says nothing."""
     for name in batch.fields:
@@ -175,7 +184,8 @@ class DataLoader(TrainingLoader[Batch]):
 
     def _convert(self, batch: stoker.Batch) -> Batch:
         _refuse_wrapped_integers(batch)
-        tensors = [batch[name] for name in batch.fields if batch.has_tensor(name)]
+        fields = _without_boundaries(batch)
+        tensors = [batch[name] for name in fields if batch.has_tensor(name)]
         # JAX does not say which stream it reads on, and may free a tensor before the read or long
         # after. So the batch is held until the copy is known to be done.
         loan = _core.Loan(batch._lease)
@@ -189,7 +199,7 @@ class DataLoader(TrainingLoader[Batch]):
                 arrays = jax.device_put(arrays, self._final_device)
         self._copies.finish(self._most_copying)
         copies = iter(arrays)
-        values = [
-            next(copies) if batch.has_tensor(name) else batch.bytes(name) for name in batch.fields
-        ]
-        return Batch._of(batch, values, batch.index)
+        values = [next(copies) if batch.has_tensor(name) else batch.bytes(name) for name in fields]
+        made = Batch._of(batch, values, batch.index)
+        made.fields = fields
+        return made

@@ -295,7 +295,8 @@ void FakeDevice::run(const gpu::MoveWork& work) {
   // Backwards, since no move may depend on another.
   for (int i = work.count; i-- > 0;) {
     const gpu::MoveItem& item = work.items[i];
-    if (!accessible(item.from, item.copied) || !accessible(item.to, item.bytes)) continue;
+    const std::size_t read = item.widening.bytes_read(item.copied);
+    if (!accessible(item.from, read) || !accessible(item.to, item.bytes)) continue;
     for (std::size_t thread = 0; thread < threads; ++thread) gpu::move_share(item, thread, threads);
   }
 }

@@ -1,8 +1,21 @@
 #include "workers/wrappers/column_use.hpp"
 
 #include "pipeline/order/token_count.hpp"
+#include "pipeline/packing/packed_columns.hpp"
 
 namespace stoker {
+
+ColumnUse use_inside(const Packed& packed, const ColumnUse& outside) {
+  ColumnUse use{packed.columns};
+  if (use.named.empty() && !outside.reads_all) {
+    use.named = outside.named;
+    std::erase(use.named, kPositionIds);
+    std::erase(use.named, kSegmentIds);
+  }
+  use.reads_all = use.named.empty();
+  use.ordered_by = use.reads_all ? std::vector<std::string>{"*"} : use.named;
+  return use;
+}
 
 ColumnUse use_of_columns(const PipelineSpec& pipeline, std::string_view where) {
   const std::string& weights = pipeline.order.weights;
@@ -21,6 +34,9 @@ ColumnUse use_of_columns(const PipelineSpec& pipeline, std::string_view where) {
       use.named.insert(use.named.end(), filter->columns.begin(), filter->columns.end());
       use.reads_all = use.reads_all || filter->columns.empty();
       outer = source_of(filter->source);
+    } else if (const auto* const packed = std::get_if<Packed>(&outer)) {
+      use = use_inside(*packed, use);
+      outer = source_of(packed->source);
     } else {
       use.reads_all = true;
       break;

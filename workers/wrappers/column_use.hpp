@@ -9,4 +9,8 @@ namespace stoker {
 /// What a pipeline takes from the source at `where`, such as "source.source".
 ColumnUse use_of_columns(const PipelineSpec& pipeline, std::string_view where);
 
+/// What is taken from a packed source's documents, if `outside` is taken from its rows. The name
+/// "*" in `ordered_by` stands for every column whose length varies.
+ColumnUse use_inside(const Packed& packed, const ColumnUse& outside);
+
 }  // namespace stoker

@@ -3,12 +3,14 @@
 #include <algorithm>
 
 #include "base/text/json.hpp"
+#include "pipeline/packing/packed_columns.hpp"
 #include "workers/user/drawn_source.hpp"
 #include "workers/user/lanes/lane_source.hpp"
 #include "workers/user/user_source.hpp"
 #include "workers/wrappers/column_use.hpp"
 #include "workers/wrappers/filtered_stream.hpp"
 #include "workers/wrappers/name_columns.hpp"
+#include "workers/wrappers/packed/packed_stream.hpp"
 
 namespace stoker {
 namespace {
@@ -54,13 +56,23 @@ bool Opener::has_lanes(const SourceSpec& spec) const {
   if (const auto* const around = std::get_if<Map>(&spec)) {
     return has_lanes(source_of(around->source));
   }
+  if (const auto* const around = std::get_if<Packed>(&spec)) {
+    return has_lanes(source_of(around->source));
+  }
   const auto* const around = std::get_if<Filter>(&spec);
   return around != nullptr && has_lanes(source_of(around->source));
 }
 
-std::shared_ptr<LaneSource> Opener::open_lanes(SourceSpec spec, std::string where) {
+std::shared_ptr<LaneSource> Opener::open_lanes(const SourceSpec& spec, const std::string& where) {
+  OpenStream opened = open_stream(spec, where);
+  return std::make_shared<LaneSource>(std::move(opened.stream), opened.name, spec_, opened.packing);
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): a pipeline has only a few sources around sources.
+Opener::OpenStream Opener::open_stream(SourceSpec spec, std::string where) {
   std::vector<StreamStep> steps;
-  for (; is_wrapper(spec); where = member_path(where, "source")) {
+  for (; is_wrapper(spec) && !std::holds_alternative<Packed>(spec);
+       where = member_path(where, "source")) {
     if (const auto* const mapped = std::get_if<Map>(&spec)) {
       steps.push_back({&map(mapped->function, where), nullptr, function_of(mapped->function).name,
                        where, mapped->columns, mapped->classes});
@@ -72,12 +84,22 @@ std::shared_ptr<LaneSource> Opener::open_lanes(SourceSpec spec, std::string wher
     spec = inner_sources(spec).front();
   }
   std::ranges::reverse(steps);
-  const UserSpec& own = std::get<UserSpec>(spec);
-  std::unique_ptr<UserStream> stream = stream_offers_.make(own, where);
-  if (!steps.empty()) {
-    stream = filter_stream(std::move(stream), LaneSource::key(spec_, own.name), std::move(steps));
+  OpenStream opened;
+  if (const auto* const packed = std::get_if<Packed>(&spec)) {
+    const std::string inside = member_path(where, "source");
+    opened = open_stream(source_of(packed->source), inside);
+    opened.stream = pack_stream(std::move(opened.stream),
+                                {*packed, where, use_of_columns(spec_, inside).named,
+                                 LaneSource::key(spec_, opened.name), [this] { lanes_->beat(); }});
+    opened.packing = hash_of_packing(*packed);
+  } else {
+    const UserSpec& own = std::get<UserSpec>(spec);
+    opened = {stream_offers_.make(own, where), own.name};
   }
-  return std::make_shared<LaneSource>(std::move(stream), own.name, spec_);
+  if (steps.empty()) return opened;
+  opened.stream = filter_stream(std::move(opened.stream), LaneSource::key(spec_, opened.name),
+                                std::move(steps));
+  return opened;
 }
 
 LaneSource& Opener::lanes(const Index& index) const {

@@ -47,9 +47,16 @@ class Opener {
   void drop_surveys() { surveys_.clear(); }
 
  private:
-  /// Whether it is a stream with lanes, or maps and filters around one.
+  struct OpenStream {
+    std::unique_ptr<UserStream> stream;
+    std::string name;                        ///< Of the innermost stream.
+    std::optional<std::uint64_t> packing{};  ///< A hash of how it is packed.
+  };
+
+  /// Whether it is a stream with lanes, or maps, filters and a packing around one.
   [[nodiscard]] bool has_lanes(const SourceSpec& spec) const;
-  std::shared_ptr<LaneSource> open_lanes(SourceSpec spec, std::string where);
+  std::shared_ptr<LaneSource> open_lanes(const SourceSpec& spec, const std::string& where);
+  OpenStream open_stream(SourceSpec spec, std::string where);
 
   const PipelineSpec& spec_;
   bool may_map_ = true;

@@ -85,7 +85,7 @@ def describe_nest(outermost: Wrapper, code: list[object]) -> Description:
     dataset = None
     described: Description
     if isinstance(base, Source):
-        described = base._described()
+        described = base._describe(code)
     else:
         dataset = base if isinstance(base, Dataset) else Dataset(base)
         is_mapped = any(isinstance(each, Map) for each in wrappers)

@@ -7,7 +7,7 @@ import importlib.util
 import json
 import os
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import IO, Any
 
@@ -41,6 +41,9 @@ _ENVIRONMENT = (
     "OPENCV_FOR_THREADS_NUM=1",
     "JAX_PLATFORMS=cpu",
 )
+
+_MADE_BY_PACKING = ("position_ids", "segment_ids")
+_MADE_BY_PYTHON = ("map", "python", "generated", "drawn")
 
 _NEVER = 1e9
 DEFAULT_TIMEOUT = 120
@@ -140,9 +143,46 @@ def uses_of(spec: Mapping[str, Any]) -> dict[str, int]:
     return uses
 
 
+def uses_by_source(
+    source: Mapping[str, Any], uses: Mapping[str, int]
+) -> Iterator[tuple[Mapping[str, Any], Mapping[str, int]]]:
+    """A source and each one inside it, from the outside in, with what is read of it."""
+    yield source, uses
+    if source["type"] == "packed":
+        names = source["columns"] or [name for name in uses if name not in _MADE_BY_PACKING]
+        uses = dict.fromkeys(names, 1)
+    elif source["type"] == "map":
+        uses = dict.fromkeys(source["columns"], 0)
+    elif source["type"] == "filter" and source["source"]["type"] == "packed":
+        uses = dict.fromkeys(source["columns"], 0) | dict(uses)
+    if "source" in source:
+        yield from uses_by_source(source["source"], uses)
+
+
+def innermost_uses(spec: Mapping[str, Any]) -> Mapping[str, int]:
+    """What is read of the innermost source. If a map reads all of it, there are none."""
+    return list(uses_by_source(spec["source"], uses_of(spec)))[-1][1]
+
+
+def _require_packed_columns(source: Mapping[str, Any], uses: Mapping[str, int]) -> None:
+    """Python code is asked only for the columns that are known to be read."""
+    inside = list(uses_by_source(source, uses))[1:]
+    if not inside[0][1] and any(each["type"] in _MADE_BY_PYTHON for each, _ in inside):
+        raise PipelineError(
+            'Packed: name the columns to pack, as in columns=["input_ids"], since no field says '
+            "which they are"
+        )
+
+
 def _job_of(spec: Mapping[str, Any], code: Sequence[object]) -> Job:
     job = Job()
-    uses = uses_of(spec)
+    uses = innermost_uses(spec)
+    uses_of_maps = {}
+    for each, read in uses_by_source(spec["source"], uses_of(spec)):
+        if each["type"] == "map":
+            uses_of_maps[each["function"]["function"]] = read
+        elif each["type"] == "packed":
+            _require_packed_columns(each, read)
     for name, each in spec["fields"].items():
         columns = each.get("from", name).split(";")
         ops = [op["op"] for op in each["ops"]]
@@ -158,7 +198,7 @@ def _job_of(spec: Mapping[str, Any], code: Sequence[object]) -> Job:
     numbers = {}
     source = code[0]
     chains = {number: each for number, each in enumerate(code) if isinstance(each, Chain)}
-    if isinstance(source, Dataset) and chains:
+    if isinstance(source, Dataset) and any(each.dataset is not None for each in chains.values()):
         listing = Listing.of(with_class_labels(source, spec))
         indices, reader = Indices.with_reader(len(source.dataset), listing)
         job.source, numbers = Source(indices, listing, reader), listing.numbers
@@ -180,9 +220,10 @@ def _job_of(spec: Mapping[str, Any], code: Sequence[object]) -> Job:
             # With only filters around a dataset, it is read and weighted as it is without them.
             chain = replace(chain, dataset=source)
             numbers = numbers | ({LABEL_COLUMN: listing.targets} if listing.targets.size else {})
-        own = {name: axes for name, axes in uses.items() if name not in numbers}
+        further = {} if chain.dataset is None else numbers
+        own = {name: axes for name, axes in uses_of_maps[number].items() if name not in further}
         reader = NamedColumns(None, own, _columns_of_order(spec))
-        job.sample_calls[number] = MapCall(chain, reader, numbers)
+        job.sample_calls[number] = MapCall(chain, reader, further)
     return job
 
 

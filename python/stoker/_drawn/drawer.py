@@ -13,12 +13,13 @@ from typing import Any, NoReturn, TypeAlias
 
 from stoker import _core
 from stoker._code.digest import digest_of
-from stoker._code.launch import uses_of
+from stoker._code.launch import innermost_uses, uses_of
 from stoker._code.public import BadData
 from stoker._code.sieve import DROPPED, Sieve
 from stoker._code.values import UnfitError, bytes_of
 from stoker._drawn import hugging_face
 from stoker._drawn.items import ColumnPacker, Packer, PicklePacker
+from stoker._drawn.packed import PackedPass, RowPacker, Rows
 from stoker._drawn.passes import END, Pass
 from stoker._drawn.restarts import can_restart
 from stoker._drawn.stream import Stream
@@ -91,6 +92,11 @@ class _Drawer:
         self._packer: Packer = (
             PicklePacker() if stream.is_mapped else ColumnPacker(names, uses, spec)
         )
+        self._begin: Callable[..., Pass] = Pass
+        if stream.packing is not None:
+            self._packer = RowPacker()
+            rows = functools.partial(Rows, stream.packing, names, innermost_uses(spec))
+            self._begin = functools.partial(PackedPass, rows)
         self._has_steps = "steps" in spec
         self._is_described = False
         torch = sys.modules.get("torch")
@@ -103,7 +109,7 @@ class _Drawer:
             try:
                 if self._gpu is not None:  # Each thread has a current GPU of its own.
                     sys.modules["torch"].cuda.set_device(self._gpu)
-                begun = Pass(self._iterable, self._select, history, epoch, self._has_steps)
+                begun = self._begin(self._iterable, self._select, history, epoch, self._has_steps)
                 with contextlib.closing(begun) as items:
                     self._draw(items, first, marks_every, resumed, saved)
             except BaseException as error:

@@ -31,17 +31,21 @@ class Stream:
     """Whether others run in the workers."""
 
     classes: tuple[str, ...]
+
+    packing: Mapping[str, Any] | None = None
+    """The arguments of a `Packed` around the steps, if there is one."""
+
     history: History = field(default_factory=History)
 
     @property
     def features(self) -> Mapping[str, Any] | None:
         """Those of a Hugging Face dataset, if the fields read its own columns."""
         iterable: Any = self.source.iterable
-        is_plain = not self.is_mapped and all(step.is_filter for step in self.steps)
+        is_plain = not (self.is_mapped or self.packing) and all(s.is_filter for s in self.steps)
         return iterable.features if is_plain and is_hugging_face(iterable) else None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Stream, (self.source, self.steps, self.is_mapped, self.classes)
+        return Stream, (self.source, self.steps, self.is_mapped, self.classes, self.packing)
 
 
 def is_drawn(source: object) -> bool:
@@ -52,6 +56,14 @@ def is_drawn(source: object) -> bool:
 
 def _unpickled(sample: Mapping[str, bytes]) -> object:
     return pickle.loads(sample[PICKLE_COLUMN])
+
+
+def describe_packed(source: object, packing: Mapping[str, Any], code: list[object]) -> Description:
+    """The same as `describe_drawn`, inside a `Packed`. All the steps run on the drawing thread."""
+    base, wrappers = unwrap(source)
+    drawn = base if isinstance(base, Drawn) else Drawn(base)
+    code.append(Stream(drawn, tuple(map(Step.of, wrappers)), False, (), packing))
+    return "Drawn", {}
 
 
 def describe_drawn(source: object, code: list[object]) -> Description:

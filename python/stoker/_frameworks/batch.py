@@ -50,6 +50,8 @@ def batch_of(batch: stoker.Batch, *, zero_copy: bool) -> Batch:
 
 
 def _field(batch: stoker.Batch, name: str, zero_copy: bool) -> Any:
+    if batch.has_number(name):
+        return bool(batch.number(name)) if name == "use_cache" else batch.number(name)
     if not batch.has_tensor(name):
         return batch.bytes(name)
     tensor = torch.from_dlpack(batch._lease.capsule(name, False, False))

@@ -113,6 +113,8 @@ OwnedValue make_value(const Cast& step, LazyValue& input, WorkerContext context)
 OwnedValue make_value(const ImageSteps& step, LazyValue& input, WorkerContext context);
 OwnedValue make_value(const UserStep& step, LazyValue& input, WorkerContext context);
 OwnedValue make_value(const SoftLabel& step, LazyValue& input, WorkerContext context);
+OwnedValue make_value(const NarrowRow& step, LazyValue& input, WorkerContext context);
+OwnedValue make_value(const DocumentLengths& step, LazyValue& input, WorkerContext context);
 OwnedValue make_value(const Sequence& step, LazyValue& input, WorkerContext context);
 
 }  // namespace stoker

@@ -36,12 +36,13 @@ void keep_freed_memory() {
 }  // namespace
 
 LaneSource::LaneSource(std::unique_ptr<UserStream> stream, const std::string& name,
-                       const PipelineSpec& spec)
+                       const PipelineSpec& spec, std::optional<std::uint64_t> packing)
     : Source(spec.limits),
       stream_(std::move(stream)),
       where_(fmt::format("source ({})", name)),
       count_(lanes_of(*stream_, where_)),
-      context_{*stream_, name, key(spec, name), lane_window(spec, count_)} {
+      context_{*stream_, name, key(spec, name), lane_window(spec, count_)},
+      packing_(packing) {
   keep_freed_memory();
 }
 
@@ -49,6 +50,7 @@ std::vector<std::uint8_t> LaneSource::list(const std::function<void()>& /*alive*
   UserStream::Output output = ask(where_, [&] { return stream_->output(); });
   IndexBuilder index;
   index.fingerprint().add(context_.name);
+  if (packing_) index.fingerprint().add(*packing_);
   index.begin_group("");
   index.add_numbered(1);  // No index is empty.
   index.set_table(kMemoTable, std::move(output.memo));

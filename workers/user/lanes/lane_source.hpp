@@ -16,8 +16,9 @@ namespace stoker {
 /// Before the first request, as while the data is listed, any item can be read by replay.
 class LaneSource final : public Source {
  public:
-  /// The stream has been opened. Throws PipelineError.
-  LaneSource(std::unique_ptr<UserStream> stream, const std::string& name, const PipelineSpec& spec);
+  /// The stream has been opened. `packing` goes into the fingerprint. Throws PipelineError.
+  LaneSource(std::unique_ptr<UserStream> stream, const std::string& name, const PipelineSpec& spec,
+             std::optional<std::uint64_t> packing = {});
 
   /// Of the random numbers that a stream of this name is given.
   static Hash key(const PipelineSpec& spec, const std::string& name) {
@@ -30,6 +31,9 @@ class LaneSource final : public Source {
 
   /// Does what a request asks, or as much of it as takes a few milliseconds.
   LaneReport draw(const LaneRequest& request, double timeout, const std::function<void()>& alive);
+
+  /// Shows that the worker is alive, while one item takes many draws.
+  void beat() const { context_.alive(); }
 
   std::vector<std::uint8_t> list(const std::function<void()>& alive) override;
   void turn_to(const Index& index, std::int64_t sample, Place place) override;
@@ -53,6 +57,7 @@ class LaneSource final : public Source {
   std::string where_;
   std::int64_t count_;  ///< Of the lanes, over all ranks.
   Lane::Context context_;
+  std::optional<std::uint64_t> packing_;
   std::map<Key, Lane> lanes_;
   bool has_had_request_ = false;
 
