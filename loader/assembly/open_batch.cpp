@@ -19,6 +19,7 @@ constexpr std::uint32_t kMostAttempts = 100;
 OpenBatch::OpenBatch(const AssemblyRules& rules, const Step& step, int buffer)
     : rules_(rules),
       fits_(step.fits),
+      replacement_(step.replacement),
       batch_{buffer, step.at, step.next,
              BatchLayout(rules.plan, step.places.size() + to_size(step.padding))},
       rows_(step.places.size() + to_size(step.padding)),
@@ -57,8 +58,12 @@ void OpenBatch::request(Row& row) {
 
 void OpenBatch::request_another(Row& row) {
   const auto attempt = static_cast<int>(++row.task.attempt);
-  row.task.index =
-      stream_items_ ? kExampleItem : rules_.sampler.replacement(row.task.place, attempt);
+  if (replacement_) {
+    row.task.index = replacement_(row.task.index, row.task.place, attempt);
+  } else {
+    row.task.index =
+        stream_items_ ? kExampleItem : rules_.sampler.replacement(row.task.place, attempt);
+  }
   request(row);
 }
 
@@ -261,7 +266,11 @@ std::exception_ptr OpenBatch::lay_out() {
   }
   std::vector<Move> moves = batch_.layout.close(batch_.index);
   if (batch_.layout.bytes() <= rules_.capacity) {
-    if (batch_.packed) batch_.packed->close(batch_.host_bytes, moves);
+    if (batch_.packed) {
+      batch_.packed->close(batch_.host_bytes, moves);
+      batch_.tokens = batch_.packed->tokens();
+      batch_.padding_tokens = batch_.packed->padding();
+    }
     batch_.moves = std::move(moves);
     if (!rules_.plan.batch_steps.empty()) batch_.mixes = mixes();
     return nullptr;
