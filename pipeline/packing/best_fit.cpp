@@ -15,7 +15,8 @@ class RoomSet {
 
   /// Numbers are at most `greatest`.
   explicit RoomSet(std::size_t greatest) {
-    for (; levels_.empty() || greatest > 0; greatest /= 64) levels_.emplace_back((greatest / 64) + 2);
+    for (; levels_.empty() || greatest > 0; greatest /= 64)
+      levels_.emplace_back((greatest / 64) + 2);
   }
 
   void insert(std::size_t number) {
@@ -38,7 +39,8 @@ class RoomSet {
       const std::uint64_t rest = levels_[level][number / 64] >> (number % 64);
       if (rest == 0) continue;
       number += to_size(std::countr_zero(rest));
-      while (level-- > 0) number = (number * 64) + to_size(std::countr_zero(levels_[level][number]));
+      while (level-- > 0)
+        number = (number * 64) + to_size(std::countr_zero(levels_[level][number]));
       return number;
     }
     return kNone;

@@ -80,7 +80,8 @@ class Planner {
     const auto rank = shuffled_numbers(Hash(window_key_).add("rows"), to_size(groups));
     std::vector<std::uint32_t> places(rank.size());
     std::vector<std::uint64_t> rows(rank.size());
-    for (std::size_t group = 0; group < to_size(fitted.rows); ++group) rows[to_size(rank[group])] = 1;
+    for (std::size_t group = 0; group < to_size(fitted.rows); ++group)
+      rows[to_size(rank[group])] = 1;
     for (std::size_t at = 0; at < window_.size(); ++at) {
       const bool is_empty = group_of[at] == Fitted::kNoRow;
       const std::size_t group = to_size(rank[is_empty ? at % rank.size() : to_size(group_of[at])]);

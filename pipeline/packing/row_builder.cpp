@@ -49,7 +49,8 @@ void RowBuilder::add(std::int32_t length, const Read& read) {
       read(number, stored);
       cast_elements(packed.stored, stored, packed.column.dtype, out);
     }
-    if (count > 0 && packed.column.name == kLabelsColumn) fill_with(packed.padding, out.first(step));
+    if (count > 0 && packed.column.name == kLabelsColumn)
+      fill_with(packed.padding, out.first(step));
   }
   if (count > 0) documents_.push_back(length);
   used_ += count;

@@ -67,7 +67,8 @@ std::size_t RowPlan::first_group_past(std::uint64_t reach) const {
 }
 
 DocumentPart RowPlan::document_at(std::size_t entry) const {
-  if (!arrays_) return {permute(key_, documents_, static_cast<std::int64_t>(entry)), common_length_};
+  if (!arrays_)
+    return {permute(key_, documents_, static_cast<std::int64_t>(entry)), common_length_};
   const std::uint32_t document = arrays_->documents[entry];
   return {document, std::max(arrays_->lengths[document], 0)};
 }

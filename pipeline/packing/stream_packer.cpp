@@ -147,8 +147,9 @@ std::vector<PlannedRow> fit_documents(std::span<const HeldDocument> documents, s
 }
 
 std::int32_t tokens_in(const PlannedRow& row) {
-  return std::accumulate(row.begin(), row.end(), 0,
-                         [](std::int32_t sum, const DocumentPart& part) { return sum + part.length; });
+  return std::accumulate(row.begin(), row.end(), 0, [](std::int32_t sum, const DocumentPart& part) {
+    return sum + part.length;
+  });
 }
 
 }  // namespace
@@ -194,7 +195,8 @@ class [[gnu::visibility("hidden")]] StreamPacker::Windows {
       throw Error("the state's snapshot is of a stream that was packed with other arguments");
     }
     const std::vector<PackedColumn>& columns = row_.columns();
-    if (snapshot.carried.size() % columns.size() != 0 || snapshot.window < 0 || snapshot.given < 0) {
+    if (snapshot.carried.size() % columns.size() != 0 || snapshot.window < 0 ||
+        snapshot.given < 0) {
       throw Error(kDamagedPacking);
     }
     filling_ = {snapshot.window};
@@ -218,7 +220,8 @@ class [[gnu::visibility("hidden")]] StreamPacker::Windows {
     const std::int64_t rows =
         std::clamp(kWindowTokens / length_, kLeastWindowRows, kMostWindowRows) >>
         std::max<std::int64_t>(0, kWindowDoublings - filling_.number);
-    return has_ended_ || (filling_.drawn % kDocumentsInRun == 0 && filling_.tokens >= rows * length_);
+    return has_ended_ ||
+           (filling_.drawn % kDocumentsInRun == 0 && filling_.tokens >= rows * length_);
   }
 
   void draw(const Documents& documents) {

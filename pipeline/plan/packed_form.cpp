@@ -32,7 +32,8 @@ std::optional<DType> widened_type(const FieldSpec& field, const Column& column) 
   }
   if (field.ops.empty()) return column.name == kSegmentIds ? DType::int32 : DType::int64;
   const auto* const cast = std::get_if<Cast>(field.ops.data());
-  const bool is_wide = cast != nullptr && (cast->dtype == DType::int32 || cast->dtype == DType::int64);
+  const bool is_wide =
+      cast != nullptr && (cast->dtype == DType::int32 || cast->dtype == DType::int64);
   return is_wide ? std::optional(cast->dtype) : std::nullopt;
 }
 
@@ -157,8 +158,9 @@ void add_packed_form(const PipelineSpec& spec, const Schema& schema, Plan& plan)
   if (column_named(schema, kSegmentIds) == schema.size() || !gives_packed_rows(spec.source)) return;
   const Column& segments = schema[column_named(schema, kSegmentIds)];
   if (segments.varies()) refuse("source", "its packed rows must all have one length");
-  if (!plan.batch_steps.empty() ||
-      std::ranges::any_of(plan.fields, [](const FieldPlan& one) { return one.leader.has_value(); })) {
+  if (!plan.batch_steps.empty() || std::ranges::any_of(plan.fields, [](const FieldPlan& one) {
+        return one.leader.has_value();
+      })) {
     refuse("fields", R"(packed rows are not images, so they take neither "follow" nor batch ops)");
   }
   if (!spec.order.batch_tokens && spec.batch_size * segments.shape.extents[0] > INT32_MAX) {

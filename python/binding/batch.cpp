@@ -35,8 +35,8 @@ nb::tuple facts_of(const Batch& batch) {
   const std::vector<std::int64_t>& index = batch.index();
   const nb::bytes indices(reinterpret_cast<const char*>(index.data()),
                           index.size() * sizeof(std::int64_t));
-  return nb::make_tuple(fields, numbers, indices, batch.valid(), errors, batch.epoch(), batch.step(),
-                        from_record(batch.state()));
+  return nb::make_tuple(fields, numbers, indices, batch.valid(), errors, batch.epoch(),
+                        batch.step(), from_record(batch.state()));
 }
 
 nb::tuple tensor_facts(const Batch& batch, nb::handle field) {

@@ -147,7 +147,17 @@ class Batch:
     of one number holds -100, or the greatest number if its type is unsigned.
     """
 
-    __slots__ = ("_fields", "_lease", "_numbers", "epoch", "errors", "index", "state", "step", "valid")
+    __slots__ = (
+        "_fields",
+        "_lease",
+        "_numbers",
+        "epoch",
+        "errors",
+        "index",
+        "state",
+        "step",
+        "valid",
+    )
 
     index: NDArray[np.int64]
     """Each row's index in the whole source."""

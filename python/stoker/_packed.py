@@ -73,5 +73,7 @@ class Packed(Source):
         defaults = _core.complete(self._name, {})
         is_ours = type(self.source).__module__ == "stoker"
         shown = [repr(self.source) if is_ours else type(self.source).__name__]
-        shown += [f"{key}={each!r}" for key, each in self._arguments.items() if each != defaults[key]]
+        shown += [
+            f"{key}={each!r}" for key, each in self._arguments.items() if each != defaults[key]
+        ]
         return f"Packed({', '.join(shown)})"

@@ -121,7 +121,9 @@ class PackedPass(Pass):
                 packing = base64.b64decode(saved[len(_PREFIX) :], validate=True)
                 documents = _core.StreamPacker.documents_in(packing)
             except (ValueError, Error):
-                raise PipelineError("the state's snapshot of the packed stream is damaged") from None
+                raise PipelineError(
+                    "the state's snapshot of the packed stream is damaged"
+                ) from None
             self._rows = self._make_rows(packing)
             is_at_start, saved = documents[0] == "^", documents[1:]
             self._has_drawn = not is_at_start

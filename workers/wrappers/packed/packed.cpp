@@ -57,7 +57,8 @@ class PackedSource final : public Wrapper {
     try {
       inner().turn_to(draft.inner(), sample, {0, sample});
       const std::size_t bytes = inner().locate_for_slice(draft.inner(), sample, first.from).size();
-      length = static_cast<std::int32_t>(std::min<std::size_t>(bytes / first.stored_step(), INT32_MAX));
+      length =
+          static_cast<std::int32_t>(std::min<std::size_t>(bytes / first.stored_step(), INT32_MAX));
     } catch (const BadData&) {  // NOLINT(bugprone-empty-catch): loading its row reports it
     }
     std::memcpy(out.data(), &length, sizeof length);

@@ -51,13 +51,13 @@ void require_equal_lengths(const DocumentsToPack& input, const PackedColumn& lea
       first = at;
     }
     if (count == 0) continue;
-    refuse(input.where,
-           fmt::format(R"("{}" and "{}" differ in length in {} of {} documents, so they cannot be )"
-                       R"(packed together; the first is {}, with {} and {} ("columns" says which )"
-                       "to pack)",
-                       leader.column.name, other.column.name, count, documents.size(),
-                       documents.location(first), lengths_of(first).first,
-                       lengths_of(first).second));
+    refuse(
+        input.where,
+        fmt::format(R"("{}" and "{}" differ in length in {} of {} documents, so they cannot be )"
+                    R"(packed together; the first is {}, with {} and {} ("columns" says which )"
+                    "to pack)",
+                    leader.column.name, other.column.name, count, documents.size(),
+                    documents.location(first), lengths_of(first).first, lengths_of(first).second));
   }
 }
 

@@ -72,7 +72,8 @@ class PackedStream final : public UserStream {
     Packer memo;
     memo.array(list_stream({}, schema, 1));
     memo.array(output.memo);
-    return {StreamPacker(packing_.spec, columns_).columns(), {}, std::string(text_of(memo.finish()))};
+    return {
+        StreamPacker(packing_.spec, columns_).columns(), {}, std::string(text_of(memo.finish()))};
   }
 
   void recall(std::string_view memo) override {
