@@ -23,10 +23,11 @@ struct FakeRig {
 
   void consume(const st::Batch& batch, st::Stream on) {
     Seen& into = seen.emplace_back(Seen{batch.index(), {}});
-    for (const std::string& field : batch.fields())
-      into.tensors.emplace_back(batch[field].size_bytes());
+    std::vector<std::string> fields = batch.fields();
+    std::erase_if(fields, [&](const std::string& field) { return batch.has_number(field); });
+    for (const std::string& field : fields) into.tensors.emplace_back(batch[field].size_bytes());
     for (std::size_t i = 0; i < into.tensors.size(); ++i) {
-      device->read_later(batch[batch.fields()[i]].data(), into.tensors[i], on);
+      device->read_later(batch[fields[i]].data(), into.tensors[i], on);
     }
   }
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import csv
+import json
 import re
 import runpy
 import sqlite3
@@ -285,3 +286,35 @@ def test_a_parquet_dataset_gives_each_split_its_photos(run, tmp_path, capsys):
     for images, labels in batches:
         assert torch.equal(to_pixels(images).mean((1, 2)).argmax(1), labels)
     assert "of 5 correct" in capsys.readouterr().out
+
+
+def test_fine_tuning_learns_the_answers_and_not_the_prompts(run, tmp_path, monkeypatch):
+    transformers = pytest.importorskip("transformers")
+    tokenizers = pytest.importorskip("tokenizers")
+    monkeypatch.setenv("STOKER_CACHE_DIR", str(tmp_path / "cache"))
+    words = ["<end>", "say", "please", "cat", "dog", "meow", "woof"]
+    encoder = tokenizers.Tokenizer(
+        tokenizers.models.WordLevel({word: n for n, word in enumerate(words)}, "<end>")
+    )
+    encoder.pre_tokenizer = tokenizers.pre_tokenizers.Whitespace()
+    tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_object=encoder, eos_token="<end>")
+    tokenizer.save_pretrained("small")
+    config = transformers.LlamaConfig(
+        vocab_size=7, hidden_size=16, intermediate_size=16, num_hidden_layers=1, num_attention_heads=2
+    )
+    transformers.AutoModelForCausalLM.from_config(config).save_pretrained("small")
+    examples = [
+        {"prompt": "say " + "please " * (n % 3) + words[3 + n % 2], "answer": words[5 + n % 2]}
+        for n in range(12)
+    ]
+    (tmp_path / "a.jsonl").write_text("\n".join(map(json.dumps, examples)))
+    options = "--length 16 --batch-size 8 --epochs 30 --learning-rate 0.02"
+    first, *_ = run(f"packed_fine_tuning.py a.jsonl --model small {options}")
+
+    is_answer = (first["input_ids"] >= 5) | ((first["input_ids"] == 0) & (first["position_ids"] > 0))
+    assert is_answer.sum() == 24
+    assert torch.equal(first["labels"], torch.where(is_answer, first["input_ids"], -100))
+    model = transformers.AutoModelForCausalLM.from_pretrained("fine-tuned")
+    logits = model(torch.tensor([[1, 2, 3], [1, 2, 4]])).logits
+    assert logits[:, -1].argmax(1).tolist() == [5, 6]
+    assert logits[:, 0].softmax(1)[:, 1:5].max() < 0.1

@@ -16,6 +16,7 @@ from tests.cli.processes import wait_for
 from tests.data.sources.writers import image_record, write_tar
 from tests.guides.pages import DOCS, PROGRAMS, blocks
 from tests.python.package import st
+from tests.python.packed.documents import write_megatron
 
 PHOTOS = 23
 WHOLE_SET = [(PHOTOS, 3, 224, 224), (PHOTOS,)]
@@ -244,6 +245,13 @@ def test_map_and_filter(run_page):
     batch = first_batch(run_page("reference/map-and-filter.md").tuning)
     assert batch["input_ids"].tolist() == [[1, 2, 3], [4, 5, 6]]
     assert batch["labels"].tolist() == [[-100, -100, 3], [-100, 5, 6]]
+
+
+def test_packing(run_page, tmp_path):
+    (tmp_path / "corpus").mkdir()
+    write_megatron(tmp_path / "corpus/web", [3], [1, 2, 3])
+    with st.Loader(run_page("reference/packing.md").train, workers=1, device="cpu") as loader:
+        assert next(loader.epoch(0)).to_host("labels")[0, :4].tolist() == [-100, 2, 3, -100]
 
 
 def test_streams(run_page):

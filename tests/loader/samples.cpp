@@ -21,6 +21,31 @@ st::Pipeline sentences(const Samples& samples) {
                                    .root = samples.path()});
 }
 
+/// Tokens of every width, in documents that are empty, short or longer than a row. One is bad.
+st::Pipeline packed_rows(const Samples& samples, st::Packed::Method method) {
+  std::string lines = "{\"other\": 1}\n";
+  for (const int length : {5, 0, 1, 37, 9, 2, 1, 700, 13, 74, 3, 3, 21}) {
+    const std::int64_t first = length == 9 ? -9 : std::int64_t{1} << (length % 40);
+    std::string ids;
+    std::string small;
+    for (int i = 0; i < length; ++i) {
+      ids += (i > 0 ? "," : "") + std::to_string(first + i);
+      small += (i > 0 ? "," : "") + std::to_string(i * length % 1000);
+    }
+    lines += R"({"ids": [)" + ids + R"(], "small": [)" + small + "]}\n";
+  }
+  const st::Manifest documents{.path = samples.write(".documents/rows.jsonl", lines)};
+  const st::Cast narrow{st::DType::int32};
+  return st::Pipeline(st::Packed{.source = documents, .length = 37, .method = method})
+      .field("ids")
+      .field("small", narrow)
+      .field({"labels", "ids"})
+      .field({"floats", "small", {st::Cast{st::DType::float32}}})
+      .field("position_ids")
+      .field({"places", "position_ids", {narrow}})
+      .field("segment_ids");
+}
+
 st::Field view(std::string name, std::vector<st::Description> ops) {
   return {std::move(name), "image", std::move(ops)};
 }
@@ -119,6 +144,11 @@ std::vector<std::pair<std::string, st::Pipeline>> every_path(const Samples& samp
       {"rows of pixels", pixels.batch(4, st::LastBatch::pad)},
       {"sequences, masked", sequences.batch(4, st::LastBatch::pad).on_error(st::OnError::mask)},
       {"sequences, replaced", sequences.batch(2).on_error(st::OnError::replace)},
+      {"packed rows, masked", packed_rows(samples, st::Packed::Method::best_fit)
+                                  .batch(7, st::LastBatch::pad)
+                                  .on_error(st::OnError::mask)},
+      {"packed rows, replaced",
+       packed_rows(samples, st::Packed::Method::split).batch(5).on_error(st::OnError::replace)},
       {"unchanged pixels", samples.source().field("image", unchanged, shift).batch(4)},
       {"many fields and padding rows", many.batch(5, st::LastBatch::pad)},
       {"sizes that differ by batch", samples.source().field("image", rgb, st::Resize{30})},

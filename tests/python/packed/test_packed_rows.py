@@ -1,0 +1,244 @@
+"""Packing a source with a length, against a naive reading of the rows."""
+
+import hashlib
+import json
+import pickle
+import shutil
+
+import numpy as np
+import pytest
+
+from tests.python.package import st
+
+from tests.python.packed import documents as docs  # isort: skip
+
+METHODS = ["best_fit", "split"]
+
+
+@pytest.fixture(autouse=True)
+def cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("STOKER_CACHE_DIR", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize(("seed", "row"), [(0, 1), (1, 7), (2, 16), (3, 64), (4, 130)])
+def test_every_token_comes_once_on_any_number_of_ranks(tmp_path, method, seed, row):
+    lengths = docs.awkward_lengths(seed, 90, row)
+    source = docs.write_lines(tmp_path / "a.jsonl", lengths)
+    packed = st.Packed(source, row, method=method, seed=seed)
+    pipeline = docs.in_model_form(packed).shuffle().batch(2 + seed, ["keep", "pad"][seed % 2])
+    world = 1 + seed
+    ranks = [docs.load(pipeline, shard=(rank, world)) for rank in range(world)]
+    rows = docs.pieces_in([batch for rank in ranks for batch in rank])
+
+    assert docs.tokens_in(rows) == docs.all_tokens(lengths)
+    if method == "split":
+        assert len(rows) == -(-sum(lengths) // row)
+    else:
+        pieces = sorted(piece for each in rows for piece in each)
+        whole = [docs.tokens_of(number, length) for number, length in enumerate(lengths)]
+        assert pieces == [one[at : at + row] for one in whole for at in range(0, len(one), row)]
+        assert len(rows) == naive_best_fit(lengths, row)
+
+
+def naive_best_fit(lengths, row):
+    rooms = []
+    for size in sorted((length % row for length in lengths if length % row), reverse=True):
+        room = min((room for room in rooms if room >= size), default=row)
+        if room < row:
+            rooms.remove(room)
+        rooms.append(room - size)
+    return len(rooms) + sum(length // row for length in lengths)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_resume_at_any_step_on_other_ranks_gives_the_rest(tmp_path, method):
+    lengths = docs.awkward_lengths(5, 30, 16)
+    source = docs.write_lines(tmp_path / "a.jsonl", lengths)
+    pipeline = docs.in_model_form(st.Packed(source, 16, method=method)).shuffle()
+    first = [docs.load(pipeline.batch(2), shard=(rank, 2)) for rank in range(2)]
+    for step in range(1, len(first[0])):
+        world, state = 1 + step % 3, first[0][step - 1]["state"]
+        seen = first[0][:step] + first[1][:step]
+        for rank in range(world):
+            seen += docs.load(pipeline.batch(3), state, shard=(rank, world))
+        assert docs.tokens_in(docs.pieces_in(seen)) == docs.all_tokens(lengths)
+
+    other = docs.in_model_form(st.Packed(source, 16, method=method, seed=1)).shuffle()
+    with pytest.raises(st.PipelineError, match="state"):
+        docs.load(other, first[0][0]["state"])
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("window", [3, 8, 19])
+def test_windows_of_one_length_are_packed_too(tmp_path, method, window):
+    np.arange(1, 11 * window + 1, dtype=np.uint16).tofile(tmp_path / "a.bin")
+    packed = st.Packed(st.Tokens(tmp_path / "a.bin", "uint16", window), 8, method=method)
+    pipeline = st.Pipeline(packed).field("ids", from_="tokens").field("labels", from_="tokens")
+    rows = docs.pieces_in(docs.load(pipeline.field("position_ids").field("segment_ids").batch(4)))
+    assert docs.tokens_in(rows) == list(range(1, 11 * window + 1))
+    fewest = -(-11 * window // 8) if method == "split" else naive_best_fit([window] * 11, 8)
+    assert len(rows) == len(packed) == fewest
+
+
+def test_columns_pack_together_with_their_own_padding(tmp_path):
+    source = docs.write_lines(tmp_path / "a.jsonl", [3, 5, 4, 9])
+    packed = st.Packed(source, 8, ["ids", "labels"], pad={"ids": 7})
+    rows = sorted((packed[row] for row in range(len(packed))), key=lambda row: row["ids"].sum())
+    (batch,) = docs.load(st.Pipeline(packed).field("ids").field("labels").batch(3))
+    assert sorted(batch["labels"].tolist()) == sorted(row["labels"].tolist() for row in rows)
+    for row in rows:
+        assert list(row) == ["ids", "labels", "position_ids", "segment_ids"]
+        is_padding = row["segment_ids"] == 0
+        is_masked = is_padding | (row["position_ids"] == 0) | (row["ids"] % docs.STRIDE <= 2)
+        assert row["labels"].tolist() == np.where(is_masked, -100, row["ids"] + 1).tolist()
+        assert (row["ids"][is_padding] == 7).all()
+    assert pickle.loads(pickle.dumps(packed)) == packed != st.Packed(source, 8)
+    assert repr(packed).endswith("length=8, columns=('ids', 'labels'), pad={'ids': 7.0})")
+
+
+def test_types_shapes_and_ops(tmp_path):
+    """Unsigned labels get room for -100, and a field with an op of its own is the workers'."""
+    columns = {
+        "labels": np.arange(12, dtype=np.uint16).reshape(4, 3) + 60000,
+        "codes": np.arange(24, dtype=np.int8).reshape(4, 3, 2) - 9,
+        "hashes": np.arange(12).reshape(4, 3) << 40,
+        "weights": np.arange(12, dtype=np.float32).reshape(4, 3) / 4,
+    }
+    for name, array in columns.items():
+        np.save(tmp_path / name, array)
+    packed = st.Packed(st.Npy({name: tmp_path / f"{name}.npy" for name in columns}), 7)
+    pipeline = st.Pipeline(packed).field("labels").field("codes", st.Cast("int32")).field("hashes")
+    pipeline = pipeline.field("weights").field("flat", st.Concat(), from_="hashes")
+    (batch,) = docs.load(pipeline.field("position_ids", st.Cast("int32")).batch(3, "pad"))
+
+    dtypes = {"labels": "int64", "codes": "int32", "hashes": "int64", "weights": "float32"}
+    for name, dtype in (dtypes | {"position_ids": "int32"}).items():
+        assert batch[name].dtype == dtype
+        assert batch[name][:2].tolist() == [packed[row][name].tolist() for row in range(2)]
+        assert (batch[name][2] == (-100 if name == "labels" else 0)).all()
+    assert sorted(batch["labels"][batch["labels"] > 0] - 60000) == [1, 2, 4, 5, 7, 8, 10, 11]
+    assert batch["flat"].tolist() == batch["hashes"][:2].ravel().tolist()
+    assert batch["cu_seq_lens_q"].tolist() == [0, 3, 6, 7, 10, 13, 14, 21]
+
+
+@pytest.mark.parametrize(("largest", "width"), [(255, 1), (65535, 2), (2**31 - 1, 4), (2**31, 8)])
+def test_tokens_are_copied_once_and_narrow(tmp_path, largest, width):
+    np.save(tmp_path / "a.npy", np.full((8, 100), largest))
+    pipeline = docs.in_model_form(st.Packed(st.Npy({"ids": tmp_path / "a.npy"}), 400)).batch(2)
+    with st.Loader(pipeline, device="cpu", workers=1, on_request=True) as loader:
+        batches = loader.epoch(0)
+        loader.request([0, 1], 0)
+        assert (next(batches).to_host("ids") == largest).all()
+        stats = loader.stats()
+    assert (stats.copied_bytes, stats.tokens, stats.padding_tokens) == (800 * width, 800, 0)
+
+
+def test_a_bad_document_is_reported_and_an_empty_one_is_not(tmp_path):
+    lines = ['{"ids": [1, 2]}', '{"ids": []}', '{"ids": [3, 4, 5]}', '{"other": 1}']
+    (tmp_path / "a.jsonl").write_text("\n".join(lines))
+    for method in METHODS:
+        rows = st.Packed(st.Manifest(tmp_path / "a.jsonl"), 3, method=method)
+        pipeline = st.Pipeline(rows).field("ids").batch(2)
+        with pytest.raises(st.SampleError, match=r"packed row \d: its document a.jsonl, line 4"):
+            docs.load(pipeline)
+        with st.Loader(pipeline.on_error("mask"), device="cpu", workers=0) as loader:
+            (batch,) = loader.epoch(0)
+            assert (batch.valid, len(batch.errors)) == (1, 1)
+
+
+def test_mistakes_are_refused(tmp_path):
+    source = docs.write_lines(tmp_path / "a.jsonl", [3, 5])
+    (tmp_path / "b.jsonl").write_text('{"a": [1], "b": [1], "n": 1}\n{"a": [1, 2], "b": [1], "n": 2}')
+    uneven = st.Manifest(tmp_path / "b.jsonl")
+
+    def ids(*arguments, **keywords):
+        return st.Pipeline(st.Packed(source, *arguments, **keywords)).field("ids")
+
+    for pipeline, message in [
+        (ids(0), "source.length: expected a number from 1"),
+        (ids(8, ["idz"]), 'source.columns: .* no column "idz"; did you mean "ids"'),
+        (ids(8, ["ids", "ids"]), "twice"),
+        (ids(8, pad={"ids": 0.5}), "source.pad.ids: .* cannot hold"),
+        (ids(8, pad={"mask": 0}), 'source.pad: .* no column "mask"'),
+        (ids(8).field("labels", st.Pad(), from_="ids"), "none reaches across documents"),
+        (ids(8).field("position_ids").field("attention_mask", from_="ids"), "attend across"),
+        (ids(8).field("position_ids").field("use_cache", from_="ids"), "rename the field"),
+        (st.Pipeline(st.Packed(uneven, 8)).field("a").field("b"), "in 1 of 2 .* line 2, with 2 and 1"),
+        (st.Pipeline(st.Packed(uneven, 8)).field("a").field("n"), '"n" holds .* only sequences'),
+    ]:
+        with pytest.raises(st.PipelineError, match=message):
+            docs.load(pipeline)
+    with pytest.raises(TypeError, match="Packed: expected a source"):
+        st.Packed(5, 8)
+
+
+def log_normal_lengths(count):
+    lengths = np.random.default_rng(0).lognormal(np.log(650) - 0.5, 1, count)
+    return np.maximum(1, lengths.round()).astype(np.int64)
+
+
+@pytest.mark.parametrize(("count", "is_sorted"), [(40_000, False), (500_000, True)])
+def test_best_fit_leaves_under_a_thousandth_of_padding(tmp_path, count, is_sorted):
+    lengths = log_normal_lengths(count)
+    source = docs.write_megatron(tmp_path / "a", np.sort(lengths) if is_sorted else lengths)
+    assert 0 <= 1 - lengths.sum() / (4096 * len(st.Packed(source, 4096))) < 0.001
+
+
+@pytest.mark.parametrize(("method", "digest"), [("best_fit", "?"), ("split", "?")])
+def test_a_plan_is_cached_repaired_and_never_changes(tmp_path, cache, stoker, method, digest):
+    """Saved states count rows, so the digests must stay. There are two windows of documents."""
+    lengths = np.arange(270_000) ** 2 % 7
+    source = docs.write_megatron(tmp_path / "a", lengths, np.arange(lengths.sum()) % 50_000 + 1)
+    pipeline = st.Pipeline(st.Packed(source, 5, method=method)).field("tokens").shuffle().batch(64)
+
+    def first_tokens(loader):
+        return next(loader.epoch(0)).to_host("tokens")
+
+    def entries():
+        return {file: file.stat().st_ino for file in cache.glob("index-*/whole.*")}
+
+    with st.Loader(pipeline, device="cpu", workers=1) as loader:
+        expected = first_tokens(loader)
+    assert hashlib.sha256(expected.tobytes()).hexdigest()[:12] == digest
+    kept = entries()
+    (plan,) = [file for file in kept if b"megatron" not in file.read_bytes()[:32768]]
+    with st.Loader(pipeline, device="cpu", workers=1) as loader:
+        assert (first_tokens(loader) == expected).all()
+    assert entries() == kept
+
+    with plan.open("r+b") as file:
+        file.seek(100_000)
+        file.write(bytes(500_000))
+    with st.Loader(pipeline, device="cpu", workers=1) as loader:
+        assert (first_tokens(loader) == expected).all()
+
+    shutil.rmtree(cache)
+    (tmp_path / "a.json").write_text(pipeline.to_json())
+    stoker("run", tmp_path / "a.json", "--device", "cpu", "--batches", 1, "--dump", tmp_path / "out")
+    assert (np.load(tmp_path / "out/000000.tokens.npy") == expected).all()
+
+
+def test_text_is_tokenised_by_a_map_and_a_dataset_needs_no_lengths(tmp_path):
+    lengths = docs.awkward_lengths(6, 40, 16)
+    lines = [json.dumps({"text": f"{number} {length}"}) for number, length in enumerate(lengths)]
+    (tmp_path / "a.jsonl").write_text("\n".join(lines))
+    dataset = [{"ids": docs.tokens_of(number, length)} for number, length in enumerate(lengths)]
+    mapped = st.Packed(st.Map(st.Manifest(tmp_path / "a.jsonl"), docs.from_text), 16)
+    expected = docs.pieces_in(docs.load(docs.in_model_form(mapped).batch(4)))
+    assert docs.tokens_in(expected) == docs.all_tokens(lengths)
+    for source in (st.Dataset(dataset), st.Dataset(dataset, lengths={"ids": lengths})):
+        pipeline = docs.in_model_form(st.Packed(source, 16)).batch(4)
+        assert docs.pieces_in(docs.load(pipeline)) == expected
+
+    full = st.Filter(st.Packed(mapped.source, 16, "ids"), lambda row: row["segment_ids"].all())
+    rows = docs.pieces_in(docs.load(docs.in_model_form(full).batch(4)))
+    assert rows == [row for row in expected if sum(map(len, row)) == 16]
+    counted = st.Map(full.source, lambda row: {"count": row["segment_ids"].max()})
+    (batch,) = docs.load(st.Pipeline(counted).field("count").batch(99))
+    assert batch["count"].tolist() == [len(row) for row in expected]
+    with pytest.raises(st.PipelineError, match="name the columns to pack"):
+        docs.load(st.Pipeline(st.Map(mapped, dict)).field("ids"))
+    with pytest.raises(TypeError, match="only a loader"):
+        len(mapped)
