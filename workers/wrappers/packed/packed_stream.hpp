@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "stoker/extension.hpp"
 #include "workers/wrappers/wrapper.hpp"
 
 namespace stoker {
