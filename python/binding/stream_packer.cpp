@@ -81,7 +81,7 @@ class OpenPacker {
           nb::make_tuple(to_text(name_of(value.dtype())), value.shape(),
                          nb::bytearray(value.text().data(), value.text().size()));
     }
-    return std::move(values);
+    return values;
   } catch (const BadData& fault) {
     return to_text(fault.what());
   }
