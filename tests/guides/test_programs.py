@@ -300,7 +300,11 @@ def test_fine_tuning_learns_the_answers_and_not_the_prompts(run, tmp_path, monke
     tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_object=encoder, eos_token="<end>")
     tokenizer.save_pretrained("small")
     config = transformers.LlamaConfig(
-        vocab_size=7, hidden_size=16, intermediate_size=16, num_hidden_layers=1, num_attention_heads=2
+        vocab_size=7,
+        hidden_size=16,
+        intermediate_size=16,
+        num_hidden_layers=1,
+        num_attention_heads=2,
     )
     transformers.AutoModelForCausalLM.from_config(config).save_pretrained("small")
     examples = [
@@ -311,7 +315,9 @@ def test_fine_tuning_learns_the_answers_and_not_the_prompts(run, tmp_path, monke
     options = "--length 16 --batch-size 8 --epochs 30 --learning-rate 0.02"
     first, *_ = run(f"packed_fine_tuning.py a.jsonl --model small {options}")
 
-    is_answer = (first["input_ids"] >= 5) | ((first["input_ids"] == 0) & (first["position_ids"] > 0))
+    is_answer = (first["input_ids"] >= 5) | (
+        (first["input_ids"] == 0) & (first["position_ids"] > 0)
+    )
     assert is_answer.sum() == 24
     assert torch.equal(first["labels"], torch.where(is_answer, first["input_ids"], -100))
     model = transformers.AutoModelForCausalLM.from_pretrained("fine-tuned")

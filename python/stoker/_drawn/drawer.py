@@ -19,7 +19,7 @@ from stoker._code.sieve import DROPPED, Sieve
 from stoker._code.values import UnfitError, bytes_of
 from stoker._drawn import hugging_face
 from stoker._drawn.items import ColumnPacker, Packer, PicklePacker
-from stoker._drawn.packed import PackedPass, RowPacker, Rows
+from stoker._drawn.packed import RowPacker, packed_passes
 from stoker._drawn.passes import END, Pass
 from stoker._drawn.restarts import can_restart
 from stoker._drawn.stream import Stream
@@ -95,8 +95,7 @@ class _Drawer:
         self._begin: Callable[..., Pass] = Pass
         if stream.packing is not None:
             self._packer = RowPacker()
-            rows = functools.partial(Rows, stream.packing, names, innermost_uses(spec))
-            self._begin = functools.partial(PackedPass, rows)
+            self._begin = packed_passes(stream.packing, names, innermost_uses(spec))
         self._has_steps = "steps" in spec
         self._is_described = False
         torch = sys.modules.get("torch")

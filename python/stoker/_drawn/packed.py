@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import functools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -37,16 +38,13 @@ class RowPacker:
 class Rows:
     """The rows of one run of documents."""
 
-    def __init__(
-        self,
-        arguments: Mapping[str, Any],
-        names: Sequence[str] | None,
-        uses: Mapping[str, int],
-        saved: bytes,
-    ) -> None:
-        """`saved` is from `save`, or empty. The documents must have been brought to its point."""
-        self._arguments = dict(arguments) | {"columns": arguments["columns"] or list(uses)}
-        self._reader = NamedColumns(names, uses)
+    def __init__(self, arguments: dict[str, Any], reader: NamedColumns, saved: bytes) -> None:
+        """`saved` is from `save`, or empty. The documents must have been brought to its point.
+
+        All the runs of a loader share the reader, which the first of them teaches.
+        """
+        self._arguments = arguments
+        self._reader = reader
         self.saved = saved
         self._packer: _core.StreamPacker | None = None
         self._tried: list[object] = []
@@ -56,7 +54,7 @@ class Rows:
         """A row, a `BadData` in the place of a bad document, or `END`."""
         if self._packer is None:
             self._states = [state()]
-            if not self._learn(draw):
+            if not hasattr(self._reader, "root") and not self._learn(draw):
                 return END
             self._packer = _core.StreamPacker(self._arguments, self._reader.columns())
             if self.saved:
@@ -94,6 +92,15 @@ class Rows:
             return self._reader.pack(document)
         except BadData as fault:
             return str(fault)
+
+
+def packed_passes(
+    arguments: Mapping[str, Any], names: Sequence[str] | None, uses: Mapping[str, int]
+) -> Callable[..., Pass]:
+    """What takes the place of `Pass`. `names` and `uses` are the documents'."""
+    with_columns = dict(arguments) | {"columns": list(uses)}
+    rows = functools.partial(Rows, with_columns, NamedColumns(names, uses))
+    return functools.partial(PackedPass, rows)
 
 
 class PackedPass(Pass):

@@ -150,7 +150,9 @@ def test_a_bad_document_is_reported_and_an_empty_one_is_not(tmp_path):
 
 def test_mistakes_are_refused(tmp_path):
     source = docs.write_lines(tmp_path / "a.jsonl", [3, 5])
-    (tmp_path / "b.jsonl").write_text('{"a": [1], "b": [1], "n": 1}\n{"a": [1, 2], "b": [1], "n": 2}')
+    (tmp_path / "b.jsonl").write_text(
+        '{"a": [1], "b": [1], "n": 1}\n{"a": [1, 2], "b": [1], "n": 2}'
+    )
     uneven = st.Manifest(tmp_path / "b.jsonl")
 
     def ids(*arguments, **keywords):
@@ -165,7 +167,10 @@ def test_mistakes_are_refused(tmp_path):
         (ids(8).field("labels", st.Pad(), from_="ids"), "none reaches across documents"),
         (ids(8).field("position_ids").field("attention_mask", from_="ids"), "attend across"),
         (ids(8).field("position_ids").field("use_cache", from_="ids"), "rename the field"),
-        (st.Pipeline(st.Packed(uneven, 8)).field("a").field("b"), "in 1 of 2 .* line 2, with 2 and 1"),
+        (
+            st.Pipeline(st.Packed(uneven, 8)).field("a").field("b"),
+            "in 1 of 2 .* line 2, with 2 and 1",
+        ),
         (st.Pipeline(st.Packed(uneven, 8)).field("a").field("n"), '"n" holds .* only sequences'),
     ]:
         with pytest.raises(st.PipelineError, match=message):
@@ -216,7 +221,9 @@ def test_a_plan_is_cached_repaired_and_never_changes(tmp_path, cache, stoker, me
 
     shutil.rmtree(cache)
     (tmp_path / "a.json").write_text(pipeline.to_json())
-    stoker("run", tmp_path / "a.json", "--device", "cpu", "--batches", 1, "--dump", tmp_path / "out")
+    stoker(
+        "run", tmp_path / "a.json", "--device", "cpu", "--batches", 1, "--dump", tmp_path / "out"
+    )
     assert (np.load(tmp_path / "out/000000.tokens.npy") == expected).all()
 
 
