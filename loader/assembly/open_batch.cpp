@@ -5,6 +5,7 @@
 #include "base/system/faults.hpp"
 #include "base/text/text.hpp"
 #include "loader/assembly/misfit.hpp"
+#include "loader/assembly/token_tally.hpp"
 #include "pipeline/plan/batch_ops.hpp"
 #include "stoker/errors.hpp"
 
@@ -24,6 +25,7 @@ OpenBatch::OpenBatch(const AssemblyRules& rules, const Step& step, int buffer)
              BatchLayout(rules.plan, step.places.size() + to_size(step.padding))},
       rows_(step.places.size() + to_size(step.padding)),
       values_(rows_.size() * rules.plan.fields.size()) {
+  if (rules.plan.packed) batch_.packed.emplace(*rules.plan.packed, rows_.size());
   batch_.snapshots = step.snapshots;
   batch_.failure = step.failure;
   if (step.within_stream) stream_items_ = step.samples;
@@ -150,13 +152,16 @@ bool OpenBatch::has_changed(const Value& value, const CheckedRecord& checked) co
 std::optional<Piece> OpenBatch::place(const CheckedRecord& checked, std::size_t skipped) {
   const Record& record = checked.record;
   const Bytes fresh = checked.payload.subspan(skipped);
-  if (rules_.plan.fields[record.field].form == FieldPlan::Form::host_bytes) {
+  const auto narrow =
+      batch_.packed ? batch_.packed->place(record.field, record.row, record.total) : std::nullopt;
+  if (!narrow && rules_.plan.fields[record.field].form == FieldPlan::Form::host_bytes) {
     std::string& bytes = batch_.host_bytes[record.field][record.row];
     bytes.resize(record.begin + skipped);
     bytes.append(reinterpret_cast<const char*>(fresh.data()), fresh.size());
     return std::nullopt;
   }
-  const std::size_t offset = batch_.layout.place(record.field, record.row, checked.type());
+  const std::size_t offset =
+      narrow ? *narrow : batch_.layout.place(record.field, record.row, checked.type());
   // Past the capacity, the batch will fail when it closes.
   if (record.bytes == 0 || batch_.layout.bytes() > rules_.capacity) return std::nullopt;
   return Piece{batch_.buffer,
@@ -260,8 +265,16 @@ std::exception_ptr OpenBatch::lay_out() {
   if (const auto misfit = batch_.layout.find_misfit(batch_.index)) {
     return error_about(rows_[misfit->row], describe(*misfit));
   }
+  const auto counted = field_of_tokens(rules_.plan, rules_.index.catalog().schema);
+  if (counted) batch_.tokens = tokens_in(batch_.layout, *counted, batch_.index);
   std::vector<Move> moves = batch_.layout.close(batch_.index);
+  if (counted) batch_.padding_tokens = places_in(batch_.layout, *counted) - batch_.tokens;
   if (batch_.layout.bytes() <= rules_.capacity) {
+    if (batch_.packed) {
+      batch_.packed->close(batch_.host_bytes, moves);
+      batch_.tokens = batch_.packed->tokens();
+      batch_.padding_tokens = batch_.packed->padding();
+    }
     batch_.moves = std::move(moves);
     if (!rules_.plan.batch_steps.empty()) batch_.mixes = mixes();
     return nullptr;

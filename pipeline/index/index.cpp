@@ -40,8 +40,10 @@ void IndexBuilder::add_numbered(std::uint64_t count) {
   fingerprint_.add(count);
 }
 
+void IndexBuilder::hold(const Index& inner) { arrays_[IndexParts::kInner] = {inner.bytes_}; }
+
 void IndexBuilder::wrap(const Index& inner, std::optional<std::vector<std::int64_t>> members) {
-  arrays_[IndexParts::kInner] = {inner.bytes_};
+  hold(inner);
   size_ = members ? members->size() : to_size(inner.size());
   if (members) set<std::int64_t>(IndexParts::kMembers, std::move(*members));
 }
@@ -175,7 +177,7 @@ std::string Index::location(std::int64_t sample) const {
 }
 
 std::string Index::key(std::int64_t sample) const {
-  if (inner_) return inner_->key(inner_sample(sample));
+  if (inner_ && groups_.empty()) return inner_->key(inner_sample(sample));
   if (parts_) {
     const std::size_t at = group(sample);
     return groups_[at] + "/" + part(at)->key(sample - group_start(at));

@@ -19,6 +19,7 @@
   X(Idx) \
   X(Cifar) \
   X(Tokens) \
+  X(Megatron) \
   X(Parquet) \
   X(Arrow)
 
@@ -26,6 +27,7 @@
 #define STOKER_WRAPPERS(X) \
   X(Mixture) \
   X(Map) \
+  X(Packed) \
   X(Filter)
 
 /// From stoker/ops.hpp and augmentations.hpp. Their constants are `OpKind`s, in pipeline/ops/.

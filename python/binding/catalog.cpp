@@ -36,8 +36,9 @@ std::optional<Description> make(const BuiltIn::Edit& edit) {
 // These stand for a Python dataset or function in a pipeline. stoker/_code sends the object itself.
 struct PythonDataset {
   static constexpr std::string_view name = "python";
+  int dataset = 0;
 
-  void describe(Arguments& /*argument*/) {}
+  void describe(Arguments& argument) { argument("dataset", dataset); }
 };
 
 struct PythonGenerated {
@@ -73,7 +74,9 @@ std::vector<Class> list_classes() {
   all.push_back({"Generated", nullptr, "", make<PythonGenerated>});
   all.push_back({"Drawn", nullptr, "", make<Drawn>});
   all.push_back({"Function", nullptr, "", make<PythonFunction>});
+  all.push_back({"Mixture", nullptr, "", make<Mixture>});
   all.push_back({"Map", nullptr, "", make<Map>});
+  all.push_back({"Packed", nullptr, "", make<Packed>});
   all.push_back({"Filter", nullptr, "", make<Filter>});
   return all;
 }

@@ -90,8 +90,12 @@ def _require(thing: object, kind: type | tuple[type, ...], where: str, expected:
     raise TypeError(message)
 
 
-def _describe(thing: Any, role: type[Described], code: list[object]) -> tuple[str, dict[str, Any]]:
+def _describe(
+    thing: Any, role: type[Described], code: list[object], owner: str = "Pipeline"
+) -> tuple[str, dict[str, Any]]:
     """A source or an op as `_core` takes it. Python objects that it needs are added to `code`."""
+    if role is Source and isinstance(thing, Source):
+        return thing._describe(code)
     if role is Source and is_drawn(thing):
         return describe_drawn(thing, code)
     if role is Source and isinstance(thing, Wrapper):
@@ -101,12 +105,12 @@ def _describe(thing: Any, role: type[Described], code: list[object]) -> tuple[st
         return "Generated", {}
     if role is Source and (isinstance(thing, Dataset) or is_dataset(thing)):
         code.append(thing if isinstance(thing, Dataset) else Dataset(thing))
-        return "Dataset", {}
+        return "Dataset", {"dataset": len(code) - 1}
     if role is Op and isinstance(thing, Function):
         code.append(thing)
         return "Function", {"function": len(code) - 1}
     where, expected = (
-        ("Pipeline", 'a source such as ImageFolder("train")')
+        (owner, 'a source such as ImageFolder("train")')
         if role is Source
         else ("field", "an op such as DecodeImage()")
     )
@@ -188,7 +192,9 @@ class Pipeline:
         }
         field = replace(field, **{key: each for key, each in keywords.items() if each is not None})
         code = list(self._code)
-        source = code[0] if code else None
+        # In a mixture, one part must not decide how the others' images are turned.
+        is_mixed = bool(code) and '"type": "mixture"' in self._core.to_display_json()
+        source = code[0] if code and not is_mixed else None
         all_ops = with_upright_images(source, field.from_ or field.name, [*field.ops, *ops])
         described = [_describe(op, Op, code) for op in with_functions(all_ops)]
         return self._of(self._core.field(vars(field) | {"ops": described}), code)

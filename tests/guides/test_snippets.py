@@ -16,6 +16,7 @@ from tests.cli.processes import wait_for
 from tests.data.sources.writers import image_record, write_tar
 from tests.guides.pages import DOCS, PROGRAMS, blocks
 from tests.python.package import st
+from tests.python.packed.documents import write_megatron
 
 PHOTOS = 23
 WHOLE_SET = [(PHOTOS, 3, 224, 224), (PHOTOS,)]
@@ -244,6 +245,29 @@ def test_map_and_filter(run_page):
     batch = first_batch(run_page("reference/map-and-filter.md").tuning)
     assert batch["input_ids"].tolist() == [[1, 2, 3], [4, 5, 6]]
     assert batch["labels"].tolist() == [[-100, -100, 3], [-100, 5, 6]]
+
+
+def test_packing(run_page, tmp_path):
+    (tmp_path / "corpus").mkdir()
+    write_megatron(tmp_path / "corpus/web", [3], [1, 2, 3])
+    with st.Loader(run_page("reference/packing.md").train, workers=1, device="cpu") as loader:
+        assert next(loader.epoch(0)).to_host("labels")[0, :4].tolist() == [-100, 2, 3, -100]
+
+
+def test_mixtures(run_page, tmp_path, capsys):
+    for name in ("web", "code"):
+        inputs.write_files(tmp_path, {f"{name}/0.bin": inputs.noise(name).tobytes()})
+    pictures = ["pets/cat/0.png", "pets/dog/0.png", "farm/cow/0.png", "farm/dog/0.png"]
+    inputs.write_files(tmp_path, dict.fromkeys(pictures, PNG))
+    page = run_page("reference/mixtures.md")
+    printed = capsys.readouterr().out.splitlines()
+    assert printed == re.findall(r"  # (\[.*)", "".join(blocks("reference/mixtures.md")))
+    labels = first_batch(st.Pipeline(page.animals).field("label").batch(4))["label"]
+    assert sorted(labels) == [0, 1, 2, 2]
+    (source,) = blocks("reference/mixtures.md", "json")
+    from_file = st.Pipeline.from_json(f'{{"source": {source}, "fields": {{}}}}')
+    assert from_file == st.Pipeline(page.mixture)
+    assert len(first_batch(st.Pipeline(page.annealed).field("tokens"))["tokens"]) == 1
 
 
 def test_streams(run_page):

@@ -56,8 +56,8 @@ def members(header, struct):
         ("check", "Finding CheckProgress"),
         ("options", "Shard"),
         ("pipeline", "Field TokenBudget"),
-        ("state", "State"),
-        ("stats", "Stats"),
+        ("state", "State PartState"),
+        ("stats", "Stats PartStats"),
         ("system", "GpuInfo SystemInfo"),
     ],
 )

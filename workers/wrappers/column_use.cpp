@@ -1,8 +1,21 @@
 #include "workers/wrappers/column_use.hpp"
 
 #include "pipeline/order/token_count.hpp"
+#include "pipeline/packing/packed_columns.hpp"
 
 namespace stoker {
+
+ColumnUse use_inside(const Packed& packed, const ColumnUse& outside) {
+  ColumnUse use{packed.columns};
+  if (use.named.empty() && !outside.reads_all) {
+    use.named = outside.named;
+    std::erase(use.named, kPositionIds);
+    std::erase(use.named, kSegmentIds);
+  }
+  use.reads_all = use.named.empty();
+  use.ordered_by = use.reads_all ? std::vector<std::string>{"*"} : use.named;
+  return use;
+}
 
 ColumnUse use_of_columns(const PipelineSpec& pipeline, std::string_view where) {
   const std::string& weights = pipeline.order.weights;
@@ -10,9 +23,12 @@ ColumnUse use_of_columns(const PipelineSpec& pipeline, std::string_view where) {
       .named = {}, .ordered_by = columns_counted(pipeline), .needs_labels = weights == kBalanced};
   if (!weights.empty() && !use.needs_labels) use.ordered_by.push_back(weights);
   for (const FieldSpec& field : pipeline.fields) use.named.push_back(field.from);
+  return use_inside(pipeline.source, "source", std::move(use), where);
+}
 
-  SourceSpec outer = pipeline.source;
-  for (std::string place = "source"; place != where; place += ".source") {
+ColumnUse use_inside(SourceSpec outer, std::string_view outer_place, ColumnUse use,
+                     std::string_view where) {
+  for (std::string place(outer_place); place != where; place += ".source") {
     if (const auto* const map = std::get_if<Map>(&outer)) {
       use.named = map->columns;
       use.reads_all = map->columns.empty();
@@ -21,6 +37,9 @@ ColumnUse use_of_columns(const PipelineSpec& pipeline, std::string_view where) {
       use.named.insert(use.named.end(), filter->columns.begin(), filter->columns.end());
       use.reads_all = use.reads_all || filter->columns.empty();
       outer = source_of(filter->source);
+    } else if (const auto* const packed = std::get_if<Packed>(&outer)) {
+      use = use_inside(*packed, use);
+      outer = source_of(packed->source);
     } else {
       use.reads_all = true;
       break;
