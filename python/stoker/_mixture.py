@@ -74,8 +74,8 @@ class Mixture(Source):
         for part in self.parts:
             if _is_stream(part.source):
                 raise PipelineError(
-                    f'the part "{part.name}": a stream cannot be a part of a mixture, which must be '
-                    "able to go on from any sample of each part; use a source with a length"
+                    f'the part "{part.name}": a stream cannot be a part of a mixture, which must '
+                    "be able to go on from any sample of each part; use a source with a length"
                 )
             source = _describe(part.source, Source, code, f'the part "{part.name}"')
             parts.append(vars(part) | {"source": source})

@@ -53,7 +53,7 @@ class Job:
 
 
 class Host:
-    """Calls the datasets and the functions. python/worker/values.hpp describes the values passed."""
+    """Calls the datasets and the functions. python/worker/values.hpp describes the values."""
 
     def __init__(self, job: Job, beat: Callable[[], object] = bool) -> None:
         """`beat` tells the pool that this worker is alive, which restarts its timeout."""

@@ -42,8 +42,8 @@ def run(pipeline, steps, world=1, state=None, rows=lambda batch: batch.to_host("
         ranks = [batches_of(loader) for loader in loaders]
         for _ in range(steps):
             for batches in ranks:
-                with next(batches) as batch:
-                    taken += rows(batch)[: batch.valid]
+                batch = next(batches)
+                taken += rows(batch)[: batch.valid]
         states = {loader.state() for loader in loaders}
     (state,) = states
     return taken, state

@@ -124,7 +124,7 @@ def test_labels_are_renumbered_only_on_request(folders):
     classes = ["ox", "hamster", "goat", "cat", "yak"]
     assert labels(classes=classes) == ([3, 1, 2, 1, 0], classes)
     assert labels(accept=["classes"]) == ([0, 1, 0, 1, 2], [])
-    with pytest.raises(st.PipelineError, match='lacks 1 of the classes of the part "farm".*"ox"'):
+    with pytest.raises(st.PipelineError, match=r'lacks 1 of the classes of the part "farm".*"ox"'):
         labels(classes=classes[1:])
     images = st.Pipeline(st.Mixture(parts)).field("image", st.DecodeImage(), st.Resize((2, 2)))
     assert len(everything(images)[0]["image"]) == 5
@@ -164,6 +164,6 @@ def test_a_bad_sample_is_named_and_replaced_within_its_part(folders, tmp_path):
     (tmp_path / "two/bb/0.png").write_bytes(encode(noise(0))[:60])
     ops = st.DecodeImage(), st.Resize((2, 2))
     pipeline = st.Pipeline(st.Mixture(parts, samples=40)).field("image", *ops).field("part")
-    with pytest.raises(st.SampleError, match='part "two", /.*/two/bb/0.png'):
+    with pytest.raises(st.SampleError, match=r'part "two", /.*/two/bb/0.png'):
         everything(pipeline)
     assert everything(pipeline.on_error("replace"))[0]["part"].tolist() == [0] * 20 + [1] * 20

@@ -35,7 +35,7 @@ def test_proportions_hold_in_every_stretch_and_passes_go_on_across_epochs(parts)
 
 def test_the_order_never_changes(parts):
     ids, _ = run(ids_of(parts).seed(5).batch(31), 16)
-    assert hashlib.sha256(repr(ids).encode()).hexdigest()[:16] == "GOLDEN"
+    assert hashlib.sha256(repr(ids).encode()).hexdigest()[:16] == "98c774bc7d6b19f2"
 
 
 def test_the_order_depends_on_the_seed_but_not_on_ranks_batches_or_the_list(parts):
@@ -127,7 +127,7 @@ def test_other_ways_to_choose_samples_are_refused(parts):
     for key, wrong in {
         "weights": pipeline.weights("balanced"),
         "subset": pipeline.subset([1]),
-        "batch_tokens": pipeline.batch_tokens(100),
+        "batch_tokens": pipeline.batch_tokens(st.TokenBudget(100, ["id"])),
     }.items():
         with pytest.raises(st.PipelineError, match=f"^{key}: .*mixture"):
             load(wrong)

@@ -81,7 +81,7 @@ def test_two_trillion_tokens_start_and_resume_at_once(digests, tmp_path, state):
     for number in range(2000):
         with open(tmp_path / f"{number}.bin", "wb") as file:
             file.truncate(2 * 10**9)
-    limit = float(os.environ.get("STOKER_TEST_START_SECONDS", 100))
+    limit = float(os.environ.get("STOKER_TEST_START_SECONDS", "100"))
     for weight_of, flags in [(lambda n: 1 + n, []), (lambda n: 1 / (1 + n), ["--resume", state])]:
         weights = {number: weight_of(number) for number in range(2000)}
         file = write_mixture(tmp_path / "pipeline.json", weights, 4000, accept=["zeros"])

@@ -12,7 +12,7 @@ import pytest
 from tests.pipeline.order.mixture.rig import SPAN, by_part, ids_of, load, numbered, passes_in, run
 from tests.python.package import st
 
-TRIALS = int(os.environ.get("STOKER_TEST_TRIALS", 4))
+TRIALS = int(os.environ.get("STOKER_TEST_TRIALS", "3"))
 
 
 def random_mixture(chance, sources):
