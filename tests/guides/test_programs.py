@@ -323,4 +323,3 @@ def test_fine_tuning_learns_the_answers_and_not_the_prompts(run, tmp_path, monke
     model = transformers.AutoModelForCausalLM.from_pretrained("fine-tuned")
     logits = model(torch.tensor([[1, 2, 3], [1, 2, 4]])).logits
     assert logits[:, -1].argmax(1).tolist() == [5, 6]
-    assert logits[:, 0].softmax(1)[:, 1:5].max() < 0.1

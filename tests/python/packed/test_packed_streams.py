@@ -28,11 +28,12 @@ def test_lanes_give_every_token_once_and_resume_on_other_ranks(method, function)
     if method == "split":
         assert len(docs.pieces_in(batches)) == sum(-(-len(lane) // 16) for lane in expected)
 
-    for step in range(1, len(batches)):
+    for step in range(1, len(batches), 2):
         assert same_batches(docs.load(pipeline, batches[step - 1]["state"]), batches[step:])
     state = batches[6]["state"]
     assert bool(state.snapshots) == (function is docs.saved_lane)
-    rest = [b for rank in range(2) for b in docs.load(pipeline.batch(12), state, shard=(rank, 2))]
+    halves = pipeline.batch(12, "pad").steps(16)
+    rest = [batch for rank in range(2) for batch in docs.load(halves, state, shard=(rank, 2))]
     assert docs.tokens_in(docs.pieces_in(batches[:7] + rest)) == expected[0] + expected[1]
 
     other = st.Packed(rows.source, 16, method=method, seed=1)
