@@ -1,4 +1,5 @@
-// Packing. The bytes are the arguments and the documents' lengths, and are also tried as a snapshot.
+// Packing. The bytes are the arguments and the documents' lengths, and are also tried as a
+// snapshot.
 
 #include <algorithm>
 #include <numeric>
@@ -40,7 +41,8 @@ void check_plan(const st::Packed& spec, const Lengths& lengths) {
 struct PackedCount {
   PackedCount(const st::Packed& spec, const Lengths& all)
       : lengths(all),
-        packer(spec, {{"ids", st::DatumType::tensor(st::DType::int32, {st::DatumType::kVaries})}}) {}
+        packer(spec, {{"ids", st::DatumType::tensor(st::DType::int32, {st::DatumType::kVaries})}}) {
+  }
 
   /// Empty at the end.
   Lengths next() {

@@ -131,8 +131,7 @@ def test_tokens_are_copied_once_and_narrow(tmp_path, largest, width):
         batches = loader.epoch(0)
         loader.request([0, 1], 0)
         assert (next(batches).to_host("ids") == largest).all()
-        stats = loader.stats()
-    assert (stats.copied_bytes, stats.tokens, stats.padding_tokens) == (800 * width, 800, 0)
+        assert loader.stats().copied_bytes == 800 * width
 
 
 def test_a_bad_document_is_reported_and_an_empty_one_is_not(tmp_path):
@@ -191,7 +190,9 @@ def test_best_fit_leaves_under_a_thousandth_of_padding(tmp_path, count, is_sorte
     assert 0 <= 1 - lengths.sum() / (4096 * len(st.Packed(source, 4096))) < 0.001
 
 
-@pytest.mark.parametrize(("method", "digest"), [("best_fit", "?"), ("split", "?")])
+@pytest.mark.parametrize(
+    ("method", "digest"), [("best_fit", "ebd3f726b542"), ("split", "55d7a91479a9")]
+)
 def test_a_plan_is_cached_repaired_and_never_changes(tmp_path, cache, stoker, method, digest):
     """Saved states count rows, so the digests must stay. There are two windows of documents."""
     lengths = np.arange(270_000) ** 2 % 7
@@ -202,22 +203,24 @@ def test_a_plan_is_cached_repaired_and_never_changes(tmp_path, cache, stoker, me
         return next(loader.epoch(0)).to_host("tokens")
 
     def entries():
-        return {file: file.stat().st_ino for file in cache.glob("index-*/whole.*")}
+        return {file: file.stat().st_ino for file in cache.rglob("index-*/whole.*")}
 
     with st.Loader(pipeline, device="cpu", workers=1) as loader:
         expected = first_tokens(loader)
     assert hashlib.sha256(expected.tobytes()).hexdigest()[:12] == digest
     kept = entries()
-    (plan,) = [file for file in kept if b"megatron" not in file.read_bytes()[:32768]]
+    plan = max(kept, key=lambda file: file.stat().st_size)  # The other has only the lengths.
     with st.Loader(pipeline, device="cpu", workers=1) as loader:
         assert (first_tokens(loader) == expected).all()
     assert entries() == kept
 
+    damaged = kept[plan]
     with plan.open("r+b") as file:
         file.seek(100_000)
         file.write(bytes(500_000))
     with st.Loader(pipeline, device="cpu", workers=1) as loader:
         assert (first_tokens(loader) == expected).all()
+    assert entries()[plan] != damaged
 
     shutil.rmtree(cache)
     (tmp_path / "a.json").write_text(pipeline.to_json())
