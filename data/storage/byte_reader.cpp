@@ -36,7 +36,7 @@ constexpr auto kOtherFormats = std::to_array<std::pair<std::string_view, std::st
     {"ARROW1", "an Arrow file"},
     {"\x89HDF\r\n", "an HDF5 file"},
     {"\x80\x02\x8a\x0a", "a pickle, as torch.save wrote them"},
-    {"MMIDIDX", "the index of Megatron's tokens (name the .bin beside it)"},
+    {"MMIDIDX", "the index of Megatron's tokens (use the source megatron)"},
     {"\x93NUMPY", "a NumPy array (use the source npy)"},
     {"\x0a\x23\xd7\xce", "a RecordIO file (use the source recordio)"},
     {"version https://git-lfs", "a Git LFS pointer (run git lfs pull)"},

@@ -32,12 +32,6 @@ void interleave_planes(MutableBytes bytes) {
   }
 }
 
-Value::Convert converter(RowBlock::Form form, std::size_t item_bytes) {
-  if (form == RowBlock::Form::cifar_planes) return interleave_planes;
-  if (form == RowBlock::Form::plain || item_bytes == 1) return nullptr;
-  return item_bytes == 2 ? swap_bytes<2> : item_bytes == 4 ? swap_bytes<4> : swap_bytes<8>;
-}
-
 /// Hashes the files' names without the folder that they share, so that the data can be moved.
 void add_names(const std::vector<RowBlock>& blocks, Hash& fingerprint) {
   if (blocks.empty()) return;
@@ -49,6 +43,12 @@ void add_names(const std::vector<RowBlock>& blocks, Hash& fingerprint) {
 }
 
 }  // namespace
+
+Value::Convert converter_of(RowBlock::Form form, std::size_t item_bytes) {
+  if (form == RowBlock::Form::cifar_planes) return interleave_planes;
+  if (form == RowBlock::Form::plain || item_bytes == 1) return nullptr;
+  return item_bytes == 2 ? swap_bytes<2> : item_bytes == 4 ? swap_bytes<4> : swap_bytes<8>;
+}
 
 std::vector<std::uint8_t> RowSource::list(const std::function<void()>& alive) {
   Progress progress(what_, alive);
@@ -91,7 +91,7 @@ Value RowSource::open(const Index& index, std::int64_t sample, std::size_t colum
   return {files_.open(index, block.file),
           block.offset + (to_size(sample - block.first) * block.stride),
           type.shape.elements() * item_bytes,
-          converter(static_cast<RowBlock::Form>(block.form), item_bytes)};
+          converter_of(static_cast<RowBlock::Form>(block.form), item_bytes)};
 }
 
 std::uint64_t rows_in(const std::vector<RowBlock>& blocks) {

@@ -22,6 +22,9 @@ struct RowBlock {
   std::string part = ", row ";
 };
 
+/// What turns stored items of this size into a column's. Null if they are the same.
+Value::Convert converter_of(RowBlock::Form form, std::size_t item_bytes);
+
 /// A source whose columns are rows of fixed size, so that the index needs nothing for each sample.
 class RowSource : public Source {
  public:
