@@ -49,7 +49,8 @@ concept OpLike =
     };
 
 /// A function of your own for `Map`. It may also define `open`, and must define
-/// `Columns columns(Columns input)` if it adds, drops or changes the type of a column.
+/// `Columns columns(Columns input)` if it adds, drops or changes the type of a column. With
+/// `std::string identity()`, as in `UserMap`, its lengths are cached.
 template <class T>
 concept MapLike = Described<T> && std::default_initializable<T> &&
                   requires(T function, NamedSample sample, Random& random) {

@@ -97,6 +97,10 @@ class PythonMap final : public PythonFunction<UserMap> {
     });
   }
 
+  std::string identity() override {
+    return with_call([](const auto& call) { return bytes_from(call("identity")); });
+  }
+
  private:
   std::vector<std::string> names_;
 };

@@ -1,21 +1,18 @@
 // A map has its source's samples, with the columns that a user's function makes of each.
 
 #include <algorithm>
-#include <cstring>
+#include <bit>
 
 #include "base/system/faults.hpp"
 #include "base/text/json.hpp"
 #include "data/listings/open_index.hpp"
 #include "workers/user/user_source.hpp"
-#include "workers/wrappers/map_facts.hpp"
+#include "workers/wrappers/map_survey.hpp"
 #include "workers/wrappers/opener.hpp"
+#include "workers/wrappers/survey_cache.hpp"
 
 namespace stoker {
 namespace {
-
-std::int64_t surveyed_among(std::span<const MapFact> facts) {
-  return std::ranges::count(facts, MapFact::kSurveyed, &MapFact::from);
-}
 
 template <class T>
 std::vector<T> tabulate(std::size_t size, const std::function<double(std::int64_t)>& number_of) {
@@ -59,35 +56,29 @@ class MappedSource final : public Wrapper {
                          suggestion(name, names_in(catalog.schema))));
     }
     ask(named(), [&] { call.expect(catalog.schema, output.memo); });
-    const MapFacts found =
-        find_facts(opener().pipeline(), spec_, listed, call, catalog.schema, alive);
+    const MapFacts found = find_facts(column_use(), spec_, listed, call, catalog.schema, alive);
     if (!found.keeps_classes || !spec_.classes.empty()) catalog.classes = spec_.classes;
 
-    const Findings findings{output.memo, output.columns.size(), found.facts, found.keeps_classes};
-    std::vector<std::uint8_t> index = index_of(listed, catalog, findings, std::nullopt);
-    const std::int64_t surveyed = surveyed_among(found.facts);
-    if (surveyed == 0) return index;
+    Findings findings{output.memo, output.columns.size(), found.facts, found.keeps_classes};
+    const std::size_t surveyed = surveyed_among(found.facts);
+    if (surveyed == 0) return index_of(listed, catalog, findings, std::nullopt);
     if (!catalog.refusals.empty()) admit(catalog);
+    findings.survey_key =
+        survey_key(opener().pipeline(), spec_, listed, call, catalog.schema, found.facts);
+    if (const auto kept = recall_survey(findings.survey_key, listed, call, found.facts, alive)) {
+      findings.was_cached = true;
+      return index_of(listed, catalog, findings, std::span<const double>(*kept));
+    }
     SurveyNeeded survey;
     survey.where = function_.where;
     survey.activity = "finding the mapped lengths, labels or weights";
-    survey.draft = std::move(index);
-    survey.answer_bytes = to_size(surveyed) * sizeof(double);
+    survey.draft = index_of(listed, catalog, findings, std::nullopt);
+    survey.answer_bytes = surveyed * sizeof(double);
     throw std::move(survey);
   }
 
   void answer(const Index& draft, std::int64_t sample, MutableBytes out) override {
-    try {
-      values_ = call_for(draft).apply(sample, {0, sample});
-    } catch (const BadData&) {
-      values_.clear();
-    }
-    for (const MapFact& fact : draft.table<MapFact>(kFacts)) {
-      if (fact.from != MapFact::kSurveyed) continue;
-      const double found = fact.in(values_);
-      std::memcpy(out.data(), &found, sizeof found);
-      out = out.subspan(sizeof found);
-    }
+    answer_survey(call_for(draft), draft.table<MapFact>(kFacts), sample, out);
   }
 
   void announce(const Index& index, std::int64_t sample) override {
@@ -97,7 +88,11 @@ class MappedSource final : public Wrapper {
   }
 
   std::vector<std::uint8_t> conclude(const Index& draft, Bytes answers) override {
-    return index_of(draft.inner(), draft.catalog(), findings_in(draft), items_of<double>(answers));
+    const Findings findings = findings_in(draft);
+    if (findings.survey_key != 0) {
+      keep_survey(findings.survey_key, answers, [&](std::uint64_t /*bytes*/) { show_life(); });
+    }
+    return index_of(draft.inner(), draft.catalog(), findings, items_of<double>(answers));
   }
 
  private:
@@ -109,12 +104,18 @@ class MappedSource final : public Wrapper {
     std::size_t own_columns = 0;  ///< Any later columns of the schema serve only the order.
     std::span<const MapFact> facts;
     bool keeps_labels = false;
+    std::uint64_t survey_key = 0;  ///< 0 unless the survey's answers go into the cache.
+    bool was_cached = false;       ///< Whether they came from there.
   };
 
   static Findings findings_in(const Index& index) {
-    const auto counts = index.table<std::size_t>(kCounts);
-    return {text_of(index.table<std::uint8_t>(kMemo)), counts[0], index.table<MapFact>(kFacts),
-            counts[1] != 0};
+    const auto counts = index.table<std::uint64_t>(kCounts);
+    return {text_of(index.table<std::uint8_t>(kMemo)),
+            counts[0],
+            index.table<MapFact>(kFacts),
+            counts[1] != 0,
+            counts[2],
+            counts[3] != 0};
   }
 
   /// `answers` has, sample by sample, a number for each fact that was surveyed.
@@ -124,12 +125,14 @@ class MappedSource final : public Wrapper {
     IndexBuilder index;
     index.wrap(inner);
     index.set_table(kMemo, std::string(findings.memo));
-    index.set_table(kCounts, std::vector{findings.own_columns, std::size_t{findings.keeps_labels}});
+    index.set_table(
+        kCounts, std::vector<std::uint64_t>{findings.own_columns, findings.keeps_labels ? 1U : 0U,
+                                            findings.survey_key, findings.was_cached ? 1U : 0U});
     index.set_table(kFacts, std::vector(findings.facts.begin(), findings.facts.end()));
     if (findings.keeps_labels) index.keep_labels();
 
-    const std::int64_t surveyed = surveyed_among(findings.facts);
-    std::int64_t column = 0;  // Among the answers.
+    const std::size_t surveyed = surveyed_among(findings.facts);
+    std::size_t column = 0;  // Among the answers.
     std::optional<Hash> own_labels;
     for (const MapFact& fact : findings.facts) {
       if (fact.from != MapFact::kSurveyed && fact.kind == MapFact::Kind::value) {
@@ -142,12 +145,29 @@ class MappedSource final : public Wrapper {
           index.set_labels(Spill<std::int32_t>(inner.labels()));
         }
         set_fact(index, fact,
-                 [&](std::int64_t at) { return (*answers)[to_size((at * surveyed) + column)]; });
+                 [&](std::int64_t at) { return (*answers)[(to_size(at) * surveyed) + column]; });
         if (fact.kind == MapFact::Kind::label) own_labels = index.fingerprint();
         ++column;
       }
     }
-    return finish_around(index, catalog, inner, own_labels);
+    std::vector<std::uint8_t> bytes = finish_around(index, catalog, inner, own_labels);
+    add_lengths_to_digests(findings.facts, answers.value_or(std::span<const double>()), bytes);
+    return bytes;
+  }
+
+  /// What is planned from the lengths, in the cache or in a saved state, must not outlive them.
+  static void add_lengths_to_digests(std::span<const MapFact> facts,
+                                     std::span<const double> answers,
+                                     std::vector<std::uint8_t>& index) {
+    if (std::ranges::count(facts, MapFact::Kind::length, &MapFact::kind) == 0) return;
+    Index::Digests digests = Index(index).digests();
+    Hash hash;
+    for (const double answer : answers) hash.add(std::bit_cast<std::uint64_t>(answer));
+    const std::uint64_t found = hash.value();
+    if (!answers.empty()) digests.content = Hash().add(digests.content).add(found).value();
+    digests.versions =
+        Hash().add(digests.versions).add(text_of(bytes_of(facts))).add(found).value();
+    set_digests(index, digests);
   }
 
   [[nodiscard]] std::string named() const {
@@ -176,13 +196,20 @@ class MappedSource final : public Wrapper {
 
   [[noreturn]] void refuse_change(const Index& index, const MapFact& fact, double found) const {
     const std::string& column = index.catalog().schema[fact.column].name;
-    throw UserFault(fmt::format(
-        R"({}: the {} of "{}" is {}, which is not what the order was planned with; {})",
-        function_.name, fact.kind == MapFact::Kind::length ? "length" : "value", column, found,
-        fact.from == MapFact::kSurveyed
-            ? "with weights or batch_tokens, it must not be random"
-            : fmt::format(R"(the function changes it, so add "{}" to the map's `changes`)",
-                          column)));
+    std::string advice =
+        fmt::format(R"(the function changes it, so add "{}" to the map's `changes`)", column);
+    if (fact.from == MapFact::kSurveyed) {
+      const Findings findings = findings_in(index);
+      if (findings.survey_key != 0) forget_survey(findings.survey_key);
+      advice = findings.was_cached
+                   ? "that came from the cache, so something that the function reads has changed "
+                     "(the entry is removed now, so start again), or else it is random"
+                   : "with weights, batch_tokens or packing, it must not be random";
+    }
+    throw UserFault(
+        fmt::format(R"({}: the {} of "{}" is {}, which is not what the order was planned with; {})",
+                    function_.name, fact.kind == MapFact::Kind::length ? "length" : "value", column,
+                    found, advice));
   }
 
   [[nodiscard]] const SampleType* sample_type(std::size_t column) const override {

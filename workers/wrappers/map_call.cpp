@@ -75,6 +75,14 @@ void MapCall::expect(Schema schema, std::string_view memo) {
   }
 }
 
+std::string MapCall::identity() const {
+  try {
+    return function_.code.identity();
+  } catch (...) {
+    rethrow_as_refusal(fmt::format("{} ({})", function_.where, function_.name));
+  }
+}
+
 // With the index in the key, a sample that replaces a bad one does not repeat its draws.
 std::vector<std::optional<Datum>> MapCall::apply(std::int64_t sample, Place place) {
   NamedSample named = reader_.read(sample, place);

@@ -31,6 +31,9 @@ class MapCall {
   /// UserFault.
   std::vector<std::optional<Datum>> apply(std::int64_t sample, Place place);
 
+  /// As `UserMap::identity`. Throws PipelineError.
+  [[nodiscard]] std::string identity() const;
+
   [[nodiscard]] SampleReader& reader() { return reader_; }
 
  private:

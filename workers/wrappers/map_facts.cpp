@@ -9,7 +9,6 @@
 #include "base/system/faults.hpp"
 #include "base/text/json.hpp"
 #include "base/text/text.hpp"
-#include "pipeline/order/token_count.hpp"
 #include "pipeline/pixels/elements.hpp"
 
 namespace stoker {
@@ -30,11 +29,13 @@ bool is_scalar(const Column& column) {
 }
 
 /// The numbers and lengths that the pipeline's order reads, apart from labels.
-std::vector<MapFact> facts_needed(const PipelineSpec& pipeline, const Index& inner,
+std::vector<MapFact> facts_needed(std::vector<std::string> names, const Index& inner,
                                   Schema& schema) {
-  std::vector<std::string> names = columns_counted(pipeline);
-  const std::string& weights = pipeline.order.weights;
-  if (!weights.empty() && weights != kBalanced) names.push_back(weights);
+  if (std::erase(names, "*") > 0) {
+    for (const Column& column : schema) {
+      if (column.varies()) names.push_back(column.name);
+    }
+  }
   std::vector<MapFact> facts;
   for (const std::string& name : names) {
     const auto column = static_cast<std::uint32_t>(column_named(schema, name));
@@ -176,7 +177,11 @@ bool MapFact::agrees(double found, const Index& index, std::size_t number,
   return found == known || is_rounded || (std::isnan(found) && std::isnan(known));
 }
 
-MapFacts find_facts(const PipelineSpec& pipeline, const Map& map, const Index& inner, MapCall& call,
+std::size_t surveyed_among(std::span<const MapFact> facts) {
+  return to_size(std::ranges::count(facts, MapFact::kSurveyed, &MapFact::from));
+}
+
+MapFacts find_facts(const ColumnUse& use, const Map& map, const Index& inner, MapCall& call,
                     Schema& schema, const std::function<void()>& alive) {
   if (inner.catalog().is_stream) return {};  // Its order is planned from nothing.
   const auto is_changed = [&](std::uint32_t column) {
@@ -184,7 +189,7 @@ MapFacts find_facts(const PipelineSpec& pipeline, const Map& map, const Index& i
         map.changes, [&](const std::string& name) { return column_named(schema, name) == column; });
   };
   const std::vector<std::uint32_t> candidates = label_candidates(schema);
-  MapFacts found{facts_needed(pipeline, inner, schema)};
+  MapFacts found{facts_needed(use.ordered_by, inner, schema)};
   const bool has_labels = inner.has_labels();
   Trials trials;
   if (!found.facts.empty() || (has_labels && !candidates.empty())) {
@@ -202,7 +207,7 @@ MapFacts find_facts(const PipelineSpec& pipeline, const Map& map, const Index& i
   // Without labels in the index, nothing can show that the names of the classes are wrong.
   const bool unchecked = !has_labels && std::ranges::none_of(candidates, is_changed);
   found.keeps_classes = candidates.empty() || kept != candidates.end() || unchecked;
-  if (pipeline.order.weights != kBalanced) return found;
+  if (!use.needs_labels) return found;
   if (kept != candidates.end()) {
     found.facts.push_back({MapFact::Kind::label, *kept, 0});
   } else if (const auto named = label_column(schema)) {

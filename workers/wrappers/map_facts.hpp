@@ -33,6 +33,8 @@ struct MapFact {
                             std::int64_t sample) const;
 };
 
+std::size_t surveyed_among(std::span<const MapFact> facts);
+
 struct MapFacts {
   std::vector<MapFact> facts;
   bool keeps_classes = true;
@@ -41,7 +43,7 @@ struct MapFacts {
 /// Tries the function on the samples most likely to show a change: some of each class, and those
 /// with the least and the greatest lengths and numbers. `schema` is the function's own. Columns of
 /// numbers that the order needs and that the function drops are added to it.
-MapFacts find_facts(const PipelineSpec& pipeline, const Map& map, const Index& inner, MapCall& call,
+MapFacts find_facts(const ColumnUse& use, const Map& map, const Index& inner, MapCall& call,
                     Schema& schema, const std::function<void()>& alive);
 
 }  // namespace stoker

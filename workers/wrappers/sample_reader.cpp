@@ -24,6 +24,7 @@ SampleReader::SampleReader(Source& source, const Index& index,
     const std::size_t column = column_named(schema, name);
     if (is_name_column(name, schema)) {
       name_columns_.push_back(name);
+      has_read_own_files_ = has_read_own_files_ || name == "__file__";
     } else if (column < schema.size()) {
       stored_.push_back({name, column});
     } else {
@@ -64,6 +65,7 @@ Datum SampleReader::read_column(std::int64_t sample, std::size_t number) {
   const Column& column = index_.catalog().schema[number];
   const Value value = source_.locate(index_, sample, {&number, 1}).value;
   written_ = std::max(written_, value.written(index_.digests().listed));
+  has_read_own_files_ = has_read_own_files_ || written_ != 0 || value.whole_file() != nullptr;
   if (column.kind == Column::Kind::bytes) {
     std::vector<std::uint8_t> bytes(value.size());
     value.read(bytes);

@@ -25,6 +25,9 @@ class SampleReader {
   /// The latest `Value::written` of the last sample read.
   [[nodiscard]] std::int64_t written() const { return written_; }
 
+  /// Whether any sample so far was read from a file of its own, whose version no index holds.
+  [[nodiscard]] bool has_read_own_files() const { return has_read_own_files_; }
+
   void prefetch(std::int64_t sample);
 
  private:
@@ -40,6 +43,7 @@ class SampleReader {
   std::vector<Wanted> stored_;
   std::vector<std::string> name_columns_;
   std::int64_t written_ = 0;
+  bool has_read_own_files_ = false;
 };
 
 }  // namespace stoker

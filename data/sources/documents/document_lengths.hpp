@@ -1,8 +1,8 @@
 #pragma once
 
-// An index of documents that lie end to end in their files. It holds each one's length, in column 0,
-// and for every sixteenth a mark: the number of tokens in all the documents before it. That finds
-// any document in 4.5 bytes for each.
+// An index of documents that lie end to end in their files. It holds each one's length, in column
+// 0, and for every sixteenth a mark: the number of tokens in all the documents before it. That
+// finds any document in 4.5 bytes for each.
 
 #include <cstdint>
 

@@ -31,8 +31,8 @@ std::uint64_t modes_at(const MegatronHeader& header) {
 }
 
 [[noreturn]] void refuse_entry(std::string_view what, std::uint64_t number) {
-  throw BadData(fmt::format("the .idx is damaged: {} {} does not follow from the one before", what,
-                            number));
+  throw BadData(
+      fmt::format("the .idx is damaged: {} {} does not follow from the one before", what, number));
 }
 
 template <class T>
@@ -83,10 +83,11 @@ MegatronHeader MegatronHeader::read(const DataFile& file, const Advance& advance
   };
   if (const std::uint64_t last = number_at(bounds_at(header), header.documents);
       last != header.sequences) {
-    throw BadData(fmt::format(
-        "its documents hold {} of its {} sequences (it is damaged, or the program that wrote it did "
-        "not end its last document)",
-        last, header.sequences));
+    throw BadData(
+        fmt::format("its documents hold {} of its {} sequences (it is damaged, or the program that "
+                    "wrote it did "
+                    "not end its last document)",
+                    last, header.sequences));
   }
   while (header.documents_at_start <= header.documents &&
          number_at(bounds_at(header), header.documents_at_start) == 0) {

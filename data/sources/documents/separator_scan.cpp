@@ -63,10 +63,10 @@ std::vector<std::uint32_t> scan_stretch(const RowBlock& tokens, std::uint64_t se
 
 std::int32_t document_length(std::uint64_t tokens) {
   if (tokens <= INT32_MAX) return static_cast<std::int32_t>(tokens);
-  throw BadData(fmt::format(
-      "it has {} tokens in a row with no separator, and a document may have {} (is "
-      "source.separator right?)",
-      tokens, INT32_MAX));
+  throw BadData(
+      fmt::format("it has {} tokens in a row with no separator, and a document may have {} (is "
+                  "source.separator right?)",
+                  tokens, INT32_MAX));
 }
 
 Spill<std::uint8_t> scan_for_separator(const RowBlock& tokens, std::uint64_t separator, bool large,

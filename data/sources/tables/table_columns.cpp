@@ -155,6 +155,10 @@ void mark_use(const ColumnUse& use, std::vector<Candidate>& found) {
       found[column].is_ordered_by = true;
     }
   }
+  if (std::ranges::count(use.ordered_by, "*") == 0) return;
+  for (Candidate& column : found) {
+    if (column.use == Need::always && column.type.shape.rank > 0) column.is_ordered_by = true;
+  }
 }
 
 JoinedColumns choose_columns(std::vector<Candidate> found, bool knows_use) {

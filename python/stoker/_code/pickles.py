@@ -112,7 +112,7 @@ def _cached(function: Callable[..., object], parameters: dict[str, Any]) -> obje
     return functools.lru_cache(**parameters)(function)
 
 
-def _can_be_imported(thing: Any) -> bool:
+def can_be_imported(thing: Any) -> bool:
     found: object = sys.modules.get(thing.__module__)
     for name in getattr(thing, "__qualname__", "").split("."):
         found = getattr(found, name, None)
@@ -145,7 +145,7 @@ class _JobPickler(_Pickler):
                 self.cells[thing.co_filename] = linecache.getlines(thing.co_filename)
             return marshal.loads, (marshal.dumps(thing),)
         # cloudpickle cannot pickle these two, which datasets often use to open a file lazily.
-        elif type(thing) is _CACHED_FUNCTION and not _can_be_imported(thing):
+        elif type(thing) is _CACHED_FUNCTION and not can_be_imported(thing):
             return _cached, (thing.__wrapped__, thing.cache_parameters())
         elif type(thing) is functools.cached_property:
             return functools.cached_property, (thing.func,), {"attrname": thing.attrname}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import pickle
+import time
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -12,6 +13,7 @@ import numpy as np
 from stoker._code import held
 from stoker._code.chain import INDEX_COLUMN, Chain
 from stoker._code.faults import ExplainedError, explain
+from stoker._code.identity import identity_of
 from stoker._code.listing import Listing
 from stoker._code.readers import NamedColumns
 from stoker._code.structure import Branch, Leaf
@@ -25,6 +27,9 @@ _MOST_DOUBTS = 8
 # A worker checks a filter's verdict on its first samples, and then on one in so many.
 _FIRST_CHECKED = 128
 _THEN_CHECKED = 32
+
+# The dates of files lag the clock by up to this many nanoseconds.
+_FILE_CLOCK_LAG = 10_000_000
 
 
 @dataclass
@@ -105,6 +110,7 @@ class MapCall(SampleCall):
         self.begin_learning()
 
     def begin_learning(self) -> None:
+        self._began = time.time_ns() - _FILE_CLOCK_LAG
         self._first_fault = ""
         self._tried = self._doubts = 0
         self._root: Leaf | Branch | None = None
@@ -145,6 +151,10 @@ class MapCall(SampleCall):
         names = [name for name, _ in self.reader.columns()]
         self._numbers = {name: each for name, each in self._numbers.items() if name not in names}
         return [bytes_of(name) for name in (*names, *self._numbers)]
+
+    def identity(self) -> bytes:
+        """As `UserMap::identity`."""
+        return identity_of(self._chain, self._began).encode()
 
     def apply(self, sample: Mapping[str, Any], seed: int) -> list[Packed]:
         packed = self.reader.pack(self._run(sample, seed))
