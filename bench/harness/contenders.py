@@ -2,7 +2,7 @@
 
 import functools
 
-from . import bucket, pictures, recipes
+from . import bucket, packing, pictures, recipes
 from .plan import Contender
 from .programs import (
     COLD_STOKER,
@@ -187,6 +187,7 @@ SUITES = {
         Contender("disk", "The disk, reading only", DISK, (), needs_disk, has_workers=False),
     ],
     "bucket": bucket.CONTENDERS,
+    "packing": packing.CONTENDERS,
     "daemon": [*_daemon_trio("-workers", "workers"), *_daemon_trio("-auto", "auto")],
     "training": _training({"stoker": "Stoker", "torch": "tuned PyTorch"}),
     "training-web": _training({"stoker": "Stoker, a mix of kinds"}, pictures="web"),

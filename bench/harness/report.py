@@ -7,7 +7,11 @@ from .contenders import CEILING, GPU_PEERS, PEER
 from .plan import Contender
 from .results import Results, Run
 
-_UNITS = {"samples_per_second": ("samples/s", ",.0f"), "gigabytes_per_second": ("GB/s", ".1f")}
+_UNITS = {
+    "samples_per_second": ("samples/s", ",.0f"),
+    "gigabytes_per_second": ("GB/s", ".1f"),
+    "tokens_per_cpu_second": ("tokens/CPU s", ",.0f"),
+}
 _WORKER_COLUMNS = ["workers", "images/s", "min-max", "/ ceiling", "/ tuned PyTorch", "/ nvJPEG"]
 _WORKER_COLUMNS += ["first batch (s)", "CUDA start (s)", "CPU ms/image"]
 _WORKER_COLUMNS += ["GPU ms/batch", "GPU MiB"]

@@ -64,6 +64,15 @@ def test_every_format_loads(photos: Path, programs: Path, tmp_path: Path) -> Non
     assert {run["contender"] for run in results["runs"]} == names
 
 
+def test_packing_is_measured_in_tokens(photos: Path, programs: Path, tmp_path: Path) -> None:
+    finished = run_harness(photos, programs, "packing", workers="1")
+    assert finished.returncode == 0, finished.stderr
+    runs = json.loads((tmp_path / "out/results.json").read_text())["runs"]
+    (run,) = (run for run in runs if run["contender"] == "stoker-packed-best-fit-cpu")
+    rows = 1 / run["output"]["cpu_seconds_per_sample"]
+    assert run["value"] == pytest.approx(4096 * rows, rel=0.01)
+
+
 @pytest.mark.usefixtures("arrow")
 def test_parquet_loads(photos: Path, programs: Path, tmp_path: Path) -> None:
     finished = run_harness(photos, programs, "stoker-parquet", workers="2")

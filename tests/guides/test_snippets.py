@@ -246,6 +246,18 @@ def test_map_and_filter(run_page):
     assert batch["labels"].tolist() == [[-100, -100, 3], [-100, 5, 6]]
 
 
+def test_tokens(run_page, tmp_path):
+    tokenizers = pytest.importorskip("tokenizers")
+    model = tokenizers.models.WordLevel({"<end>": 9, "a": 1, "cat": 2}, unk_token="a")
+    tokenizer = tokenizers.Tokenizer(model)
+    tokenizer.pre_tokenizer = tokenizers.pre_tokenizers.Whitespace()
+    tokenizer.save(str(tmp_path / "tokenizer.json"))
+    (tmp_path / "text.jsonl").write_text('{"text": "a cat"}\n{"text": "cat"}\n')
+    page = run_page("reference/tokens.md")
+    assert sorted(first_batch(page.padded)["input_ids"].tolist()) == [[1, 2, 9], [2, 9, 0]]
+    assert first_batch(page.rows)["input_ids"][0, :6].tolist() == [1, 2, 9, 2, 9, 0]
+
+
 def test_streams(run_page):
     batch = first_batch(run_page("reference/streams.md").walks)
     assert batch["place"][16:32].tolist() == batch["step"][:16].tolist()

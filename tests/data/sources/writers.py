@@ -66,3 +66,24 @@ def framed(data):
     """One record of a TFRecord file, with the right checksums."""
     length = struct.pack("<Q", len(data))
     return length + masked_crc(length) + data + masked_crc(data)
+
+
+MEGATRON_TYPES = ["uint8", "int8", "int16", "int32", "int64", "float64", "float32", "uint16"]
+
+
+def megatron_files(documents, dtype="uint16", modes=None):
+    """The .bin and the .idx of documents, each of which is a list of sequences."""
+    sequences = [np.asarray(sequence, dtype) for document in documents for sequence in document]
+    lengths = np.array([len(sequence) for sequence in sequences], "<i4")
+    offsets = (np.cumsum(lengths, dtype="<i8") - lengths) * np.dtype(dtype).itemsize
+    bounds = np.cumsum([0, *map(len, documents)], dtype="<i8")
+    code = MEGATRON_TYPES.index(dtype) + 1
+    header = b"MMIDIDX\0\0" + struct.pack("<QBQQ", 1, code, len(lengths), len(bounds))
+    arrays = [lengths, offsets, bounds, np.array(modes or [], "i1")]
+    return b"".join(map(bytes, sequences)), header + b"".join(map(bytes, arrays))
+
+
+def write_megatron(prefix, documents, dtype="uint16", modes=None):
+    prefix.parent.mkdir(parents=True, exist_ok=True)
+    for suffix, data in zip((".bin", ".idx"), megatron_files(documents, dtype, modes), strict=True):
+        prefix.with_name(prefix.name + suffix).write_bytes(data)

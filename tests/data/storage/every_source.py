@@ -49,6 +49,8 @@ def write_all(folder):
     files["labels-idx1.gz"] = gzip.compress(struct.pack(">2I", 0x801, COUNT) + labels.tobytes())
     files["cifar/test_batch.bin"] = np.column_stack([labels, pixels]).tobytes()
     files["tokens.bin"] = random.integers(1, 50000, 64 * COUNT, np.uint16).tobytes()
+    documents = [[random.integers(2, 50000, 1 + i), [1]] for i in range(COUNT)]
+    files["text.bin"], files["text.idx"] = writers.megatron_files(documents)
     inputs.write_files(folder, files)
     np.save(folder / "x.npy", pixels)
     np.save(folder / "y.npy", labels)
@@ -60,6 +62,7 @@ def write_all(folder):
 
 _DECODED = {"ops": inputs.AUGMENT}
 _LABELLED = {"image": _DECODED, "label": {}}
+_PADDED = {"tokens": {"ops": [{"op": "pad"}]}}
 _TAR_FIELDS = {"png": _DECODED, "cls": {"ops": [{"op": "parse_int"}]}}
 
 # Each path starts with "@".
@@ -82,6 +85,11 @@ SOURCES = {
     "tokens": (
         {"type": "tokens", "path": "@/tokens.bin", "dtype": "uint16", "length": 64},
         {"tokens": {}},
+    ),
+    "megatron": ({"type": "megatron", "path": "@/text"}, _PADDED),
+    "separator": (
+        {"type": "tokens", "path": "@/text.bin", "dtype": "uint16", "separator": 1},
+        _PADDED,
     ),
 }
 
