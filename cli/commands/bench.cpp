@@ -96,6 +96,7 @@ std::string as_json(const Measurement& measured) {
       {"first_batch_seconds", stats.first_batch_seconds},
       {"device_ready_seconds", stats.device_ready_seconds},
       {"cpu_seconds_per_sample", cpu_seconds_per_sample(measured)},
+      {"tokens_per_cpu_second", ratio(static_cast<double>(stats.tokens), measured.cpu_seconds)},
       {"device", measured.device.to_string()},
       {"workers", stats.workers},
       {"bottleneck", name_of(stats.bottleneck())},

@@ -26,12 +26,11 @@ void set_lengths(IndexBuilder& index, Spill<std::int32_t> lengths, const Advance
 
 TokenRange range_of(const Index& index, std::int64_t sample, std::uint64_t tokens_before) {
   const std::size_t mark = to_size(sample) / kBetweenMarks;
+  const auto lengths =
+      index.lengths_in(0).slice(mark * kBetweenMarks, (to_size(sample) % kBetweenMarks) + 1);
   std::uint64_t first = index.items<std::uint64_t>(kMarks)[mark];
-  for (auto earlier = static_cast<std::int64_t>(mark * kBetweenMarks); earlier < sample;
-       ++earlier) {
-    first += static_cast<std::uint64_t>(index.length(earlier, 0));
-  }
-  const std::int32_t length = index.length(sample, 0);
+  for (const std::int32_t earlier : lengths.first(lengths.size() - 1)) first += to_size(earlier);
+  const std::int32_t length = lengths.back();
   if (length < 0 || first < tokens_before) refuse_index();
   return {first - tokens_before, to_size(length)};
 }

@@ -24,7 +24,6 @@ constexpr std::uint64_t kDocumentsAtOnce = 1 << 16;
 /// The record of one pair. In the `FileSet`, all the .bin files come before all the .idx files.
 struct IndexedPair {
   MegatronHeader header;
-  std::int64_t first_sample = 0;
   std::uint64_t tokens_before = 0;
 };
 
@@ -113,7 +112,7 @@ class MegatronSource final : public Source {
     std::vector<IndexedPair> records;
     std::uint64_t tokens = 0;
     for (const MegatronPair& pair : pairs) {
-      records.push_back({pair.header, static_cast<std::int64_t>(index.size()),
+      records.push_back({pair.header,
                          std::exchange(tokens, tokens + pair.header.tokens)});
       const std::string name = pair.bin.path.substr(catalog.root.size());
       index.begin_group(name + ", document ");
@@ -185,7 +184,7 @@ class MegatronSource final : public Source {
     const IndexedPair& pair = pair_of(index, group);
     const auto file = files_.open(index, index.groups() + group);
     try {
-      return read(MegatronIndex(pair.header, file), to_size(sample - pair.first_sample));
+      return read(MegatronIndex(pair.header, file), to_size(sample - index.group_start(group)));
     } catch (const IoFault&) {
       rethrow_naming(file->path());
     }
@@ -250,7 +249,7 @@ class MegatronSource final : public Source {
 }  // namespace
 
 const SourceKind<Megatron> kinds::kMegatron{
-    .summary = "The documents in Megatron's .bin and .idx files.",
+    .summary = "The documents in Megatron's `.bin` and `.idx` files.",
     .open = open_as<MegatronSource>,
 };
 
