@@ -45,12 +45,15 @@ class Feistel {
     }
   }
 
-  /// From now on, looks the rounds' results up in a table. That is several times as fast, and pays
-  /// for many values, or for a key that this thread uses again.
-  void tabulate() {
+  /// From now on, looks the rounds' results up in a table, if that pays. It is several times as
+  /// fast, so it does for many values, or for a key that this thread keeps using.
+  void tabulate_for(std::size_t values) {
     if (half_bits_ > kMostTabulatedBits) return;
-    is_tabulated_ = true;
     Table& known = table();
+    if (std::exchange(known.last_key, key_) != key_) known.values_with_last_key = 0;
+    known.values_with_last_key += values;
+    if (values < kLeastTabulated && known.values_with_last_key >> half_bits_ == 0) return;
+    is_tabulated_ = true;
     if (known.key == key_ && known.results.size() == kRounds << half_bits_) return;
     known.key = key_;
     known.results.clear();
@@ -68,6 +71,8 @@ class Feistel {
   struct Table {
     std::uint64_t key = 0;
     std::vector<std::uint16_t> results;  ///< Round after round.
+    std::uint64_t last_key = 0;
+    std::size_t values_with_last_key = 0;
   };
 
   static Table& table() {
@@ -108,7 +113,7 @@ std::int64_t permute(std::uint64_t key, std::int64_t size, std::int64_t value) {
 
 void permute(std::uint64_t key, std::int64_t size, std::span<std::int64_t> values) {
   Feistel network(key, size);
-  if (values.size() >= kLeastTabulated) network.tabulate();
+  network.tabulate_for(values.size());
   std::vector<std::uint64_t> pending(values.begin(), values.end());  // Not yet below `size`.
   std::vector<std::size_t> origins(values.size());  // Where each belongs in `values`.
   std::iota(origins.begin(), origins.end(), 0);

@@ -126,12 +126,20 @@ std::optional<std::uint8_t*> GpuBackend::finish(int number, std::size_t /*bytes*
     if (!is_free(filling())) return std::nullopt;
     moves = moves.subspan(filling().work.add(moves, buffer.memory.get()));
     buffer.has_pieces = true;
-    collate();
+    if (!moves.empty()) collate();
+  }
+  if (buffer.has_pieces && mixes.empty()) {
+    ready_after_launch_.push_back(buffer.ready.get());
+    return buffer.memory.get();
   }
   flush(number);
   if (!mixes.empty()) mix_rows(buffer, mixes);
   device_->record(buffer.ready.get(), kernels_.get());
   return buffer.memory.get();
+}
+
+void GpuBackend::launch_finished() {
+  if (!ready_after_launch_.empty()) collate();
 }
 
 // Copies that are still under way come before any later one into the same scratch memory.
@@ -230,6 +238,8 @@ void GpuBackend::collate() {
     device_->record(scratch.decoded.get(), kernels_.get());
   }
   scratch.timer.stop();
+  for (Event ready : ready_after_launch_) device_->record(ready, kernels_.get());
+  ready_after_launch_.clear();
   scratch.launched = true;
   ++launched_sub_batches_;
   last_workspace_ = scratch.work.workspace_used();

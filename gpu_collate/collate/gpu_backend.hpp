@@ -49,6 +49,10 @@ class GpuBackend final : public Backend {
   /// Launches the kernels for a buffer's pieces now, without waiting for more pieces.
   void flush(int number);
 
+  /// Batches that are finished together share their kernels. So this must follow the last `finish`,
+  /// before any of them is handed over.
+  void launch_finished();
+
   /// Those that have come since the last call. A packed image gets one some time after a `flush`.
   std::vector<DecodeStatus> take_decode_statuses();
 
@@ -106,6 +110,7 @@ class GpuBackend final : public Backend {
   std::vector<Buffer> buffers_;
   std::deque<Scratch> scratch_;
   std::vector<Owned<std::uint8_t>> lookups_;  ///< Each field's table for `normalize`, or null.
+  std::vector<Event> ready_after_launch_;  ///< Of finished batches in the sub-batch being filled.
   std::size_t launched_sub_batches_ = 0;
   Bytes last_workspace_;           ///< What the latest sub-batch uses of the workspace.
   bool last_awaits_user_ = false;  ///< Whether its kernels had to wait for the user's stream.

@@ -29,6 +29,11 @@ std::string_view size_key(const PipelineSpec& spec) {
   return spec.order.batch_tokens ? "batch_tokens.max" : "batch_size";
 }
 
+/// Whether a worker has little to do for a row but to copy it.
+bool is_only_copied(const PipelineSpec& spec, const Plan& plan, const Index& index) {
+  return !plan.has_images() && !index.catalog().is_stream && !has_own_code(spec.source);
+}
+
 }  // namespace
 
 Engine::Engine(EventLoop& loop, Mailbox& mailbox, const PipelineSpec& spec,
@@ -103,6 +108,9 @@ void Engine::make_backend() {
   opened_.buffers = settings_.buffers(opened_.order->batcher->most_rows(),
                                       varies ? std::nullopt : std::optional(bytes), gpu_ != nullptr,
                                       stats_.workers);
+  if (!varies && is_only_copied(spec_, *opened_.plan, *opened_.index)) {
+    opened_.buffers = std::max(opened_.buffers, settings_.buffers_for_quick_batches(bytes));
+  }
   if (gpu_) {
     const gpu::BackendSettings sizes{.buffers = opened_.buffers,
                                      .batch_bytes = bytes,
@@ -200,7 +208,7 @@ void Engine::on_slot(Slot slot) {
     forecaster_->on_rows(rows, slot.summary.effort);
   }
   slots_.push_back({std::move(slot)});
-  pump();
+  pump_soon();
 }
 
 void Engine::on_lost(LostRow lost) {
@@ -211,7 +219,17 @@ void Engine::on_lost(LostRow lost) {
 void Engine::recycle(int buffer) {
   assembler_->recycle(buffer);
   if (slack_) slack_->on_drop(buffer, clock_.seconds());
-  pump();
+  pump_soon();
+}
+
+// A pump makes system calls and CUDA calls however little it has to do, and small batches cost less
+// than those. So one pump serves all the events that are waiting.
+void Engine::pump_soon() {
+  if (std::exchange(is_pump_posted_, true)) return;
+  loop_.post([this] {
+    is_pump_posted_ = false;
+    pump();
+  });
 }
 
 void Engine::pump() {
@@ -268,22 +286,26 @@ void Engine::poll_decoding() {
 }
 
 void Engine::finish_batches() {
-  for (;;) {
-    if (closed_.empty() || closed_.back().slots_needed) {
-      std::optional<Assembled> next = assembler_->close_next();
-      if (!next) return;
-      if (next->failure) feed_->cancel_before(assembler_->first_batch_id());
-      closed_.push_back({std::move(*next)});
-      closed_.back().moves_left = closed_.back().batch.moves;
-    }
-    auto& [batch, moves_left, slots_needed] = closed_.back();
-    const gpu::TraceRange range("stoker: collate a batch");
-    const std::size_t bytes = batch.failure ? 0 : batch.layout.bytes();
-    const auto memory = opened_.backend->finish(batch.buffer, bytes, moves_left, batch.mixes);
-    if (!memory) return;
-    batch.memory = *memory;
-    slots_needed = slots_released_ + slots_in_backend();
+  for (bool more = true; more;) more = finish_next();
+  if (auto* const gpu = opened_.gpu_backend) gpu->launch_finished();
+}
+
+bool Engine::finish_next() {
+  if (closed_.empty() || closed_.back().slots_needed) {
+    std::optional<Assembled> next = assembler_->close_next();
+    if (!next) return false;
+    if (next->failure) feed_->cancel_before(assembler_->first_batch_id());
+    closed_.push_back({std::move(*next)});
+    closed_.back().moves_left = closed_.back().batch.moves;
   }
+  auto& [batch, moves_left, slots_needed] = closed_.back();
+  const gpu::TraceRange range("stoker: collate a batch");
+  const std::size_t bytes = batch.failure ? 0 : batch.layout.bytes();
+  const auto memory = opened_.backend->finish(batch.buffer, bytes, moves_left, batch.mixes);
+  if (!memory) return false;
+  batch.memory = *memory;
+  slots_needed = slots_released_ + slots_in_backend();
+  return true;
 }
 
 bool Engine::release_slots() {

@@ -74,12 +74,14 @@ class Engine final : Feed::Listener {
   void measure_feed();
   void restart();
   void recycle(int buffer);
+  void pump_soon();
   void pump();
   bool advance();
   [[nodiscard]] std::size_t slots_in_backend() const;
   bool copy_slots();
   void poll_decoding();
   void finish_batches();
+  bool finish_next();
   bool release_slots();
   void submit_tasks();
   void forecast(std::span<const Task> tasks);
@@ -109,6 +111,7 @@ class Engine final : Feed::Listener {
 
   std::optional<SlackMeter> slack_;  ///< Set only with `decode = auto` on a GPU.
 
+  bool is_pump_posted_ = false;
   Timer poll_;
   Stopwatch since_progress_;
   Stats stats_;

@@ -34,9 +34,10 @@ void Mailbox::open(Opened opened) {
 }
 
 void Mailbox::deliver(std::uint64_t run, Assembled batch) {
-  const std::scoped_lock lock(mutex_);
+  std::unique_lock lock(mutex_);
   if (run == run_) {
     ready_.push_back(std::move(batch));
+    lock.unlock();  // Or the thread that wakes would sleep again, on the lock.
     changed_.notify_all();
   } else {
     recycle_(batch.buffer);

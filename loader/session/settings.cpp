@@ -25,6 +25,10 @@ constexpr std::size_t kMostBuffersForDaemon = 10;
 constexpr std::size_t kRoomForDaemon = std::size_t{128} << 20;
 constexpr std::int64_t kMostRowsOfQuickBatch = 4096;
 
+// A batch that one worker makes in less time than its task and its slot take to travel.
+constexpr std::size_t kMostQuickBatches = 32;
+constexpr std::size_t kRoomForQuickBatches = std::size_t{128} << 20;
+
 void require_range(std::string_view option, int value, int least, int greatest) {
   if (value >= least && value <= greatest) return;
   throw PipelineError(
@@ -129,6 +133,14 @@ int Settings::buffers(std::int64_t batch_size, std::optional<std::size_t> batch_
     wanted = on_gpu ? 0 : std::min(wanted, to_size(count) + 1);
   }
   return std::max(kUsualPrefetch + 1, static_cast<int>(wanted));
+}
+
+int Settings::buffers_for_quick_batches(std::size_t batch_bytes) const {
+  if (options.prefetch || options.on_request || !options.daemon.empty()) return 0;
+  const std::size_t room = std::min(
+      {kRoomForQuickBatches, options.gpu_memory.value_or(SIZE_MAX) / 8, memory_limit() / 8});
+  const std::size_t wanted = std::min((2 * to_size(pool.workers)) + 1, kMostQuickBatches);
+  return static_cast<int>(std::min(wanted, room / std::max<std::size_t>(batch_bytes, 1)));
 }
 
 std::size_t Settings::memory_limit() const {

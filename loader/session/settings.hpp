@@ -18,6 +18,10 @@ struct Settings {
   [[nodiscard]] int buffers(std::int64_t batch_size, std::optional<std::size_t> batch_bytes,
                             bool on_gpu, std::optional<int> workers = {}) const;
 
+  /// How many keep all the workers busy, if a batch is too quick to share among them. It is 0 if
+  /// the options decide.
+  [[nodiscard]] int buffers_for_quick_batches(std::size_t batch_bytes) const;
+
   /// This rank's share of the cgroup's limit, or else of the machine's memory.
   [[nodiscard]] std::size_t memory_limit() const;
   [[nodiscard]] std::string describe_memory_limit() const;

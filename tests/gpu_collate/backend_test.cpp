@@ -206,6 +206,14 @@ TEST_CASE("more moves than a sub-batch holds wait for the next, even while epoch
   CHECK(rig.device->faults() == 0);
 }
 
+TEST_CASE("many small batches, which share their launches, are each ready when handed over") {
+  const Samples samples(0);
+  const st::Pipeline pipeline = samples.array("600, 5", 3000).field("x", st::Pad{}).batch(30);
+  FakeRig rig(pipeline, {.workers = 4}, {.seed = GENERATE(1U, 2U, 3U)});
+  CHECK(rig.run(3) == load_on_cpu(pipeline, 3));
+  CHECK(rig.device->faults() == 0);
+}
+
 TEST_CASE("rows whose lengths are listed take only the memory that the longest could need") {
   const Samples samples(0);
   const st::Pipeline pipeline = samples.array("8, 99", 792).field("x", st::Pad{}).batch(4);

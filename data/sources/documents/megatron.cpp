@@ -112,8 +112,7 @@ class MegatronSource final : public Source {
     std::vector<IndexedPair> records;
     std::uint64_t tokens = 0;
     for (const MegatronPair& pair : pairs) {
-      records.push_back({pair.header,
-                         std::exchange(tokens, tokens + pair.header.tokens)});
+      records.push_back({pair.header, std::exchange(tokens, tokens + pair.header.tokens)});
       const std::string name = pair.bin.path.substr(catalog.root.size());
       index.begin_group(name + ", document ");
       index.add_numbered(pair.header.documents);
