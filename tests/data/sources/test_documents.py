@@ -231,7 +231,7 @@ def test_many_lengths_are_mapped_from_the_cache(tmp_path, file_of, run, stoker, 
     (tmp_path / "a.idx").write_bytes(header + b"".join(map(bytes, arrays)))
     file = file_of(megatron("a") if kind == "megatron" else separated("a.bin"), by_length=True)
     chosen = [0, 15, 16, 17, 65_535, 65_536, 200_001, count - 1]
-    file.write_text(json.dumps(json.loads(file.read_text()) | {"subset": chosen}))
+    file.write_text(json.dumps(json.loads(file.read_text()) | {"subset": {"indices": chosen}}))
 
     def check():
         order = indices(parse_lines(run(file, "--dump", tmp_path / "dump", "--digest").stdout))
@@ -258,7 +258,7 @@ def test_documents_end_with_their_separator(tmp_path, read, seed):
     writers = {
         "0.bin": lambda path, tokens: tokens.tofile(path),
         "1.npy": lambda path, tokens: np.save(path, tokens.astype(dtype.newbyteorder(">"))),
-        "2.gz": lambda path, tokens: path.write_bytes(gzip.compress(tokens)),
+        "2.gz": lambda path, tokens: path.write_bytes(gzip.compress(tokens.tobytes())),
     }
     expected = []
     for name, write in writers.items():

@@ -4,6 +4,8 @@ import io
 import struct
 import tarfile
 
+import numpy as np
+
 RECORD_MAGIC = struct.pack("<I", 0xCED7230A)
 
 
