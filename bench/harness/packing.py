@@ -29,7 +29,9 @@ def documents(setup: Setup) -> Path:
     def make(folder: Path) -> None:
         draw = random.Random(0)
         count = 10 * setup.files
-        lengths = [1 + int(draw.lognormvariate(math.log(_MEAN_TOKENS) - 0.5, 1)) for _ in range(count)]
+        lengths = [
+            1 + int(draw.lognormvariate(math.log(_MEAN_TOKENS) - 0.5, 1)) for _ in range(count)
+        ]
         with (folder / "text.bin").open("wb") as file:
             file.writelines(draw.randbytes(2 * length) for length in lengths)
         offsets = itertools.accumulate((2 * length for length in lengths[:-1]), initial=0)

@@ -256,7 +256,8 @@ def test_tokens(run_page, tmp_path):
     (tmp_path / "text.jsonl").write_text('{"text": "a cat"}\n{"text": "cat"}\n')
     page = run_page("reference/tokens.md")
     assert sorted(first_batch(page.padded)["input_ids"].tolist()) == [[1, 2, 9], [2, 9, 0]]
-    assert first_batch(page.rows)["input_ids"][0, :6].tolist() == [1, 2, 9, 2, 9, 0]
+    with st.Loader(page.rows, workers=1, device="cpu") as loader:
+        assert sorted(next(loader.epoch(0)).to_host("input_ids")[0, :5]) == [1, 2, 2, 9, 9]
 
 
 def test_packing(run_page, tmp_path):

@@ -189,7 +189,9 @@ def test_files_that_are_not_whole_or_not_a_pair(tmp_path, refusal):
     assert "b.bin holds float32" in refusal(megatron(["a", "b"]))
 
 
-@pytest.mark.parametrize("array", [34, 34 + 4 * 40, 34 + 12 * 40], ids=["length", "offset", "bound"])
+@pytest.mark.parametrize(
+    "array", [34, 34 + 4 * 40, 34 + 12 * 40], ids=["length", "offset", "bound"]
+)
 def test_zeros_inside_an_idx_never_pass_for_empty_documents(tmp_path, refusal, array):
     write_megatron(tmp_path / "a", [[[7] * 3]] * 40)
     patch(tmp_path / "a.idx", array + 48, bytes(48))
@@ -237,7 +239,9 @@ def test_many_lengths_are_mapped_from_the_cache(tmp_path, file_of, run, stoker, 
         order = indices(parse_lines(run(file, "--dump", tmp_path / "dump", "--digest").stdout))
         expected = [tokens[ends[at] - lengths[at] : ends[at]] for at in order]
         assert sorted(order) == chosen
-        assert np.array_equal(np.load(*tmp_path.glob("dump/*.tokens.npy")), np.concatenate(expected))
+        assert np.array_equal(
+            np.load(*tmp_path.glob("dump/*.tokens.npy")), np.concatenate(expected)
+        )
 
     check()
     (entry,) = cache.glob("index-*/whole.*")

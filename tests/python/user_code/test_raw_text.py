@@ -113,8 +113,9 @@ def test_text_is_packed_as_its_tokens_are(tmp_path, texts):
     tokens = [tokenizer.encode(text).ids for text in texts]
     lines = tmp_path / "tokens.jsonl"
     lines.write_text("".join(json.dumps({"input_ids": ids, "id": 7}) + "\n" for ids in tokens))
-    table = sys.modules["pyarrow"].table({"input_ids": tokens, "text": texts})
-    pq.write_table(table, tmp_path / "both.parquet", row_group_size=64)
+    for name, column in {"input_ids": tokens, "text": texts}.items():
+        table = sys.modules["pyarrow"].table({name: column})
+        pq.write_table(table, tmp_path / f"{name}.parquet", row_group_size=64)
 
     def tokenise(sample):
         return {"input_ids": tokenizer.encode(sample["text"]).ids}
@@ -125,12 +126,14 @@ def test_text_is_packed_as_its_tokens_are(tmp_path, texts):
     expected = plain(load(packed(st.Manifest(lines))))
     real = (np.array(batch["input_ids"])[np.array(batch["segment_ids"]) > 0] for batch in expected)
     assert sorted(np.concatenate(list(real))) == sorted(sum(tokens, []))
-    parquet = st.Parquet(tmp_path / "both.parquet")
-    assert plain(load(packed(parquet))) == expected
+    assert plain(load(packed(st.Parquet(tmp_path / "input_ids.parquet")))) == expected
+    parquet = st.Parquet(tmp_path / "text.parquet")
     assert plain(load(packed(st.Map(parquet, tokenise, ["text"])), workers=2)) == expected
 
     def shortened(sample):
-        return {"input_ids": tokenise(sample)["input_ids"][: 8 if "catmat" in sample["text"] else 99]}
+        return {
+            "input_ids": tokenise(sample)["input_ids"][: 8 if "catmat" in sample["text"] else 99]
+        }
 
     with st.Loader(packed(st.Map(parquet, tokenise, ["text"])), workers=1, device="cpu") as loader:
         state = next(loader.epoch(0)).state
@@ -159,10 +162,15 @@ def test_what_a_function_is_known_by(tmp_path, monkeypatch):
         "limit = {}\nf = lambda x: x[:limit]",
     ]:
         first = defined(text.format(1))
-        assert "" != first == defined(f"\n\nunused = 3\n{text.format(1)}") != defined(text.format(2))
+        assert (
+            "" != first == defined(f"\n\nunused = 3\n{text.format(1)}") != defined(text.format(2))
+        )
 
     (tmp_path / "model").mkdir()
-    for name, path in [("model/tokenizer.json", tmp_path / "model"), ("words", f"{tmp_path}/words")]:
+    for name, path in [
+        ("model/tokenizer.json", tmp_path / "model"),
+        ("words", f"{tmp_path}/words"),
+    ]:
         found = []
         for content in "aab":
             (tmp_path / name).write_text(content)
