@@ -247,6 +247,19 @@ def test_map_and_filter(run_page):
     assert batch["labels"].tolist() == [[-100, -100, 3], [-100, 5, 6]]
 
 
+def test_tokens(run_page, tmp_path):
+    tokenizers = pytest.importorskip("tokenizers")
+    model = tokenizers.models.WordLevel({"<end>": 9, "a": 1, "cat": 2}, unk_token="a")
+    tokenizer = tokenizers.Tokenizer(model)
+    tokenizer.pre_tokenizer = tokenizers.pre_tokenizers.Whitespace()
+    tokenizer.save(str(tmp_path / "tokenizer.json"))
+    (tmp_path / "text.jsonl").write_text('{"text": "a cat"}\n{"text": "cat"}\n')
+    page = run_page("reference/tokens.md")
+    assert sorted(first_batch(page.padded)["input_ids"].tolist()) == [[1, 2, 9], [2, 9, 0]]
+    with st.Loader(page.rows, workers=1, device="cpu") as loader:
+        assert sorted(next(loader.epoch(0)).to_host("input_ids")[0, :5]) == [1, 2, 2, 9, 9]
+
+
 def test_packing(run_page, tmp_path):
     (tmp_path / "corpus").mkdir()
     write_megatron(tmp_path / "corpus/web", [3], [1, 2, 3])
