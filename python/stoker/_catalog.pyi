@@ -8,7 +8,7 @@ from typing import Literal, SupportsIndex
 from stoker._described import BatchOp, Described, Op, Source
 from stoker._records import AnyPath
 
-__all__ = ["Arrow", "AutoAugment", "BlockShuffle", "BufferShuffle", "Cast", "CenterCrop", "Cifar", "ColorJitter", "Concat", "CutMix", "DecodeAudio", "DecodeImage", "DecodeNpy", "FileList", "GaussianBlur", "Idx", "ImageFolder", "Limits", "Manifest", "MapLevels", "MixUp", "Normalize", "Npy", "Pad", "PadEdges", "Parquet", "ParseFloat", "ParseInt", "RandAugment", "RandomAdjustSharpness", "RandomAffine", "RandomAutocontrast", "RandomCrop", "RandomEqualize", "RandomErasing", "RandomFlip", "RandomGrayscale", "RandomInvert", "RandomPosterize", "RandomResizedCrop", "RandomRotation", "RandomSolarize", "RandomVerticalFlip", "RecordIO", "Resize", "Split", "TFRecord", "TimmRandAugment", "Tokens", "TrivialAugment", "WebDataset"]
+__all__ = ["Arrow", "AutoAugment", "BlockShuffle", "BufferShuffle", "Cast", "CenterCrop", "Cifar", "ColorJitter", "Concat", "CutMix", "DecodeAudio", "DecodeImage", "DecodeNpy", "FileList", "GaussianBlur", "Idx", "ImageFolder", "Limits", "Manifest", "MapLevels", "Megatron", "MixUp", "Normalize", "Npy", "Pad", "PadEdges", "Parquet", "ParseFloat", "ParseInt", "RandAugment", "RandomAdjustSharpness", "RandomAffine", "RandomAutocontrast", "RandomCrop", "RandomEqualize", "RandomErasing", "RandomFlip", "RandomGrayscale", "RandomInvert", "RandomPosterize", "RandomResizedCrop", "RandomRotation", "RandomSolarize", "RandomVerticalFlip", "RecordIO", "Resize", "Split", "TFRecord", "TimmRandAugment", "Tokens", "TrivialAugment", "WebDataset"]
 
 class ImageFolder(Source):
     """A folder with a folder of images for each class."""
@@ -92,14 +92,22 @@ class Cifar(Source):
     def __init__(self, path: AnyPath, split: Literal["train", "test"] = "train", labels: Literal["fine", "coarse"] = "fine", leave_out: Sequence[str] = (), accept: Sequence[str] = ()) -> None: ...
 
 class Tokens(Source):
-    """Windows over flat files of tokens."""
+    """Windows over flat files of tokens, or the documents in them."""
     path: str | Sequence[str]
     dtype: Literal["uint8", "int8", "uint16", "int16", "uint32", "int32", "uint64", "int64", "float16", "bfloat16", "float32", "float64"]
     length: int
     stride: int | None
     leave_out: Sequence[str]
     accept: Sequence[str]
-    def __init__(self, path: AnyPath | Sequence[AnyPath], dtype: Literal["uint8", "int8", "uint16", "int16", "uint32", "int32", "uint64", "int64", "float16", "bfloat16", "float32", "float64"], length: SupportsIndex, stride: SupportsIndex | None = None, leave_out: Sequence[str] = (), accept: Sequence[str] = ()) -> None: ...
+    separator: int | None
+    def __init__(self, path: AnyPath | Sequence[AnyPath], dtype: Literal["uint8", "int8", "uint16", "int16", "uint32", "int32", "uint64", "int64", "float16", "bfloat16", "float32", "float64"], length: SupportsIndex = 0, stride: SupportsIndex | None = None, leave_out: Sequence[str] = (), accept: Sequence[str] = (), separator: SupportsIndex | None = None) -> None: ...
+
+class Megatron(Source):
+    """The documents in Megatron's `.bin` and `.idx` files."""
+    path: str | Sequence[str]
+    leave_out: Sequence[str]
+    accept: Sequence[str]
+    def __init__(self, path: AnyPath | Sequence[AnyPath], leave_out: Sequence[str] = (), accept: Sequence[str] = ()) -> None: ...
 
 class Parquet(Source):
     """Parquet files, or a folder of them such as a Hugging Face dataset."""

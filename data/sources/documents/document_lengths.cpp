@@ -4,7 +4,7 @@ namespace stoker::documents {
 namespace {
 
 constexpr std::size_t kBetweenMarks = 16;
-constexpr std::size_t kBetweenAdvances = 1 << 20;
+constexpr std::size_t kLengthsAtOnce = 1 << 20;
 
 }  // namespace
 
@@ -17,7 +17,7 @@ void set_lengths(IndexBuilder& index, Spill<std::int32_t> lengths, const Advance
   std::uint64_t tokens = 0;
   for (std::size_t sample = 0; sample < lengths.size(); ++sample) {
     if (sample % kBetweenMarks == 0) marks.push_back(tokens);
-    if (sample % kBetweenAdvances == 0) advance(0);
+    if (sample % kLengthsAtOnce == 0) advance(0);
     tokens += to_size(lengths[sample]);
   }
   index.set_table(kMarks, std::move(marks));

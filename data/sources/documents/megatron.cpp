@@ -51,7 +51,7 @@ DType common_dtype(const std::vector<MegatronPair>& pairs) {
                                   name_of(other.header.dtype())));
 }
 
-bool is_among(const std::vector<std::string>& names, const Column& column) {
+bool names_column(const std::vector<std::string>& names, const Column& column) {
   return std::ranges::any_of(
       names, [&](const std::string& name) { return !columns_named({column}, name).empty(); });
 }
@@ -123,7 +123,7 @@ class MegatronSource final : public Source {
     FileSet::store(files, index);
     IndexParts parts = index.parts(catalog);
     const std::vector<std::string>& ordered_by = column_use().ordered_by;
-    if (std::ranges::count(ordered_by, "*") > 0 || is_among(ordered_by, catalog.schema[0])) {
+    if (std::ranges::count(ordered_by, "*") > 0 || names_column(ordered_by, catalog.schema[0])) {
       blaming("path", first_of(spec_.path), [&] { add_lengths(pairs, parts, progress.advance()); });
     }
     progress.finish(parts.samples);
@@ -141,7 +141,7 @@ class MegatronSource final : public Source {
     Schema schema = {documents::tokens_column(common_dtype(pairs))};
     const auto offer = [&](std::string_view name, DType dtype) {
       const Column column{std::string(name), Column::Kind::tensor, dtype, schema[0].shape};
-      if (is_among(column_use().named, column)) schema.push_back(column);
+      if (names_column(column_use().named, column)) schema.push_back(column);
     };
     offer(kSequenceLengths, DType::int32);
     const auto has_modes = [](const MegatronPair& pair) { return pair.header.has_modes != 0; };

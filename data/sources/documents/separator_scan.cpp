@@ -12,7 +12,7 @@ namespace stoker {
 namespace {
 
 /// A thread takes one stretch of a file at a time, and reads it in pieces that fit its cache.
-constexpr std::uint64_t kStretchBytes = 16 << 20;
+constexpr std::uint64_t kBytesForThread = 16 << 20;
 constexpr std::uint64_t kScannedAtOnce = 256 << 10;
 constexpr std::size_t kStretchesAtOnce = 32;
 
@@ -49,7 +49,7 @@ std::vector<std::uint32_t> scan_stretch(const RowBlock& tokens, std::uint64_t se
                     : width == 4 ? find_separators<std::uint32_t>
                                  : find_separators<std::uint64_t>;
   const std::uint64_t begin = tokens.offset + (first * width);
-  const std::uint64_t size = std::min(kStretchBytes, (tokens.rows - first) * width);
+  const std::uint64_t size = std::min(kBytesForThread, (tokens.rows - first) * width);
   ByteReader reader(tokens.file, advance);
   std::vector<std::uint32_t> found;
   for (std::uint64_t at = 0; at < size; at += kScannedAtOnce) {
@@ -71,7 +71,7 @@ std::int32_t document_length(std::uint64_t tokens) {
 
 Spill<std::uint8_t> scan_for_separator(const RowBlock& tokens, std::uint64_t separator, bool large,
                                        const Advance& advance) {
-  const std::uint64_t stretch = kStretchBytes / tokens.stride;
+  const std::uint64_t stretch = kBytesForThread / tokens.stride;
   Spill<std::uint8_t> lengths;
   std::uint64_t start = 0;  // Of the document whose end has not been found yet.
   for (std::uint64_t first = 0; first < tokens.rows;) {

@@ -97,7 +97,7 @@ def test_random_files_with_and_without_listed_lengths(tmp_path, read, seed):
         own = random_documents(random, random.integers(1, 60))
         modes += [random.integers(-3, 3, len(document)).tolist() for document in own]
         dtype = random.choice(["uint8", "int16", "uint16", "int32"])
-        write_megatron(tmp_path / f"d/{part}", own, dtype, sum(modes[len(documents) :], []))
+        write_megatron(tmp_path / f"d/{part}", own, dtype, joined([modes[len(documents) :]])[0])
         documents += own
     for by_length in (False, True):
         assert lists(read(megatron("d"), by_length=by_length)) == joined(documents)
@@ -118,7 +118,7 @@ def test_files_that_megatron_writes_read_as_it_reads_them(tmp_path, read, multim
             for each in (part, prefix)
         )
         for document in random_documents(random, 30):
-            first.add_document(sum(document, []), list(map(len, document)))
+            first.add_document(joined([document])[0], list(map(len, document)))
             for number, sequence in enumerate(document):
                 merged.add_item(torch.tensor(sequence), number)
             merged.end_document()

@@ -125,7 +125,7 @@ def test_text_is_packed_as_its_tokens_are(tmp_path, texts):
 
     expected = plain(load(packed(st.Manifest(lines))))
     real = (np.array(batch["input_ids"])[np.array(batch["segment_ids"]) > 0] for batch in expected)
-    assert sorted(np.concatenate(list(real))) == sorted(sum(tokens, []))
+    assert sorted(np.concatenate(list(real))) == sorted(np.concatenate(tokens))
     assert plain(load(packed(st.Parquet(tmp_path / "input_ids.parquet")))) == expected
     parquet = st.Parquet(tmp_path / "text.parquet")
     assert plain(load(packed(st.Map(parquet, tokenise, ["text"])), workers=2)) == expected
