@@ -21,8 +21,8 @@ class TokenWindows final : public RowSource {
   Rows find_rows(Progress& progress, Omissions& omissions) override {
     if (spec_.length == 0) {
       throw PipelineError(
-          "source.length: give the number of tokens in a window, or give source.separator to read "
-          "whole documents");
+          "source.length: expected the number of tokens in a window, or else source.separator to "
+          "read whole documents");
     }
     const auto item = static_cast<std::int64_t>(size_of(spec_.dtype));
     require_range("length", spec_.length,
