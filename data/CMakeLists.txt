@@ -14,8 +14,13 @@ else()
   message(STATUS "Stoker: no libisal-dev or libprotozero-dev, so TFRecord files will be refused")
   set_property(SOURCE sources/shards/tf_example.cpp PROPERTY HEADER_FILE_ONLY ON)
 endif()
+if(Yaml_FOUND)
+  target_link_libraries(stoker_sources PRIVATE Yaml::yaml)
+  set_property(SOURCE sources/tables/yaml_text.cpp PROPERTY COMPILE_DEFINITIONS STOKER_WITH_YAML)
+else()
+  message(STATUS "Stoker: no libyaml-dev, so folders that a README.md describes will be refused")
+endif()
 
-target_link_libraries(stoker_sources PRIVATE ${CMAKE_DL_LIBS})
 set_property(SOURCE sources/tables/arrow_module.cpp PROPERTY COMPILE_DEFINITIONS
   STOKER_ARROW_MODULE="${stoker_modules}/arrow.so" STOKER_BIN_TO_LIB="${stoker_bin_to_lib}")
 if(TARGET stoker_arrow_libraries)
@@ -26,3 +31,6 @@ stoker_add_part(stoker_codecs
   FOLDERS codecs
   USES stoker_base
   PRIVATE stoker_codec_libraries Boost::headers)
+if(STOKER_SANITIZE)  # Such a build is unoptimised, and decoding would take most of its tests' time.
+  target_compile_options(stoker_codecs PRIVATE -O1)
+endif()

@@ -78,7 +78,7 @@ want_codecs() {
   local missing=() pair
   for pair in webp/demux.h=libwebp-dev tiffio.h=libtiff-dev gif_lib.h=libgif-dev \
     avif/avif.h=libavif-dev sndfile.h=libsndfile1-dev isa-l/crc.h=libisal-dev \
-    protozero/pbf_reader.hpp=libprotozero-dev; do
+    protozero/pbf_reader.hpp=libprotozero-dev yaml.h=libyaml-dev; do
     has_header "${pair%=*}" || missing+=("${pair#*=}")
   done
   ((${#missing[@]} > 0)) || return 0
@@ -143,6 +143,15 @@ need_llvm_tool() {
   done
   llvm_tool=$1
   has "$1" || apt_install "$1"
+}
+
+# Sets `clang` to a C++ compiler that has the sanitizers' runtimes and libFuzzer.
+need_clang() {
+  need_llvm_tool clang
+  [[ -n $(find -L "$("$llvm_tool" --print-resource-dir)" -name 'libclang_rt.fuzzer*') ]] ||
+    apt_install "libclang-rt${llvm_tool#clang}-dev"
+  # shellcheck disable=SC2034 # Its callers read it.
+  clang=${llvm_tool/clang/clang++}
 }
 
 venv=$PWD/build/venv

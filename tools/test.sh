@@ -65,31 +65,34 @@ sanitize() {
     *) misuse "sanitize takes \"address\" or \"thread\", not \"$1\"" ;;
   esac
   if [[ $1 == address ]]; then need_python "${test_modules[@]}"; fi
-  configure_with_tests $folder -DSTOKER_SANITIZE=$checks -DSTOKER_CUDA=OFF \
-    -DSTOKER_BUILD_EXTRAS=OFF -DCMAKE_BUILD_TYPE=None "-DCMAKE_CXX_FLAGS=-O1 -g1" \
-    -DCMAKE_UNITY_BUILD_BATCH_SIZE=0
+  # Unoptimised Clang compiles these checks five times as fast as GCC at -O1.
+  need_clang
+  CXX=${clang:?} configure_with_tests $folder -DSTOKER_SANITIZE=$checks -DSTOKER_CUDA=OFF \
+    -DSTOKER_BUILD_EXTRAS=OFF -DCMAKE_BUILD_TYPE=None \
+    "-DCMAKE_CXX_FLAGS=-g1 -w" -DCMAKE_UNITY_BUILD_BATCH_SIZE=0
 
-  # GCC 12's runtimes cannot place their shadow memory under a recent kernel's randomisation.
+  # Older runtimes cannot place their shadow memory under a recent kernel's randomisation.
   if setarch -R true &>/dev/null; then launcher=(setarch -R); fi
 
   # A worker that a sanitizer stops is replaced, and its test passes: so reports go to files, and
   # any report fails the run. Tests send workers fatal signals on purpose; those are no reports.
   local reports=$PWD/$folder/reports
   local options="log_path='$reports/report':handle_segv=0:handle_sigbus=0:handle_sigfpe=0"
-  local -x ASAN_OPTIONS=$options TSAN_OPTIONS=$options
-  # Beside ASan, GCC's UBSan writes to stderr, and only its summary reaches the file.
+  # The tests start thousands of processes, and separate stacks would make each a quarter dearer.
+  local -x ASAN_OPTIONS=$options:detect_stack_use_after_return=0 TSAN_OPTIONS=$options
   local -x UBSAN_OPTIONS=$options:print_stacktrace=1:print_summary=1:report_error_type=1
   rm -rf "$reports"
   mkdir "$reports"
 
   if [[ $1 == address ]]; then
-    need_mpirun
     want_servers
     compile $folder
     run_ctest $folder --parallel "$cores" --label-exclude gpu --exclude-regex public_headers || status=1
+    # The first need another build. The rest repeat, in many processes, what test_pipeline has run.
+    local left_out=(libtorch python bench install package cli/test_examples.py
+      pipeline/order/test_{order,tokens}.py cli/test_{resume,shards,same_stream}.py)
     run_pytest $folder -m "not gpu and not unsanitized" --numprocesses "${cores:?}" \
-      --ignore tests/libtorch --ignore tests/python \
-      --ignore tests/bench --ignore tests/install --ignore tests/cli/test_examples.py || status=1
+      "${left_out[@]/#/--ignore=tests/}" || status=1
   else
     compile $folder stoker-worker "${threaded[@]/#/test_}" test_gpu_collate
     run_ctest $folder --tests-regex "^($(IFS='|' && echo "${threaded[*]}"))\$" || status=1

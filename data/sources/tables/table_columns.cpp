@@ -2,14 +2,11 @@
 
 #include <algorithm>
 #include <map>
-#include <set>
 
 #include "base/system/faults.hpp"
 #include "base/text/json.hpp"
 #include "base/text/parse.hpp"
 #include "base/text/text.hpp"
-#include "data/sources/tables/features.hpp"
-#include "data/storage/data_file.hpp"
 
 namespace stoker {
 namespace {
@@ -20,7 +17,7 @@ using Need = JoinedColumn::Use;
 constexpr std::size_t kMostTableColumns = 65'536;
 
 /// A column, before it is known whether the pipeline needs it.
-struct Candidate : JoinedColumn {
+struct ColumnDraft : JoinedColumn {
   /// The file that gave it its type.
   std::size_t first = 0;
 
@@ -39,8 +36,10 @@ bool says_no_more(const Leaf& leaf, const Leaf& other) {
                            ? other.kind == LeafKind::numbers || other.kind == LeafKind::nulls
                            : leaf.kind == other.kind && leaf.dtype == other.dtype;
   // The same integers may count seconds in one file, and nanoseconds in another.
-  const bool is_time = leaf.type.ends_with(']') || other.type.ends_with(']');
-  return is_like && leaf.shape == other.shape &&
+  const bool is_time = (leaf.type + other.type).find('[') != kNotFound;
+  // The lists around text are no part of its shape.
+  const bool is_as_deep = std::ranges::count(leaf.type, '<') == std::ranges::count(other.type, '<');
+  return is_like && is_as_deep && leaf.shape == other.shape &&
          (leaf.kind != LeafKind::numbers || !is_time || leaf.type == other.type);
 }
 
@@ -48,7 +47,7 @@ class ColumnJoiner {
  public:
   explicit ColumnJoiner(std::span<const TablePart> parts) : parts_(parts) {
     for (std::size_t file = 0; file < parts.size(); ++file) {
-      for (std::size_t leaf = 0; leaf < parts[file].outline.leaves.size(); ++leaf) {
+      for (std::size_t leaf = 0; leaf < parts[file].outline->leaves.size(); ++leaf) {
         add_leaf(file, leaf);
       }
     }
@@ -56,22 +55,22 @@ class ColumnJoiner {
     add_media();
   }
 
-  std::vector<Candidate> finish() { return std::move(found_); }
+  std::vector<ColumnDraft> finish() { return std::move(found_); }
 
  private:
-  Candidate& named(const Leaf& leaf, std::size_t file) {
+  ColumnDraft& named(const Leaf& leaf, std::size_t file) {
     const auto [known, is_new] = numbers_.try_emplace(leaf.name, found_.size());
     if (!is_new) return found_[known->second];
     if (found_.size() == kMostTableColumns) {
       refuse("source.path", fmt::format("the files have more than {} columns", kMostTableColumns));
     }
     return found_.emplace_back(
-        Candidate{{leaf, std::vector(parts_.size(), JoinedColumn::kAbsent)}, file});
+        ColumnDraft{{leaf, std::vector(parts_.size(), JoinedColumn::kAbsent)}, file});
   }
 
   void add_leaf(std::size_t file, std::size_t number) {
-    const Leaf& leaf = parts_[file].outline.leaves[number];
-    Candidate& column = named(leaf, file);
+    const Leaf& leaf = parts_[file].outline->leaves[number];
+    ColumnDraft& column = named(leaf, file);
     if (!column.problem.empty()) return;
     if (column.leaves[file] != JoinedColumn::kAbsent) {
       column.problem = fmt::format("{} has two columns of that name", parts_[file].name);
@@ -95,7 +94,7 @@ class ColumnJoiner {
     const std::size_t stored = found_.size();
     for (std::size_t file = 0; file < parts_.size(); ++file) {
       for (const auto& [name, value] : parts_[file].partitions) {
-        Candidate& column = named({name, LeafKind::numbers, DType::int32}, file);
+        ColumnDraft& column = named({name, LeafKind::numbers, DType::int32, {}, "int32"}, file);
         if (numbers_[name] < stored) continue;
         column.constants.resize(parts_.size());
         if (value == "__HIVE_DEFAULT_PARTITION__") continue;
@@ -103,7 +102,7 @@ class ColumnJoiner {
         if (!parse_number<std::int32_t>(value)) column.type = {name, LeafKind::text};
       }
     }
-    for (Candidate& column : found_) {
+    for (ColumnDraft& column : found_) {
       for (std::optional<std::string>& value : column.constants) {
         if (!value || column.type.kind != LeafKind::numbers) continue;
         const std::int32_t number = *parse_number<std::int32_t>(*value);
@@ -114,11 +113,11 @@ class ColumnJoiner {
 
   void add_media() {
     constexpr std::string_view kMember = ".bytes";
-    const auto holds = [](const Candidate& column, LeafKind kind) {
+    const auto holds = [](const ColumnDraft& column, LeafKind kind) {
       return column.type.kind == kind || column.type.type == "null";
     };
-    std::vector<Candidate> all;
-    for (Candidate& column : found_) {
+    std::vector<ColumnDraft> all;
+    for (ColumnDraft& column : found_) {
       const std::string& name = column.type.name;
       const std::string outer = name.substr(0, name.size() - kMember.size());
       const auto paths = numbers_.find(outer + ".path");
@@ -135,19 +134,23 @@ class ColumnJoiner {
   }
 
   std::span<const TablePart> parts_;
-  std::vector<Candidate> found_;
+  std::vector<ColumnDraft> found_;
   std::map<std::string, std::size_t> numbers_;
 };
 
-void mark_use(const ColumnUse& use, std::vector<Candidate>& found) {
+void mark_use(const ColumnUse& use, std::vector<ColumnDraft>& found) {
   Schema names;
-  for (const Candidate& column : found) names.push_back({column.type.name});
-  for (Candidate& column : found) {
+  for (const ColumnDraft& column : found) names.push_back({column.type.name});
+  for (ColumnDraft& column : found) {
     const bool counts = !column.is_alias && (column.problem.empty() || column.differs);
     if (use.reads_all && counts) column.use = Need::always;
   }
   for (const std::string& name : use.named) {
-    for (const std::size_t column : columns_named(names, name)) found[column].use = Need::always;
+    const std::vector<std::size_t> columns = columns_named(names, name);
+    for (const std::size_t column : columns) found[column].use = Need::always;
+    // A list of images is no column, but its bytes can say why.
+    const std::size_t bytes = column_named(names, name + ".bytes");
+    if (columns.empty() && bytes < found.size()) found[bytes].use = Need::always;
   }
   for (const std::string& name : use.ordered_by) {
     for (const std::size_t column : columns_named(names, name)) {
@@ -156,15 +159,15 @@ void mark_use(const ColumnUse& use, std::vector<Candidate>& found) {
     }
   }
   if (std::ranges::count(use.ordered_by, "*") == 0) return;
-  for (Candidate& column : found) {
+  for (ColumnDraft& column : found) {
     if (column.use == Need::always && column.type.shape.rank > 0) column.is_ordered_by = true;
   }
 }
 
-JoinedColumns choose_columns(std::vector<Candidate> found, bool knows_use) {
+JoinedColumns choose_columns(std::vector<ColumnDraft> found, bool knows_use) {
   JoinedColumns joined;
   std::map<std::string, std::size_t> numbers;
-  for (Candidate& column : found) {
+  for (ColumnDraft& column : found) {
     const bool is_used = column.use == Need::always;
     if (!column.problem.empty()) {
       const std::string message =
@@ -188,69 +191,14 @@ JoinedColumns choose_columns(std::vector<Candidate> found, bool knows_use) {
   return joined;
 }
 
-/// The classes of each `ClassLabel`. A column that is used must have the same ones in all files.
-std::map<std::size_t, ClassNames> find_classes(std::span<const TablePart> parts,
-                                               const std::vector<JoinedColumn>& columns) {
-  std::map<std::size_t, ClassNames> found;
-  std::map<std::size_t, const TablePart*> firsts;
-  std::set<std::string_view> seen;
-  for (const TablePart& part : parts) {
-    if (!seen.insert(part.outline.features).second) continue;
-    std::map<std::string, ClassNames> labels;
-    blaming("path", part.name, [&] { labels = class_labels_in(part.outline.features); });
-    for (std::size_t column = 0; column < columns.size(); ++column) {
-      const auto label = labels.find(columns[column].type.name);
-      if (label == labels.end() || columns[column].type.kind != LeafKind::numbers) continue;
-      const TablePart* const first = firsts.try_emplace(column, &part).first->second;
-      const ClassNames& classes = found.try_emplace(column, label->second).first->second;
-      if (classes == label->second || columns[column].use == Need::none) continue;
-      refuse("source", fmt::format(R"(the column "{}" has other classes in {} than in {}, so its )"
-                                   "numbers would mean two things",
-                                   label->first, part.name, first->name));
-    }
-  }
-  return found;
-}
-
-/// The one `ClassLabel` that is read, or that there is; or else the column "label" or "labels".
-std::optional<std::size_t> label_among(const std::vector<JoinedColumn>& columns,
-                                       const std::map<std::size_t, ClassNames>& classes) {
-  std::vector<std::size_t> found;
-  for (const Need least : {Need::always, Need::none}) {
-    for (const auto& [column, names] : classes) {
-      if (columns[column].use >= least) found.push_back(column);
-    }
-    if (!found.empty()) break;
-  }
-  if (found.size() == 1) return found[0];
-  for (const std::string_view name : {"label", "labels"}) {
-    for (std::size_t column = 0; column < columns.size(); ++column) {
-      const bool is_among = found.empty() || std::ranges::count(found, column) > 0;
-      if (is_among && columns[column].type.name == name) return column;
-    }
-  }
-  return std::nullopt;
-}
-
 }  // namespace
 
 JoinedColumns join_columns(std::span<const TablePart> parts, const ColumnUse& use) {
-  std::vector<Candidate> found = ColumnJoiner(parts).finish();
+  std::vector<ColumnDraft> found = ColumnJoiner(parts).finish();
   mark_use(use, found);
   JoinedColumns joined = choose_columns(std::move(found), use.reads_all || !use.named.empty());
   if (joined.columns.empty()) refuse("source.path", "the files have no column that can be read");
   if (!use.reads_all && !use.named.empty()) joined.notes.clear();
-
-  auto classes = find_classes(parts, joined.columns);
-  for (const auto& [column, names] : classes)
-    joined.columns[column].classes = hash_of_classes(names);
-  const auto label = label_among(joined.columns, classes);
-  if (!label) return joined;
-  joined.classes = std::move(classes[*label]);
-  JoinedColumn& column = joined.columns[*label];
-  if (!column.type.is_single_number()) return joined;
-  if (use.needs_labels) column.use = Need::always;
-  if (column.use == Need::always) joined.label = label;
   return joined;
 }
 

@@ -111,17 +111,21 @@ class PackedPass(Pass):
         select: Callable[[Iterator[Any]], object],
         history: History,
         epoch: int,
+        *,
         has_steps: bool,
+        restarts: bool,
     ) -> None:
         """`select` takes the next document from an iterator, or gives `END`."""
-        super().__init__(iterable, self._next_row, history, epoch, has_steps)
+        super().__init__(
+            iterable, self._next_row, history, epoch, has_steps=has_steps, restarts=restarts
+        )
         self._make_rows = make_rows
         self._select_document = select
         self._rows = make_rows(b"")
         self._resumed_from = ""
         self._has_drawn = False
 
-    def open(self, saved: str, is_at_start: bool) -> None:
+    def open(self, saved: str, is_at_start: bool, is_replay: bool) -> None:
         if saved.startswith(_PREFIX):
             self._resumed_from = saved
             try:
@@ -134,7 +138,7 @@ class PackedPass(Pass):
             self._rows = self._make_rows(packing)
             is_at_start, saved = documents[0] == "^", documents[1:]
             self._has_drawn = not is_at_start
-        super().open(saved, is_at_start)
+        super().open(saved, is_at_start, is_replay)
         # The first row of this pass is not the stream's first, which `Pass` compares.
         self._is_from_start &= not self._resumed_from
 
