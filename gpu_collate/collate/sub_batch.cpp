@@ -127,7 +127,7 @@ std::size_t SubBatch::add(std::span<const Move> moves, std::uint8_t* buffer) {
   item_bytes_ += moves.size() * each;
   for (const Move& move : moves) {
     moves_.push_back({buffer + move.source, buffer + move.destination, move.copied, move.bytes,
-                      move.pattern, move.line, move.source_line});
+                      move.pattern, move.widening, move.line, move.source_line});
   }
   return moves.size();
 }

@@ -2,14 +2,39 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "stoker/arguments.hpp"
 #include "stoker/export.hpp"
 
 namespace stoker {
+
+/// How far one part of a mixture has got.
+struct PartState {
+  std::string name{};
+
+  /// The samples that all ranks have taken from it since the run began, over all its passes.
+  std::int64_t taken = 0;
+
+  // These identify its data, as in `State`. Clear `content` to resume after a change on purpose.
+  std::int64_t samples = 0;  ///< In one pass.
+  std::string fingerprint{};
+  std::string content{};
+
+  void describe(Arguments& argument) {
+    argument.required("name", name);
+    argument.required("taken", taken);
+    argument.required("samples", samples);
+    argument.required("fingerprint", fingerprint);
+    argument("content", content);
+  }
+
+  friend bool operator==(const PartState&, const PartState&) = default;
+};
 
 /// A position in the stream of batches, to be saved with a checkpoint. All ranks have the same
 /// state after the same step, except for a stream's `snapshots`.
@@ -61,6 +86,15 @@ struct STOKER_API State {
   /// The samples that all ranks have taken from each of those groups. Empty where `position` is 0.
   std::vector<std::int64_t> groups{};
 
+  // These are for a mixture, whose parts identify the data in the place of `samples` and `content`.
+  std::int64_t drawn = 0;          ///< The samples taken since the run began, which stages count.
+  std::vector<PartState> parts{};  ///< The mixture's, and then any that it had earlier in the run.
+
+  /// The epoch and the position at which those two were counted. If you change `epoch` or
+  /// `position`, the mixture goes on as if it had run from here to there.
+  std::int64_t drawn_epoch = 0;
+  std::int64_t drawn_position = 0;
+
   /// Joins the states that several ranks had after the same step into one that has the snapshots of
   /// all their lanes. Throws `PipelineError` if they differ in anything else.
   static State merge(std::span<const State> states);
@@ -76,6 +110,19 @@ struct STOKER_API State {
   static State from_file(const std::filesystem::path& file);
 
   friend bool operator==(const State&, const State&) = default;
+};
+
+/// A state whose `parts` are worked out only when it is needed, since there may be thousands.
+/// It may outlive its batch and its loader.
+struct DeferredState {
+  State without_parts{};
+  std::function<std::vector<PartState>()> parts{};  ///< Null unless the source is a mixture.
+
+  [[nodiscard]] State get() const {
+    State state = without_parts;
+    if (parts) state.parts = parts();
+    return state;
+  }
 };
 
 }  // namespace stoker

@@ -49,7 +49,8 @@ concept OpLike =
     };
 
 /// A function of your own for `Map`. It may also define `open`, and must define
-/// `Columns columns(Columns input)` if it adds, drops or changes the type of a column.
+/// `Columns columns(Columns input)` if it adds, drops or changes the type of a column. With
+/// `std::string identity()`, as in `UserMap`, its lengths are cached.
 template <class T>
 concept MapLike = Described<T> && std::default_initializable<T> &&
                   requires(T function, NamedSample sample, Random& random) {
@@ -193,6 +194,10 @@ class ErasedMap final : public Erased<UserMap, T> {
   }
   NamedSample apply(NamedSample sample, Random& random) override {
     return this->code()(std::move(sample), random);
+  }
+  std::string identity() override {
+    if constexpr (requires { is_function(&T::identity); }) return this->code().identity();
+    return {};
   }
 };
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "loader/assembly/packed_batch.hpp"
+
 namespace stoker {
 namespace {
 
@@ -16,6 +18,7 @@ std::size_t first_valid(std::span<const std::int64_t> index) {
 
 BatchLayout::BatchLayout(const Plan& plan, std::size_t rows)
     : plan_(&plan), rows_(rows), fields_(plan.fields.size()) {
+  if (plan.packed) buffer_.reserve_tensor(1, PackedBatch::bytes_for(*plan.packed, rows));
   for (std::size_t number = 0; number < fields_.size(); ++number) {
     const FieldPlan& planned = plan.fields[number];
     FieldLayout& field = fields_[number];

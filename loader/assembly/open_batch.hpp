@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "loader/assembly/batch_layout.hpp"
+#include "loader/assembly/packed_batch.hpp"
 #include "loader/assembly/validate.hpp"
 #include "pipeline/order/batcher.hpp"
 #include "stoker/batch.hpp"
@@ -39,12 +40,16 @@ struct Assembled {
   std::vector<BadSample> errors{};
   std::vector<std::vector<std::string>> host_bytes{};  ///< By field, then by row.
 
+  std::optional<PackedBatch> packed{};  ///< If the plan has a `PackedForm`.
+
   std::string snapshots{};  ///< As in Step.
 
   // As in Stats.
   std::int64_t images = 0;
   std::int64_t gpu_images = 0;
   std::int64_t doubted_images = 0;
+  std::int64_t tokens = 0;
+  std::int64_t padding_tokens = 0;
 
   /// If set, this is thrown in the batch's place.
   std::exception_ptr failure{};
@@ -124,6 +129,7 @@ class OpenBatch {
   const AssemblyRules& rules_;
   Fits fits_;
   Substitute substitute_;
+  decltype(Step::replacement) replacement_;
   std::optional<std::vector<std::int64_t>> stream_items_;  ///< The step's samples, for a stream.
   Assembled batch_;
   std::vector<Row> rows_;

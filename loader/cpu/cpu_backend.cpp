@@ -61,7 +61,10 @@ void fill(std::uint8_t* memory, std::size_t begin, std::size_t end, std::uint64_
 
 void run_move(const Move& move, std::uint8_t* memory) {
   std::size_t to = move.destination;
-  if (move.line == 0) {
+  if (move.widening.is_set()) {
+    widen(move.widening, memory + move.source, memory + to, move.copied, 0, 1);
+    to += move.copied;
+  } else if (move.line == 0) {
     std::memcpy(memory + to, memory + move.source, move.copied);
     to += move.copied;
   } else {

@@ -27,7 +27,8 @@ Tensor tensor_of(Layout layout, const BatchLayout::Tensor& placed, const Assembl
 
 }  // namespace
 
-Batch::Lease::Lease(std::shared_ptr<Mailbox> mailbox, Assembled batch, Stream stream, State after)
+Batch::Lease::Lease(std::shared_ptr<Mailbox> mailbox, Assembled batch, Stream stream,
+                    DeferredState after)
     : mailbox_(std::move(mailbox)),
       batch_(std::move(batch)),
       stream_(stream),
@@ -36,7 +37,9 @@ Batch::Lease::Lease(std::shared_ptr<Mailbox> mailbox, Assembled batch, Stream st
   const Backend& backend = *mailbox_->opened().backend;
   for (std::size_t number = 0; number < tensors_.size(); ++number) {
     const Output& output = plan().outputs[number];
-    if (const auto& placed = batch_.layout.tensor(output)) {
+    const auto placed =
+        output.made ? batch_.packed.value().tensor(*output.made) : batch_.layout.tensor(output);
+    if (placed) {
       tensors_[number] = tensor_of(plan().layout_of(output), *placed, batch_, backend.device());
     }
   }

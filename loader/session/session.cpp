@@ -27,7 +27,8 @@ Loader::Session::Session(const Pipeline& pipeline, const Options& options, const
       mailbox_(std::make_shared<Mailbox>()),
       thread_(*mailbox_, spec_, settings_, clock_),
       position_(open(opener)),
-      error_limit_(spec_, opened().order->sampler.size(), options.shard.world) {
+      error_limit_(spec_, opened().order->sampler.size(), options.shard.world),
+      parts_(opened().order->part_starts, position_.state()) {
   require_batches(0);
 }
 
@@ -77,6 +78,7 @@ void Loader::Session::load_state(const State& state) {
     throw Error("a loader with on_request has no position to load; make the requests again");
   }
   seek(position_.load(state), state.snapshots);
+  parts_.move_to(position_.state());
 }
 
 void Loader::Session::request(std::span<const std::int64_t> samples, std::uint64_t key) {
@@ -105,13 +107,14 @@ Batch Loader::Session::next(std::uint64_t range) {
   if (const auto& requests = opened().order->requests) requests->forget_before(next);
   try {
     if (batch.failure) std::rethrow_exception(batch.failure);
-    State after = position_.state_at(next, std::move(batch.snapshots));
+    DeferredState after = position_.state_at(next, std::move(batch.snapshots));
     if (batch.index.empty()) {  // It only marks the end of a stream's epoch.
       position_.handed_out(std::move(after));
       mailbox_->recycle(buffer);
       return {};
     }
     count(batch, clock_.seconds() - asked);
+    parts_.add(batch.index, after);
     auto lease = std::make_shared<Batch::Lease>(mailbox_, std::move(batch), stream_, after);
     position_.handed_out(std::move(after));
     return Batch(std::move(lease));
@@ -145,12 +148,15 @@ void Loader::Session::count(const Assembled& batch, double waited) {
   stats_.images += batch.images;
   stats_.gpu_images += batch.gpu_images;
   stats_.doubted_images += batch.doubted_images;
+  stats_.tokens += batch.tokens;
+  stats_.padding_tokens += batch.padding_tokens;
   stats_.wait_seconds += waited;
   stats_.seconds = clock_.seconds() - first_asked_.value_or(0);
 }
 
 Stats Loader::Session::stats() const {
   Stats stats = mailbox_->stats();
+  stats.parts = parts_.report();
   const std::scoped_lock lock(stats_mutex_);
   stats.batches = stats_.batches;
   stats.samples = stats_.samples;
@@ -158,6 +164,8 @@ Stats Loader::Session::stats() const {
   stats.images = stats_.images;
   stats.gpu_images = stats_.gpu_images;
   stats.doubted_images = stats_.doubted_images;
+  stats.tokens = stats_.tokens;
+  stats.padding_tokens = stats_.padding_tokens;
   stats.seconds = stats_.seconds;
   stats.wait_seconds = stats_.wait_seconds;
   return stats;

@@ -39,6 +39,12 @@ Arguments members(State& state, bool all) {
   optional("snapshots", state.snapshots, "");
   optional("batch_shapes", state.batch_shapes, "");
   optional("groups", state.groups, std::vector<std::int64_t>());
+  if (all || !state.parts.empty()) {
+    member("drawn", state.drawn);
+    member("drawn_epoch", state.drawn_epoch);
+    member("drawn_position", state.drawn_position);
+    member("parts", state.parts);
+  }
   return member;
 }
 

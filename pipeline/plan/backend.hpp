@@ -11,6 +11,7 @@
 #include "pipeline/order/sampler.hpp"
 #include "pipeline/pixels/mix.hpp"
 #include "pipeline/pixels/packed_image.hpp"
+#include "pipeline/pixels/widening.hpp"
 #include "pipeline/plan/frame.hpp"
 #include "pipeline/plan/geometry.hpp"
 #include "stoker/device.hpp"
@@ -75,6 +76,9 @@ struct Move {
 
   /// Each of the others is byte `offset % 8` of this, for its offset in the buffer.
   std::uint64_t pattern = 0;
+
+  /// If set, the first `copied` bytes are integers that are made from narrower ones, or counted.
+  Widening widening{};
 
   /// If these are not 0, the source is lines of `source_line` bytes, and each is copied to the
   /// start of a line of `line` bytes. Both `copied` and `bytes` are then whole lines.

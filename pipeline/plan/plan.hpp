@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <variant>
@@ -160,10 +161,16 @@ struct WarpStep {
   Following following;
 };
 
+/// Turns a packed row's integers into the bytes of the narrowest type that holds them.
+struct NarrowRow {};
+
+/// Turns a packed row's `segment_ids` into the bytes of its documents' lengths, as int32.
+struct DocumentLengths {};
+
 /// A step that a worker runs. Each has a `make_value` in workers/program/values/.
-using ValueStep =
-    std::variant<AudioStep, DecodeNpy, ParseInt, ParseFloat, Cast, ImageSteps, UserStep, SoftLabel,
-                 BoxStep, KeypointStep, MaskStep, RowStep, WarpStep, SizeAndCrop>;
+using ValueStep = std::variant<AudioStep, DecodeNpy, ParseInt, ParseFloat, Cast, ImageSteps,
+                               UserStep, SoftLabel, BoxStep, KeypointStep, MaskStep, RowStep,
+                               WarpStep, SizeAndCrop, NarrowRow, DocumentLengths>;
 
 /// How rows whose first extents differ become one tensor.
 struct Sequence {
@@ -194,7 +201,7 @@ struct Published {
 /// A column goes through `steps` in the worker, and then through `image` or `sequence`, if either.
 struct FieldPlan {
   enum class Form : std::uint8_t {
-    host_bytes,  ///< Kept on the host.
+    host_bytes,  ///< Kept on the host, unless the `PackedForm` makes tensors of them.
     tensor,      ///< Finished by the worker, and collated.
     image,       ///< The back end may do the last pass and the effects, and writes it in `format`.
   };
@@ -243,6 +250,9 @@ struct Output {
   std::string name;
   std::size_t field = 0;
   Part part = Part::values;
+
+  /// Its number in `PackedForm::made`, if the loader makes it of packed rows.
+  std::optional<std::size_t> made{};
 };
 
 /// A mixup or a cutmix.
@@ -260,6 +270,8 @@ struct BatchStep {
   std::vector<MixChoice> choices;
 };
 
+struct PackedForm;
+
 /// A pipeline, checked against its data and ready to run. Parent and workers compile the same one.
 struct Plan {
   std::vector<FieldPlan> fields;
@@ -270,6 +282,9 @@ struct Plan {
 
   /// The numbers of all the fields, each after the one that it follows.
   std::vector<std::size_t> leaders_first{};
+
+  /// Null unless the samples are packed rows.
+  std::shared_ptr<const PackedForm> packed{};
 
   /// `nhwc` leaves the axes of a tensor as they are.
   [[nodiscard]] Layout layout_of(const Output& output) const {

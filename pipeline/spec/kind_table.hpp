@@ -19,6 +19,7 @@
   X(Idx) \
   X(Cifar) \
   X(Tokens) \
+  X(Megatron) \
   X(Parquet) \
   X(Arrow) \
   X(Coco) \
@@ -26,7 +27,9 @@
 
 /// From stoker/wrappers.hpp. Their constants are `WrapperKind`s, in workers/wrappers/.
 #define STOKER_WRAPPERS(X) \
+  X(Mixture) \
   X(Map) \
+  X(Packed) \
   X(Filter)
 
 /// From stoker/ops.hpp and the headers that it includes. Their constants are `OpKind`s, in pipeline/ops/.

@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/text/text.hpp"
+#include "pipeline/spec/mixture_spec.hpp"
 
 namespace stoker {
 namespace {
@@ -91,6 +92,7 @@ Variant read_tagged(const Json& json, const std::string& tag, const std::string&
     if (text == OneOf::name) others.emplace_back("ops");
     read_arguments(json, arguments_in(value), where, others, folder);
     complete_nested(arguments_in(value), where, folder);
+    if constexpr (std::is_same_v<Variant, SourceSpec>) check_mixing(value, where);
     return value;
   }
   if constexpr (kTakesUsers<Variant>) {
@@ -122,6 +124,12 @@ Json write_tagged(Variant& value, const std::string& tag) {
 void complete_nested(const Arguments& arguments, const std::string& where,
                      const std::filesystem::path& folder) {
   for (const Arguments::Entry& entry : arguments.entries()) {
+    if (const auto* const objects = std::get_if<Arguments::Objects>(&entry.target)) {
+      for (std::size_t i = 0; i < objects->size(objects->vector); ++i) {
+        complete_nested(objects->arguments(objects->vector, i),
+                        fmt::format("{}[{}]", member_path(where, entry.key), i), folder);
+      }
+    }
     Description* const* const nested = std::get_if<Description*>(&entry.target);
     if (nested == nullptr) continue;
     if (std::ranges::count(where, '.') >= kMostNestedSources) {
@@ -325,6 +333,9 @@ bool is_wrapper(const SourceSpec& spec) {
 
 std::vector<SourceSpec> inner_sources(SourceSpec spec) {
   std::vector<SourceSpec> inner;
+  if (const auto* const mixture = std::get_if<Mixture>(&spec)) {
+    for (const Mixture::Part& part : mixture->parts) inner.push_back(source_of(part.source));
+  }
   const Arguments arguments = arguments_in(spec);
   for (const Arguments::Entry& entry : arguments.entries()) {
     Description* const* const nested = std::get_if<Description*>(&entry.target);

@@ -27,13 +27,18 @@ nb::bytes bytes_from(const std::vector<std::int64_t>& numbers) {
 /// All that is known of a batch on the host, in one call.
 nb::tuple facts_of(const Batch& batch) {
   nb::dict fields;
-  for (const std::string& name : batch.fields()) fields[to_text(name)] = batch.has_tensor(name);
+  nb::dict numbers;
+  for (const std::string& name : batch.fields()) {
+    const bool is_tensor = batch.has_tensor(name);
+    fields[to_text(name)] = is_tensor;
+    if (!is_tensor && batch.has_number(name)) numbers[to_text(name)] = batch.number(name);
+  }
   nb::list errors;
   for (const auto& [row, index, message] : batch.errors()) {
     errors.append(nb::make_tuple(row, index, to_text(message)));
   }
-  return nb::make_tuple(fields, bytes_from(batch.index()), batch.valid(), errors, batch.epoch(),
-                        batch.step(), from_record(batch.state()));
+  return nb::make_tuple(fields, numbers, bytes_from(batch.index()), batch.valid(), errors,
+                        batch.epoch(), batch.step(), from_deferred(batch.deferred_state()));
 }
 
 nb::tuple tensor_facts(const Batch& batch, nb::handle field) {

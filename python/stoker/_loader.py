@@ -159,8 +159,9 @@ def _launch(
     if len(pipeline._code) > len(streams):
         from stoker._code.launch import launch
 
-        spec, (first, *others) = pipeline._core.to_display_json(), pipeline._code
-        code = (with_stored_images(first, json.loads(spec)), *others)
+        spec = pipeline._core.to_display_json()
+        settings = json.loads(spec)
+        code = [with_stored_images(each, settings) for each in pipeline._code]
         options |= launch(spec, code, options, stack)
     for stream in streams:
         from stoker._drawn.drawer import start

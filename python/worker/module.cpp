@@ -50,12 +50,12 @@ class DatasetSource final : public UserSource {
  public:
   explicit DatasetSource(Interpreter& python) : python_(python) {}
 
-  void describe(Arguments& /*argument*/) override {}
+  void describe(Arguments& argument) override { argument("dataset", number_); }
 
   Columns columns() override {
-    return python_.with_host([](nb::handle host) {
+    return python_.with_host([&](nb::handle host) {
       Columns columns;
-      for (const nb::handle column : host.attr("columns")()) {
+      for (const nb::handle column : host.attr("columns")(number_)) {
         columns.emplace_back(nb::cast<std::string>(column[0]), type_of(column[1]));
       }
       return columns;
@@ -64,13 +64,13 @@ class DatasetSource final : public UserSource {
 
   std::int64_t size() override {
     return python_.with_host(
-        [](nb::handle host) { return nb::cast<std::int64_t>(host.attr("size")()); });
+        [&](nb::handle host) { return nb::cast<std::int64_t>(host.attr("size")(number_)); });
   }
 
   Sample read(std::int64_t index, Random& random) override {
     return python_.with_host([&](nb::handle host) {
       Sample sample;
-      for (const nb::handle value : host.attr("read")(index, random.bits())) {
+      for (const nb::handle value : host.attr("read")(number_, index, random.bits())) {
         sample.push_back(datum_of(value));
       }
       return sample;
@@ -103,8 +103,8 @@ class DatasetSource final : public UserSource {
 
   const Listing& listing() {
     if (listing_) return *listing_;
-    return listing_.emplace(python_.with_host([](nb::handle host) {
-      const nb::object listed = host.attr("listing")();
+    return listing_.emplace(python_.with_host([&](nb::handle host) {
+      const nb::object listed = host.attr("listing")(number_);
       Listing listing{nb::cast<std::vector<std::string>>(listed[0]),
                       elements_of<std::int64_t>(listed[1]),
                       {},
@@ -116,6 +116,7 @@ class DatasetSource final : public UserSource {
   }
 
   Interpreter& python_;
+  int number_ = 0;
   std::optional<Listing> listing_;
 };
 

@@ -2,13 +2,17 @@
 
 #include <algorithm>
 
+#include "base/system/clock.hpp"
 #include "base/text/json.hpp"
+#include "pipeline/packing/packed_columns.hpp"
+#include "pipeline/spec/mixture_spec.hpp"
 #include "workers/user/drawn_source.hpp"
 #include "workers/user/lanes/lane_source.hpp"
 #include "workers/user/user_source.hpp"
 #include "workers/wrappers/column_use.hpp"
 #include "workers/wrappers/filtered_stream.hpp"
 #include "workers/wrappers/name_columns.hpp"
+#include "workers/wrappers/packed/packed_stream.hpp"
 #include "workers/wrappers/picture_sizes.hpp"
 
 namespace stoker {
@@ -56,7 +60,7 @@ std::shared_ptr<Source> Opener::open(const SourceSpec& spec, const std::string& 
     return user_sources_[where] = adapt(source_offers_.make(*own, where), own->name, spec_);
   }
   if (!is_wrapper(spec)) return open_source(spec, spec_.limits);
-  wrappers_.emplace(where, spec);
+  wrappers_.try_emplace(where, spec);
   return reopen(where);
 }
 
@@ -65,13 +69,23 @@ bool Opener::has_lanes(const SourceSpec& spec) const {
   if (const auto* const around = std::get_if<Map>(&spec)) {
     return has_lanes(source_of(around->source));
   }
+  if (const auto* const around = std::get_if<Packed>(&spec)) {
+    return has_lanes(source_of(around->source));
+  }
   const auto* const around = std::get_if<Filter>(&spec);
   return around != nullptr && has_lanes(source_of(around->source));
 }
 
-std::shared_ptr<LaneSource> Opener::open_lanes(SourceSpec spec, std::string where) {
+std::shared_ptr<LaneSource> Opener::open_lanes(const SourceSpec& spec, const std::string& where) {
+  OpenStream opened = open_stream(spec, where);
+  return std::make_shared<LaneSource>(std::move(opened.stream), opened.name, spec_, opened.packing);
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): a pipeline has only a few sources around sources.
+Opener::OpenStream Opener::open_stream(SourceSpec spec, std::string where) {
   std::vector<StreamStep> steps;
-  for (; is_wrapper(spec); where = member_path(where, "source")) {
+  for (; is_wrapper(spec) && !std::holds_alternative<Packed>(spec);
+       where = member_path(where, "source")) {
     if (const auto* const mapped = std::get_if<Map>(&spec)) {
       steps.push_back({&map(mapped->function, where), nullptr, function_of(mapped->function).name,
                        where, mapped->columns, mapped->classes});
@@ -83,12 +97,22 @@ std::shared_ptr<LaneSource> Opener::open_lanes(SourceSpec spec, std::string wher
     spec = inner_sources(spec).front();
   }
   std::ranges::reverse(steps);
-  const UserSpec& own = std::get<UserSpec>(spec);
-  std::unique_ptr<UserStream> stream = stream_offers_.make(own, where);
-  if (!steps.empty()) {
-    stream = filter_stream(std::move(stream), LaneSource::key(spec_, own.name), std::move(steps));
+  OpenStream opened;
+  if (const auto* const packed = std::get_if<Packed>(&spec)) {
+    const std::string inside = member_path(where, "source");
+    opened = open_stream(source_of(packed->source), inside);
+    opened.stream = pack_stream(std::move(opened.stream),
+                                {*packed, where, use_of_columns(spec_, inside).named,
+                                 LaneSource::key(spec_, opened.name), [this] { lanes_->beat(); }});
+    opened.packing = hash_of_packing(*packed);
+  } else {
+    const UserSpec& own = std::get<UserSpec>(spec);
+    opened = {stream_offers_.make(own, where), own.name};
   }
-  return std::make_shared<LaneSource>(std::move(stream), own.name, spec_);
+  if (steps.empty()) return opened;
+  opened.stream = filter_stream(std::move(opened.stream), LaneSource::key(spec_, opened.name),
+                                std::move(steps));
+  return opened;
 }
 
 LaneSource& Opener::lanes(const Index& index) const {
@@ -126,11 +150,18 @@ std::vector<std::uint8_t> Opener::list(Source& source, const SourceSpec& spec,
     return reopen(where)->conclude(found->second.draft(), found->second.answers());
   }
   if (where == kNamesPlace || where == kSizesPlace) return source.list(alive);
-  source.prepare(use_of_columns(spec_, where));
+  const std::optional<PartPlace> part = part_around(where);
+  source.prepare(part ? use_inside(parts_.sources[part->number], part->place, parts_.use, where)
+                      : use_of_columns(spec_, where));
   source.listings().settings().may_map = may_map_;
   std::vector<std::uint8_t> index = source.list(alive);
-  if (!is_wrapper(spec) && !std::holds_alternative<UserSpec>(spec)) {
+  if (is_wrapper(spec) || std::holds_alternative<UserSpec>(spec)) return index;
+  if (!part || parts_.with_excerpts) {
     add_excerpts(spec, index, alive);
+  } else {
+    Index::Digests digests = Index(index).digests();
+    digests.listed = nanoseconds_since_1970();
+    set_digests(index, digests);
   }
   return index;
 }

@@ -47,6 +47,15 @@ class Opener {
   std::vector<std::uint8_t> list(Source& source, const SourceSpec& spec, const std::string& where,
                                  const std::function<void()>& alive);
 
+  /// What a mixture tells before it lists its parts. Those that have been opened before, and have
+  /// none of the user's code, may then be opened and listed on several threads.
+  struct Parts {
+    std::span<const SourceSpec> sources;
+    ColumnUse use;
+    bool with_excerpts = true;
+  };
+  void expect_parts(Parts parts) { parts_ = std::move(parts); }
+
   /// For an index that goes to other users: it will refer to no file in this user's cache.
   void keep_index_whole() { may_map_ = false; }
 
@@ -55,12 +64,20 @@ class Opener {
   void drop_surveys() { surveys_.clear(); }
 
  private:
-  /// Whether it is a stream with lanes, or maps and filters around one.
+  struct OpenStream {
+    std::unique_ptr<UserStream> stream;
+    std::string name;                        ///< Of the innermost stream.
+    std::optional<std::uint64_t> packing{};  ///< A hash of how it is packed.
+  };
+
+  /// Whether it is a stream with lanes, or maps, filters and a packing around one.
   [[nodiscard]] bool has_lanes(const SourceSpec& spec) const;
-  std::shared_ptr<LaneSource> open_lanes(SourceSpec spec, std::string where);
+  std::shared_ptr<LaneSource> open_lanes(const SourceSpec& spec, const std::string& where);
+  OpenStream open_stream(SourceSpec spec, std::string where);
 
   const PipelineSpec& spec_;
   bool may_map_ = true;
+  Parts parts_;
   Offers<Extension::MakeSource> source_offers_;
   Offers<Extension::MakeStream> stream_offers_;
   Offers<Extension::MakeMap> map_offers_;

@@ -94,22 +94,24 @@ void ColumnBuilder::add_numbers(const Chunk& chunk) {
   }
 }
 
-void ColumnBuilder::add_text_classes(Catalog& catalog) {
+std::uint32_t ColumnBuilder::add_text_classes(Catalog& catalog) {
   classes_ = INT32_MAX;
   ClassNames classes = text_classes_.finish(
       *column_.text_classes, gives_labels_ ? "source.classes" : "source.other_classes", advance_,
       [&](Bytes chunk) { add_chunk(chunk); });
+  const std::uint32_t hash = hash_of_classes(classes);
   if (gives_labels_) catalog.classes = std::move(classes);
+  return hash;
 }
 
 void ColumnBuilder::finish(IndexBuilder& index, Catalog& catalog) {
-  if (column_.text_classes) add_text_classes(catalog);
+  const std::uint32_t classes = column_.text_classes ? add_text_classes(catalog) : column_.classes;
   index.set_table(table_index::entries_of(number_), std::move(entries_));
   index.set_table(table_index::chunks_of(number_), std::move(chunks_));
   if (gives_labels_) index.set_labels(std::move(labels_));
   index.set_values(number_, std::move(values_));
   index.set_lengths(number_, std::move(lengths_));
-  catalog.schema.push_back(type());
+  catalog.schema.emplace_back(type()).classes = classes;
 }
 
 Column ColumnBuilder::type() const {

@@ -49,7 +49,8 @@ class ColumnBuilder {
  private:
   void add_chunk(Bytes chunk);
   void add_numbers(const Chunk& chunk);
-  void add_text_classes(Catalog& catalog);
+  /// Returns their hash.
+  std::uint32_t add_text_classes(Catalog& catalog);
   [[nodiscard]] Column type() const;
 
   const JoinedColumn& column_;

@@ -115,6 +115,7 @@ void find_table_classes(const TableSpec& spec, std::span<const TablePart> parts,
   std::vector<JoinedColumn>& columns = joined.columns;
   std::map<std::size_t, ClassNames> classes = class_labels_of(parts, described, columns);
   for (const auto& [column, names] : classes) {
+    columns[column].classes = hash_of_classes(names);
     if (is_single_text(columns[column].type)) columns[column].text_classes = names;
   }
   for (const std::string& name : spec.labels) read_as_classes(columns, "source.labels", name, {});

@@ -158,6 +158,10 @@ void mark_use(const ColumnUse& use, std::vector<ColumnDraft>& found) {
       found[column].is_ordered_by = true;
     }
   }
+  if (std::ranges::count(use.ordered_by, "*") == 0) return;
+  for (ColumnDraft& column : found) {
+    if (column.use == Need::always && column.type.shape.rank > 0) column.is_ordered_by = true;
+  }
 }
 
 JoinedColumns choose_columns(std::vector<ColumnDraft> found, bool knows_use) {

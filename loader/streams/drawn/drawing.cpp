@@ -18,8 +18,11 @@ namespace {
 constexpr std::int64_t kMostItemsHeld = std::int64_t{1} << 27;
 constexpr double kSilentWaitSeconds = 10;
 
+/// It stops at a mixture, none of whose parts can be a stream.
 SourceSpec innermost_source(SourceSpec source) {
-  while (is_wrapper(source)) source = inner_sources(source).front();
+  while (is_wrapper(source) && !std::holds_alternative<Mixture>(source)) {
+    source = inner_sources(source).front();
+  }
   return source;
 }
 
@@ -32,7 +35,7 @@ bool is_drawn_items(const SourceSpec& source) {
 Description around_items(SourceSpec source, const StoredItems& items) {
   return std::visit(
       [&]<class Spec>(Spec& one) -> Description {
-        if constexpr (kIsWrapper<Spec>) {
+        if constexpr (requires { one.source; }) {
           one.source = around_items(source_of(one.source), items);
           return one;
         } else {

@@ -85,12 +85,12 @@ def describe_nest(outermost: Wrapper, code: list[object]) -> Description:
     dataset = None
     described: Description
     if isinstance(base, Source):
-        described = base._described()
+        described = base._describe(code)
     else:
         dataset = base if isinstance(base, Dataset) else Dataset(base)
         is_mapped = any(isinstance(each, Map) for each in wrappers)
         code.append(Mapped(**vars(dataset)) if is_mapped else dataset)
-        described = "Dataset", {}
+        described = "Dataset", {"dataset": len(code) - 1}
 
     def around(inner: Description, kind: str, run: list[Wrapper], **more: object) -> Description:
         columns = (run[0].columns or ()) if run else ()

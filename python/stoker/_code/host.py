@@ -43,7 +43,7 @@ class Source:
 
 @dataclass
 class Job:
-    source: Source | None = None
+    sources: dict[int, Source] = field(default_factory=dict)
     lanes: LaneHost | None = None
     calls: dict[int, Call] = field(default_factory=dict)
     sample_calls: dict[int, SampleCall] = field(default_factory=dict)
@@ -53,35 +53,34 @@ class Job:
 
 
 class Host:
-    """Calls the dataset and the functions. python/worker/values.hpp describes the values passed."""
+    """Calls the datasets and the functions. python/worker/values.hpp describes the values."""
 
     def __init__(self, job: Job, beat: Callable[[], object] = bool) -> None:
         """`beat` tells the pool that this worker is alive, which restarts its timeout."""
         self._beat = beat
         self._job = job
         self._held = {number: held.find(call.op.function) for number, call in job.calls.items()}
-        self._held_by_source = held.find(job.source.dataset if job.source else None)
+        self._held_by_source = {
+            number: held.find(source.dataset) for number, source in job.sources.items()
+        }
         self._text_columns = job.text_columns
 
-    @property
-    def _source(self) -> Source:
-        assert self._job.source is not None
-        return self._job.source
+    def size(self, number: int) -> int:
+        return len(self._job.sources[number].dataset)
 
-    def size(self) -> int:
-        return len(self._source.dataset)
-
-    def columns(self) -> list[tuple[str, PackedType]]:
-        source = self._source
-        self._learn_columns()
+    def columns(self, number: int) -> list[tuple[str, PackedType]]:
+        source = self._job.sources[number]
+        self._learn_columns(number)
         columns = source.reader.columns()
         self._text_columns = source.reader.text_columns()
         if unknown := source.listing.lengths.keys() - dict(columns).keys():
             raise UnfitError(f'lengths: there is no column "{min(unknown)}"')
         return columns + [(name, ("float64", ())) for name in source.listing.numbers]
 
-    def listing(self) -> tuple[list[str], Packed, Mapping[str, Packed], Mapping[str, Packed]]:
-        listing = self._source.listing
+    def listing(
+        self, number: int
+    ) -> tuple[list[str], Packed, Mapping[str, Packed], Mapping[str, Packed]]:
+        listing = self._job.sources[number].listing
         return (
             listing.classes,
             ("int64", listing.targets),
@@ -89,9 +88,9 @@ class Host:
             {name: ("float64", column) for name, column in listing.numbers.items()},
         )
 
-    def read(self, index: int, seed: int) -> list[Packed]:
-        source = self._source
-        _seed(self._held_by_source, seed)
+    def read(self, number: int, index: int, seed: int) -> list[Packed]:
+        source = self._job.sources[number]
+        _seed(self._held_by_source[number], seed)
         packed = source.reader.pack(source.dataset[index])
         for column in source.listing.numbers.values():
             packed.append(float(column[index]))
@@ -143,18 +142,18 @@ class Host:
                 "write Function(function, takes=bytes))"
             ) from None
 
-    def _learn_columns(self) -> None:
+    def _learn_columns(self, number: int) -> None:
         """Finds the columns from the first good sample.
 
         Every worker tries the same samples with the same seeds, so all find the same columns.
         """
-        source = self._source
+        source = self._job.sources[number]
         ambiguous: list[object] = []
         faults: list[str] = []
         budget = _SEARCH_BUDGET
-        for index in _samples_to_try(self.size()):
+        for index in _samples_to_try(self.size(number)):
             try:
-                _seed(self._held_by_source, index)
+                _seed(self._held_by_source[number], index)
                 sample = source.dataset[index]
                 if source.reader.learn(sample):
                     return

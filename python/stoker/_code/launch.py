@@ -7,7 +7,7 @@ import importlib.util
 import json
 import os
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import IO, Any
 
@@ -42,6 +42,9 @@ _ENVIRONMENT = (
     "OPENCV_FOR_THREADS_NUM=1",
     "JAX_PLATFORMS=cpu",
 )
+
+_MADE_BY_PACKING = ("position_ids", "segment_ids")
+_MADE_BY_PYTHON = ("map", "python", "generated", "drawn")
 
 _NEVER = 1e9
 DEFAULT_TIMEOUT = 120
@@ -145,9 +148,63 @@ def uses_of(spec: Mapping[str, Any]) -> dict[str, int]:
     return uses
 
 
+def uses_by_source(
+    source: Mapping[str, Any], uses: Mapping[str, int]
+) -> Iterator[tuple[Mapping[str, Any], Mapping[str, int]]]:
+    """A source and each one inside it, from the outside in, with what is read of it."""
+    yield source, uses
+    if source["type"] in ("map", "filter") and _innermost(source)["type"] == "mixture":
+        own = dict.fromkeys(source["columns"], ALL_AXES)
+        uses = own if source["type"] == "map" else own | dict(uses)
+    elif source["type"] == "mixture":
+        uses = {name: axes for name, axes in uses.items() if name != "part"}
+        for part in source["parts"]:
+            yield from uses_by_source(part["source"], uses)
+    elif source["type"] == "packed":
+        names = source["columns"] or [name for name in uses if name not in _MADE_BY_PACKING]
+        uses = dict.fromkeys(names, 1)
+    elif source["type"] == "map":
+        uses = dict.fromkeys(source["columns"], 0)
+    elif source["type"] == "filter" and source["source"]["type"] == "packed":
+        uses = dict.fromkeys(source["columns"], 0) | dict(uses)
+    if "source" in source:
+        yield from uses_by_source(source["source"], uses)
+
+
+def _innermost(source: Mapping[str, Any]) -> Mapping[str, Any]:
+    """The source that any maps and filters are around."""
+    return _innermost(source["source"]) if source["type"] in ("map", "filter") else source
+
+
+def innermost_uses(spec: Mapping[str, Any]) -> Mapping[str, int]:
+    """What is read of the innermost source. If a map reads all of it, there are none."""
+    return list(uses_by_source(spec["source"], uses_of(spec)))[-1][1]
+
+
+def _require_packed_columns(source: Mapping[str, Any], uses: Mapping[str, int]) -> None:
+    """Python code is asked only for the columns that are known to be read."""
+    inside = list(uses_by_source(source, uses))[1:]
+    if not inside[0][1] and any(each["type"] in _MADE_BY_PYTHON for each, _ in inside):
+        raise PipelineError(
+            'Packed: name the columns to pack, as in columns=["input_ids"], since no field says '
+            "which they are"
+        )
+
+
+def _require_mixed_columns(source: Mapping[str, Any], uses: Mapping[str, int]) -> None:
+    """Likewise for the parts of a mixture that a map or a filter is around."""
+    mixture = _innermost(source)
+    if mixture["type"] != "mixture" or source["columns"]:
+        return
+    if any(each["type"] in _MADE_BY_PYTHON for each, _ in uses_by_source(mixture, uses)):
+        raise PipelineError(
+            f'{source["type"].title()}: name the columns to read, as in columns=["image"], since '
+            "Python code makes some parts of the mixture"
+        )
+
+
 def _job_of(spec: Mapping[str, Any], code: Sequence[object]) -> Job:
     job = Job()
-    uses = uses_of(spec)
     for name, each in spec["fields"].items():
         columns = each.get("from", name).split(";")
         ops = [op["op"] for op in each["ops"]]
@@ -160,35 +217,63 @@ def _job_of(spec: Mapping[str, Any], code: Sequence[object]) -> Job:
             gives_bytes = is_decoded or function.returns in (str, bytes)
             job.calls[op["function"]] = Call(function, [] if at else columns, gives_bytes)
 
-    numbers = {}
-    source = code[0]
-    chains = {number: each for number, each in enumerate(code) if isinstance(each, Chain)}
-    if isinstance(source, Dataset) and chains:
-        listing = Listing.of(with_class_labels(source, spec))
-        indices, reader = Indices.with_reader(len(source.dataset), listing)
-        job.source, numbers = Source(indices, listing, reader), listing.numbers
-    elif isinstance(source, Dataset):
-        listing = Listing.of(source)
-        listing.require_for(spec)
-        own = {name: axes for name, axes in uses.items() if name not in listing.numbers}
-        job.source = Source(source.dataset, listing, NamedColumns(source.columns, own))
-    elif isinstance(source, Generated):
-        job.lanes = LaneHost(source, NamedColumns(source.columns, uses))
-    elif isinstance(source, Sifted):
-        job.lanes = LaneHost(source.generated, NamedColumns(None, uses), source.sieve)
+    stream = code[0]
+    if isinstance(stream, Generated):
+        job.lanes = LaneHost(stream, NamedColumns(stream.columns, innermost_uses(spec)))
+    elif isinstance(stream, Sifted):
+        columns_read = NamedColumns(None, innermost_uses(spec))
+        job.lanes = LaneHost(stream.generated, columns_read, stream.sieve)
 
-    for number, chain in chains.items():
-        if chain.is_filter:
-            job.sample_calls[number] = FilterCall(chain)
-            continue
-        if isinstance(source, Dataset) and not chain.steps:
+    # From the outside in, so a dataset that a chain reads is listed for that chain.
+    for each, uses in uses_by_source(spec["source"], uses_of(spec)):
+        if each["type"] == "packed":
+            _require_packed_columns(each, uses)
+        elif each["type"] in ("map", "filter"):
+            _require_mixed_columns(each, uses)
+            _add_chain(job, spec, code, each, uses)
+        elif each["type"] == "python" and each["dataset"] not in job.sources:
+            source = code[each["dataset"]]
+            assert isinstance(source, Dataset)
+            listing = Listing.of(source)
+            listing.require_for(spec)
+            own = {name: axes for name, axes in uses.items() if name not in listing.numbers}
+            reader = NamedColumns(source.columns, own)
+            job.sources[each["dataset"]] = Source(source.dataset, listing, reader)
+    return job
+
+
+def _add_chain(
+    job: Job,
+    spec: Mapping[str, Any],
+    code: Sequence[object],
+    wrapper: Mapping[str, Any],
+    uses: Mapping[str, int],
+) -> None:
+    """Adds the function of a map or a filter, and the dataset that it reads, if it reads one."""
+    number = wrapper["function"]["function"]
+    chain = code[number]
+    assert isinstance(chain, Chain)
+    numbers: dict[str, Any] = {}
+    if chain.dataset is not None:
+        inner = _innermost(wrapper)["dataset"]
+        source = code[inner]
+        assert isinstance(source, Dataset)
+        if inner not in job.sources:
+            listing = Listing.of(with_class_labels(source, spec))
+            indices, reader = Indices.with_reader(len(source.dataset), listing)
+            job.sources[inner] = Source(indices, listing, reader)
+        listing = job.sources[inner].listing
+        numbers = listing.numbers
+        if not chain.steps:
             # With only filters around a dataset, it is read and weighted as it is without them.
             chain = replace(chain, dataset=source)
             numbers = numbers | ({LABEL_COLUMN: listing.targets} if listing.targets.size else {})
-        own = {name: axes for name, axes in uses.items() if name not in numbers}
-        reader = NamedColumns(None, own, _columns_of_order(spec))
-        job.sample_calls[number] = MapCall(chain, reader, numbers)
-    return job
+    if chain.is_filter:
+        job.sample_calls[number] = FilterCall(chain)
+        return
+    own = {name: axes for name, axes in uses.items() if name not in numbers}
+    reader = NamedColumns(None, own, _columns_of_order(spec))
+    job.sample_calls[number] = MapCall(chain, reader, numbers)
 
 
 def _columns_of_order(spec: Mapping[str, Any]) -> list[str]:

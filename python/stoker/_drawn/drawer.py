@@ -13,12 +13,13 @@ from typing import Any, NoReturn, TypeAlias
 
 from stoker import _core
 from stoker._code.digest import digest_of
-from stoker._code.launch import uses_of
+from stoker._code.launch import innermost_uses, uses_of
 from stoker._code.public import BadData
 from stoker._code.sieve import DROPPED, Sieve
 from stoker._code.values import UnfitError, bytes_of
 from stoker._drawn import hugging_face
 from stoker._drawn.items import ColumnPacker, Packer, PicklePacker
+from stoker._drawn.packed import RowPacker, packed_passes
 from stoker._drawn.passes import END, Pass
 from stoker._drawn.restarts import can_restart
 from stoker._drawn.stream import Stream
@@ -91,6 +92,10 @@ class _Drawer:
         self._packer: Packer = (
             PicklePacker() if stream.is_mapped else ColumnPacker(names, uses, spec)
         )
+        self._begin: Callable[..., Pass] = Pass
+        if stream.packing is not None:
+            self._packer = RowPacker()
+            self._begin = packed_passes(stream.packing, names, innermost_uses(spec))
         self._has_steps = "steps" in spec
         self._is_described = False
         torch = sys.modules.get("torch")
@@ -103,7 +108,7 @@ class _Drawer:
             try:
                 if self._gpu is not None:  # Each thread has a current GPU of its own.
                     sys.modules["torch"].cuda.set_device(self._gpu)
-                begun = Pass(
+                begun = self._begin(
                     self._iterable,
                     self._select,
                     history,

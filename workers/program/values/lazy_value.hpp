@@ -127,6 +127,8 @@ OwnedValue make_value(const MaskStep& step, LazyValue& input, WorkerContext cont
 OwnedValue make_value(const RowStep& step, LazyValue& input, WorkerContext context);
 OwnedValue make_value(const WarpStep& step, LazyValue& input, WorkerContext context);
 OwnedValue make_value(const SizeAndCrop& step, LazyValue& input, WorkerContext context);
+OwnedValue make_value(const NarrowRow& step, LazyValue& input, WorkerContext context);
+OwnedValue make_value(const DocumentLengths& step, LazyValue& input, WorkerContext context);
 OwnedValue make_value(const Sequence& step, LazyValue& input, WorkerContext context);
 
 }  // namespace stoker
