@@ -20,7 +20,6 @@ constexpr std::uint32_t kMostAttempts = 100;
 OpenBatch::OpenBatch(const AssemblyRules& rules, const Step& step, int buffer)
     : rules_(rules),
       fits_(step.fits),
-      substitute_(step.substitute),
       replacement_(step.replacement),
       batch_{buffer, step.at, step.next,
              BatchLayout(rules.plan, step.places.size() + to_size(step.padding))},
@@ -58,9 +57,9 @@ void OpenBatch::request(Row& row) {
   (row.retry_on_cpu ? retries_on_cpu_ : requests_).push_back(row.task);
 }
 
-bool OpenBatch::request_substitute(Row& row) {
-  if (!substitute_) return false;
-  const auto found = substitute_(row.task.place, static_cast<int>(row.task.attempt) + 1);
+bool OpenBatch::request_replacement(Row& row) {
+  const auto found =
+      replacement_(row.task.index, row.task.place, static_cast<int>(row.task.attempt) + 1);
   if (!found) return false;
   ++row.task.attempt;
   row.task.index = *found;
@@ -69,14 +68,10 @@ bool OpenBatch::request_substitute(Row& row) {
 }
 
 void OpenBatch::request_another(Row& row) {
-  if (request_substitute(row)) return;
+  if (replacement_ && request_replacement(row)) return;
   const auto attempt = static_cast<int>(++row.task.attempt);
-  if (replacement_) {
-    row.task.index = replacement_(row.task.index, row.task.place, attempt);
-  } else {
-    row.task.index =
-        stream_items_ ? kExampleItem : rules_.sampler.replacement(row.task.place, attempt);
-  }
+  row.task.index =
+      stream_items_ ? kExampleItem : rules_.sampler.replacement(row.task.place, attempt);
   request(row);
 }
 
@@ -210,17 +205,19 @@ void OpenBatch::on_bad(Row& row, const std::string& message) {
     const bool replaces = rules_.on_error == OnError::replace;
     if (replaces && fits_ && request_another_that_fits(row)) return;
     if (replaces && stream_items_ && request_another_of_this_batch(row)) return;
-    if (replaces && request_substitute(row)) return;
-    if (!replaces || fits_ || substitute_ || stream_items_) {
+    if (!replaces || fits_ || stream_items_) {
       row.padding = true;
       settle(row);
       return;
     }
   }
-  if (row.task.attempt < kMostAttempts) {
-    request_another(row);
-  } else {
+  if (row.task.attempt >= kMostAttempts) {
     raise(fmt::format("; the {} samples tried before it for one row were bad too", kMostAttempts));
+  } else if (row.padding || !replacement_) {
+    request_another(row);
+  } else if (!request_replacement(row)) {
+    row.padding = true;
+    settle(row);
   }
 }
 

@@ -112,7 +112,7 @@ class OpenBatch {
   [[nodiscard]] Row* awaiting(std::uint32_t row, std::uint32_t attempt);
   void request(Row& row);
   void request_another(Row& row);
-  bool request_substitute(Row& row);
+  bool request_replacement(Row& row);
   bool request_another_that_fits(Row& row);
   bool request_another_of_this_batch(Row& row);
   void settle(Row& row);
@@ -128,8 +128,7 @@ class OpenBatch {
 
   const AssemblyRules& rules_;
   Fits fits_;
-  Substitute substitute_;
-  decltype(Step::replacement) replacement_;
+  Replacement replacement_;
   std::optional<std::vector<std::int64_t>> stream_items_;  ///< The step's samples, for a stream.
   Assembled batch_;
   std::vector<Row> rows_;

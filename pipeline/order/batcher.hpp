@@ -41,8 +41,9 @@ struct Cursor {
 /// Whether `sample` may replace the bad sample in `row` without breaking the token budget.
 using Fits = std::function<bool(std::size_t row, std::int64_t sample)>;
 
-/// The sample to try in the place of a bad one. None if there is no use in further attempts.
-using Substitute = std::function<std::optional<std::int64_t>(Place place, int attempt)>;
+/// Draws the sample to try in the place of `bad`. None if there is no use in further attempts.
+using Replacement =
+    std::function<std::optional<std::int64_t>(std::int64_t bad, Place place, int attempt)>;
 
 /// One rank's part of one step. One without rows is not a batch: it marks that a stream has failed,
 /// or that its epoch has ended.
@@ -56,17 +57,13 @@ struct Step {
   /// The sample at each place. Empty if that is for the sampler to say.
   std::vector<std::int64_t> samples{};
 
-  /// Draws a sample to replace a bad one. Null if that is for the sampler to do. The batcher must
-  /// outlive it.
-  std::function<std::int64_t(std::int64_t bad, Place place, int attempt)> replacement{};
+  /// Null if it is for the sampler to replace a bad sample. The batcher must outlive it.
+  Replacement replacement{};
 
   /// The sampler knows no samples, so a bad one is replaced by another of this step.
   bool within_stream = false;
   std::string snapshots{};       ///< For the state after this step.
   std::exception_ptr failure{};  ///< Thrown in the place of a step without rows.
-
-  /// Null if any sample may replace a bad one. The batcher must outlive it.
-  Substitute substitute{};
 };
 
 /// Yields this rank's rows for each step. A cursor always gives the same step. `is_known` and

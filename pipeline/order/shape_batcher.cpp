@@ -15,7 +15,7 @@ namespace {
 constexpr std::size_t kSortedEpochs = 2;
 
 constexpr std::int64_t kPlacesPerCheck = 4096;
-constexpr int kMostSubstitutes = 64;
+constexpr int kMostFromGroup = 64;
 
 Cursor in_group(std::int64_t taken) { return {0, 0, taken}; }
 
@@ -178,11 +178,11 @@ Step ShapeBatcher::turn(std::int64_t epoch, const Members& members, std::int64_t
   return step;
 }
 
-Substitute ShapeBatcher::substitute_from(Epoch epoch, std::size_t group) const {
-  return [this, groups = std::move(epoch), group](Place place, int attempt) {
+Replacement ShapeBatcher::replacement_from(Epoch epoch, std::size_t group) const {
+  return [this, groups = std::move(epoch), group](std::int64_t /*bad*/, Place place, int attempt) {
     const Members& members = (*groups)[group];
     std::optional<std::int64_t> sample;
-    if (attempt > kMostSubstitutes || attempt > std::ssize(members)) return sample;
+    if (attempt > kMostFromGroup || attempt > std::ssize(members)) return sample;
     Random random(Hash().add(settings_.seed).add("substitute").value(), place.epoch,
                   place.position);
     const std::size_t member =
@@ -215,7 +215,7 @@ Step ShapeBatcher::step(Cursor cursor) const {
   step.next = steps == 1 ? start(cursor.epoch + 1, cursor)
                          : Cursor{cursor.epoch, cursor.step + 1, cursor.position + covered,
                                   cursor.origin, least_key + 1};
-  step.substitute = substitute_from(groups, chosen);
+  step.replacement = replacement_from(groups, chosen);
   return step;
 }
 

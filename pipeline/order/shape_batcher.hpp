@@ -69,7 +69,7 @@ class ShapeBatcher final : public Batcher {
   [[nodiscard]] std::int64_t taken_below(Cursor cursor, const Members& members,
                                          std::int64_t origin) const;
   [[nodiscard]] Step turn(std::int64_t epoch, const Members& members, std::int64_t taken) const;
-  [[nodiscard]] Substitute substitute_from(Epoch epoch, std::size_t group) const;
+  [[nodiscard]] Replacement replacement_from(Epoch epoch, std::size_t group) const;
 
   Sampler sampler_;
   std::span<const GroupNumber> groups_;
