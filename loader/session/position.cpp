@@ -117,7 +117,6 @@ DeferredState Position::state_at(Cursor cursor, std::string snapshots) const {
   state.epoch = cursor.epoch;
   state.step = cursor.step;
   state.position = cursor.position;
-  batcher_.save(cursor, state);
   batcher_.complete(cursor, deferred);
   return deferred;
 }

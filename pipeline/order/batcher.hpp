@@ -105,7 +105,6 @@ class Batcher {
 
   /// Adds to the state at a cursor what only this batcher knows.
   virtual void complete(const Cursor& /*cursor*/, DeferredState& /*state*/) const {}
-  virtual void save(Cursor /*cursor*/, State& /*state*/) const {}
 
   /// Whether the step at a cursor can be planned yet. A stream's items must be drawn first.
   [[nodiscard]] virtual bool is_known(Cursor /*cursor*/) const { return true; }

@@ -155,8 +155,8 @@ Cursor ShapeBatcher::cursor_of(const State& state) const {
   return {state.epoch, state.step, state.position, origin};
 }
 
-void ShapeBatcher::save(Cursor cursor, State& state) const {
-  if (cursor.position > 0) state.groups = taken_at(cursor);
+void ShapeBatcher::complete(const Cursor& cursor, DeferredState& state) const {
+  if (cursor.position > 0) state.without_parts.groups = taken_at(cursor);
 }
 
 Step ShapeBatcher::turn(std::int64_t epoch, const Members& members, std::int64_t taken) const {

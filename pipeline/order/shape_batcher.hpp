@@ -52,7 +52,7 @@ class ShapeBatcher final : public Batcher {
   [[nodiscard]] std::optional<Cursor> settle(Cursor cursor) const override;
 
   [[nodiscard]] Cursor cursor_of(const State& state) const override;
-  void save(Cursor cursor, State& state) const override;
+  void complete(const Cursor& cursor, DeferredState& state) const override;
   [[nodiscard]] Step step(Cursor cursor) const override;
 
  private:
