@@ -74,7 +74,7 @@ const std::vector<std::string>& Batch::bytes(std::string_view field) const {
 std::int64_t Batch::number(std::string_view field) const {
   const Lease& self = lease();
   const Output& output = self.plan().outputs[self.find(field)];
-  if (has_number(field)) return self.batch().packed.value().number(output.made.value());
+  if (has_number(field)) return self.batch().layout.packed().value().number(output.made);
   throw Error(fmt::format("the field \"{}\" is not a number: use [] or bytes()", field));
 }
 
@@ -88,7 +88,7 @@ bool Batch::has_tensor(std::string_view field) const {
   const Plan& plan = lease().plan();
   return std::ranges::any_of(plan.outputs, [&](const Output& known) {
     if (known.name != field) return false;
-    if (known.made) return plan.packed->made[*known.made].is_tensor();
+    if (known.part == Output::Part::packed) return plan.packed->made[known.made].is_tensor();
     return plan.fields[known.field].form != FieldPlan::Form::host_bytes;
   });
 }
@@ -96,7 +96,8 @@ bool Batch::has_tensor(std::string_view field) const {
 bool Batch::has_number(std::string_view field) const {
   const Plan& plan = lease().plan();
   return std::ranges::any_of(plan.outputs, [&](const Output& known) {
-    return known.name == field && known.made && !plan.packed->made[*known.made].is_tensor();
+    return known.name == field && known.part == Output::Part::packed &&
+           !plan.packed->made[known.made].is_tensor();
   });
 }
 

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "loader/assembly/packed_batch.hpp"
-
 namespace stoker {
 namespace {
 
@@ -18,7 +16,7 @@ std::size_t first_valid(std::span<const std::int64_t> index) {
 
 BatchLayout::BatchLayout(const Plan& plan, std::size_t rows)
     : plan_(&plan), rows_(rows), fields_(plan.fields.size()) {
-  if (plan.packed) buffer_.reserve_tensor(1, PackedBatch::bytes_for(*plan.packed, rows));
+  if (plan.packed) packed_.emplace(*plan.packed, rows, buffer_);
   for (std::size_t number = 0; number < fields_.size(); ++number) {
     const FieldPlan& planned = plan.fields[number];
     FieldLayout& field = fields_[number];
@@ -100,7 +98,9 @@ TensorType BatchLayout::batch_type_of(std::size_t field,
   return common_type(planned, type(field, first_valid(index) % rows_));
 }
 
-std::vector<Move> BatchLayout::close(std::span<const std::int64_t> index) {
+std::vector<Move> BatchLayout::close(std::span<const std::int64_t> index,
+                                     const std::vector<std::vector<std::string>>& host_bytes) {
+  if (packed_) packed_->close(host_bytes, buffer_);
   for (std::size_t field = 0; field < fields_.size(); ++field) {
     const FieldPlan& planned = plan_->fields[field];
     if (!is_tensor(planned)) continue;

@@ -3,8 +3,10 @@
 #include <cstddef>
 #include <optional>
 #include <span>
+#include <string>
 #include <vector>
 
+#include "loader/assembly/packed_batch.hpp"
 #include "loader/collators/collator.hpp"
 
 namespace stoker {
@@ -41,6 +43,11 @@ class BatchLayout {
   /// offset.
   std::size_t place(std::size_t number, std::size_t row, const TensorType& type);
 
+  /// The same for a narrow row of `bytes` bytes. Nothing if the field is not a packed column.
+  std::optional<std::size_t> place_narrow(std::size_t field, std::size_t row, std::size_t bytes) {
+    return packed_ ? packed_->place(field, row, bytes) : std::nullopt;
+  }
+
   /// The type that was last given to `place` for this row.
   [[nodiscard]] const TensorType& type(std::size_t field, std::size_t row) const;
 
@@ -52,13 +59,18 @@ class BatchLayout {
   [[nodiscard]] std::optional<Misfit> find_misfit(std::span<const std::int64_t> index) const;
 
   /// Fixes the places of all the tensors, and returns the copies and fills that complete them. Call
-  /// it once, and only if there is no misfit.
-  std::vector<Move> close(std::span<const std::int64_t> index);
+  /// it once, and only if there is no misfit. `host_bytes` is as `PackedBatch::close` takes it.
+  std::vector<Move> close(std::span<const std::int64_t> index,
+                          const std::vector<std::vector<std::string>>& host_bytes = {});
 
-  /// Valid after `close`. Empty for a field that stays as bytes on the host.
+  /// Valid after `close`. Empty for bytes or a number on the host.
   [[nodiscard]] const std::optional<Tensor>& tensor(const Output& output) const {
+    if (output.part == Output::Part::packed) return packed_.value().tensor(output.made);
     return fields_[output.field].tensors[static_cast<std::size_t>(output.part)];
   }
+
+  /// Empty unless the plan has a `PackedForm`.
+  [[nodiscard]] const std::optional<PackedBatch>& packed() const { return packed_; }
 
  private:
   [[nodiscard]] TensorType batch_type_of(std::size_t field,
@@ -68,6 +80,7 @@ class BatchLayout {
   std::size_t rows_;
   std::vector<FieldLayout> fields_;
   BufferPlan buffer_;
+  std::optional<PackedBatch> packed_;
 };
 
 }  // namespace stoker

@@ -25,7 +25,6 @@ OpenBatch::OpenBatch(const AssemblyRules& rules, const Step& step, int buffer)
              BatchLayout(rules.plan, step.places.size() + to_size(step.padding))},
       rows_(step.places.size() + to_size(step.padding)),
       values_(rows_.size() * rules.plan.fields.size()) {
-  if (rules.plan.packed) batch_.packed.emplace(*rules.plan.packed, rows_.size());
   batch_.snapshots = step.snapshots;
   batch_.failure = step.failure;
   if (step.within_stream) stream_items_ = step.samples;
@@ -159,8 +158,7 @@ bool OpenBatch::has_changed(const Value& value, const CheckedRecord& checked) co
 std::optional<Piece> OpenBatch::place(const CheckedRecord& checked, std::size_t skipped) {
   const Record& record = checked.record;
   const Bytes fresh = checked.payload.subspan(skipped);
-  const auto narrow =
-      batch_.packed ? batch_.packed->place(record.field, record.row, record.total) : std::nullopt;
+  const auto narrow = batch_.layout.place_narrow(record.field, record.row, record.total);
   if (!narrow && rules_.plan.fields[record.field].form == FieldPlan::Form::host_bytes) {
     std::string& bytes = batch_.host_bytes[record.field][record.row];
     bytes.resize(record.begin + skipped);
@@ -277,14 +275,13 @@ std::exception_ptr OpenBatch::lay_out() {
   }
   const auto counted = field_of_tokens(rules_.plan, rules_.index.catalog().schema);
   if (counted) batch_.tokens = tokens_in(batch_.layout, *counted, batch_.index);
-  std::vector<Move> moves = batch_.layout.close(batch_.index);
+  std::vector<Move> moves = batch_.layout.close(batch_.index, batch_.host_bytes);
   if (counted) batch_.padding_tokens = places_in(batch_.layout, *counted) - batch_.tokens;
+  if (const auto& packed = batch_.layout.packed()) {
+    batch_.tokens = packed->tokens();
+    batch_.padding_tokens = packed->padding();
+  }
   if (batch_.layout.bytes() <= rules_.capacity) {
-    if (batch_.packed) {
-      batch_.packed->close(batch_.host_bytes, moves);
-      batch_.tokens = batch_.packed->tokens();
-      batch_.padding_tokens = batch_.packed->padding();
-    }
     batch_.moves = std::move(moves);
     if (!rules_.plan.batch_steps.empty()) batch_.mixes = mixes();
     return nullptr;

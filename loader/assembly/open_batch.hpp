@@ -8,7 +8,6 @@
 #include <vector>
 
 #include "loader/assembly/batch_layout.hpp"
-#include "loader/assembly/packed_batch.hpp"
 #include "loader/assembly/validate.hpp"
 #include "pipeline/order/batcher.hpp"
 #include "stoker/batch.hpp"
@@ -39,8 +38,6 @@ struct Assembled {
   std::vector<std::int64_t> index{};
   std::vector<BadSample> errors{};
   std::vector<std::vector<std::string>> host_bytes{};  ///< By field, then by row.
-
-  std::optional<PackedBatch> packed{};  ///< If the plan has a `PackedForm`.
 
   std::string snapshots{};  ///< As in Step.
 

@@ -12,9 +12,6 @@ namespace {
 
 using PackedKind = PackedForm::Made::Kind;
 
-/// What DLPack asks for.
-constexpr std::size_t kPackedTensorAlignment = 256;
-
 std::size_t room_for_row(const PackedForm::Sent& sent) {
   return round_up(sent.elements * sent.widest, 16);
 }
@@ -28,51 +25,28 @@ std::uint64_t repeated(std::int64_t number, DType dtype) {
   return dtype == DType::int32 ? pair_of(number, number) : static_cast<std::uint64_t>(number);
 }
 
-/// Adds a fill. If it goes on from the move before with the same pattern, that one does it.
-void add_fill(std::size_t destination, std::size_t bytes, std::uint64_t pattern,
-              std::vector<Move>& moves) {
-  if (!moves.empty() && moves.back().destination + moves.back().bytes == destination &&
-      moves.back().pattern == pattern) {
-    moves.back().bytes += bytes;
-  } else {
-    moves.push_back({.destination = destination, .bytes = bytes, .pattern = pattern});
-  }
+Move filling(std::size_t destination, std::size_t bytes, std::uint64_t pattern) {
+  return {.destination = destination, .bytes = bytes, .pattern = pattern};
 }
 
 }  // namespace
 
-PackedBatch::PackedBatch(const PackedForm& form, std::size_t rows)
-    : form_(&form), rows_(rows), widths_(form.sent.size() * rows) {
-  lay_out();
-}
-
-std::size_t PackedBatch::bytes_for(const PackedForm& form, std::size_t rows) {
-  PackedBatch batch(form, 0);
-  batch.rows_ = rows;
-  return batch.lay_out();
-}
-
-std::size_t PackedBatch::lay_out() {
-  std::size_t end = 0;
-  const auto reserve = [&](std::size_t bytes) {
-    return std::exchange(end, end + round_up(bytes, kPackedTensorAlignment));
-  };
-  sent_offsets_.clear();
-  made_offsets_.clear();
-  for (const PackedForm::Sent& sent : form_->sent) {
-    sent_offsets_.push_back(reserve(rows_ * room_for_row(sent)));
+PackedBatch::PackedBatch(const PackedForm& form, std::size_t rows, BufferPlan& buffer)
+    : form_(&form), rows_(rows), widths_(form.sent.size() * rows), tensors_(form.made.size()) {
+  for (const PackedForm::Sent& sent : form.sent) {
+    sent_offsets_.push_back(buffer.reserve_tensor(rows, room_for_row(sent)));
   }
   std::optional<std::size_t> lengths;  // Those of queries and of keys are one tensor.
-  for (const PackedForm::Made& made : form_->made) {
+  for (const PackedForm::Made& made : form.made) {
     if (made.kind == PackedKind::cumulative_lengths) {
-      if (!lengths) lengths = reserve(((rows_ * to_size(form_->length)) + 1) * size_of(made.dtype));
+      const std::size_t most = (rows * to_size(form.length)) + 1;
+      if (!lengths) lengths = buffer.reserve_tensor(most, size_of(made.dtype));
       made_offsets_.push_back(*lengths);
     } else {
       const std::size_t row = made.is_tensor() ? made.row.elements() * size_of(made.dtype) : 0;
-      made_offsets_.push_back(reserve(rows_ * row));
+      made_offsets_.push_back(buffer.reserve_tensor(rows, row));
     }
   }
-  return end;
 }
 
 std::optional<std::size_t> PackedBatch::place(std::size_t field, std::size_t row,
@@ -107,19 +81,19 @@ void PackedBatch::find_runs(const std::vector<std::string>& rows) {
 }
 
 void PackedBatch::close(const std::vector<std::vector<std::string>>& host_bytes,
-                        std::vector<Move>& moves) {
+                        BufferPlan& buffer) {
   find_runs(host_bytes[form_->documents]);
-  moves.reserve(moves.size() + (3 * runs_.size()) + rows_);
   bool has_lengths = false;
   for (std::size_t made = 0; made < form_->made.size(); ++made) {
     const PackedKind kind = form_->made[made].kind;
     if (kind == PackedKind::values) {
-      make_values(made, moves);
+      make_values(made, buffer);
     } else if (kind == PackedKind::cumulative_lengths) {
-      if (!std::exchange(has_lengths, true)) make_cumulative_lengths(made, moves);
+      if (!std::exchange(has_lengths, true)) make_cumulative_lengths(made, buffer);
     } else if (form_->made[made].is_tensor()) {
-      make_by_document(made, moves);
+      make_by_document(made, buffer);
     }
+    if (form_->made[made].is_tensor()) tensors_[made] = placed(made);
   }
 }
 
@@ -137,22 +111,22 @@ Move PackedBatch::widening(std::size_t made, std::size_t row, std::size_t begin,
           .widening = from == to ? Widening() : Widening{from, to}};
 }
 
-void PackedBatch::make_values(std::size_t made, std::vector<Move>& moves) const {
+void PackedBatch::make_values(std::size_t made, BufferPlan& buffer) const {
   const PackedForm::Made& tensor = form_->made[made];
   const std::size_t elements = tensor.row.elements();
   const std::size_t bytes = elements * size_of(tensor.dtype);
   for (const Run& run : runs_) {
     if (run.begin > 0) continue;
     if (run.id > 0) {
-      moves.push_back(widening(made, run.row, 0, elements));
+      buffer.add_move(widening(made, run.row, 0, elements));
     } else {
-      add_fill(made_offsets_[made] + (run.row * bytes), bytes,
-               repeated(tensor.padding, tensor.dtype), moves);
+      buffer.add_move(filling(made_offsets_[made] + (run.row * bytes), bytes,
+               repeated(tensor.padding, tensor.dtype)));
     }
   }
 }
 
-void PackedBatch::make_by_document(std::size_t made, std::vector<Move>& moves) const {
+void PackedBatch::make_by_document(std::size_t made, BufferPlan& buffer) const {
   const PackedForm::Made& tensor = form_->made[made];
   const std::size_t elements = tensor.row.elements() / to_size(form_->length);
   const std::size_t step = elements * size_of(tensor.dtype);
@@ -161,43 +135,42 @@ void PackedBatch::make_by_document(std::size_t made, std::vector<Move>& moves) c
   for (const Run& run : runs_) {
     const std::size_t bytes = to_size(run.length) * step;
     if (run.id == 0) {
-      add_fill(to, bytes, padding, moves);
+      buffer.add_move(filling(to, bytes, padding));
     } else if (tensor.kind == PackedKind::segments) {
-      add_fill(to, bytes, repeated(run.id, tensor.dtype), moves);
+      buffer.add_move(filling(to, bytes, repeated(run.id, tensor.dtype)));
     } else if (tensor.kind == PackedKind::positions) {
-      moves.push_back({to, bytes, 0, bytes, padding, {0, static_cast<std::uint8_t>(step)}});
+      buffer.add_move({to, bytes, 0, bytes, padding, {0, static_cast<std::uint8_t>(step)}});
     } else {
-      add_fill(to, step, padding, moves);
+      buffer.add_move(filling(to, step, padding));
       if (run.length > 1) {
-        moves.push_back(widening(made, run.row, to_size(run.begin + 1) * elements,
-                                 to_size(run.length - 1) * elements));
-        moves.back().pattern = padding;
+        Move rest = widening(made, run.row, to_size(run.begin + 1) * elements,
+                             to_size(run.length - 1) * elements);
+        rest.pattern = padding;
+        buffer.add_move(rest);
       }
     }
     to += bytes;
   }
 }
 
-void PackedBatch::make_cumulative_lengths(std::size_t made, std::vector<Move>& moves) const {
+void PackedBatch::make_cumulative_lengths(std::size_t made, BufferPlan& buffer) const {
   const auto start_of = [&](std::size_t run) {
     const auto row = static_cast<std::int64_t>(run < runs_.size() ? runs_[run].row : rows_);
     return (row * form_->length) + (run < runs_.size() ? runs_[run].begin : 0);
   };
   for (std::size_t run = 0; run <= runs_.size(); run += 2) {
-    moves.push_back({.destination = made_offsets_[made] + (run * sizeof(std::int32_t)),
+    buffer.add_move({.destination = made_offsets_[made] + (run * sizeof(std::int32_t)),
                      .bytes = (run < runs_.size() ? 2 : 1) * sizeof(std::int32_t),
                      .pattern = pair_of(start_of(run), start_of(run + 1))});
   }
 }
 
-std::optional<BatchLayout::Tensor> PackedBatch::tensor(std::size_t made) const {
+PlacedTensor PackedBatch::placed(std::size_t made) const {
   const PackedForm::Made& tensor = form_->made[made];
-  if (!tensor.is_tensor()) return std::nullopt;
-  std::vector<std::int64_t> shape = {static_cast<std::int64_t>(rows_)};
-  shape.insert(shape.end(), tensor.row.extents.begin(),
-               tensor.row.extents.begin() + tensor.row.rank);
-  if (tensor.kind == PackedKind::cumulative_lengths) shape = {std::ssize(runs_) + 1};
-  return BatchLayout::Tensor{tensor.dtype, std::move(shape), made_offsets_[made]};
+  std::vector<std::int64_t> shape = tensor.kind == PackedKind::cumulative_lengths
+                                        ? batch_shape_of(runs_.size() + 1, {})
+                                        : batch_shape_of(rows_, tensor.row);
+  return {tensor.dtype, std::move(shape), made_offsets_[made]};
 }
 
 std::int64_t PackedBatch::number(std::size_t made) const {

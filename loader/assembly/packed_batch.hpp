@@ -5,18 +5,16 @@
 #include <string>
 #include <vector>
 
-#include "loader/assembly/batch_layout.hpp"
+#include "loader/collators/collator.hpp"
 
 namespace stoker {
 
-/// The part of a batch that a `PackedForm` describes. It lies at the start of the batch's buffer:
-/// first room for the narrow rows as they arrive, and then the tensors that are made from them.
+/// The part of a batch's layout that a `PackedForm` describes: room for the narrow rows as they
+/// arrive, and the tensors that are made from them.
 class PackedBatch {
  public:
-  /// The form must outlive this.
-  PackedBatch(const PackedForm& form, std::size_t rows);
-
-  static std::size_t bytes_for(const PackedForm& form, std::size_t rows);
+  /// Takes all its room in `buffer`. The form must outlive this.
+  PackedBatch(const PackedForm& form, std::size_t rows, BufferPlan& buffer);
 
   /// Returns the offset for a row of `bytes` bytes, or nothing if the field is not a narrow column.
   /// Throws WorkerError for a size that no such row has.
@@ -24,12 +22,14 @@ class PackedBatch {
 
   /// Adds the moves that make the tensors. `host_bytes` is by field and row, and is empty in
   /// padding rows. Throws WorkerError if the documents of a row do not fit in it.
-  void close(const std::vector<std::vector<std::string>>& host_bytes, std::vector<Move>& moves);
+  void close(const std::vector<std::vector<std::string>>& host_bytes, BufferPlan& buffer);
 
   // The rest is valid after `close`. `made` is a number in `PackedForm::made`.
 
   /// Empty for a number on the host.
-  [[nodiscard]] std::optional<BatchLayout::Tensor> tensor(std::size_t made) const;
+  [[nodiscard]] const std::optional<PlacedTensor>& tensor(std::size_t made) const {
+    return tensors_[made];
+  }
   [[nodiscard]] std::int64_t number(std::size_t made) const;
 
   /// The positions that documents fill, and the others.
@@ -45,14 +45,13 @@ class PackedBatch {
     std::int32_t id = 0;  ///< As in `segment_ids`.
   };
 
-  /// Returns the bytes that it takes in all.
-  std::size_t lay_out();
+  [[nodiscard]] PlacedTensor placed(std::size_t made) const;
   void find_runs(const std::vector<std::string>& rows);
   [[nodiscard]] Move widening(std::size_t made, std::size_t row, std::size_t begin,
                               std::size_t count) const;
-  void make_values(std::size_t made, std::vector<Move>& moves) const;
-  void make_by_document(std::size_t made, std::vector<Move>& moves) const;
-  void make_cumulative_lengths(std::size_t made, std::vector<Move>& moves) const;
+  void make_values(std::size_t made, BufferPlan& buffer) const;
+  void make_by_document(std::size_t made, BufferPlan& buffer) const;
+  void make_cumulative_lengths(std::size_t made, BufferPlan& buffer) const;
 
   const PackedForm* form_;
   std::size_t rows_;
@@ -60,6 +59,7 @@ class PackedBatch {
   std::vector<std::size_t> made_offsets_;
   std::vector<std::uint8_t> widths_;  ///< Of the elements that were sent, by column and then row.
   std::vector<Run> runs_;
+  std::vector<std::optional<PlacedTensor>> tensors_;
   std::int64_t tokens_ = 0;
   std::int32_t longest_ = 0;
 };

@@ -33,7 +33,7 @@ std::size_t BufferPlan::reserve_tensor(std::size_t count, std::size_t each) {
 void BufferPlan::expect_rows() { slack_ = kTensorAlignment; }
 
 void BufferPlan::add_move(Move move) {
-  if (move.source == move.destination) {  // The row is in its place.
+  if (move.source == move.destination && !move.widening.is_set()) {  // The row is in its place.
     move = {move.destination + move.copied, move.bytes - move.copied, 0, 0, move.pattern};
   }
   if (move.bytes == 0) return;

@@ -27,6 +27,7 @@ class BufferPlan {
   /// it lands, so that `bytes` does not depend on the order in which rows arrive.
   void expect_rows();
 
+  /// A fill that goes on from the move before, with the same pattern, is left to that one.
   void add_move(Move move);
   std::vector<Move> take_moves() { return std::move(moves_); }
 

@@ -33,7 +33,7 @@ struct FieldLayout {
   /// Where each row was written. Empty if the plan fixes the type.
   std::vector<std::optional<PlacedRow>> rows;
 
-  std::array<std::optional<PlacedTensor>, Output::kParts> tensors;
+  std::array<std::optional<PlacedTensor>, Output::kFieldParts> tensors;
 
   std::optional<PlacedTensor>& tensor(Output::Part part) {
     return tensors[static_cast<std::size_t>(part)];

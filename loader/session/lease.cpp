@@ -37,9 +37,7 @@ Batch::Lease::Lease(std::shared_ptr<Mailbox> mailbox, Assembled batch, Stream st
   const Backend& backend = *mailbox_->opened().backend;
   for (std::size_t number = 0; number < tensors_.size(); ++number) {
     const Output& output = plan().outputs[number];
-    const auto placed =
-        output.made ? batch_.packed.value().tensor(*output.made) : batch_.layout.tensor(output);
-    if (placed) {
+    if (const auto& placed = batch_.layout.tensor(output)) {
       tensors_[number] = tensor_of(plan().layout_of(output), *placed, batch_, backend.device());
     }
   }

@@ -81,7 +81,8 @@ struct Move {
   Widening widening{};
 
   /// If these are not 0, the source is lines of `source_line` bytes, and each is copied to the
-  /// start of a line of `line` bytes. Both `copied` and `bytes` are then whole lines.
+  /// start of a line of `line` bytes. Both `copied` and `bytes` are then whole lines, and there is
+  /// no widening.
   std::size_t line = 0;
   std::size_t source_line = 0;
 };

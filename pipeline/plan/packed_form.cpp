@@ -114,10 +114,8 @@ class FormBuilder {
   }
 
   void add_output(std::string_view name, const PackedForm::Made& made) {
-    Output& output = plan_.outputs.emplace_back();
-    output.name = name;
-    output.field = form_.documents;
-    output.made = form_.made.size();
+    plan_.outputs.push_back(
+        {std::string(name), form_.documents, Output::Part::packed, form_.made.size()});
     form_.made.push_back(made);
   }
 

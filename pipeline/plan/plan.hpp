@@ -244,15 +244,14 @@ struct Output {
     values,
     lengths,  ///< A sequence's `NAME_length` or `NAME_offsets`.
     sizes,    ///< A padded image's `NAME_size`.
+    packed,   ///< Not a field's own: the loader makes it of packed rows.
   };
-  static constexpr std::size_t kParts = 3;
+  static constexpr std::size_t kFieldParts = 3;
 
   std::string name;
   std::size_t field = 0;
   Part part = Part::values;
-
-  /// Its number in `PackedForm::made`, if the loader makes it of packed rows.
-  std::optional<std::size_t> made{};
+  std::size_t made = 0;  ///< For `Part::packed`, its number in `PackedForm::made`.
 };
 
 /// A mixup or a cutmix.
