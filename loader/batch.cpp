@@ -116,18 +116,25 @@ std::vector<std::int64_t> Batch::row_shapes(std::string_view field) const {
   const Lease& self = lease();
   const Output& output = self.plan().outputs[self.find(field)];
   const FieldPlan& planned = self.plan().fields[output.field];
-  if (output.name != planned.name) {
+  const PackedForm::Made* const made =
+      output.part == Output::Part::packed ? &self.plan().packed->made[output.made] : nullptr;
+  if (made != nullptr && made->kind == PackedForm::Made::Kind::cumulative_lengths) {
+    throw Error(fmt::format(R"("{}" describes the batch's documents, and has no rows)", field));
+  }
+  if (made == nullptr && output.part != Output::Part::values) {
     throw Error(fmt::format(R"("{}" only describes the rows of "{}")", field, planned.name));
   }
   const std::vector<std::int64_t>& rows = index();
   std::vector<std::int64_t> shapes;
   for (std::size_t row = 0; row < rows.size(); ++row) {
     if (rows[row] < 0) continue;
-    const Shape& shape = self.batch().layout.type(output.field, row).shape;
+    const Shape& shape =
+        made != nullptr ? made->row : self.batch().layout.type(output.field, row).shape;
     shapes.resize(rows.size() * shape.rank);
     const auto own = std::span(shapes).subspan(row * shape.rank, shape.rank);
     std::copy_n(shape.extents.begin(), shape.rank, own.begin());
-    if (planned.layout != Layout::nhwc) std::rotate(own.begin(), own.end() - 1, own.end());
+    if (self.plan().layout_of(output) == Layout::nhwc) continue;
+    std::rotate(own.begin(), own.end() - 1, own.end());
   }
   return shapes;
 }

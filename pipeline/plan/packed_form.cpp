@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <numeric>
 
 #include "base/text/json.hpp"
 #include "base/text/text.hpp"
@@ -59,6 +60,8 @@ class FormBuilder {
     if (std::ranges::count(form_.made, MadeKind::positions, &PackedForm::Made::kind) > 0) {
       add_boundaries();
     }
+    plan_.leaders_first.resize(plan_.fields.size());  // None follows another.
+    std::iota(plan_.leaders_first.begin(), plan_.leaders_first.end(), std::size_t{0});
     plan_.packed = std::make_shared<const PackedForm>(std::move(form_));
   }
 

@@ -35,6 +35,11 @@ class Batch(Fields):
         """
         if not hasattr(self, "_row_shapes"):
             raise stoker.Error("a library has made this batch anew; call to_lists before that")
+        if any(isinstance(self[name], int) for name in self.fields):
+            raise stoker.Error(
+                "a batch of packed rows has entries that belong to no row, so it cannot become "
+                "lists; pass it to the model whole"
+            )
         added = {name + ending for name in self._row_shapes for ending in _ENDINGS}
         kept = [row for row, index in enumerate(self.index.tolist()) if index >= 0]
         rows = {name: self._rows(name, kept) for name in self.fields if name not in added}
