@@ -5,8 +5,10 @@
 
 #include "base/text/text.hpp"
 #include "base/text/text_file.hpp"
+#include "pipeline/plan/packed_form.hpp"
 #include "pipeline/plan/shape_groups.hpp"
 #include "pipeline/spec/early_check.hpp"
+#include "pipeline/spec/mixture_spec.hpp"
 #include "pipeline/spec/pipeline_json.hpp"
 #include "stoker/errors.hpp"
 
@@ -70,6 +72,14 @@ void validate(const TokenBudget& budget, LastBatch last) {
 void validate(const BatchShapes& shapes, const PipelineSpec& spec) {
   const ShapeGroups checked(shapes);
   if (spec.order.batch_tokens) refuse("batch_shapes", "give this or batch_tokens, not both");
+  if (mixture_in(spec.source)) {
+    refuse("batch_shapes",
+           "it sorts samples by shape, so a mixture's proportions would not hold, and no state "
+           "could say how far each part has got; use pad_image alone, or crop to one size");
+  }
+  if (gives_packed_rows(spec.source)) {
+    refuse("batch_shapes", "it groups pictures, and packed rows all have one shape; leave it out");
+  }
   if (spec.last_batch == LastBatch::rollover) {
     refuse("last_batch", R"(batch_shapes cannot carry samples into the next epoch; use "even", )"
                          R"("keep" or "discard")");

@@ -204,7 +204,7 @@ class MappedSource final : public Wrapper {
       advice = findings.was_cached
                    ? "that came from the cache, so something that the function reads has changed "
                      "(the entry is removed now, so start again), or else it is random"
-                   : "with weights, batch_tokens or packing, it must not be random";
+                   : "with weights, batch_tokens, batch_shapes or packing, it must not be random";
     }
     throw UserFault(
         fmt::format(R"({}: the {} of "{}" is {}, which is not what the order was planned with; {})",
