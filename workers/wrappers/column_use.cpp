@@ -4,6 +4,7 @@
 
 #include "pipeline/order/token_count.hpp"
 #include "pipeline/packing/packed_columns.hpp"
+#include "pipeline/plan/shape_groups.hpp"
 
 namespace stoker {
 namespace {
@@ -44,7 +45,9 @@ ColumnUse use_of_columns(const PipelineSpec& pipeline, std::string_view where) {
   if (const auto& shapes = pipeline.order.batch_shapes) {
     use.ordered_by.insert(use.ordered_by.end(), shapes->sizes.begin(), shapes->sizes.end());
   }
-  for (const FieldSpec& field : pipeline.fields) use.named.push_back(field.from);
+  for (const FieldSpec& field : pipeline.fields) {
+    if (!has_op<SizeAndCrop>(field)) use.named.push_back(field.from);  // That op reads no column.
+  }
   use.turns_pictures = turns_pictures(pipeline.fields);
   return use_inside(pipeline.source, "source", std::move(use), where);
 }
