@@ -62,6 +62,9 @@ std::uint32_t hash_of_classes(const std::vector<std::string>& names);
 
 /// What is known about a source as a whole.
 struct Catalog {
+  /// In `classes`, the name of a number that no class has, as in torchvision's lists.
+  static constexpr const char* kNoClass = "N/A";
+
   Schema schema;
   std::vector<std::string> classes;
 

@@ -7,6 +7,7 @@
 #include "base/text/json.hpp"
 #include "base/text/parse.hpp"
 #include "base/text/text.hpp"
+#include "pipeline/index/catalog.hpp"
 #include "stoker/drawn.hpp"
 
 namespace stoker {
@@ -112,7 +113,7 @@ void check_mixture(const Mixture& mixture, const std::string& where) {
   }
   std::set<std::string_view> classes;
   for (const std::string& name : mixture.classes) {
-    if (classes.insert(name).second) continue;
+    if (classes.insert(name).second || name == Catalog::kNoClass) continue;
     refuse(member_path(where, "classes"), fmt::format("{} is named twice", quote(name)));
   }
   for (const std::string& word : mixture.accept) {

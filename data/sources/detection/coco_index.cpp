@@ -15,15 +15,12 @@ namespace {
 /// A class's place in the list is its id, so there is no list if the ids reach this.
 constexpr std::int64_t kMostClassIds = 1 << 17;
 
-/// The name of an id that no category has, as in torchvision's lists.
-constexpr const char* kUnusedId = "N/A";
-
 std::vector<std::string> classes_by_id(const std::map<std::int64_t, std::string>& categories) {
   if (categories.empty() || categories.begin()->first < 0 ||
       categories.rbegin()->first >= kMostClassIds) {
     return {};
   }
-  std::vector<std::string> classes(to_size(categories.rbegin()->first + 1), kUnusedId);
+  std::vector<std::string> classes(to_size(categories.rbegin()->first + 1), Catalog::kNoClass);
   for (const auto& [id, name] : categories) classes[to_size(id)] = printable(name);
   return classes;
 }

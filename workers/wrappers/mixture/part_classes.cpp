@@ -79,7 +79,8 @@ std::string difference(const Meaning& one, const Meaning& other) {
 
 void require_among(const std::vector<std::string>& classes, const Meaning& meaning,
                    const std::string& where) {
-  const std::vector<std::string>& own = meaning.named->classes;
+  std::vector<std::string> own = meaning.named->classes;
+  std::erase(own, Catalog::kNoClass);
   const std::vector<std::int64_t> numbers = numbers_among(classes, own);
   const auto missing = std::ranges::find(numbers, -1);
   if (missing == numbers.end()) return;

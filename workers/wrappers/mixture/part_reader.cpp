@@ -11,6 +11,14 @@
 #include "workers/wrappers/mixture/part_classes.hpp"
 
 namespace stoker {
+namespace {
+
+[[noreturn]] void refuse_unlisted_class(std::size_t label) {
+  throw BadData(
+      fmt::format(R"(its label is {}, whose name in its part is "{}")", label, Catalog::kNoClass));
+}
+
+}  // namespace
 
 PartReader::PartReader(std::shared_ptr<const Index> index, std::shared_ptr<Source> source,
                        const Catalog& mixed, std::span<const std::uint8_t> renumbered)
@@ -74,7 +82,9 @@ void PartReader::renumber_labels(MutableBytes labels) const {
       throw BadData(
           fmt::format("its label is {}, and its part has {} classes", label, labels_.size()));
     }
-    if (label >= 0) std::memcpy(&labels[at], &labels_[to_size(label)], sizeof label);
+    if (label < 0) continue;
+    if (labels_[to_size(label)] < 0) refuse_unlisted_class(to_size(label));
+    std::memcpy(&labels[at], &labels_[to_size(label)], sizeof label);
   }
 }
 
@@ -84,7 +94,12 @@ void PartReader::spread_classes(Bytes own, MutableBytes mixed) const {
     throw BadData("it does not have a number for each class");
   std::ranges::fill(mixed, 0);
   for (std::size_t label = 0; label < labels_.size(); ++label) {
-    copy_bytes(own.subspan(label * each, each), &mixed[to_size(labels_[label]) * each]);
+    const Bytes number = own.subspan(label * each, each);
+    if (labels_[label] >= 0) {
+      copy_bytes(number, &mixed[to_size(labels_[label]) * each]);
+    } else if (std::ranges::max(number) != 0) {
+      refuse_unlisted_class(label);
+    }
   }
 }
 
