@@ -24,25 +24,26 @@ std::string KeyedEntry::path_in(const std::string& root) const {
   return fmt::format("{}/{}/{}", root, folder_, name_);
 }
 
-std::vector<std::uint8_t> KeyedEntry::read(const Advance& advance) const {
+bool KeyedEntry::read(std::size_t size, const Room& room, const Advance& advance) const {
   for (const std::string& root : cache_roots()) {
     if (!is_trusted(root)) continue;
     try {
       const CacheFile entry(path_in(root));
-      std::vector<std::uint8_t> content(entry.content_size());
-      for (std::size_t at = 0; at < content.size(); at += kKeyedPiece) {
-        entry.read(at, std::span(content).subspan(at, std::min(kKeyedPiece, content.size() - at)));
+      if (entry.content_size() != size) continue;
+      for (std::size_t at = 0; at < size; at += kKeyedPiece) {
+        entry.read(at, room(at, std::min(kKeyedPiece, size - at)));
         advance(0);
       }
       note_use(path_in(root), /*costly=*/true);
-      return content;
+      return true;
     } catch (const IoFault&) {  // NOLINT(bugprone-empty-catch): the next root may have it
     }
   }
-  return {};
+  return false;
 }
 
-void KeyedEntry::write(Bytes content, const Advance& advance) const {
+std::string KeyedEntry::write(Bytes content, const Advance& advance) const {
+  std::string problem;
   for (const std::string& root : cache_roots()) {
     try {
       CacheLock lock(root, folder_, advance);
@@ -56,11 +57,13 @@ void KeyedEntry::write(Bytes content, const Advance& advance) const {
       writer.finish();
       draft.publish(path_in(root));
       note_use(path_in(root), /*costly=*/true);
-      return;
+      return {};
     } catch (const CacheFault& fault) {
-      log::debug(fault.what());
+      problem = fault.what();
+      log::debug(problem);
     }
   }
+  return problem;
 }
 
 void KeyedEntry::remove() const {

@@ -1,9 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "base/tensor/buffer.hpp"
 #include "data/storage/progress.hpp"
@@ -18,10 +18,14 @@ class KeyedEntry {
   /// Change `kind` with any change to the format of the content.
   KeyedEntry(std::string_view kind, std::uint64_t key);
 
-  /// Empty if it is missing or damaged.
-  [[nodiscard]] std::vector<std::uint8_t> read(const Advance& advance) const;
+  /// Gives the memory for `bytes` bytes of the content from `at` on. It is called piece by piece.
+  using Room = std::function<MutableBytes(std::size_t at, std::size_t bytes)>;
 
-  void write(Bytes content, const Advance& advance) const;
+  /// Returns false unless there is an intact entry of `size` bytes.
+  [[nodiscard]] bool read(std::size_t size, const Room& room, const Advance& advance) const;
+
+  /// Returns why the cache cannot be written, or nothing.
+  std::string write(Bytes content, const Advance& advance) const;
   void remove() const;
 
  private:

@@ -164,10 +164,15 @@ class SizedSource final : public Wrapper {
   static std::vector<SizeAnswer> cached_answers(const Index& index, SizesOrigin origin,
                                                 const std::function<void()>& alive) {
     if (origin.key == 0) return {};
-    const std::vector<std::uint8_t> content =
-        KeyedEntry(kSizesKind, origin.key).read([&](std::uint64_t /*bytes*/) { alive(); });
     std::uint64_t version = 0;
-    if (content.size() != sizeof version + (to_size(index.size()) * sizeof(SizeAnswer))) return {};
+    std::vector<std::uint8_t> content;
+    const auto room = [&](std::size_t at, std::size_t bytes) {
+      content.resize(at + bytes);
+      return MutableBytes(content).subspan(at);
+    };
+    const std::size_t size = sizeof version + (to_size(index.size()) * sizeof(SizeAnswer));
+    const KeyedEntry entry(kSizesKind, origin.key);
+    if (!entry.read(size, room, [&](std::uint64_t /*bytes*/) { alive(); })) return {};
     std::memcpy(&version, content.data(), sizeof version);
     std::vector<SizeAnswer> answers(to_size(index.size()));
     std::memcpy(answers.data(), &content[sizeof version], content.size() - sizeof version);
