@@ -35,11 +35,6 @@ Value Value::middle(std::size_t most) const {
   return file_ ? Value(file_, offset_ + begin, size) : Value(memory_.subspan(begin, size));
 }
 
-Value Value::front(std::size_t most) const {
-  if (most >= size_ || number_) return *this;
-  return file_ ? Value(file_, offset_, most) : Value(memory_.first(most));
-}
-
 const StoredFile* Value::whole_file() const {
   return file_ && size_ == file_->size() ? file_.get() : nullptr;
 }

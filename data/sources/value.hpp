@@ -52,9 +52,6 @@ class Value {
   /// At most `most` bytes from the middle, as they are stored.
   [[nodiscard]] Value middle(std::size_t most) const;
 
-  /// The same from the start.
-  [[nodiscard]] Value front(std::size_t most) const;
-
   /// Null unless the value is a whole file.
   [[nodiscard]] const StoredFile* whole_file() const;
 

@@ -61,7 +61,9 @@ Source::Located SizeReader::locate(std::int64_t sample) {
 Extent SizeReader::size_of(const Source::Located& picture) {
   const Value& value = picture.value;
   if (decode_ != nullptr) {
-    const auto read = [&](std::size_t most) { return value.front(most).read(buffer_); };
+    const auto read = [&](std::size_t most) {
+      return value.slice(0, std::min(most, value.size())).read(buffer_);
+    };
     return picture_size(read, decode_->exif ? Exif::apply : Exif::ignore, limits_, decoder_);
   }
   std::vector<std::uint64_t> extents;
