@@ -16,7 +16,7 @@
 namespace stoker {
 
 /// Raise it with any change to records, rings, messages or the index.
-constexpr int kProtocol = 8;
+constexpr int kProtocol = 9;
 
 /// How far a worker takes a sample before it hands the rest of the work to the back end. Of the
 /// first four, each leaves more work than the one before.
