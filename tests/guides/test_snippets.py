@@ -13,10 +13,9 @@ import pytest
 
 from tests.cli import inputs
 from tests.cli.processes import wait_for
-from tests.data.sources.writers import image_record, write_tar
+from tests.data.sources.writers import image_record, write_megatron, write_tar
 from tests.guides.pages import DOCS, PROGRAMS, blocks
 from tests.python.package import st
-from tests.python.packed.documents import write_megatron
 
 PHOTOS = 23
 WHOLE_SET = [(PHOTOS, 3, 224, 224), (PHOTOS,)]
@@ -261,8 +260,7 @@ def test_tokens(run_page, tmp_path):
 
 
 def test_packing(run_page, tmp_path):
-    (tmp_path / "corpus").mkdir()
-    write_megatron(tmp_path / "corpus/web", [3], [1, 2, 3])
+    write_megatron(tmp_path / "corpus/web", [[[1, 2, 3]]])
     with st.Loader(run_page("reference/packing.md").train, workers=1, device="cpu") as loader:
         assert next(loader.epoch(0)).to_host("labels")[0, :4].tolist() == [-100, 2, 3, -100]
 

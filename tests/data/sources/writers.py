@@ -73,16 +73,22 @@ def framed(data):
 MEGATRON_TYPES = ["uint8", "int8", "int16", "int32", "int64", "float64", "float32", "uint16"]
 
 
-def megatron_files(documents, dtype="uint16", modes=None):
-    """The .bin and the .idx of documents, each of which is a list of sequences."""
-    sequences = [np.asarray(sequence, dtype) for document in documents for sequence in document]
-    lengths = np.array([len(sequence) for sequence in sequences], "<i4")
+def megatron_index(lengths, bounds, dtype="uint16", modes=None):
+    """The .idx of sequences of these lengths. `bounds` are where documents start and end."""
+    lengths, bounds = np.asarray(lengths, "<i4"), np.asarray(bounds, "<i8")
     offsets = (np.cumsum(lengths, dtype="<i8") - lengths) * np.dtype(dtype).itemsize
-    bounds = np.cumsum([0, *map(len, documents)], dtype="<i8")
     code = MEGATRON_TYPES.index(dtype) + 1
     header = b"MMIDIDX\0\0" + struct.pack("<QBQQ", 1, code, len(lengths), len(bounds))
     arrays = [lengths, offsets, bounds, np.array(modes or [], "i1")]
-    return b"".join(map(bytes, sequences)), header + b"".join(map(bytes, arrays))
+    return header + b"".join(map(bytes, arrays))
+
+
+def megatron_files(documents, dtype="uint16", modes=None):
+    """The .bin and the .idx of documents, each of which is a list of sequences."""
+    sequences = [np.asarray(sequence, dtype) for document in documents for sequence in document]
+    bounds = np.cumsum([0, *map(len, documents)])
+    index = megatron_index([len(sequence) for sequence in sequences], bounds, dtype, modes)
+    return b"".join(map(bytes, sequences)), index
 
 
 def write_megatron(prefix, documents, dtype="uint16", modes=None):

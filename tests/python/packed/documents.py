@@ -39,22 +39,6 @@ def write_lines(file, lengths):
     return st.Manifest(file)
 
 
-def write_megatron(prefix, lengths, tokens=None):
-    """Without `tokens`, the .bin is sparse."""
-    lengths = np.asarray(lengths, "<i4")
-    ends = np.cumsum(lengths, dtype="<i8") * 2
-    header = np.array([len(lengths), len(lengths) + 1], "<u8").tobytes()
-    with open(f"{prefix}.idx", "wb") as idx:
-        idx.write(b"MMIDIDX\0\0" + (1).to_bytes(8, "little") + b"\x08" + header)
-        for array in (lengths, ends - 2 * lengths, np.arange(len(lengths) + 1, dtype="<i8")):
-            array.tofile(idx)
-    with open(f"{prefix}.bin", "wb") as data:
-        if tokens is not None:
-            np.asarray(tokens, "<u2").tofile(data)
-        data.truncate(int(ends[-1]))
-    return st.Megatron(prefix, accept=["zeros"] if tokens is None else [])
-
-
 def in_model_form(rows):
     pipeline = st.Pipeline(rows).field("ids").field("labels", from_="ids")
     return pipeline.field("position_ids").field("segment_ids")

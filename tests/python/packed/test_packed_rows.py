@@ -8,6 +8,7 @@ import shutil
 import numpy as np
 import pytest
 
+from tests.data.sources.writers import megatron_index
 from tests.python.package import st
 
 from tests.python.packed import documents as docs  # isort: skip
@@ -178,6 +179,16 @@ def test_mistakes_are_refused(tmp_path):
         st.Packed(5, 8)
 
 
+def megatron_of(prefix, lengths, tokens=None):
+    """Each document is one sequence. Without `tokens`, the .bin is sparse."""
+    prefix.with_suffix(".idx").write_bytes(megatron_index(lengths, np.arange(len(lengths) + 1)))
+    with prefix.with_suffix(".bin").open("wb") as data:
+        if tokens is not None:
+            np.asarray(tokens, "<u2").tofile(data)
+        data.truncate(2 * int(lengths.sum()))
+    return st.Megatron(prefix, accept=["zeros"] if tokens is None else [])
+
+
 def log_normal_lengths(count):
     lengths = np.random.default_rng(0).lognormal(np.log(650) - 0.5, 1, count)
     return np.maximum(1, lengths.round()).astype(np.int64)
@@ -186,7 +197,7 @@ def log_normal_lengths(count):
 @pytest.mark.parametrize(("count", "is_sorted"), [(40_000, False), (500_000, True)])
 def test_best_fit_leaves_under_a_thousandth_of_padding(tmp_path, count, is_sorted):
     lengths = log_normal_lengths(count)
-    source = docs.write_megatron(tmp_path / "a", np.sort(lengths) if is_sorted else lengths)
+    source = megatron_of(tmp_path / "a", np.sort(lengths) if is_sorted else lengths)
     assert 0 <= 1 - lengths.sum() / (4096 * len(st.Packed(source, 4096))) < 0.001
 
 
@@ -196,7 +207,7 @@ def test_best_fit_leaves_under_a_thousandth_of_padding(tmp_path, count, is_sorte
 def test_a_plan_is_cached_repaired_and_never_changes(tmp_path, cache, stoker, method, digest):
     """Saved states count rows, so the digests must stay. There are two windows of documents."""
     lengths = np.arange(270_000) ** 2 % 7
-    source = docs.write_megatron(tmp_path / "a", lengths, np.arange(lengths.sum()) % 50_000 + 1)
+    source = megatron_of(tmp_path / "a", lengths, np.arange(lengths.sum()) % 50_000 + 1)
     pipeline = st.Pipeline(st.Packed(source, 5, method=method)).field("tokens").shuffle().batch(64)
 
     def first_tokens(loader):
