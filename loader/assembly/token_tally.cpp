@@ -8,6 +8,7 @@
 namespace stoker {
 
 std::optional<std::size_t> field_of_tokens(const Plan& plan, const Schema& schema) {
+  const bool has_objects = column_named(schema, "boxes") < schema.size();
   for (std::size_t number = 0; number < plan.fields.size(); ++number) {
     const FieldPlan& field = plan.fields[number];
     const ValueType& type = field.type;
@@ -16,7 +17,8 @@ std::optional<std::size_t> field_of_tokens(const Plan& plan, const Schema& schem
       continue;
     }
     const std::string& column = schema[field.columns.front()].name;
-    if (field.sequence || column == "tokens" || column == "input_ids") return number;
+    if (column == "tokens" || column == "input_ids") return number;
+    if (field.sequence && !has_objects) return number;
   }
   return std::nullopt;
 }

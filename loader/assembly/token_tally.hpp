@@ -12,6 +12,7 @@ namespace stoker {
 
 /// The first field whose rows are lists of whole numbers, and are padded, joined, or from a column
 /// named "tokens" or "input_ids". Any later one, such as the labels, would count the same again.
+/// In a source with "boxes" the other lists are of objects, so only those two names count.
 std::optional<std::size_t> field_of_tokens(const Plan& plan, const Schema& schema);
 
 /// Call this before the layout is closed. In `index`, padding rows are negative.
