@@ -32,7 +32,11 @@ RUN_BY = {
         "test_the_lightning_module": "guides/lightning_module.py",
         "test_timm_fine_tuning": "guides/timm_fine_tuning.py",
     },
+    "guides/test_pretraining.py": {
+        "test_pretraining_goes_on_with_other_weights": "guides/pretraining.py",
+    },
     "guides/test_programs.py": {
+        "test_fine_tuning_learns_the_answers_and_not_the_prompts": "guides/packed_fine_tuning.py",
         "test_aspect_groups_keep_each_picture_with_its_caption": "guides/aspect_groups.py",
         "test_the_detector_learns_the_shapes": "guides/detection.py",
         "test_classification_learns_the_colours": "guides/classification.py",
