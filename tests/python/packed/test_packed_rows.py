@@ -263,3 +263,15 @@ def test_text_is_tokenised_by_a_map_and_a_dataset_needs_no_lengths(tmp_path):
         docs.load(st.Pipeline(st.Map(mapped, dict)).field("ids"))
     with pytest.raises(TypeError, match="only a loader"):
         len(mapped)
+
+
+def test_what_is_meant_for_pictures_is_right_or_refused(tmp_path):
+    pipeline = docs.in_model_form(st.Packed(docs.write_lines(tmp_path / "a.jsonl", [5, 6]), 8))
+    with pytest.raises(st.PipelineError, match="packed rows all have one shape"):
+        pipeline.batch_shapes()
+    with st.Loader(pipeline.batch(3, "pad"), workers=0, device="cpu") as loader:
+        batch = next(loader.epoch(0))
+        for field in ("ids", "labels", "position_ids", "segment_ids"):
+            assert batch.row_shapes(field).tolist() == [[8], [8], [0]]
+        with pytest.raises(st.Error, match="has no rows"):
+            batch.row_shapes("cu_seq_lens_q")
