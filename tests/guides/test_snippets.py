@@ -307,6 +307,11 @@ def test_bucket(run_page, minio, tmp_path, monkeypatch):
     assert run_page("guides/bucket.md").steps == [WHOLE_SET] * 2
 
 
+def test_shapes(run_page):
+    batch = first_batch(run_page("reference/shapes.md").padded)
+    assert list(batch["image"].shape[2:]) == batch["image_size"].max(0).tolist()
+
+
 def test_detection(run_page, tmp_path):
     from tests.data.sources.detection.support import write_coco
 
