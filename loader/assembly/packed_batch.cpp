@@ -121,7 +121,7 @@ void PackedBatch::make_values(std::size_t made, BufferPlan& buffer) const {
       buffer.add_move(widening(made, run.row, 0, elements));
     } else {
       buffer.add_move(filling(made_offsets_[made] + (run.row * bytes), bytes,
-               repeated(tensor.padding, tensor.dtype)));
+                              repeated(tensor.padding, tensor.dtype)));
     }
   }
 }
