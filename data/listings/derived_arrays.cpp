@@ -4,7 +4,7 @@
 
 #include "base/system/log.hpp"
 #include "data/listings/mapped_index.hpp"
-#include "data/storage/cache_folder.hpp"
+#include "data/storage/cache/cache_folder.hpp"
 
 namespace stoker {
 namespace {

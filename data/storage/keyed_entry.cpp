@@ -7,8 +7,8 @@
 
 #include "base/system/faults.hpp"
 #include "base/system/log.hpp"
+#include "data/storage/cache/cache_file.hpp"
 #include "data/storage/cache/cache_files.hpp"
-#include "data/storage/cache_file.hpp"
 
 namespace stoker {
 namespace {

@@ -9,7 +9,7 @@
 #include "data/sources/arrays/token_files.hpp"
 #include "data/sources/documents/document_lengths.hpp"
 #include "data/sources/documents/separator_scan.hpp"
-#include "data/storage/cache_folder.hpp"
+#include "data/storage/cache/cache_folder.hpp"
 #include "pipeline/pixels/elements.hpp"
 
 namespace stoker {
