@@ -37,19 +37,28 @@ std::optional<DType> widened_type(const FieldSpec& field, const Column& column) 
   return is_wide ? std::optional(cast->dtype) : std::nullopt;
 }
 
+/// For a field named `labels`, a column that it reads and that packing has not masked. Else null.
+const Column* unmasked_column(const FieldPlan& field, const Schema& schema) {
+  if (field.name != kLabelsColumn) return nullptr;
+  for (const std::size_t number : field.columns) {
+    if (schema[number].name != kLabelsColumn) return &schema[number];
+  }
+  return nullptr;
+}
+
 class FormBuilder {
  public:
   FormBuilder(const Schema& schema, Plan& plan)
       : schema_(schema), plan_(plan), before_(std::exchange(plan.fields, {})) {
     const std::size_t segments = column_named(schema, kSegmentIds);
     form_.length = schema[segments].shape.extents[0];
-    form_.documents = add_bytes(segments, {DocumentLengths{}});
+    form_.documents = add_bytes({segments}, {DocumentLengths{}});
   }
 
   void build(const PipelineSpec& spec) {
     const std::vector<Output> outputs = std::exchange(plan_.outputs, {});
     for (std::size_t number = 0; number < before_.size(); ++number) {
-      if (make(spec.fields[number], schema_[before_[number].columns.front()])) continue;
+      if (make(spec.fields[number], before_[number])) continue;
       for (Output output : outputs) {
         if (std::exchange(output.field, plan_.fields.size()) != number) continue;
         plan_.outputs.push_back(std::move(output));
@@ -64,15 +73,17 @@ class FormBuilder {
 
  private:
   /// Returns false if the field is left to the workers.
-  bool make(const FieldSpec& field, const Column& column) {
-    const bool needs_mask = field.name == kLabelsColumn && column.name != kLabelsColumn;
+  bool make(const FieldSpec& field, const FieldPlan& planned) {
+    const Column& column = schema_[planned.columns.front()];
+    const Column* const unmasked = unmasked_column(planned, schema_);
+    const bool needs_mask = unmasked != nullptr;
     const std::optional<DType> dtype = widened_type(field, column);
     if (!dtype && needs_mask) {
       refuse(member_path("fields", field.name),
              fmt::format(R"(labels that are made from the packed column "{}" must be integers, )"
                          "with no op but a cast to int32 or int64, so that none reaches across "
                          "documents; or give the field another name",
-                         column.name));
+                         unmasked->name));
     }
     if (!dtype) return false;
     PackedForm::Made made{needs_mask ? MadeKind::labels : MadeKind::values, *dtype, column.shape};
@@ -82,33 +93,34 @@ class FormBuilder {
     } else if (column.name == kSegmentIds) {
       made.kind = MadeKind::segments;
     } else {
-      made.sent = send(to_size(&column - schema_.data()), *dtype);
+      made.sent = send(planned.columns, *dtype);
     }
     add_output(field.name, made);
     return true;
   }
 
-  std::size_t send(std::size_t number, DType widened) {
-    const Column& column = schema_[number];
+  /// `columns` are a field's alternatives, which all have one type.
+  std::size_t send(const std::vector<std::size_t>& columns, DType widened) {
+    const Column& column = schema_[columns.front()];
     const bool is_sendable = column.dtype == DType::uint8 || column.dtype == DType::uint16 ||
                              column.dtype == DType::int32;
     const DType dtype = is_sendable ? column.dtype : widened;
     const auto same = std::ranges::find_if(form_.sent, [&](const PackedForm::Sent& sent) {
-      return plan_.fields[sent.field].columns.front() == number && sent.widest == size_of(dtype);
+      return plan_.fields[sent.field].columns == columns && sent.widest == size_of(dtype);
     });
     if (same != form_.sent.end()) return to_size(same - form_.sent.begin());
     std::vector<ValueStep> steps;
     if (dtype != column.dtype) steps.emplace_back(Cast{dtype});
     steps.emplace_back(NarrowRow{});
     form_.sent.push_back(
-        {add_bytes(number, std::move(steps)), column.shape.elements(), size_of(dtype)});
+        {add_bytes(columns, std::move(steps)), column.shape.elements(), size_of(dtype)});
     return form_.sent.size() - 1;
   }
 
-  std::size_t add_bytes(std::size_t column, std::vector<ValueStep> steps) {
+  std::size_t add_bytes(std::vector<std::size_t> columns, std::vector<ValueStep> steps) {
     FieldPlan& field = plan_.fields.emplace_back();
-    field.name = schema_[column].name;
-    field.columns = {column};
+    field.name = schema_[columns.front()].name;
+    field.columns = std::move(columns);
     field.steps = std::move(steps);
     return plan_.fields.size() - 1;
   }

@@ -147,6 +147,21 @@ def test_a_bad_document_is_reported_and_an_empty_one_is_not(tmp_path):
             assert (batch.valid, len(batch.errors)) == (1, 1)
 
 
+def test_mixed_parts_may_have_their_tokens_under_other_names_and_types(tmp_path):
+    """One part is Megatron's uint16 `tokens`. The other has `ids`, and labels of its own."""
+    corpus = docs.write_megatron(tmp_path / "a", [3, 4], [11, 12, 13, 21, 22, 23, 24])
+    (tmp_path / "b.jsonl").write_text('{"ids": [70001, 2, 3], "labels": [-100, -100, 3]}')
+    parts = {"corpus": corpus, "chats": st.Manifest(tmp_path / "b.jsonl")}
+    mixture = st.Mixture([(name, st.Packed(source, 4)) for name, source in parts.items()])
+    pipeline = st.Pipeline(mixture).field("ids", from_="ids;tokens")
+    (batch,) = docs.load(pipeline.field("labels", from_="labels;tokens").batch(3))
+    assert sorted(zip(batch["ids"].tolist(), batch["labels"].tolist(), strict=True)) == [
+        ([11, 12, 13, 0], [-100, 12, 13, -100]),
+        ([21, 22, 23, 24], [-100, 22, 23, 24]),
+        ([70001, 2, 3, 0], [-100, -100, 3, -100]),
+    ]
+
+
 def test_mistakes_are_refused(tmp_path):
     source = docs.write_lines(tmp_path / "a.jsonl", [3, 5])
     (tmp_path / "b.jsonl").write_text(

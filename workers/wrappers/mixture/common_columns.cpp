@@ -90,6 +90,23 @@ class PartJoiner {
     for (const std::string& name : names) add(name);
   }
 
+  /// A field's alternatives must have one dtype. Returns whether that has changed any column.
+  bool widen_alternatives(std::string_view alternatives) {
+    Schema& schema = found_.catalog.schema;
+    std::vector<std::size_t> columns = columns_named(schema, alternatives);
+    std::erase_if(columns, [&](std::size_t at) { return schema[at].kind != Column::Kind::tensor; });
+    bool has_changed = false;
+    for (const std::size_t at : columns) {
+      DType& dtype = schema[at].dtype;
+      for (const std::size_t other : columns) {
+        const DType both = dtype_for_both(dtype, schema[other].dtype).value_or(dtype);
+        has_changed = has_changed || both != dtype;
+        dtype = both;
+      }
+    }
+    return has_changed;
+  }
+
   void add_the_rest(bool are_used) {
     for (const Column& column : parts_[0].schema) {
       if (!is_in_all(column.name)) continue;
@@ -190,6 +207,10 @@ CommonColumns find_common_columns(const Mixture& mixture, std::span<const Catalo
   PartJoiner joiner(mixture, parts, where);
   for (const std::string& name : use.named) {
     if (!name.empty()) joiner.add_named(name);
+  }
+  for (bool has_changed = true; has_changed;) {  // A column may be among several fields' choices.
+    has_changed = false;
+    for (const std::string& name : use.named) has_changed |= joiner.widen_alternatives(name);
   }
   joiner.add_the_rest(use.reads_all);
   return joiner.finish();
