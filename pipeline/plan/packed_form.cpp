@@ -46,6 +46,25 @@ const Column* unmasked_column(const FieldPlan& field, const Schema& schema) {
   return nullptr;
 }
 
+// NOLINTNEXTLINE(misc-no-recursion): a pipeline has only a few sources around sources.
+bool has_any_packing(const SourceSpec& spec) {
+  if (std::holds_alternative<Packed>(spec)) return true;
+  return is_wrapper(spec) && std::ranges::any_of(inner_sources(spec), has_any_packing);
+}
+
+/// For samples that are not all as packing made them, where nothing would mask such labels.
+void refuse_unmasked_labels(const PipelineSpec& spec, const Schema& schema, const Plan& plan) {
+  for (const FieldPlan& field : plan.fields) {
+    const Column* const unmasked = unmasked_column(field, schema);
+    if (unmasked == nullptr || !has_any_packing(spec.source)) continue;
+    refuse(member_path("fields", field.name),
+           fmt::format(R"(after a map of packed rows, or beside a part that is not packed, labels )"
+                       R"(made from "{}" would reach across documents and into the padding; read )"
+                       R"(a column "labels" that is masked, or give the field another name)",
+                       unmasked->name));
+  }
+}
+
 class FormBuilder {
  public:
   FormBuilder(const Schema& schema, Plan& plan)
@@ -167,7 +186,10 @@ bool gives_packed_rows(const SourceSpec& spec) {
 }
 
 void add_packed_form(const PipelineSpec& spec, const Schema& schema, Plan& plan) {
-  if (column_named(schema, kSegmentIds) == schema.size() || !gives_packed_rows(spec.source)) return;
+  if (column_named(schema, kSegmentIds) == schema.size() || !gives_packed_rows(spec.source)) {
+    refuse_unmasked_labels(spec, schema, plan);
+    return;
+  }
   const Column& segments = schema[column_named(schema, kSegmentIds)];
   if (segments.varies()) refuse("source", "its packed rows must all have one length");
   if (!plan.batch_steps.empty() || std::ranges::any_of(plan.fields, [](const FieldPlan& one) {

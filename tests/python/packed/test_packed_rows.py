@@ -162,6 +162,17 @@ def test_mixed_parts_may_have_their_tokens_under_other_names_and_types(tmp_path)
     ]
 
 
+def test_labels_that_nothing_would_mask_are_refused(tmp_path):
+    rows = st.Packed(docs.write_megatron(tmp_path / "a", [3, 4], range(1, 8)), 4, "tokens")
+    np.arange(1, 9, dtype=np.uint16).tofile(tmp_path / "b.bin")
+    windows = st.Tokens(tmp_path / "b.bin", "uint16", 4)
+    for source in (st.Mixture([("rows", rows), ("windows", windows)]), st.Map(rows, dict)):
+        with pytest.raises(st.PipelineError, match='labels made from "tokens" would reach across'):
+            docs.load(st.Pipeline(source).field("labels", from_="tokens"))
+    (batch,) = docs.load(st.Pipeline(windows).field("labels", from_="tokens").batch(2))
+    assert batch["labels"].tolist() == [[1, 2, 3, 4], [5, 6, 7, 8]]
+
+
 def test_mistakes_are_refused(tmp_path):
     source = docs.write_lines(tmp_path / "a.jsonl", [3, 5])
     (tmp_path / "b.jsonl").write_text(
