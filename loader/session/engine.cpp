@@ -30,9 +30,14 @@ std::string_view size_key(const PipelineSpec& spec) {
   return spec.order.batch_tokens ? "batch_tokens.max" : "batch_size";
 }
 
-/// Whether a worker has little to do for a row but to copy it.
+/// Whether a worker has little to do for a row but to copy it into the batch's buffer. Raw bytes
+/// lie outside that, and may take any amount of memory.
 bool is_only_copied(const PipelineSpec& spec, const Plan& plan, const Index& index) {
-  return !plan.has_images() && !index.catalog().is_stream && !has_own_code(spec.source);
+  const auto is_raw = [&](const Output& output) {
+    return !output.made && plan.fields[output.field].form == FieldPlan::Form::host_bytes;
+  };
+  return !plan.has_images() && std::ranges::none_of(plan.outputs, is_raw) &&
+         !index.catalog().is_stream && !has_own_code(spec.source);
 }
 
 }  // namespace

@@ -204,6 +204,16 @@ def test_mistakes_are_refused(tmp_path):
         st.Packed(5, 8)
 
 
+@pytest.mark.parametrize(("field", "buffers"), [("ids", 7), ("__key__", 5)])
+def test_tokens_get_two_buffers_for_each_worker_and_raw_bytes_do_not(tmp_path, field, buffers):
+    rows = st.Packed(docs.write_lines(tmp_path / "a.jsonl", [4] * 600), 4, "ids")
+    with (
+        st.Loader(st.Pipeline(rows).field(field).batch(64), device="cpu", workers=3) as loader,
+        pytest.raises(st.Error, match=f"all {buffers} batches"),
+    ):
+        list(loader.epoch(0))
+
+
 def log_normal_lengths(count):
     lengths = np.random.default_rng(0).lognormal(np.log(650) - 0.5, 1, count)
     return np.maximum(1, lengths.round()).astype(np.int64)
