@@ -157,11 +157,15 @@ def _launch(
     """
     streams = [each for each in pipeline._code if isinstance(each, Stream)]
     if len(pipeline._code) > len(streams):
-        from stoker._code.launch import launch
+        from stoker._code.launch import launch, uses_by_dataset
 
         spec = pipeline._core.to_display_json()
         settings = json.loads(spec)
-        code = [with_stored_images(each, settings) for each in pipeline._code]
+        uses = uses_by_dataset(settings)
+        code = [
+            with_stored_images(each, settings, uses.get(number, ()))
+            for number, each in enumerate(pipeline._code)
+        ]
         options |= launch(spec, code, options, stack)
     for stream in streams:
         from stoker._drawn.drawer import start

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import io
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -33,8 +33,11 @@ def with_upright_images(source: object, column: str, ops: Sequence[Any]) -> list
     return [DecodeImage(**arguments), *ops[1:]]
 
 
-def with_stored_images(source: object, spec: Mapping[str, Any]) -> object:
-    """The source as the workers should read it for this pipeline. Other sources are unchanged."""
+def with_stored_images(source: object, spec: Mapping[str, Any], uses: Iterable[str] = ()) -> object:
+    """The source as the workers should read it for this pipeline. Other sources are unchanged.
+
+    `uses` are the columns that the sources around it read, which no field need name.
+    """
     dataset = _dataset_in(source)
     if dataset is None:
         return source
@@ -48,6 +51,8 @@ def with_stored_images(source: object, spec: Mapping[str, Any]) -> object:
         for name, field in spec["fields"].items()
         for column in field.get("from", name).split(";")
     }
+    named = {name for column in uses for name in (column, column.partition(".")[0])}
+    read |= named.intersection(dataset.column_names)
     if (label := _label_column(dataset, read)) is not None:
         if source.classes is None:
             source = replace(source, classes=dataset.features[label].names)

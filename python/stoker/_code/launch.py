@@ -176,6 +176,12 @@ def innermost_uses(spec: Mapping[str, Any]) -> Mapping[str, int]:
     return list(uses_by_source(spec["source"], uses_of(spec)))[-1][1]
 
 
+def uses_by_dataset(spec: Mapping[str, Any]) -> dict[int, Mapping[str, int]]:
+    """What is read of each Python dataset, by its number in the pipeline's code."""
+    sources = uses_by_source(spec["source"], uses_of(spec))
+    return {each["dataset"]: uses for each, uses in sources if each["type"] == "python"}
+
+
 def _require_packed_columns(source: Mapping[str, Any], uses: Mapping[str, int]) -> None:
     """Python code is asked only for the columns that are known to be read."""
     inside = list(uses_by_source(source, uses))[1:]

@@ -145,3 +145,10 @@ def test_the_gpu_decodes_the_stored_jpegs(gpu):
         images = next(loader.epoch(0)).to_host("image")
         assert loader.stats().gpu_images >= 4
     assert images.tolist() == [image for image, _ in rows_of(dataset)]
+
+
+def test_a_column_that_only_a_filter_of_a_mixture_reads_is_kept():
+    dataset = datasets.Dataset.from_dict({"x": [1, 2, 3], "score": [9, 0, 9]})
+    kept = st.Filter(st.Mixture([("a", dataset)]), lambda row: row["score"] > 0, ["score"])
+    with st.Loader(st.Pipeline(kept).field("x").batch(2), device="cpu", workers=0) as loader:
+        assert next(loader.epoch(0)).to_host("x").tolist() == [1, 3]
