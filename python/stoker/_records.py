@@ -96,6 +96,9 @@ class _DeferredParts(Sequence[PartState]):
     def __hash__(self) -> int:
         return hash(self._parts)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return tuple, (self._parts,)
+
     def __repr__(self) -> str:
         return repr(self._parts)
 

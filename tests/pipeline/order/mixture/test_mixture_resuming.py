@@ -167,3 +167,5 @@ def test_the_state_of_a_batch_is_a_plain_value_that_outlives_its_loader(sources,
     assert state == copy == saved == st.State.merge([state, saved])
     assert type(copy.parts) is tuple
     assert hash(state) == hash(saved)
+    assert pickle.loads(pickle.dumps(state.parts)) == saved.parts
+    assert st.State(**dataclasses.asdict(state)) == saved
