@@ -148,29 +148,40 @@ def test_a_bad_document_is_reported_and_an_empty_one_is_not(tmp_path):
 
 
 def test_mixed_parts_may_have_their_tokens_under_other_names_and_types(tmp_path):
-    """One part is Megatron's uint16 `tokens`. The other has `ids`, and labels of its own."""
-    corpus = docs.write_megatron(tmp_path / "a", [3, 4], [11, 12, 13, 21, 22, 23, 24])
+    """One part has `tokens` of uint16. The other has `ids`, and labels of its own."""
+    np.array([11, 12, 9, 21, 22, 23, 9], np.uint16).tofile(tmp_path / "a.bin")
+    corpus = st.Tokens(tmp_path / "a.bin", "uint16", separator=9)
     (tmp_path / "b.jsonl").write_text('{"ids": [70001, 2, 3], "labels": [-100, -100, 3]}')
     parts = {"corpus": corpus, "chats": st.Manifest(tmp_path / "b.jsonl")}
     mixture = st.Mixture([(name, st.Packed(source, 4)) for name, source in parts.items()])
     pipeline = st.Pipeline(mixture).field("ids", from_="ids;tokens")
     (batch,) = docs.load(pipeline.field("labels", from_="labels;tokens").batch(3))
     assert sorted(zip(batch["ids"].tolist(), batch["labels"].tolist(), strict=True)) == [
-        ([11, 12, 13, 0], [-100, 12, 13, -100]),
-        ([21, 22, 23, 24], [-100, 22, 23, 24]),
+        ([11, 12, 9, 0], [-100, 12, 9, -100]),
+        ([21, 22, 23, 9], [-100, 22, 23, 9]),
         ([70001, 2, 3, 0], [-100, -100, 3, -100]),
     ]
 
 
 def test_labels_that_nothing_would_mask_are_refused(tmp_path):
-    rows = st.Packed(docs.write_megatron(tmp_path / "a", [3, 4], range(1, 8)), 4, "tokens")
     np.arange(1, 9, dtype=np.uint16).tofile(tmp_path / "b.bin")
+    rows = st.Packed(st.Tokens(tmp_path / "b.bin", "uint16", separator=3), 4, "tokens")
     windows = st.Tokens(tmp_path / "b.bin", "uint16", 4)
     for source in (st.Mixture([("rows", rows), ("windows", windows)]), st.Map(rows, dict)):
         with pytest.raises(st.PipelineError, match='labels made from "tokens" would reach across'):
             docs.load(st.Pipeline(source).field("labels", from_="tokens"))
     (batch,) = docs.load(st.Pipeline(windows).field("labels", from_="tokens").batch(2))
     assert batch["labels"].tolist() == [[1, 2, 3, 4], [5, 6, 7, 8]]
+
+
+@pytest.mark.parametrize(("field", "buffers"), [("ids", 7), ("__key__", 5)])
+def test_tokens_get_two_buffers_for_each_worker_and_raw_bytes_do_not(tmp_path, field, buffers):
+    rows = st.Packed(docs.write_lines(tmp_path / "a.jsonl", [4] * 600), 4, "ids")
+    with (
+        st.Loader(st.Pipeline(rows).field(field).batch(64), device="cpu", workers=3) as loader,
+        pytest.raises(st.Error, match=f"all {buffers} batches"),
+    ):
+        list(loader.epoch(0))
 
 
 def test_mistakes_are_refused(tmp_path):
@@ -202,16 +213,6 @@ def test_mistakes_are_refused(tmp_path):
             docs.load(pipeline)
     with pytest.raises(TypeError, match="Packed: expected a source"):
         st.Packed(5, 8)
-
-
-@pytest.mark.parametrize(("field", "buffers"), [("ids", 7), ("__key__", 5)])
-def test_tokens_get_two_buffers_for_each_worker_and_raw_bytes_do_not(tmp_path, field, buffers):
-    rows = st.Packed(docs.write_lines(tmp_path / "a.jsonl", [4] * 600), 4, "ids")
-    with (
-        st.Loader(st.Pipeline(rows).field(field).batch(64), device="cpu", workers=3) as loader,
-        pytest.raises(st.Error, match=f"all {buffers} batches"),
-    ):
-        list(loader.epoch(0))
 
 
 def log_normal_lengths(count):
