@@ -30,7 +30,7 @@ Position::Position(const Batcher& batcher, State identity, bool waits_for_seek)
 
 std::optional<Cursor> Position::begin_epoch(std::int64_t epoch) {
   require_epoch(epoch);
-  if (!resuming_) return enter(batcher_.start(epoch, loaded_));
+  if (!resuming_) return enter(batcher_.start_after(reached_at_, batcher_.start(epoch, loaded_)));
   if (epoch != loaded_.epoch) {
     throw Error(fmt::format(
         "the state that was loaded is at step {} of epoch {}, so epoch({}) must come before "
@@ -57,7 +57,7 @@ std::optional<Cursor> Position::load(const State& state) {
                     state.step, state.position, state.epoch, positions));
   }
   batcher_.admit(state);
-  loaded_ = cursor;
+  loaded_ = reached_at_ = cursor;
   reached_ = state_at(cursor, state.snapshots);
   resuming_ = true;
   return enter(loaded_);

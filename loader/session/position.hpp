@@ -23,13 +23,19 @@ class Position {
   [[nodiscard]] bool has_next() const { return upcoming_ && upcoming_->epoch == entry_.epoch; }
 
   /// A batch was taken from the mailbox, even if it failed. `next` is the cursor after it.
-  void skip_to(Cursor next) { upcoming_ = batcher_.settle(next); }
+  void skip_to(Cursor next) {
+    upcoming_ = batcher_.settle(next);
+    taken_to_ = std::move(next);
+  }
 
   /// The batcher has gained a step, at its end.
   void add(Cursor step) { upcoming_ = upcoming_.value_or(step); }
 
   /// That batch reached the caller, so `state` moves past it.
-  void handed_out(DeferredState after) { reached_ = std::move(after); }
+  void handed_out(DeferredState after) {
+    reached_ = std::move(after);
+    reached_at_ = taken_to_;
+  }
 
   [[nodiscard]] const DeferredState& state() const { return reached_; }
   [[nodiscard]] DeferredState state_at(Cursor cursor, std::string snapshots) const;
@@ -47,6 +53,8 @@ class Position {
   Cursor entry_;                    ///< Where the current epoch was entered.
   std::optional<Cursor> upcoming_;  ///< Of the next batch that the mailbox will give.
   DeferredState reached_;           ///< After the last batch that was handed out.
+  Cursor reached_at_;               ///< The cursor of `reached_`.
+  Cursor taken_to_;                 ///< After the last batch that was taken from the mailbox.
 };
 
 }  // namespace stoker

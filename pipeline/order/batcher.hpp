@@ -80,6 +80,12 @@ class Batcher {
   /// worked out from `known`, an earlier cursor of the same run.
   [[nodiscard]] virtual Cursor start(std::int64_t epoch, Cursor known) const = 0;
 
+  /// An epoch's `start` for a caller whose state is at `reached`. Only an order that runs on across
+  /// epochs needs to change it.
+  [[nodiscard]] virtual Cursor start_after(const Cursor& /*reached*/, Cursor start) const {
+    return start;
+  }
+
   /// The steps from a cursor to the end of its epoch.
   [[nodiscard]] virtual std::int64_t steps_left(Cursor cursor) const = 0;
 

@@ -82,6 +82,12 @@ def settings_of(pipeline: Pipeline) -> dict[str, Any]:
     return {key: value for key, value in keys.items() if not isinstance(value, dict | list)}
 
 
+def go_on_from(state: State, loader: Loader) -> None:
+    """Puts a loader where it would be had it run to this state, so that any epoch may follow."""
+    loader.load_state(state)
+    loader.epoch(state.epoch)
+
+
 class Samples:
     """`loader.dataset`: what a loop usually asks of a dataset."""
 
@@ -147,6 +153,9 @@ class TrainingLoader(Generic[_B]):
         # it.
         self._loaded: State | None = None
         self._resumed = False
+        # A mixture goes on from the last batch handed out. This undoes a peek at a new one, which
+        # the other ranks may not have made.
+        self._before_peek: State | None = None
         self._steps: dict[int, int] = {}
 
     @property
@@ -198,7 +207,7 @@ class TrainingLoader(Generic[_B]):
             state = State.from_json(json.dumps(dict(state), default=_plain))
         self.loader.load_state(state)
         self._choose(state.epoch)
-        self._loaded, self._resumed = state, False
+        self._loaded, self._resumed, self._before_peek = state, False, None
         self._steps.clear()
 
     def stats(self) -> Stats:
@@ -266,8 +275,14 @@ class TrainingLoader(Generic[_B]):
     def _begin(self) -> Epoch | None:
         """Starts the next epoch. Returns None if a loaded state is already past it."""
         epoch, loaded = self._upcoming, self._loaded
-        if loaded is not None and self._resumed and self.loader.is_stream and epoch != loaded.epoch:
-            loaded = self._loaded = None  # Loading it again would rewind a stream that goes on.
+        is_left = loaded is not None and self._resumed and epoch != loaded.epoch
+        if is_left and (self.loader.is_stream or self.loader.state().parts):
+            loaded = self._loaded = None  # Loading it again would rewind a source that goes on.
+        if self._before_peek is not None:
+            go_on_from(self._before_peek, self.loader)
+            self._before_peek = None
+        elif loaded is None and (state := self.loader.state()).drawn == 0 and state.parts:
+            self._before_peek = state
         batches = None
         if loaded is None or self._resumed or epoch >= loaded.epoch:
             if loaded is not None:
@@ -292,6 +307,7 @@ class TrainingLoader(Generic[_B]):
         if self._running is not None:
             self._advance_to(self._running + 1)
         self._peek, self._last_was_peek, self._resumed = None, False, True
+        self._before_peek = None
 
 
 class _Loop(Iterator[_B]):

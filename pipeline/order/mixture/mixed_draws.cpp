@@ -153,4 +153,14 @@ std::shared_ptr<const MixtureOffsets> MixedDraws::offsets_for(const State& state
   return is_none ? nullptr : std::make_shared<const MixtureOffsets>(std::move(offsets));
 }
 
+std::shared_ptr<const MixtureOffsets> MixedDraws::offsets_to_go_on(const Cursor& reached,
+                                                                   Place place) const {
+  const std::int64_t skipped = number_of(place, reached.offsets.get()) - drawn(reached);
+  if (skipped == 0) return reached.offsets;
+  MixtureOffsets offsets = reached.offsets ? *reached.offsets : MixtureOffsets{};
+  offsets.taken.resize(parts_.size());
+  offsets.drawn -= skipped;
+  return std::make_shared<const MixtureOffsets>(std::move(offsets));
+}
+
 }  // namespace stoker

@@ -8,7 +8,8 @@
 //
 // A state may come from a run with other weights, parts or epochs, so its counts need not be the
 // schedule's. The differences are the offsets, which are added from then on. They stay the same all
-// along a run, so a later state gives the same ones again, and with them the same order.
+// along a run, so a later state gives the same ones again, and with them the same order. Only
+// leaving an epoch early changes one: it takes the rest of that epoch out of the numbering.
 
 #include <cstdint>
 #include <memory>
@@ -57,6 +58,10 @@ class MixedDraws {
   /// Throws PipelineError if the data of a part is not the state's.
   [[nodiscard]] std::shared_ptr<const MixtureOffsets> offsets_for(const State& state,
                                                                   Cursor cursor) const;
+
+  /// The offsets with which `place` has the draw that is due at `reached`.
+  [[nodiscard]] std::shared_ptr<const MixtureOffsets> offsets_to_go_on(const Cursor& reached,
+                                                                       Place place) const;
 
  private:
   [[nodiscard]] std::int64_t number_of(Place place, const MixtureOffsets* offsets) const;

@@ -21,6 +21,14 @@ Cursor MixtureBatcher::start(std::int64_t epoch, Cursor known) const {
   return with_offsets_of(known, places_.start(epoch, known));
 }
 
+// An epoch that is left for the next one ends there, so that no draw is skipped.
+Cursor MixtureBatcher::start_after(const Cursor& reached, Cursor start) const {
+  const bool is_left_early = reached.step > 0 && start.epoch == reached.epoch + 1;
+  if (!is_left_early) return with_offsets_of(reached, std::move(start));
+  start.offsets = draws_->offsets_to_go_on(reached, {start.epoch, start.position});
+  return start;
+}
+
 std::optional<Cursor> MixtureBatcher::settle(Cursor cursor) const {
   std::optional<Cursor> settled = places_.settle(cursor);
   if (settled) settled->offsets = std::move(cursor.offsets);

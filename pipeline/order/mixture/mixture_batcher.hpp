@@ -17,6 +17,7 @@ class MixtureBatcher final : public Batcher {
   [[nodiscard]] std::int64_t most_rows() const override { return places_.most_rows(); }
   [[nodiscard]] bool is_between_batches(Cursor /*cursor*/) const override { return true; }
   [[nodiscard]] Cursor start(std::int64_t epoch, Cursor known) const override;
+  [[nodiscard]] Cursor start_after(const Cursor& reached, Cursor start) const override;
   [[nodiscard]] std::int64_t steps_left(Cursor cursor) const override {
     return places_.steps_left(cursor);
   }

@@ -1,6 +1,7 @@
 """A state resumes with any other mixture, and each part goes on where it was."""
 
 import dataclasses
+import itertools
 import os
 import pickle
 import random
@@ -169,3 +170,27 @@ def test_the_state_of_a_batch_is_a_plain_value_that_outlives_its_loader(sources,
     assert hash(state) == hash(saved)
     assert pickle.loads(pickle.dumps(state.parts)) == saved.parts
     assert st.State(**dataclasses.asdict(state)) == saved
+
+
+@pytest.mark.parametrize("last", ["keep", "rollover"])
+@pytest.mark.parametrize("is_changed", [False, True])
+def test_the_epoch_after_one_that_was_left_early_goes_on(sources, saved, last, is_changed):
+    parts = [("a", sources[0], 1), ("b", sources[1], 2)]
+    stages = [(60, {"a": 1, "b": 0})]
+    pipeline = ids_of(parts, samples=10**12, stages=stages).batch(7, last)
+    start = saved if is_changed else None
+    expected, end = run(pipeline, 12, state=start)
+
+    def three_batches(loader, epoch):
+        batches = itertools.islice(loader.epoch(epoch), 3)
+        return [each for batch in batches for each in batch.to_host("id").tolist()]
+
+    with load(pipeline) as loader:
+        if start:
+            loader.load_state(start)
+        ids = three_batches(loader, 0) + three_batches(loader, 1)
+        assert three_batches(loader, 1) == ids[21:]
+        between = loader.state()
+        ids += three_batches(loader, 2) + three_batches(loader, 3)
+        assert (ids, loader.state().parts) == (expected, end.parts)
+    assert run(pipeline, 6, state=between)[0] == expected[42:]

@@ -1,0 +1,43 @@
+"""Loops over the PyTorch loader of a mixture, which begin their epochs by themselves."""
+
+import itertools
+
+import pytest
+
+from tests.pipeline.order.mixture.rig import ids_of, numbered, run
+
+pytest.importorskip("torch")
+
+
+@pytest.fixture
+def changed(tmp_path):
+    """A pipeline with epochs of 5 steps, and a state at step 2 of a run with other weights."""
+    a, b = (numbered(tmp_path, number, 50) for number in range(2))
+    saved = run(ids_of([("a", a, 7), ("b", b, 1)]).batch(4), 2)[1]
+    return ids_of([("a", a, 1), ("b", b, 3)], samples=20).batch(4), saved
+
+
+def loader_of(pipeline):
+    from stoker.torch import DataLoader
+
+    return DataLoader(pipeline, device="cpu", workers=0)
+
+
+def loop(loader, steps=None):
+    return [each for batch in itertools.islice(loader, steps) for each in batch["id"].tolist()]
+
+
+def test_loops_that_end_early_go_on_from_each_other(changed):
+    pipeline, saved = changed
+    with loader_of(pipeline) as loader:
+        loader.load_state_dict(saved)
+        ids = loop(loader, 2) + loop(loader, 3) + loop(loader)
+    assert ids == run(pipeline, 10, state=saved)[0]
+
+
+def test_a_peek_does_not_move_a_new_mixture(changed):
+    pipeline, _ = changed
+    with loader_of(pipeline) as loader:
+        loop(loader, 1)
+        loader.set_epoch(1)
+        assert loop(loader) == run(pipeline, 10)[0][20:]
