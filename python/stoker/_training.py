@@ -244,11 +244,25 @@ class TrainingLoader(Generic[_B]):
     def _state(self) -> State:
         return self.loader.state()
 
+    def _mixture_state(self) -> State | None:
+        """How far a mixture has got, which the number of the next epoch does not say.
+
+        None if there is nothing to hand on, or if a loaded state that is still due says it.
+        """
+        is_due = self._loaded is not None and not self._resumed
+        state = self.loader.state()
+        return None if is_due or self._before_peek is not None or state.drawn == 0 else state
+
     def _reopen(self, pipeline: Pipeline, options: dict[str, Any]) -> None:
         """Puts a loader for the same order in the place of `loader`, at the same position."""
         old, new = self.loader, Loader(pipeline, **options)
-        if self._loaded is not None:
+        mixed = self._mixture_state()
+        if mixed is not None and mixed.shuffle == new.state().shuffle:
+            go_on_from(mixed, new)
+        elif self._loaded is not None:
             new.load_state(self._loaded)
+        if self._before_peek is not None:
+            self._before_peek = new.state()
         new._state = old.state()
         self.loader, self.shard = new, options["shard"]
         self._running, self._peek, self._steps = None, None, {}

@@ -24,7 +24,7 @@ from stoker._ranks import (
     with_shard_and_device,
 )
 from stoker._records import AnyPath, State
-from stoker._training import TrainingLoader, settings_of
+from stoker._training import TrainingLoader, go_on_from, settings_of
 
 
 @dataclass(frozen=True)
@@ -142,12 +142,15 @@ class PipelineLoader(TrainingLoader[Batch]):
         """Lightning's "ddp_spawn" sends its loaders to the ranks. The copy has its own workers."""
         loaded = None if self._resumed else self._loaded
         arguments = self.pipeline, self._options, self.zero_copy
-        return PipelineLoader, arguments, (loaded, self.next_epoch)
+        return PipelineLoader, arguments, (loaded, self.next_epoch, self._mixture_state())
 
-    def __setstate__(self, state: tuple[State | None, int]) -> None:
-        if state[0] is not None:
-            self.load_state_dict(state[0])
-        self._choose(state[1])
+    def __setstate__(self, state: tuple[State | None, int, State | None]) -> None:
+        loaded, epoch, mixed = state
+        if loaded is not None:
+            self.load_state_dict(loaded)
+        elif mixed is not None and mixed.shuffle == self.loader.state().shuffle:
+            go_on_from(mixed, self.loader)
+        self._choose(epoch)
 
     def _wanted_ranks(self) -> tuple[int, int]:
         ranks = (self.arrangement.ranks or torch_ranks()) if self.follows_ranks else None

@@ -1,6 +1,8 @@
 """Loops over the PyTorch loader of a mixture, which begin their epochs by themselves."""
 
+import dataclasses
 import itertools
+import pickle
 
 import pytest
 
@@ -41,3 +43,18 @@ def test_a_peek_does_not_move_a_new_mixture(changed):
         loop(loader, 1)
         loader.set_epoch(1)
         assert loop(loader) == run(pipeline, 10)[0][20:]
+
+
+@pytest.mark.parametrize("steps", [2, None])
+def test_a_copy_and_a_reopened_loader_go_on_where_the_parts_were(changed, steps):
+    pipeline, saved = changed
+    with loader_of(pipeline) as loader:
+        loader.load_state_dict(saved)
+        taken = len(loop(loader, steps))
+        expected = run(pipeline, 8, state=saved)[0][taken : taken + 20]
+        with pickle.loads(pickle.dumps(loader)) as copy:
+            assert loop(copy) == expected
+        first = loader.loader
+        loader.arrangement = dataclasses.replace(loader.arrangement, batch_size=5)
+        assert loop(loader) == expected
+        assert loader.loader is not first
