@@ -65,6 +65,19 @@ void refuse_unmasked_labels(const PipelineSpec& spec, const Schema& schema, cons
   }
 }
 
+/// Likewise, nothing would add the entries that make a model heed such positions.
+void refuse_bare_positions(const PipelineSpec& spec, const Plan& plan) {
+  if (gives_packed_rows(spec.source) || !has_any_packing(spec.source)) return;
+  for (const FieldPlan& field : plan.fields) {
+    if (field.name != kPositionIds) continue;
+    refuse(member_path("fields", field.name),
+           "after a map of packed rows, or beside a part that is not packed, a batch has no "
+           "use_cache or cumulative lengths, so a model would attend across documents; map the "
+           "documents before they are packed, or give the field another name and pass it to the "
+           "model with use_cache=False");
+  }
+}
+
 class FormBuilder {
  public:
   FormBuilder(const Schema& schema, Plan& plan)
@@ -188,6 +201,7 @@ bool gives_packed_rows(const SourceSpec& spec) {
 void add_packed_form(const PipelineSpec& spec, const Schema& schema, Plan& plan) {
   if (column_named(schema, kSegmentIds) == schema.size() || !gives_packed_rows(spec.source)) {
     refuse_unmasked_labels(spec, schema, plan);
+    refuse_bare_positions(spec, plan);
     return;
   }
   const Column& segments = schema[column_named(schema, kSegmentIds)];

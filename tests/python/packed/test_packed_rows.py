@@ -184,6 +184,15 @@ def test_tokens_get_two_buffers_for_each_worker_and_raw_bytes_do_not(tmp_path, f
         list(loader.epoch(0))
 
 
+def test_positions_without_the_entries_that_keep_documents_apart_are_refused(tmp_path):
+    rows = st.Packed(docs.write_megatron(tmp_path / "a", [4], range(1, 5)), 4, "tokens")
+    pipeline = st.Pipeline(st.Map(rows, dict)).field("tokens")
+    with pytest.raises(st.PipelineError, match="would attend across documents"):
+        docs.load(pipeline.field("position_ids"))
+    (batch,) = docs.load(pipeline.field("positions", from_="position_ids"))
+    assert batch["positions"].tolist() == [[0, 1, 2, 3]]
+
+
 def test_mistakes_are_refused(tmp_path):
     source = docs.write_lines(tmp_path / "a.jsonl", [3, 5])
     (tmp_path / "b.jsonl").write_text(
