@@ -8,6 +8,14 @@
 #include "stoker/errors.hpp"
 
 namespace stoker {
+namespace {
+
+/// A mixture's epoch may be so long that no run could reach a fraction of it.
+std::int64_t samples_for_error_rate(const Order& order) {
+  return std::min(order.sampler.size(), order.samples_in_parts.value_or(INT64_MAX));
+}
+
+}  // namespace
 
 std::shared_ptr<Loader::Session> Loader::Session::make(const Pipeline& pipeline,
                                                        const Options& options,
@@ -27,7 +35,7 @@ Loader::Session::Session(const Pipeline& pipeline, const Options& options, const
       mailbox_(std::make_shared<Mailbox>()),
       thread_(*mailbox_, spec_, settings_, clock_),
       position_(open(opener)),
-      error_limit_(spec_, opened().order->sampler.size(), options.shard.world),
+      error_limit_(spec_, samples_for_error_rate(*opened().order), options.shard.world),
       parts_(opened().order->part_starts, position_.state()) {
   require_batches(0);
 }

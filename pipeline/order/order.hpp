@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "pipeline/index/index.hpp"
 #include "pipeline/order/batcher.hpp"
 #include "pipeline/order/requested_batcher.hpp"
@@ -24,6 +26,9 @@ struct Order {
 
   /// For a mixture, the first sample of each part.
   std::vector<std::int64_t> part_starts{};
+
+  /// The samples of all those parts. A mixture's epoch may have many times as many.
+  std::optional<std::int64_t> samples_in_parts{};
 };
 
 /// The index must outlive the result. With weights or a token budget this looks at every sample's

@@ -135,7 +135,8 @@ Order make_mixture_order(const PipelineSpec& spec, const Mixture& mixture, const
                              .window = identity.window})});
   }
 
-  const std::int64_t size = mixture.samples.value_or(std::reduce(sizes.begin(), sizes.end()));
+  const std::int64_t in_parts = std::reduce(sizes.begin(), sizes.end());
+  const std::int64_t size = mixture.samples.value_or(in_parts);
   auto draws = std::make_shared<const MixedDraws>(std::move(parts),
                                                   Schedule(mixture, sizes, spec.seed), size);
   const FixedBatcher::Settings batching{size, spec.batch_size, spec.last_batch, rank, world};
@@ -143,7 +144,8 @@ Order make_mixture_order(const PipelineSpec& spec, const Mixture& mixture, const
   return {.sampler = Sampler({std::make_shared<const Subset>(SubsetSpec{}, size)}),
           .batcher = std::make_shared<const MixtureBatcher>(std::move(draws), batching),
           .identity = std::move(identity),
-          .part_starts = std::move(starts)};
+          .part_starts = std::move(starts),
+          .samples_in_parts = in_parts};
 }
 
 }  // namespace stoker

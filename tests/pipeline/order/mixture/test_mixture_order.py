@@ -131,3 +131,16 @@ def test_other_ways_to_choose_samples_are_refused(parts):
     }.items():
         with pytest.raises(st.PipelineError, match=f"^{key}: .*mixture"):
             load(wrong)
+
+
+def test_a_long_epoch_does_not_lift_the_limit_on_bad_samples(parts):
+    def half_bad(sample):
+        if sample["id"] % 2:
+            raise st.BadData("it is odd")
+        return {"id": sample["id"]}
+
+    mapped = st.Map(parts[0][1], half_bad)
+    pipeline = ids_of([("a", mapped)], samples=10**12).batch(50)
+    with pytest.raises(st.SampleError, match="max_error_rate"):
+        run(pipeline.on_error("mask"), 6)
+    assert run(pipeline.on_error("mask", 0.7), 6)[1].drawn == 300
