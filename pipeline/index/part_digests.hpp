@@ -16,7 +16,8 @@ struct PartDigests {
   /// the user's.
   std::uint64_t few_excerpts = 0;
 
-  /// As in `IndexDigests`. It is 0 for a built-in source among too many parts to read that much of.
+  /// As in `IndexDigests`. Among too many parts to read that much of, it is 0 for those that have
+  /// none of the user's code.
   std::uint64_t content = 0;
 };
 

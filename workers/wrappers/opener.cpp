@@ -143,7 +143,7 @@ std::vector<std::uint8_t> Opener::list(Source& source, const SourceSpec& spec,
   source.listings().settings().may_map = may_map_;
   std::vector<std::uint8_t> index = source.list(alive);
   if (is_wrapper(spec) || std::holds_alternative<UserSpec>(spec)) return index;
-  if (!part || parts_.with_excerpts) {
+  if (!part || parts_.with_excerpts || has_own_code(parts_.sources[part->number])) {
     add_excerpts(spec, index, alive);
   } else {
     Index::Digests digests = Index(index).digests();

@@ -44,7 +44,7 @@ class Opener {
   struct Parts {
     std::span<const SourceSpec> sources;
     ColumnUse use;
-    bool with_excerpts = true;
+    bool with_excerpts = true;  ///< A part with the user's code always has them.
   };
   void expect_parts(Parts parts) { parts_ = std::move(parts); }
 

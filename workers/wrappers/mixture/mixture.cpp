@@ -133,7 +133,8 @@ class MixedSource final : public Wrapper {
       const FewExcerpts few = read_few_excerpts(innermost, *own, alive);
       listed.digests.few_excerpts = few.hash;
       listed.last_written = few.last_written;
-      if (has_many_parts()) listed.digests.content = 0;
+      // What the user's code makes, such as the lengths of documents, shows in no excerpt.
+      if (has_many_parts() && !has_own_code(sources_[part])) listed.digests.content = 0;
     }
     listed_[part] = std::move(listed);
   } catch (const ListingFault& fault) {

@@ -194,3 +194,25 @@ def test_the_epoch_after_one_that_was_left_early_goes_on(sources, saved, last, i
         ids += three_batches(loader, 2) + three_batches(loader, 3)
         assert (ids, loader.state().parts) == (expected, end.parts)
     assert run(pipeline, 6, state=between)[0] == expected[42:]
+
+
+def test_other_tokenised_lengths_are_refused_among_many_parts(tmp_path):
+    np.save(tmp_path / "documents.npy", np.arange(4))
+    np.save(tmp_path / "rows.npy", np.ones((3, 8), np.int64))
+
+    def pipeline(lengths, others):
+        def tokenise(sample):
+            return {"ids": [1] * lengths[int(sample["id"])]}
+
+        documents = st.Map(st.Npy({"id": tmp_path / "documents.npy"}), tokenise)
+        rows = st.Packed(st.Npy({"ids": tmp_path / "rows.npy"}), 8, "ids")
+        parts = [("text", st.Packed(documents, 8, "ids")), *((str(n), rows) for n in range(others))]
+        return st.Pipeline(st.Mixture(parts)).field("ids").batch(2)
+
+    def step(pipeline, state=None):
+        return run(pipeline, 1, state=state, rows=lambda batch: batch.index.tolist())[1]
+
+    state = step(pipeline([5, 3, 6, 2], 33))
+    assert step(pipeline([5, 3, 6, 2], 1), state).drawn == 4
+    with pytest.raises(st.PipelineError, match='part "text" has other values'):
+        step(pipeline([3, 5, 6, 2], 33), state)
