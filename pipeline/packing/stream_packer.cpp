@@ -34,6 +34,9 @@ constexpr std::int64_t kWindowDoublings = 3;
 /// Documents are drawn in runs, which costs a stream in another language less than one at a time.
 constexpr std::int64_t kDocumentsInRun = 16;
 
+/// Empty documents fill no window, so an endless stream of them would never give a row.
+constexpr std::int64_t kMostEmptyInRun = 100'000;
+
 using PlannedRow = std::vector<DocumentPart>;
 
 Schema schema_of_documents(const Columns& columns) {
@@ -175,6 +178,7 @@ class [[gnu::visibility("hidden")]] StreamPacker::Windows {
 
   void draw(const Documents& documents) {
     if (filling_.drawn == 0) take_snapshot(documents);
+    const std::int64_t tokens_before = filling_.tokens;
     try {
       std::optional<Sample> sample =
           documents.next(kDocumentsInRun - 1 - (filling_.drawn % kDocumentsInRun));
@@ -185,6 +189,13 @@ class [[gnu::visibility("hidden")]] StreamPacker::Windows {
       filling_.tokens += length_;
     }
     ++filling_.drawn;
+    empty_in_run_ = has_ended_ || filling_.tokens > tokens_before ? 0 : empty_in_run_ + 1;
+    if (empty_in_run_ > kMostEmptyInRun) {
+      throw Error(fmt::format(
+          R"(more than {} documents in a row have an empty "{}", so the stream may never fill a )"
+          "row; if that is meant, drop them with a filter",
+          kMostEmptyInRun, schema_.front().name));
+    }
   }
 
   void take_snapshot(const Documents& documents) {
@@ -285,6 +296,7 @@ class [[gnu::visibility("hidden")]] StreamPacker::Windows {
   std::vector<PlannedRow> rows_;  ///< Of `giving_`.
   std::int64_t given_ = 0;
   std::int64_t to_skip_ = 0;
+  std::int64_t empty_in_run_ = 0;
   bool has_ended_ = false;
 };
 

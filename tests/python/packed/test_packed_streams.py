@@ -104,3 +104,10 @@ def test_a_map_may_follow(in_lanes):
     summed = st.Map(st.Packed(source, 16, "ids"), lambda row: {"sum": row["ids"].sum()})
     (batch,) = docs.load(st.Pipeline(summed).field("sum").batch(999))
     assert batch["sum"].sum() == sum(docs.all_tokens(lengths))
+
+
+def test_an_endless_stream_of_empty_documents_is_an_error():
+    documents = itertools.chain([{"ids": [1, 2]}], itertools.repeat({"ids": []}))
+    pipeline = docs.in_model_form(st.Packed(st.Drawn(documents), 16)).batch(1).steps(1)
+    with pytest.raises(st.Error, match='100000 documents in a row have an empty "ids"'):
+        docs.load(pipeline, workers=1)
