@@ -192,7 +192,7 @@ class Pipeline:
         }
         field = replace(field, **{key: each for key, each in keywords.items() if each is not None})
         code = list(self._code)
-        # In a mixture, one part must not decide how the others' images are turned.
+        # In a mixture, one part must not decide how the others' images are turned. Its rows do it.
         is_mixed = bool(code) and '"type": "mixture"' in self._core.to_display_json()
         source = code[0] if code and not is_mixed else None
         all_ops = with_upright_images(source, field.from_ or field.name, [*field.ops, *ops])

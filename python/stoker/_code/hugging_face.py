@@ -6,6 +6,7 @@ decoding of the image columns is turned off.
 
 from __future__ import annotations
 
+import contextlib
 import io
 import sys
 from collections.abc import Iterable, Mapping, Sequence
@@ -19,6 +20,7 @@ from stoker._code.public import BadData, Dataset
 
 _PILLOW_MODES = {"rgb": "RGB", "gray": "L"}
 _PNG_MODES = ("1", "LA", "P", "RGBA", "I;16")
+_ORIENTATION_TAG = 0x0112
 
 
 def with_upright_images(source: object, column: str, ops: Sequence[Any]) -> list[Any]:
@@ -58,7 +60,21 @@ def with_stored_images(source: object, spec: Mapping[str, Any], uses: Iterable[s
             source = replace(source, classes=dataset.features[label].names)
         if source.targets is None and spec.get("weights") == "balanced":
             source = replace(source, targets=dataset.with_format("numpy")[label][:])
-    return replace(source, dataset=_Rows.of(dataset, read, image_modes(spec)))
+    rows = _Rows.of(dataset, read, image_modes(spec))
+    features = {name: dataset.features.get(name) for name in _decoded_as_stored(spec)}
+    turned = {name: each for name, each in features.items() if is_a(each, "Image") and each.decode}
+    return replace(source, dataset=replace(rows, turned=turned))
+
+
+def _decoded_as_stored(spec: Mapping[str, Any]) -> set[str]:
+    """The columns that a field decodes without the orientation, as one of a mixture may."""
+    return {
+        column
+        for name, field in spec["fields"].items()
+        for op in field["ops"][:1]
+        if op["op"] == "decode_image" and not op.get("exif")
+        for column in field.get("from", name).split(";")
+    }
 
 
 def image_modes(spec: Mapping[str, Any]) -> dict[str, set[str | None]]:
@@ -100,6 +116,9 @@ class _Rows:
     images: dict[str, Any]
     """The image columns. One that `datasets` must convert has its feature, and the others None."""
 
+    turned: dict[str, Any]
+    """The features of those whose photos must be turned upright here, since no op will."""
+
     @classmethod
     def of(cls, dataset: Any, read: set[str], modes: Mapping[str, set[str | None]]) -> _Rows:
         images: dict[str, Any] = dict.fromkeys(modes)
@@ -112,7 +131,7 @@ class _Rows:
                 dataset = dataset.cast_column(name, type(feature)(decode=False))
                 if feature.mode is not None and modes[name] != {feature.mode}:
                     images[name] = feature
-        return cls(dataset, images)
+        return cls(dataset, images, {})
 
     def __len__(self) -> int:
         return len(self.dataset)
@@ -125,7 +144,23 @@ class _Rows:
             if row[name] is None:
                 raise BadData(f'the column "{name}" holds no image')
             row[name] = file_of_image(feature.decode_example(row[name]) if feature else row[name])
+            if name in self.turned and isinstance(row[name], bytes):
+                row[name] = _upright(row[name], self.turned[name])
         return row
+
+
+def _upright(file: bytes, feature: Any) -> object:
+    """The file, or if it has an orientation, a lossless one of the picture as `datasets` turns it.
+
+    One that Pillow cannot read is left for the decoder to judge.
+    """
+    from PIL import Image
+
+    with contextlib.suppress(OSError, SyntaxError, ValueError, Image.DecompressionBombError):
+        # A PNG's own `getexif` would decode its pixels.
+        if Image.Image.getexif(Image.open(io.BytesIO(file))).get(_ORIENTATION_TAG, 1) != 1:
+            return file_of_image(feature.decode_example({"bytes": file, "path": None}))
+    return file
 
 
 def file_of_image(image: Any) -> object:

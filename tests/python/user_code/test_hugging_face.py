@@ -114,6 +114,14 @@ def test_a_column_that_is_not_decoded_is_not_turned():
     assert load(pipeline_of(raw))[0] == [(np.asarray(Image.open(io.BytesIO(file))).tolist(), 0)]
 
 
+def test_each_part_of_a_mixture_is_turned_as_it_would_be_alone(photos):
+    file = file_of(0, orientation=6)
+    raw = dataset_of(stored(file)).cast_column("image", datasets.Image(decode=False))
+    rows, _ = load(pipeline_of(st.Mixture([("photos", photos), ("raw", raw)])))
+    unturned = np.asarray(Image.open(io.BytesIO(file))).tolist(), 0
+    assert sorted(rows) == sorted([*rows_of(photos), unturned])
+
+
 def test_missing_and_broken_images_are_bad_samples():
     dataset = dataset_of([*stored(file_of(0), file_of(1)[:300]), None])
     pipeline = pipeline_of(dataset, st.Resize((8, 8))).batch(3).on_error("mask")
