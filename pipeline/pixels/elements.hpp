@@ -14,6 +14,13 @@ namespace stoker {
 inline bool is_integer(DType dtype) { return dtype < DType::float16; }
 inline bool is_unsigned(DType dtype) { return name_of(dtype).starts_with("uint"); }
 
+/// Whether `wide` has every value of `narrow`. Integers and floats do not hold each other.
+inline bool holds_all_of(DType wide, DType narrow) {
+  if (wide == narrow) return true;
+  if (is_integer(wide) != is_integer(narrow) || size_of(wide) <= size_of(narrow)) return false;
+  return !is_unsigned(wide) || is_unsigned(narrow);
+}
+
 /// `bytes` for any but the three floats that images are converted to.
 inline Encoding encoding_of(std::optional<DType> dtype) {
   if (dtype == DType::float16) return Encoding::float16;

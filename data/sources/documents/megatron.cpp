@@ -27,12 +27,6 @@ struct IndexedPair {
   std::uint64_t tokens_before = 0;
 };
 
-bool holds_all_of(DType wide, DType narrow) {
-  if (wide == narrow) return true;
-  if (is_integer(wide) != is_integer(narrow)) return false;
-  return size_of(wide) > size_of(narrow) && (is_unsigned(narrow) || !is_unsigned(wide));
-}
-
 /// The narrowest type that holds the tokens of every pair.
 DType common_dtype(const std::vector<MegatronPair>& pairs) {
   for (const DType dtype : {DType::uint8, DType::int8, DType::uint16, DType::int16, DType::int32,

@@ -16,12 +16,6 @@
 namespace stoker {
 namespace {
 
-bool holds_all_of(DType wide, DType narrow) {
-  if (wide == narrow) return true;
-  if (is_integer(wide) != is_integer(narrow) || size_of(wide) <= size_of(narrow)) return false;
-  return !is_unsigned(wide) || is_unsigned(narrow);
-}
-
 /// The narrowest that changes no number of either. Whole numbers do not mix with floats, since they
 /// are seldom on the same scale.
 std::optional<DType> dtype_for_both(DType one, DType other) {
