@@ -16,12 +16,6 @@
 namespace stoker {
 namespace {
 
-bool holds_all_of(DType wide, DType narrow) {
-  if (wide == narrow) return true;
-  if (is_integer(wide) != is_integer(narrow) || size_of(wide) <= size_of(narrow)) return false;
-  return !is_unsigned(wide) || is_unsigned(narrow);
-}
-
 /// The narrowest that changes no number of either. Whole numbers do not mix with floats, since they
 /// are seldom on the same scale.
 std::optional<DType> dtype_for_both(DType one, DType other) {
@@ -88,6 +82,23 @@ class PartJoiner {
                          printable(alternatives), suggestion(names.at(0), names_in(schema))));
     }
     for (const std::string& name : names) add(name);
+  }
+
+  /// A field's alternatives must have one dtype. Returns whether that has changed any column.
+  bool widen_alternatives(std::string_view alternatives) {
+    Schema& schema = found_.catalog.schema;
+    std::vector<std::size_t> columns = columns_named(schema, alternatives);
+    std::erase_if(columns, [&](std::size_t at) { return schema[at].kind != Column::Kind::tensor; });
+    bool has_changed = false;
+    for (const std::size_t at : columns) {
+      DType& dtype = schema[at].dtype;
+      for (const std::size_t other : columns) {
+        const DType both = dtype_for_both(dtype, schema[other].dtype).value_or(dtype);
+        has_changed = has_changed || both != dtype;
+        dtype = both;
+      }
+    }
+    return has_changed;
   }
 
   void add_the_rest(bool are_used) {
@@ -190,6 +201,10 @@ CommonColumns find_common_columns(const Mixture& mixture, std::span<const Catalo
   PartJoiner joiner(mixture, parts, where);
   for (const std::string& name : use.named) {
     if (!name.empty()) joiner.add_named(name);
+  }
+  for (bool has_changed = true; has_changed;) {  // A column may be among several fields' choices.
+    has_changed = false;
+    for (const std::string& name : use.named) has_changed |= joiner.widen_alternatives(name);
   }
   joiner.add_the_rest(use.reads_all);
   return joiner.finish();

@@ -1,6 +1,7 @@
 """A state resumes with any other mixture, and each part goes on where it was."""
 
 import dataclasses
+import itertools
 import os
 import pickle
 import random
@@ -167,3 +168,51 @@ def test_the_state_of_a_batch_is_a_plain_value_that_outlives_its_loader(sources,
     assert state == copy == saved == st.State.merge([state, saved])
     assert type(copy.parts) is tuple
     assert hash(state) == hash(saved)
+    assert pickle.loads(pickle.dumps(state.parts)) == saved.parts
+    assert st.State(**dataclasses.asdict(state)) == saved
+
+
+@pytest.mark.parametrize("last", ["keep", "rollover"])
+@pytest.mark.parametrize("is_changed", [False, True])
+def test_the_epoch_after_one_that_was_left_early_goes_on(sources, saved, last, is_changed):
+    parts = [("a", sources[0], 1), ("b", sources[1], 2)]
+    stages = [(60, {"a": 1, "b": 0})]
+    pipeline = ids_of(parts, samples=10**12, stages=stages).batch(7, last)
+    start = saved if is_changed else None
+    expected, end = run(pipeline, 12, state=start)
+
+    def three_batches(loader, epoch):
+        batches = itertools.islice(loader.epoch(epoch), 3)
+        return [each for batch in batches for each in batch.to_host("id").tolist()]
+
+    with load(pipeline) as loader:
+        if start:
+            loader.load_state(start)
+        ids = three_batches(loader, 0) + three_batches(loader, 1)
+        assert three_batches(loader, 1) == ids[21:]
+        between = loader.state()
+        ids += three_batches(loader, 2) + three_batches(loader, 3)
+        assert (ids, loader.state().parts) == (expected, end.parts)
+    assert run(pipeline, 6, state=between)[0] == expected[42:]
+
+
+def test_other_tokenised_lengths_are_refused_among_many_parts(tmp_path):
+    np.save(tmp_path / "documents.npy", np.arange(4))
+    np.save(tmp_path / "rows.npy", np.ones((3, 8), np.int64))
+
+    def pipeline(lengths, others):
+        def tokenise(sample):
+            return {"ids": [1] * lengths[int(sample["id"])]}
+
+        documents = st.Map(st.Npy({"id": tmp_path / "documents.npy"}), tokenise)
+        rows = st.Packed(st.Npy({"ids": tmp_path / "rows.npy"}), 8, "ids")
+        parts = [("text", st.Packed(documents, 8, "ids")), *((str(n), rows) for n in range(others))]
+        return st.Pipeline(st.Mixture(parts)).field("ids").batch(2)
+
+    def step(pipeline, state=None):
+        return run(pipeline, 1, state=state, rows=lambda batch: batch.index.tolist())[1]
+
+    state = step(pipeline([5, 3, 6, 2], 33))
+    assert step(pipeline([5, 3, 6, 2], 1), state).drawn == 4
+    with pytest.raises(st.PipelineError, match='part "text" has other values'):
+        step(pipeline([3, 5, 6, 2], 33), state)
