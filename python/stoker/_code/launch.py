@@ -23,6 +23,7 @@ from stoker._code.listing import Listing
 from stoker._code.public import Dataset, Function
 from stoker._code.readers import ALL_AXES, BOXES, KEYPOINTS, NamedColumns
 from stoker._code.sample_calls import FilterCall, Indices, MapCall
+from stoker._code.structure import BOX_FORMATS
 from stoker._code.worker import Settings
 from stoker._drawn.stream import Stream
 from stoker._errors import PipelineError
@@ -32,7 +33,6 @@ _DECODERS = {op for op, traits in _TRAITS.items() if traits["decodes"]}
 
 # In how many leading axes samples may differ, if their field has this op.
 _RAGGED_AXES = {op: traits["ragged_axes"] for op, traits in _TRAITS.items()} | {"python": ALL_AXES}
-_COORDINATES = {"as_boxes": BOXES, "as_keypoints": KEYPOINTS}
 
 # Each worker should use one core and no GPU, so libraries must not start threads of their own.
 _ENVIRONMENT = (
@@ -139,8 +139,11 @@ def uses_of(spec: Mapping[str, Any]) -> dict[str, int]:
         columns = each.get("from", name).split(";")
         axes = max((_RAGGED_AXES.get(op["op"], 0) for op in each["ops"]), default=0)
         axes = ALL_AXES if spec.get("batch_size") == 1 else max(axes, 2 * bool(each.get("follow")))
-        if each["ops"]:
-            axes = _COORDINATES.get(each["ops"][0]["op"], axes)
+        first: Mapping[str, Any] = next((op for op in each["ops"] if op["op"] != "cast"), {})
+        if first.get("op") == "as_keypoints":
+            axes = KEYPOINTS
+        elif first.get("op") == "as_boxes":
+            axes = BOXES + BOX_FORMATS.index(first.get("format", "xyxy"))
         uses |= {column: max(axes, uses.get(column, 0)) for column in columns}
     return uses
 

@@ -6,6 +6,8 @@ from collections.abc import Collection, Mapping, Sequence
 
 from stoker._code import values
 from stoker._code.structure import (
+    BOX_FORMATS,
+    Boxes,
     Branch,
     Coordinates,
     Leaf,
@@ -20,7 +22,7 @@ ALL_AXES = 7
 
 # In place of a number of axes, these say that a column holds coordinates.
 KEYPOINTS = 8
-BOXES = 9
+BOXES = 9  # Plus the place of their format in BOX_FORMATS.
 
 # The loader adds these to a source that has no columns of these names.
 _NAME_COLUMNS = frozenset(("__key__", "__file__"))
@@ -105,8 +107,8 @@ class NamedColumns:
 
     def _read_leaf(self, name: str, value: object) -> Leaf:
         axes = self._uses[name]
-        if axes == BOXES:
-            return Coordinates(name, "float32", (values.VARIES, 4))
+        if axes >= BOXES:
+            return Boxes(name, "float32", (values.VARIES, 4), BOX_FORMATS[axes - BOXES])
         # An empty list has no dtype, and an empty array often has only its library's default.
         is_empty = getattr(value, "shape", None) == (0,) or (isinstance(value, list) and not value)
         self._is_ambiguous |= is_empty

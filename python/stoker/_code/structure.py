@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +11,8 @@ import numpy as np
 
 from stoker._code import values
 from stoker._code.values import VARIES, Packed, PackedType, UnfitError
+
+BOX_FORMATS = ("xyxy", "xywh", "cxcywh", "yxyx")
 
 
 @dataclass
@@ -104,9 +107,44 @@ class Coordinates(Leaf):
         dtype, array = super()._array_of(value)
         if dtype == "bfloat16":
             return dtype, array
-        if self.shape == (VARIES, 4) and array.ndim == 1 and array.size % 4 == 0:
-            array = array.reshape(array.size // 4, 4)
         return "float32", array.astype(np.float32, copy=False)
+
+
+@dataclass
+class Boxes(Coordinates):
+    """torchvision's `BoundingBoxes` state their format, and are converted to the field's."""
+
+    format: str = "xyxy"
+
+    def _array_of(self, value: object) -> tuple[str, values.Array]:
+        dtype, array = super()._array_of(value)
+        if array.ndim == 1 and array.size % 4 == 0:
+            array = array.reshape(array.size // 4, 4)
+        own = _format_of(value) or self.format
+        if own not in BOX_FORMATS:
+            raise UnfitError(
+                f'the column "{self.name}" has rotated boxes, in the format {own.upper()}, and '
+                "AsBoxes takes only upright ones"
+            )
+        return dtype, array if own == self.format else _converted(array, own, self.format)
+
+
+def _format_of(boxes: Any) -> str | None:
+    kind = getattr(sys.modules.get("torchvision.tv_tensors"), "BoundingBoxes", ())
+    return str(boxes.format.name).lower() if isinstance(boxes, kind) else None
+
+
+def _converted(boxes: values.Array, own: str, wanted: str) -> values.Array:
+    first, second = np.hsplit(boxes.astype(np.float64), 2)
+    near = first - second / 2 if own == "cxcywh" else first
+    size = second - first if own == "xyxy" else second
+    halves = {
+        "xyxy": (near, near + size),
+        "xywh": (near, size),
+        "cxcywh": (near + size / 2, size),
+        "yxyx": (near[:, ::-1], (near + size)[:, ::-1]),
+    }
+    return np.ascontiguousarray(np.hstack(halves[wanted]), np.float32)
 
 
 @dataclass

@@ -61,6 +61,25 @@ def test_a_python_dataset(nest):
     assert_all_there(objects(st.Dataset(dataset), "target.bbox", "target.category"))
 
 
+@pytest.mark.parametrize("told", ["xyxy", "xywh", "cxcywh", "yxyx"])
+def test_the_boxes_of_torchvision_are_read_in_their_own_format(told):
+    tv_tensors = pytest.importorskip("torchvision.tv_tensors")
+    items = [
+        {
+            "image": picture(),
+            "boxes": tv_tensors.BoundingBoxes([box], format=own, canvas_size=(HEIGHT, WIDTH)),
+            "labels": [1],
+        }
+        for own, box in [
+            ("XYXY", [4, 2, 24, 8]),
+            ("XYWH", [4, 2, 20, 6]),
+            ("CXCYWH", [14, 5, 20, 6]),
+        ]
+    ]
+    rows = rows_of(objects((item for item in items), format=told))
+    assert [row["boxes"].tolist() for row in rows] == [[[4, 2, 24, 8]]] * 3
+
+
 def test_empty_arrays_have_any_type():
     # NumPy makes an empty list float64.
     items = [{"image": picture(), "boxes": np.array(b), "labels": np.array(n)} for b, n in SAMPLES]
