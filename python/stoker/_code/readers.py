@@ -113,5 +113,5 @@ class NamedColumns:
         is_empty = getattr(value, "shape", None) == (0,) or (isinstance(value, list) and not value)
         self._is_ambiguous |= is_empty
         if axes == KEYPOINTS:
-            return Coordinates(name, "float32", Leaf.of(name, value, ALL_AXES).shape)
+            return Coordinates(name, "float32", Leaf.of(name, value, 1).shape)
         return Leaf.of(name, value, axes)

@@ -91,6 +91,16 @@ def test_a_generator_that_starts_with_a_background():
     assert_all_there(objects(items))
 
 
+def test_a_background_has_an_empty_list_of_keypoints():
+    points = [[[[3, 4, 2], [5, 6, 1]]], []]
+    items = (
+        {"image": picture(), "boxes": [[1, 1, 9, 9]] * len(own), "labels": [1] * len(own), "k": own}
+        for own in points
+    )
+    pipeline = objects(items).field("k", st.AsKeypoints(), st.Pad(), follow="boxes")
+    assert [row["k"].tolist() for row in rows_of(pipeline)] == points
+
+
 def detection_record(boxes, labels, **more):
     edges = (np.reshape(boxes, (-1, 4)) / ([WIDTH, HEIGHT] * 2)).T.tolist()
     lists = dict(zip(["bbox/xmin", "bbox/ymin", "bbox/xmax", "bbox/ymax"], edges, strict=True))
