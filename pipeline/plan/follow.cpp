@@ -67,6 +67,20 @@ BoxStep& find_guide(Plan& plan, std::size_t picture) {
                      wanted.field ? fmt::format(R"( called "{}")", *wanted.field) : "", name));
 }
 
+/// Labels that keep the rows of dropped boxes would name the wrong objects, and no model notices.
+void require_labels_follow(const Plan& plan) {
+  const auto boxes = std::ranges::find(plan.fields, Annotation::boxes, &FieldPlan::annotation);
+  if (boxes == plan.fields.end()) return;
+  for (const FieldPlan& field : plan.fields) {
+    if (field.name != "labels" || field.leader || !field.sequence) continue;
+    refuse(
+        "fields.labels",
+        fmt::format(R"(it would keep the labels of boxes that are dropped; set its key "follow" )"
+                    R"(to "{}", or give it another name if it has no row for each box)",
+                    boxes->name));
+  }
+}
+
 }  // namespace
 
 std::size_t find_leader(const PipelineSpec& spec, const FieldSpec& field) {
@@ -106,6 +120,7 @@ std::vector<std::size_t> leaders_first(const PipelineSpec& spec) {
 }
 
 void link_followers(Plan& plan) {
+  require_labels_follow(plan);
   for (std::size_t number = 0; number < plan.fields.size(); ++number) {
     const FieldPlan& field = plan.fields[number];
     if (field.leader) plan.fields[*field.leader].is_followed = true;

@@ -75,6 +75,9 @@ MISTAKES = {
     'give the field the key "follow"': image(**boxes(follow="")),
     "needs four numbers for each box": image(**boxes(**{"from": "image"})),
     'needs a picture to follow, and "label" holds int64': image(**boxes(follow="label")),
+    "would keep the labels of boxes that are dropped": image(
+        **boxes(), labels={"from": "boxes", "ops": [op("pad")]}
+    ),
     "an earlier op says how": image(**boxes(AS_BOXES, op("as_keypoints"))),
     "the field has a row for each object": image(**boxes(AS_BOXES, op("resize", size=4))),
     "point 1 is there twice": image(**boxes(op("as_keypoints", shape=[4, 2], flip_pairs=[[1, 1]]))),
