@@ -92,7 +92,7 @@ class Source {
   /// that are in the page cache. It ignores read errors, and leaves located values valid.
   void prefetch(const Index& index, std::int64_t sample, std::size_t column);
 
-  /// Called before `list` if the source is a pipeline's. Its index then need serve no other use.
+  /// Called first if the source is a pipeline's. Its index then need serve no other use.
   void prepare(ColumnUse use) { use_ = std::move(use); }
 
   Listings& listings() { return listings_; }

@@ -13,6 +13,7 @@
 
 #include "stoker/arguments.hpp"
 #include "stoker/image_arguments.hpp"
+#include "stoker/sources.hpp"
 
 namespace stoker {
 
@@ -44,6 +45,11 @@ struct AsBoxes {
   BoxFormat output = BoxFormat::xyxy;
   bool normalize_output = false;
 
+  /// A picture with an EXIF orientation is a bad sample unless this names the view that is decoded.
+  /// It does not apply to `Coco` and `Yolo`, which have their own, nor to a field that follows
+  /// boxes.
+  DrawnOn drawn_on = DrawnOn::automatic;
+
   static constexpr std::string_view name = "as_boxes";
   void describe(Arguments& argument) {
     argument("format", format);
@@ -53,6 +59,7 @@ struct AsBoxes {
     argument("normalized", normalized);
     argument("output", output);
     argument("normalize_output", normalize_output);
+    argument("drawn_on", drawn_on);
   }
 };
 
@@ -68,11 +75,14 @@ struct AsKeypoints {
   /// Whether the input is in fractions of the picture's width and height, instead of pixels.
   bool normalized = false;
 
+  DrawnOn drawn_on = DrawnOn::automatic;  ///< As in `AsBoxes`.
+
   static constexpr std::string_view name = "as_keypoints";
   void describe(Arguments& argument) {
     argument("flip_pairs", flip_pairs);
     argument("shape", shape);
     argument("normalized", normalized);
+    argument("drawn_on", drawn_on);
   }
 };
 
@@ -83,8 +93,13 @@ struct AsMasks {
   /// masks although that shifts them by up to half a pixel of the input.
   bool nearest_exact = false;
 
+  DrawnOn drawn_on = DrawnOn::automatic;  ///< As in `AsBoxes`.
+
   static constexpr std::string_view name = "as_masks";
-  void describe(Arguments& argument) { argument("nearest_exact", nearest_exact); }
+  void describe(Arguments& argument) {
+    argument("nearest_exact", nearest_exact);
+    argument("drawn_on", drawn_on);
+  }
 };
 
 /// Resizes so that the shorter side has a length drawn from `min_size`.

@@ -84,6 +84,13 @@ struct Leader {
   /// Set if a user's op changed the picture's size, in a way that the transform does not tell.
   bool is_resized_by_user = false;
 
+  /// The picture's file, unless it came as pixels, and whether `decode_image` has `exif` set.
+  std::span<const std::uint8_t> file{};
+  bool applies_orientation = false;
+
+  /// Set if the source itself puts the objects on the pixels that are decoded.
+  bool has_placed_objects = false;
+
   /// Only a field of boxes has these. Its transform is that of the picture.
   std::optional<KeptRows> rows{};
 

@@ -420,19 +420,22 @@ class AsBoxes(Op):
     normalized: bool
     output: Literal["xyxy", "xywh", "cxcywh", "yxyx"]
     normalize_output: bool
-    def __init__(self, format: Literal["xyxy", "xywh", "cxcywh", "yxyx"] = "xyxy", min_size: float = 1.0, min_area: float = 1.0, min_visibility: float = 0.0, normalized: bool = False, output: Literal["xyxy", "xywh", "cxcywh", "yxyx"] = "xyxy", normalize_output: bool = False) -> None: ...
+    drawn_on: Literal["auto", "upright", "stored"]
+    def __init__(self, format: Literal["xyxy", "xywh", "cxcywh", "yxyx"] = "xyxy", min_size: float = 1.0, min_area: float = 1.0, min_visibility: float = 0.0, normalized: bool = False, output: Literal["xyxy", "xywh", "cxcywh", "yxyx"] = "xyxy", normalize_output: bool = False, drawn_on: Literal["auto", "upright", "stored"] = "auto") -> None: ...
 
 class AsKeypoints(Op):
     """Moves points with the picture that they follow."""
     flip_pairs: Sequence[Sequence[int]]
     shape: Sequence[int]
     normalized: bool
-    def __init__(self, flip_pairs: Sequence[Sequence[SupportsIndex]] = (), shape: Sequence[SupportsIndex] = (), normalized: bool = False) -> None: ...
+    drawn_on: Literal["auto", "upright", "stored"]
+    def __init__(self, flip_pairs: Sequence[Sequence[SupportsIndex]] = (), shape: Sequence[SupportsIndex] = (), normalized: bool = False, drawn_on: Literal["auto", "upright", "stored"] = "auto") -> None: ...
 
 class AsMasks(Op):
     """Moves a mask for each object with the picture that they follow."""
     nearest_exact: bool
-    def __init__(self, nearest_exact: bool = False) -> None: ...
+    drawn_on: Literal["auto", "upright", "stored"]
+    def __init__(self, nearest_exact: bool = False, drawn_on: Literal["auto", "upright", "stored"] = "auto") -> None: ...
 
 class ResizeToBatchShape(Op):
     """Resizes and crops to the shape of the picture's group in `batch_shapes`."""

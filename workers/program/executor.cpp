@@ -17,6 +17,13 @@ constexpr std::size_t kLongestMessage = 8000;  // Room for a traceback.
 /// bucket may fail to find one for a moment, so it is tried again for this many seconds.
 constexpr double kMissingFileGrace = 3;
 
+/// Whether a source puts its objects on the decoded pixels, whatever a picture's orientation.
+bool places_its_objects(const SourceSpec& spec) {
+  if (std::holds_alternative<Coco>(spec) || std::holds_alternative<Yolo>(spec)) return true;
+  const std::vector<SourceSpec> inner = inner_sources(spec);
+  return !inner.empty() && std::ranges::all_of(inner, places_its_objects);
+}
+
 }  // namespace
 
 Executor::Executor(const PipelineSpec& spec, const Toolkit& toolkit, Bytes index, RingWriter& ring)
@@ -28,7 +35,7 @@ Executor::Executor(const PipelineSpec& spec, const Toolkit& toolkit, Bytes index
       backoff_(ring.timeout()),
       grace_(std::min(ring.timeout(), kMissingFileGrace)) {
   source_.show_life_with([&ring] { ring.beat(); });
-  published_.resize(plan_.fields.size());
+  published_.resize(plan_.fields.size(), {.has_placed_objects = places_its_objects(spec.source)});
   for (const FieldPlan& field : plan_.fields) {
     const WorkerContext context{plan_.limits,
                                 meter_,

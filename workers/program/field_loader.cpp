@@ -63,6 +63,7 @@ void FieldLoader::open_and_publish(Place place) {
   transform.original = {};
   transform.motions.clear();
   published_->is_resized_by_user = false;
+  published_->file = {};
   const LazyValue* input = &column_;
   for (std::size_t at = 0; at < chain_.size(); ++at) {
     chain_[at]->open(place);

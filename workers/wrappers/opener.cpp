@@ -55,7 +55,11 @@ std::shared_ptr<Source> Opener::open(const SourceSpec& spec, const std::string& 
     if (own->name == Drawn::name) return open_drawn_source(*own, spec_.limits, where);
     return user_sources_[where] = adapt(source_offers_.make(*own, where), own->name, spec_);
   }
-  if (!is_wrapper(spec)) return open_source(spec, spec_.limits);
+  if (!is_wrapper(spec)) {
+    std::shared_ptr<Source> source = open_source(spec, spec_.limits);
+    source->prepare(use_of_columns(spec_, where));
+    return source;
+  }
   wrappers_.emplace(where, spec);
   return reopen(where);
 }

@@ -101,14 +101,14 @@ std::optional<bool> TfObjects::has(const Column& column, const Feature* feature)
 }
 
 Bytes TfObjects::make(const Column& column, std::size_t number,
-                      const std::vector<Feature>& features, const Limits& limits) {
+                      const std::vector<Feature>& features, Exif exif, const Limits& limits) {
   Made made;
   if (column.is_text) {
     made.bytes = strings_as_json(list_named(features, column.name, Feature::Type::bytes));
   } else if (column.name == "boxes") {
-    made = boxes(features, limits);
+    made = boxes(features, exif, limits);
   } else if (column.name == "masks") {
-    made = masks(features, limits);
+    made = masks(features, exif, limits);
   } else {
     made.bytes = integers_named(features, column.name == "labels" ? kTfLabels : kTfCrowd);
     made.type = {DType::int64, Shape::of({static_cast<std::int32_t>(object_count(features))})};
@@ -125,16 +125,18 @@ const Source::SampleType* TfObjects::sample_type(std::size_t number) const {
   return found != made_.end() && found->second.type ? &*found->second.type : nullptr;
 }
 
-Extent TfObjects::picture_size(const std::vector<Feature>& features, const Limits& limits) {
+Extent TfObjects::picture_size(const std::vector<Feature>& features, Exif exif,
+                               const Limits& limits) {
   const Bytes file = list_named(features, kTfPicture, Feature::Type::bytes).last_string();
-  if (!file.empty()) return decoder_.codec_for(file).open(file, limits);
+  if (!file.empty()) return decoder_.codec_for(file, exif).open(file, limits);
   // Some tools export the annotations alone.
   return {stated_side(features, "image/width"), stated_side(features, "image/height")};
 }
 
-TfObjects::Made TfObjects::boxes(const std::vector<Feature>& features, const Limits& limits) {
+TfObjects::Made TfObjects::boxes(const std::vector<Feature>& features, Exif exif,
+                                 const Limits& limits) {
   const std::size_t count = object_count(features);
-  const Extent size = count > 0 ? picture_size(features, limits) : Extent();
+  const Extent size = count > 0 ? picture_size(features, exif, limits) : Extent();
   std::vector<float> all(4 * count);
   std::vector<float> edges(count);
   for (std::size_t side = 0; side < kTfEdges.size(); ++side) {
@@ -155,10 +157,11 @@ TfObjects::Made TfObjects::boxes(const std::vector<Feature>& features, const Lim
           Source::SampleType{DType::float32, Shape::of({static_cast<std::int32_t>(count), 4})}};
 }
 
-TfObjects::Made TfObjects::masks(const std::vector<Feature>& features, const Limits& limits) {
+TfObjects::Made TfObjects::masks(const std::vector<Feature>& features, Exif exif,
+                                 const Limits& limits) {
   const Feature list = list_named(features, kTfMasks, Feature::Type::bytes);
   require_one_each(list, features);
-  const Extent size = picture_size(features, limits);
+  const Extent size = picture_size(features, exif, limits);
   const std::size_t pixels = to_size(size.width) * to_size(size.height);
   if (std::cmp_greater(list.count(), to_size(limits.sample_bytes) / pixels)) {
     throw BadData(fmt::format("its masks have more bytes than limits.sample_bytes ({})",

@@ -23,9 +23,10 @@ class TfObjects {
   /// the record's of the same name, or null.
   static std::optional<bool> has(const Column& column, const Feature* feature);
 
-  /// The bytes last until this column is made for another record. Throws BadData.
+  /// The bytes last until this column is made for another record. Boxes and masks have the
+  /// size that the picture has with `exif`. Throws BadData.
   Bytes make(const Column& column, std::size_t number, const std::vector<Feature>& features,
-             const Limits& limits);
+             Exif exif, const Limits& limits);
 
   [[nodiscard]] const Source::SampleType* sample_type(std::size_t number) const;
 
@@ -35,9 +36,9 @@ class TfObjects {
     std::optional<Source::SampleType> type;
   };
 
-  Extent picture_size(const std::vector<Feature>& features, const Limits& limits);
-  Made boxes(const std::vector<Feature>& features, const Limits& limits);
-  Made masks(const std::vector<Feature>& features, const Limits& limits);
+  Extent picture_size(const std::vector<Feature>& features, Exif exif, const Limits& limits);
+  Made boxes(const std::vector<Feature>& features, Exif exif, const Limits& limits);
+  Made masks(const std::vector<Feature>& features, Exif exif, const Limits& limits);
 
   ImageDecoder decoder_;
   std::map<std::size_t, Made> made_;

@@ -158,7 +158,8 @@ class TFRecordSource final : public ShardSource {
     const Feature* const found = feature_for(index, sample, column);
     const Column& expected = index.catalog().schema[column];
     if (TfObjects::has(expected, found).has_value()) {
-      return Value(objects_.make(expected, column, features_, limits()));
+      const Exif exif = column_use().turns_pictures ? Exif::apply : Exif::ignore;
+      return Value(objects_.make(expected, column, features_, exif, limits()));
     }
     const Feature& feature = *found;
     if (feature.type == Type::unset) return {};

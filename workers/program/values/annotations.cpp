@@ -4,9 +4,12 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <numeric>
 
 #include "base/system/faults.hpp"
+#include "base/tensor/packing.hpp"
+#include "data/codecs/image/image_format.hpp"
 #include "pipeline/pixels/elements.hpp"
 
 namespace stoker {
@@ -55,6 +58,32 @@ const Transform& whole_transform_of(const Leader& leader) {
   throw UserFault(
       "one of your own ops changes the size of a picture, which boxes and keypoints cannot follow; "
       "resize with a built-in op, or change the picture and its boxes together in a map");
+}
+
+void require_drawn_as_decoded(const Leader& leader, DrawnOn drawn_on) {
+  if (leader.rows || leader.has_placed_objects || leader.file.empty()) return;
+  const std::string_view file = text_of(leader.file);
+  const ImageFormat& format = **std::ranges::find_if(
+      kImageFormats, [&](const ImageFormat* each) { return each->recognises(file); });
+  const bool is_upright = leader.applies_orientation || format.always_upright;
+  if (format.orientation == nullptr ||
+      drawn_on == (is_upright ? DrawnOn::upright : DrawnOn::stored) ||
+      (drawn_on == DrawnOn::automatic && format.always_upright)) {
+    return;
+  }
+  const int orientation = format.orientation(file);
+  if (orientation == 1) return;
+  if (drawn_on == DrawnOn::automatic) {
+    throw BadData(fmt::format(
+        "the picture has the EXIF orientation {}, and nothing tells whether its objects were drawn "
+        "before or after turning it (in the op that reads them, set drawn_on to \"upright\" "
+        "together with exif in decode_image, or to \"stored\" without it)",
+        orientation));
+  }
+  throw BadData(fmt::format(
+      "the picture has the EXIF orientation {} and is decoded {}, but its objects were drawn on "
+      "the other view (make decode_image's exif agree with drawn_on)",
+      orientation, is_upright ? "upright" : "as it is stored"));
 }
 
 void find_kept_rows(const Leader& leader, std::size_t count, std::vector<std::size_t>& kept) {

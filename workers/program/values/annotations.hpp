@@ -14,6 +14,10 @@ const Transform& transform_of(const Leader& leader);
 /// The same for coordinates, which also need the transform to be all that was done to the picture.
 const Transform& whole_transform_of(const Leader& leader);
 
+/// Throws BadData if the picture has an EXIF orientation, unless the objects are known to have been
+/// drawn on the view that is decoded.
+void require_drawn_as_decoded(const Leader& leader, DrawnOn drawn_on);
+
 /// Sets `kept` to the rows that remain of a field's `count`: all of them, unless it follows boxes.
 /// Throws BadData unless there is then a row for each box.
 void find_kept_rows(const Leader& leader, std::size_t count, std::vector<std::size_t>& kept);

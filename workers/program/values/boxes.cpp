@@ -44,6 +44,7 @@ class BoxesValue final : public LazyValue {
 
  private:
   void begin(Place /*place*/) override {
+    if (input_.size() > 0) require_drawn_as_decoded(leader_, op_.drawn_on);
     read_and_move();
     find_kept_rows(leader_, boxes_.size(), kept_);
     if (!leader_.rows) std::erase_if(kept_, [&](std::size_t row) { return !stays(boxes_[row]); });

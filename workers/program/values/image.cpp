@@ -73,6 +73,10 @@ Extent ImageValue::open_file(const DecodeImage& op, bool minds_damage) {
   codec_ = &decoder_->codec_for(file, op.exif ? Exif::apply : Exif::ignore, minds_damage);
   const Extent extent = codec_->open(file, limits());
   if (op.strict) require_same_as_pillow(file);
+  if (published_ != nullptr) {
+    published_->file = file;
+    published_->applies_orientation = op.exif;
+  }
   pixel_ = op.mode == ImageMode::unchanged ? codec_->unchanged_type()
                                            : PixelType{op.mode == ImageMode::gray ? 1 : 3};
   return extent;

@@ -19,6 +19,7 @@ class KeypointsValue final : public LazyValue {
  private:
   void begin(Place /*place*/) override {
     whole_transform_of(leader_);
+    if (input_.size() > 0) require_drawn_as_decoded(leader_, op_.drawn_on);
     Shape shape = shape_of_input();
     stride_ = to_size(shape.extents[shape.rank - 1]);
     points_ = to_size(shape.extents[shape.rank - 2]);

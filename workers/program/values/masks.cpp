@@ -103,7 +103,10 @@ class MasksValue final : public LazyValue {
                                 to_string(input_.type())));
     }
     extent_ = {shape.extents[2], shape.extents[1]};
-    if (count > 0) require_same_aspect(extent_, transform);
+    if (count > 0) {
+      require_drawn_as_decoded(leader_, step_.op.drawn_on);
+      require_same_aspect(extent_, transform);
+    }
     find_kept_rows(leader_, to_size(count), kept_);
     const Extent size = transform.size();
     set_limited_type(

@@ -123,6 +123,29 @@ def test_the_detection_layout_of_tensorflow(tmp_path):
         st.TFRecord(file)[0]
 
 
+@pytest.mark.parametrize("exif", [False, True])
+@pytest.mark.parametrize("kind", ["manifest", "tfrecord"])
+def test_a_turned_picture_needs_the_view_that_its_boxes_were_drawn_on(tmp_path, kind, exif):
+    file = picture(box=(10, 6, 30, 15), orientation=6)
+    box, size = ([10, 6, 30, 15], [WIDTH, HEIGHT]) if exif else ([6, 10, 15, 30], [HEIGHT, WIDTH])
+    edges = zip(["xmin", "ymin", "xmax", "ymax"], box, size * 2, strict=True)
+    features = {f"image/object/bbox/{name}": [edge / side] for name, edge, side in edges}
+    record = tf_record(**features, **{"image/object/class/label": [1], "image/encoded": [file]})
+    line = json.dumps({"image": "a.png", "boxes": [box], "labels": [1]}).encode()
+    write_files(tmp_path, {"a.png": file, "a.jsonl": line, "a.tfrecord": record})
+    if kind == "manifest":
+        source, column = st.Manifest(tmp_path / "a.jsonl", files=["image"]), "image"
+    else:
+        source, column = st.TFRecord(tmp_path / "a.tfrecord"), "image/encoded"
+
+    right, wrong = ("upright", "stored") if exif else ("stored", "upright")
+    (row,) = rows_of(objects(source, image=column, exif=exif, drawn_on=right))
+    np.testing.assert_allclose(row["boxes"], [box_of(row["image"])], atol=1e-4)
+    for drawn_on, message in [("auto", "nothing tells"), (wrong, "the other view")]:
+        with pytest.raises(st.SampleError, match=f"orientation 6.*{message}"):
+            rows_of(objects(source, image=column, exif=exif, drawn_on=drawn_on))
+
+
 def test_records_that_other_tools_wrote(data):
     files = sorted((data / "formats/tfrecord/datumaro").rglob("*.tfrecord"))
     samples = [sample for file in files for sample in st.TFRecord(file) if "boxes" in sample]
