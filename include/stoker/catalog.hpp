@@ -52,6 +52,10 @@ struct OpTraits {
   bool keeps_length = false;
 
   bool may_follow_normalize = false;
+
+  /// In a field with such an op, the GPU also runs colour ops that come before the first move, and
+  /// padding or a flip before a resize. That takes more of its memory, so no other field does it.
+  bool stages = false;
 };
 
 /// A built-in source, field op or batch op.

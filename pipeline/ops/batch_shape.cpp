@@ -45,7 +45,7 @@ void compile_size_and_crop(const SizeAndCrop& op, FieldBuilder& field) {
 
 const OpKind<ResizeToBatchShape> kinds::kResizeToBatchShape{
     .summary = "Resizes and crops to the shape of the picture's group in `batch_shapes`.",
-    .traits = {.moves = OpTraits::Moves::crop_or_flip, .ragged_axes = 2},
+    .traits = {.moves = OpTraits::Moves::crop_or_flip, .ragged_axes = 2, .stages = true},
     .compile = compile_resize_to_batch_shape,
 };
 

@@ -96,6 +96,7 @@ void compile_random_photometric_distort(const RandomPhotometricDistort& op, Fiel
 
 const OpKind<RandomPhotometricDistort> kinds::kRandomPhotometricDistort{
     .summary = "SSD's changes of brightness, contrast, saturation, hue and the order of channels.",
+    .traits = {.stages = true},
     .compile = compile_random_photometric_distort,
 };
 

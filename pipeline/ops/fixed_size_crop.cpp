@@ -21,7 +21,7 @@ void compile_fixed_size_crop(const FixedSizeCrop& op, FieldBuilder& field) {
 
 const OpKind<FixedSizeCrop> kinds::kFixedSizeCrop{
     .summary = "Crops at a drawn place, or pads the right and the bottom, to reach `size`.",
-    .traits = {.moves = OpTraits::Moves::crop_or_flip, .ragged_axes = 2},
+    .traits = {.moves = OpTraits::Moves::crop_or_flip, .ragged_axes = 2, .stages = true},
     .compile = compile_fixed_size_crop,
 };
 

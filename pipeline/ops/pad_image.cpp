@@ -30,7 +30,8 @@ const OpKind<PadImage> kinds::kPadImage{
     .summary = "Pads a batch's pictures to the largest, and adds the field `NAME_size`.",
     .traits = {.collation = OpTraits::Collation::pad_image,
                .ragged_axes = 2,
-               .may_follow_normalize = true},
+               .may_follow_normalize = true,
+               .stages = true},
     .compile = compile_pad_image,
 };
 

@@ -71,7 +71,7 @@ void compile_random_iou_crop(const RandomIoUCrop& op, FieldBuilder& field) {
 
 const OpKind<RandomIoUCrop> kinds::kRandomIoUCrop{
     .summary = "Crops a drawn window that overlaps one of the boxes enough.",
-    .traits = {.moves = OpTraits::Moves::crop_or_flip, .ragged_axes = 2},
+    .traits = {.moves = OpTraits::Moves::crop_or_flip, .ragged_axes = 2, .stages = true},
     .compile = compile_random_iou_crop,
 };
 

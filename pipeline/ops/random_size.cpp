@@ -50,13 +50,13 @@ void compile_scale_jitter(const ScaleJitter& op, FieldBuilder& field) {
 
 const OpKind<RandomShortestSize> kinds::kRandomShortestSize{
     .summary = "Resizes the shorter side to a length drawn from a list.",
-    .traits = {.moves = OpTraits::Moves::resize, .ragged_axes = 2},
+    .traits = {.moves = OpTraits::Moves::resize, .ragged_axes = 2, .stages = true},
     .compile = compile_random_shortest_size,
 };
 
 const OpKind<ScaleJitter> kinds::kScaleJitter{
     .summary = "Resizes to fit `target_size`, times a drawn factor.",
-    .traits = {.moves = OpTraits::Moves::resize, .ragged_axes = 2},
+    .traits = {.moves = OpTraits::Moves::resize, .ragged_axes = 2, .stages = true},
     .compile = compile_scale_jitter,
 };
 

@@ -26,7 +26,7 @@ void compile_random_zoom_out(const RandomZoomOut& op, FieldBuilder& field) {
 
 const OpKind<RandomZoomOut> kinds::kRandomZoomOut{
     .summary = "Puts the image at a drawn place on a larger canvas.",
-    .traits = {.moves = OpTraits::Moves::crop_or_flip, .ragged_axes = 2},
+    .traits = {.moves = OpTraits::Moves::crop_or_flip, .ragged_axes = 2, .stages = true},
     .compile = compile_random_zoom_out,
 };
 

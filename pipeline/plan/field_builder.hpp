@@ -128,9 +128,9 @@ class FieldBuilder : public ArgumentChecker {
   void require_colors();
 
   /// Adds an op that keeps the image's size. With probability `p`, `draw` is called for an image,
-  /// and appends up to `most` effects. If ops that move pixels come both before and after,
-  /// the worker runs these effects instead of the back end. A flip gives its direction in
-  /// `mirrors`.
+  /// and appends up to `most` effects. If an op that moves pixels comes after, the worker runs
+  /// these effects instead of the back end, but see `OpTraits::stages`. A flip gives its direction
+  /// in `mirrors`.
   void add_effects(double p, int most, std::function<void(Extent, Random&, Effects&)> draw,
                    std::optional<Direction> mirrors = {});
   void need_room_to_blur() { image().blurs = true; }
@@ -147,6 +147,7 @@ class FieldBuilder : public ArgumentChecker {
  private:
   ImageSteps& image();
   void end_image();
+  [[nodiscard]] bool stages() const;
   ImageSteps& image_to_move();
   void add_move(std::optional<Extent> result, std::function<void(Geometry&, Random&)> draw);
   void note_move();

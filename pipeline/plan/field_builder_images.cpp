@@ -1,5 +1,6 @@
 // The part of FieldBuilder that image ops use.
 
+#include <algorithm>
 #include <stdexcept>
 #include <utility>
 
@@ -168,11 +169,15 @@ std::size_t FieldBuilder::require_per_channel(std::string_view key, std::size_t 
                           given));
 }
 
-// Effects that come before any move become early effects. Any others end the image steps.
+bool FieldBuilder::stages() const {
+  return std::ranges::any_of(own_.ops, [](const OpSpec& op) { return traits_of(op).stages; });
+}
+
+// In a field that stages, effects before any move become early effects. Others end the image steps.
 ImageSteps& FieldBuilder::image_to_move() {
   if (!has_effects()) return image();
   ImageSteps& steps = image();
-  if (steps.geometry.empty() && !steps.follows) {
+  if (steps.geometry.empty() && !steps.follows && stages()) {
     steps.early_effects = std::exchange(steps.effects, {});
     steps.most_early_effects = std::exchange(steps.most_effects, 0);
     steps.most_early_pixels = pixels_up_to(extent(), kMostPixelsLeft);
@@ -207,7 +212,7 @@ void FieldBuilder::move_pixels_to_drawn_size(std::function<void(Geometry&, Rando
 void FieldBuilder::add_move(std::optional<Extent> result,
                             std::function<void(Geometry&, Random&)> draw) {
   ImageSteps& steps = image_to_move();
-  if (has_filter_ && !std::exchange(has_resized_, true) && !steps.geometry.empty()) {
+  if (has_filter_ && !std::exchange(has_resized_, true) && !steps.geometry.empty() && stages()) {
     steps.most_frame_pixels = pixels_up_to(extent(), kMostFramePixels);
     field_.published.most_frame_pixels = steps.most_frame_pixels;
   }

@@ -102,7 +102,7 @@ void effects_and_frames(On device) {
 
   // These frames are the largest that their field can have, so they fill the staging area in
   // rounds.
-  const st::Pipeline large = source.field("image", st::DecodeImage{}, st::RandomCrop{400, 190},
+  const st::Pipeline large = source.field("image", st::DecodeImage{}, st::FixedSizeCrop{400},
                                           st::Resize{{40, 40}, st::Interpolation::nearest});
   const st::Options tight{.workers = 1, .prefetch = 0, .memory = 1 << 20, .gpu_memory = 48 << 20};
   const st::Stats in_rounds = compare(device, large, tight);
@@ -225,6 +225,32 @@ TEST_CASE("the kernels decode large files in waves, or leave them to a worker", 
 
 TEST_CASE("images that the GPU decodes get effects and padding before their resize") {
   effects_and_frames(On::fake);
+}
+
+TEST_CASE("only a field that stages takes GPU memory for the work before its resize") {
+  Folder folder;
+  folder.add(encode({{40, 61}}));
+  const auto gpu_bytes = [&](const auto&... ops) {
+    const st::Pipeline pipeline =
+        st::Pipeline(st::ImageFolder{.path = folder.path()})
+            .field("image", st::DecodeImage{}, ops..., st::Resize{{9, 11}})
+            .batch(1);
+    return load_on(On::fake, pipeline, {.workers = 1}).stats.gpu_bytes;
+  };
+  const auto plain = gpu_bytes();
+  CHECK(gpu_bytes(st::RandomGrayscale{}) == plain);
+  CHECK(gpu_bytes(st::CenterCrop{50}, st::RandomFlip{}) == plain);
+  CHECK(gpu_bytes(st::RandomPhotometricDistort{}) > plain);
+}
+
+TEST_CASE("a crop of a photo too large for early effects on the GPU has the CPU's bytes") {
+  Folder folder;
+  folder.add(encode({{1600, 1400}, {1, 1}, 50, Content::smooth}));
+  const st::Pipeline pipeline =
+      st::Pipeline(st::ImageFolder{.path = folder.path()})
+          .field("image", st::DecodeImage{}, st::RandomPhotometricDistort{}, st::RandomCrop{37})
+          .batch(1);
+  CHECK(compare(On::fake, pipeline, {.workers = 1}).gpu_images == 0);
 }
 
 TEST_CASE("the kernels run effects and padding before a resize", "[gpu]") {

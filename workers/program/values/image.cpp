@@ -52,8 +52,10 @@ void ImageValue::begin(Place place) {
   needed_.back() = output_of(passes.back());
   for (std::size_t i = passes.size(); i-- > 0;) needed_[i] = input_of(passes[i], needed_[i + 1]);
   window_ = needed_[0].empty() ? Rect::whole({1, 1}) : needed_[0];
+  sent_ = window_;
   if (has_early_effects) window_ = Rect::whole(extent_);
   decoded_ = widen(window_);
+  if (!has_early_effects || leaves_early_effects()) sent_ = decoded_;
 }
 
 void ImageValue::draw_and_publish() {
@@ -228,14 +230,19 @@ StepsLeft ImageValue::steps_left(Rect held) const {
 }
 
 void ImageValue::write_window(MutableBytes out) {
-  const ImageView image{out.data(), decoded_, pixel_bytes_};
+  const ImageView sent{out.data(), sent_, pixel_bytes_};
+  const bool sends_all = area(sent_) == area(decoded_);
+  const ImageView image = sends_all ? sent : image_in(images_[0], decoded_);
   decode(image);
   if (!leaves_early_effects()) run_early_effects(image);
+  for (int y = sent_.y.begin; !sends_all && y < sent_.y.end; ++y) {
+    std::memcpy(sent.at(sent_.x.begin, y), image.at(sent_.x.begin, y), sent.pitch());
+  }
 }
 
 std::optional<std::size_t> ImageValue::window_bytes() const {
-  if (!may_leave_with(decoded_)) return std::nullopt;
-  return area(decoded_) * to_size(pixel_bytes_);
+  if (!may_leave_with(sent_)) return std::nullopt;
+  return area(sent_) * to_size(pixel_bytes_);
 }
 
 std::optional<Packing> ImageValue::open_packing() {

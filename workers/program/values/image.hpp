@@ -25,7 +25,7 @@ class ImageValue final : public LazyValue {
   // that.
 
   [[nodiscard]] std::optional<std::size_t> window_bytes() const;
-  [[nodiscard]] StepsLeft steps_after_window() const { return steps_left(decoded_); }
+  [[nodiscard]] StepsLeft steps_after_window() const { return steps_left(sent_); }
   void write_window(MutableBytes out);
 
   std::optional<Packing> open_packing();
@@ -72,6 +72,7 @@ class ImageValue final : public LazyValue {
   std::vector<Rect> needed_;  ///< Of each pass's input, and last the whole output.
   Rect window_;   ///< The first of those, but at least a pixel, or all for early effects.
   Rect decoded_;  ///< What is decoded for it.
+  Rect sent_;     ///< The same, or only the needed part once the worker has run early effects.
   HostPass host_pass_;
   std::array<Buffer, 2> images_;
   Effects effects_;
