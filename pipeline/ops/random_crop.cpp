@@ -21,6 +21,9 @@ void compile_random_crop(const RandomCrop& op, FieldBuilder& field) {
   const Margins margins = field.margins_of(op.padding);
   const std::uint32_t fill = field.fill_of(op.fill);
   field.note_padding(op.padding_mode);
+  if (!op.pad_if_needed && margins.left + margins.top + margins.right + margins.bottom == 0) {
+    field.note_only_crops();
+  }
   field.move_pixels(size, [=](Geometry& image, Random& random) {
     const Rect whole = margins.around(image.extent());
     const Rect all{padded(whole.x, size.width, op.pad_if_needed),

@@ -63,6 +63,7 @@ void compile_random_iou_crop(const RandomIoUCrop& op, FieldBuilder& field) {
   }
   field.require_between("trials", op.trials, 1, kMostIouTrials);
   field.look_at_boxes(op.boxes);
+  field.note_only_crops();
   field.move_pixels_to_drawn_size(
       [op](Geometry& image, Random& random) { crop_to_boxes(op, image, random); });
 }

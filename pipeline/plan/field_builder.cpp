@@ -16,7 +16,7 @@ FieldBuilder::FieldBuilder(const PipelineSpec& spec, const FieldSpec& field, con
 
 void FieldBuilder::begin_op(std::size_t at) {
   at_ = at;
-  has_filter_ = false;
+  has_filter_ = only_crops_ = false;
   const OpSpec& op = own_.ops[at];
   set_current_op(fmt::format("fields.{}.ops[{}]", own_.name, at), op_name(op));
   if (field_.sequence) {
@@ -59,7 +59,7 @@ void FieldBuilder::end_image() {
   if (!field_.image) return;
   field_.steps.emplace_back(std::move(*field_.image));
   field_.image.reset();
-  has_resized_ = false;
+  has_resized_ = pads_or_mirrors_ = false;
   field_.steps_keep_length = false;
 }
 

@@ -118,6 +118,10 @@ class FieldBuilder : public ArgumentChecker {
   /// The same for an op whose result has a random size.
   void move_pixels_to_drawn_size(std::function<void(Geometry&, Random&)> draw);
 
+  /// An op that never pads or mirrors calls this before it moves pixels. A resize after only such
+  /// ops needs no `Frame`.
+  void note_only_crops() { only_crops_ = true; }
+
   /// An op with a `padding_mode` calls this, since boxes can follow only a constant.
   void note_padding(PaddingMode mode);
 
@@ -168,10 +172,14 @@ class FieldBuilder : public ArgumentChecker {
   // The current op.
   std::size_t at_ = 0;
   bool has_filter_ = false;
+  bool only_crops_ = false;
 
   bool has_moved_ = false;
-  bool is_in_line_ = false;   ///< Whether it holds pixels of the size of its leader's.
-  bool has_resized_ = false;  ///< In the current image steps.
+  bool is_in_line_ = false;  ///< Whether it holds pixels of the size of its leader's.
+
+  // In the current image steps.
+  bool has_resized_ = false;
+  bool pads_or_mirrors_ = false;
 };
 
 }  // namespace stoker

@@ -212,10 +212,11 @@ void FieldBuilder::move_pixels_to_drawn_size(std::function<void(Geometry&, Rando
 void FieldBuilder::add_move(std::optional<Extent> result,
                             std::function<void(Geometry&, Random&)> draw) {
   ImageSteps& steps = image_to_move();
-  if (has_filter_ && !std::exchange(has_resized_, true) && !steps.geometry.empty() && stages()) {
+  if (has_filter_ && !std::exchange(has_resized_, true) && pads_or_mirrors_ && stages()) {
     steps.most_frame_pixels = pixels_up_to(extent(), kMostFramePixels);
     field_.published.most_frame_pixels = steps.most_frame_pixels;
   }
+  pads_or_mirrors_ |= !only_crops_;
   set_image_shape(result);
   note_move();
   steps.geometry.push_back({key(), std::move(draw)});

@@ -241,6 +241,11 @@ TEST_CASE("only a field that stages takes GPU memory for the work before its res
   CHECK(gpu_bytes(st::RandomGrayscale{}) == plain);
   CHECK(gpu_bytes(st::CenterCrop{50}, st::RandomFlip{}) == plain);
   CHECK(gpu_bytes(st::RandomPhotometricDistort{}) > plain);
+
+  // A crop that cannot pad needs no frame.
+  const st::ScaleJitter jitter{.target_size = 20};
+  CHECK(gpu_bytes(st::RandomCrop{30}, jitter) == plain);
+  CHECK(gpu_bytes(st::RandomCrop{30, 2}, jitter) > plain);
 }
 
 TEST_CASE("a crop of a photo too large for early effects on the GPU has the CPU's bytes") {
