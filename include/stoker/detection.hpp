@@ -77,12 +77,16 @@ struct AsKeypoints {
 
   DrawnOn drawn_on = DrawnOn::automatic;  ///< As in `AsBoxes`.
 
+  /// Whether some points are left or right ones. If so, a picture that flips needs `flip_pairs`.
+  bool has_sides = true;
+
   static constexpr std::string_view name = "as_keypoints";
   void describe(Arguments& argument) {
     argument("flip_pairs", flip_pairs);
     argument("shape", shape);
     argument("normalized", normalized);
     argument("drawn_on", drawn_on);
+    argument("has_sides", has_sides);
   }
 };
 

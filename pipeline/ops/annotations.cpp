@@ -66,11 +66,27 @@ void check_flip_pairs(const AsKeypoints& op, const std::optional<Shape>& shape,
   }
 }
 
+/// Without pairs, a mirrored left eye would be labelled as the right one, and no model notices.
+void require_sides_known(const AsKeypoints& op, const std::optional<Shape>& shape,
+                         const FieldBuilder& field) {
+  if (!op.flip_pairs.empty()) {
+    if (op.has_sides) return;
+    field.refuse("has_sides", "it is false, and flip_pairs names points that have sides");
+  }
+  const bool has_one_point = shape && (shape->extents[shape->rank - 2] == 1 ||
+                                       (shape->rank == 2 && field.follows_boxes()));
+  if (!op.has_sides || has_one_point || !field.leader_flips()) return;
+  field.refuse("flip_pairs",
+               "the picture is flipped, so name the left and right points that change places, as "
+               "in [[1, 2], [3, 4]]; if there are none, set has_sides to false");
+}
+
 void compile_as_keypoints(const AsKeypoints& op, FieldBuilder& field) {
   field.require_leader(/*places_points=*/true);
   field.require_tensor();
   const std::optional<Shape> shape = shape_of_keypoints(op, field);
   check_flip_pairs(op, shape, field);
+  require_sides_known(op, shape, field);
   field.follow_with(KeypointStep{op}, Annotation::keypoints,
                     field.with_rows_dropped({true, DType::float32, shape}));
 }

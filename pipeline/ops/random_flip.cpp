@@ -17,6 +17,7 @@ Effect mirroring(Direction direction, Extent size) {
 // draw, so adding a colour op does not change which samples flip.
 void add_flip(Direction direction, double p, FieldBuilder& field) {
   field.require_between("p", p, 0, 1);
+  if (p > 0) field.note_flip();
   if (field.has_effects()) {
     const auto draw = [=](Extent size, Random&, Effects& effects) {
       effects.push_back(mirroring(direction, size));

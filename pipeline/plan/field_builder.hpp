@@ -70,6 +70,11 @@ class FieldBuilder : public ArgumentChecker {
   /// Adds the step of an op whose `traits.follows` is set.
   void follow_with(ValueStep step, Annotation annotation, const ValueType& result);
 
+  [[nodiscard]] bool follows_boxes() const;
+
+  /// Whether the picture may be mirrored.
+  [[nodiscard]] bool leader_flips() const { return leader_ != nullptr && leader_->published.flips; }
+
   /// The final size of the picture, if all have the same.
   [[nodiscard]] std::optional<Extent> leader_size() const;
 
@@ -122,6 +127,9 @@ class FieldBuilder : public ArgumentChecker {
   /// ops needs no `Frame`.
   void note_only_crops() { only_crops_ = true; }
 
+  /// An op that may mirror the picture calls this, since keypoints must then change sides.
+  void note_flip() { field_.published.flips = true; }
+
   /// An op with a `padding_mode` calls this, since boxes can follow only a constant.
   void note_padding(PaddingMode mode);
 
@@ -158,7 +166,6 @@ class FieldBuilder : public ArgumentChecker {
   void follow_as_pixels();
   void finish_following();
   void finish_padding();
-  [[nodiscard]] bool follows_boxes() const;
   void set_image_shape(std::optional<Extent> extent);
   [[nodiscard]] std::optional<Extent> extent() const;
   std::int64_t max_pixels();

@@ -185,6 +185,7 @@ struct Published {
   bool gives_size = false;   ///< Whether it decodes or moves them. If not, masks stay as they are.
   std::optional<Extent> size{};  ///< After the last move, if that is the same for all samples.
   bool warps = false;
+  bool flips = false;
   std::int64_t most_frame_pixels = 0;
   std::string repeats_pixels_at{};  ///< An op that pads with anything but a constant, if any does.
   std::optional<WantedBoxes> wanted_boxes{};

@@ -429,7 +429,8 @@ class AsKeypoints(Op):
     shape: Sequence[int]
     normalized: bool
     drawn_on: Literal["auto", "upright", "stored"]
-    def __init__(self, flip_pairs: Sequence[Sequence[SupportsIndex]] = (), shape: Sequence[SupportsIndex] = (), normalized: bool = False, drawn_on: Literal["auto", "upright", "stored"] = "auto") -> None: ...
+    has_sides: bool
+    def __init__(self, flip_pairs: Sequence[Sequence[SupportsIndex]] = (), shape: Sequence[SupportsIndex] = (), normalized: bool = False, drawn_on: Literal["auto", "upright", "stored"] = "auto", has_sides: bool = True) -> None: ...
 
 class AsMasks(Op):
     """Moves a mask for each object with the picture that they follow."""

@@ -206,6 +206,17 @@ def test_formats_and_units(arrays, write, load):
     assert batch["points"].tolist() == [[[[0, 10, 1], [26, 4, 2], [34, 10, 0]]]]
 
 
+@pytest.mark.parametrize("keys", [{"shape": [2, 2], "has_sides": False}, {"shape": [1, 2]}])
+def test_points_without_sides_keep_their_places_in_a_flip(arrays, write, load, keys):
+    source = arrays(image=np.zeros((1, 9, 12), np.uint8), points=np.array([[1, 2, 5, 6]]))
+    fields = {
+        "image": {"ops": [op("random_flip", p=1)]},
+        "points": {"follow": "image", "ops": [op("as_keypoints", **keys)]},
+    }
+    (batch,) = load(write(source, fields))
+    assert batch["points"].ravel().tolist() == [10, 2, 6, 6]
+
+
 @pytest.mark.parametrize(
     ("keys", "kept"),
     [

@@ -85,6 +85,12 @@ MISTAKES = {
         **boxes(op("as_keypoints", shape=[2, 2], flip_pairs=[[0, 2]]))
     ),
     'points of 2 or 3 numbers, or else the key "shape"': image(**boxes(op("as_keypoints"))),
+    "if there are none, set has_sides to false": image(
+        op("random_flip"), **boxes(op("as_keypoints", shape=[4, 2]))
+    ),
+    "has_sides (as_keypoints): it is false": image(
+        **boxes(op("as_keypoints", shape=[4, 2], flip_pairs=[[0, 1]], has_sides=False))
+    ),
     "needs [objects, height, width]": image(**boxes(op("as_masks"))),
     "ops[0] (pad_edges) pads with copies of the picture": image(
         op("pad_edges", padding=1, padding_mode="reflect"), **boxes()
