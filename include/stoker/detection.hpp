@@ -80,6 +80,10 @@ struct AsKeypoints {
   /// Whether some points are left or right ones. If so, a picture that flips needs `flip_pairs`.
   bool has_sides = true;
 
+  /// Whether the field has a row for each of the picture's boxes, if there is a field of those. It
+  /// must then follow the boxes, and not the picture.
+  bool per_box = true;
+
   static constexpr std::string_view name = "as_keypoints";
   void describe(Arguments& argument) {
     argument("flip_pairs", flip_pairs);
@@ -87,6 +91,7 @@ struct AsKeypoints {
     argument("normalized", normalized);
     argument("drawn_on", drawn_on);
     argument("has_sides", has_sides);
+    argument("per_box", per_box);
   }
 };
 
@@ -98,11 +103,13 @@ struct AsMasks {
   bool nearest_exact = false;
 
   DrawnOn drawn_on = DrawnOn::automatic;  ///< As in `AsBoxes`.
+  bool per_box = true;                    ///< As in `AsKeypoints`.
 
   static constexpr std::string_view name = "as_masks";
   void describe(Arguments& argument) {
     argument("nearest_exact", nearest_exact);
     argument("drawn_on", drawn_on);
+    argument("per_box", per_box);
   }
 };
 

@@ -81,6 +81,31 @@ void require_labels_follow(const Plan& plan) {
   }
 }
 
+bool has_row_per_box(const ValueStep& step) {
+  if (const auto* const points = std::get_if<KeypointStep>(&step)) return points->op.per_box;
+  const auto* const masks = std::get_if<MaskStep>(&step);
+  return masks != nullptr && masks->op.per_box;
+}
+
+/// The same goes for keypoints and masks that follow the picture beside its boxes.
+void require_objects_follow(const Plan& plan) {
+  for (const FieldPlan& field : plan.fields) {
+    if (!field.leader || plan.fields[*field.leader].annotation == Annotation::boxes ||
+        std::ranges::none_of(field.steps, has_row_per_box)) {
+      continue;
+    }
+    for (const FieldPlan& boxes : plan.fields) {
+      if (boxes.annotation != Annotation::boxes || boxes.leader != field.leader) continue;
+      refuse(
+          fmt::format("fields.{}.follow", field.name),
+          fmt::format(R"(it would keep the rows of boxes that are dropped; set it to "{}", or )"
+                      "if the field has no row for each box, set per_box to false in {}",
+                      boxes.name,
+                      field.annotation == Annotation::masks ? AsMasks::name : AsKeypoints::name));
+    }
+  }
+}
+
 }  // namespace
 
 std::size_t find_leader(const PipelineSpec& spec, const FieldSpec& field) {
@@ -121,6 +146,7 @@ std::vector<std::size_t> leaders_first(const PipelineSpec& spec) {
 
 void link_followers(Plan& plan) {
   require_labels_follow(plan);
+  require_objects_follow(plan);
   for (std::size_t number = 0; number < plan.fields.size(); ++number) {
     const FieldPlan& field = plan.fields[number];
     if (field.leader) plan.fields[*field.leader].is_followed = true;

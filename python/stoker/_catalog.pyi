@@ -430,13 +430,15 @@ class AsKeypoints(Op):
     normalized: bool
     drawn_on: Literal["auto", "upright", "stored"]
     has_sides: bool
-    def __init__(self, flip_pairs: Sequence[Sequence[SupportsIndex]] = (), shape: Sequence[SupportsIndex] = (), normalized: bool = False, drawn_on: Literal["auto", "upright", "stored"] = "auto", has_sides: bool = True) -> None: ...
+    per_box: bool
+    def __init__(self, flip_pairs: Sequence[Sequence[SupportsIndex]] = (), shape: Sequence[SupportsIndex] = (), normalized: bool = False, drawn_on: Literal["auto", "upright", "stored"] = "auto", has_sides: bool = True, per_box: bool = True) -> None: ...
 
 class AsMasks(Op):
     """Moves a mask for each object with the picture that they follow."""
     nearest_exact: bool
     drawn_on: Literal["auto", "upright", "stored"]
-    def __init__(self, nearest_exact: bool = False, drawn_on: Literal["auto", "upright", "stored"] = "auto") -> None: ...
+    per_box: bool
+    def __init__(self, nearest_exact: bool = False, drawn_on: Literal["auto", "upright", "stored"] = "auto", per_box: bool = True) -> None: ...
 
 class ResizeToBatchShape(Op):
     """Resizes and crops to the shape of the picture's group in `batch_shapes`."""

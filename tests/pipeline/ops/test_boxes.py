@@ -138,7 +138,7 @@ def test_followers_take_the_warps_of_a_policy(arrays, write, load, device, polic
     fields = {
         "image": {"ops": [policy]},
         "depth": {"from": "image", "follow": "image", "ops": [op("cast", dtype="float64")]},
-        "masks": {"follow": "image", "ops": [op("as_masks")]},
+        "masks": {"follow": "image", "ops": [op("as_masks", per_box=False)]},
         "boxes": {"follow": "image", "ops": [op("as_boxes"), op("pad")]},
     }
     (batch,) = load(write(source, fields, batch_size=40), device=device)
@@ -195,7 +195,8 @@ def test_formats_and_units(arrays, write, load):
             "xywh", op("as_boxes", format="xywh", output="cxcywh", normalize_output=True)
         ),
         "points": follower(
-            "points", op("as_keypoints", shape=[3, 3], normalized=True, flip_pairs=[[0, 1]])
+            "points",
+            op("as_keypoints", shape=[3, 3], normalized=True, flip_pairs=[[0, 1]], per_box=False),
         ),
         "image": {"ops": [op("center_crop", size=[20, 34]), op("random_flip", p=1)]},
     }

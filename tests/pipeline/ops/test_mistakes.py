@@ -78,6 +78,10 @@ MISTAKES = {
     "would keep the labels of boxes that are dropped": image(
         **boxes(), labels={"from": "boxes", "ops": [op("pad")]}
     ),
+    "set per_box to false in as_keypoints": image(
+        **boxes(), points=boxes(op("as_keypoints", shape=[4, 2]))["boxes"]
+    ),
+    "set per_box to false in as_masks": image(**boxes(), **mask(ops=[op("as_masks")])),
     "an earlier op says how": image(**boxes(AS_BOXES, op("as_keypoints"))),
     "the field has a row for each object": image(**boxes(AS_BOXES, op("resize", size=4))),
     "point 1 is there twice": image(**boxes(op("as_keypoints", shape=[4, 2], flip_pairs=[[1, 1]]))),
