@@ -51,8 +51,9 @@ bool were_drawn_upright(const Objects& objects, const PictureViews& picture, Dra
   const Extent stated = objects.size.value_or(Extent());
   if (picture.swaps() && upright.width != upright.height && stated.width != stated.height) {
     if ((stated.width > stated.height) == (upright.width > upright.height)) return true;
-    // Many converters state the stored size, although the boxes were drawn in a viewer.
-    if (holds_all(stated, objects.boxes) || !holds_all(transposed_if(true, stated), objects.boxes))
+    // Many converters state the stored size, although the boxes were drawn in a viewer. So only a
+    // box that does not fit the upright picture tells.
+    if (holds_all(stated, objects.boxes) && !holds_all(transposed_if(true, stated), objects.boxes))
       return false;
   }
   throw BadData(fmt::format(

@@ -58,7 +58,9 @@ def test_every_orientation(tmp_path, drawn_on, kind, exif):
 @pytest.mark.parametrize("exif", [False, True])
 @pytest.mark.parametrize("drawn_on", ["upright", "stored"])
 def test_the_stated_size_tells_a_quarter_turn(tmp_path, drawn_on, exif):
-    pipeline = objects(st.Coco(turned_set(tmp_path, drawn_on, [6, 8])), exif=exif)
+    # Stored with the orientation 8, the box would fit both views.
+    orientations = [6, 8] if drawn_on == "upright" else [6]
+    pipeline = objects(st.Coco(turned_set(tmp_path, drawn_on, orientations)), exif=exif)
     for row in rows_of(pipeline.field("keypoints", st.AsKeypoints(), st.Pad(), follow="boxes")):
         left, top, right, bottom = box_of(row["image"])
         assert row["boxes"].tolist() == [[left, top, right, bottom]]
@@ -78,10 +80,11 @@ def test_yolo_labels_are_for_the_upright_picture(tmp_path):
     [
         (picture(orientation=3), BOX, r"orientation 3.*source\.drawn_on"),
         (picture(HEIGHT, WIDTH, orientation=6), (1, 1, 5, 39), r"source\.drawn_on"),
+        (picture(HEIGHT, WIDTH, orientation=6), BOX, r"source\.drawn_on"),
         (picture(HEIGHT, WIDTH), BOX, "40 wide and 30 high, and this one is 30 wide.*swapped"),
         (picture(20, 15), BOX, '"resized"'),
     ],
-    ids=["half_turn", "boxes_disagree", "transposed", "resized"],
+    ids=["half_turn", "boxes_disagree", "boxes_fit_both", "transposed", "resized"],
 )
 def test_a_picture_that_may_not_fit_is_a_bad_sample(tmp_path, file, box, message):
     with pytest.raises(st.SampleError, match=message):
