@@ -130,6 +130,10 @@ def _write_job(file: IO[bytes], job: Job) -> None:
         ) from error
 
 
+def _has_boxes(field: Mapping[str, Any]) -> bool:
+    return any(op["op"] == "as_boxes" for op in field["ops"])
+
+
 def uses_of(spec: Mapping[str, Any]) -> dict[str, int]:
     """The columns that the fields read, and in how many leading axes samples may differ in each."""
     uses: dict[str, int] = {}
@@ -138,7 +142,10 @@ def uses_of(spec: Mapping[str, Any]) -> dict[str, int]:
             continue
         columns = each.get("from", name).split(";")
         axes = max((_RAGGED_AXES.get(op["op"], 0) for op in each["ops"]), default=0)
-        axes = ALL_AXES if spec.get("batch_size") == 1 else max(axes, 2 * bool(each.get("follow")))
+        if leader := spec["fields"].get(each.get("follow")):
+            # Only the number of rows varies behind boxes, so an empty list takes the other axes.
+            axes = max(axes, 1 if _has_boxes(leader) else 2)
+        axes = ALL_AXES if spec.get("batch_size") == 1 else axes
         first: Mapping[str, Any] = next((op for op in each["ops"] if op["op"] != "cast"), {})
         if first.get("op") == "as_keypoints":
             axes = KEYPOINTS

@@ -101,6 +101,17 @@ def test_a_background_has_an_empty_list_of_keypoints():
     assert [row["k"].tolist() for row in rows_of(pipeline)] == points
 
 
+def test_a_background_has_an_empty_list_of_any_rows():
+    scores = [[[3, 4, 2], [5, 6, 1]], []]
+    items = (
+        {"image": picture(), "boxes": [[1, 1, 9, 9]] * len(own), "labels": [1] * len(own), "s": own}
+        for own in scores
+    )
+    rows = rows_of(objects(items).field("s", st.Pad(), follow="boxes"))
+    assert [row["s"].tolist() for row in rows] == scores
+    assert rows[1]["s"].shape == (0, 3)
+
+
 def detection_record(boxes, labels, **more):
     edges = (np.reshape(boxes, (-1, 4)) / ([WIDTH, HEIGHT] * 2)).T.tolist()
     lists = dict(zip(["bbox/xmin", "bbox/ymin", "bbox/xmax", "bbox/ymax"], edges, strict=True))
