@@ -14,6 +14,7 @@ from stoker._code.listing import Listing
 from stoker._code.public import BadData, Function, MapStyle
 from stoker._code.readers import NamedColumns
 from stoker._code.sample_calls import MapCall, SampleCall
+from stoker._code.structure import in_box_format
 from stoker._code.values import Packed, PackedType, UnfitError
 
 # The search for a first good sample gives up when its budget is spent. Bad data costs 1, and any
@@ -32,6 +33,9 @@ class Call:
     """The columns that the function's field reads, if it is that field's first op."""
 
     gives_bytes: bool
+
+    box_format: str | None = None
+    """The format in which `as_boxes` reads the function's result, if it does."""
 
 
 @dataclass
@@ -196,6 +200,9 @@ def _pack_result(call: Call, result: object) -> Packed:
         raise UnfitError(f"{found}; return one of its values, {list(result)!r:.200}")
     declared = call.op.returns if isinstance(call.op.returns, str) else None
     try:
+        if call.box_format:
+            floats = declared if declared in ("float16", "float64") else "float32"
+            result = in_box_format(result, call.box_format, floats)
         dtype, array = values.array_of(result, declared)
     except UnfitError as error:
         raise UnfitError(f"the function's result {error}") from None

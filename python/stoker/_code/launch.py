@@ -21,7 +21,7 @@ from stoker._code.in_process import Server
 from stoker._code.lanes import LaneHost
 from stoker._code.listing import Listing
 from stoker._code.public import Dataset, Function
-from stoker._code.readers import ALL_AXES, BOXES, KEYPOINTS, NamedColumns
+from stoker._code.readers import ALL_AXES, BOXES, CANVAS, KEYPOINTS, NamedColumns
 from stoker._code.sample_calls import FilterCall, Indices, MapCall
 from stoker._code.structure import BOX_FORMATS
 from stoker._code.worker import Settings
@@ -134,6 +134,17 @@ def _has_boxes(field: Mapping[str, Any]) -> bool:
     return any(op["op"] == "as_boxes" for op in field["ops"])
 
 
+def _first_of(ops: Sequence[Mapping[str, Any]]) -> Mapping[str, Any]:
+    """The first op that is not a cast."""
+    return next((op for op in ops if op["op"] != "cast"), {})
+
+
+def _box_format_of(ops: Sequence[Mapping[str, Any]]) -> str | None:
+    """The format in which these ops read their input as boxes, if they do."""
+    first = _first_of(ops)
+    return str(first.get("format", "xyxy")) if first.get("op") == "as_boxes" else None
+
+
 def uses_of(spec: Mapping[str, Any]) -> dict[str, int]:
     """The columns that the fields read, and in how many leading axes samples may differ in each."""
     uses: dict[str, int] = {}
@@ -146,12 +157,20 @@ def uses_of(spec: Mapping[str, Any]) -> dict[str, int]:
             # Only the number of rows varies behind boxes, so an empty list takes the other axes.
             axes = max(axes, 1 if _has_boxes(leader) else 2)
         axes = ALL_AXES if spec.get("batch_size") == 1 else axes
-        first: Mapping[str, Any] = next((op for op in each["ops"] if op["op"] != "cast"), {})
-        if first.get("op") == "as_keypoints":
+        if _first_of(each["ops"]).get("op") == "as_keypoints":
             axes = KEYPOINTS
-        elif first.get("op") == "as_boxes":
-            axes = BOXES + BOX_FORMATS.index(first.get("format", "xyxy"))
+        elif box_format := _box_format_of(each["ops"]):
+            axes = BOXES + BOX_FORMATS.index(box_format)
         uses |= {column: max(axes, uses.get(column, 0)) for column in columns}
+    leaders = {each.get("follow") for each in spec["fields"].values() if _has_boxes(each)}
+    for name, each in spec["fields"].items():
+        if (
+            name in leaders
+            and not _has_boxes(each)
+            and _first_of(each["ops"]).get("op") != "python"
+        ):
+            for column in uses.keys() & each.get("from", name).split(";"):
+                uses[column] |= CANVAS
     return uses
 
 
@@ -168,7 +187,10 @@ def _job_of(spec: Mapping[str, Any], code: Sequence[object]) -> Job:
             assert isinstance(function, Function)
             is_decoded = function.returns is None and not _DECODERS.isdisjoint(ops[at + 1 : at + 2])
             gives_bytes = is_decoded or function.returns in (str, bytes)
-            job.calls[op["function"]] = Call(function, [] if at else columns, gives_bytes)
+            box_format = _box_format_of(each["ops"][at + 1 :])
+            job.calls[op["function"]] = Call(
+                function, [] if at else columns, gives_bytes, box_format
+            )
 
     numbers = {}
     source = code[0]

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping, Sequence
 
 from stoker._code import values
+from stoker._code.canvas import require_boxes_on_canvas
 from stoker._code.structure import (
     BOX_FORMATS,
     Boxes,
@@ -24,6 +25,8 @@ ALL_AXES = 7
 KEYPOINTS = 8
 BOXES = 9  # Plus the place of their format in BOX_FORMATS.
 
+CANVAS = 16  # A bit on top of those, for a picture that boxes follow.
+
 # The loader adds these to a source that has no columns of these names.
 _NAME_COLUMNS = frozenset(("__key__", "__file__"))
 
@@ -41,7 +44,8 @@ class NamedColumns:
         Those in `optional` are read too, if the samples have them.
         """
         self._names = names
-        self._uses = dict.fromkeys(optional, 1) | dict(uses)
+        self._uses = dict.fromkeys(optional, 1) | {name: uses[name] & ~CANVAS for name in uses}
+        self._canvases = {name for name in uses if uses[name] & CANVAS}
         self._needed = [name for name in uses if name not in _NAME_COLUMNS]
         self._is_ambiguous = False
 
@@ -63,7 +67,13 @@ class NamedColumns:
     def pack(self, sample: object) -> list[Packed]:
         packed: list[Packed] = []
         self.root.gather(sample, packed)
+        self.check(packed)
         return packed
+
+    def check(self, packed: Sequence[Packed | None]) -> None:
+        """Raises BadData if the columns that were last gathered do not fit each other."""
+        if self._canvases:
+            require_boxes_on_canvas(self.root.leaves(), packed, self._canvases)
 
     def _structure_of(self, sample: object) -> Leaf | Branch:
         items = items_of(sample)

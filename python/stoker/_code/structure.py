@@ -116,26 +116,37 @@ class Boxes(Coordinates):
 
     format: str = "xyxy"
 
+    canvas: tuple[int, ...] | None = None
+    """The height and width that the last sample's boxes say they are for, if they say."""
+
     def _array_of(self, value: object) -> tuple[str, values.Array]:
+        self.canvas = tuple(getattr(value, "canvas_size", ())) or None
+        try:
+            value = in_box_format(value, self.format)
+        except UnfitError as error:
+            raise UnfitError(f'the column "{self.name}" {error}') from None
         dtype, array = super()._array_of(value)
         if array.ndim == 1 and array.size % 4 == 0:
             array = array.reshape(array.size // 4, 4)
-        own = _format_of(value) or self.format
-        if own not in BOX_FORMATS:
-            raise UnfitError(
-                f'the column "{self.name}" has rotated boxes, in the format {own.upper()}, and '
-                "AsBoxes takes only upright ones"
-            )
-        return dtype, array if own == self.format else _converted(array, own, self.format)
+        return dtype, array
 
 
-def _format_of(boxes: Any) -> str | None:
+def in_box_format(boxes: Any, wanted: str, dtype: str = "float32") -> object:
+    """Converts torchvision's `BoundingBoxes` of another format, and leaves all else as it is."""
     kind = getattr(sys.modules.get("torchvision.tv_tensors"), "BoundingBoxes", ())
-    return str(boxes.format.name).lower() if isinstance(boxes, kind) else None
+    own = str(boxes.format.name).lower() if isinstance(boxes, kind) else wanted
+    if own == wanted:
+        return boxes
+    if own not in BOX_FORMATS:
+        raise UnfitError(
+            f"has rotated boxes, in the format {own.upper()}, and AsBoxes takes only upright ones"
+        )
+    numbers = boxes.double().numpy(force=True).reshape(-1, 4)
+    return np.ascontiguousarray(_converted(numbers, own, wanted), dtype)
 
 
 def _converted(boxes: values.Array, own: str, wanted: str) -> values.Array:
-    first, second = np.hsplit(boxes.astype(np.float64), 2)
+    first, second = np.hsplit(boxes, 2)
     near = first - second / 2 if own == "cxcywh" else first
     size = second - first if own == "xyxy" else second
     halves = {
@@ -144,7 +155,7 @@ def _converted(boxes: values.Array, own: str, wanted: str) -> values.Array:
         "cxcywh": (near + size / 2, size),
         "yxyx": (near[:, ::-1], (near + size)[:, ::-1]),
     }
-    return np.ascontiguousarray(np.hstack(halves[wanted]), np.float32)
+    return np.hstack(halves[wanted])
 
 
 @dataclass

@@ -69,6 +69,7 @@ class ColumnPacker:
                 child.gather(file_of_image(value), packed)
             else:
                 child.gather(value, packed)
+        self._reader.check(packed)
         return packed
 
 

@@ -80,6 +80,33 @@ def test_the_boxes_of_torchvision_are_read_in_their_own_format(told):
     assert [row["boxes"].tolist() for row in rows] == [[[4, 2, 24, 8]]] * 3
 
 
+def as_xywh(numbers):
+    from torchvision import tv_tensors
+
+    return tv_tensors.BoundingBoxes(numbers, format="XYWH", canvas_size=(HEIGHT, WIDTH))
+
+
+def test_a_function_may_return_the_boxes_of_torchvision():
+    pytest.importorskip("torchvision")
+    pipeline = (
+        st.Pipeline(st.Dataset([{"image": picture(), "boxes": [[4, 2, 20, 6]]}]))
+        .field("image", st.DecodeImage())
+        .field("boxes", as_xywh, st.AsBoxes(), follow="image")
+    )
+    with st.Loader(pipeline.batch(1), workers=0, device="cpu") as loader:
+        assert next(loader.epoch(0)).to_host("boxes").tolist() == [[[4, 2, 24, 8]]]
+
+
+def test_boxes_for_another_canvas_are_a_bad_sample():
+    pytest.importorskip("torchvision")
+    items = (
+        {"image": picture(width), "boxes": as_xywh([[4, 2, 20, 6]]), "labels": [1]}
+        for width in (WIDTH, 2 * WIDTH)
+    )
+    with pytest.raises(st.SampleError, match=r"canvas_size \(30, 40\).*are \(30, 80\)"):
+        rows_of(objects(items))
+
+
 def test_empty_arrays_have_any_type():
     # NumPy makes an empty list float64.
     items = [{"image": picture(), "boxes": np.array(b), "labels": np.array(n)} for b, n in SAMPLES]

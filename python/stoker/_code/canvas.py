@@ -1,0 +1,48 @@
+"""Checks the `canvas_size` of torchvision's `BoundingBoxes` against their sample's picture."""
+
+from __future__ import annotations
+
+import importlib
+import io
+from collections.abc import Collection, Iterable, Sequence
+
+from stoker._code.public import BadData
+from stoker._code.structure import Boxes, Leaf
+from stoker._code.values import Packed
+
+_ORIENTATION = 0x0112
+
+
+def require_boxes_on_canvas(
+    leaves: Iterable[Leaf], packed: Sequence[Packed | None], pictures: Collection[str]
+) -> None:
+    """`pictures` names the columns that boxes follow. Each canvas must be the size of one."""
+    given = [(leaf, value) for leaf, value in zip(leaves, packed, strict=True) if value is not None]
+    own = [value for leaf, value in given if leaf.name in pictures]
+    for leaf, _ in given:
+        if not isinstance(leaf, Boxes) or leaf.canvas is None:
+            continue
+        name, canvas = leaf.name, leaf.canvas
+        sizes = [_size_of(picture, canvas) for picture in own]
+        if sizes and None not in sizes and canvas not in sizes:
+            raise BadData(
+                f'the column "{name}" has the canvas_size {canvas}, and the height and width of '
+                f"its picture are {sizes[0]}; give the boxes and canvas_size of that picture"
+            )
+
+
+def _size_of(picture: Packed, canvas: tuple[int, ...]) -> tuple[int, ...] | None:
+    """Its height and width, if those are known. A file counts as turned if that fits `canvas`."""
+    if isinstance(picture, tuple):
+        return tuple(picture[1].shape[:2])
+    if not isinstance(picture, bytes):
+        return None
+    try:
+        with importlib.import_module("PIL.Image").open(io.BytesIO(picture)) as image:
+            size = (image.height, image.width)
+            # Pillow decodes a PNG to find its orientation, so that is asked for last.
+            if size != canvas == size[::-1] and _ORIENTATION in image.getexif():
+                return canvas
+            return size
+    except Exception:  # The field's decoder reports a bad file.
+        return None
