@@ -411,6 +411,9 @@ struct Yolo {
 
   DrawnOn drawn_on = DrawnOn::upright;
 
+  /// The label of the files' class 0. It is 1 for detectors that keep 0 for the background.
+  int first_label = 0;
+
   LeaveOut leave_out{};
   Accept accept{};
 
@@ -420,6 +423,7 @@ struct Yolo {
     argument("split", split);
     argument("keypoint_shape", keypoint_shape);
     argument("drawn_on", drawn_on);
+    argument("first_label", first_label);
     argument("leave_out", leave_out);
     argument("accept", accept);
   }

@@ -142,9 +142,10 @@ class Yolo(Source):
     split: str | None
     keypoint_shape: Sequence[int]
     drawn_on: Literal["auto", "upright", "stored"]
+    first_label: int
     leave_out: Sequence[str]
     accept: Sequence[str]
-    def __init__(self, path: AnyPath, split: str | None = None, keypoint_shape: Sequence[SupportsIndex] = (), drawn_on: Literal["auto", "upright", "stored"] = "upright", leave_out: Sequence[str] = (), accept: Sequence[str] = ()) -> None: ...
+    def __init__(self, path: AnyPath, split: str | None = None, keypoint_shape: Sequence[SupportsIndex] = (), drawn_on: Literal["auto", "upright", "stored"] = "upright", first_label: SupportsIndex = 0, leave_out: Sequence[str] = (), accept: Sequence[str] = ()) -> None: ...
 
 class DecodeImage(Op):
     """Turns a file's bytes into pixels, H x W x C."""

@@ -133,6 +133,10 @@ class YoloSource final : public AnnotatedSource {
   std::vector<std::uint8_t> list(const std::function<void()>& alive) override {
     if (spec_.path.empty())
       throw PipelineError("source.path: it is empty; name a dataset's folder");
+    if (spec_.first_label != 0 && spec_.first_label != 1) {
+      throw PipelineError(
+          fmt::format("source.first_label: expected 0 or 1, found {}", spec_.first_label));
+    }
     Progress progress(spec_.path.string(), alive);
     IndexParts parts;
     blaming("path", spec_.path.string(), [&] { parts = make_index(progress.advance()); });
@@ -175,6 +179,9 @@ class YoloSource final : public AnnotatedSource {
         layout.classes,
         folder_of_all(pairs),
         {}};
+    if (spec_.first_label == 1 && !catalog.classes.empty()) {
+      catalog.classes.insert(catalog.classes.begin(), "N/A");
+    }
     omissions.report(catalog);
     IndexBuilder index = index_of_pairs(pairs, catalog.root.size());
     index.set_table(kYoloFormat, std::vector{format});
@@ -237,6 +244,7 @@ class YoloSource final : public AnnotatedSource {
     } catch (const IoFault&) {
       rethrow_naming(path_);
     }
+    for (std::int64_t& label : labels_.objects.labels) label += spec_.first_label;
     return std::move(labels_.objects);
   }
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from tests.cli.inputs import write_files
-from tests.data.sources.detection.support import HEIGHT, WIDTH, box_of, picture
+from tests.data.sources.detection.support import HEIGHT, WIDTH, box_of, objects, picture
 from tests.python.package import st
 
 LINE = "1 0.5 0.5 0.25 0.2\n"
@@ -166,3 +166,13 @@ def test_a_wrong_line_is_a_bad_sample(tmp_path, text, message):
 def test_a_dataset_that_is_not_clear_is_refused(tmp_path, files, message):
     with pytest.raises(st.PipelineError, match=message):
         len(st.Yolo(dataset(tmp_path / "set", files)))
+
+
+def test_labels_may_leave_zero_to_the_background(tmp_path):
+    folder = dataset(tmp_path, split_in("images", "labels") | {"classes.txt": "cat\ndog"})
+    source = st.Yolo(folder, first_label=1)
+    with st.Loader(objects(source).batch(1), workers=1, device="cpu") as loader:
+        assert list(loader.classes) == ["N/A", "cat", "dog"]
+        assert next(loader.epoch(0)).to_host("labels").tolist() == [[2]]
+    with pytest.raises(st.PipelineError, match="first_label: expected 0 or 1"):
+        st.Yolo(folder, first_label=2)[0]
