@@ -109,6 +109,7 @@ class Annotator {
   void draw_boxes(const std::string& name, const FieldSpecs& op,
                   const std::vector<std::string>& classes) {
     const ObjectRows rows(batch_, name);
+    if (rows.rank() != 2 || rows.last_axis() != 4) return;  // A user's op has reshaped them.
     const std::vector<float> all = floats_of(batch_, name);
     const std::optional<std::string> labelled = labels_of(name);
     const std::vector<float> all_labels =
