@@ -63,6 +63,7 @@ void compile_random_iou_crop(const RandomIoUCrop& op, FieldBuilder& field) {
   }
   field.require_between("trials", op.trials, 1, kMostIouTrials);
   field.look_at_boxes(op.boxes);
+  field.note_only_crops();
   field.move_pixels_to_drawn_size(
       [op](Geometry& image, Random& random) { crop_to_boxes(op, image, random); });
 }
@@ -71,7 +72,7 @@ void compile_random_iou_crop(const RandomIoUCrop& op, FieldBuilder& field) {
 
 const OpKind<RandomIoUCrop> kinds::kRandomIoUCrop{
     .summary = "Crops a drawn window that overlaps one of the boxes enough.",
-    .traits = {.moves = OpTraits::Moves::crop_or_flip, .ragged_axes = 2},
+    .traits = {.moves = OpTraits::Moves::crop_or_flip, .ragged_axes = 2, .stages = true},
     .compile = compile_random_iou_crop,
 };
 

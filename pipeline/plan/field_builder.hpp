@@ -70,6 +70,11 @@ class FieldBuilder : public ArgumentChecker {
   /// Adds the step of an op whose `traits.follows` is set.
   void follow_with(ValueStep step, Annotation annotation, const ValueType& result);
 
+  [[nodiscard]] bool follows_boxes() const;
+
+  /// Whether the picture may be mirrored.
+  [[nodiscard]] bool leader_flips() const { return leader_ != nullptr && leader_->published.flips; }
+
   /// The final size of the picture, if all have the same.
   [[nodiscard]] std::optional<Extent> leader_size() const;
 
@@ -118,6 +123,13 @@ class FieldBuilder : public ArgumentChecker {
   /// The same for an op whose result has a random size.
   void move_pixels_to_drawn_size(std::function<void(Geometry&, Random&)> draw);
 
+  /// An op that never pads or mirrors calls this before it moves pixels. A resize after only such
+  /// ops needs no `Frame`.
+  void note_only_crops() { only_crops_ = true; }
+
+  /// An op that may mirror the picture calls this, since keypoints must then change sides.
+  void note_flip() { field_.published.flips = true; }
+
   /// An op with a `padding_mode` calls this, since boxes can follow only a constant.
   void note_padding(PaddingMode mode);
 
@@ -128,9 +140,9 @@ class FieldBuilder : public ArgumentChecker {
   void require_colors();
 
   /// Adds an op that keeps the image's size. With probability `p`, `draw` is called for an image,
-  /// and appends up to `most` effects. If ops that move pixels come both before and after,
-  /// the worker runs these effects instead of the back end. A flip gives its direction in
-  /// `mirrors`.
+  /// and appends up to `most` effects. If an op that moves pixels comes after, the worker runs
+  /// these effects instead of the back end, but see `OpTraits::stages`. A flip gives its direction
+  /// in `mirrors`.
   void add_effects(double p, int most, std::function<void(Extent, Random&, Effects&)> draw,
                    std::optional<Direction> mirrors = {});
   void need_room_to_blur() { image().blurs = true; }
@@ -147,13 +159,13 @@ class FieldBuilder : public ArgumentChecker {
  private:
   ImageSteps& image();
   void end_image();
+  [[nodiscard]] bool stages() const;
   ImageSteps& image_to_move();
   void add_move(std::optional<Extent> result, std::function<void(Geometry&, Random&)> draw);
   void note_move();
   void follow_as_pixels();
   void finish_following();
   void finish_padding();
-  [[nodiscard]] bool follows_boxes() const;
   void set_image_shape(std::optional<Extent> extent);
   [[nodiscard]] std::optional<Extent> extent() const;
   std::int64_t max_pixels();
@@ -167,10 +179,14 @@ class FieldBuilder : public ArgumentChecker {
   // The current op.
   std::size_t at_ = 0;
   bool has_filter_ = false;
+  bool only_crops_ = false;
 
   bool has_moved_ = false;
-  bool is_in_line_ = false;   ///< Whether it holds pixels of the size of its leader's.
-  bool has_resized_ = false;  ///< In the current image steps.
+  bool is_in_line_ = false;  ///< Whether it holds pixels of the size of its leader's.
+
+  // In the current image steps.
+  bool has_resized_ = false;
+  bool pads_or_mirrors_ = false;
 };
 
 }  // namespace stoker

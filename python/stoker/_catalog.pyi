@@ -150,9 +150,10 @@ class Yolo(Source):
     split: str | None
     keypoint_shape: Sequence[int]
     drawn_on: Literal["auto", "upright", "stored"]
+    first_label: int
     leave_out: Sequence[str]
     accept: Sequence[str]
-    def __init__(self, path: AnyPath, split: str | None = None, keypoint_shape: Sequence[SupportsIndex] = (), drawn_on: Literal["auto", "upright", "stored"] = "upright", leave_out: Sequence[str] = (), accept: Sequence[str] = ()) -> None: ...
+    def __init__(self, path: AnyPath, split: str | None = None, keypoint_shape: Sequence[SupportsIndex] = (), drawn_on: Literal["auto", "upright", "stored"] = "upright", first_label: SupportsIndex = 0, leave_out: Sequence[str] = (), accept: Sequence[str] = ()) -> None: ...
 
 class DecodeImage(Op):
     """Turns a file's bytes into pixels, H x W x C."""
@@ -428,19 +429,25 @@ class AsBoxes(Op):
     normalized: bool
     output: Literal["xyxy", "xywh", "cxcywh", "yxyx"]
     normalize_output: bool
-    def __init__(self, format: Literal["xyxy", "xywh", "cxcywh", "yxyx"] = "xyxy", min_size: float = 1.0, min_area: float = 1.0, min_visibility: float = 0.0, normalized: bool = False, output: Literal["xyxy", "xywh", "cxcywh", "yxyx"] = "xyxy", normalize_output: bool = False) -> None: ...
+    drawn_on: Literal["auto", "upright", "stored"]
+    def __init__(self, format: Literal["xyxy", "xywh", "cxcywh", "yxyx"] = "xyxy", min_size: float = 1.0, min_area: float = 1.0, min_visibility: float = 0.0, normalized: bool = False, output: Literal["xyxy", "xywh", "cxcywh", "yxyx"] = "xyxy", normalize_output: bool = False, drawn_on: Literal["auto", "upright", "stored"] = "auto") -> None: ...
 
 class AsKeypoints(Op):
     """Moves points with the picture that they follow."""
     flip_pairs: Sequence[Sequence[int]]
     shape: Sequence[int]
     normalized: bool
-    def __init__(self, flip_pairs: Sequence[Sequence[SupportsIndex]] = (), shape: Sequence[SupportsIndex] = (), normalized: bool = False) -> None: ...
+    drawn_on: Literal["auto", "upright", "stored"]
+    has_sides: bool
+    per_box: bool
+    def __init__(self, flip_pairs: Sequence[Sequence[SupportsIndex]] = (), shape: Sequence[SupportsIndex] = (), normalized: bool = False, drawn_on: Literal["auto", "upright", "stored"] = "auto", has_sides: bool = True, per_box: bool = True) -> None: ...
 
 class AsMasks(Op):
     """Moves a mask for each object with the picture that they follow."""
     nearest_exact: bool
-    def __init__(self, nearest_exact: bool = False) -> None: ...
+    drawn_on: Literal["auto", "upright", "stored"]
+    per_box: bool
+    def __init__(self, nearest_exact: bool = False, drawn_on: Literal["auto", "upright", "stored"] = "auto", per_box: bool = True) -> None: ...
 
 class ResizeToBatchShape(Op):
     """Resizes and crops to the shape of the picture's group in `batch_shapes`."""

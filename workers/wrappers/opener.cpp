@@ -59,9 +59,19 @@ std::shared_ptr<Source> Opener::open(const SourceSpec& spec, const std::string& 
     if (own->name == Drawn::name) return open_drawn_source(*own, spec_.limits, where);
     return user_sources_[where] = adapt(source_offers_.make(*own, where), own->name, spec_);
   }
-  if (!is_wrapper(spec)) return open_source(spec, spec_.limits);
+  if (!is_wrapper(spec)) {
+    std::shared_ptr<Source> source = open_source(spec, spec_.limits);
+    source->prepare(use_at(where));
+    return source;
+  }
   wrappers_.try_emplace(where, spec);
   return reopen(where);
+}
+
+ColumnUse Opener::use_at(const std::string& where) const {
+  const std::optional<PartPlace> part = part_around(where);
+  return part ? use_inside(parts_.sources[part->number], part->place, parts_.use, where)
+              : use_of_columns(spec_, where);
 }
 
 bool Opener::has_lanes(const SourceSpec& spec) const {
@@ -151,8 +161,7 @@ std::vector<std::uint8_t> Opener::list(Source& source, const SourceSpec& spec,
   }
   if (where == kNamesPlace || where == kSizesPlace) return source.list(alive);
   const std::optional<PartPlace> part = part_around(where);
-  source.prepare(part ? use_inside(parts_.sources[part->number], part->place, parts_.use, where)
-                      : use_of_columns(spec_, where));
+  source.prepare(use_at(where));
   source.listings().settings().may_map = may_map_;
   std::vector<std::uint8_t> index = source.list(alive);
   if (is_wrapper(spec) || std::holds_alternative<UserSpec>(spec)) return index;

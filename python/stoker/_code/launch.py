@@ -21,8 +21,9 @@ from stoker._code.in_process import Server
 from stoker._code.lanes import LaneHost
 from stoker._code.listing import Listing
 from stoker._code.public import Dataset, Function
-from stoker._code.readers import ALL_AXES, BOXES, KEYPOINTS, NamedColumns
+from stoker._code.readers import ALL_AXES, BOXES, CANVAS, KEYPOINTS, NamedColumns
 from stoker._code.sample_calls import FilterCall, Indices, MapCall
+from stoker._code.structure import BOX_FORMATS
 from stoker._code.worker import Settings
 from stoker._drawn.stream import Stream
 from stoker._errors import PipelineError
@@ -32,7 +33,6 @@ _DECODERS = {op for op, traits in _TRAITS.items() if traits["decodes"]}
 
 # In how many leading axes samples may differ, if their field has this op.
 _RAGGED_AXES = {op: traits["ragged_axes"] for op, traits in _TRAITS.items()} | {"python": ALL_AXES}
-_COORDINATES = {"as_boxes": BOXES, "as_keypoints": KEYPOINTS}
 
 # Each worker should use one core and no GPU, so libraries must not start threads of their own.
 _ENVIRONMENT = (
@@ -133,6 +133,21 @@ def _write_job(file: IO[bytes], job: Job) -> None:
         ) from error
 
 
+def _has_boxes(field: Mapping[str, Any]) -> bool:
+    return any(op["op"] == "as_boxes" for op in field["ops"])
+
+
+def _first_of(ops: Sequence[Mapping[str, Any]]) -> Mapping[str, Any]:
+    """The first op that is not a cast."""
+    return next((op for op in ops if op["op"] != "cast"), {})
+
+
+def _box_format_of(ops: Sequence[Mapping[str, Any]]) -> str | None:
+    """The format in which these ops read their input as boxes, if they do."""
+    first = _first_of(ops)
+    return str(first.get("format", "xyxy")) if first.get("op") == "as_boxes" else None
+
+
 def uses_of(spec: Mapping[str, Any]) -> dict[str, int]:
     """The columns that the fields read, and in how many leading axes samples may differ in each."""
     uses: dict[str, int] = {}
@@ -141,10 +156,24 @@ def uses_of(spec: Mapping[str, Any]) -> dict[str, int]:
             continue
         columns = each.get("from", name).split(";")
         axes = max((_RAGGED_AXES.get(op["op"], 0) for op in each["ops"]), default=0)
-        axes = ALL_AXES if spec.get("batch_size") == 1 else max(axes, 2 * bool(each.get("follow")))
-        if each["ops"]:
-            axes = _COORDINATES.get(each["ops"][0]["op"], axes)
+        if leader := spec["fields"].get(each.get("follow")):
+            # Only the number of rows varies behind boxes, so an empty list takes the other axes.
+            axes = max(axes, 1 if _has_boxes(leader) else 2)
+        axes = ALL_AXES if spec.get("batch_size") == 1 else axes
+        if _first_of(each["ops"]).get("op") == "as_keypoints":
+            axes = KEYPOINTS
+        elif box_format := _box_format_of(each["ops"]):
+            axes = BOXES + BOX_FORMATS.index(box_format)
         uses |= {column: max(axes, uses.get(column, 0)) for column in columns}
+    leaders = {each.get("follow") for each in spec["fields"].values() if _has_boxes(each)}
+    for name, each in spec["fields"].items():
+        if (
+            name in leaders
+            and not _has_boxes(each)
+            and _first_of(each["ops"]).get("op") != "python"
+        ):
+            for column in uses.keys() & each.get("from", name).split(";"):
+                uses[column] |= CANVAS
     return uses
 
 
@@ -221,7 +250,10 @@ def _job_of(spec: Mapping[str, Any], code: Sequence[object]) -> Job:
             assert isinstance(function, Function)
             is_decoded = function.returns is None and not _DECODERS.isdisjoint(ops[at + 1 : at + 2])
             gives_bytes = is_decoded or function.returns in (str, bytes)
-            job.calls[op["function"]] = Call(function, [] if at else columns, gives_bytes)
+            box_format = _box_format_of(each["ops"][at + 1 :])
+            job.calls[op["function"]] = Call(
+                function, [] if at else columns, gives_bytes, box_format
+            )
 
     stream = code[0]
     if isinstance(stream, Generated):

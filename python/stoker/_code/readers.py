@@ -5,7 +5,10 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping, Sequence
 
 from stoker._code import values
+from stoker._code.canvas import require_boxes_on_canvas
 from stoker._code.structure import (
+    BOX_FORMATS,
+    Boxes,
     Branch,
     Coordinates,
     Leaf,
@@ -20,7 +23,9 @@ ALL_AXES = 7
 
 # In place of a number of axes, these say that a column holds coordinates.
 KEYPOINTS = 8
-BOXES = 9
+BOXES = 9  # Plus the place of their format in BOX_FORMATS.
+
+CANVAS = 16  # A bit on top of those, for a picture that boxes follow.
 
 # The loader adds these to a source that has no columns of these names.
 _NAME_COLUMNS = frozenset(("__key__", "__file__"))
@@ -39,7 +44,8 @@ class NamedColumns:
         Those in `optional` are read too, if the samples have them.
         """
         self._names = names
-        self._uses = dict.fromkeys(optional, 1) | dict(uses)
+        self._uses = dict.fromkeys(optional, 1) | {name: uses[name] & ~CANVAS for name in uses}
+        self._canvases = {name for name in uses if uses[name] & CANVAS}
         self._needed = [name for name in uses if name not in _NAME_COLUMNS]
         self._is_ambiguous = False
 
@@ -61,7 +67,13 @@ class NamedColumns:
     def pack(self, sample: object) -> list[Packed]:
         packed: list[Packed] = []
         self.root.gather(sample, packed)
+        self.check(packed)
         return packed
+
+    def check(self, packed: Sequence[Packed | None]) -> None:
+        """Raises BadData if the columns that were last gathered do not fit each other."""
+        if self._canvases:
+            require_boxes_on_canvas(self.root.leaves(), packed, self._canvases)
 
     def _structure_of(self, sample: object) -> Leaf | Branch:
         items = items_of(sample)
@@ -105,11 +117,11 @@ class NamedColumns:
 
     def _read_leaf(self, name: str, value: object) -> Leaf:
         axes = self._uses[name]
-        if axes == BOXES:
-            return Coordinates(name, "float32", (values.VARIES, 4))
+        if axes >= BOXES:
+            return Boxes(name, "float32", (values.VARIES, 4), BOX_FORMATS[axes - BOXES])
         # An empty list has no dtype, and an empty array often has only its library's default.
         is_empty = getattr(value, "shape", None) == (0,) or (isinstance(value, list) and not value)
         self._is_ambiguous |= is_empty
         if axes == KEYPOINTS:
-            return Coordinates(name, "float32", Leaf.of(name, value, ALL_AXES).shape)
+            return Coordinates(name, "float32", Leaf.of(name, value, 1).shape)
         return Leaf.of(name, value, axes)

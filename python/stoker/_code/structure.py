@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +11,8 @@ import numpy as np
 
 from stoker._code import values
 from stoker._code.values import VARIES, Packed, PackedType, UnfitError
+
+BOX_FORMATS = ("xyxy", "xywh", "cxcywh", "yxyx")
 
 
 @dataclass
@@ -104,9 +107,55 @@ class Coordinates(Leaf):
         dtype, array = super()._array_of(value)
         if dtype == "bfloat16":
             return dtype, array
-        if self.shape == (VARIES, 4) and array.ndim == 1 and array.size % 4 == 0:
-            array = array.reshape(array.size // 4, 4)
         return "float32", array.astype(np.float32, copy=False)
+
+
+@dataclass
+class Boxes(Coordinates):
+    """torchvision's `BoundingBoxes` state their format, and are converted to the field's."""
+
+    format: str = "xyxy"
+
+    canvas: tuple[int, ...] | None = None
+    """The height and width that the last sample's boxes say they are for, if they say."""
+
+    def _array_of(self, value: object) -> tuple[str, values.Array]:
+        self.canvas = tuple(getattr(value, "canvas_size", ())) or None
+        try:
+            value = in_box_format(value, self.format)
+        except UnfitError as error:
+            raise UnfitError(f'the column "{self.name}" {error}') from None
+        dtype, array = super()._array_of(value)
+        if array.ndim == 1 and array.size % 4 == 0:
+            array = array.reshape(array.size // 4, 4)
+        return dtype, array
+
+
+def in_box_format(boxes: Any, wanted: str, dtype: str = "float32") -> object:
+    """Converts torchvision's `BoundingBoxes` of another format, and leaves all else as it is."""
+    kind = getattr(sys.modules.get("torchvision.tv_tensors"), "BoundingBoxes", ())
+    own = str(boxes.format.name).lower() if isinstance(boxes, kind) else wanted
+    if own == wanted:
+        return boxes
+    if own not in BOX_FORMATS:
+        raise UnfitError(
+            f"has rotated boxes, in the format {own.upper()}, and AsBoxes takes only upright ones"
+        )
+    numbers = boxes.double().numpy(force=True).reshape(-1, 4)
+    return np.ascontiguousarray(_converted(numbers, own, wanted), dtype)
+
+
+def _converted(boxes: values.Array, own: str, wanted: str) -> values.Array:
+    first, second = np.hsplit(boxes, 2)
+    near = first - second / 2 if own == "cxcywh" else first
+    size = second - first if own == "xyxy" else second
+    halves = {
+        "xyxy": (near, near + size),
+        "xywh": (near, size),
+        "cxcywh": (near + size / 2, size),
+        "yxyx": (near[:, ::-1], (near + size)[:, ::-1]),
+    }
+    return np.hstack(halves[wanted])
 
 
 @dataclass

@@ -138,7 +138,7 @@ def test_followers_take_the_warps_of_a_policy(arrays, write, load, device, polic
     fields = {
         "image": {"ops": [policy]},
         "depth": {"from": "image", "follow": "image", "ops": [op("cast", dtype="float64")]},
-        "masks": {"follow": "image", "ops": [op("as_masks")]},
+        "masks": {"follow": "image", "ops": [op("as_masks", per_box=False)]},
         "boxes": {"follow": "image", "ops": [op("as_boxes"), op("pad")]},
     }
     (batch,) = load(write(source, fields, batch_size=40), device=device)
@@ -195,7 +195,8 @@ def test_formats_and_units(arrays, write, load):
             "xywh", op("as_boxes", format="xywh", output="cxcywh", normalize_output=True)
         ),
         "points": follower(
-            "points", op("as_keypoints", shape=[3, 3], normalized=True, flip_pairs=[[0, 1]])
+            "points",
+            op("as_keypoints", shape=[3, 3], normalized=True, flip_pairs=[[0, 1]], per_box=False),
         ),
         "image": {"ops": [op("center_crop", size=[20, 34]), op("random_flip", p=1)]},
     }
@@ -204,6 +205,17 @@ def test_formats_and_units(arrays, write, load):
         np.testing.assert_array_equal(batch[name], np.float32([[[7, 4, 27, 10]]]), strict=True)
     np.testing.assert_allclose(batch["detr"], [[[0.5, 0.35, 20 / 34, 0.3]]], 1e-6)
     assert batch["points"].tolist() == [[[[0, 10, 1], [26, 4, 2], [34, 10, 0]]]]
+
+
+@pytest.mark.parametrize("keys", [{"shape": [2, 2], "has_sides": False}, {"shape": [1, 2]}])
+def test_points_without_sides_keep_their_places_in_a_flip(arrays, write, load, keys):
+    source = arrays(image=np.zeros((1, 9, 12), np.uint8), points=np.array([[1, 2, 5, 6]]))
+    fields = {
+        "image": {"ops": [op("random_flip", p=1)]},
+        "points": {"follow": "image", "ops": [op("as_keypoints", **keys)]},
+    }
+    (batch,) = load(write(source, fields))
+    assert batch["points"].ravel().tolist() == [10, 2, 6, 6]
 
 
 @pytest.mark.parametrize(

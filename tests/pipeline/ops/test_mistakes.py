@@ -75,6 +75,13 @@ MISTAKES = {
     'give the field the key "follow"': image(**boxes(follow="")),
     "needs four numbers for each box": image(**boxes(**{"from": "image"})),
     'needs a picture to follow, and "label" holds int64': image(**boxes(follow="label")),
+    "would keep the labels of boxes that are dropped": image(
+        **boxes(), labels={"from": "boxes", "ops": [op("pad")]}
+    ),
+    "set per_box to false in as_keypoints": image(
+        **boxes(), points=boxes(op("as_keypoints", shape=[4, 2]))["boxes"]
+    ),
+    "set per_box to false in as_masks": image(**boxes(), **mask(ops=[op("as_masks")])),
     "an earlier op says how": image(**boxes(AS_BOXES, op("as_keypoints"))),
     "the field has a row for each object": image(**boxes(AS_BOXES, op("resize", size=4))),
     "point 1 is there twice": image(**boxes(op("as_keypoints", shape=[4, 2], flip_pairs=[[1, 1]]))),
@@ -82,6 +89,12 @@ MISTAKES = {
         **boxes(op("as_keypoints", shape=[2, 2], flip_pairs=[[0, 2]]))
     ),
     'points of 2 or 3 numbers, or else the key "shape"': image(**boxes(op("as_keypoints"))),
+    "if there are none, set has_sides to false": image(
+        op("random_flip"), **boxes(op("as_keypoints", shape=[4, 2]))
+    ),
+    "has_sides (as_keypoints): it is false": image(
+        **boxes(op("as_keypoints", shape=[4, 2], flip_pairs=[[0, 1]], has_sides=False))
+    ),
     "needs [objects, height, width]": image(**boxes(op("as_masks"))),
     "ops[0] (pad_edges) pads with copies of the picture": image(
         op("pad_edges", padding=1, padding_mode="reflect"), **boxes()

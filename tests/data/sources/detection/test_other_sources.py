@@ -61,6 +61,52 @@ def test_a_python_dataset(nest):
     assert_all_there(objects(st.Dataset(dataset), "target.bbox", "target.category"))
 
 
+@pytest.mark.parametrize("told", ["xyxy", "xywh", "cxcywh", "yxyx"])
+def test_the_boxes_of_torchvision_are_read_in_their_own_format(told):
+    tv_tensors = pytest.importorskip("torchvision.tv_tensors")
+    items = [
+        {
+            "image": picture(),
+            "boxes": tv_tensors.BoundingBoxes([box], format=own, canvas_size=(HEIGHT, WIDTH)),
+            "labels": [1],
+        }
+        for own, box in [
+            ("XYXY", [4, 2, 24, 8]),
+            ("XYWH", [4, 2, 20, 6]),
+            ("CXCYWH", [14, 5, 20, 6]),
+        ]
+    ]
+    rows = rows_of(objects((item for item in items), format=told))
+    assert [row["boxes"].tolist() for row in rows] == [[[4, 2, 24, 8]]] * 3
+
+
+def as_xywh(numbers):
+    from torchvision import tv_tensors
+
+    return tv_tensors.BoundingBoxes(numbers, format="XYWH", canvas_size=(HEIGHT, WIDTH))
+
+
+def test_a_function_may_return_the_boxes_of_torchvision():
+    pytest.importorskip("torchvision")
+    pipeline = (
+        st.Pipeline(st.Dataset([{"image": picture(), "boxes": [[4, 2, 20, 6]]}]))
+        .field("image", st.DecodeImage())
+        .field("boxes", as_xywh, st.AsBoxes(), follow="image")
+    )
+    with st.Loader(pipeline.batch(1), workers=0, device="cpu") as loader:
+        assert next(loader.epoch(0)).to_host("boxes").tolist() == [[[4, 2, 24, 8]]]
+
+
+def test_boxes_for_another_canvas_are_a_bad_sample():
+    pytest.importorskip("torchvision")
+    items = (
+        {"image": picture(width), "boxes": as_xywh([[4, 2, 20, 6]]), "labels": [1]}
+        for width in (WIDTH, 2 * WIDTH)
+    )
+    with pytest.raises(st.SampleError, match=r"canvas_size \(30, 40\).*are \(30, 80\)"):
+        rows_of(objects(items))
+
+
 def test_empty_arrays_have_any_type():
     # NumPy makes an empty list float64.
     items = [{"image": picture(), "boxes": np.array(b), "labels": np.array(n)} for b, n in SAMPLES]
@@ -70,6 +116,27 @@ def test_empty_arrays_have_any_type():
 def test_a_generator_that_starts_with_a_background():
     items = ({"image": picture(), "boxes": boxes, "labels": labels} for boxes, labels in SAMPLES)
     assert_all_there(objects(items))
+
+
+def test_a_background_has_an_empty_list_of_keypoints():
+    points = [[[[3, 4, 2], [5, 6, 1]]], []]
+    items = (
+        {"image": picture(), "boxes": [[1, 1, 9, 9]] * len(own), "labels": [1] * len(own), "k": own}
+        for own in points
+    )
+    pipeline = objects(items).field("k", st.AsKeypoints(), st.Pad(), follow="boxes")
+    assert [row["k"].tolist() for row in rows_of(pipeline)] == points
+
+
+def test_a_background_has_an_empty_list_of_any_rows():
+    scores = [[[3, 4, 2], [5, 6, 1]], []]
+    items = (
+        {"image": picture(), "boxes": [[1, 1, 9, 9]] * len(own), "labels": [1] * len(own), "s": own}
+        for own in scores
+    )
+    rows = rows_of(objects(items).field("s", st.Pad(), follow="boxes"))
+    assert [row["s"].tolist() for row in rows] == scores
+    assert rows[1]["s"].shape == (0, 3)
 
 
 def detection_record(boxes, labels, **more):
@@ -92,6 +159,29 @@ def test_the_detection_layout_of_tensorflow(tmp_path):
     file.write_bytes(detection_record(*SAMPLES[1], **{"class/label": [1, 2]}))
     with pytest.raises(st.SampleError, match='class/label" has 2 items'):
         st.TFRecord(file)[0]
+
+
+@pytest.mark.parametrize("exif", [False, True])
+@pytest.mark.parametrize("kind", ["manifest", "tfrecord"])
+def test_a_turned_picture_needs_the_view_that_its_boxes_were_drawn_on(tmp_path, kind, exif):
+    file = picture(box=(10, 6, 30, 15), orientation=6)
+    box, size = ([10, 6, 30, 15], [WIDTH, HEIGHT]) if exif else ([6, 10, 15, 30], [HEIGHT, WIDTH])
+    edges = zip(["xmin", "ymin", "xmax", "ymax"], box, size * 2, strict=True)
+    features = {f"image/object/bbox/{name}": [edge / side] for name, edge, side in edges}
+    record = tf_record(**features, **{"image/object/class/label": [1], "image/encoded": [file]})
+    line = json.dumps({"image": "a.png", "boxes": [box], "labels": [1]}).encode()
+    write_files(tmp_path, {"a.png": file, "a.jsonl": line, "a.tfrecord": record})
+    if kind == "manifest":
+        source, column = st.Manifest(tmp_path / "a.jsonl", files=["image"]), "image"
+    else:
+        source, column = st.TFRecord(tmp_path / "a.tfrecord"), "image/encoded"
+
+    right, wrong = ("upright", "stored") if exif else ("stored", "upright")
+    (row,) = rows_of(objects(source, image=column, exif=exif, drawn_on=right))
+    np.testing.assert_allclose(row["boxes"], [box_of(row["image"])], atol=1e-4)
+    for drawn_on, message in [("auto", "nothing tells"), (wrong, "the other view")]:
+        with pytest.raises(st.SampleError, match=f"orientation 6.*{message}"):
+            rows_of(objects(source, image=column, exif=exif, drawn_on=drawn_on))
 
 
 def test_records_that_other_tools_wrote(data):
