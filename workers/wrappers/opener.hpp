@@ -70,8 +70,9 @@ class Opener {
     std::optional<std::uint64_t> packing{};  ///< A hash of how it is packed.
   };
 
-  /// Whether it is a stream with lanes, or maps, filters and a packing around one.
   [[nodiscard]] ColumnUse use_at(const std::string& where) const;
+
+  /// Whether it is a stream with lanes, or maps, filters and a packing around one.
   [[nodiscard]] bool has_lanes(const SourceSpec& spec) const;
   std::shared_ptr<LaneSource> open_lanes(const SourceSpec& spec, const std::string& where);
   OpenStream open_stream(SourceSpec spec, std::string where);
