@@ -57,12 +57,20 @@ test_all() {
   ((status == 0)) || fail "some tests failed"
 }
 
+# Leaves out the decoders' long sums. The case that is kept moves work between threads.
+run_fake_device_briefly() {
+  local sums='~[#jpeg_loader_test]~[#png_loader_test]~[#png_stages_test]'
+  timeout 900 "${launcher[@]}" "$1/tests/test_gpu_collate" --filenames-as-tags \
+    "$sums~[gpu]~[.],workers decode the PNGs that they can keep up with"
+}
+
+# sanitize KIND [quick]
 sanitize() {
   local folder checks status=0 threaded=(shm workers loader)
   case $1 in
     address) folder=build/asan checks=address,undefined ;;
     thread) folder=build/tsan checks=thread ;;
-    *) misuse "sanitize takes \"address\" or \"thread\", not \"$1\"" ;;
+    *) misuse "sanitize takes \"address\", \"thread\" or \"quick\", not \"$1\"" ;;
   esac
   if [[ $1 == address ]]; then need_python "${test_modules[@]}"; fi
   # Unoptimised Clang compiles these checks five times as fast as GCC at -O1.
@@ -85,21 +93,26 @@ sanitize() {
   mkdir "$reports"
 
   if [[ $1 == address ]]; then
+    local slow=public_headers
+    local tests=(tests --ignore=tests/{libtorch,python,bench,install,package,cli/test_examples.py})
+    if [[ ${2:-} == quick ]]; then
+      slow+='|^gpu_collate$'
+      # Those that give the programs damaged or hostile bytes.
+      tests=(tests/{data/codecs,workers/program,daemon/test_daemon_access.py}
+        tests/data/{sources/test_damage,sources/tables/test_reading,storage/test_same_bytes}.py)
+    else
+      need_mpirun
+    fi
     want_servers
     compile $folder
-    run_ctest $folder --parallel "$cores" --label-exclude gpu --exclude-regex public_headers || status=1
-    # The first need another build. The rest repeat, in many processes, what test_pipeline has run.
-    local left_out=(libtorch python bench install package cli/test_examples.py
-      pipeline/order/test_{order,tokens}.py cli/test_{resume,shards,same_stream}.py)
-    run_pytest $folder -m "not gpu and not unsanitized" --numprocesses "${cores:?}" \
-      "${left_out[@]/#/--ignore=tests/}" || status=1
+    run_ctest $folder --parallel "$cores" --label-exclude gpu --exclude-regex "$slow" || status=1
+    [[ ${2:-} != quick ]] || run_fake_device_briefly $folder || status=1
+    run_pytest $folder -m "not gpu and not unsanitized" --numprocesses "${cores:?}" "${tests[@]}" ||
+      status=1
   else
     compile $folder stoker-worker "${threaded[@]/#/test_}" test_gpu_collate
     run_ctest $folder --tests-regex "^($(IFS='|' && echo "${threaded[*]}"))\$" || status=1
-    # The decoders' cases are long sums on one thread. The one that is kept moves work between threads.
-    local sums='~[#jpeg_loader_test]~[#png_loader_test]~[#png_stages_test]'
-    timeout 600 "${launcher[@]}" $folder/tests/test_gpu_collate --filenames-as-tags \
-      "$sums~[gpu]~[.],workers decode the PNGs that they can keep up with" || status=1
+    run_fake_device_briefly $folder || status=1
   fi
   if grep -rq 'SUMMARY: ' "$reports"; then
     cat "$reports"/*
