@@ -54,17 +54,18 @@ void require_round_trip(std::string_view text) {
 }  // namespace
 
 std::vector<std::string> fuzz::seeds() {
-  return {
-      "ab cd ef",
-      "fa fb fc",
-      "n n n",
-      "a n fbc  d",
-      chunk_of(cells_in("a n fbc  d")),
-      R"({"info": {"features": {"a": {"_type": "ClassLabel", "names": ["x", 1]}, "b": [{"c":
+  const std::string card =
+      "---\nconfigs:\n- &a {config_name: b, data_dir: c, data_files: ['**', {split: d, path: e}]}"
+      "\n- {<<: *a, config_name: default}\ndataset_info:\n  features:\n  - name: f\n"
+      "    list: [{name: g, dtype: {class_label: {names: {'0': h, 1: ~}}}}]\n---\n";
+  return {"ab cd ef",
+          "fa fb fc",
+          "n n n",
+          "a n fbc  d",
+          chunk_of(cells_in("a n fbc  d")),
+          R"({"info": {"features": {"a": {"_type": "ClassLabel", "names": ["x", 1]}, "b": [{"c":
              {"_type": "List", "feature": {"_type": "ClassLabel", "names": []}}}]}}})",
-      ("---\nconfigs:\n- &a {config_name: b, data_dir: c, data_files: ['**', {split: d, path: e}]}"
-       "\n- {<<: *a, config_name: default}\ndataset_info:\n  features:\n  - name: f\n"
-       "    list: [{name: g, dtype: {class_label: {names: {'0': h, 1: ~}}}}]\n---\n")};
+          card};
 }
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {

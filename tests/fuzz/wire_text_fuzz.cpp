@@ -6,11 +6,13 @@
 #include "tests/fuzz/fuzz.hpp"
 
 std::vector<std::string> fuzz::seeds() {
-  return {("<ListBucketResult><IsTruncated>true</IsTruncated><NextContinuationToken>a&amp;b"
-           "</NextContinuationToken><Contents><Key>p/a+b%2B</Key><ETag>&#34;1f&#34;</ETag><Size>2</"
-           "Size>"
-           "</Contents><CommonPrefixes><Prefix>p/c/</Prefix></CommonPrefixes>"
-           "<EncodingType>url</EncodingType></ListBucketResult>"),
+  const std::string page =
+      "<ListBucketResult><IsTruncated>true</IsTruncated><NextContinuationToken>a&amp;b"
+      "</NextContinuationToken><Contents><Key>p/a+b%2B</Key><ETag>&#34;1f&#34;</ETag><Size>2</"
+      "Size>"
+      "</Contents><CommonPrefixes><Prefix>p/c/</Prefix></CommonPrefixes>"
+      "<EncodingType>url</EncodingType></ListBucketResult>";
+  return {page,
           R"(<html><title>Index of /</title><a href="../">..</a><a href="a%2541%3F/">a</a></html>)",
           "bytes 10-19/200",
           "2030-01-31T12:00:00.5+01:00",
