@@ -59,7 +59,7 @@ CLI::App& add_command(CLI::App& app, const std::string& name, const std::string&
   add_value(
       command, "--timeout SECONDS", options.timeout,
       [](FlagValue value) { return std::chrono::duration<double>(parse_seconds(value)); },
-      "Replace a worker that spends longer on one sample (default: 120)");
+      "The time allowed for one sample, and for retrying a read (default: 120)");
   add_value(command, "--memory SIZE", options.memory, parse_size,
             "Shared memory for all the workers' rings, such as 512MiB");
   add_value(command, "--worker-program FILE", options.worker_program, parse_path,
@@ -72,7 +72,7 @@ void add_delivery_flags(CLI::App& command, Options& options) {
   add_value(command, "--device DEVICE", options.device, parse_device,
             "auto (default), cpu, cuda or cuda:N");
   add_value(command, "--jpeg,--decode WHO", options.decode, parse_decode_mode,
-            "Who decodes pictures: workers, gpu, or auto (default), which weighs their cost");
+            "Who decodes images: workers, gpu, or auto (default): the GPU, but for some PNGs");
   add_value(command, "--shard R/W|env", options.shard, parse_shard,
             "Load as rank R of W, or as torchrun, mpirun or srun says");
   add_value(command, "--prefetch N", options.prefetch, parse_count<int, 0>,

@@ -180,7 +180,7 @@ std::optional<Configuration> configure(int argc, const char* const* argv) {
             "Rings for each pipeline; more lets clients drift further apart and still share "
             "(default: up to 128MiB a worker)");
   add_value(app, "--timeout SECONDS", configuration.pool.timeout, parse_seconds,
-            "Replace a worker that spends longer on one sample (default: 120)");
+            "The time allowed for one sample, and for retrying a read (default: 120)");
   add_value(app, "--keep-warm SECONDS", configuration.keep_warm, parse_seconds_or_zero,
             "Keep a pipeline for so long after its last client (default: 300)");
   add_value(app, "--max-clients N", configuration.most_clients, parse_count<int, 1>,

@@ -42,7 +42,10 @@ class Field:
     ops: Sequence[AnyOp] = ()
 
     follow: str = ""
-    """Another field, whose resizes, crops and flips this one repeats: a mask follows its image."""
+    """Another field, which this one moves with: a mask or boxes follow their image.
+
+    A field that follows boxes keeps the same rows as they do.
+    """
 
     fill: int | Sequence[int] = 0
     interpolation: Interpolation = "nearest"
@@ -271,8 +274,8 @@ class Pipeline:
     ) -> "Pipeline":
         """Makes each step's batches from pictures of similar aspect ratio.
 
-        For `ResizeToBatchShape`, give a `resolution`, to have shapes of about that many pixels
-        squared, or list the `shapes` as (height, width). For `PadImage`, give widths over heights
+        For `ResizeToBatchShape`, give a `resolution`, to have shapes whose area is at most its
+        square, or list the `shapes` as (height, width). For `PadImage`, give widths over heights
         as `ratios`, or nothing for torchvision's groups. `sizes` names the columns of the pictures'
         heights and widths; without it their headers are read, once.
         """

@@ -22,7 +22,7 @@ def is_only_iterable(thing: object) -> bool:
 
 @dataclass(frozen=True, eq=False)
 class Drawn:
-    """A source whose items a thread of this process draws. See docs/reference/streams.md."""
+    """A stream that a thread of this process reads. See docs/reference/drawn-streams.md."""
 
     iterable: Iterable[Any]
 
@@ -38,7 +38,7 @@ class Drawn:
     """The names of the classes, by label."""
 
     restarts: bool = False
-    """That each loop over the iterable starts afresh, even if it begins with another item."""
+    """Promises that each loop over the iterable starts afresh, even if its first item differs."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.iterable, Iterable) or isinstance(self.iterable, str | bytes):
