@@ -113,7 +113,8 @@ TEST_CASE_METHOD(Fixture, "a record that passes validation reads and writes only
     try {
       const CheckedRecord result = checked(std::bit_cast<Record>(words));
       if (!result.steps) continue;
-      const auto [pass, held] = *result.steps;
+      const Pass pass = result.steps->pass;
+      const Rect held = result.steps->held;
       const Rect read = input_of(pass, output_of(pass));
       const bool inside = pass.x.out == 8 && pass.y.out == 8 && held.x.covers(read.x) &&
                           held.y.covers(read.y) &&

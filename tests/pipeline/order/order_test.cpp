@@ -144,7 +144,7 @@ TEST_CASE("a token epoch resumes at every step, on any number of ranks") {
   const Numbers whole = taken_from({3, 0, 0}, source, pipeline, 1, ignored);
   CHECK(sorted(whole) == epoch_of(sampler_of(60, false, 0), 0));
   taken_from({3, 0, 0}, source, pipeline, 2, cursors);
-  for (const Cursor cursor : cursors) {
+  for (const Cursor& cursor : cursors) {
     const Numbers left = sorted({whole.begin() + cursor.position, whole.end()});
     CHECK(source.order(pipeline).batcher->is_between_batches(cursor));
     for (const int world : {1, 3, 7}) {
