@@ -49,7 +49,7 @@ std::string name_of(const SourceSpec& spec) {
     return fmt::format("source \"{}\"", own->name);
   }
   if (const auto* const mixture = std::get_if<Mixture>(&spec)) {
-    return fmt::format("a mixture of {} parts", mixture->parts.size());
+    return fmt::format("mixture of {} parts", mixture->parts.size());
   }
   if (is_wrapper(spec)) return name_of(inner_sources(spec).front());
   return std::visit(

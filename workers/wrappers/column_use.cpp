@@ -7,9 +7,7 @@
 #include "pipeline/plan/shape_groups.hpp"
 
 namespace stoker {
-namespace {
 
-/// If fields differ in this, those that others follow decide.
 bool turns_pictures(const std::vector<FieldSpec>& fields) {
   const bool any_follows =
       std::ranges::any_of(fields, [](const FieldSpec& field) { return !field.follow.empty(); });
@@ -22,8 +20,6 @@ bool turns_pictures(const std::vector<FieldSpec>& fields) {
     });
   });
 }
-
-}  // namespace
 
 ColumnUse use_inside(const Packed& packed, const ColumnUse& outside) {
   ColumnUse use{packed.columns};

@@ -6,6 +6,9 @@
 
 namespace stoker {
 
+/// For `ColumnUse`. If fields differ in this, those that others follow decide.
+bool turns_pictures(const std::vector<FieldSpec>& fields);
+
 /// What a pipeline takes from the source at `where`, such as "source.source".
 ColumnUse use_of_columns(const PipelineSpec& pipeline, std::string_view where);
 

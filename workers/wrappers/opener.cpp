@@ -61,7 +61,8 @@ std::shared_ptr<Source> Opener::open(const SourceSpec& spec, const std::string& 
   }
   if (!is_wrapper(spec)) {
     std::shared_ptr<Source> source = open_source(spec, spec_.limits);
-    source->prepare(use_at(where));
+    // Reading needs only this. The rest is for `list`, since a mixture tells it only then.
+    source->prepare({.named = {}, .turns_pictures = turns_pictures(spec_.fields)});
     return source;
   }
   wrappers_.try_emplace(where, spec);
