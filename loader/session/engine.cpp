@@ -35,7 +35,8 @@ std::string_view size_key(const PipelineSpec& spec) {
 /// lie outside that, and may take any amount of memory.
 bool is_only_copied(const PipelineSpec& spec, const Plan& plan, const Index& index) {
   const auto is_raw = [&](const Output& output) {
-    return !output.made && plan.fields[output.field].form == FieldPlan::Form::host_bytes;
+    return output.part != Output::Part::packed &&
+           plan.fields[output.field].form == FieldPlan::Form::host_bytes;
   };
   return !plan.has_images() && std::ranges::none_of(plan.outputs, is_raw) &&
          !index.catalog().is_stream && !has_own_code(spec.source);
