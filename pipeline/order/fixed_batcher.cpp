@@ -57,6 +57,11 @@ std::int64_t FixedBatcher::covered_by(Cursor cursor) const {
 }
 
 Step FixedBatcher::step(Cursor cursor) const {
+  if (settings_.tracks == 1) return dealt_step(std::move(cursor), nullptr);
+  return dealt_step(std::move(cursor), std::bind_front(&TrackDealer::deal, &dealer_));
+}
+
+Step FixedBatcher::dealt_step(Cursor cursor, const Deal& deal) const {
   const std::int64_t covered = covered_by(cursor);
   const std::int64_t dealt = with_repeats(settings_, covered);
   const std::int64_t share = dealt / settings_.world;
@@ -74,8 +79,8 @@ Step FixedBatcher::step(Cursor cursor) const {
     step.places.push_back({cursor.epoch - back, in_epoch});
   };
   // Repeats must come last when the ranks' batches are joined, so a step that has any is sliced.
-  if (settings_.tracks > 1 && settings_.world > 1 && dealt == covered) {
-    std::ranges::for_each(dealer_.deal(cursor.position, dealt, skipped, rows), add);
+  if (deal && settings_.world > 1 && dealt == covered) {
+    std::ranges::for_each(deal(cursor.position, dealt, skipped, rows), add);
   } else {
     for (std::int64_t row = 0; row < rows; ++row) add(cursor.position + skipped + row);
   }

@@ -31,6 +31,13 @@ class FixedBatcher final : public Batcher {
   [[nodiscard]] std::optional<Cursor> settle(Cursor cursor) const override;
   [[nodiscard]] Step step(Cursor cursor) const override;
 
+  /// Lines up a step's `count` positions from `first`, as `TrackDealer::deal` does.
+  using Deal = std::function<std::vector<std::int64_t>(std::int64_t first, std::int64_t count,
+                                                       std::int64_t skipped, std::int64_t rows)>;
+
+  /// The step with the rows that `deal` gives this rank, or with a slice if that is null.
+  [[nodiscard]] Step dealt_step(Cursor cursor, const Deal& deal) const;
+
   /// The positions that the step at a cursor takes, over all ranks.
   [[nodiscard]] std::int64_t covered_by(Cursor cursor) const;
 

@@ -34,6 +34,10 @@ Sampler::Sampler(Settings settings)
 
 std::int64_t Sampler::tracks() const { return windows_ ? windows_->tracks() : 1; }
 
+double Sampler::along_tracks(std::int64_t position) const {
+  return windows_->along_tracks(position);
+}
+
 std::int64_t Sampler::window_size() const {
   return windows_ ? windows_->window_size() : settings_.block;
 }

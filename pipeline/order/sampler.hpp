@@ -45,6 +45,9 @@ class Sampler {
   /// With a window, position p reads from track p % tracks (see window_shuffle.hpp). Otherwise 1.
   [[nodiscard]] std::int64_t tracks() const;
 
+  /// With a window, as `WindowedBlockShuffle::along_tracks`.
+  [[nodiscard]] double along_tracks(std::int64_t position) const;
+
   /// How many positions' samples are read together: those of a window, or else of a block.
   [[nodiscard]] std::int64_t window_size() const;
 

@@ -1,6 +1,7 @@
 #include "pipeline/order/window_shuffle.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 #include <utility>
 
@@ -170,6 +171,12 @@ void WindowedBlockShuffle::fill(std::uint64_t key, std::int64_t first,
 
 std::int64_t WindowedBlockShuffle::window_start(std::uint64_t key, std::int64_t position) const {
   return position - Epoch(*this, key).window_at(position).offset;
+}
+
+double WindowedBlockShuffle::along_tracks(std::int64_t position) const {
+  position += static_cast<std::uint32_t>(dealing_key_);
+  const double in_track = std::ldexp(with_bits_reversed(position / tracks_), -32);
+  return (places_[to_size(position % tracks_)] + in_track) / static_cast<double>(tracks_);
 }
 
 TrackDealer::TrackDealer(std::int64_t tracks, int world) : line_(line_of_tracks(tracks, world)) {}

@@ -41,6 +41,10 @@ class WindowedBlockShuffle {
   /// The first position of the window that has this one. Up to two windows of an epoch are short.
   [[nodiscard]] std::int64_t window_start(std::uint64_t key, std::int64_t position) const;
 
+  /// How far along the line of tracks a position is, from 0 to 1. Any run of positions is spread
+  /// evenly, even within a track, and shuffles with other seeds are out of step with this one.
+  [[nodiscard]] double along_tracks(std::int64_t position) const;
+
  private:
   class Epoch;
 

@@ -79,13 +79,23 @@ std::int64_t MixedDraws::number_of(Place place, const MixtureOffsets* offsets) c
 
 // The rows that fill up an epoch's last batch repeat its first places. Those may lie before the
 // state that the offsets came from, where a count can be negative.
-std::int64_t MixedDraws::sample_at(Place place, const MixtureOffsets* offsets) const {
+MixedDraws::InPart MixedDraws::find(Place place, const MixtureOffsets* offsets) const {
   const Blend::Draw draw = schedule_.at(std::abs(number_of(place, offsets)));
   const Part& part = parts_[draw.part];
   const std::int64_t taken =
       std::abs(draw.earlier + (offsets == nullptr ? 0 : offsets->taken[draw.part]));
   const std::int64_t size = part.sampler.size();
-  return part.first + part.sampler.at({taken / size, taken % size});
+  return {part, {taken / size, taken % size}};
+}
+
+std::int64_t MixedDraws::sample_at(Place place, const MixtureOffsets* offsets) const {
+  const InPart found = find(place, offsets);
+  return found.part.first + found.part.sampler.at(found.place);
+}
+
+double MixedDraws::along_tracks(Place place, const MixtureOffsets* offsets) const {
+  const InPart found = find(place, offsets);
+  return found.part.sampler.along_tracks(found.place.position);
 }
 
 std::int64_t MixedDraws::replacement(std::int64_t bad, Place place, int attempt) const {

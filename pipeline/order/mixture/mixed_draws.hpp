@@ -44,6 +44,9 @@ class MixedDraws {
   /// `offsets` may be null. The time that this takes does not depend on the place.
   [[nodiscard]] std::int64_t sample_at(Place place, const MixtureOffsets* offsets) const;
 
+  /// With a window shuffle, how far that sample is along its part's tracks, from 0 to 1.
+  [[nodiscard]] double along_tracks(Place place, const MixtureOffsets* offsets) const;
+
   /// Another sample of the same part.
   [[nodiscard]] std::int64_t replacement(std::int64_t bad, Place place, int attempt) const;
 
@@ -64,6 +67,12 @@ class MixedDraws {
                                                                        Place place) const;
 
  private:
+  struct InPart {
+    const Part& part;
+    Place place;
+  };
+
+  [[nodiscard]] InPart find(Place place, const MixtureOffsets* offsets) const;
   [[nodiscard]] std::int64_t number_of(Place place, const MixtureOffsets* offsets) const;
 
   std::vector<Part> parts_;

@@ -1,6 +1,9 @@
 #include "pipeline/order/mixture/mixture_batcher.hpp"
 
 #include <algorithm>
+#include <utility>
+
+#include "base/tensor/shape.hpp"
 
 namespace stoker {
 
@@ -54,8 +57,29 @@ void MixtureBatcher::complete(const Cursor& cursor, DeferredState& state) const 
   state.parts = [draws = draws_, cursor] { return draws->parts_at(cursor); };
 }
 
+// Each part's rows are spread evenly along its tracks. So when the rows of all parts are lined up
+// together, a rank's stretch has the proportions, and about the same tracks at every step.
+FixedBatcher::Deal MixtureBatcher::by_tracks(const Cursor& cursor) const {
+  return [this, cursor](std::int64_t first, std::int64_t count, std::int64_t skipped,
+                        std::int64_t rows) {
+    std::vector<std::pair<double, std::int64_t>> line;
+    line.reserve(to_size(count));
+    for (std::int64_t position = first; position < first + count; ++position) {
+      line.emplace_back(draws_->along_tracks({cursor.epoch, position}, cursor.offsets.get()),
+                        position);
+    }
+    const auto own = line.begin() + skipped;
+    std::ranges::nth_element(line, own);
+    std::ranges::nth_element(own, own + rows, line.end());
+    std::vector<std::int64_t> positions(to_size(rows));
+    std::transform(own, own + rows, positions.begin(), [](const auto& row) { return row.second; });
+    std::ranges::sort(positions);
+    return positions;
+  };
+}
+
 Step MixtureBatcher::step(Cursor cursor) const {
-  Step step = places_.step(cursor);
+  Step step = places_.dealt_step(cursor, has_windows_ ? by_tracks(cursor) : nullptr);
   step.next.offsets = cursor.offsets;
   step.samples.reserve(step.places.size());
   for (const Place place : step.places) {

@@ -10,8 +10,9 @@ namespace stoker {
 /// Batches of one size from a mixture. Each cursor hands its offsets on to the next.
 class MixtureBatcher final : public Batcher {
  public:
-  MixtureBatcher(std::shared_ptr<const MixedDraws> draws, const FixedBatcher::Settings& settings)
-      : draws_(std::move(draws)), places_(settings) {}
+  MixtureBatcher(std::shared_ptr<const MixedDraws> draws, const FixedBatcher::Settings& settings,
+                 bool has_windows)
+      : draws_(std::move(draws)), places_(settings), has_windows_(has_windows) {}
 
   [[nodiscard]] std::int64_t positions() const override { return places_.positions(); }
   [[nodiscard]] std::int64_t most_rows() const override { return places_.most_rows(); }
@@ -28,9 +29,11 @@ class MixtureBatcher final : public Batcher {
 
  private:
   [[nodiscard]] Cursor with_offsets_of(const Cursor& known, Cursor cursor) const;
+  [[nodiscard]] FixedBatcher::Deal by_tracks(const Cursor& cursor) const;
 
   std::shared_ptr<const MixedDraws> draws_;
   FixedBatcher places_;
+  bool has_windows_;  ///< Whether the parts are shuffled in windows of blocks.
 };
 
 }  // namespace stoker

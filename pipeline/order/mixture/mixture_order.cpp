@@ -142,7 +142,8 @@ Order make_mixture_order(const PipelineSpec& spec, const Mixture& mixture, const
   const FixedBatcher::Settings batching{size, spec.batch_size, spec.last_batch, rank, world};
   // The steps name their samples, so this sampler gives only the size of an epoch.
   return {.sampler = Sampler({std::make_shared<const Subset>(SubsetSpec{}, size)}),
-          .batcher = std::make_shared<const MixtureBatcher>(std::move(draws), batching),
+          .batcher = std::make_shared<const MixtureBatcher>(std::move(draws), batching,
+                                                            order.window.has_value()),
           .identity = std::move(identity),
           .part_starts = std::move(starts),
           .samples_in_parts = in_parts};

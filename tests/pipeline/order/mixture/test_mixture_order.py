@@ -52,6 +52,19 @@ def test_without_weights_an_epoch_has_every_sample_once(parts):
         assert (found[0] == sorted(found[0])) == (shuffle is False)
 
 
+@pytest.mark.parametrize(("world", "last"), [(4, "discard"), (3, "rollover")])
+def test_with_a_window_each_rank_keeps_to_its_share_of_the_blocks(tmp_path, world, last):
+    parts = [(name, numbered(tmp_path, n, 1024), WEIGHTS[n]) for n, name in enumerate("abc")]
+    pipeline = ids_of(parts, samples=4000).shuffle(st.BlockShuffle(16, window=16))
+    steps = np.reshape(run(pipeline.batch(30, last), 40, world)[0], (40, world, 30))
+    alone = np.reshape(run(pipeline.batch(30 * world, last), 40)[0], (40, -1))
+    assert np.array_equal(np.sort(steps.reshape(40, -1)), np.sort(alone))
+    for rank in range(world):
+        assert len(np.unique(steps[:, rank] // 16)) < 1.5 * 3 * 64 / world
+    for number, weight in enumerate(WEIGHTS):
+        assert np.abs((steps // SPAN == number).sum(axis=2) - 30 * weight).max() <= 3
+
+
 def test_stages_change_the_weights_where_they_start(parts):
     stages = [(50, {"a": 0, "b": 1, "c": 1}), {"start": 130, "weights": {"a": 1, "b": 0, "c": 3}}]
     ids, _ = run(ids_of(parts, samples=70, stages=stages).batch(7), 30)
