@@ -74,7 +74,12 @@ NamedSample SourceReader::read(std::int64_t index, const std::vector<std::string
     return SampleError(fmt::format("{}: {}", listed_->index.location(index), fault.what()), index);
   };
   try {
-    return SampleReader(*listed_->source, listed_->index, names, "source").read(index, {0, index});
+    std::vector<std::string>& left_out = listed_->opener.left_out();
+    left_out.clear();
+    NamedSample sample =
+        SampleReader(*listed_->source, listed_->index, names, "source").read(index, {0, index});
+    if (!left_out.empty()) throw BadData(as_one_message(left_out));
+    return sample;
   } catch (const BadData& fault) {
     throw error_of(fault);
   } catch (const IoFault& fault) {

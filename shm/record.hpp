@@ -16,7 +16,7 @@
 namespace stoker {
 
 /// Raise it with any change to records, rings, messages or the index.
-constexpr int kProtocol = 9;
+constexpr int kProtocol = 10;
 
 /// How far a worker takes a sample before it hands the rest of the work to the back end. Of the
 /// first four, each leaves more work than the one before.
@@ -62,6 +62,7 @@ struct Record {
     bad,         ///< The message of a BadData. None of the row's fields is sent.
     unreadable,  ///< The message of an IoFault or a UserFault, likewise.
     inspected,   ///< A field's type. The last field's bytes say what is damaged in the sample.
+    left_out,    ///< The message of a packed row's bad document number `field`. The fields follow.
   };
 
   std::uint64_t batch_id = 0;
@@ -81,6 +82,10 @@ struct Record {
 
   /// When the row's own files were last written, in nanoseconds since 1970. 0 if it has none.
   std::int64_t written = 0;
+
+  [[nodiscard]] bool is_message() const {
+    return kind == Kind::bad || kind == Kind::unreadable || kind == Kind::left_out;
+  }
 };
 
 /// What a worker spent since its previous slot.

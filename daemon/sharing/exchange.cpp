@@ -286,8 +286,8 @@ RetainedSlot& Exchange::keep(const std::shared_ptr<Job>& job, const Slot& slot) 
     Job::Result& result = job->results[record.row];
     const bool goes_on = record.row == last && slot.summary.splits_row != 0;
     // A failed read is not shared, since it may succeed for the next client.
-    const bool sharable =
-        result.state == RowState::awaited && !goes_on && record.kind != Record::Kind::unreadable;
+    const bool sharable = result.state == RowState::awaited && !goes_on &&
+                          slot.records[end - 1].kind != Record::Kind::unreadable;
     result = {sharable ? &kept : nullptr, static_cast<std::uint16_t>(begin),
               static_cast<std::uint16_t>(end - begin),
               goes_on ? RowState::begun : RowState::finished};

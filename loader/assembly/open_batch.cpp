@@ -113,10 +113,12 @@ std::optional<Piece> OpenBatch::take(const CheckedRecord& checked) {
   const Record& record = checked.record;
   Row* const row = awaiting(record.row, record.attempt);
   if (row == nullptr || (checked.packed && row->retry_on_cpu)) return std::nullopt;
-  if (record.kind == Record::Kind::bad || record.kind == Record::Kind::unreadable) {
+  if (record.is_message()) {
     const auto message = about(*row, std::string(checked.payload.begin(), checked.payload.end()));
     if (record.kind == Record::Kind::bad) {
       on_bad(*row, message);
+    } else if (record.kind == Record::Kind::left_out) {
+      on_left_out(*row, record.field, message);
     } else {
       fail(*row, std::make_exception_ptr(SampleError(message, row->task.index)));
     }
@@ -216,6 +218,16 @@ void OpenBatch::on_bad(Row& row, const std::string& message) {
   } else if (!request_replacement(row)) {
     row.padding = true;
     settle(row);
+  }
+}
+
+// After a worker's death, a row's messages come again.
+void OpenBatch::on_left_out(Row& row, std::uint32_t number, const std::string& message) {
+  if (row.padding || !left_out_.insert({row.task.row, row.task.attempt, number}).second) return;
+  if (rules_.on_error == OnError::replace || rules_.on_error == OnError::mask) {
+    batch_.errors.push_back({row.task.row, row.task.index, printable(message)});
+  } else {
+    on_bad(row, message);
   }
 }
 

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <array>
 #include <exception>
 #include <limits>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -114,6 +116,7 @@ class OpenBatch {
   bool request_another_of_this_batch(Row& row);
   void settle(Row& row);
   void on_bad(Row& row, const std::string& message);
+  void on_left_out(Row& row, std::uint32_t number, const std::string& message);
   void fail(Row& row, const std::exception_ptr& error);
   std::optional<Piece> place(const CheckedRecord& checked, std::size_t skipped);
   [[nodiscard]] std::string about(const Row& row, std::string_view text) const;
@@ -137,6 +140,7 @@ class OpenBatch {
   bool asked_for_shape_ = false;
   bool given_up_ = false;
   std::map<std::uint32_t, std::exception_ptr> failures_;  ///< By row.
+  std::set<std::array<std::uint32_t, 3>> left_out_;       ///< The row, attempt and number of each.
 };
 
 }  // namespace stoker

@@ -141,8 +141,9 @@ void Loader::Session::count(const Assembled& batch, double waited) {
       log::debug(bad.message + "; it was left to the caller");
       continue;
     }
-    const bool masked = batch.index[static_cast<std::size_t>(bad.row)] < 0;
-    log::warn(fmt::format("{}; it was {}", bad.message, masked ? "masked" : "replaced"));
+    const std::int64_t in_row = batch.index[static_cast<std::size_t>(bad.row)];
+    const char* const otherwise = in_row == bad.index ? "left out of its row" : "replaced";
+    log::warn(fmt::format("{}; it was {}", bad.message, in_row < 0 ? "masked" : otherwise));
   }
   const std::scoped_lock lock(stats_mutex_);
   stats_.bad_samples += std::ssize(batch.errors);

@@ -26,8 +26,9 @@ bool places_its_objects(const SourceSpec& spec) {
 
 }  // namespace
 
-Executor::Executor(const PipelineSpec& spec, const Toolkit& toolkit, Bytes index, RingWriter& ring)
+Executor::Executor(const PipelineSpec& spec, Toolkit& toolkit, Bytes index, RingWriter& ring)
     : source_(toolkit.source()),
+      left_out_(toolkit.opener().left_out()),
       index_(open_index(index, [&ring] { ring.beat(); })),
       plan_(compile(spec, index_)),
       shapes_(RowShapes::of(spec, index_)),
@@ -174,7 +175,9 @@ bool Executor::wait_for_storage(const Task& task, Backoff& backoff, bool first_t
 }
 
 void Executor::try_to_load(Handoff handoff, const TaskRow& row, Record record) {
+  left_out_.clear();
   source_.turn_to(index_, row.index, row.place);
+  report_left_out(handoff, record);
   for (ColumnValue& column : columns_) {
     column.locate(row.index);
     record.written = std::max(record.written, column.written(index_.digests().listed));
@@ -189,6 +192,14 @@ void Executor::try_to_load(Handoff handoff, const TaskRow& row, Record record) {
   } else {
     // The fields have chosen which images to pack.
     write(handoff == Handoff::packed_if_cheap ? Handoff::packed : handoff, row.place, record);
+  }
+}
+
+void Executor::report_left_out(Handoff handoff, Record record) {
+  if (handoff == Handoff::inspected && !left_out_.empty()) throw BadData(as_one_message(left_out_));
+  for (const std::string& message : left_out_) {
+    write_text(record, Record::Kind::left_out, message);
+    ++record.field;
   }
 }
 

@@ -25,7 +25,7 @@ namespace stoker {
 class Executor {
  public:
   /// Throws PipelineError if the pipeline does not suit the data.
-  Executor(const PipelineSpec& spec, const Toolkit& toolkit, Bytes index, RingWriter& ring);
+  Executor(const PipelineSpec& spec, Toolkit& toolkit, Bytes index, RingWriter& ring);
 
   void run(const Task& task);
 
@@ -41,6 +41,7 @@ class Executor {
   void load(const Task& task, const TaskRow& row);
   bool wait_for_storage(const Task& task, Backoff& backoff, bool first_try);
   void try_to_load(Handoff handoff, const TaskRow& row, Record record);
+  void report_left_out(Handoff handoff, Record record);
   void inspect(Record record);
   void make_room(std::size_t footprints, std::size_t records);
   [[nodiscard]] std::size_t footprints(Handoff handoff) const;
@@ -51,6 +52,7 @@ class Executor {
   void write_text(Record record, Record::Kind kind, std::string_view text);
 
   Source& source_;
+  std::vector<std::string>& left_out_;
   Index index_;
   Plan plan_;
   std::optional<RowShapes> shapes_;

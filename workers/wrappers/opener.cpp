@@ -181,4 +181,10 @@ void Opener::add_survey(SurveySheet sheet) {
   surveys_.insert_or_assign(where, std::move(sheet));
 }
 
+std::string as_one_message(std::span<const std::string> messages) {
+  std::string text;
+  for (const std::string& message : messages) text += (text.empty() ? "" : "; ") + message;
+  return text;
+}
+
 }  // namespace stoker

@@ -59,6 +59,10 @@ class Opener {
   /// For an index that goes to other users: it will refer to no file in this user's cache.
   void keep_index_whole() { may_map_ = false; }
 
+  /// A packed row is read without its bad documents, and adds a message here for each. Whoever
+  /// delivers the row must report them.
+  [[nodiscard]] std::vector<std::string>& left_out() { return left_out_; }
+
   /// Takes a finished survey, for the next listing.
   void add_survey(SurveySheet sheet);
   void drop_surveys() { surveys_.clear(); }
@@ -85,6 +89,7 @@ class Opener {
   Offers<Extension::MakeMap> map_offers_;
   Offers<Extension::MakeFilter> filter_offers_;
   std::shared_ptr<LaneSource> lanes_;
+  std::vector<std::string> left_out_;
 
   // All by place.
   std::map<std::string, std::shared_ptr<Source>> user_sources_;
@@ -93,5 +98,8 @@ class Opener {
   std::map<std::string, SourceSpec> wrappers_;
   std::map<std::string, SurveySheet> surveys_;
 };
+
+/// For a row that is bad as a whole, from the messages about its documents.
+std::string as_one_message(std::span<const std::string> messages);
 
 }  // namespace stoker

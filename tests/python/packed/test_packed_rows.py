@@ -3,6 +3,7 @@
 import hashlib
 import json
 import pickle
+import re
 import shutil
 
 import numpy as np
@@ -143,9 +144,43 @@ def test_a_bad_document_is_reported_and_an_empty_one_is_not(tmp_path):
         pipeline = st.Pipeline(rows).field("ids").batch(2)
         with pytest.raises(st.SampleError, match=r"packed row \d: its document a.jsonl, line 4"):
             docs.load(pipeline)
-        with st.Loader(pipeline.on_error("mask"), device="cpu", workers=0) as loader:
-            (batch,) = loader.epoch(0)
-            assert (batch.valid, len(batch.errors)) == (1, 1)
+        with pytest.raises(st.SampleError, match="line 4"):
+            list(rows)
+        for policy, valid in {"mask": 2, "replace": 2, "defer": 1}.items():
+            with st.Loader(pipeline.on_error(policy), device="cpu", workers=0) as loader:
+                (batch,) = loader.epoch(0)
+                assert (batch.valid, len(batch.errors)) == (valid, 1)
+
+
+class Damaged:
+    """Its bad documents show only when they are loaded. The last takes rows of its own."""
+
+    lengths = (3, 2, 4, 1, 2, 3, 1, 2, 5, 16)
+    bad = (1, 3, 4, 9)
+
+    def __len__(self):
+        return len(self.lengths)
+
+    def __getitem__(self, document):
+        if document in self.bad:
+            raise st.BadData(f"<{document}>")
+        return {"ids": docs.tokens_of(document, self.lengths[document])}
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_bad_document_costs_no_other(method):
+    rows = st.Packed(st.Dataset(Damaged(), lengths={"ids": Damaged.lengths}), 8, method=method)
+    pipeline = docs.in_model_form(st.Mixture([("part", rows)])).batch(5).on_error("mask")
+    with st.Loader(pipeline, device="cpu", workers=0) as loader:
+        (batch,) = loader.epoch(0)
+        found = docs.tokens_in(docs.pieces_in([docs.arrays_of(batch)]))
+        every = docs.all_tokens(Damaged.lengths)
+        assert found == [token for token in every if token // docs.STRIDE not in Damaged.bad]
+        assert (loader.stats().tokens, loader.stats().bad_samples) == (18, len(batch.errors))
+        assert 0 < batch.valid < 5
+    for reports in (batch.errors, st.check(pipeline, workers=0)):
+        named = re.findall(r"<(\d)>", " ".join(each.message for each in reports))
+        assert set(map(int, named)) == set(Damaged.bad)
 
 
 def test_mixed_parts_may_have_their_tokens_under_other_names_and_types(tmp_path):
@@ -186,8 +221,8 @@ def test_tokens_get_two_buffers_for_each_worker_and_raw_bytes_do_not(tmp_path, f
 
 
 def test_positions_without_the_entries_that_keep_documents_apart_are_refused(tmp_path):
-    rows = st.Packed(docs.write_megatron(tmp_path / "a", [4], range(1, 5)), 4, "tokens")
-    pipeline = st.Pipeline(st.Map(rows, dict)).field("tokens")
+    rows = st.Packed(docs.write_lines(tmp_path / "a.jsonl", [4]), 4, "ids")
+    pipeline = st.Pipeline(st.Map(rows, dict)).field("ids")
     with pytest.raises(st.PipelineError, match="would attend across documents"):
         docs.load(pipeline.field("position_ids"))
     (batch,) = docs.load(pipeline.field("positions", from_="position_ids"))

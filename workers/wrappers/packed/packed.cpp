@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <iterator>
 
 #include "base/system/faults.hpp"
 #include "base/text/json.hpp"
@@ -101,19 +102,24 @@ class PackedSource final : public Wrapper {
     row_for(index).clear();
     written_ = 0;
     const Index& documents = index.inner();
+    std::vector<std::string> bad;
+    bool has_tokens = false;
     for (const DocumentPart& part : parts_) {
       const auto about = [&](const std::exception& fault) {
         return fmt::format("its document {}: {}", documents.key(part.document), fault.what());
       };
       try {
         read(documents, part, place);
+        has_tokens = has_tokens || part.length > 0;
       } catch (const BadData& fault) {
-        throw BadData(about(fault));
+        bad.push_back(about(fault));
       } catch (const UserFault& fault) {
         throw UserFault(about(fault));
       }
       if (!is_stored_ || part.length == 0) show_life();
     }
+    if (!has_tokens) throw BadData(as_one_message(bad));
+    std::ranges::move(bad, std::back_inserter(opener().left_out()));
   }
 
   void read(const Index& documents, const DocumentPart& part, Place place) {
