@@ -145,6 +145,7 @@ class Agreement:
 
     def start_loop(self) -> None:
         self._first: tuple[int, int] | None = None
+        self._mixed: list[int] = []
         self._has_begun = self._has_finished = self._saw_last = False
 
     def see(self, batch: Batch) -> None:
@@ -154,7 +155,9 @@ class Agreement:
         the ranks meet in each step, both then know, and neither is left waiting in a collective.
         """
         self._raise_known_fault()
-        self._first = self._first or (batch.epoch, batch.step)
+        if self._first is None:
+            self._first = batch.epoch, batch.step
+            self._mixed = [batch.epoch, batch.state.drawn] if batch.state.drawn else []
         earlier = batch.step - self._first[1]
         self._saw_last = batch.state.epoch != batch.epoch
         if earlier >= 1 or self._saw_last:
@@ -184,7 +187,7 @@ class Agreement:
             if self._own_first:
                 board.post(f"first/{self._place}", self._own_first.encode())
             board.threads.add(threading.get_ident())
-            board.ledger.begin(self._place, self._settings, self._sequence)
+            board.ledger.begin(self._place, self._settings, self._sequence, self._mixed)
             board.publish()
 
     def _finish(self) -> None:
@@ -209,7 +212,10 @@ class Agreement:
         with board.lock:
             self._compare_first_items()
             theirs = board.read(self._neighbour)
-            self._is_matched = place in theirs.settings
+            sequence = self._sequence or ""
+            # A mixture's loop may never end, so a neighbour that lags is asked again.
+            lags = self._mixed and theirs.lacks(sequence, board.ledger.begun(sequence))
+            self._is_matched = place in theirs.settings and not lags
             # Ranks may take their loaders in different orders, so theirs may be another of ours.
             there = _digest((self._made_at, theirs.settings.get(place)))
             if there in board.loaders_made:

@@ -27,6 +27,9 @@ class Count:
     last: list[int] = field(default_factory=list)
     """The number, the epoch and the first step of the last loop, if no loop was left unfinished."""
 
+    mixed: list[int] = field(default_factory=list)
+    """For a mixture, the last loop's epoch, and the samples drawn after that loop's first step."""
+
 
 @dataclass
 class Ledger:
@@ -55,7 +58,9 @@ class Ledger:
     def to_json(self) -> str:
         return json.dumps(self, default=vars, separators=(",", ":"))
 
-    def begin(self, place: str, settings: dict[str, Any], sequence: str | None) -> None:
+    def begin(
+        self, place: str, settings: dict[str, Any], sequence: str | None, mixed: list[int]
+    ) -> None:
         self.settings[place] = self.settings.pop(place, settings)
         if len(self.settings) > _MOST_ENTRIES:
             del self.settings[next(iter(self.settings))]
@@ -63,6 +68,7 @@ class Ledger:
             return
         self.counts[sequence] = self.counts.pop(sequence, Count())
         self.counts[sequence].begun += 1
+        self.counts[sequence].mixed = mixed
         if len(self.counts) > _MOST_ENTRIES:
             del self.counts[next(iter(self.counts))]
             self.is_complete = False
@@ -127,9 +133,18 @@ def disagreements(
     for name, value in here.items():
         if there.get(name, value) != value:
             yield f"{name} is {value} on rank {ranks[0]} and {there[name]} on rank {ranks[1]}"
-    last, their_last = (each.counts.get(sequence or "", Count()).last for each in (ours, theirs))
-    comparable = ours.is_complete and theirs.is_complete and last[:1] == their_last[:1]
-    if comparable and last != their_last:
+    if not (ours.is_complete and theirs.is_complete):
+        return
+    count, their_count = (each.counts.get(sequence or "", Count()) for each in (ours, theirs))
+    mixed, their_mixed = count.mixed, their_count.mixed
+    if count.begun == their_count.begun and mixed[:1] == their_mixed[:1] and mixed != their_mixed:
+        yield (
+            f"after this loop's first step the mixture had given {mixed[1]} samples on rank "
+            f"{ranks[0]} and {their_mixed[1]} on rank {ranks[1]}, so they left an epoch at "
+            "different steps or loaded different states"
+        )
+    last, their_last = count.last, their_count.last
+    if last[:1] == their_last[:1] and last != their_last:
         yield (
             f"rank {ranks[0]} ran epoch {last[1]} from step {last[2]} where rank {ranks[1]} ran "
             f"epoch {their_last[1]} from step {their_last[2]}"

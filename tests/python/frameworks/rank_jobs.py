@@ -87,6 +87,19 @@ def ranks_in_different_epochs_raise(rank):
 
 
 @job()
+def ranks_at_different_points_of_a_mixture_raise(rank):
+    dist.init_process_group("gloo")
+    parts = [(name, st.Manifest(manifest(name, [{"id": 1}] * 24))) for name in "ab"]
+    loader = load(st.Pipeline(st.Mixture(parts, samples=10**12)).field("id").batch(2))
+    in_step(itertools.islice(loader, 3))
+    ids(itertools.islice(loader, 3 + rank))
+    dist.barrier()
+    with pytest.raises(st.Error, match=f"had given {28 + 4 * rank} samples on rank {rank} and"):
+        in_step(itertools.islice(loader, 3))
+    dist.barrier()
+
+
+@job()
 def an_evaluation_on_one_rank_raises_in_the_next_epoch(rank):
     dist.init_process_group("gloo")
     train = load(numbers().shuffle())
