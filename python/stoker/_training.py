@@ -192,6 +192,11 @@ class TrainingLoader(Generic[_B]):
                 f"the state that was loaded is at step {loaded.step} of epoch {loaded.epoch}, so "
                 f"epoch {number} is over; start the loop over epochs at loader.next_epoch"
             )
+        if self._peek is not None and self._running is not None:
+            state = self.loader.state()
+            # A loop of one batch that ended its epoch was no peek, so a mixture must not undo it.
+            if state.parts and self._running < min(number, state.epoch):
+                self._consume_epoch()
         self._choose(number)
 
     def state_dict(self) -> dict[str, Any]:

@@ -120,7 +120,13 @@ class PipelineLoader(TrainingLoader[Batch]):
             return
         if loaded is None or self._resumed or loaded.epoch < epoch:
             step = max(0, min(step, self.loader.steps(epoch) - 2))  # The last two may be short.
+            unpeeked = self._before_peek or (None if self._resumed else loaded)
+            if unpeeked is not None:
+                self.loader.load_state(unpeeked)
             state = self.loader.state()
+            if state.parts and state.step > 0 and epoch == state.epoch + 1:
+                # A mixture's epoch that is left early ends there.
+                state = replace(state, drawn_epoch=epoch, drawn_position=0)
             self.load_state_dict(
                 replace(state, epoch=epoch, step=step, position=step * self.stride)
             )

@@ -1,6 +1,5 @@
 """Loops over the PyTorch loader of a mixture, which begin their epochs by themselves."""
 
-import dataclasses
 import itertools
 import pickle
 
@@ -37,6 +36,15 @@ def test_loops_that_end_early_go_on_from_each_other(changed):
     assert ids == run(pipeline, 10, state=saved)[0]
 
 
+def test_an_epochs_last_batch_is_no_peek_if_the_next_epoch_is_set(changed):
+    pipeline, _ = changed
+    with loader_of(pipeline) as loader:
+        loader.load_state_dict(run(pipeline, 4)[1])
+        ids = loop(loader, 1)
+        loader.set_epoch(1)
+        assert ids + loop(loader) == run(pipeline, 10)[0][16:]
+
+
 def test_a_peek_does_not_move_a_new_mixture(changed):
     pipeline, _ = changed
     with loader_of(pipeline) as loader:
@@ -45,8 +53,24 @@ def test_a_peek_does_not_move_a_new_mixture(changed):
         assert loop(loader) == run(pipeline, 10)[0][20:]
 
 
+@pytest.mark.parametrize(("is_resumed", "steps"), list(itertools.product([False, True], range(4))))
+def test_a_jump_into_the_next_epoch_gives_the_end_of_a_loop_over_it(changed, is_resumed, steps):
+    from stoker._frameworks.stretches import Rest
+
+    pipeline, saved = changed
+    with loader_of(pipeline) as looped, loader_of(pipeline) as jumped:
+        for loader in (looped, jumped):
+            if is_resumed:
+                loader.load_state_dict(saved)
+            loop(loader, steps)
+            loader.set_epoch(1)
+        assert loop(Rest(jumped._pipeline.arranged, 2)) == loop(looped)[8:]
+
+
 @pytest.mark.parametrize("steps", [2, None])
 def test_a_copy_and_a_reopened_loader_go_on_where_the_parts_were(changed, steps):
+    from stoker._frameworks.pipeline_loader import Arrangement
+
     pipeline, saved = changed
     with loader_of(pipeline) as loader:
         loader.load_state_dict(saved)
@@ -55,6 +79,6 @@ def test_a_copy_and_a_reopened_loader_go_on_where_the_parts_were(changed, steps)
         with pickle.loads(pickle.dumps(loader)) as copy:
             assert loop(copy) == expected
         first = loader.loader
-        loader.arrangement = dataclasses.replace(loader.arrangement, batch_size=5)
+        loader._pipeline._arrangement = Arrangement(batch_size=5)
         assert loop(loader) == expected
         assert loader.loader is not first
