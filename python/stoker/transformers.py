@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import transformers
 
 from stoker._errors import PipelineError
 from stoker._pipeline import Pipeline
+from stoker._records import State
 from stoker._training import settings_of
 from stoker.accelerate import with_stoker
 from stoker.torch import Batch, DataLoader
@@ -16,6 +19,11 @@ __all__ = ["Trainer", "TrainerMixin"]
 
 # Where `train_dataset` comes among the Trainer's positional arguments.
 _TRAIN_DATASET = 3
+
+# Models take these as `**kwargs`. Without them, FlashAttention attends across packed documents.
+_PACKING = ("cu_seq_lens_q", "cu_seq_lens_k", "max_length_q", "max_length_k", "use_cache")
+
+_MIXTURE_FILE = "mixture_state.json"
 
 
 class TrainerMixin:
@@ -80,7 +88,31 @@ class TrainerMixin:
         if not self.args.remove_unused_columns:
             return dict(batch)
         self._base._set_signature_columns_if_needed()
-        return {name: value for name, value in batch.items() if name in self._signature_columns}
+        taken = {*self._signature_columns, *(_PACKING if _PACKING[0] in batch else ())}
+        return {name: value for name, value in batch.items() if name in taken}
+
+    def _save_rng_state(self, output_dir: str) -> None:
+        """The Trainer resumes by counting batches, which does not say how far each part has got."""
+        self._base._save_rng_state(output_dir)
+        if self.args.should_save and (loader := self._mixture_loader()) is not None:
+            loader.loader.state().save(Path(output_dir, _MIXTURE_FILE))
+
+    def _init_training_state(
+        self, max_steps: int, updates: int, epochs: int, checkpoint: str | None, trial: Any
+    ) -> tuple[int, int]:
+        epoch, step = self._base._init_training_state(max_steps, updates, epochs, checkpoint, trial)
+        loader = self._mixture_loader()
+        if loader is not None and checkpoint is not None and not self.args.ignore_data_skip:
+            file = Path(checkpoint, _MIXTURE_FILE)
+            if file.exists():
+                loader.load_state_dict(_moved(State.from_file(file), loader, epoch, step))
+        return epoch, step
+
+    def _mixture_loader(self) -> Any:
+        for (_, is_training), loader in self._pipeline_loaders.items():
+            if is_training and loader.loader.state().parts:
+                return loader
+        return None
 
     @property
     def _base(self) -> Any:
@@ -112,6 +144,21 @@ class TrainerMixin:
         if not is_training:
             loader.set_epoch(0)  # So that all evaluations draw the same random numbers.
         return loader
+
+
+def _moved(state: State, loader: Any, epoch: int, step: int) -> State:
+    """A mixture's state, with its parts as they are, at the step where the Trainer will go on."""
+    stride, samples = loader.batch_size * loader.shard.world, loader.loader.samples
+    position = step * stride
+    if settings_of(loader.loader.pipeline)["last_batch"] == "rollover":
+        # The Trainer's epochs are then all as long as the first.
+        taken = epoch * (samples // stride) * stride + position
+        epoch = (taken + stride - 1) // samples
+        position = taken - epoch * samples
+        step = -(-position // stride)
+    return replace(
+        state, epoch=epoch, step=step, position=position, drawn_epoch=epoch, drawn_position=position
+    )
 
 
 def _device(args: Any) -> Any:

@@ -16,7 +16,7 @@ import transformers
 from lightning.fabric.plugins.environments import TorchElasticEnvironment
 from lightning.pytorch.callbacks import ModelCheckpoint
 
-from tests.python.frameworks.jobs import job
+from tests.python.frameworks.jobs import job, manifest
 from tests.python.frameworks.models import (
     Line,
     Rows,
@@ -291,7 +291,7 @@ def fabric(rank):
     dist.barrier()
 
 
-def with_trainer(kind, train, val, resume=None, **keywords):
+def with_trainer(kind, train, val, resume=None, model=Line, **keywords):
     keywords = {"num_train_epochs": 2, "gradient_accumulation_steps": 2} | keywords
     arguments = transformers.TrainingArguments(
         "saved",
@@ -305,7 +305,7 @@ def with_trainer(kind, train, val, resume=None, **keywords):
         disable_tqdm=True,
         **keywords,
     )
-    line = Line()
+    line = model()
     trainer = kind(line, arguments, train_dataset=train, eval_dataset=val)
     trainer.train(resume and f"saved/checkpoint-{resume}")
     from_all(None)
@@ -342,6 +342,36 @@ def trainer_with_pipelines_on_one_rank(rank):
     assert_trainer_takes_pipelines()
     with pytest.raises(st.PipelineError, match="batches of 3, but per_device_train_batch_size"):
         with_trainer(stoker.transformers.Trainer, pipeline(21).batch(3), None)
+
+
+@job(world=1)
+def trainer_with_a_mixture_that_changes(rank):
+    a, b = (st.Manifest(manifest(first, rows(first + 50)[first:])) for first in (0, 100))
+    for last in ("keep", "rollover"):
+
+        def train(weight, resume=None, last=last):
+            mixture = st.Mixture([("a", a, 1), ("b", b, weight)], samples=9)
+            mixed = st.Pipeline(mixture).field("ids").field("labels").batch(2, last)
+            settings = {"num_train_epochs": 3, "gradient_accumulation_steps": 1}
+            return with_trainer(stoker.transformers.Trainer, mixed, None, resume, **settings)
+
+        steps = train(0.25)
+        assert train(0.25, resume=8) == steps[8:]
+        ids = list(itertools.chain(*steps[:6], *train(4, resume=6)))
+        assert len(set(ids)) == len(ids) == sum(map(len, steps))
+
+
+@job(world=1)
+def trainer_keeps_packed_documents_apart(rank):
+    class Model(Line):
+        def forward(self, input_ids, labels, position_ids, **kwargs):
+            assert kwargs["cu_seq_lens_q"].tolist() == [0, 2, 4, 6, 8]
+            assert (kwargs["max_length_k"], kwargs["use_cache"]) == (2, False)
+            return super().forward(input_ids, labels)
+
+    packed = st.Pipeline(st.Packed(st.Manifest(manifest("pairs", [{"input_ids": [1, 2]}] * 4)), 4))
+    packed = packed.field("input_ids").field("labels", from_="input_ids").field("position_ids")
+    assert len(with_trainer(stoker.transformers.Trainer, packed, None, model=Model)) == 2
 
 
 @job()
