@@ -119,8 +119,9 @@ std::vector<PackedColumn> packed_columns(const Packed& spec, const Schema& docum
     packed.elements = packed.column.shape.elements();
     if (!is_sequence(column) || packed.elements == 0) {
       refuse(where, fmt::format(R"(the column "{}" holds {}, and only sequences of numbers can be )"
-                                "packed",
-                                column.name, to_string(ValueType::of(column))));
+                                "packed{}",
+                                column.name, to_string(ValueType::of(column)),
+                                column.is_text ? "; turn text into tokens with a Map" : ""));
     }
     if (packed.elements > kMostRowElements / to_size(spec.length)) {
       refuse(member_path(where, "length"),
