@@ -48,11 +48,15 @@ OpenBatch::OpenBatch(const AssemblyRules& rules, const Step& step, int buffer)
   }
 }
 
+std::span<OpenBatch::Value> OpenBatch::values_of(const Row& row) {
+  const std::size_t fields = rules_.plan.fields.size();
+  return std::span(values_).subspan(row.task.row * fields, fields);
+}
+
 void OpenBatch::request(Row& row) {
   if (row.fields_left == 0) ++waiting_;
   row.fields_left = rules_.plan.fields.size();
-  std::ranges::fill(std::span(values_).subspan(row.task.row * row.fields_left, row.fields_left),
-                    Value{});
+  std::ranges::fill(values_of(row), Value{});
   (row.retry_on_cpu ? retries_on_cpu_ : requests_).push_back(row.task);
 }
 
@@ -129,7 +133,7 @@ std::optional<Piece> OpenBatch::take(const CheckedRecord& checked) {
   }
 
   // After a worker's death, a value that took several slots comes again from its start.
-  Value& value = values_[(record.row * rules_.plan.fields.size()) + record.field];
+  Value& value = values_of(*row)[record.field];
   const std::uint64_t end = record.begin + record.bytes;
   if (value.whole || (end <= value.received && record.total > 0)) return std::nullopt;
   if (has_changed(value, checked)) {
@@ -187,7 +191,14 @@ void OpenBatch::take(const DecodeStatus& status) {
   if (!status.rejected || given_up_) return;
   if (row.retry_on_cpu || row.padding || failures_.contains(status.row)) return;
   row.retry_on_cpu = true;
-  request(row);
+  // The row's other values stay, since the rest of a streamed one may still be on its way.
+  if (row.fields_left == 0) ++waiting_;
+  for (Value& value : values_of(row)) {
+    if (!value.is_packed) continue;
+    value = {};
+    ++row.fields_left;
+  }
+  retries_on_cpu_.push_back(row.task);
 }
 
 void OpenBatch::on_bad(Row& row, const std::string& message) {
@@ -306,7 +317,7 @@ Assembled OpenBatch::close() {
       if (row.padding || fields[field].form != FieldPlan::Form::image) continue;
       ++batch_.images;
       if (row.retry_on_cpu) ++batch_.doubted_images;
-      if (values_[(row.task.row * fields.size()) + field].is_packed) ++batch_.gpu_images;
+      if (values_of(row)[field].is_packed) ++batch_.gpu_images;
     }
   }
   batch_.failure = lay_out();

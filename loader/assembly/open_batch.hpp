@@ -4,6 +4,7 @@
 #include <limits>
 #include <map>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -107,6 +108,7 @@ class OpenBatch {
   };
 
   [[nodiscard]] Row* awaiting(std::uint32_t row, std::uint32_t attempt);
+  [[nodiscard]] std::span<Value> values_of(const Row& row);
   void request(Row& row);
   void request_another(Row& row);
   bool request_replacement(Row& row);

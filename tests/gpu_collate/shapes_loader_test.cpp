@@ -89,6 +89,44 @@ TEST_CASE("no shape makes a running loader allocate") {
   }
 }
 
+// Each sample's masks take several slots, and the GPU hands the damaged photos back to a worker.
+void masks_leave_their_picture_to_the_gpu(On device) {
+  constexpr int kPhotos = 8;
+  const ScratchFolder folder;
+  std::string images;
+  std::string objects;
+  for (int i = 0; i < kPhotos; ++i) {
+    std::vector<std::uint8_t> file = encode({{100, 80}});
+    if (i % 4 == 1) file.erase(file.end() - 500, file.end() - 2);
+    folder.write(fmt::format("{}.jpg", i), file);
+    images += fmt::format(R"({}{{"id": {}, "file_name": "{}.jpg"}})", i > 0 ? "," : "", i, i);
+    for (int at = 0; at < 25 + i; ++at) {
+      objects += fmt::format(R"({}{{"image_id": {}, "category_id": {}, "bbox": [5, 5, 60, 60], )"
+                             R"("segmentation": [[5, 5, 65, {}, 30, 65]]}})",
+                             objects.empty() ? "" : ",", i, at, 5 + at);
+    }
+  }
+  const std::string whole = R"({"images": [)" + images + R"(], "annotations": [)" + objects + "]}";
+  const st::Pipeline pipeline =
+      st::Pipeline(st::Coco{.path = folder.write("coco.json", whole)})
+          .field({"masks", "", {st::AsMasks{}, st::Concat{}}, "boxes"})
+          .field("image", st::DecodeImage{}, st::Resize{200}, st::RandomFlip{}, st::PadImage{})
+          .field({"boxes", "", {st::AsBoxes{}, st::Pad{}}, "image"})
+          .batch(4);
+  const st::Stats stats = compare(device, pipeline, {.workers = 2, .memory = 2 << 20});
+  CHECK(stats.gpu_images == kPhotos - 2);
+  CHECK(stats.doubted_images == 2);
+}
+
+TEST_CASE("masks that are larger than a slot leave their picture to the fake device") {
+  masks_leave_their_picture_to_the_gpu(On::fake);
+}
+
+TEST_CASE("masks that are larger than a slot leave their picture to the GPU", "[gpu]") {
+  STOKER_REQUIRE_GPU();
+  masks_leave_their_picture_to_the_gpu(On::cuda);
+}
+
 // With the default options, which must have room for such batches.
 void large_photos_stay_on_the_gpu(On device, int count, int rows) {
   const ShapedPhotos photos(count, 1400, 2040, Content::smooth);

@@ -137,6 +137,33 @@ TEST_CASE("a row that gave the batch its shape, and then turns out bad, takes th
   CHECK(rig.read<std::int16_t>(rig.close(), 0) == late);
 }
 
+TEST_CASE("a value that is half there when the GPU rejects its row's image goes on") {
+  const std::vector<std::uint8_t> listed = Rig::list();
+  const Index index(listed);
+  const Pipeline pipeline =
+      Pipeline(ImageFolder{"x"}).field("x", DecodeNpy{}).field({"y", "x", {DecodeNpy{}}});
+  const Plan plan = compile(spec_of(pipeline), index.catalog().schema);
+  const AssemblyRules rules{plan, index, sampler_of(kRows, false, 0), OnError::raise, 1 << 20, ""};
+  OpenBatch batch(rules, FixedBatcher({kRows, 1}).step({}), 0);
+  const Elements whole = {1, 2, 3};
+  const auto send = [&](std::uint32_t field, std::uint32_t begin, std::uint32_t bytes,
+                        std::optional<PackedHeader> packed = {}) {
+    Record record{.field = field, .dtype = DType::int16, .bytes = bytes, .begin = begin};
+    record.total = 6;
+    record.shape = Shape::of({3});
+    return batch.take({record, bytes_of(whole).subspan(begin, bytes), std::nullopt, packed});
+  };
+  CHECK(send(0, 0, 6, PackedHeader{}));
+  CHECK(send(1, 0, 2));
+  batch.take(DecodeStatus{.rejected = true});
+  CHECK(batch.take_retries_on_cpu().size() == 1);
+  CHECK(send(1, 2, 4));
+  CHECK_FALSE(batch.complete());
+  CHECK(send(0, 0, 6));
+  REQUIRE(batch.complete());
+  CHECK(batch.close().failure == nullptr);
+}
+
 TEST_CASE("a record whose type could lead a move out of its row is refused") {
   const Rig rig(OnError::raise, 1, Pad{.length = 4});
   const std::vector<std::uint8_t> slot(64);

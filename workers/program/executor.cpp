@@ -202,9 +202,12 @@ void Executor::inspect(Record record) {
   }
 }
 
-std::size_t Executor::footprints(Handoff handoff) const {
+std::size_t Executor::footprints(Handoff handoff, bool streams) const {
   std::size_t sum = 0;
-  for (const FieldLoader& field : fields_) sum += RingWriter::footprint(field.bytes(handoff));
+  for (const FieldLoader& field : fields_) {
+    if (streams && field.is_finished_at(handoff)) continue;
+    sum += RingWriter::footprint(field.bytes(handoff));
+  }
   return sum;
 }
 
@@ -219,44 +222,47 @@ void Executor::make_room(std::size_t footprints, std::size_t records) {
 }
 
 // A sample that can't be packed, or then fit in a slot, is decoded; and failing that, finished.
+// Only the fields that the back end must finish need to fit, since the others can be streamed.
 void Executor::write(Handoff handoff, Place place, const Record& record) {
   for (const Handoff tried : {Handoff::packed, Handoff::decoded, Handoff::finished}) {
     if (tried > handoff) continue;
-    const std::size_t room = footprints(tried);
-    if (!ring_.could_fit(room)) continue;
-    if (write_in_slot(tried, room, record)) return;
+    const bool streams = !ring_.could_fit(footprints(tried, /*streams=*/false));
+    if (streams && !ring_.could_fit(footprints(tried, streams))) continue;
+    if (write_fields(tried, streams, record)) return;
     open_fields(Handoff::decoded, place);
   }
-  write_streamed(record);
 }
 
-bool Executor::write_in_slot(Handoff handoff, std::size_t footprints, Record record) {
-  make_room(footprints, fields_.size());
+// What is published can't be taken back, so every field is made before any is streamed.
+bool Executor::write_fields(Handoff handoff, bool streams, Record record) {
+  const auto is_streamed = [&](const FieldLoader& field) {
+    return streams && field.is_finished_at(handoff);
+  };
+  for (FieldLoader& field : fields_) {
+    if (is_streamed(field)) field.finished();
+  }
+  make_room(footprints(handoff, streams), fields_.size());
   try {
-    for (FieldLoader& field : fields_) {
+    for (record.field = 0; record.field < fields_.size(); ++record.field) {
+      FieldLoader& field = fields_[record.field];
+      if (is_streamed(field)) continue;
       field.describe(handoff, record);
-      if (!field.write(handoff, ring_.add(record, record.total))) {
-        ring_.take_back();
-        return false;
-      }
-      ++record.field;
+      if (field.write(handoff, ring_.add(record, record.total))) continue;
+      ring_.take_back();
+      return false;
     }
   } catch (...) {
     ring_.take_back();
     throw;
   }
-  return true;
-}
-
-// What is published can't be taken back, so every field is made before any is sent.
-void Executor::write_streamed(Record record) {
-  for (FieldLoader& field : fields_) field.finished();
-  meter_.enter(Meter::kNone);
-  for (FieldLoader& field : fields_) {
-    field.describe(Handoff::finished, record);
+  for (record.field = 0; record.field < fields_.size(); ++record.field) {
+    FieldLoader& field = fields_[record.field];
+    if (!is_streamed(field)) continue;
+    meter_.enter(Meter::kNone);
+    field.describe(handoff, record);
     ring_.stream(record, field.finished());
-    ++record.field;
   }
+  return true;
 }
 
 void Executor::write_text(Record record, Record::Kind kind, std::string_view text) {

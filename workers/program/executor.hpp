@@ -43,12 +43,13 @@ class Executor {
   void try_to_load(Handoff handoff, const TaskRow& row, Record record);
   void inspect(Record record);
   void make_room(std::size_t footprints, std::size_t records);
-  [[nodiscard]] std::size_t footprints(Handoff handoff) const;
   void open_fields(Handoff handoff, Place place);
   void write(Handoff handoff, Place place, const Record& record);
-  bool write_in_slot(Handoff handoff, std::size_t footprints, Record record);
-  void write_streamed(Record record);
   void write_text(Record record, Record::Kind kind, std::string_view text);
+
+  // With `streams`, finished fields go through as many slots as they take, after the others.
+  [[nodiscard]] std::size_t footprints(Handoff handoff, bool streams) const;
+  bool write_fields(Handoff handoff, bool streams, Record record);
 
   Source& source_;
   Index index_;

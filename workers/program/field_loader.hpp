@@ -25,6 +25,11 @@ class FieldLoader {
   /// The size of the result. A sample that can't be handed off so early is taken further instead.
   [[nodiscard]] std::size_t bytes(Handoff handoff) const;
 
+  /// Whether the result leaves no work to the back end.
+  [[nodiscard]] bool is_finished_at(Handoff handoff) const {
+    return kind_at(handoff) == Record::Kind::finished;
+  }
+
   /// Sets what a record says about the result.
   void describe(Handoff handoff, Record& record) const;
 
