@@ -131,6 +131,10 @@ def preparing_accelerator() -> Any:
     return None if frame is None else frame.f_locals.get("self")
 
 
+def is_gathering_for_metrics() -> bool:
+    return _find(r"accelerate\.accelerator", "gather_for_metrics") is not None
+
+
 def has_accelerator() -> bool:
     """Whether an `Accelerator` for several processes exists."""
     state = getattr(sys.modules.get("accelerate.state"), "AcceleratorState", None)

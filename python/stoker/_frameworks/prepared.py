@@ -55,10 +55,15 @@ class Progress:
 
     def __init__(self, accelerator: Any) -> None:
         self.accelerator = accelerator
-        self.end_of_dataloader = False
+        self.is_at_end = False
 
         self.remainder = -1
         """The rows of the last gathered batch that are not repeats. All of them if under 1."""
+
+    @property
+    def end_of_dataloader(self) -> bool:
+        """Repeats are removed only at an end, and with `batch_shapes` each group has its own."""
+        return self.is_at_end or (self.remainder > 0 and callers.is_gathering_for_metrics())
 
 
 class PreparedLoop(Iterator[Batch]):
@@ -72,28 +77,30 @@ class PreparedLoop(Iterator[Batch]):
         progress, accelerator = self._progress, self._progress.accelerator
         if not self._has_begun:
             callers.set_active(accelerator, progress, is_active=True)
-            progress.end_of_dataloader, self._has_begun = False, True
+            progress.is_at_end, progress.remainder, self._has_begun = False, -1, True
         try:
             batch = next(self._batches)
         except StopIteration:
             callers.set_active(accelerator, progress, is_active=False)
             raise
-        progress.end_of_dataloader = batch.state.epoch != batch.epoch
-        progress.remainder = self._remainder(batch) if progress.end_of_dataloader else -1
+        progress.is_at_end = batch.state.epoch != batch.epoch
+        may_be_short = progress.is_at_end or batch.state.batch_shapes
+        progress.remainder = self._remainder(batch) if may_be_short else -1
         if accelerator.device_placement and accelerator.device != self._loader.device:
             return batch.to(accelerator.device, non_blocking=accelerator.non_blocking)
         return batch
 
-    def _remainder(self, last: Batch) -> int:
+    def _remainder(self, batch: Batch) -> int:
         loader = self._loader
         ends_in_repeats = loader.last_batch in ("wrap", "even")
         if loader.stride is None or not (ends_in_repeats or self._is_one_short_batch()):
             return -1
         if loader.loader.is_stream:  # A rank knows only its own part of the step.
-            rows = len(set(last.index.tolist())) if ends_in_repeats else len(last.index)
+            rows = len(set(batch.index.tolist())) if ends_in_repeats else len(batch.index)
             return rows % loader.stride if loader.shard.world == 1 else -1
-        taken = loader.state_before_batch.position if last.step > 0 else 0
-        return (loader.loader.samples - taken) % loader.stride
+        taken = loader.state_before_batch.position if batch.step > 0 else 0
+        reached = loader.loader.samples if self._progress.is_at_end else batch.state.position
+        return (reached - taken) % loader.stride
 
     def _is_one_short_batch(self) -> bool:
         """The Trainer repeats a batch's loss for a full batch, and relies on the remainder."""

@@ -24,6 +24,7 @@ from tests.python.frameworks.models import (
     from_dataset,
     from_pipeline,
     from_torch,
+    pictures,
     pipeline,
     rows,
     sentences,
@@ -370,6 +371,43 @@ def trainer_with_datasets(rank):
     for resume in (None, 4):
         expected = with_trainer(transformers.Trainer, rows(21), rows(11), resume)
         assert with_trainer(Checked, rows(21), rows(11), resume) == expected
+    dist.barrier()
+
+
+@job()
+def frameworks_with_aspect_groups(rank):
+    def grouped():
+        return DataLoader(pictures().shuffle().batch(2), workers=1)
+
+    accelerator = accelerate.Accelerator(cpu=True, gradient_accumulation_steps=100)
+    loader, gathered, syncs = accelerator.prepare(grouped()), [], []
+    for batch in loader:
+        with accelerator.accumulate():
+            gathered.append(accelerator.gather_for_metrics(batch["ids"]).tolist())
+            syncs.append(accelerator.sync_gradients)
+        assert len(set(from_all(batch["image"].shape))) == 1
+    assert sorted(itertools.chain(*gathered)) == list(range(11))
+    assert syncs == [False] * 4 + [True]
+    loader.set_epoch(0)
+    rest = accelerator.skip_first_batches(loader, 2)
+    assert [accelerator.gather_for_metrics(b["ids"]).tolist() for b in rest] == gathered[2:]
+
+    ours, settings = stoker.transformers.Trainer, {"gradient_accumulation_steps": 1}
+    seen, *results = with_trainer(ours, pictures(), pictures(), **settings)
+    assert seen == list(
+        itertools.chain(*epochs_of(pictures().shuffle().seed(42).batch(2, "even"), 2, rank, 2))
+    )
+    assert with_trainer(ours, pictures(), pictures(), 7, **settings) == (seen[7:], *results)
+
+    whole, saver = (
+        Module(),
+        ModelCheckpoint("steps", "{step}", save_top_k=-1, every_n_train_steps=3),
+    )
+    lightning_trainer(callbacks=[saver], limit_val_batches=0).fit(whole, grouped())
+    assert set(itertools.chain(*steps_of(whole.line)[5:])) == set(range(11))
+    resumed = Module()
+    lightning_trainer(limit_val_batches=0).fit(resumed, grouped(), ckpt_path="steps/step=3.ckpt")
+    assert resumed.line.seen == whole.line.seen[3:]
     dist.barrier()
 
 

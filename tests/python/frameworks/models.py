@@ -56,6 +56,13 @@ def sentences():
     return source.field("words", st.Pad()).shuffle().batch_tokens(st.TokenBudget(48, window=10))
 
 
+def pictures():
+    """A pipeline of 11 samples in groups of 5, 5 and 1, none of which two ranks can divide."""
+    lines = [row | {"image": [[0] * (1 + row["ids"] // 5)] * 2} for row in rows(11)]
+    source = st.Pipeline(st.Manifest(manifest("pictures", lines))).field("ids").field("labels")
+    return source.field("image", st.Cast("uint8"), st.PadImage()).batch_shapes()
+
+
 class Line(torch.nn.Module):
     def __init__(self):
         super().__init__()
