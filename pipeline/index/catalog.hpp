@@ -36,6 +36,13 @@ struct Column {
   /// If its numbers stand for classes, their `hash_of_classes`. It may be 0 for `Catalog::classes`.
   std::uint32_t classes = 0;
 
+  /// It holds boxes that the source has turned into left, top, right and bottom, in pixels.
+  bool has_corners = false;
+
+  /// If it holds keypoints and the data says so: the point whose place each takes in a mirror
+  /// image.
+  std::vector<std::int32_t> mirrored_points{};
+
   [[nodiscard]] bool varies() const { return shape.rank > 0 && shape.extents[0] == kVaries; }
 };
 

@@ -11,6 +11,11 @@ using Home = IndexPart::Home;
 /// Samples are counted in doubles too.
 constexpr std::uint64_t kMostIndexedSamples = std::uint64_t{1} << 53U;
 
+// The low bits of the number that says what a column means.
+constexpr std::uint64_t kIsText = 1;
+constexpr std::uint64_t kHasCorners = 2;
+constexpr std::uint64_t kHasMirror = 4;
+
 void pack_catalog(const Catalog& catalog, Packer& out) {
   out.texts(catalog.classes);
   out.array(catalog.root);
@@ -23,8 +28,11 @@ void pack_catalog(const Catalog& catalog, Packer& out) {
     out.array(column.name);
     out.number(static_cast<std::uint64_t>(column.kind));
     out.number(static_cast<std::uint64_t>(column.dtype));
-    out.number((std::uint64_t{column.classes} << 32U) | (column.is_text ? 1U : 0U));
+    const bool has_mirror = !column.mirrored_points.empty();
+    out.number((std::uint64_t{column.classes} << 32U) | (column.is_text ? kIsText : 0) |
+               (column.has_corners ? kHasCorners : 0) | (has_mirror ? kHasMirror : 0));
     out.array(std::span(column.shape.extents).first(column.shape.rank));
+    if (has_mirror) out.array(column.mirrored_points);
   }
 }
 
@@ -42,11 +50,15 @@ Catalog unpack_catalog(Unpacker& in) {
     column.kind = static_cast<Column::Kind>(in.number());
     column.dtype = static_cast<DType>(in.number());
     const std::uint64_t meaning = in.number();
-    column.is_text = (meaning & 1U) != 0;
+    column.is_text = (meaning & kIsText) != 0;
+    column.has_corners = (meaning & kHasCorners) != 0;
     column.classes = static_cast<std::uint32_t>(meaning >> 32U);
     for (const std::int32_t extent : in.array<std::int32_t>()) {
       column.shape.extents.at(column.shape.rank++) = extent;
     }
+    if ((meaning & kHasMirror) == 0) continue;
+    const auto points = in.array<std::int32_t>();
+    column.mirrored_points.assign(points.begin(), points.end());
   }
   return catalog;
 }

@@ -26,6 +26,13 @@ void compile_as_boxes(const AsBoxes& op, FieldBuilder& field) {
                                        : shape->rank == 2 && (last == kVaries || last == 4);
     if (!fits) refuse_input(field, "four numbers for each box");
   }
+  // Those who know COCO's or YOLO's files tend to name the format that is written there.
+  if (const Column* const column = field.unchanged_column();
+      column != nullptr && column->has_corners && (op.format != BoxFormat::xyxy || op.normalized)) {
+    field.refuse(op.normalized ? "normalized" : "format",
+                 R"(the source has already turned its boxes into "xyxy", in pixels, so leave out )"
+                 "format and normalized (output and normalize_output choose the result's form)");
+  }
   field.follow_with(BoxStep{op}, Annotation::boxes,
                     {true, DType::float32, Shape::of({kVaries, 4})});
 }
@@ -66,16 +73,41 @@ void check_flip_pairs(const AsKeypoints& op, const std::optional<Shape>& shape,
   }
 }
 
+/// The pairs that the source gives for a column of this many points.
+std::vector<std::vector<int>> pairs_of_column(const Column& column, int points,
+                                              const FieldBuilder& field) {
+  const std::vector<std::int32_t>& mirrored = column.mirrored_points;
+  std::vector<std::vector<int>> pairs;
+  for (int point = 0; point < std::ssize(mirrored); ++point) {
+    const int other = mirrored[to_size(point)];
+    if (std::ssize(mirrored) != points || other < 0 || other >= points ||
+        mirrored[to_size(other)] != point) {
+      field.refuse("flip_pairs",
+                   fmt::format("the picture is flipped, and the dataset's flip_idx does not give "
+                               "each of the {} points a partner or itself; correct that, or name "
+                               "the pairs here",
+                               points));
+    }
+    if (point < other) pairs.push_back({point, other});
+  }
+  return pairs;
+}
+
 /// Without pairs, a mirrored left eye would be labelled as the right one, and no model notices.
-void require_sides_known(const AsKeypoints& op, const std::optional<Shape>& shape,
-                         const FieldBuilder& field) {
+std::vector<std::vector<int>> pairs_to_swap(const AsKeypoints& op,
+                                            const std::optional<Shape>& shape,
+                                            const FieldBuilder& field) {
   if (!op.flip_pairs.empty()) {
-    if (op.has_sides) return;
+    if (op.has_sides) return op.flip_pairs;
     field.refuse("has_sides", "it is false, and flip_pairs names points that have sides");
   }
-  const bool has_one_point = shape && (shape->extents[shape->rank - 2] == 1 ||
-                                       (shape->rank == 2 && field.follows_boxes()));
-  if (!op.has_sides || has_one_point || !field.leader_flips()) return;
+  const int points = shape ? shape->extents[shape->rank - 2] : kVaries;
+  const bool has_one_point = points == 1 || (shape && shape->rank == 2 && field.follows_boxes());
+  if (!op.has_sides || has_one_point || !field.leader_flips()) return {};
+  const Column* const column = field.unchanged_column();
+  if (column != nullptr && !column->mirrored_points.empty()) {
+    return pairs_of_column(*column, points, field);
+  }
   field.refuse("flip_pairs",
                "the picture is flipped, so name the left and right points that change places, as "
                "in [[1, 2], [3, 4]]; if there are none, set has_sides to false");
@@ -86,8 +118,9 @@ void compile_as_keypoints(const AsKeypoints& op, FieldBuilder& field) {
   field.require_tensor();
   const std::optional<Shape> shape = shape_of_keypoints(op, field);
   check_flip_pairs(op, shape, field);
-  require_sides_known(op, shape, field);
-  field.follow_with(KeypointStep{op}, Annotation::keypoints,
+  KeypointStep step{op};
+  step.op.flip_pairs = pairs_to_swap(op, shape, field);
+  field.follow_with(std::move(step), Annotation::keypoints,
                     field.with_rows_dropped({true, DType::float32, shape}));
 }
 

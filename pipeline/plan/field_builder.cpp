@@ -8,8 +8,8 @@
 namespace stoker {
 
 FieldBuilder::FieldBuilder(const PipelineSpec& spec, const FieldSpec& field, const ValueType& input,
-                           const FieldPlan* leader)
-    : spec_(spec), own_(field), leader_(leader) {
+                           const Column* column, const FieldPlan* leader)
+    : spec_(spec), own_(field), column_(column), leader_(leader) {
   field_.name = field.name;
   field_.type = input;
 }

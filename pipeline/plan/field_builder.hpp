@@ -26,15 +26,18 @@ struct FilterChoice {
 /// say what it does. It tracks the value's type from op to op.
 class FieldBuilder : public ArgumentChecker {
  public:
-  /// `input` is the type of the column. `leader` is the field that this one follows, if it is
-  /// known.
+  /// `input` is the type of the column. `column` and `leader`, which is the field that this one
+  /// follows, are null if they are not known.
   FieldBuilder(const PipelineSpec& spec, const FieldSpec& field, const ValueType& input,
-               const FieldPlan* leader = nullptr);
+               const Column* column = nullptr, const FieldPlan* leader = nullptr);
 
   /// Makes the field's op number `at` the current one.
   void begin_op(std::size_t at);
 
   [[nodiscard]] const ValueType& type() const { return field_.type; }
+
+  /// The column, if it is known and the current op gets it as the source gave it. Otherwise null.
+  [[nodiscard]] const Column* unchanged_column() const { return at_ == 0 ? column_ : nullptr; }
 
   /// These refuse the op unless its input is bytes, or a tensor. `what` is a phrase such as "a
   /// file".
@@ -173,6 +176,7 @@ class FieldBuilder : public ArgumentChecker {
 
   const PipelineSpec& spec_;
   const FieldSpec& own_;
+  const Column* column_;
   const FieldPlan* leader_;
   FieldPlan field_;
 

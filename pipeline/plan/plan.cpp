@@ -84,7 +84,8 @@ FieldPlan compile_field(const PipelineSpec& spec, std::size_t number, const Sche
   std::vector<std::size_t> columns = leader && has_op<SizeAndCrop>(field)
                                          ? plan.fields[*leader].columns
                                          : find_columns(field, schema);
-  FieldBuilder builder(spec, field, ValueType::of(schema[columns.front()]),
+  const Column& column = schema[columns.front()];
+  FieldBuilder builder(spec, field, ValueType::of(column), &column,
                        leader ? &plan.fields[*leader] : nullptr);
   bool has_to_follow = leader && !says_how_to_follow(field);
   for (std::size_t at = 0; at <= field.ops.size(); ++at) {

@@ -29,6 +29,7 @@ Schema schema_of_objects(const OptionalColumns& optional) {
     schema.push_back({name, Column::Kind::tensor, dtype, shape});
   };
   add("boxes", DType::float32, Shape::of({kAny, 4}));
+  schema.back().has_corners = true;
   add("labels", DType::int64, Shape::of({kAny}));
   add("image_id", DType::int64);
   if (optional.has_text_ids) schema.back() = {.name = "image_id", .is_text = true};
@@ -36,6 +37,7 @@ Schema schema_of_objects(const OptionalColumns& optional) {
   if (optional.has_areas) add("area", DType::float32, Shape::of({kAny}));
   if (optional.keypoints > 0) {
     add("keypoints", DType::float32, Shape::of({kAny, optional.keypoints, 3}));
+    schema.back().mirrored_points = optional.mirrored_points;
   }
   if (optional.has_masks) {
     schema.push_back(

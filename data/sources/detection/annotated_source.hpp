@@ -20,6 +20,7 @@ struct OptionalColumns {
   bool has_areas = false;
   bool has_masks = false;
   int keypoints = 0;
+  std::vector<std::int32_t> mirrored_points{};  ///< As in `Column`.
 };
 
 Schema schema_of_objects(const OptionalColumns& optional);

@@ -174,11 +174,12 @@ class YoloSource final : public AnnotatedSource {
     const auto polygons = some_polygons(pairs, format, advance);
     if (!layout.has_settings) suspect_poses(polygons, omissions);
 
-    Catalog catalog{
-        schema_of_objects({.has_masks = !polygons.empty(), .keypoints = format.keypoints}),
-        layout.classes,
-        folder_of_all(pairs),
-        {}};
+    Catalog catalog{schema_of_objects({.has_masks = !polygons.empty(),
+                                       .keypoints = format.keypoints,
+                                       .mirrored_points = layout.mirrored_points}),
+                    layout.classes,
+                    folder_of_all(pairs),
+                    {}};
     if (spec_.first_label == 1 && !catalog.classes.empty()) {
       catalog.classes.insert(catalog.classes.begin(), "N/A");
     }

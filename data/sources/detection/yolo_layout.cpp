@@ -33,6 +33,18 @@ bool is_list_of_classes(std::string_view name) {
          name == "_darknet.labels";
 }
 
+std::vector<std::string> classes_listed_in(std::string_view text) {
+  std::vector<std::string> names;
+  while (!text.empty()) names.emplace_back(trimmed(take_line(text)));
+  while (!names.empty() && names.back().empty()) names.pop_back();
+  const auto blank = std::ranges::find(names, "");
+  if (blank == names.end()) return names;
+  throw BadData(fmt::format(
+      "line {} is blank, which some tools count as a class and others skip (delete the line, or "
+      "write N/A on it to keep the numbers of the classes below)",
+      blank - names.begin() + 1));
+}
+
 /// "val" also finds "valid" and "val2017", if only one of those is there.
 const Splits::value_type& choose_split(const Splits& splits,
                                        const std::optional<std::string>& wanted) {
@@ -68,6 +80,7 @@ class LayoutFinder {
       look_for_settings(folder_above(path));
     }
     layout_.keypoint_shape = settings_.keypoint_shape;
+    layout_.mirrored_points = settings_.mirrored_points;
     layout_.classes = settings_.classes;
     if (!layout_.has_settings) look_for_classes();
     for (std::string& name : layout_.classes) name = printable(name);
@@ -217,11 +230,7 @@ class LayoutFinder {
       const auto name = std::ranges::find_if(files, is_list_of_classes);
       if (name == files.end()) continue;
       blaming("path", folder + *name, [&] {
-        const std::string whole = read_small_text(*open_file(folder + *name));
-        for (std::string_view text = trimmed(whole); !text.empty();) {
-          const std::string_view line = trimmed(take_line(text));
-          if (!line.empty()) layout_.classes.emplace_back(line);
-        }
+        layout_.classes = classes_listed_in(read_small_text(*open_file(folder + *name)));
       });
       return;
     }

@@ -3,6 +3,7 @@
 // Works out where a YOLO dataset's images are, from any of the layouts of Ultralytics, Darknet,
 // Roboflow, CVAT and Label Studio.
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
@@ -23,6 +24,7 @@ struct YoloLayout {
 
   std::vector<std::string> classes{};
   std::vector<int> keypoint_shape{};
+  std::vector<std::int32_t> mirrored_points{};  ///< As in `Column`.
 
   /// Whether a `data.yaml` was read, which would have said so if the lines had keypoints.
   bool has_settings = false;

@@ -28,6 +28,15 @@ std::vector<std::string> item_texts(const nlohmann::json& node) {
   return all;
 }
 
+/// -1 stands for an item that is not a whole number.
+std::vector<int> item_numbers(const nlohmann::json& node) {
+  std::vector<int> numbers;
+  for (const std::string& text : item_texts(node)) {
+    numbers.push_back(parse_number<int>(text).value_or(-1));
+  }
+  return numbers;
+}
+
 /// `names` is a list, or a map from the classes' numbers.
 std::vector<std::string> names_of_classes(const nlohmann::json& names) {
   if (!names.is_object()) return item_texts(names);
@@ -58,9 +67,9 @@ std::optional<YoloSettings> YoloSettings::read(std::string_view text) {
     } else if (key == "nc") {
       count = parse_number<std::size_t>(scalar_text(value));
     } else if (key == "kpt_shape") {
-      for (const std::string& number : item_texts(value)) {
-        settings.keypoint_shape.push_back(parse_number<int>(number).value_or(0));
-      }
+      settings.keypoint_shape = item_numbers(value);
+    } else if (key == "flip_idx") {
+      settings.mirrored_points = item_numbers(value);
     } else if (split_named(key) != SplitName::none && !item_texts(value).empty()) {
       settings.splits[key] = item_texts(value);
     }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <map>
 #include <optional>
 #include <string>
@@ -21,6 +22,9 @@ struct YoloSettings {
 
   std::vector<std::string> classes{};
   std::vector<int> keypoint_shape{};
+
+  /// `flip_idx`, with -1 for an item that is not a number.
+  std::vector<std::int32_t> mirrored_points{};
 };
 
 }  // namespace stoker::detection

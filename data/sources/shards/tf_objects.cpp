@@ -84,9 +84,9 @@ void TfObjects::add_columns(Schema& schema) {
   }
   constexpr std::int32_t kAny = Column::kVaries;
   const auto add = [&](const char* name, std::string_view from, DType dtype, Shape shape) {
-    if (is_there(from) && !is_there(name)) {
-      schema.push_back({name, Column::Kind::any_shape, dtype, shape});
-    }
+    if (!is_there(from) || is_there(name)) return;
+    schema.push_back({name, Column::Kind::any_shape, dtype, shape});
+    schema.back().has_corners = schema.back().name == "boxes";
   };
   add("boxes", kTfPicture, DType::float32, Shape::of({kAny, 4}));
   add("labels", kTfLabels, DType::int64, Shape::of({kAny}));

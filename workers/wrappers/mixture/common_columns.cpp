@@ -30,7 +30,9 @@ std::optional<Column> column_for_both(Column one, const Column& other) {
   using Kind = Column::Kind;
   if ((one.kind == Kind::bytes) != (other.kind == Kind::bytes)) return std::nullopt;
   one.is_text = one.is_text && other.is_text;
+  one.has_corners = one.has_corners && other.has_corners;
   if (one.classes != other.classes) one.classes = 0;
+  if (one.mirrored_points != other.mirrored_points) one.mirrored_points.clear();
   one.kind = std::max(one.kind, other.kind);
   if (one.kind == Kind::bytes) return one;
   if (one.kind == Kind::any_tensor) return Column{one.name, Kind::any_tensor};

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from tests.cli.inputs import write_files
-from tests.data.sources.detection.support import HEIGHT, WIDTH, box_of, objects, picture
+from tests.data.sources.detection.support import HEIGHT, WIDTH, box_of, objects, picture, rows_of
 from tests.python.package import st
 
 LINE = "1 0.5 0.5 0.25 0.2\n"
@@ -132,6 +132,35 @@ def test_keypoints_need_their_shape(tmp_path):
     )
 
 
+def test_a_flip_swaps_the_keypoints_that_flip_idx_pairs(tmp_path):
+    def flipped(flip_idx, wrap=lambda source: source, **keys):
+        """Which of the file's points comes first, second and third."""
+        (tmp_path / "data.yaml").write_text(f"nc: 1\nkpt_shape: [3, 3]\nflip_idx: {flip_idx}")
+        source = one_file(tmp_path, "0 0.5 0.5 1 1  0.5 0.1 2  0.4 0.2 2  0.6 0.3 2")
+        (row,) = rows_of(
+            st.Pipeline(wrap(source))
+            .field("image", st.DecodeImage(), st.RandomFlip(p=1))
+            .field("keypoints", st.AsKeypoints(**keys), st.Pad(), follow="image")
+        )
+        return (row["keypoints"][0, :, 1] * 10 / HEIGHT).round().tolist()
+
+    assert flipped([0, 2, 1]) == [1, 3, 2]
+    assert flipped([0, 2, 1], lambda source: st.Mixture([("only", source)])) == [1, 3, 2]
+    assert flipped([0, 1, 2]) == flipped([0, 2, 1], has_sides=False) == [1, 2, 3]
+    assert flipped([0, 2, 2], flip_pairs=[[0, 1]]) == [2, 1, 3]
+    for wrong in ([0, 2, 2], [1, 2, 0], [1, 0], [0, 1, 3], [[0, 1], [2, 2], [2, 2]]):
+        with pytest.raises(st.PipelineError, match="flip_idx does not give each of the 3 points"):
+            flipped(wrong)
+    with pytest.raises(st.PipelineError, match="name the left and right points"):
+        flipped("")
+
+
+@pytest.mark.parametrize("keys", [{"format": "cxcywh"}, {"normalized": True}])
+def test_boxes_are_not_converted_twice(tmp_path, keys):
+    with pytest.raises(st.PipelineError, match='already turned its boxes into "xyxy"'):
+        rows_of(objects(one_file(tmp_path, LINE), **keys))
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
@@ -160,6 +189,11 @@ def test_a_wrong_line_is_a_bad_sample(tmp_path, text, message):
         (ULTRALYTICS | {"data.yaml": "val: /gone/val/images\n" + NAMES}, "which is not in"),
         (ULTRALYTICS | {"data.yaml": SPLITS + "nc: 3\n" + NAMES}, "nc is 3"),
         (ULTRALYTICS | {"data.yaml": "names:\n\t0: cat"}, "line 2: its YAML cannot be read"),
+        (
+            split_in(".", ".") | {"classes.txt": "cat\n \ndog\nfox"},
+            r"classes\.txt.*line 2 is blank",
+        ),
+        (split_in(".", ".") | {"obj.names": "\r\ncat\r\ndog"}, "line 1 is blank"),
         (split_in("images", "labels") | {"train.txt": "images/c.png\nimages/d.png"}, r"d\.png"),
     ],
 )
