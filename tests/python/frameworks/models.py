@@ -58,7 +58,7 @@ def sentences():
 
 def pictures():
     """A pipeline of 11 samples in groups of 5, 5 and 1, none of which two ranks can divide."""
-    lines = [row | {"image": [[0] * (1 + row["ids"] // 5)] * 2} for row in rows(11)]
+    lines = [row | {"image": [[0, 0]] * (1 + row["ids"] // 5)} for row in rows(11)]
     source = st.Pipeline(st.Manifest(manifest("pictures", lines))).field("ids").field("labels")
     return source.field("image", st.Cast("uint8"), st.PadImage()).batch_shapes()
 
