@@ -29,14 +29,17 @@ class CocoSource final : public AnnotatedSource {
       if (is_folder(path)) throw BadData("it is a folder; name the JSON file of annotations");
       const DataFile file = examine(path);
       progress.expect(file.size);
-      parts = index_without({}, file, advance);
+      parts = index_without("", {}, file, advance);
       // What `stoker index` stores does not depend on the pictures.
       if (listings().settings().writer != nullptr) return;
 
-      const std::vector<std::uint8_t> bytes = parts.pack();
+      std::vector<std::uint8_t> bytes = parts.pack();
+      const auto [root, dropped] = find_pictures(spec_, open_index(bytes, alive), advance);
+      if (!dropped.empty()) {
+        parts = index_without(dropped, {}, file, advance);
+        bytes = parts.pack();
+      }
       const Index index = open_index(bytes, alive);
-      const std::string root =
-          spec_.root ? as_folder(spec_.root->string()) : find_picture_root(path, index, advance);
       const bool drops = omissions.allows(omission::kMissing);
       const Names missing = find_missing_pictures(root, index, drops, advance);
       if (!missing.empty()) {
@@ -46,7 +49,7 @@ class CocoSource final : public AnnotatedSource {
               fmt::format("all its images are missing, such as {} (see source.root)", example));
         }
         omissions.note(omission::kMissing, example + " is missing", missing.size());
-        if (drops) parts = index_without(missing, file, advance);
+        if (drops) parts = index_without(dropped, missing, file, advance);
       }
       parts.catalog.root = root;
     });
@@ -64,16 +67,24 @@ class CocoSource final : public AnnotatedSource {
  private:
   using Names = std::set<std::string, std::less<>>;
 
-  IndexParts index_without(const Names& missing, const DataFile& file, const Advance& advance) {
+  /// Leaves `folders` off the start of the pictures' names, and then the `missing` pictures out.
+  IndexParts index_without(const std::string& folders, const Names& missing, const DataFile& file,
+                           const Advance& advance) {
     Hash options = hash_of_allowances(spec_.leave_out, spec_.accept);
     options.add(spec_.crowds ? 1U : 0U).add(spec_.backgrounds ? 1U : 0U);
+    options.add(folders);
     for (const std::string& name : missing) options.add(name);
     const ListingKey key = ListingKey::of_source({file}, coco_index::kKind, options.value());
     std::optional<IndexParts> parts = listings().find(key, advance);
     if (!parts) {
       const auto make = [&](const Advance& working) {
         ByteReader reader(inflated_if_compressed(file, limits(), working), working);
-        return Listings::Made{coco_index::build(CocoFile::read(reader), spec_, missing, working)};
+        CocoFile coco = CocoFile::read(reader);
+        for (CocoImage& image : coco.images) {
+          if (!coco.text(image.name).starts_with(folders)) continue;
+          image.name = {image.name.begin + folders.size(), image.name.size - folders.size()};
+        }
+        return Listings::Made{coco_index::build(std::move(coco), spec_, missing, working)};
       };
       parts = listings().would_keep(file.size) ? listings().keep(key, advance, make)
                                                : make(advance).parts;

@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <map>
 #include <numeric>
+#include <optional>
 #include <vector>
 
 #include "base/system/faults.hpp"
 #include "base/text/characters.hpp"
 #include "base/text/text.hpp"
+#include "data/sources/class_names.hpp"
 #include "data/sources/detection/nearby_files.hpp"
 #include "data/sources/manifest/cell_files.hpp"
 #include "data/storage/remote/remote_folders.hpp"
@@ -69,30 +71,62 @@ std::vector<std::string> absent_among(const std::string& root, const Index& inde
   return keys;
 }
 
-}  // namespace
-
-std::string find_picture_root(const std::string& json, const Index& index, const Advance& advance) {
-  const std::string first = index.key(0);
-  if (file_path("/", first) == first) return "";
+bool has_pictures(const PicturePlace& place, const Index& index, const Advance& advance) {
+  advance(0);
   const std::int64_t tried = std::min(kPicturesTried, index.size());
-  const auto has_pictures = [&](const std::string& folder) {
-    advance(0);
-    for (std::int64_t at = 0; at < tried; ++at) {
-      if (is_file(file_path(folder, index.key(at * index.size() / tried)))) return true;
-    }
-    return false;
-  };
+  for (std::int64_t at = 0; at < tried; ++at) {
+    const std::string name = index.key(at * index.size() / tried).substr(place.dropped.size());
+    if (is_file(file_path(place.root, name))) return true;
+  }
+  return false;
+}
+
+std::optional<PicturePlace> look_near(const std::string& json, const std::string& dropped,
+                                      const Index& index, const Advance& advance) {
   for (const std::vector<std::string>& folders : likely_roots(normal_path(json))) {
     std::string root;
     for (const std::string& folder : folders) {
-      if (!has_pictures(folder)) continue;
+      if (!has_pictures({folder, dropped}, index, advance)) continue;
       if (root.empty()) root = folder;
       if (real_path(folder) == real_path(root)) continue;
       throw BadData(
           fmt::format("both {} and {} have its images (name one in source.root)", root, folder));
     }
-    if (!root.empty()) return root;
+    if (!root.empty()) return PicturePlace{root, dropped};
   }
+  return std::nullopt;
+}
+
+/// Dropping only this cannot give two pictures one name.
+std::string folder_of_all_keys(const Index& index, const Advance& advance) {
+  std::string common = index.key(0);
+  for (std::int64_t sample = 1; sample < index.size() && !common.empty(); ++sample) {
+    const std::string key = index.key(sample);
+    common.erase(std::ranges::mismatch(common, key).in1, common.end());
+    if (sample % 4096 == 0) advance(0);
+  }
+  return common.substr(0, common.rfind('/') + 1);
+}
+
+}  // namespace
+
+PicturePlace find_pictures(const Coco& spec, const Index& index, const Advance& advance) {
+  const std::string first = index.key(0);
+  const std::string json = spec.path.string();
+  const bool is_given = spec.root || file_path("/", first) == first;
+  const PicturePlace given{spec.root ? as_folder(spec.root->string()) : ""};
+  if (is_given && has_pictures(given, index, advance)) return given;
+  if (const auto found = is_given ? std::nullopt : look_near(json, "", index, advance)) {
+    return *found;
+  }
+  // Label Studio writes where its server kept the pictures, and not where the export has them.
+  const std::string common = folder_of_all_keys(index, advance);
+  if (spec.root && has_pictures({given.root, common}, index, advance)) return {given.root, common};
+  // Without the name of their split, the keys might lead to another split's pictures.
+  if (!spec.root && !common.empty() && split_named(common) == SplitName::none) {
+    if (const auto found = look_near(json, common, index, advance)) return *found;
+  }
+  if (is_given) return given;
   throw BadData(fmt::format(
       "its images, such as {}, are not in the usual places near it (name their folder in "
       "source.root)",

@@ -151,6 +151,21 @@ def test_missing_images_are_refused_or_left_out(tmp_path):
         len(st.Coco(file, root=tmp_path / "elsewhere"))
 
 
+@pytest.mark.parametrize(
+    "folder", ["..\\..\\label-studio\\media\\upload\\4\\", "/data/upload/4/", "images/4/", "val/"]
+)
+def test_names_may_start_with_folders_that_the_export_lacks(tmp_path, folder):
+    files = {"images/a.png": picture(8, 8), "images/more/a.png": picture(9, 9)}
+    images = [{"id": n, "file_name": folder + name[7:]} for n, name in enumerate(files)]
+    file = write_coco(tmp_path, images=images, files=files)
+    for source in (st.Coco(file, root=tmp_path / "images"), st.Coco(file)):
+        if folder == "val/" and source.root is None:  # These might be the pictures of "train".
+            with pytest.raises(st.PipelineError, match=r"source\.root"):
+                len(source)
+        else:
+            assert [sample["image"] for sample in source] == list(files.values())
+
+
 ONE = '"images": [{"id": 0, "file_name": "0.png"}]'
 OBJECT = '"bbox": [1, 2, 3, 4], "image_id": 0, "category_id"'
 
