@@ -319,5 +319,9 @@ def test_detection(run_page, tmp_path):
     text = write_coco(tmp_path / "coco/val2017", [person]).read_bytes()
     names = [f"coco/annotations/{kind}_val2017.json" for kind in ("instances", "person_keypoints")]
     inputs.write_files(tmp_path, dict.fromkeys(names, text))
-    assert first_batch(run_page("reference/detection-data.md").instances)["masks"].any()
+    page = run_page("reference/detection-data.md")
+    assert first_batch(page.instances)["masks"].any()
+    sample = inputs.noise(0, 9, 6).transpose(2, 0, 1), {"boxes": [[2, 1, 7, 5]], "labels": [1]}
+    batch = first_batch(page.from_dataset([sample]))
+    assert (batch["image"].shape, batch["boxes"].tolist()) == ((1, 3, 6, 9), [[[2, 1, 7, 5]]])
     assert first_batch(run_page("guides/detection.md").people)["keypoints"].shape == (1, 1, 17, 3)

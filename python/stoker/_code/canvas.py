@@ -1,16 +1,46 @@
-"""Checks the `canvas_size` of torchvision's `BoundingBoxes` against their sample's picture."""
+"""Checks that torchvision's boxes and transforms leave a sample's objects on its picture."""
 
 from __future__ import annotations
 
 import importlib
 import io
-from collections.abc import Collection, Iterable, Sequence
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from typing import Any
 
 from stoker._code.public import BadData
 from stoker._code.structure import Boxes, Leaf
 from stoker._code.values import Packed
+from stoker._errors import PipelineError
 
 _ORIENTATION = 0x0112
+
+# Those that can keep a picture's size. The workers notice one that changes it.
+_MOVING_TRANSFORMS = re.compile(
+    r"Random(HorizontalFlip|VerticalFlip|Rotation|Affine|Perspective|Crop|ResizedCrop)"
+    r"|ElasticTransform|AutoAugment|RandAugment|TrivialAugmentWide|AugMix"
+)
+
+
+def require_objects_in_place(fields: Mapping[str, Any], name: str, function: object) -> None:
+    """Refuses a function of the field `name` that is known to move a picture off its objects."""
+    followers = [each for each in fields.values() if each.get("follow") == name]
+    ops = {op["op"] for each in followers for op in each["ops"]}
+    if ops.isdisjoint(("as_boxes", "as_keypoints", "as_masks")):
+        return
+    for transform in _torchvision_transforms_in(function):
+        if _MOVING_TRANSFORMS.fullmatch(transform):
+            raise PipelineError(
+                f"fields.{name}: torchvision's {transform} would move the picture without the "
+                "objects that follow it; use one of Stoker's ops, or move both in a Map"
+            )
+
+
+def _torchvision_transforms_in(function: object) -> Iterator[str]:
+    if type(function).__module__.startswith("torchvision.transforms"):
+        yield type(function).__name__
+        for inner in getattr(function, "transforms", ()):
+            yield from _torchvision_transforms_in(inner)
 
 
 def require_boxes_on_canvas(

@@ -170,6 +170,12 @@ class Branch:
         self.is_mapping = issubclass(self.kind, Mapping)
         self._unread = [b"" for _ in self.leaves()]
         self._needed: set[Any] | None = None
+        self._boxes = {key for key, child in self.children.items() if isinstance(child, Boxes)}
+        self._no_objects: dict[Any, Any] = {
+            key: []
+            for key, child in self.children.items()
+            if isinstance(child, Leaf) and child.shape[:1] == (VARIES,)
+        }
 
     def ignore_unread(self) -> None:
         """Stops checking the items that no field reads. A dict may then also lack them."""
@@ -197,6 +203,8 @@ class Branch:
             into += self._unread
             return
         if self.is_mapping:
+            if self._has_no_objects(value):
+                value = self._no_objects | dict(value)
             fits = isinstance(value, Mapping) and (
                 value.keys() == self.children.keys() if needed is None else needed <= set(value)
             )
@@ -210,6 +218,18 @@ class Branch:
             )
         for key, child in self.children.items():
             child.gather(value[key] if needed is None or key in needed else None, into)
+
+    def _has_no_objects(self, value: object) -> bool:
+        """torchvision leaves the objects' keys out of a background's target.
+
+        A key that other samples lack might be the boxes under another name.
+        """
+        return (
+            bool(self._boxes)
+            and isinstance(value, Mapping)
+            and self._boxes.isdisjoint(value)
+            and value.keys() <= self.children.keys()
+        )
 
 
 class Records(Branch):

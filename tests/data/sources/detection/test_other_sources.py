@@ -107,6 +107,36 @@ def test_boxes_for_another_canvas_are_a_bad_sample():
         rows_of(objects(items))
 
 
+def test_a_background_may_lack_the_keys_of_objects_as_in_torchvision():
+    masks = np.ones((1, HEIGHT, WIDTH), np.uint8)
+    whole = {"image_id": 1, "boxes": [[1, 1, 9, 9]], "labels": [3], "masks": masks}
+
+    def counts(first):
+        dataset = st.Dataset([(picture(), first), (picture(), whole)])
+        pipeline = objects(dataset, "target.boxes", "target.labels").field(
+            "masks", st.AsMasks(), st.Pad(), from_="target.masks", follow="boxes"
+        )
+        return [
+            [len(row[key]) for key in ("boxes", "labels", "masks")] for row in rows_of(pipeline)
+        ]
+
+    assert counts({"image_id": 0}) == [[0, 0, 0], [1, 1, 1]]
+    with pytest.raises(st.SampleError, match="in the first good sample"):
+        counts({"image_id": 0, "bbox": [[1, 1, 9, 9]]})
+
+
+def test_a_flip_of_torchvision_that_would_leave_the_boxes_behind_is_refused():
+    v2 = pytest.importorskip("torchvision.transforms.v2")
+    flip = v2.Compose([v2.ToPILImage(), v2.RandomApply([v2.RandomHorizontalFlip()])])
+    pipeline = (
+        st.Pipeline([{"image": picture(), "boxes": [[1, 1, 9, 9]]}])
+        .field("image", st.DecodeImage(), flip)
+        .field("boxes", st.AsBoxes(), follow="image")
+    )
+    with pytest.raises(st.PipelineError, match="RandomHorizontalFlip would move the picture"):
+        rows_of(pipeline)
+
+
 def test_empty_arrays_have_any_type():
     # NumPy makes an empty list float64.
     items = [{"image": picture(), "boxes": np.array(b), "labels": np.array(n)} for b, n in SAMPLES]
