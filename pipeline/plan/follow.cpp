@@ -1,6 +1,7 @@
 #include "pipeline/plan/follow.hpp"
 
 #include <algorithm>
+#include <array>
 #include <numeric>
 
 #include "base/text/json.hpp"
@@ -69,15 +70,35 @@ BoxStep& find_guide(Plan& plan, std::size_t picture) {
 
 /// Labels that keep the rows of dropped boxes would name the wrong objects, and no model notices.
 void require_labels_follow(const Plan& plan) {
+  constexpr auto kNames = std::to_array<std::string_view>(
+      {"labels", "class_labels", "crowd", "iscrowd", "area", "keypoints", "masks"});
   const auto boxes = std::ranges::find(plan.fields, Annotation::boxes, &FieldPlan::annotation);
   if (boxes == plan.fields.end()) return;
   for (const FieldPlan& field : plan.fields) {
-    if (field.name != "labels" || field.leader || !field.sequence) continue;
-    refuse(
-        "fields.labels",
-        fmt::format(R"(it would keep the labels of boxes that are dropped; set its key "follow" )"
-                    R"(to "{}", or give it another name if it has no row for each box)",
-                    boxes->name));
+    if (std::ranges::count(kNames, field.name) == 0 || field.leader || !field.sequence) continue;
+    refuse("fields." + field.name,
+           fmt::format(R"(it would keep the rows of boxes that are dropped; set its key "follow" )"
+                       R"(to "{}", or give it another name if it has no row for each box)",
+                       boxes->name));
+  }
+}
+
+/// Without its op, a field of objects would stay where it is while the picture moves.
+void require_objects_move(const PipelineSpec& spec, const Schema& schema, const Plan& plan) {
+  const bool moves = std::ranges::any_of(spec.fields, [](const FieldSpec& field) {
+    return std::ranges::any_of(field.ops, moves_pixels);
+  });
+  for (const FieldPlan& field : plan.fields) {
+    const bool lacks_op =
+        field.name == "boxes"
+            ? field.annotation == Annotation::none && schema[field.columns.front()].has_corners
+            : field.annotation == Annotation::rows &&
+                  (field.name == "keypoints" || field.name == "masks");
+    if (!moves || !lacks_op) continue;
+    refuse("fields." + field.name,
+           fmt::format("it would not move with the picture; {}give it the op as_{}, or another "
+                       "name if it is to stay as it is stored",
+                       field.leader ? "" : "have it follow the picture and ", field.name));
   }
 }
 
@@ -144,7 +165,8 @@ std::vector<std::size_t> leaders_first(const PipelineSpec& spec) {
   return order;
 }
 
-void link_followers(Plan& plan) {
+void link_followers(const PipelineSpec& spec, const Schema& schema, Plan& plan) {
+  require_objects_move(spec, schema, plan);
   require_labels_follow(plan);
   require_objects_follow(plan);
   for (std::size_t number = 0; number < plan.fields.size(); ++number) {

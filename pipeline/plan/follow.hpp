@@ -19,6 +19,6 @@ bool says_how_to_follow(const FieldSpec& field);
 std::vector<std::size_t> leaders_first(const PipelineSpec& spec);
 
 /// Once all fields are compiled, marks those that are followed, and the boxes that an op looks at.
-void link_followers(Plan& plan);
+void link_followers(const PipelineSpec& spec, const Schema& schema, Plan& plan);
 
 }  // namespace stoker

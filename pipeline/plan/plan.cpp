@@ -119,7 +119,7 @@ Plan compile(const PipelineSpec& spec, const Schema& schema, const UserResult& u
   for (const std::size_t number : plan.leaders_first) {
     plan.fields[number] = compile_field(spec, number, schema, user_result, plan);
   }
-  link_followers(plan);
+  link_followers(spec, schema, plan);
   // Workers compare each picture with the size by which it was grouped.
   if (const auto grouped = find_grouped_field(spec)) plan.fields[*grouped].is_followed = true;
   add_outputs(spec, plan);

@@ -75,8 +75,14 @@ MISTAKES = {
     'give the field the key "follow"': image(**boxes(follow="")),
     "needs four numbers for each box": image(**boxes(**{"from": "image"})),
     'needs a picture to follow, and "label" holds int64': image(**boxes(follow="label")),
-    "would keep the labels of boxes that are dropped": image(
+    "fields.labels: it would keep the rows of boxes that are dropped": image(
         **boxes(), labels={"from": "boxes", "ops": [op("pad")]}
+    ),
+    "fields.iscrowd: it would keep the rows": image(
+        **boxes(), iscrowd={"from": "boxes", "ops": [op("pad")]}
+    ),
+    "would not move with the picture; give it the op as_keypoints": image(
+        op("random_flip"), **boxes(), keypoints={"from": "boxes", "follow": "boxes"}
     ),
     "set per_box to false in as_keypoints": image(
         **boxes(), points=boxes(op("as_keypoints", shape=[4, 2]))["boxes"]

@@ -161,6 +161,15 @@ def test_boxes_are_not_converted_twice(tmp_path, keys):
         rows_of(objects(one_file(tmp_path, LINE), **keys))
 
 
+def test_boxes_that_would_stay_behind_need_another_name(tmp_path):
+    source = st.Pipeline(one_file(tmp_path, LINE))
+    flipped = source.field("image", st.DecodeImage(), st.RandomFlip(p=1))
+    with pytest.raises(st.PipelineError, match="follow the picture and give it the op as_boxes"):
+        rows_of(flipped.field("boxes", st.Pad()))
+    (row,) = rows_of(flipped.field("stored", st.Pad(), from_="boxes"))
+    np.testing.assert_allclose(row["stored"], [BOX], rtol=1e-6)
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
