@@ -6,6 +6,7 @@
 #include <map>
 #include <optional>
 #include <set>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -109,6 +110,7 @@ class OpenBatch {
   };
 
   [[nodiscard]] Row* awaiting(std::uint32_t row, std::uint32_t attempt);
+  [[nodiscard]] std::span<Value> values_of(const Row& row);
   void request(Row& row);
   void request_another(Row& row);
   bool request_replacement(Row& row);
