@@ -81,10 +81,12 @@ def fixed_size_crop(sample, draws, size, fill=0):
 
 def whole(transform, sample, draws, **arguments):
     """The mask of classes is a Pillow image too, so it takes a run with arguments of its own."""
+    if "interpolation" in arguments:  # Older versions of torchvision take no string.
+        arguments["interpolation"] = v2.InterpolationMode(arguments["interpolation"])
     own = dict(arguments)
     parameters = transform.__init__.__code__.co_varnames
     if "interpolation" in parameters:
-        own["interpolation"] = "nearest"
+        own["interpolation"] = v2.InterpolationMode.NEAREST
     if "fill" in parameters:
         own["fill"] = IGNORED
         arguments["fill"] = {Image.Image: arguments.get("fill", 0), "others": 0}
