@@ -27,11 +27,11 @@ void compile_as_boxes(const AsBoxes& op, FieldBuilder& field) {
     if (!fits) refuse_input(field, "four numbers for each box");
   }
   // Those who know COCO's or YOLO's files tend to name the format that is written there.
-  if (const Column* const column = field.unchanged_column();
-      column != nullptr && column->has_corners && (op.format != BoxFormat::xyxy || op.normalized)) {
-    field.refuse(op.normalized ? "normalized" : "format",
-                 R"(the source has already turned its boxes into "xyxy", in pixels, so leave out )"
-                 "format and normalized (output and normalize_output choose the result's form)");
+  const Column* const column = field.unchanged_column();
+  if (column != nullptr && column->has_corners && op.format != BoxFormat::xyxy) {
+    field.refuse("format",
+                 R"(the source has already turned its boxes into "xyxy", so leave it out )"
+                 R"((the key "output" chooses the result's format))");
   }
   field.follow_with(BoxStep{op}, Annotation::boxes,
                     {true, DType::float32, Shape::of({kVaries, 4})});

@@ -85,6 +85,7 @@ class BoxesValue final : public LazyValue {
         throw BadData(name_of_box(number) + " is not finite");
       }
       if (box.width() < 0 || box.height() < 0) {
+        if (leader_.has_placed_objects) throw BadData(name_of_box(number) + " is inverted");
         throw BadData(
             fmt::format(R"({} is inverted; if it is not "{}", set the format of as_boxes)",
                         name_of_box(number), name_of(op_.format)));

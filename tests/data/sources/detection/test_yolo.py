@@ -155,10 +155,11 @@ def test_a_flip_swaps_the_keypoints_that_flip_idx_pairs(tmp_path):
         flipped("")
 
 
-@pytest.mark.parametrize("keys", [{"format": "cxcywh"}, {"normalized": True}])
-def test_boxes_are_not_converted_twice(tmp_path, keys):
+def test_boxes_are_not_converted_twice(tmp_path):
     with pytest.raises(st.PipelineError, match='already turned its boxes into "xyxy"'):
-        rows_of(objects(one_file(tmp_path, LINE), **keys))
+        rows_of(objects(one_file(tmp_path, LINE), format="cxcywh"))
+    with pytest.raises(st.SampleError, match="which is no fraction"):
+        rows_of(objects(one_file(tmp_path, LINE), normalized=True))
 
 
 def test_boxes_that_would_stay_behind_need_another_name(tmp_path):
