@@ -1,8 +1,9 @@
+find_package(XxHash REQUIRED)
 find_package(Zstd REQUIRED)
 stoker_add_part(stoker_sources
   FOLDERS listings sources storage
   USES stoker_pipeline stoker_codecs
-  PRIVATE stoker_flags Deflate::deflate Threads::Threads ZLIB::ZLIB Zstd::zstd)
+  PRIVATE stoker_flags Deflate::deflate Threads::Threads XxHash::xxhash ZLIB::ZLIB Zstd::zstd)
 target_compile_definitions(stoker_sources PRIVATE ZLIB_CONST)
 # libcurl and libcrypto are loaded when a URL is first read, so only their headers are used here.
 target_include_directories(stoker_sources SYSTEM PRIVATE ${CURL_INCLUDE_DIRS} ${OPENSSL_INCLUDE_DIR})

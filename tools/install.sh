@@ -48,7 +48,7 @@ need_build_tools() {
   for pair in boost/asio.hpp=libboost-dev CLI/CLI.hpp=libcli11-dev fmt/core.h=libfmt-dev \
     curl/curl.h=libcurl4-openssl-dev jpeglib.h=libjpeg-dev libdeflate.h=libdeflate-dev \
     nlohmann/json.hpp=nlohmann-json3-dev openssl/evp.h=libssl-dev png.h=libpng-dev \
-    spdlog/spdlog.h=libspdlog-dev zlib.h=zlib1g-dev zstd.h=libzstd-dev; do
+    spdlog/spdlog.h=libspdlog-dev xxhash.h=libxxhash-dev zlib.h=zlib1g-dev zstd.h=libzstd-dev; do
     has_header "${pair%=*}" || missing+=("${pair#*=}")
   done
   # A build works without ccache, so it is never the only reason to install.

@@ -4,6 +4,10 @@
 #include <fmt/core.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
+#include <xxhash.h>
+#if __has_include(<xxh_x86dispatch.h>) && defined(__x86_64__)
+#include <xxh_x86dispatch.h>  // It chooses the widest vectors that the CPU has.
+#endif
 
 #include <algorithm>
 #include <cerrno>
@@ -11,7 +15,6 @@
 #include "base/math/random.hpp"
 #include "base/system/clock.hpp"
 #include "data/storage/cache/cache_folder.hpp"
-#include "data/storage/checksum.hpp"
 #include "data/storage/file_times.hpp"
 
 namespace stoker {
@@ -29,10 +32,38 @@ bool write_all(const Descriptor& file, std::uint64_t offset, const void* bytes, 
          static_cast<ssize_t>(size);
 }
 
+/// Opens a path in the cache's ranges. Their folder stays open, since a sample's read often has to
+/// open a file, and walking the whole path would double the cost of that.
+Descriptor open_below(const std::string& root, const std::string& path, int flags) {
+  thread_local std::string kept_root;
+  thread_local Descriptor kept;
+  const auto open = [&] {
+    return Descriptor(::openat(kept.get(), path.c_str(), flags | O_CLOEXEC, 0600));
+  };
+  if (Descriptor file = kept_root == root ? open() : Descriptor()) return file;
+  // The folder may have been deleted and made again.
+  kept_root = root;
+  kept = Descriptor(::open((root + "/ranges").c_str(), O_PATH | O_CLOEXEC));
+  return kept ? open() : Descriptor();
+}
+
+/// Takes as many bytes off the front of `parts` as `room` has. Those that span parts are joined there.
+Bytes take_front(std::span<Bytes> parts, MutableBytes room) {
+  std::size_t joined = 0;
+  for (Bytes& part : parts) {
+    const Bytes taken = part.first(std::min(room.size() - joined, part.size()));
+    part = part.subspan(taken.size());
+    if (taken.size() == room.size()) return taken;
+    copy_bytes(taken, room.data() + joined);
+    joined += taken.size();
+  }
+  return room.first(joined);
+}
+
 }  // namespace
 
 CachedObject::CachedObject(std::string_view name, std::uint64_t version, std::uint64_t bytes)
-    : key{Hash().add("ranges 1").add(name).add(version).add(bytes).value(),
+    : key{Hash().add("ranges 2").add(name).add(version).add(bytes).value(),
           Hash().add(bytes).add(version).add(name).value()},
       size(bytes) {}
 
@@ -54,8 +85,8 @@ RangeFile::Name RangeFile::Name::of(const CachedObject& object, std::uint64_t of
           std::min(kSpan, object.size - (number * kSpan))};
 }
 
-std::string RangeFile::Name::path_in(const std::string& root) const {
-  return fmt::format("{}/{:016x}{:016x}", range_folder(root, folder()), key[0], key[1]);
+std::string RangeFile::Name::path() const {
+  return fmt::format("{:02x}/{:016x}{:016x}", folder(), key[0], key[1]);
 }
 
 RangeFile::RangeFile(Descriptor file, const Name& name) : file_(std::move(file)), name_(name) {
@@ -70,24 +101,24 @@ RangeFile::RangeFile(Descriptor file, const Name& name) : file_(std::move(file))
 }
 
 RangeFile RangeFile::open(const std::string& root, const Name& name) {
-  const std::string path = name.path_in(root);
-  Descriptor file(::open(path.c_str(), O_RDWR | O_NOATIME | O_CLOEXEC));
-  if (!file && errno != ENOENT) file = Descriptor(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  const std::string path = name.path();
+  Descriptor file = open_below(root, path, O_RDWR | O_NOATIME);
+  if (!file && errno != ENOENT) file = open_below(root, path, O_RDONLY);
   return {std::move(file), name};
 }
 
 RangeFile RangeFile::open_or_make(const std::string& root, const Name& name) {
-  const std::string path = name.path_in(root);
-  const auto make = [&] { return ::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600); };
-  Descriptor file(make());
+  const auto make = [&] { return open_below(root, name.path(), O_RDWR | O_CREAT); };
+  Descriptor file = make();
   if (!file && errno == ENOENT && make_cache_folder(range_folder(root, name.folder()))) {
-    file = Descriptor(make());
+    file = make();
   }
   return {std::move(file), name};
 }
 
-std::uint32_t RangeFile::sealed(std::uint32_t crc, std::uint64_t page) const {
-  return std::max(1U, crc ^ static_cast<std::uint32_t>(mix(name_.key[0] + page)));
+std::uint32_t RangeFile::checksum_of(Bytes bytes, std::uint64_t page) const {
+  const std::uint64_t hash = ::XXH3_64bits(bytes.data(), bytes.size());
+  return std::max(1U, static_cast<std::uint32_t>(hash ^ mix(name_.key[0] + page)));
 }
 
 // The parts of the first and last pages that were not asked for are read too, for the checksums.
@@ -98,26 +129,20 @@ RangeFile::Found RangeFile::read(std::uint64_t offset, MutableBytes out) const {
   if (std::ranges::count(expected, 0U) > 0) return Found::absent;
 
   std::array<std::uint8_t, 2 * kPage> edges;  // NOLINT(*-member-init): the read fills what is used
-  std::array<MutableBytes, 3> parts = {std::span(edges).first(offset - pages.offset), out,
-                                       std::span(edges).last(pages.end() - offset - out.size())};
-  std::array<iovec, 3> vectors{};
-  std::ranges::transform(parts, vectors.begin(),
-                         [](MutableBytes part) { return iovec{part.data(), part.size()}; });
+  const MutableBytes before = std::span(edges).first(offset - pages.offset);
+  const MutableBytes after = std::span(edges).last(pages.end() - offset - out.size());
+  const std::array vectors = {iovec{before.data(), before.size()}, iovec{out.data(), out.size()},
+                              iovec{after.data(), after.size()}};
   if (::preadv(file_.get(), vectors.data(), 3, static_cast<off_t>(pages.offset)) !=
       static_cast<ssize_t>(pages.size)) {
     return Found::damaged;
   }
 
+  std::array<Bytes, 3> parts = {before, out, after};
+  std::array<std::uint8_t, kPage> joined;  // NOLINT(*-member-init): likewise
   for (std::size_t page = 0; page < expected.size(); ++page) {
-    std::uint32_t crc = 0;
-    std::size_t left = kPage;
-    for (MutableBytes& part : parts) {
-      const std::size_t taken = std::min(left, part.size());
-      if (taken > 0) crc = checksum(part.first(taken), crc);
-      part = part.subspan(taken);
-      left -= taken;
-    }
-    if (sealed(crc, first + page) != expected[page]) return Found::damaged;
+    const Bytes bytes = take_front(parts, joined);
+    if (checksum_of(bytes, first + page) != expected[page]) return Found::damaged;
   }
   return Found::whole;
 }
@@ -134,8 +159,7 @@ bool RangeFile::drop(ByteRange range) {
 bool RangeFile::write(std::uint64_t offset, Bytes pages) {
   for (std::size_t at = 0; at < pages.size(); at += kPage) {
     const std::uint64_t page = (offset + at) / kPage;
-    checksums_.at(page) =
-        sealed(checksum(pages.subspan(at, std::min(kPage, pages.size() - at))), page);
+    checksums_.at(page) = checksum_of(pages.subspan(at, std::min(kPage, pages.size() - at)), page);
   }
   used_ = nanoseconds_since_1970();
   return write_all(file_, offset, pages.data(), pages.size()) &&

@@ -1,7 +1,8 @@
 #pragma once
 
 // The format of cached ranges. Each MiB of an object has a sparse file of its own: that part's
-// bytes, and then a 32-bit checksum for each 4 KiB page, which is 0 if the page is absent.
+// bytes, and then a 32-bit checksum for each 4 KiB page, which is 0 if the page is absent. Every read
+// is verified, so the checksum is XXH3's, which is several times as fast as a CRC.
 //
 // A writer stores pages before their checksums, and all writers of a file store the same bytes. So
 // nobody takes a lock, and whatever a crash or a bad disk leaves fails its checksum. Checksums also
@@ -54,7 +55,7 @@ class RangeFile {
 
     /// Which of the cache's 256 folders of ranges has it.
     [[nodiscard]] std::size_t folder() const { return key[0] >> 56U; }
-    [[nodiscard]] std::string path_in(const std::string& root) const;
+    [[nodiscard]] std::string path() const;  ///< That folder's name, and the file's.
 
     std::array<std::uint64_t, 2> key{};
     std::uint64_t size = 0;  ///< The bytes of the object that it can hold.
@@ -91,7 +92,7 @@ class RangeFile {
 
   RangeFile(Descriptor file, const Name& name);
 
-  [[nodiscard]] std::uint32_t sealed(std::uint32_t crc, std::uint64_t page) const;
+  [[nodiscard]] std::uint32_t checksum_of(Bytes bytes, std::uint64_t page) const;
   bool store_checksums(ByteRange range);
 
   Descriptor file_;
