@@ -13,6 +13,8 @@
 namespace stoker {
 namespace {
 
+constexpr std::int64_t kMostTracks = 1 << 20;
+
 void require_mixable(const OrderSpec& order) {
   if (!order.weights.empty()) {
     refuse("weights", "a mixture draws by the weights of its parts, so samples cannot have others");
@@ -140,13 +142,17 @@ Order make_mixture_order(const PipelineSpec& spec, const Mixture& mixture, const
   auto draws = std::make_shared<const MixedDraws>(std::move(parts),
                                                   Schedule(mixture, sizes, spec.seed), size);
   const FixedBatcher::Settings batching{size, spec.batch_size, spec.last_batch, rank, world};
-  // The steps name their samples, so this sampler gives only the size of an epoch.
-  return {.sampler = Sampler({std::make_shared<const Subset>(SubsetSpec{}, size)}),
-          .batcher = std::make_shared<const MixtureBatcher>(std::move(draws), batching,
-                                                            order.window.has_value()),
-          .identity = std::move(identity),
-          .part_starts = std::move(starts),
-          .samples_in_parts = in_parts};
+  // The steps name their samples, so this sampler gives only the size of an epoch, and a window as
+  // large as all the parts' together, by which downloads are planned.
+  return {
+      .sampler = Sampler({.subset = std::make_shared<const Subset>(SubsetSpec{}, size),
+                          .block = order.block,
+                          .window = std::min(identity.window * std::ssize(sizes), kMostTracks)}),
+      .batcher = std::make_shared<const MixtureBatcher>(std::move(draws), batching,
+                                                        order.window.has_value()),
+      .identity = std::move(identity),
+      .part_starts = std::move(starts),
+      .samples_in_parts = in_parts};
 }
 
 }  // namespace stoker
