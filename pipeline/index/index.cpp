@@ -172,7 +172,8 @@ std::string Index::location(std::int64_t sample) const {
                        part(at)->location(sample - group_start(at)));
   }
   const Index* around = this;
-  while (around->inner_) around = around->inner_.get();
+  while (around->inner_ && around->groups_.empty()) around = around->inner_.get();
+  if (around->inner_) return key(sample);  // A packed row lies in no file.
   return around->parts_ ? inner_->location(inner_sample(sample)) : catalog_.root + key(sample);
 }
 

@@ -142,7 +142,7 @@ def test_a_bad_document_is_reported_and_an_empty_one_is_not(tmp_path):
     for method in METHODS:
         rows = st.Packed(st.Manifest(tmp_path / "a.jsonl"), 3, method=method)
         pipeline = st.Pipeline(rows).field("ids").batch(2)
-        with pytest.raises(st.SampleError, match=r"packed row \d: its document a.jsonl, line 4"):
+        with pytest.raises(st.SampleError, match=r"^packed row \d: its document /.*l, line 4"):
             docs.load(pipeline)
         with pytest.raises(st.SampleError, match="line 4"):
             list(rows)

@@ -106,7 +106,7 @@ class PackedSource final : public Wrapper {
     bool has_tokens = false;
     for (const DocumentPart& part : parts_) {
       const auto about = [&](const std::exception& fault) {
-        return fmt::format("its document {}: {}", documents.key(part.document), fault.what());
+        return fmt::format("its document {}: {}", documents.location(part.document), fault.what());
       };
       try {
         read(documents, part, place);
