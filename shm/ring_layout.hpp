@@ -19,7 +19,7 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
-#include <cstring>
+#include <iterator>
 #include <vector>
 
 #include "shm/record.hpp"
@@ -79,9 +79,8 @@ inline std::uint8_t* record_in(MutableBytes slot, std::size_t number) {
 }
 
 inline std::vector<Record> copy_records(MutableBytes slot, std::size_t first, std::size_t count) {
-  std::vector<Record> records(count);
-  for (Record& record : records) std::memcpy(&record, record_in(slot, first++), sizeof record);
-  return records;
+  const auto* const end = reinterpret_cast<const Record*>(slot.data() + slot.size()) - first;
+  return {std::reverse_iterator(end), std::reverse_iterator(end - count)};
 }
 
 }  // namespace stoker

@@ -126,8 +126,14 @@ std::size_t SubBatch::add(std::span<const Move> moves, std::uint8_t* buffer) {
   moves = moves.first(std::min(moves.size(), (kItemBytes - item_bytes_) / each));
   item_bytes_ += moves.size() * each;
   for (const Move& move : moves) {
-    moves_.push_back({buffer + move.source, buffer + move.destination, move.copied, move.bytes,
-                      move.pattern, move.widening, move.line, move.source_line});
+    moves_.emplace_back() = {buffer + move.source,
+                             buffer + move.destination,
+                             move.copied,
+                             move.bytes,
+                             move.pattern,
+                             move.widening,
+                             move.line,
+                             move.source_line};
   }
   return moves.size();
 }

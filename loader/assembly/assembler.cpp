@@ -55,13 +55,10 @@ OpenBatch* Assembler::find(std::uint64_t batch_id) {
 
 std::vector<Piece> Assembler::take(const Slot& slot) {
   std::vector<Piece> pieces;
-  pieces.reserve(slot.records.size());
   for (const Record& record : slot.records) {
     OpenBatch* const batch = find(record.batch_id);
-    if (batch == nullptr) continue;
-    if (auto piece = batch->take(validate(record, slot.payload, rules_.plan, handoff_))) {
-      pieces.push_back(*piece);
-    }
+    if (batch != nullptr)
+      batch->take(validate(record, slot.payload, rules_.plan, handoff_), pieces);
   }
   return pieces;
 }

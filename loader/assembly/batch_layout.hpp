@@ -48,6 +48,11 @@ class BatchLayout {
     return packed_ ? packed_->place(field, row, bytes) : std::nullopt;
   }
 
+  /// How many bytes are unused after each of a field's rows that has `bytes` bytes.
+  [[nodiscard]] std::size_t spare_after(std::size_t field, std::size_t bytes) const {
+    return fields_[field].first ? 0 : round_up(bytes, BufferPlan::kRowAlignment) - bytes;
+  }
+
   /// The type that was last given to `place` for this row.
   [[nodiscard]] const TensorType& type(std::size_t field, std::size_t row) const;
 

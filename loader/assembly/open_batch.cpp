@@ -39,10 +39,13 @@ OpenBatch::OpenBatch(const AssemblyRules& rules, const Step& step, int buffer)
     row.padding = number >= step.places.size();
     const Place place = row.padding ? Place{step.at.epoch, 0} : step.places[number];
     row.task = {row.padding ? rules.sampler.at(place) : samples[number], place, number, 0};
-    if (!row.padding) request(row);
+    if (row.padding) continue;
+    row.fields_left = rules.plan.fields.size();
+    requests_.emplace_back() = {samples[number], place, number, 0};
   }
-  if (complete() &&
-      !rows_.empty()) {  // It has only padding rows, and `settle` may have to ask for a sample.
+  waiting_ = requests_.size();
+  // If it has only padding rows, `settle` may have to ask for a sample.
+  if (complete() && !rows_.empty()) {
     ++waiting_;
     settle(rows_[0]);
   }
@@ -113,10 +116,10 @@ OpenBatch::Row* OpenBatch::awaiting(std::uint32_t row, std::uint32_t attempt) {
   return found.fields_left > 0 && found.task.attempt == attempt ? &found : nullptr;
 }
 
-std::optional<Piece> OpenBatch::take(const CheckedRecord& checked) {
+void OpenBatch::take(const CheckedRecord& checked, std::vector<Piece>& pieces) {
   const Record& record = checked.record;
   Row* const row = awaiting(record.row, record.attempt);
-  if (row == nullptr || (checked.packed && row->retry_on_cpu)) return std::nullopt;
+  if (row == nullptr || (checked.packed && row->retry_on_cpu)) return;
   if (record.is_message()) {
     const auto message = about(*row, std::string(checked.payload.begin(), checked.payload.end()));
     if (record.kind == Record::Kind::bad) {
@@ -126,31 +129,29 @@ std::optional<Piece> OpenBatch::take(const CheckedRecord& checked) {
     } else {
       fail(*row, std::make_exception_ptr(SampleError(message, row->task.index)));
     }
-    return std::nullopt;
+    return;
   }
 
   if (record.written > rules_.last_written) {
     fail(*row, error_about(*row, kFileChanged));
-    return std::nullopt;
+    return;
   }
 
   // After a worker's death, a value that took several slots comes again from its start.
   Value& value = values_of(*row)[record.field];
   const std::uint64_t end = record.begin + record.bytes;
-  if (value.whole || (end <= value.received && record.total > 0)) return std::nullopt;
+  if (value.whole || (end <= value.received && record.total > 0)) return;
   if (has_changed(value, checked)) {
     fail(*row, error_about(*row, "it changed while it was being loaded"));
-    return std::nullopt;
+    return;
   }
-  const auto piece = place(checked, checked.steps ? 0 : value.received - record.begin);
+  place(checked, checked.steps ? 0 : value.received - record.begin, pieces);
   value = {end, end == record.total, checked.packed.has_value()};
-  if (piece && piece->packed) ++decoding_;
   if (value.whole && row->fields_left == 1) {
     settle(*row);
   } else if (value.whole) {
     --row->fields_left;
   }
-  return piece;
 }
 
 bool OpenBatch::has_changed(const Value& value, const CheckedRecord& checked) const {
@@ -161,7 +162,8 @@ bool OpenBatch::has_changed(const Value& value, const CheckedRecord& checked) co
          batch_.layout.type(record.field, record.row) != checked.type();
 }
 
-std::optional<Piece> OpenBatch::place(const CheckedRecord& checked, std::size_t skipped) {
+void OpenBatch::place(const CheckedRecord& checked, std::size_t skipped,
+                      std::vector<Piece>& pieces) {
   const Record& record = checked.record;
   const Bytes fresh = checked.payload.subspan(skipped);
   const auto narrow = batch_.layout.place_narrow(record.field, record.row, record.total);
@@ -169,22 +171,24 @@ std::optional<Piece> OpenBatch::place(const CheckedRecord& checked, std::size_t 
     std::string& bytes = batch_.host_bytes[record.field][record.row];
     bytes.resize(record.begin + skipped);
     bytes.append(reinterpret_cast<const char*>(fresh.data()), fresh.size());
-    return std::nullopt;
+    return;
   }
   const std::size_t offset =
       narrow ? *narrow : batch_.layout.place(record.field, record.row, checked.type());
   // Past the capacity, the batch will fail when it closes.
-  if (record.bytes == 0 || batch_.layout.bytes() > rules_.capacity) return std::nullopt;
-  return Piece{batch_.buffer,
-               record.field,
-               offset + record.begin + skipped,
-               record.offset + skipped,
-               fresh.size(),
-               checked.steps,
-               checked.packed,
-               record.batch_id,
-               record.row,
-               rows_[record.row].task.place};
+  if (record.bytes == 0 || batch_.layout.bytes() > rules_.capacity) return;
+
+  const std::size_t destination = offset + record.begin + skipped;
+  const std::size_t source = record.offset + skipped;
+  if (checked.steps || checked.packed || pieces.empty() ||
+      !pieces.back().extend(batch_.buffer, destination, source, fresh.size())) {
+    pieces.push_back({batch_.buffer, record.field, destination, source, fresh.size(), checked.steps,
+                      checked.packed, record.batch_id, record.row, rows_[record.row].task.place});
+  }
+  if (checked.packed) ++decoding_;
+  const bool is_last_part = record.begin + record.bytes == record.total;
+  pieces.back().spare =
+      is_last_part && !narrow ? batch_.layout.spare_after(record.field, record.total) : 0;
 }
 
 void OpenBatch::take(const DecodeStatus& status) {

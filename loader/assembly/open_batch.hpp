@@ -74,8 +74,8 @@ class OpenBatch {
   /// Likewise, the rows that the GPU rejected, which a worker must decode.
   std::vector<TaskRow> take_retries_on_cpu() { return std::exchange(retries_on_cpu_, {}); }
 
-  /// Returns what the back end is to do with the record, if anything.
-  std::optional<Piece> take(const CheckedRecord& checked);
+  /// Adds what the back end is to do with the record, if anything, to the pieces of its slot.
+  void take(const CheckedRecord& checked, std::vector<Piece>& pieces);
 
   /// Call it once for each piece that was a packed image.
   void take(const DecodeStatus& status);
@@ -120,7 +120,7 @@ class OpenBatch {
   void on_bad(Row& row, const std::string& message);
   void on_left_out(Row& row, std::uint32_t number, const std::string& message);
   void fail(Row& row, const std::exception_ptr& error);
-  std::optional<Piece> place(const CheckedRecord& checked, std::size_t skipped);
+  void place(const CheckedRecord& checked, std::size_t skipped, std::vector<Piece>& pieces);
   [[nodiscard]] std::string about(const Row& row, std::string_view text) const;
   [[nodiscard]] bool has_changed(const Value& value, const CheckedRecord& checked) const;
   [[nodiscard]] std::string describe(const BatchLayout::Misfit& misfit) const;

@@ -8,7 +8,6 @@ namespace stoker {
 namespace {
 
 constexpr std::size_t kTensorAlignment = 256;
-constexpr std::size_t kRowAlignment = 16;
 constexpr std::size_t kBeyondAnyMemory = std::size_t{1} << 50;
 
 }  // namespace
@@ -31,21 +30,5 @@ std::size_t BufferPlan::reserve_tensor(std::size_t count, std::size_t each) {
 }
 
 void BufferPlan::expect_rows() { slack_ = kTensorAlignment; }
-
-void BufferPlan::add_move(Move move) {
-  if (move.source == move.destination && !move.widening.is_set()) {  // The row is in its place.
-    move = {move.destination + move.copied, move.bytes - move.copied, 0, 0, move.pattern};
-  }
-  if (move.bytes == 0) return;
-  if (move.copied == 0 && !moves_.empty()) {
-    Move& last = moves_.back();
-    if (last.destination + last.bytes == move.destination && last.pattern == move.pattern &&
-        last.line == 0) {
-      last.bytes += move.bytes;
-      return;
-    }
-  }
-  moves_.push_back(move);
-}
 
 }  // namespace stoker

@@ -71,6 +71,7 @@ class SequenceCollator final : public Collator {
                           : batch.buffer.reserve_tensor(measured.items, step);
 
     const std::uint64_t padding = pattern_of(sequence.pad.value, common.dtype);
+    batch.buffer.expect_moves((2 * rows) + 1);
     std::size_t to = tensor.offset;
     for (std::size_t row = 0; row < rows; ++row) {
       const std::size_t copied = length_of_row(batch, row) * step;

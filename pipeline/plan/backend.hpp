@@ -56,6 +56,18 @@ struct Piece {
   std::uint32_t row = 0;
 
   Place place{};  ///< Seeds the effects that follow `steps`.
+
+  std::size_t spare = 0;  ///< So many bytes after it in the buffer may be set to anything.
+
+  /// Takes in `more` finished bytes, if they follow its own closely in both the slot and the
+  /// buffer. So a run of short rows is copied as one.
+  bool extend(int to_buffer, std::size_t to, std::size_t from, std::size_t more) {
+    const std::size_t gap = from - (source + bytes);
+    const bool follows = to_buffer == buffer && gap <= spare && to == destination + bytes + gap;
+    if (!follows || steps || packed) return false;
+    bytes += gap + more;
+    return true;
+  }
 };
 
 /// How the decoding of a packed image went.

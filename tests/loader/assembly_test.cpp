@@ -33,6 +33,12 @@ struct Fixture {
     return validate(record, slot, plan, Handoff::decoded);
   }
 
+  std::vector<Piece> send(OpenBatch& batch, const Record& record) const {
+    std::vector<Piece> pieces;
+    batch.take(checked(record), pieces);
+    return pieces;
+  }
+
   std::vector<std::uint8_t> listed = list();
   Index index{listed};
   Plan plan =
@@ -51,9 +57,9 @@ TEST_CASE_METHOD(Fixture, "rows that come again, cut in other places, are placed
     const auto row = static_cast<std::uint32_t>(random() % 4);
     for (std::uint32_t begin = 0; begin < 192 && random() % 4 != 0;) {
       const auto bytes = static_cast<std::uint32_t>(1 + (random() % (192 - begin)));
-      if (const auto piece = batch.take(checked(finished(row, begin, bytes)))) {
-        REQUIRE(piece->destination - piece->source == (row * 192) + begin);
-        for (std::size_t i = 0; i < piece->bytes; ++i) ++writes.at(piece->destination + i);
+      for (const Piece& piece : send(batch, finished(row, begin, bytes))) {
+        REQUIRE(piece.destination - piece.source == (row * 192) + begin);
+        for (std::size_t i = 0; i < piece.bytes; ++i) ++writes.at(piece.destination + i);
       }
       begin += bytes;
     }
@@ -65,9 +71,9 @@ TEST_CASE_METHOD(Fixture, "rows that come again, cut in other places, are placed
 TEST_CASE_METHOD(Fixture, "of several faults, the lowest row's is raised, whichever came first") {
   OpenBatch batch(rules, step, 0);
   for (const std::uint32_t row : {3U, 1U, 2U}) {
-    batch.take(checked({.row = row, .kind = Record::Kind::bad, .bytes = 3}));
+    send(batch, {.row = row, .kind = Record::Kind::bad, .bytes = 3});
   }
-  batch.take(checked(finished(0, 0, 192)));
+  send(batch, finished(0, 0, 192));
   REQUIRE(batch.complete());
   CHECK_THAT(message_of<SampleError>([&] { std::rethrow_exception(batch.close().failure); }),
              ContainsSubstring("root/a/1: xxx"));
@@ -77,7 +83,7 @@ TEST_CASE_METHOD(Fixture, "a lost row fails its batch without a wait for the oth
   OpenBatch batch(rules, step, 0);
   batch.lose(batch.take_requests().at(2), "it hangs");
   REQUIRE(batch.complete());
-  CHECK_FALSE(batch.take(checked(finished(0, 0, 192))));
+  CHECK(send(batch, finished(0, 0, 192)).empty());
   CHECK(message_of<WorkerError>([&] { std::rethrow_exception(batch.close().failure); }) ==
         "root/a/2: it hangs");
 }
@@ -85,8 +91,8 @@ TEST_CASE_METHOD(Fixture, "a lost row fails its batch without a wait for the oth
 TEST_CASE_METHOD(Fixture, "a fault of storage is raised whatever on_error says") {
   rules.on_error = GENERATE(OnError::replace, OnError::mask);
   OpenBatch batch(rules, step, 0);
-  batch.take(checked({.row = 0, .kind = Record::Kind::unreadable}));
-  for (const std::uint32_t row : {1U, 2U, 3U}) batch.take(checked(finished(row, 0, 192)));
+  send(batch, {.row = 0, .kind = Record::Kind::unreadable});
+  for (const std::uint32_t row : {1U, 2U, 3U}) send(batch, finished(row, 0, 192));
   REQUIRE(batch.complete());
   CHECK(batch.close().failure != nullptr);
 }

@@ -40,7 +40,9 @@ struct Rig {
   }
 
   void take(const CheckedRecord& checked, Bytes slot) {
-    if (const auto piece = batch.take(checked)) backend->take(slot, {&*piece, 1});
+    std::vector<Piece> pieces;
+    batch.take(checked, pieces);
+    backend->take(slot, pieces);
   }
 
   /// Sends a sample in parts, unless the worker dies on the way.
@@ -119,6 +121,28 @@ TEST_CASE("padded rows, and the memory for them, are the same in any order and w
   }
 }
 
+TEST_CASE("a slot's short rows are copied as one, unless another row lies between them") {
+  const bool is_padded = GENERATE(true, false);
+  Rig rig = is_padded ? Rig(OnError::raise, 3, Pad{}) : Rig(OnError::raise, 3);
+  // Rows take 8 bytes in the tensor, and 16 in a slot.
+  const auto send = [&](const std::vector<std::uint32_t>& rows) {
+    Elements slot;
+    for (const std::uint32_t row : rows) slot.insert(slot.end(), 8, static_cast<std::int16_t>(row));
+    std::vector<Piece> pieces;
+    for (std::uint32_t offset = 0; const std::uint32_t row : rows) {
+      Record record{.row = row, .dtype = DType::int16, .offset = offset, .bytes = 8, .total = 8};
+      record.shape = Shape::of({4});
+      rig.batch.take(validate(record, bytes_of(slot), rig.plan, Handoff::finished), pieces);
+      offset += 16;
+    }
+    rig.backend->take(bytes_of(slot), pieces);
+    return pieces.size();
+  };
+  send({1});
+  CHECK(send({0, 2}) == (is_padded ? 1 : 2));
+  CHECK(rig.read<std::int16_t>(rig.close(), 0) == Elements{0, 0, 0, 0, 1, 1, 1, 1, 2, 2, 2, 2});
+}
+
 TEST_CASE("a row that gave the batch its shape, and then turns out bad, takes the shape with it") {
   std::mt19937 random(GENERATE(1U, 2U));
   Rig rig(OnError::replace, 1);
@@ -151,7 +175,9 @@ TEST_CASE("a value that is half there when the GPU rejects its row's image goes 
     Record record{.field = field, .dtype = DType::int16, .bytes = bytes, .begin = begin};
     record.total = 6;
     record.shape = Shape::of({3});
-    return batch.take({record, bytes_of(whole).subspan(begin, bytes), std::nullopt, packed});
+    std::vector<Piece> pieces;
+    batch.take({record, bytes_of(whole).subspan(begin, bytes), std::nullopt, packed}, pieces);
+    return !pieces.empty();
   };
   CHECK(send(0, 0, 6, PackedHeader{}));
   CHECK(send(1, 0, 2));

@@ -47,7 +47,8 @@ Descriptor open_below(const std::string& root, const std::string& path, int flag
   return kept ? open() : Descriptor();
 }
 
-/// Takes as many bytes off the front of `parts` as `room` has. Those that span parts are joined there.
+/// Takes as many bytes off the front of `parts` as `room` has. Those that span parts are joined
+/// there.
 Bytes take_front(std::span<Bytes> parts, MutableBytes room) {
   std::size_t joined = 0;
   for (Bytes& part : parts) {
