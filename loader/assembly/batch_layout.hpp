@@ -43,9 +43,13 @@ class BatchLayout {
   /// offset.
   std::size_t place(std::size_t number, std::size_t row, const TensorType& type);
 
-  /// The same for a narrow row of `bytes` bytes. Nothing if the field is not a packed column.
-  std::optional<std::size_t> place_narrow(std::size_t field, std::size_t row, std::size_t bytes) {
-    return packed_ ? packed_->place(field, row, bytes) : std::nullopt;
+  [[nodiscard]] bool is_narrow(std::size_t field) const {
+    return packed_ && packed_->is_narrow(field);
+  }
+
+  /// As `place`, for a row of `bytes` bytes in a field that is narrow.
+  std::size_t place_narrow(std::size_t field, std::size_t row, std::size_t bytes) {
+    return packed_.value().place(field, row, bytes);
   }
 
   /// How many bytes are unused after each of a field's rows that has `bytes` bytes.

@@ -166,7 +166,7 @@ void OpenBatch::place(const CheckedRecord& checked, std::size_t skipped,
                       std::vector<Piece>& pieces) {
   const Record& record = checked.record;
   const Bytes fresh = checked.payload.subspan(skipped);
-  const auto narrow = batch_.layout.place_narrow(record.field, record.row, record.total);
+  const bool narrow = batch_.layout.is_narrow(record.field);
   if (!narrow && rules_.plan.fields[record.field].form == FieldPlan::Form::host_bytes) {
     std::string& bytes = batch_.host_bytes[record.field][record.row];
     bytes.resize(record.begin + skipped);
@@ -174,7 +174,8 @@ void OpenBatch::place(const CheckedRecord& checked, std::size_t skipped,
     return;
   }
   const std::size_t offset =
-      narrow ? *narrow : batch_.layout.place(record.field, record.row, checked.type());
+      narrow ? batch_.layout.place_narrow(record.field, record.row, record.total)
+             : batch_.layout.place(record.field, record.row, checked.type());
   // Past the capacity, the batch will fail when it closes.
   if (record.bytes == 0 || batch_.layout.bytes() > rules_.capacity) return;
 

@@ -49,10 +49,12 @@ PackedBatch::PackedBatch(const PackedForm& form, std::size_t rows, BufferPlan& b
   }
 }
 
-std::optional<std::size_t> PackedBatch::place(std::size_t field, std::size_t row,
-                                              std::size_t bytes) {
+bool PackedBatch::is_narrow(std::size_t field) const {
+  return std::ranges::count(form_->sent, field, &PackedForm::Sent::field) > 0;
+}
+
+std::size_t PackedBatch::place(std::size_t field, std::size_t row, std::size_t bytes) {
   const auto sent = std::ranges::find(form_->sent, field, &PackedForm::Sent::field);
-  if (sent == form_->sent.end()) return std::nullopt;
   const std::size_t width = bytes / sent->elements;
   if (width * sent->elements != bytes || !std::has_single_bit(width) || width > sent->widest) {
     throw WorkerError("a worker sent a record with a wrong size");

@@ -16,9 +16,11 @@ class PackedBatch {
   /// Takes all its room in `buffer`. The form must outlive this.
   PackedBatch(const PackedForm& form, std::size_t rows, BufferPlan& buffer);
 
-  /// Returns the offset for a row of `bytes` bytes, or nothing if the field is not a narrow column.
-  /// Throws WorkerError for a size that no such row has.
-  std::optional<std::size_t> place(std::size_t field, std::size_t row, std::size_t bytes);
+  /// Whether the field is a column that workers send narrow.
+  [[nodiscard]] bool is_narrow(std::size_t field) const;
+
+  /// Returns the offset for a row of such a field. Throws WorkerError if none can have that size.
+  std::size_t place(std::size_t field, std::size_t row, std::size_t bytes);
 
   /// Adds the moves that make the tensors. `host_bytes` is by field and row, and is empty in
   /// padding rows. Throws WorkerError if the documents of a row do not fit in it.

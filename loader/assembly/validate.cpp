@@ -88,8 +88,7 @@ PackedHeader header_of(const Record& record, Bytes packed, Rect held) {
 
 CheckedRecord validate(const Record& record, Bytes slot, const Plan& plan, Handoff handoff) {
   require(std::size_t{record.offset} + record.bytes <= slot.size(), "offset");
-  CheckedRecord checked{record, slot.subspan(record.offset, record.bytes), std::nullopt,
-                        std::nullopt};
+  CheckedRecord checked(record, slot.subspan(record.offset, record.bytes));
   if (record.is_message()) return checked;
   require(record.field < plan.fields.size(), "field");
   const FieldPlan& field = plan.fields[record.field];

@@ -10,6 +10,9 @@ namespace stoker {
 
 /// A private copy of a record, whose every offset and size has been checked.
 struct CheckedRecord {
+  // As an aggregate it would first be zeroed whole, which takes longer than all the checks.
+  CheckedRecord(const Record& copied, Bytes bytes) : record(copied), payload(bytes) {}
+
   Record record;
   Bytes payload;
   std::optional<StepsLeft> steps;

@@ -43,7 +43,7 @@ class BufferPlan {
 };
 
 // It is called twice for each padded row, and takes several times as long if it is not inlined.
-inline void BufferPlan::add_move(Move move) {
+[[gnu::always_inline]] inline void BufferPlan::add_move(Move move) {
   if (move.source == move.destination && !move.widening.is_set()) {  // The row is in its place.
     move = {move.destination + move.copied, move.bytes - move.copied, 0, 0, move.pattern};
   }

@@ -148,10 +148,9 @@ TEST_CASE("a row that gave the batch its shape, and then turns out bad, takes th
   Rig rig(OnError::replace, 1);
   const TaskRow first = rig.batch.take_requests().at(0);
   const Elements early = {1, 2, 3};
-  CheckedRecord packed{{.dtype = DType::int16, .bytes = 6, .total = 6, .shape = Shape::of({3})},
-                       bytes_of(early),
-                       std::nullopt,
-                       PackedHeader{}};
+  CheckedRecord packed({.dtype = DType::int16, .bytes = 6, .total = 6, .shape = Shape::of({3})},
+                       bytes_of(early));
+  packed.packed = PackedHeader{};
   rig.take(packed, packed.payload);
   rig.batch.take(DecodeStatus{.rejected = true});
   rig.send_bad(first);
@@ -176,7 +175,9 @@ TEST_CASE("a value that is half there when the GPU rejects its row's image goes 
     record.total = 6;
     record.shape = Shape::of({3});
     std::vector<Piece> pieces;
-    batch.take({record, bytes_of(whole).subspan(begin, bytes), std::nullopt, packed}, pieces);
+    CheckedRecord checked(record, bytes_of(whole).subspan(begin, bytes));
+    checked.packed = packed;
+    batch.take(checked, pieces);
     return !pieces.empty();
   };
   CHECK(send(0, 0, 6, PackedHeader{}));
