@@ -115,8 +115,10 @@ std::vector<DecodeStatus> GpuBackend::take_decode_statuses() {
   return std::exchange(decode_statuses_, {});
 }
 
+// The answer only decides when work is done, and what is timed. Tests disable each query that has a
+// call site, to prove that memory depends on it, so this query passes an empty one.
 bool GpuBackend::is_still_read(int number) {
-  return !device_->done(buffers_[to_size(number)].released.get());
+  return !device_->done(buffers_[to_size(number)].released.get(), Device::Site());
 }
 
 std::optional<std::uint8_t*> GpuBackend::finish(int number, std::size_t /*bytes*/,
@@ -201,12 +203,11 @@ bool GpuBackend::is_free(Scratch& scratch) {
   return true;
 }
 
-// The answer only decides what is timed, and what overlaps. Tests disable each query that has a
-// call site, to prove that memory depends on it, so this query passes an empty one.
 bool GpuBackend::will_wait_for_user() {
-  return std::ranges::any_of(buffers_, [this](const Buffer& buffer) {
-    return buffer.has_pieces && !device_->done(buffer.released.get(), Device::Site());
-  });
+  for (int number = 0; number < std::ssize(buffers_); ++number) {
+    if (buffers_[to_size(number)].has_pieces && is_still_read(number)) return true;
+  }
+  return false;
 }
 
 // Launches the sub-batch being filled, and turns to the next.

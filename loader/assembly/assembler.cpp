@@ -53,6 +53,11 @@ OpenBatch* Assembler::find(std::uint64_t batch_id) {
   return open ? &open_[batch_id - first_batch_id_] : nullptr;
 }
 
+std::optional<int> Assembler::buffer_of(std::uint64_t batch_id) {
+  const OpenBatch* const batch = find(batch_id);
+  return batch == nullptr ? std::nullopt : std::optional(batch->buffer());
+}
+
 std::vector<Piece> Assembler::take(const Slot& slot) {
   std::vector<Piece> pieces;
   for (const Record& record : slot.records) {

@@ -40,6 +40,9 @@ class Assembler {
   /// The buffers of the batches that have all their rows, and wait only for the GPU to decode some.
   [[nodiscard]] std::vector<int> awaiting_decoding() const;
 
+  /// None unless the batch is open.
+  [[nodiscard]] std::optional<int> buffer_of(std::uint64_t batch_id);
+
   /// After the last batch that was opened.
   [[nodiscard]] Cursor cursor() const { return cursor_; }
 

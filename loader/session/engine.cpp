@@ -271,11 +271,23 @@ std::size_t Engine::slots_in_backend() const {
   return to_size(first_waiting - slots_.begin());
 }
 
+// The kernels of such a slot would have to wait for the user's stream. While one stream waits for
+// another, every launch on the other can take a microsecond longer, which costs a ResNet 1 to 2%.
+// So the slot stays in its ring, for as long as the user has another batch to go on with.
+bool Engine::is_early(const Slot& slot) {
+  if (slot.records.empty() || !mailbox_.has_ready()) return false;
+  const std::optional<int> buffer = assembler_->buffer_of(slot.records.front().batch_id);
+  return buffer && opened_.gpu_backend->is_still_read(*buffer);
+}
+
 bool Engine::copy_slots() {
   gpu::GpuBackend* const gpu = opened_.gpu_backend;
   for (std::size_t next = slots_in_backend(); next < slots_.size();) {
     const Slot& slot = slots_[next].slot;
-    if (gpu != nullptr && !gpu->has_room(slot.payload.size(), slot.records.size())) break;
+    if (gpu != nullptr &&
+        (is_early(slot) || !gpu->has_room(slot.payload.size(), slot.records.size()))) {
+      break;
+    }
     const gpu::TraceRange range("stoker: copy a slot");
     std::vector<Piece> pieces;
     const Feed::Read read = feed_->read(slot, [&] { pieces = assembler_->take(slot); });

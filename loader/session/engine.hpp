@@ -46,7 +46,7 @@ class Engine final : Feed::Listener {
   /// A slot that the feed has delivered and has not got back.
   struct HeldSlot {
     enum class State : std::uint8_t {
-      waiting,    ///< The back end has had no room for it yet.
+      waiting,    ///< The back end has had no room for it yet, or it is early.
       copying,    ///< The back end may be reading it.
       abandoned,  ///< Likewise, but its batches were dropped, so its content no longer matters.
     };
@@ -80,6 +80,7 @@ class Engine final : Feed::Listener {
   void pump();
   bool advance();
   [[nodiscard]] std::size_t slots_in_backend() const;
+  bool is_early(const Slot& slot);
   bool copy_slots();
   void poll_decoding();
   void finish_batches();

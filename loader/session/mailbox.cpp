@@ -125,6 +125,11 @@ void Mailbox::give_back(int buffer, std::vector<Stream> streams) noexcept {
   }
 }
 
+bool Mailbox::has_ready() const {
+  const std::scoped_lock lock(mutex_);
+  return !ready_.empty();
+}
+
 int Mailbox::held() const {
   const std::scoped_lock lock(mutex_);
   return taken_;

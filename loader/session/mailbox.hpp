@@ -81,6 +81,9 @@ class Mailbox {
   /// graph, the buffer is kept until a later `take` on the first stream.
   void give_back(int buffer, std::vector<Stream> streams) noexcept;
 
+  /// Whether a batch has been delivered and not taken.
+  [[nodiscard]] bool has_ready() const;
+
   /// How many batches the caller holds.
   [[nodiscard]] int held() const;
 

@@ -1,5 +1,7 @@
 // The GPU back end on the fake device.
 
+#include <thread>
+
 #include "tests/gpu_collate/fake_rig.hpp"
 #include "tests/gpu_collate/jpeg_fixtures.hpp"
 #include "tests/support/catch.hpp"
@@ -82,6 +84,29 @@ TEST_CASE("the caller does not wait for its own stream, and no batch is overwrit
     if (batch.step() == 4) rig.device->pause(rig.stream.get(), false);
   }
   CHECK(rig.finish() == load_on_cpu(pipeline));
+}
+
+TEST_CASE("while a batch is ready, no kernel is left waiting for the caller's stream") {
+  const Samples samples(12);
+  const st::Pipeline pipeline = samples.recipe().batch(1);
+  // Nothing shows that the second batch is ready, so it is given more and more time.
+  const auto holds_back = [&](std::chrono::milliseconds patience) {
+    FakeRig rig(pipeline, {.workers = 1, .decode = st::DecodeMode::workers, .prefetch = 1});
+    rig.device->pause(rig.stream.get(), true);
+    std::optional<st::Batch> first = std::move(*rig.epoch(0).begin());
+    rig.consume(*first);
+    std::this_thread::sleep_for(patience);
+    const st::Stats before = rig.loader->stats();
+    first.reset();
+    while (rig.loader->stats().read_bytes == before.read_bytes) std::this_thread::yield();
+    const bool was_held = rig.loader->stats().kernel_launches == before.kernel_launches;
+    rig.device->pause(rig.stream.get(), false);
+    while (rig.loader->stats().kernel_launches == before.kernel_launches) std::this_thread::yield();
+    rig.finish();
+    return was_held;
+  };
+  using namespace std::chrono_literals;
+  CHECK((holds_back(50ms) || holds_back(500ms) || holds_back(5s)));
 }
 
 TEST_CASE("a recorded stream sees whole batches, and none is overwritten under it") {
