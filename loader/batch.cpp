@@ -134,7 +134,7 @@ std::vector<std::int64_t> Batch::row_shapes(std::string_view field) const {
     const auto own = std::span(shapes).subspan(row * shape.rank, shape.rank);
     std::copy_n(shape.extents.begin(), shape.rank, own.begin());
     if (self.plan().layout_of(output) == Layout::nhwc) continue;
-    std::rotate(own.begin(), own.end() - 1, own.end());
+    std::ranges::rotate(own, own.end() - 1);
   }
   return shapes;
 }

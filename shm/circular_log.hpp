@@ -14,8 +14,8 @@
 // - The daemon wakes the writer after every change of `reclaimed` or `wrap_after_slots`.
 // - The daemon says where a new writer goes on, so what a dead one left uncommitted is ignored.
 
-#include <cstring>
 #include <algorithm>
+#include <cstring>
 
 #include "shm/slot_area.hpp"
 

@@ -38,7 +38,7 @@ constexpr double kPi = 3.141592653589793238463;  // NOLINT(modernize-use-std-num
 /// For x within a hundred of 0, where it is right to about the last bit.
 STOKER_HOST_DEVICE inline double portable_sin(double x) {
   // Pi in two parts. The first has 33 bits, so its multiples are exact.
-  constexpr double pi_high = 3.14159265346825122833;
+  constexpr double pi_high = 3.14159265346825122833;  // NOLINT(modernize-use-std-numbers)
   constexpr double pi_low = 1.21542010130123844986e-10;
   const double half_turns = std::floor((x / kPi) + 0.5);
   const double rest = (x - (half_turns * pi_high)) - (half_turns * pi_low);

@@ -69,6 +69,7 @@ class ObjectRows {
     for (std::size_t earlier = 0; is_joined_ && earlier < row; ++earlier)
       first += extent(earlier, 0);
     std::vector<std::span<const T>> found;
+    found.reserve(extent(row, 0));
     for (std::size_t at = 0; at < extent(row, 0); ++at) {
       found.push_back(std::span(all).subspan((first + at) * object_size_, object_size_));
     }

@@ -21,6 +21,7 @@ CachedIndex derived_entry(DerivedArrays::Key key, FileIdentity damaged, const Ad
     const std::vector<IndexPart> parts = make(working);
     std::vector<Bytes> arrays;
     std::vector<std::uint64_t> sizes;
+    sizes.reserve(parts.size());
     for (const IndexPart& part : parts) sizes.push_back(arrays.emplace_back(part.bytes).size());
     const ListingArrays listing(arrays, working);
     entry = write(IndexSlot::Form::whole,

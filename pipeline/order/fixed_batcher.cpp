@@ -42,7 +42,7 @@ std::optional<Cursor> FixedBatcher::settle(Cursor cursor) const {
   if (settings_.last_batch == LastBatch::rollover) {
     epochs = (stride_ + cursor.position - 1) / settings_.positions;
   }
-  const Cursor next = start(cursor.epoch + epochs, cursor);
+  Cursor next = start(cursor.epoch + epochs, cursor);
   if (!has_step(next)) return std::nullopt;
   return next;
 }

@@ -92,6 +92,7 @@ std::vector<PlannedRow> fit_documents(std::span<const HeldDocument> documents, s
     rows[to_size(fitted.row_of[to_size(number)])].push_back({number, whole, whole - rest, rest});
   }
   std::vector<PlannedRow> shuffled;
+  shuffled.reserve(rows.size());
   for (std::int64_t row = 0; row < std::ssize(rows); ++row) {
     shuffled.push_back(std::move(rows[to_size(permute(key, std::ssize(rows), row))]));
   }

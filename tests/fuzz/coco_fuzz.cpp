@@ -20,7 +20,7 @@ void check_polygon(std::string_view text) {
     return mask;
   };
   const std::vector<std::uint8_t> first = draw();
-  if (!corners.empty()) std::rotate(corners.begin(), corners.begin() + 2, corners.end());
+  if (!corners.empty()) std::ranges::rotate(corners, corners.begin() + 2);
   fuzz::require(draw() == first, "a polygon may start at any corner");
 }
 
@@ -35,8 +35,8 @@ std::vector<std::string> fuzz::seeds() {
           start + R"("segmentation": {"size": [3, 4], "counts": [2, 5, 5]}, "iscrowd": 1}]})",
           start + R"("segmentation": {"size": [3, 4], "counts": "2231"}}]})",
           start + R"("keypoints": [1, 2, 2, 0, 0, 0]}, {"image_id": 1.0, "category_id": "2"}]})",
-          "\xef\xbb\xbf{\"images\": [{\"id\": \"a\", \"coco_url\": \"p.pgm\"}, {\"id\": 3, "
-          "\"file_name\": \"q.pgm\"}],\r\n\"annotations\": [], \"n\": null}"};
+          ("\xef\xbb\xbf{\"images\": [{\"id\": \"a\", \"coco_url\": \"p.pgm\"}, {\"id\": 3, "
+           "\"file_name\": \"q.pgm\"}],\r\n\"annotations\": [], \"n\": null}")};
 }
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {

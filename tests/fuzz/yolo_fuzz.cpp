@@ -31,8 +31,7 @@ void check_labels(std::string_view text, int keypoints) try {
 std::vector<std::string> fuzz::seeds() {
   return {"0 0.5 0.5 0.25 0.5\r\n\n1.0\t.1 .2 1e-1 0.3 # a cat\n",
           "2 0.1 0.1 0.9 0.2 0.5 0.8\n0 0 0 1 0 1 1 0 1",
-          "\xef\xbb\xbf"
-          "0 0,5 0,5 0,2 0,2\n1,0.5,0.5,0.2,0.2",
+          "\uFEFF0 0,5 0,5 0,2 0,2\n1,0.5,0.5,0.2,0.2",
           "0 0.5 0.5 0.4 0.4 0.4 0.4 2 0 0 0\n",
           "path: ../a\ntrain: [images/train, b.txt]\nval:\nnc: 2\nnames:\n  0: cat\n  1: 'a dog'\n",
           "names: &n [a, b]\nkpt_shape: [2, 3]\ntest: *n\ndownload: |\n  text\n"};

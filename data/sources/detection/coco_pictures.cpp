@@ -114,7 +114,7 @@ PicturePlace find_pictures(const Coco& spec, const Index& index, const Advance& 
   const std::string first = index.key(0);
   const std::string json = spec.path.string();
   const bool is_given = spec.root || file_path("/", first) == first;
-  const PicturePlace given{spec.root ? as_folder(spec.root->string()) : ""};
+  PicturePlace given{spec.root ? as_folder(spec.root->string()) : ""};
   if (is_given && has_pictures(given, index, advance)) return given;
   if (const auto found = is_given ? std::nullopt : look_near(json, "", index, advance)) {
     return *found;

@@ -259,7 +259,7 @@ std::optional<std::string> find_as_named(std::string name,
   std::string_view rest = name;
   for (int dropped = 0; dropped < kMostDropped && !rest.empty(); ++dropped) {
     for (const std::string& folder : folders) {
-      const std::string path = normal_path(folder + std::string(rest));
+      std::string path = normal_path(folder + std::string(rest));
       if (!rest.starts_with('/') && kind_if_allowed(path)) return path;
     }
     // Without the name of its split, a path might lead to another split's images.

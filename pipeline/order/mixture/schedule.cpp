@@ -10,6 +10,7 @@ Schedule::Schedule(const Mixture& mixture, std::span<const std::int64_t> sizes,
                    std::uint64_t seed) {
   const std::vector<Mixture::Part>& parts = mixture.parts;
   std::vector<Blend::Share> shares;
+  shares.reserve(parts.size());
   for (std::size_t part = 0; part < parts.size(); ++part) {
     shares.push_back({parts[part].weight.value_or(static_cast<double>(sizes[part])),
                       Hash().add(seed).add("blend").add(parts[part].name).value()});

@@ -26,8 +26,8 @@ constexpr std::size_t kRenumberedTable = PartDigests::kTable + 1;
 
 class MixedSource final : public Wrapper {
  public:
-  MixedSource(Opener& opener, const Mixture& spec, const std::string& where)
-      : Wrapper(opener), spec_(spec), where_(where), listed_(spec.parts.size()) {
+  MixedSource(Opener& opener, const Mixture& spec, std::string where)
+      : Wrapper(opener), spec_(spec), where_(std::move(where)), listed_(spec.parts.size()) {
     // A survey may ask any worker about a source inside a part, so the opener must know them all.
     for (std::size_t part = 0; part < spec.parts.size(); ++part) {
       const SourceSpec& source = sources_.emplace_back(source_of(spec.parts[part].source));
