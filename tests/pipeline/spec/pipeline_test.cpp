@@ -146,8 +146,9 @@ TEST_CASE("ops that suit no data are refused as soon as their field is added") {
   CHECK_THAT(about(Concat{}, Pad{}), ContainsSubstring("put it before concat"));
 
   const Field mask{.name = "mask", .follow = "x"};
-  CHECK_THAT(refusal([&] { return none.field(mask).field("x", RandAugment{}); }),
-             ContainsSubstring("fields.mask.follow: fields.x.ops[0] (rand_augment) shears"));
+  const Pipeline masked = none.field(mask).field("x", RandAugment{});
+  CHECK_THAT(refusal([&] { return masked.field(Field{.name = "edges", .follow = "mask"}); }),
+             ContainsSubstring(R"(fields.edges.follow: "mask" follows "x" itself)"));
 }
 
 TEST_CASE("ops that suit some data, or a limit that is set later, are left to the loader") {
