@@ -5,6 +5,9 @@ stoker_add_part(stoker_sources
   USES stoker_pipeline stoker_codecs
   PRIVATE stoker_flags Deflate::deflate Threads::Threads XxHash::xxhash ZLIB::ZLIB Zstd::zstd)
 target_compile_definitions(stoker_sources PRIVATE ZLIB_CONST)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  set_property(SOURCE storage/cache/page_hash_avx2.cpp PROPERTY COMPILE_OPTIONS -mavx2 -O2)
+endif()
 # libcurl and libcrypto are loaded when a URL is first read, so only their headers are used here.
 target_include_directories(stoker_sources SYSTEM PRIVATE ${CURL_INCLUDE_DIRS} ${OPENSSL_INCLUDE_DIR})
 target_link_libraries(stoker_sources PRIVATE ${CMAKE_DL_LIBS})

@@ -44,7 +44,8 @@ class SlotArea {
 
  protected:
   [[nodiscard]] bool fits(const SlotSummary& summary) const {
-    return summary.records <= kMaxRecords && bytes_used(summary) <= slot_size();
+    const bool is_aligned = (summary.position | summary.payload_bytes) % kPayloadAlignment == 0;
+    return is_aligned && summary.records <= kMaxRecords && bytes_used(summary) <= slot_size();
   }
 };
 

@@ -273,9 +273,11 @@ std::size_t Engine::slots_in_backend() const {
 
 // The kernels of such a slot would have to wait for the user's stream. While one stream waits for
 // another, every launch on the other can take a microsecond longer, which costs a ResNet 1 to 2%.
-// So the slot stays in its ring, for as long as the user has another batch to go on with.
+// So the slot stays in its ring, for as long as the user has another batch to go on with. The
+// daemon's slots cannot, since it takes a client that keeps them to have stalled.
 bool Engine::is_early(const Slot& slot) {
-  if (slot.records.empty() || !mailbox_.has_ready()) return false;
+  if (slot.records.empty() || !settings_.options.daemon.empty() || !mailbox_.has_ready())
+    return false;
   const std::optional<int> buffer = assembler_->buffer_of(slot.records.front().batch_id);
   return buffer && opened_.gpu_backend->is_still_read(*buffer);
 }

@@ -4,10 +4,6 @@
 #include <fmt/core.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
-#include <xxhash.h>
-#if __has_include(<xxh_x86dispatch.h>) && defined(__x86_64__)
-#include <xxh_x86dispatch.h>  // It chooses the widest vectors that the CPU has.
-#endif
 
 #include <algorithm>
 #include <cerrno>
@@ -15,6 +11,7 @@
 #include "base/math/random.hpp"
 #include "base/system/clock.hpp"
 #include "data/storage/cache/cache_folder.hpp"
+#include "data/storage/cache/page_hash.hpp"
 #include "data/storage/file_times.hpp"
 
 namespace stoker {
@@ -38,7 +35,7 @@ Descriptor open_below(const std::string& root, const std::string& path, int flag
   thread_local std::string kept_root;
   thread_local Descriptor kept;
   const auto open = [&] {
-    return Descriptor(::openat(kept.get(), path.c_str(), flags | O_CLOEXEC, 0600));
+    return Descriptor(::openat(kept.get(), path.c_str(), flags | O_CLOEXEC));
   };
   if (Descriptor file = kept_root == root ? open() : Descriptor()) return file;
   // The folder may have been deleted and made again.
@@ -109,16 +106,18 @@ RangeFile RangeFile::open(const std::string& root, const Name& name) {
 }
 
 RangeFile RangeFile::open_or_make(const std::string& root, const Name& name) {
-  const auto make = [&] { return open_below(root, name.path(), O_RDWR | O_CREAT); };
-  Descriptor file = make();
+  // By its whole path, or a thread that only writes would go on filling a cache that was moved.
+  const std::string path = root + "/ranges/" + name.path();
+  const auto make = [&] { return ::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600); };
+  Descriptor file(make());
   if (!file && errno == ENOENT && make_cache_folder(range_folder(root, name.folder()))) {
-    file = make();
+    file = Descriptor(make());
   }
   return {std::move(file), name};
 }
 
 std::uint32_t RangeFile::checksum_of(Bytes bytes, std::uint64_t page) const {
-  const std::uint64_t hash = ::XXH3_64bits(bytes.data(), bytes.size());
+  const std::uint64_t hash = page_hash(bytes.data(), bytes.size());
   return std::max(1U, static_cast<std::uint32_t>(hash ^ mix(name_.key[0] + page)));
 }
 

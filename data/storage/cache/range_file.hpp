@@ -1,8 +1,7 @@
 #pragma once
 
 // The format of cached ranges. Each MiB of an object has a sparse file of its own: that part's
-// bytes, and then a 32-bit checksum for each 4 KiB page, which is 0 if the page is absent. Every
-// read is verified, so the checksum is XXH3's, which is several times as fast as a CRC.
+// bytes, and then a 32-bit checksum for each 4 KiB page, which is 0 if the page is absent.
 //
 // A writer stores pages before their checksums, and all writers of a file store the same bytes. So
 // nobody takes a lock, and whatever a crash or a bad disk leaves fails its checksum. Checksums also
