@@ -60,7 +60,7 @@ class Counts:
     """When the first batch was asked for, by `time.perf_counter`."""
 
     def stats(self) -> Stats:
-        known: dict[str, Any] = vars(self)
+        known: dict[str, Any] = vars(self) | {"parts": ()}
         return Stats(**{each.name: known.get(each.name, 0) for each in dataclasses.fields(Stats)})
 
 
