@@ -97,7 +97,9 @@ Bottleneck Stats::bottleneck() const {
   if (fraction(wait_seconds, seconds) < 0.1) return Bottleneck::consumer;
   if (workers_busy < 0.8) {
     if (fraction(stream_wait_seconds, seconds) > 0.5) return Bottleneck::consumer;
-    if (fraction(collate_seconds, seconds) > workers_busy) return Bottleneck::collation;
+    if (fraction(collate_seconds, seconds) > workers_busy && collate_seconds >= gpu_seconds) {
+      return Bottleneck::collation;
+    }
     const bool rings_full = ring_wait_seconds > busy_seconds(*this) / 4;
     if (transfer != Transfer::host &&
         (rings_full || fraction(gpu_seconds, seconds) > workers_busy)) {

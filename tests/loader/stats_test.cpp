@@ -62,6 +62,11 @@ TEST_CASE("idle workers are limited by what they wait for") {
     CHECK(stats.bottleneck() == Bottleneck::gpu);
     CHECK_THAT(stats.summary(), ContainsSubstring("Limited by the GPU"));
   }
+  SECTION("kernels that take longer than the loader's thread") {
+    stats.collate_seconds = 4;
+    stats.gpu_seconds = 9;
+    CHECK(stats.bottleneck() == Bottleneck::gpu);
+  }
   SECTION("the loader's thread") {
     stats.transfer = Transfer::host;
     stats.ring_wait_seconds = 25;
