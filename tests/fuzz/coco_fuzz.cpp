@@ -31,12 +31,13 @@ std::vector<std::string> fuzz::seeds() {
       R"({"info": {"a": [1]}, "images": [{"id": 1, "file_name": "p.pgm", "width": 4, "height": 3}],)"
       R"( "categories": [{"id": 2, "name": "cat"}], "annotations": [{"image_id": 1, )"
       R"("category_id": 2, "bbox": [0, 1, 2.5, 1], )";
+  const std::string keyed =
+      R"({"images": [{"id": "a", "coco_url": "p.pgm"}, {"id": 3, "file_name": "q.pgm"}],)";
   return {start + R"("segmentation": [[0, 0, 3.5, 0.2, 2, 3], [1, 1, 9, 1, 1, -4]], "area": 3}]})",
           start + R"("segmentation": {"size": [3, 4], "counts": [2, 5, 5]}, "iscrowd": 1}]})",
           start + R"("segmentation": {"size": [3, 4], "counts": "2231"}}]})",
           start + R"("keypoints": [1, 2, 2, 0, 0, 0]}, {"image_id": 1.0, "category_id": "2"}]})",
-          ("\xef\xbb\xbf{\"images\": [{\"id\": \"a\", \"coco_url\": \"p.pgm\"}, {\"id\": 3, "
-           "\"file_name\": \"q.pgm\"}],\r\n\"annotations\": [], \"n\": null}")};
+          "\uFEFF" + keyed + "\r\n" + R"("annotations": [], "n": null})"};
 }
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
