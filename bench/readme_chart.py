@@ -80,15 +80,15 @@ def draw(page: str) -> str:
     loading = loading_bars(page)
     share = "share of the speed with data already on the GPU"
     times = "times the speed of NVIDIA DALI at its best"
-    note = "One NVIDIA H100; the ImageNet recipe in batches of 256. The mix is of JPEGs and PNGs."
+    note = "The ImageNet recipe in batches of 256. The mix is of JPEGs and PNGs."
     parts = [
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{HEIGHT}" '
         f'viewBox="0 0 {WIDTH} {HEIGHT}" font-family="Helvetica, Arial, sans-serif" '
         f'font-size="14" fill="{INK}">',
         f'<rect x="0.5" y="0.5" width="{WIDTH - 1}" height="{HEIGHT - 1}" rx="8" fill="{PAPER}" '
         f'stroke="{BORDER}"/>',
-        *panel(20, "Loading with 16 cores", times, loading, max(bar.value for bar in loading)),
-        *panel(446, "Training with 2 cores", share, training_bars(page), 1),
+        *panel(20, "Loading, H100 and 16 cores", times, loading, max(bar.value for bar in loading)),
+        *panel(446, "Training, H200 and 2 cores", share, training_bars(page), 1),
         text(20, HEIGHT - 16, note, f'font-size="13" fill="{FAINT}"'),
         "</svg>\n",
     ]
