@@ -41,6 +41,11 @@ Pipeline open_pipeline(const std::filesystem::path& argument) {
   std::error_code ignored;
   const bool is_url =
       argument.native().find("://") != std::string::npos;  // The source gives the better error.
+  if (is_url && argument.native().find_first_of("*{") < argument.native().find('?')) {
+    throw PipelineError(
+        "expected a pipeline file or an image folder, and this URL is a pattern (to read such "
+        "files, name it as the source's path in a pipeline file)");
+  }
   if (!is_url && !std::filesystem::is_directory(argument, ignored)) {
     try {
       return Pipeline::from_file(argument);

@@ -61,6 +61,14 @@ def test_odd_names_come_in_the_order_of_torchvision(load):
     assert labels == [0, 0, 1, 1, 1, 1, 1, 1, 2]
 
 
+def test_shards_in_the_place_of_a_folder_lead_to_a_pipeline_file(tmp_path, stoker):
+    (tmp_path / "train-0.tar").write_bytes(bytes(1024))
+    for argument in tmp_path, "http://127.0.0.1:1/train-*.tar":
+        done = stoker("run", argument, check=False)
+        assert done.returncode == 2
+        assert "a pipeline" in done.stderr
+
+
 def test_an_empty_class_keeps_its_number(tmp_path, run, pipeline):
     folder = write_files(tmp_path / "images", numbered(["ant/a.png", "cat/a.png"])[0])
     (folder / "bare").mkdir()

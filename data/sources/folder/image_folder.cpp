@@ -127,9 +127,11 @@ class FolderLister {
     }
     if (index_.size() == 0) {
       const std::string& example = omissions_.first_example();
-      throw PipelineError(fmt::format("source.path: {} has no images{} (files ending in {}){}{}",
-                                      spec_.path.string(), is_given ? " in source.classes" : "",
-                                      image_suffixes(), example.empty() ? "" : "; ", example));
+      throw PipelineError(fmt::format(
+          "source.path: {} has no images{} (files ending in {}); {}", spec_.path.string(),
+          is_given ? " in source.classes" : "", image_suffixes(),
+          example.empty() ? "shards, tables and arrays need a pipeline with another source"
+                          : example));
     }
     omissions_.report(catalog);
     if (!versions_.empty()) index_.set_table(kImageVersions, std::move(versions_));
