@@ -29,8 +29,10 @@ bool write_all(const Descriptor& file, std::uint64_t offset, const void* bytes, 
          static_cast<ssize_t>(size);
 }
 
+std::string ranges_in(const std::string& root) { return root + "/ranges/"; }
+
 /// Opens a path in the cache's ranges. Their folder stays open, since a sample's read often has to
-/// open a file, and walking the whole path would double the cost of that.
+/// open a file, and a shorter path is quicker to look up.
 Descriptor open_below(const std::string& root, const std::string& path, int flags) {
   thread_local std::string kept_root;
   thread_local Descriptor kept;
@@ -40,7 +42,7 @@ Descriptor open_below(const std::string& root, const std::string& path, int flag
   if (Descriptor file = kept_root == root ? open() : Descriptor()) return file;
   // The folder may have been deleted and made again.
   kept_root = root;
-  kept = Descriptor(::open((root + "/ranges").c_str(), O_PATH | O_CLOEXEC));
+  kept = Descriptor(::open(ranges_in(root).c_str(), O_PATH | O_CLOEXEC));
   return kept ? open() : Descriptor();
 }
 
@@ -74,7 +76,7 @@ ByteRange whole_pages(ByteRange range, std::uint64_t size) {
 }
 
 std::string range_folder(const std::string& root, std::size_t folder) {
-  return fmt::format("{}/ranges/{:02x}", root, folder);
+  return fmt::format("{}{:02x}", ranges_in(root), folder);
 }
 
 RangeFile::Name RangeFile::Name::of(const CachedObject& object, std::uint64_t offset) {
@@ -107,7 +109,7 @@ RangeFile RangeFile::open(const std::string& root, const Name& name) {
 
 RangeFile RangeFile::open_or_make(const std::string& root, const Name& name) {
   // By its whole path, or a thread that only writes would go on filling a cache that was moved.
-  const std::string path = root + "/ranges/" + name.path();
+  const std::string path = ranges_in(root) + name.path();
   const auto make = [&] { return ::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600); };
   Descriptor file(make());
   if (!file && errno == ENOENT && make_cache_folder(range_folder(root, name.folder()))) {
