@@ -1,4 +1,4 @@
-"""Checks that torchvision's boxes and transforms leave a sample's objects on its picture."""
+"""Checks that torchvision's boxes and transforms keep a picture and what follows it together."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from stoker._code.public import BadData
+from stoker._code.public import BadData, Joined
 from stoker._code.structure import Boxes, Leaf
 from stoker._code.values import Packed
 from stoker._errors import PipelineError
@@ -22,25 +22,31 @@ _MOVING_TRANSFORMS = re.compile(
 )
 
 
-def require_objects_in_place(fields: Mapping[str, Any], name: str, function: object) -> None:
-    """Refuses a function of the field `name` that is known to move a picture off its objects."""
-    followers = [each for each in fields.values() if each.get("follow") == name]
-    ops = {op["op"] for each in followers for op in each["ops"]}
-    if ops.isdisjoint(("as_boxes", "as_keypoints", "as_masks")):
+def require_followers_in_place(fields: Mapping[str, Any], name: str, function: object) -> None:
+    """Refuses a function of the field `name` that is known to move a picture that is followed."""
+    follower = next((other for other, each in fields.items() if each.get("follow") == name), None)
+    if follower is None:
         return
     for transform in _torchvision_transforms_in(function):
         if _MOVING_TRANSFORMS.fullmatch(transform):
             raise PipelineError(
                 f"fields.{name}: torchvision's {transform} would move the picture without the "
-                "objects that follow it; use one of Stoker's ops, or move both in a Map"
+                f'field "{follower}"; use one of Stoker\'s ops, or move both in a Map'
             )
 
 
-def _torchvision_transforms_in(function: object) -> Iterator[str]:
-    if type(function).__module__.startswith("torchvision.transforms"):
+def _torchvision_transforms_in(function: Any) -> Iterator[str]:
+    module = type(function).__module__
+    parts: Iterable[object] = ()
+    if module.startswith("torchvision.transforms"):
         yield type(function).__name__
-        for inner in getattr(function, "transforms", ()):
-            yield from _torchvision_transforms_in(inner)
+        parts = getattr(function, "transforms", ())
+    elif module == "torch.nn.modules.container":
+        parts = function.children()
+    elif isinstance(function, Joined):
+        parts = function.first, function.second
+    for part in parts:
+        yield from _torchvision_transforms_in(part)
 
 
 def require_boxes_on_canvas(

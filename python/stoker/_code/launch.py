@@ -13,7 +13,7 @@ from typing import IO, Any
 
 from stoker import _core
 from stoker._code import boot, pickles
-from stoker._code.canvas import require_objects_in_place
+from stoker._code.canvas import require_followers_in_place
 from stoker._code.chain import LABEL_COLUMN, Chain, Sifted
 from stoker._code.generated import Generated
 from stoker._code.host import Call, Host, Job, Source
@@ -249,7 +249,7 @@ def _job_of(spec: Mapping[str, Any], code: Sequence[object]) -> Job:
                 continue
             function = code[op["function"]]
             assert isinstance(function, Function)
-            require_objects_in_place(spec["fields"], name, function.function)
+            require_followers_in_place(spec["fields"], name, function.function)
             is_decoded = function.returns is None and not _DECODERS.isdisjoint(ops[at + 1 : at + 2])
             gives_bytes = is_decoded or function.returns in (str, bytes)
             box_format = _box_format_of(each["ops"][at + 1 :])

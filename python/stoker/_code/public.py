@@ -118,7 +118,7 @@ class Function:
 
 
 @dataclass(frozen=True)
-class _Both:
+class Joined:
     first: Callable[[Any], object]
     second: Callable[[Any], object]
 
@@ -135,7 +135,7 @@ def with_functions(ops: Iterable[object]) -> list[object]:
     for given in ops:
         op = Function(given) if callable(given) and not _is_op_class(given) else given
         if isinstance(op, Function) and joined and isinstance(last := joined[-1], Function):
-            both = _Both(last.function, op.function)
+            both = Joined(last.function, op.function)
             joined[-1] = Function(both, takes=last.takes, returns=op.returns, shape=op.shape)
         else:
             joined.append(op)

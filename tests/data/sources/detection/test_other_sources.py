@@ -125,15 +125,22 @@ def test_a_background_may_lack_the_keys_of_objects_as_in_torchvision():
         counts({"image_id": 0, "bbox": [[1, 1, 9, 9]]})
 
 
-def test_a_flip_of_torchvision_that_would_leave_the_boxes_behind_is_refused():
+@pytest.mark.parametrize("follower", ["boxes", "mask"])
+@pytest.mark.parametrize("form", ["nested", "adjacent", "sequential"])
+def test_a_flip_of_torchvision_that_would_leave_a_follower_behind_is_refused(form, follower):
     v2 = pytest.importorskip("torchvision.transforms.v2")
-    flip = v2.Compose([v2.ToPILImage(), v2.RandomApply([v2.RandomHorizontalFlip()])])
+    steps = [v2.ToPILImage(), v2.RandomApply([v2.RandomHorizontalFlip()])]
+    functions = {
+        "nested": [v2.Compose(steps)],
+        "adjacent": [*steps, v2.Grayscale()],
+        "sequential": [pytest.importorskip("torch").nn.Sequential(*steps)],
+    }[form]
     pipeline = (
-        st.Pipeline([{"image": picture(), "boxes": [[1, 1, 9, 9]]}])
-        .field("image", st.DecodeImage(), flip)
-        .field("boxes", st.AsBoxes(), follow="image")
+        st.Pipeline([{"image": picture(), "mask": picture(), "boxes": [[1, 1, 9, 9]]}])
+        .field("image", st.DecodeImage(), *functions)
+        .field(follower, st.AsBoxes() if follower == "boxes" else st.DecodeImage(), follow="image")
     )
-    with pytest.raises(st.PipelineError, match="RandomHorizontalFlip would move the picture"):
+    with pytest.raises(st.PipelineError, match=f'HorizontalFlip would move .* "{follower}"'):
         rows_of(pipeline)
 
 
