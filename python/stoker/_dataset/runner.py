@@ -64,14 +64,13 @@ class Runner:
         self._forget_processes()
 
     def sampling(self, loader: Any) -> Sampling:
-        shard = self.options.get("shard")
         return Sampling(
             loader.dataset,
             loader.sampler,
             loader.batch_sampler,
             loader.generator,
             loader._given_options.get("seed"),
-            shard if shard is not None and shard.world > 1 else None,
+            self.options.get("shard"),
         )
 
     def device(self, loader: Any) -> torch.device:

@@ -76,6 +76,8 @@ class Sampling:
                     "give only one of the two (in Lightning, set use_distributed_sampler=False)"
                 )
             self.shard = None
+        if self.shard is not None and self.shard.world == 1:
+            self.shard = None
 
         self.standard: Any = None
         """The sampler of single indices, if it is a list or PyTorch's own, and so is well known."""

@@ -196,6 +196,14 @@ def test_shard_gives_equal_steps_and_repeats_only_where_there_is_no_other_way():
                 assert len(seen) == max(size, len(loader) * world)
 
 
+def test_shard_must_agree_with_a_sampler_that_divides_the_data():
+    sampler = data.DistributedSampler(range(10), 2, 0, shuffle=False)
+    assert order_of(loader_of(range(10), 2, sampler=sampler, shard=(0, 2))) == [0, 2, 4, 6, 8]
+    for shard in ((1, 2), (0, 3), (0, 1)):
+        with pytest.raises(st.PipelineError, match="the sampler already divides the data"):
+            list(loader_of(range(10), 2, sampler=sampler, shard=shard))
+
+
 @pytest.mark.parametrize("workers", [0, 1])
 def test_bad_samples_are_replaced_or_masked_up_to_a_limit(workers, tmp_path):
     def make(i):
