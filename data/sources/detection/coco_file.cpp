@@ -20,6 +20,9 @@ namespace {
 
 constexpr std::size_t kMostKeypoints = 4096;
 
+/// COCO's go up to 2, and some datasets add a kind of occlusion or two.
+constexpr double kGreatestVisibility = 4;
+
 /// Null if the key is absent or its value is null. Of two, the last counts, as in Python.
 const JsonText* member_of(const JsonObject& object, std::string_view key) {
   const JsonText* found = nullptr;
@@ -104,8 +107,12 @@ class CocoReader {
   }
 
   void add_category(const JsonObject& item) {
-    const JsonText* const name = member_of(item, "name");
-    file_.categories[required_whole(item, "id")] = name != nullptr ? name->decoded(room_) : "";
+    const JsonText* const given = member_of(item, "name");
+    const std::string_view name = given != nullptr ? given->decoded(room_) : "";
+    const auto& [id, first] = *file_.categories.emplace(required_whole(item, "id"), name).first;
+    if (first != name) {
+      throw BadData(fmt::format("{} and {} both have the id {}", shown(first), shown(name), id));
+    }
   }
 
   void add_object(const JsonObject& item) {
@@ -167,11 +174,24 @@ class CocoReader {
     return all_;
   }
 
+  /// CVAT writes a rotated box as it was before the rotation, and the angle beside it.
+  void require_no_rotation(const JsonObject& item) {
+    const JsonText* const attributes = member_of(item, "attributes");
+    if (attributes == nullptr || !inner_.read(attributes->written)) return;
+    const JsonText* const rotation = member_of(inner_, "rotation");
+    const double degrees =
+        rotation != nullptr ? parse_number<double>(rotation->written).value_or(0) : 0;
+    if (std::fmod(degrees, 180) == 0) return;
+    throw BadData(fmt::format(
+        R"(its "bbox" has a rotation of {} degrees, and boxes must be upright)", degrees));
+  }
+
   void read_box(const JsonObject& item, CocoObject& object) {
     const std::vector<double>& box = numbers_of(required_member(item, "bbox"), "bbox");
     if (box.size() != 4) {
       throw BadData(fmt::format(R"(its "bbox" has {} numbers, and not 4)", box.size()));
     }
+    require_no_rotation(item);
     // torchvision adds them as float32.
     const auto at = [&](std::size_t i) { return static_cast<float>(box[i]); };
     object.box = {at(0), at(1), at(0) + at(2), at(1) + at(3)};
@@ -188,6 +208,11 @@ class CocoReader {
     }
     object.keypoints = {file_.keypoints.size(), all.size() / 3};
     for (std::size_t i = 0; i < all.size(); i += 3) {
+      if (all[i + 2] > kGreatestVisibility) {
+        throw BadData(fmt::format(
+            R"(its "keypoints" has the visibility {}, so they are not x, y and visibility)",
+            all[i + 2]));
+      }
       file_.keypoints.push_back({static_cast<float>(all[i]), static_cast<float>(all[i + 1]),
                                  static_cast<float>(all[i + 2])});
     }
@@ -198,7 +223,7 @@ class CocoReader {
     if (given == nullptr || given->written.empty()) return;
     outline_.clear();
     OutlineWriter writer(outline_);
-    if (runs_.read(given->written)) {
+    if (inner_.read(given->written)) {
       read_runs(writer);
     } else {
       for_each_list(*given, "segmentation", numbers_,
@@ -209,13 +234,13 @@ class CocoReader {
   }
 
   void read_runs(OutlineWriter& writer) {
-    const std::vector<double>& sides = numbers_of(required_member(runs_, "size"), "size");
+    const std::vector<double>& sides = numbers_of(required_member(inner_, "size"), "size");
     const auto is_side = [](double length) { return length >= 1 && length <= kMaxSide; };
     if (sides.size() != 2 || !std::ranges::all_of(sides, is_side)) {
       throw BadData(R"(the "size" of its run lengths is not a height and a width)");
     }
     const Extent size{static_cast<int>(sides[1]), static_cast<int>(sides[0])};
-    const JsonText& counts = required_member(runs_, "counts");
+    const JsonText& counts = required_member(inner_, "counts");
     if (counts.kind == JsonText::Kind::string) {
       writer.add_coded_runs(size, counts.decoded(room_));
     } else {
@@ -228,7 +253,7 @@ class CocoReader {
   std::vector<double> numbers_;
   std::vector<double> all_;
   std::vector<std::int32_t> outline_;
-  JsonObject runs_;
+  JsonObject inner_;  ///< An object inside the annotation.
 };
 
 }  // namespace

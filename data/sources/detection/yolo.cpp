@@ -91,6 +91,25 @@ void suspect_poses(const std::vector<std::vector<double>>& polygons, Omissions& 
                     "keypoints, which need source.keypoint_shape");
 }
 
+/// Images without a label file are backgrounds, but a whole folder of them is rarely meant to be.
+void suspect_lack_of_labels(const YoloLayout& layout, const std::vector<YoloPair>& pairs,
+                            Omissions& omissions) {
+  for (const std::string& place : layout.places) {
+    const std::string_view folder = place.ends_with('/') ? std::string_view(place) : "";
+    const auto own = std::ranges::equal_range(pairs, folder, {}, [&](const YoloPair& pair) {
+      return std::string_view(pair.image.path).substr(0, folder.size());
+    });
+    const auto has_labels = [](const YoloPair& pair) { return !pair.labels.path.empty(); };
+    if (own.empty() || std::ranges::any_of(own, has_labels)) continue;
+    const std::string& image = own.front().image.path;
+    omissions.suspect(
+        suspicion::kPairing,
+        fmt::format("no image in {} has a label file, which for {} would be {}{}.txt", place, image,
+                    label_folder_for(folder_above(image)), stem_of(last_name(image))),
+        own.size());
+  }
+}
+
 std::string folder_of_all(const std::vector<YoloPair>& pairs) {
   std::string_view common = pairs.front().image.path;
   for (const YoloPair& pair : pairs) {
@@ -163,16 +182,9 @@ class YoloSource final : public AnnotatedSource {
       throw BadData(fmt::format("there are no images in {}{}{}", layout.places.front(),
                                 example.empty() ? "" : "; ", example));
     }
-    if (std::ranges::all_of(pairs, [](const YoloPair& pair) { return pair.labels.path.empty(); })) {
-      const std::string& image = pairs.front().image.path;
-      omissions.suspect(
-          suspicion::kPairing,
-          fmt::format("no image has a label file, which for {} would be {}{}.txt", image,
-                      label_folder_for(folder_above(image)), stem_of(last_name(image))),
-          pairs.size());
-    }
+    suspect_lack_of_labels(layout, pairs, omissions);
     const auto polygons = some_polygons(pairs, format, advance);
-    if (!layout.has_settings) suspect_poses(polygons, omissions);
+    suspect_poses(polygons, omissions);
 
     Catalog catalog{schema_of_objects({.has_masks = !polygons.empty(),
                                        .keypoints = format.keypoints,

@@ -1,6 +1,7 @@
 #include "data/sources/detection/yolo_layout.hpp"
 
 #include <algorithm>
+#include <filesystem>
 #include <map>
 
 #include "base/system/faults.hpp"
@@ -56,8 +57,33 @@ const Splits::value_type& choose_split(const Splits& splits,
   if (std::ranges::count_if(splits, is_alike) == 1) return *std::ranges::find_if(splits, is_alike);
   std::vector<std::string_view> names;
   for (const auto& [name, places] : splits) names.emplace_back(name);
-  throw BadData(fmt::format("it has the split{} {} (name one in source.split)",
-                            names.size() == 1 ? "" : "s", list_of(names, "and")));
+  throw BadData(fmt::format("it has the split{} {}{} (name one in source.split)",
+                            names.size() == 1 ? "" : "s", list_of(names, "and"),
+                            wanted ? ", but not " + shown(*wanted) : ""));
+}
+
+/// Roboflow writes "../train/images" for the folder "train/images" beside the file. It does so for
+/// a split that the dataset lacks too, so one split that is there speaks for all.
+bool has_roboflow_paths(const Splits& splits, const std::string& folder) {
+  return std::ranges::any_of(splits, [&](const Splits::value_type& split) {
+    return std::ranges::any_of(split.second, [&](const std::string& name) {
+      return name.starts_with("../") && is_folder(folder + name.substr(3));
+    });
+  });
+}
+
+/// The settings in a copy of a dataset still lead to the original. `name` has led to `place`.
+void require_no_own_copy(const std::string& folder, const std::string& name,
+                         const std::string& place) {
+  const bool is_whole = name.starts_with('/') || is_url(name);
+  const std::string own = normal_path(
+      folder + (is_whole ? last_name(folder_above(place)) + "/" + last_name(place) : name));
+  if (place.starts_with(folder) || !own.starts_with(folder) || !kind_if_allowed(own)) return;
+  if (std::error_code error; std::filesystem::equivalent(own, place, error)) return;
+  throw BadData(fmt::format(
+      "its settings lead to {}, and it has {} of its own (correct the paths in its YAML file, or "
+      "name one of the two as source.path)",
+      place, own));
 }
 
 class LayoutFinder {
@@ -82,7 +108,7 @@ class LayoutFinder {
     layout_.keypoint_shape = settings_.keypoint_shape;
     layout_.mirrored_points = settings_.mirrored_points;
     layout_.classes = settings_.classes;
-    if (!layout_.has_settings) look_for_classes();
+    if (!has_settings_) look_for_classes();
     for (std::string& name : layout_.classes) name = printable(name);
     return std::move(layout_);
   }
@@ -117,7 +143,7 @@ class LayoutFinder {
     blaming("path", file,
             [&] { found = YoloSettings::read(read_small_text(*open_file(file), kLargestYaml)); });
     if (found) settings_ = std::move(*found);
-    layout_.has_settings = layout_.has_settings || found;
+    has_settings_ = has_settings_ || found;
     return found.has_value();
   }
 
@@ -144,14 +170,15 @@ class LayoutFinder {
       if (named) starts.insert(starts.begin(), as_folder(*named));
     }
     const auto& [split, names] = choose_split(settings_.splits, spec_.split);
-    for (const std::string& name : names) {
-      // Roboflow writes "../train/images" for the folder "train/images" beside the file.
-      const bool is_inside = name.starts_with("../") && is_folder(folder + name.substr(3));
-      const auto place = find_as_named(is_inside ? name.substr(3) : name, starts);
+    const bool is_inside = has_roboflow_paths(settings_.splits, folder);
+    for (const std::string& written : names) {
+      const std::string name = written.substr(is_inside && written.starts_with("../") ? 3 : 0);
+      const auto place = find_as_named(name, starts);
       if (!place) {
         throw BadData(fmt::format("its split {} is {}, which is not in {}", shown(split),
                                   shown(name), starts.front()));
       }
+      require_no_own_copy(folder, name, *place);
       layout_.places.push_back(is_folder(*place) ? as_folder(*place) : *place);
     }
   }
@@ -240,6 +267,7 @@ class LayoutFinder {
   const Advance& advance_;
   std::map<std::string, std::vector<FolderEntry>> listed_;
   YoloSettings settings_;
+  bool has_settings_ = false;
   YoloLayout layout_;
 };
 

@@ -25,9 +25,6 @@ struct YoloLayout {
   std::vector<std::string> classes{};
   std::vector<int> keypoint_shape{};
   std::vector<std::int32_t> mirrored_points{};  ///< As in `Column`.
-
-  /// Whether a `data.yaml` was read, which would have said so if the lines had keypoints.
-  bool has_settings = false;
 };
 
 /// Finds what a dataset's own files call `name`. That was often written on another machine, or for

@@ -48,6 +48,7 @@ def random_dataset(folder, seed, count):
                 "category_id": draw.choice([1, 3, 90]),
                 "bbox": [round(draw.uniform(0, 60), 2) for _ in range(4)],
                 "area": draw.uniform(0, 999),
+                "attributes": {"occluded": False, "rotation": 0.0},
                 "iscrowd": draw.randrange(2),
                 "keypoints": [draw.randrange(3) * n for _ in range(5) for n in (7, 9, 1)],
                 "segmentation": random_outline(draw, height, width),
@@ -186,6 +187,10 @@ OBJECT = '"bbox": [1, 2, 3, 4], "image_id": 0, "category_id"'
             "pairing",
         ),
         ("{" + ONE[:-1] + ', {"id": 0, "file_name": "1.png"}]}', "both have the id 0"),
+        (
+            "{" + ONE + ', "categories": [{"id": 1, "name": "cat"}, {"id": 1, "name": "dog"}]}',
+            '"cat" and "dog" both have the id 1',
+        ),
         ('{"images": [{"id": 0, "file_name": "1.png"}]}', r"source\.root"),
     ],
 )
@@ -202,6 +207,8 @@ def test_a_file_that_is_not_clear_is_refused(tmp_path, text, message):
         ({"bbox": [1, 2, 3]}, "boxes", "has 3 numbers"),
         ({"bbox": [1, 2, 3, float("nan")]}, "boxes", "not a list of numbers"),
         ({"keypoints": [1, 2]}, "keypoints", "has 2 numbers"),
+        ({"keypoints": [12, 12, 15, 15, 20, 20]}, "keypoints", "the visibility 15"),
+        ({"attributes": {"rotation": 45.0}}, "boxes", "a rotation of 45 degrees"),
         ({"segmentation": []}, "masks", 'no "segmentation"'),
         ({"segmentation": {"size": [HEIGHT, WIDTH], "counts": [5]}}, "masks", "cover 5 pixels"),
         ({"segmentation": {"size": [WIDTH, HEIGHT], "counts": [1200]}}, "masks", "30 wide"),

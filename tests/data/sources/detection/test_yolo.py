@@ -122,6 +122,9 @@ def test_keypoints_need_their_shape(tmp_path):
     line = "0 0.5 0.7 0.2 0.2 0.45 0.7 2 0 0 0"
     with pytest.raises(st.PipelineError, match="keypoint_shape"):
         len(one_file(tmp_path, line))
+    (tmp_path / "data.yaml").write_text(NAMES)
+    with pytest.raises(st.PipelineError, match="keypoint_shape"):
+        len(one_file(tmp_path, line))
     expected = [[[18, 21, 2], [0, 0, 0]]]
     np.testing.assert_allclose(
         one_file(tmp_path, line, keypoint_shape=[2, 3])[0]["keypoints"], expected
@@ -193,7 +196,11 @@ def test_a_wrong_line_is_a_bad_sample(tmp_path, text, message):
     [
         (ULTRALYTICS, r'splits "train" and "val" \(name one in source\.split'),
         (split_in(".", ".") | split_in("test", "test"), 'the split "test", and .* has more'),
-        ({"images/a.png": picture(), "annotations/a.txt": LINE}, r"no image has.*labels/a\.txt"),
+        ({"images/a.png": picture(), "annotations/a.txt": LINE}, r"no image in.*labels/a\.txt"),
+        (
+            ULTRALYTICS | {"data.yaml": "train: [images/val, images/train]\n" + NAMES},
+            "no image in .*images/train/ has a label file",
+        ),
         (split_in("images", "labels") | {"labels/c.png.txt": LINE}, r"c\.png\.txt has no image"),
         (split_in("images", "labels") | {"images/a.b.jpg": picture()}, "would share"),
         (ULTRALYTICS | {"data.yaml": "val: /gone/val/images\n" + NAMES}, "which is not in"),
@@ -210,6 +217,31 @@ def test_a_wrong_line_is_a_bad_sample(tmp_path, text, message):
 def test_a_dataset_that_is_not_clear_is_refused(tmp_path, files, message):
     with pytest.raises(st.PipelineError, match=message):
         len(st.Yolo(dataset(tmp_path / "set", files)))
+
+
+@pytest.mark.parametrize(
+    "settings", ["path: {}\nval: images/val", "path: ../v1\nval: images/val", "val: {}/images/val"]
+)
+def test_a_copy_whose_settings_lead_to_the_original_is_refused(tmp_path, settings):
+    yaml = {"data.yaml": NAMES + settings.format(tmp_path / "v1")}
+    original = dataset(tmp_path / "v1", ULTRALYTICS | yaml)
+    with pytest.raises(st.PipelineError, match=r"lead to .*v1/images/val, and it has .*v2/images"):
+        len(st.Yolo(dataset(tmp_path / "v2", ULTRALYTICS | yaml)))
+    assert len(st.Yolo(tmp_path / "v2/images/val")) == 2
+
+    (tmp_path / "link").symlink_to(original)
+    for folder in (original, tmp_path / "link", dataset(tmp_path / "settings", yaml)):
+        assert len(st.Yolo(folder)) == 2
+
+
+def test_a_split_that_is_not_there_is_not_taken_from_elsewhere(tmp_path):
+    dataset(tmp_path, split_in("test/images", "test/labels"))
+    yaml = {"data.yaml": "val: ../valid/images\ntest: ../test/images\n" + NAMES}
+    folder = dataset(tmp_path / "set", ROBOFLOW | yaml)
+    with pytest.raises(st.PipelineError, match='its split "test" is "test/images", which is not'):
+        len(st.Yolo(folder, split="test"))
+    with pytest.raises(st.PipelineError, match='"test" and "val", but not "train"'):
+        len(st.Yolo(folder, split="train"))
 
 
 def test_labels_may_leave_zero_to_the_background(tmp_path):
