@@ -75,7 +75,9 @@ void require_labels_follow(const Plan& plan) {
   const auto boxes = std::ranges::find(plan.fields, Annotation::boxes, &FieldPlan::annotation);
   if (boxes == plan.fields.end()) return;
   for (const FieldPlan& field : plan.fields) {
-    if (std::ranges::count(kNames, field.name) == 0 || field.leader || !field.sequence) continue;
+    const bool is_scalar = field.type.shape && field.type.shape->rank == 0;
+    const bool has_rows = field.sequence || (field.type.is_tensor && !is_scalar);
+    if (std::ranges::count(kNames, field.name) == 0 || field.leader || !has_rows) continue;
     refuse("fields." + field.name,
            fmt::format(R"(it would keep the rows of boxes that are dropped; set its key "follow" )"
                        R"(to "{}", or give it another name if it has no row for each box)",

@@ -78,6 +78,7 @@ MISTAKES = {
     "fields.labels: it would keep the rows of boxes that are dropped": image(
         **boxes(), labels={"from": "boxes", "ops": [op("pad")]}
     ),
+    "fields.area: it would keep the rows": image(**boxes(), area={"from": "boxes"}),
     "fields.iscrowd: it would keep the rows": image(
         **boxes(), iscrowd={"from": "boxes", "ops": [op("pad")]}
     ),
