@@ -38,6 +38,14 @@ std::string picture_of(const FieldSpecs& fields, std::string name) {
   return name;
 }
 
+/// The font has only ASCII, so the number stands in for any other name.
+std::string caption_of(std::int64_t label, const std::vector<std::string>& classes) {
+  if (label < 0 || label >= std::ssize(classes)) return std::to_string(label);
+  const std::string& name = classes[static_cast<std::size_t>(label)];
+  const bool is_ascii = std::ranges::all_of(name, [](unsigned char c) { return c < 0x80; });
+  return is_ascii ? name : std::to_string(label);
+}
+
 /// Where each row's objects lie in a tensor, whether that is stacked, padded or joined.
 class ObjectRows {
  public:
@@ -124,10 +132,7 @@ class Annotator {
         const std::int64_t label = has_label ? std::llround(labels[at++].front()) : 0;
         frame(tiles[row], area, paint_for(label));
         if (!has_label) continue;
-        const bool is_named = label >= 0 && label < std::ssize(classes);
-        caption(tiles[row], area,
-                is_named ? classes[static_cast<std::size_t>(label)] : std::to_string(label),
-                paint_for(label));
+        caption(tiles[row], area, caption_of(label, classes), paint_for(label));
       }
     }
   }

@@ -82,6 +82,16 @@ def test_the_preview_draws_objects_where_they_are(source, stoker, tmp_path):
     assert not sheet[GAP : GAP + 400, 2 * GAP + 400 : 2 * GAP + 560].any()
 
 
+def test_the_preview_shows_the_number_of_a_class_whose_name_it_cannot_write(stoker, tmp_path):
+    def draw(name):
+        file = write_coco(tmp_path, [{}], categories=[{"id": 1, "name": name}])
+        (tmp_path / "pipeline.json").write_text(objects(st.Coco(file)).to_json())
+        stoker("preview", tmp_path / "pipeline.json", "-o", tmp_path / "sheet.png", "--workers", 1)
+        return Image.open(tmp_path / "sheet.png").tobytes()
+
+    assert draw("行人") == draw("1") != draw("2")
+
+
 def test_check_finds_boxes_that_are_wrong(stoker, tmp_path):
     boxes = [[-0.5, 0, 41, 30], [9, 2, -3, 4], [30, 2, 20, 4], [0.2, 0.3, 0.5, 0.5]]
     images = [{"id": n, "file_name": f"{n}.png"} for n in range(4)]
