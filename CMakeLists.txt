@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(stoker VERSION 0.1.0 DESCRIPTION "A data loader for training" LANGUAGES CXX)
+project(stoker VERSION 0.2.0 DESCRIPTION "A data loader for training" LANGUAGES CXX)
 
 option(STOKER_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(STOKER_BUILD_EXTRAS "Build the examples and the benchmark's yardsticks"

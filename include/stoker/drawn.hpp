@@ -24,7 +24,7 @@ class ItemQueue;
 
 /// The source whose items come from `Options::items`.
 struct Drawn {
-  static constexpr std::string_view name = "drawn_items";
+  static constexpr std::string_view name = "drawn";
   void describe(Arguments& /*argument*/) {}
 };
 

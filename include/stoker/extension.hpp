@@ -171,13 +171,13 @@ class STOKER_API UserFilter : public UserFunction {
 /// A source, an op or a function that a worker program offers.
 struct Extension {
   using MakeSource = std::function<std::unique_ptr<UserSource>()>;
-  using MakeStream = std::function<std::unique_ptr<UserStream>()>;
   using MakeOp = std::function<std::unique_ptr<UserOp>()>;
+  using MakeStream = std::function<std::unique_ptr<UserStream>()>;
   using MakeMap = std::function<std::unique_ptr<UserMap>()>;
   using MakeFilter = std::function<std::unique_ptr<UserFilter>()>;
 
   std::string name;
-  std::variant<MakeSource, MakeStream, MakeOp, MakeMap, MakeFilter> make;
+  std::variant<MakeSource, MakeOp, MakeStream, MakeMap, MakeFilter> make;
 };
 
 /// Serves the loader that started this program, and returns the exit status. It is in

@@ -11,7 +11,7 @@
 
 namespace stoker {
 
-/// The library's version, such as "0.1.0".
+/// The library's version, such as "0.2.0".
 STOKER_API std::string_view version();
 
 /// Whether anything in this process has started CUDA, after which a forked child cannot use it.
