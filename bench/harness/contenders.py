@@ -30,18 +30,12 @@ from .programs import (
 
 CEILING = "libjpeg"
 PEER = "torch-tuned"
-GPU_PEERS = ("nvjpeg-hardware", "nvjpeg-hybrid")
+GPU_PEER = "nvjpeg-hardware"
 
 
 def _on_gpu(name: str, title: str, decode: str) -> Contender:
     flags = ("--device", "cuda", "--decode", decode)
     return Contender(name, title, stoker(recipes.training), flags, needs_gpu)
-
-
-def _nvjpeg(backend: str, title: str) -> Contender:
-    obstacle = needs_program("stoker-yardstick-nvjpeg", built_with="CUDA and nvJPEG")
-    title = f"nvJPEG {title}, decode only"
-    return Contender(f"nvjpeg-{backend}", title, NVJPEG, (backend,), obstacle, has_workers=False)
 
 
 def _format(name: str, title: str, recipe: Recipe, yardstick: str) -> Contender:
@@ -141,8 +135,13 @@ SUITES = {
             needs_gpu,
             has_workers=False,
         ),
-        _nvjpeg("hardware", "hardware"),
-        _nvjpeg("hybrid", "GPU-hybrid"),
+        Contender(
+            GPU_PEER,
+            "nvJPEG hardware, decode only",
+            NVJPEG,
+            obstacle=needs_program("stoker-yardstick-nvjpeg", built_with="CUDA and nvJPEG"),
+            has_workers=False,
+        ),
         _LINK,
     ],
     "pictures": [each for name in pictures.SETS for each in _beside_dali(name)],

@@ -78,9 +78,7 @@ def _pytorch_small(setup: Setup, jobs: Sequence[Job]) -> list[str]:
 
 def _nvjpeg(setup: Setup, jobs: Sequence[Job]) -> list[str]:
     program = setup.bin / "stoker-yardstick-nvjpeg"
-    backends = [job.contender.arguments[0] for job in jobs]
-    cores = setup.machine.cores
-    return [str(program), str(setup.images), str(setup.seconds), str(cores), *backends]
+    return [str(program), str(setup.images), str(setup.seconds), str(setup.machine.cores)]
 
 
 def _link(setup: Setup, jobs: Sequence[Job]) -> list[str]:
@@ -139,7 +137,7 @@ COLD_STOKER = Program(_cold_stoker)
 LIBJPEG = Program(_libjpeg)
 PYTORCH = Program(_pytorch, slow_to_start=True)
 PYTORCH_SMALL = Program(_pytorch_small, slow_to_start=True)
-NVJPEG = Program(_nvjpeg, slow_to_start=True)
+NVJPEG = Program(_nvjpeg)
 LINK = Program(_link)
 
 

@@ -3,7 +3,7 @@
 import statistics
 from collections.abc import Sequence
 
-from .contenders import CEILING, GPU_PEERS, PEER
+from .contenders import CEILING, GPU_PEER, PEER
 from .plan import Contender
 from .results import Results, Run
 
@@ -16,7 +16,7 @@ _WORKER_COLUMNS = ["workers", "images/s", "min-max", "/ ceiling", "/ tuned PyTor
 _WORKER_COLUMNS += ["first batch (s)", "CUDA start (s)", "CPU ms/image"]
 _WORKER_COLUMNS += ["GPU ms/batch", "GPU MiB"]
 _LEGEND = (
-    "Ratios compare medians at the same worker count, and with nvJPEG's best back end. The ceiling "
+    "Ratios compare medians at the same worker count, and with nvJPEG's best setting. The ceiling "
     "only reads files and decodes their crop windows. The first batch is timed from when the CUDA "
     "context exists; add the CUDA start for the time from making the loader."
 )
@@ -66,9 +66,7 @@ def render_report(results: Results, contenders: Sequence[Contender]) -> str:
 def _worker_row(results: Results, contender: Contender, workers: int) -> list[str]:
     runs = results.runs_of(contender.name, workers)
     outputs = [run.output for run in runs]
-    ratios = [results.ratio(contender.name, other, workers) for other in (CEILING, PEER)]
-    to_peers = (results.ratio(contender.name, peer, workers) for peer in GPU_PEERS)
-    ratios.append(min(filter(None, to_peers), default=None))
+    ratios = [results.ratio(contender.name, other, workers) for other in (CEILING, PEER, GPU_PEER)]
     first_batch = [
         output["first_batch_seconds"] - output.get("device_ready_seconds", 0)
         for output in outputs

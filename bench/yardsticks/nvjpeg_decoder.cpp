@@ -24,17 +24,16 @@ bool fits_hardware(nvjpegHandle_t library, nvjpegJpegStream_t parsed) {
 
 }  // namespace
 
-NvjpegLibrary open_nvjpeg(nvjpegBackend_t backend) {
+NvjpegLibrary open_nvjpeg() {
   nvjpegHandle_t library = nullptr;
   const nvjpegStatus_t status =
-      nvjpegCreateEx(backend, nullptr, nullptr, NVJPEG_FLAGS_DEFAULT, &library);
+      nvjpegCreateEx(NVJPEG_BACKEND_HARDWARE, nullptr, nullptr, NVJPEG_FLAGS_DEFAULT, &library);
   if (status == NVJPEG_STATUS_ARCH_MISMATCH) return nullptr;
   check(status, "nvjpegCreateEx");
   return NvjpegLibrary(library);
 }
 
-std::vector<Jpeg> select_decodable(nvjpegHandle_t library, nvjpegBackend_t backend,
-                                   const std::vector<Bytes>& files) {
+std::vector<Jpeg> select_decodable(nvjpegHandle_t library, const std::vector<Bytes>& files) {
   nvjpegJpegStream_t parsed = nullptr;
   check(nvjpegJpegStreamCreate(library, &parsed), "nvjpegJpegStreamCreate");
   const Owner<nvjpegJpegStream_t, nvjpegJpegStreamDestroy> owner(parsed);
@@ -49,7 +48,7 @@ std::vector<Jpeg> select_decodable(nvjpegHandle_t library, nvjpegBackend_t backe
     check(nvjpegJpegStreamGetComponentsNum(parsed, &components),
           "nvjpegJpegStreamGetComponentsNum");
     if (components != 1 && components != 3) continue;
-    if (backend == NVJPEG_BACKEND_HARDWARE && !fits_hardware(library, parsed)) continue;
+    if (!fits_hardware(library, parsed)) continue;
 
     unsigned width = 0;
     unsigned height = 0;

@@ -14,8 +14,8 @@ namespace stoker::yardstick {
 
 using NvjpegLibrary = Owner<nvjpegHandle_t, nvjpegDestroy>;
 
-// Null if this GPU lacks the back end.
-NvjpegLibrary open_nvjpeg(nvjpegBackend_t backend);
+// Null if this GPU has no JPEG engines.
+NvjpegLibrary open_nvjpeg();
 
 struct Jpeg {
   ByteView bytes;
@@ -23,9 +23,8 @@ struct Jpeg {
   int height = 0;
 };
 
-// Views of the files that the back end can decode to RGB in batches.
-std::vector<Jpeg> select_decodable(nvjpegHandle_t library, nvjpegBackend_t backend,
-                                   const std::vector<Bytes>& files);
+// Views of the files that the engines can decode to RGB in batches.
+std::vector<Jpeg> select_decodable(nvjpegHandle_t library, const std::vector<Bytes>& files);
 
 // Decodes batches of randomly chosen files into GPU memory, on a stream of its own. One thread may
 // use it; the library and the files, of which there must be some, have to outlive it.

@@ -1,5 +1,5 @@
 // An upper bound for loaders built on nvJPEG, such as DALI: the files are already in memory, and
-// nothing is resized or normalised. Prints one line for each back end, with its best setting.
+// nothing is resized or normalised. It uses the GPU's JPEG engines, and reports its best setting.
 
 #include <fmt/core.h>
 
@@ -23,23 +23,9 @@ struct Setting {
   int threads;
 };
 
-struct Backend {
-  nvjpegBackend_t id;
-  double share_of_seconds;  // For each setting.
-  std::vector<Setting> settings;
-};
-
-Backend find_backend(const std::string& name, int cores) {
-  if (name == "hardware") {
-    const int many = std::min(4, cores);
-    return {NVJPEG_BACKEND_HARDWARE,
-            1.0 / 3,
-            {{Region::whole, 1}, {Region::crop, 1}, {Region::whole, many}, {Region::crop, many}}};
-  }
-  if (name == "hybrid") {
-    return {NVJPEG_BACKEND_GPU_HYBRID, 0.5, {{Region::whole, std::min(12, cores)}}};
-  }
-  throw std::invalid_argument(fmt::format("expected hardware or hybrid, found '{}'", name));
+std::vector<Setting> settings_for(int cores) {
+  const int many = std::min(4, cores);
+  return {{Region::whole, 1}, {Region::crop, 1}, {Region::whole, many}, {Region::crop, many}};
 }
 
 std::vector<Bytes> load_files(const std::string& folder) {
@@ -67,22 +53,20 @@ double measure_setting(nvjpegHandle_t library, std::span<const Jpeg> jpegs, Sett
   });
 }
 
-std::string measure_backend(const Backend& backend, const std::vector<Bytes>& files,
-                            double seconds) {
-  const NvjpegLibrary library = open_nvjpeg(backend.id);
-  if (!library) return R"({"skipped":"this GPU lacks that nvJPEG back end"})";
-  const std::vector<Jpeg> jpegs = select_decodable(library.get(), backend.id, files);
-  if (jpegs.empty()) return R"({"skipped":"this nvJPEG back end takes none of the files"})";
+std::string measure_best(const std::vector<Bytes>& files, int cores, double seconds) {
+  const NvjpegLibrary library = open_nvjpeg();
+  if (!library) return R"({"skipped":"this GPU has no JPEG engines"})";
+  const std::vector<Jpeg> jpegs = select_decodable(library.get(), files);
+  if (jpegs.empty()) return R"({"skipped":"the JPEG engines take none of the files"})";
 
   double best = 0;
   std::string outcomes;
-  for (const Setting setting : backend.settings) {
+  for (const Setting setting : settings_for(cores)) {
     if (!outcomes.empty()) outcomes += ", ";
     outcomes +=
         fmt::format("{} x{}: ", setting.region == Region::crop ? "crop" : "whole", setting.threads);
     try {
-      const double rate =
-          measure_setting(library.get(), jpegs, setting, seconds * backend.share_of_seconds);
+      const double rate = measure_setting(library.get(), jpegs, setting, seconds / 3);
       best = std::max(best, rate);
       outcomes += fmt::format("{:.0f}", rate);
     } catch (const std::runtime_error& error) {  // A GPU may refuse one setting and take the rest.
@@ -99,25 +83,16 @@ std::string measure_backend(const Backend& backend, const std::vector<Bytes>& fi
 void run(const Arguments& arguments) {
   const double seconds = parse_seconds(arguments[1]);
   const int cores = parse_count(arguments[2]);
-  std::vector<Backend> backends;
-  for (const std::string& name : std::span(arguments).subspan(3)) {
-    backends.push_back(find_backend(name, cores));
-  }
-
   const auto skipped = skip_without_gpu();
-  const std::vector<Bytes> files = skipped ? std::vector<Bytes>{} : load_files(arguments[0]);
-  for (const Backend& backend : backends) {
-    print_result(skipped ? *skipped : measure_backend(backend, files, seconds));
-  }
+  print_result(skipped ? *skipped : measure_best(load_files(arguments[0]), cores, seconds));
 }
 
 }  // namespace
 }  // namespace stoker::yardstick
 
 int main(int argc, char** argv) {
-  return stoker::yardstick::run_program(
-      {.usage = "stoker-yardstick-nvjpeg FOLDER SECONDS CORES hardware|hybrid...",
-       .required_arguments = 4,
-       .run = stoker::yardstick::run},
-      argc, argv);
+  return stoker::yardstick::run_program({.usage = "stoker-yardstick-nvjpeg FOLDER SECONDS CORES",
+                                         .required_arguments = 3,
+                                         .run = stoker::yardstick::run},
+                                        argc, argv);
 }

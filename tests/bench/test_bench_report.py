@@ -41,10 +41,9 @@ def test_the_first_batch_is_timed_from_the_cuda_context(results: Results) -> Non
     assert rows(results, "Stoker, decode = gpu")[0][6:8] == ["0.30", "0.70"]
 
 
-def test_the_ratio_to_nvjpeg_is_to_its_best_back_end(results: Results) -> None:
+def test_any_worker_count_is_compared_with_nvjpeg(results: Results) -> None:
     add(results, "stoker-gpu", 2, 900)
-    add(results, "nvjpeg-hardware", None, 100)
-    add(results, "nvjpeg-hybrid", None, 300)
+    add(results, "nvjpeg-hardware", None, 300)
     assert rows(results, "Stoker, decode = gpu")[0][5] == "3.00"
 
 
