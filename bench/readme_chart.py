@@ -87,7 +87,7 @@ def draw(page: str) -> str:
         f'font-size="14" fill="{INK}">',
         f'<rect x="0.5" y="0.5" width="{WIDTH - 1}" height="{HEIGHT - 1}" rx="8" fill="{PAPER}" '
         f'stroke="{BORDER}"/>',
-        *panel(20, "Loading, H100 and 16 cores", times, loading, max(bar.value for bar in loading)),
+        *panel(20, "Loading, H200 and 16 cores", times, loading, max(bar.value for bar in loading)),
         *panel(446, "Training, H200 and 2 cores", share, training_bars(page), 1),
         text(20, HEIGHT - 16, note, f'font-size="13" fill="{FAINT}"'),
         "</svg>\n",
