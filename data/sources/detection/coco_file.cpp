@@ -133,9 +133,9 @@ class CocoReader {
         stretch = add_text(fmt::format("annotations[{}]: {}", file_.objects.size(), fault.what()));
       }
     };
+    attempt(CocoObject::kBadOutline, object.outline, [&] { read_outline(item, object); });
     attempt(CocoObject::kBadBox, object.box_flaw, [&] { read_box(item, object); });
     attempt(CocoObject::kBadKeypoints, object.keypoints, [&] { read_keypoints(item, object); });
-    attempt(CocoObject::kBadOutline, object.outline, [&] { read_outline(item, object); });
     if (const JsonText* const area = member_of(item, "area")) {
       object.area = parse_number<float>(area->written).value_or(object.area);
     }
@@ -191,7 +191,7 @@ class CocoReader {
     if (box.size() != 4) {
       throw BadData(fmt::format(R"(its "bbox" has {} numbers, and not 4)", box.size()));
     }
-    require_no_rotation(item);
+    if (object.outline.size == 0) require_no_rotation(item);
     // torchvision adds them as float32.
     const auto at = [&](std::size_t i) { return static_cast<float>(box[i]); };
     object.box = {at(0), at(1), at(0) + at(2), at(1) + at(3)};

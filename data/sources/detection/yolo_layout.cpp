@@ -63,27 +63,20 @@ const Splits::value_type& choose_split(const Splits& splits,
 }
 
 /// Roboflow writes "../train/images" for the folder "train/images" beside the file. It does so for
-/// a split that the dataset lacks too, so one split that is there speaks for all.
-bool has_roboflow_paths(const Splits& splits, const std::string& folder) {
-  return std::ranges::any_of(splits, [&](const Splits::value_type& split) {
-    return std::ranges::any_of(split.second, [&](const std::string& name) {
-      return name.starts_with("../") && is_folder(folder + name.substr(3));
-    });
-  });
-}
-
-/// The settings in a copy of a dataset still lead to the original. `name` has led to `place`.
-void require_no_own_copy(const std::string& folder, const std::string& name,
-                         const std::string& place) {
-  const bool is_whole = name.starts_with('/') || is_url(name);
-  const std::string own = normal_path(
-      folder + (is_whole ? last_name(folder_above(place)) + "/" + last_name(place) : name));
-  if (place.starts_with(folder) || !own.starts_with(folder) || !kind_if_allowed(own)) return;
-  if (std::error_code error; std::filesystem::equivalent(own, place, error)) return;
-  throw BadData(fmt::format(
-      "its settings lead to {}, and it has {} of its own (correct the paths in its YAML file, or "
-      "name one of the two as source.path)",
-      place, own));
+/// a split that the dataset lacks too, so one split that is there speaks for the others.
+std::string without_roboflow_dots(const std::string& name, const Splits& splits,
+                                  const std::string& folder) {
+  const auto is_inside = [&](const std::string& each) {
+    return each.starts_with("../") && is_folder(folder + each.substr(3));
+  };
+  if (!name.starts_with("../")) return name;
+  std::string rest = name.substr(3);
+  if (is_inside(name)) return rest;
+  const bool is_lacking = split_named(rest.substr(0, rest.find('/'))) != SplitName::none &&
+                          std::ranges::any_of(splits, [&](const Splits::value_type& split) {
+                            return std::ranges::any_of(split.second, is_inside);
+                          });
+  return is_lacking ? rest : name;
 }
 
 class LayoutFinder {
@@ -170,17 +163,42 @@ class LayoutFinder {
       if (named) starts.insert(starts.begin(), as_folder(*named));
     }
     const auto& [split, names] = choose_split(settings_.splits, spec_.split);
-    const bool is_inside = has_roboflow_paths(settings_.splits, folder);
     for (const std::string& written : names) {
-      const std::string name = written.substr(is_inside && written.starts_with("../") ? 3 : 0);
+      const std::string name = without_roboflow_dots(written, settings_.splits, folder);
       const auto place = find_as_named(name, starts);
       if (!place) {
         throw BadData(fmt::format("its split {} is {}, which is not in {}", shown(split),
                                   shown(name), starts.front()));
       }
-      require_no_own_copy(folder, name, *place);
       layout_.places.push_back(is_folder(*place) ? as_folder(*place) : *place);
     }
+    const auto is_own = [&](const std::string& place) { return place.starts_with(folder); };
+    if (std::ranges::any_of(layout_.places, is_own)) return;
+    for (const std::string& place : layout_.places) require_no_copy_in(folder, place);
+  }
+
+  /// The settings in a copy of a dataset still lead to the original.
+  void require_no_copy_in(const std::string& folder, const std::string& place) {
+    const std::string name = last_name(place);
+    for (const std::string& own :
+         {folder + name, folder + last_name(folder_above(place)) + "/" + name}) {
+      const bool is_alike =
+          place.ends_with('/') ? is_folder(own) && share_an_image(own + "/", place) : is_file(own);
+      std::error_code error;
+      if (!is_alike || std::filesystem::equivalent(own, place, error)) continue;
+      throw BadData(fmt::format(
+          "its settings lead to {}, and it has {} of its own (correct the paths in its YAML file, "
+          "or name one of the two as source.path)",
+          place, own));
+    }
+  }
+
+  bool share_an_image(const std::string& one, const std::string& other) {
+    std::vector<std::string> names = names_in(one, FolderEntry::Kind::file);
+    std::ranges::sort(names);
+    return std::ranges::any_of(names_in(other, FolderEntry::Kind::file), [&](const auto& name) {
+      return is_image_name(name) && std::ranges::binary_search(names, name);
+    });
   }
 
   /// The folder `images` in this one, or else this one.

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import importlib
+import inspect
 import io
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
@@ -14,11 +16,13 @@ from stoker._code.values import Packed
 from stoker._errors import PipelineError
 
 _ORIENTATION = 0x0112
+_TORCHVISION = "torchvision.transforms"
 
 # Those that can keep a picture's size. The workers notice one that changes it.
 _MOVING_TRANSFORMS = re.compile(
     r"Random(HorizontalFlip|VerticalFlip|Rotation|Affine|Perspective|Crop|ResizedCrop)"
     r"|ElasticTransform|AutoAugment|RandAugment|TrivialAugmentWide|AugMix"
+    r"|[hv]flip|(horizontal|vertical)_flip|rotate|affine|perspective"
 )
 
 
@@ -36,13 +40,19 @@ def require_followers_in_place(fields: Mapping[str, Any], name: str, function: o
 
 
 def _torchvision_transforms_in(function: Any) -> Iterator[str]:
-    module = type(function).__module__
+    """The names of those that it is, derives from or is made of."""
+    kinds = [function] if inspect.isfunction(function) else type(function).__mro__
+    own = [each.__name__ for each in kinds if str(each.__module__).startswith(_TORCHVISION)]
+    yield from own
     parts: Iterable[object] = ()
-    if module.startswith("torchvision.transforms"):
-        yield type(function).__name__
+    if "Lambda" in own:
+        parts = [function.lambd]
+    elif own:
         parts = getattr(function, "transforms", ())
-    elif module == "torch.nn.modules.container":
+    elif type(function).__module__ == "torch.nn.modules.container":
         parts = function.children()
+    elif isinstance(function, functools.partial):
+        parts = [function.func]
     elif isinstance(function, Joined):
         parts = function.first, function.second
     for part in parts:

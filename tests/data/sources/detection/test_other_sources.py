@@ -1,5 +1,6 @@
 """Boxes from sources that are not made for them."""
 
+import functools
 import json
 
 import numpy as np
@@ -126,7 +127,7 @@ def test_a_background_may_lack_the_keys_of_objects_as_in_torchvision():
 
 
 @pytest.mark.parametrize("follower", ["boxes", "mask"])
-@pytest.mark.parametrize("form", ["nested", "adjacent", "sequential"])
+@pytest.mark.parametrize("form", ["nested", "adjacent", "sequential", "functional", "subclass"])
 def test_a_flip_of_torchvision_that_would_leave_a_follower_behind_is_refused(form, follower):
     v2 = pytest.importorskip("torchvision.transforms.v2")
     steps = [v2.ToPILImage(), v2.RandomApply([v2.RandomHorizontalFlip()])]
@@ -134,13 +135,15 @@ def test_a_flip_of_torchvision_that_would_leave_a_follower_behind_is_refused(for
         "nested": [v2.Compose(steps)],
         "adjacent": [*steps, v2.Grayscale()],
         "sequential": [pytest.importorskip("torch").nn.Sequential(*steps)],
+        "functional": [steps[0], v2.Lambda(functools.partial(v2.functional.horizontal_flip))],
+        "subclass": [steps[0], type("Mine", (v2.RandomHorizontalFlip,), {})()],
     }[form]
     pipeline = (
         st.Pipeline([{"image": picture(), "mask": picture(), "boxes": [[1, 1, 9, 9]]}])
         .field("image", st.DecodeImage(), *functions)
         .field(follower, st.AsBoxes() if follower == "boxes" else st.DecodeImage(), follow="image")
     )
-    with pytest.raises(st.PipelineError, match=f'HorizontalFlip would move .* "{follower}"'):
+    with pytest.raises(st.PipelineError, match=f'lip would move .* "{follower}"'):
         rows_of(pipeline)
 
 

@@ -225,13 +225,29 @@ def test_a_dataset_that_is_not_clear_is_refused(tmp_path, files, message):
 def test_a_copy_whose_settings_lead_to_the_original_is_refused(tmp_path, settings):
     yaml = {"data.yaml": NAMES + settings.format(tmp_path / "v1")}
     original = dataset(tmp_path / "v1", ULTRALYTICS | yaml)
-    with pytest.raises(st.PipelineError, match=r"lead to .*v1/images/val, and it has .*v2/images"):
+    with pytest.raises(st.PipelineError, match=r"lead to .*v1/images/val/, and it has .*v2/images"):
         len(st.Yolo(dataset(tmp_path / "v2", ULTRALYTICS | yaml)))
     assert len(st.Yolo(tmp_path / "v2/images/val")) == 2
 
     (tmp_path / "link").symlink_to(original)
     for folder in (original, tmp_path / "link", dataset(tmp_path / "settings", yaml)):
         assert len(st.Yolo(folder)) == 2
+
+
+@pytest.mark.parametrize(
+    ("own", "settings", "count"),
+    [
+        (ROBOFLOW, "train: ../train/images\nval: ../other/valid/images", 1),
+        (ROBOFLOW, "val: [../valid/images, ../other/valid/images]", 3),
+        (ROBOFLOW, "val: [valid/images, {}/other/valid/images]", 3),
+        ({"images/logo.png": picture()}, "path: ../other/valid\nval: images", 1),
+        ({}, "path: ../other/valid/images\nval: .", 1),
+    ],
+)
+def test_settings_may_lead_to_another_dataset(tmp_path, own, settings, count):
+    dataset(tmp_path / "other/valid", {"images/z.png": picture(), "labels/z.txt": LINE})
+    folder = dataset(tmp_path / "set", own | {"data.yaml": NAMES + settings.format(tmp_path)})
+    assert len(st.Yolo(folder, split="val")) == count
 
 
 def test_a_split_that_is_not_there_is_not_taken_from_elsewhere(tmp_path):
