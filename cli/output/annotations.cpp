@@ -9,6 +9,7 @@
 #include <span>
 #include <utility>
 
+#include "base/text/characters.hpp"
 #include "cli/output/drawing.hpp"
 #include "cli/output/dump.hpp"
 #include "stoker/detection.hpp"
@@ -42,8 +43,7 @@ std::string picture_of(const FieldSpecs& fields, std::string name) {
 std::string caption_of(std::int64_t label, const std::vector<std::string>& classes) {
   if (label < 0 || label >= std::ssize(classes)) return std::to_string(label);
   const std::string& name = classes[static_cast<std::size_t>(label)];
-  const bool is_ascii = std::ranges::all_of(name, [](unsigned char c) { return c < 0x80; });
-  return is_ascii ? name : std::to_string(label);
+  return is_ascii(name) ? name : std::to_string(label);
 }
 
 /// Where each row's objects lie in a tensor, whether that is stacked, padded or joined.

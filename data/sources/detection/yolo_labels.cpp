@@ -133,9 +133,9 @@ std::string read_small_text(const StoredFile& file, std::uint64_t most_bytes) {
   }
   std::vector<std::uint8_t> bytes(file.size());
   if (!bytes.empty()) file.read(0, bytes);
-  const bool is_ascii = std::ranges::all_of(bytes, [](std::uint8_t byte) { return byte < 0x80; });
-  std::string text = is_ascii ? std::string(text_of(bytes))
-                              : to_utf8(text_of(bytes), declared_encoding(text_of(bytes)));
+  const std::string_view stored = text_of(bytes);
+  std::string text =
+      is_ascii(stored) ? std::string(stored) : to_utf8(stored, declared_encoding(stored));
   if (text.ends_with('\x1a')) text.pop_back();
   if (text.find('\0') != kNotFound) {
     throw BadData("it has a zero byte, so it is damaged, or is not text in UTF-8");

@@ -206,9 +206,8 @@ class FileFinder {
           "source.suffixes can add",
           path, shown(others.front()));
     }
-    const bool accents = std::ranges::any_of(path, [](char c) { return (c & 0x80) != 0; });
     return path + " is missing" +
-           (accents ? ", or its accents are in another Unicode form, as on macOS" : "");
+           (is_ascii(path) ? "" : ", or its accents are in another Unicode form, as on macOS");
   }
 
   [[noreturn]] void refuse_root(std::span<const std::size_t> missing, std::size_t tried) {
